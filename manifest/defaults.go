@@ -1,0 +1,188 @@
+package manifest
+
+import (
+	"cmp"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+func firstSet[T any](values ...*T) *T { return cmp.Or(values...) }
+
+// fillDefaults leaves a pod that loads again to the same pod, so that
+// `podinit plan -o json` is itself a manifest.
+func (p *Pod) fillDefaults(opts Options) {
+	p.Version = 1
+	p.Name = cmp.Or(p.Name, nameFromFile(opts.File))
+	p.ExitPolicy = cmp.Or(p.ExitPolicy, UntilAll)
+	p.RestartPolicy, p.ExecPolicy = cmp.Or(p.RestartPolicy, p.ExecPolicy.restartPolicy()), ""
+	p.Backoff = p.Backoff.inherit(&Backoff{new(Seconds(0.1)), new(Seconds(30)), new(Seconds(60))}, opts.MaxBackoff)
+	p.TerminationGracePeriodSeconds = firstSet(p.TerminationGracePeriodSeconds, new(Seconds(30)))
+	p.ShareProcessNamespace = firstSet(p.ShareProcessNamespace, new(true))
+	if !p.HostNetwork {
+		p.Hostname = cmp.Or(p.Hostname, p.Name)
+	}
+	p.Resources.fillDefaults()
+	for i := range p.Volumes {
+		p.Volumes[i].fillDefaults()
+	}
+
+	parents := p.Parents()
+	for _, group := range p.Groups {
+		group.fillDefaults(parents[group.Name] != nil)
+		if group.Backoff != nil {
+			group.Backoff = group.Backoff.inherit(p.Backoff, opts.MaxBackoff)
+		}
+	}
+	for _, app := range p.Apps {
+		inGroup := parents[app.Name] != nil
+		app.fillDefaults(p)
+		app.fillReactions(p.inheritedRestartPolicy(app, inGroup))
+		// A delay longer than a group's period would keep it from ever giving up.
+		if app.Backoff != nil || !inGroup {
+			app.Backoff = app.Backoff.inherit(p.Backoff, opts.MaxBackoff)
+		}
+	}
+}
+
+// nameFromFile makes a DNS label of a file's stem.
+func nameFromFile(file string) string {
+	base := filepath.Base(file)
+	words := strings.FieldsFunc(strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base))), func(r rune) bool {
+		return !isLowerAlphanumeric(r)
+	})
+	name := strings.Join(words, "-")
+	return cmp.Or(strings.TrimRight(name[:min(len(name), maxLabelLength)], "-"), "pod")
+}
+
+func (b *Backoff) inherit(from *Backoff, ceiling *Seconds) *Backoff {
+	b = firstSet(b, from)
+	initial, most := *firstSet(b.InitialSeconds, from.InitialSeconds), *firstSet(b.MaxSeconds, from.MaxSeconds)
+	if b.MaxSeconds == nil {
+		most = max(most, initial)
+	}
+	if ceiling != nil {
+		most = min(most, *ceiling)
+	}
+	return &Backoff{new(min(initial, most)), &most, firstSet(b.ResetSeconds, from.ResetSeconds)}
+}
+
+func (r *Resources) fillDefaults() {
+	r.Requests.CPU = cmp.Or(r.Requests.CPU, r.Limits.CPU)
+}
+
+func (v *Volume) fillDefaults() {
+	if v.HostPath != nil {
+		return
+	}
+	v.EmptyDir = firstSet(v.EmptyDir, &EmptyDir{})
+	v.EmptyDir.Mode = firstSet(v.EmptyDir.Mode, new(FileMode(0o755)))
+}
+
+func (g *Group) fillDefaults(nested bool) {
+	g.Strategy = cmp.Or(g.Strategy, OneForOne)
+	g.AutoShutdown = cmp.Or(g.AutoShutdown, NeverShutDown)
+	// OTP's spelling has OTP's meaning: always a window, never a lifetime count.
+	if g.MaxRestarts == nil || g.at.field("max_restarts").written() {
+		g.WithinSeconds = firstSet(g.WithinSeconds, new(Seconds(5)))
+	}
+	g.MaxRestarts = firstSet(g.MaxRestarts, new(1))
+	if nested {
+		g.RestartPolicy = cmp.Or(g.RestartPolicy, Always)
+	}
+}
+
+func (a *App) fillDefaults(p *Pod) {
+	a.Role = cmp.Or(a.Role, Main)
+	a.WorkingDir = cmp.Or(a.WorkingDir, "/")
+	a.TerminationGracePeriodSeconds = firstSet(a.TerminationGracePeriodSeconds, p.TerminationGracePeriodSeconds)
+	a.TerminationMessagePath = cmp.Or(a.TerminationMessagePath, "/dev/termination-log")
+	a.TerminationMessagePolicy = cmp.Or(a.TerminationMessagePolicy, FallbackToLogsOnError)
+	a.Lifecycle.StopSignal = cmp.Or(a.Lifecycle.StopSignal, "SIGTERM")
+	a.Resources.fillDefaults()
+
+	own, pod := &a.SecurityContext, &p.SecurityContext
+	own.RunAsUser = firstSet(own.RunAsUser, pod.RunAsUser)
+	own.RunAsGroup = firstSet(own.RunAsGroup, pod.RunAsGroup)
+	own.RunAsNonRoot = firstSet(own.RunAsNonRoot, pod.RunAsNonRoot)
+	if own.Privileged {
+		own.SeccompProfile = firstSet(own.SeccompProfile, &SeccompProfile{Type: Unconfined})
+	}
+	own.SeccompProfile = firstSet(own.SeccompProfile, pod.SeccompProfile, &SeccompProfile{Type: RuntimeDefault})
+
+	for kind := Startup; kind <= Liveness; kind++ {
+		if probe := a.Probe(kind); probe != nil {
+			probe.fillDefaults(a)
+		}
+	}
+	for kind := PreStart; kind <= PostStop; kind++ {
+		if hook := a.Hook(kind); hook != nil && hook.HTTPGet != nil {
+			hook.HTTPGet.fillDefaults(a)
+		}
+	}
+}
+
+func (p *Pod) inheritedRestartPolicy(a *App, inGroup bool) RestartPolicy {
+	switch {
+	case a.Role == Sidecar:
+		return Always
+	case a.Role == Init && p.RestartPolicy == Always:
+		return OnFailure
+	case inGroup:
+		return cmp.Or(p.RestartPolicy, Always)
+	default:
+		return cmp.Or(p.RestartPolicy, Never)
+	}
+}
+
+// fillReactions settles the precedence of onFailure, onExit and the policies.
+func (a *App) fillReactions(inherited RestartPolicy) {
+	a.RestartPolicy, a.ExecPolicy = cmp.Or(a.RestartPolicy, a.ExecPolicy.restartPolicy(), inherited), ""
+	byPolicy := func(failed bool) Reaction {
+		if a.RestartPolicy.Restarts(failed) {
+			return Restart
+		}
+		return Nothing
+	}
+	a.OnFailure = cmp.Or(a.OnFailure, a.OnExit, byPolicy(true))
+	a.OnExit = cmp.Or(a.OnExit, byPolicy(false))
+	if contradicts(a.RestartPolicy, a.OnExit, false) || contradicts(a.RestartPolicy, a.OnFailure, true) {
+		a.RestartPolicy = ""
+	}
+}
+
+// contradicts reports whether a policy and a reaction disagree on restarting.
+// stopPod is about the pod, so it goes with any policy.
+func contradicts(policy RestartPolicy, reaction Reaction, failed bool) bool {
+	return policy != "" && reaction != "" && reaction != StopPod && policy.Restarts(failed) != reaction.Restarts()
+}
+
+func (p *Probe) fillDefaults(a *App) {
+	p.PeriodSeconds = cmp.Or(p.PeriodSeconds, 10)
+	p.TimeoutSeconds = cmp.Or(p.TimeoutSeconds, 1)
+	p.SuccessThreshold = cmp.Or(p.SuccessThreshold, 1)
+	p.FailureThreshold = cmp.Or(p.FailureThreshold, 3)
+	switch {
+	case p.HTTPGet != nil:
+		p.HTTPGet.fillDefaults(a)
+	case p.TCPSocket != nil:
+		p.TCPSocket.Port.resolve(a)
+	case p.GRPC != nil:
+		p.GRPC.Port.resolve(a)
+	}
+}
+
+func (h *HTTPGetAction) fillDefaults(a *App) {
+	h.Port.resolve(a)
+	h.Scheme = cmp.Or(h.Scheme, "HTTP")
+	h.Path = "/" + strings.TrimPrefix(h.Path, "/")
+}
+
+func (r *PortRef) resolve(a *App) {
+	for _, port := range a.Ports {
+		if port.Name == string(*r) {
+			*r = PortRef(strconv.Itoa(port.ContainerPort))
+			return
+		}
+	}
+}

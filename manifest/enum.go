@@ -1,0 +1,201 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+)
+
+// An enum is a string type with a fixed set of values. Each choice is the
+// canonical spelling, then any others after "|".
+type enum interface{ choices() []string }
+
+// parseEnum ignores case, "_" and "-", since Kubernetes, appc and OTP each
+// spell the same words their own way.
+func parseEnum(e enum, text string) (string, error) {
+	var canonical []string
+	for _, choice := range e.choices() {
+		spellings := strings.Split(choice, "|")
+		for _, spelling := range spellings {
+			if fold(spelling) == fold(text) {
+				return spellings[0], nil
+			}
+		}
+		if spellings[0] != "" {
+			canonical = append(canonical, spellings[0])
+		}
+	}
+	return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(canonical, ", "), didYouMean(text, canonical))
+}
+
+// ExitPolicy says which final exit of a main app stops the pod.
+type ExitPolicy string
+
+// The exit policies.
+const (
+	UntilAll     ExitPolicy = "untilAll"
+	OnAny        ExitPolicy = "onAny"
+	OnAnyFailure ExitPolicy = "onAnyFailure"
+)
+
+func (ExitPolicy) choices() []string { return []string{"untilAll", "onAny", "onAnyFailure"} }
+
+// ParseExitPolicy reads an exit policy as a manifest would spell it.
+func ParseExitPolicy(text string) (ExitPolicy, error) {
+	policy, err := parseEnum(UntilAll, text)
+	return ExitPolicy(policy), err
+}
+
+// RestartPolicy says which exits lead to a restart.
+type RestartPolicy string
+
+// The restart policies.
+const (
+	Always    RestartPolicy = "Always"
+	OnFailure RestartPolicy = "OnFailure"
+	Never     RestartPolicy = "Never"
+)
+
+func (RestartPolicy) choices() []string {
+	return []string{"Always|permanent", "OnFailure|transient", "Never|temporary"}
+}
+
+// Restarts reports whether the policy restarts after a failure or a success.
+func (p RestartPolicy) Restarts(failed bool) bool { return p == Always || (p == OnFailure && failed) }
+
+// ExecPolicy is RestartPolicy said in the positive. Load turns it into one.
+type ExecPolicy string
+
+func (ExecPolicy) choices() []string { return []string{"runForever", "runToCompletion", "runOnce"} }
+
+func (p ExecPolicy) restartPolicy() RestartPolicy {
+	return map[ExecPolicy]RestartPolicy{"runForever": Always, "runToCompletion": OnFailure, "runOnce": Never}[p]
+}
+
+// Reaction is the answer to one exit of an app.
+type Reaction string
+
+// The reactions.
+const (
+	Nothing    Reaction = "nothing"
+	Restart    Reaction = "restart"
+	RestartAll Reaction = "restartAll"
+	StopPod    Reaction = "stopPod"
+)
+
+func (Reaction) choices() []string { return []string{"nothing", "restart", "restartAll", "stopPod"} }
+
+// Restarts reports whether the reaction runs the app again.
+func (r Reaction) Restarts() bool { return r == Restart || r == RestartAll }
+
+// RuleAction is the reaction of a RestartRule, as Kubernetes spells it.
+type RuleAction string
+
+func (RuleAction) choices() []string { return []string{"Restart", "RestartAllContainers|restartAll"} }
+
+// Reaction translates the action.
+func (a RuleAction) Reaction() Reaction {
+	if a == "Restart" {
+		return Restart
+	}
+	return RestartAll
+}
+
+// Operator says whether ExitCodes lists the members of its set or the others.
+type Operator string
+
+// The operators.
+const (
+	In    Operator = "In"
+	NotIn Operator = "NotIn"
+)
+
+func (Operator) choices() []string { return []string{"In", "NotIn"} }
+
+// Role is an app's part in the pod's life.
+type Role string
+
+// The roles.
+const (
+	Main    Role = "main"
+	Init    Role = "init"
+	Sidecar Role = "sidecar"
+)
+
+func (Role) choices() []string { return []string{"main", "init", "sidecar"} }
+
+// Strategy says which members of a group restart with the one that ended.
+type Strategy string
+
+// The strategies.
+const (
+	OneForOne  Strategy = "one_for_one"
+	OneForAll  Strategy = "one_for_all"
+	RestForOne Strategy = "rest_for_one"
+)
+
+func (Strategy) choices() []string { return []string{"one_for_one", "one_for_all", "rest_for_one"} }
+
+// AutoShutdown says when the end of significant members ends their group.
+type AutoShutdown string
+
+// The kinds of automatic shutdown.
+const (
+	NeverShutDown  AutoShutdown = "never"
+	AnySignificant AutoShutdown = "any_significant"
+	AllSignificant AutoShutdown = "all_significant"
+)
+
+func (AutoShutdown) choices() []string {
+	return []string{"never", "any_significant", "all_significant"}
+}
+
+// MessagePolicy says where an app's termination message comes from.
+type MessagePolicy string
+
+// FallbackToLogsOnError uses the last output of a failed run that left no message.
+const FallbackToLogsOnError MessagePolicy = "FallbackToLogsOnError"
+
+func (MessagePolicy) choices() []string { return []string{"File", "FallbackToLogsOnError"} }
+
+// Medium is where an EmptyDir is stored; empty means on disk.
+type Medium string
+
+// Memory stores an EmptyDir in a tmpfs.
+const Memory Medium = "Memory"
+
+func (Medium) choices() []string { return []string{"|Disk", "Memory"} }
+
+// HostPathType says what must be at a HostPath; empty means anything.
+type HostPathType string
+
+// The types that make what is missing.
+const (
+	DirectoryOrCreate HostPathType = "DirectoryOrCreate"
+	FileOrCreate      HostPathType = "FileOrCreate"
+)
+
+func (HostPathType) choices() []string {
+	return []string{"", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice"}
+}
+
+// SeccompType is the kind of a SeccompProfile.
+type SeccompType string
+
+// The kinds of seccomp profile.
+const (
+	RuntimeDefault SeccompType = "RuntimeDefault"
+	Unconfined     SeccompType = "Unconfined"
+	Localhost      SeccompType = "Localhost"
+)
+
+func (SeccompType) choices() []string { return []string{"RuntimeDefault", "Unconfined", "Localhost"} }
+
+// Protocol is a port's transport.
+type Protocol string
+
+func (Protocol) choices() []string { return []string{"TCP", "UDP", "SCTP"} }
+
+// Scheme is HTTP or HTTPS.
+type Scheme string
+
+func (Scheme) choices() []string { return []string{"HTTP", "HTTPS"} }

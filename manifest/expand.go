@@ -1,0 +1,88 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxStringBytes is the kernel's limit on one argument or variable
+// (MAX_ARG_STRLEN, less the NUL). Expansion stops just past it, so variables
+// that double one another cannot exhaust memory.
+const maxStringBytes = 128<<10 - 1
+
+// expand replaces $(NAME) in one pass, as Kubernetes does: $$ gives $, and an
+// unknown or unclosed reference stays as written.
+func expand(text string, variables map[string]string) string {
+	var out strings.Builder
+	closable := true
+	for out.Len() <= maxStringBytes {
+		before, after, found := strings.Cut(text, "$")
+		out.WriteString(before)
+		if !found {
+			break
+		}
+		text = after
+		if closable && strings.HasPrefix(after, "(") {
+			var name, rest string
+			if name, rest, closable = strings.Cut(after[1:], ")"); closable {
+				value, known := variables[name]
+				if !known {
+					value = "$(" + name + ")"
+				}
+				out.WriteString(value)
+				text = rest
+				continue
+			}
+		}
+		out.WriteByte('$')
+		text = strings.TrimPrefix(after, "$")
+	}
+	return out.String()
+}
+
+// maxEnvironBytes bounds an app's expanded arguments and, apart, its variables.
+const maxEnvironBytes = 2 << 20
+
+// variables expands each value against those before it. The last of a name wins.
+func (a *App) variables() (names []string, values map[string]string) {
+	values = make(map[string]string, len(a.Env))
+	total := 0
+	for _, v := range a.Env {
+		if _, seen := values[v.Name]; !seen {
+			names = append(names, v.Name)
+		}
+		total -= len(values[v.Name])
+		values[v.Name] = expand(string(v.Value), values)
+		if total += len(values[v.Name]); total > maxEnvironBytes {
+			break
+		}
+	}
+	return names, values
+}
+
+// Environ returns the app's own variables as NAME=value, expanded.
+func (a *App) Environ() []string {
+	names, values := a.variables()
+	for i, name := range names {
+		names[i] = name + "=" + values[name]
+	}
+	return names
+}
+
+// Argv returns the app's command and arguments, expanded.
+func (a *App) Argv() []string { return a.Expand(slices.Concat(a.Command, a.Args)) }
+
+// Expand replaces $(NAME) in words with the app's variables.
+func (a *App) Expand(words []string) []string {
+	_, values := a.variables()
+	expanded := make([]string, 0, len(words))
+	total := 0
+	for _, word := range words {
+		word = expand(word, values)
+		expanded = append(expanded, word)
+		if total += len(word); total > maxEnvironBytes {
+			break
+		}
+	}
+	return expanded
+}

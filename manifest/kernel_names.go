@@ -1,0 +1,87 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Signal is a signal's name, such as SIGTERM or SIGRTMIN+3.
+type Signal string
+
+// The real-time range as glibc numbers it, which is what programs mean.
+const firstRealtimeSignal, lastRealtimeSignal = 34, 64
+
+// SignalOf names the signal with that number.
+func SignalOf(number int) Signal {
+	if name := unix.SignalName(unix.Signal(number)); name != "" {
+		return Signal(name)
+	}
+	if number == firstRealtimeSignal {
+		return "SIGRTMIN"
+	}
+	return Signal(fmt.Sprintf("SIGRTMIN%+d", number-firstRealtimeSignal))
+}
+
+// Number returns the signal's number, or 0 for an unknown name.
+func (s Signal) Number() int {
+	for prefix, base := range map[string]int{"SIGRTMIN": firstRealtimeSignal, "SIGRTMAX": lastRealtimeSignal} {
+		rest, found := strings.CutPrefix(string(s), prefix)
+		if !found {
+			continue
+		}
+		offset, err := strconv.Atoi(rest)
+		if number := base + offset; (rest == "" || err == nil) && number >= firstRealtimeSignal && number <= lastRealtimeSignal {
+			return number
+		}
+	}
+	return int(unix.SignalNum(string(s)))
+}
+
+func parseSignal(text string) (Signal, error) {
+	signal := Signal("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
+	if number, err := strconv.Atoi(text); err == nil {
+		signal = SignalOf(number)
+	}
+	if signal.Number() == 0 {
+		return "", fmt.Errorf("%q is not a signal; write a name such as SIGTERM or SIGQUIT", text)
+	}
+	return SignalOf(signal.Number()), nil
+}
+
+// Capability is a capability's name without CAP_, or AllCapabilities.
+type Capability string
+
+// AllCapabilities stands for every capability that podinit itself holds.
+const AllCapabilities Capability = "ALL"
+
+// CapabilityNames lists the capabilities in the kernel's numbering.
+func CapabilityNames() []string {
+	return []string{
+		"CHOWN", "DAC_OVERRIDE", "DAC_READ_SEARCH", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID",
+		"SETPCAP", "LINUX_IMMUTABLE", "NET_BIND_SERVICE", "NET_BROADCAST", "NET_ADMIN", "NET_RAW",
+		"IPC_LOCK", "IPC_OWNER", "SYS_MODULE", "SYS_RAWIO", "SYS_CHROOT", "SYS_PTRACE", "SYS_PACCT",
+		"SYS_ADMIN", "SYS_BOOT", "SYS_NICE", "SYS_RESOURCE", "SYS_TIME", "SYS_TTY_CONFIG", "MKNOD",
+		"LEASE", "AUDIT_WRITE", "AUDIT_CONTROL", "SETFCAP", "MAC_OVERRIDE", "MAC_ADMIN", "SYSLOG",
+		"WAKE_ALARM", "BLOCK_SUSPEND", "AUDIT_READ", "PERFMON", "BPF", "CHECKPOINT_RESTORE",
+	}
+}
+
+func parseCapability(text string) (Capability, error) {
+	name := strings.TrimPrefix(strings.ToUpper(text), "CAP_")
+	if name != string(AllCapabilities) && !slices.Contains(CapabilityNames(), name) {
+		return "", fmt.Errorf("%q is not a capability%s", text, didYouMean(name, CapabilityNames()))
+	}
+	return Capability(name), nil
+}
+
+// RlimitNames lists the keys of App.Rlimits in the kernel's numbering.
+func RlimitNames() []string {
+	return []string{
+		"cpu", "fsize", "data", "stack", "core", "rss", "nproc", "nofile",
+		"memlock", "as", "locks", "sigpending", "msgqueue", "nice", "rtprio", "rttime",
+	}
+}

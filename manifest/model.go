@@ -1,0 +1,122 @@
+// Package manifest holds the model of a pod and reads it from the native
+// manifest. Load returns a pod that is valid and has every default filled in;
+// the other packages rely on both.
+package manifest
+
+// Pod is a set of apps that share namespaces, volumes and a fate.
+type Pod struct {
+	Version     int               `json:"version"`
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	ExitPolicy    ExitPolicy    `json:"exitPolicy"`
+	ExecPolicy    ExecPolicy    `json:"execPolicy,omitempty"`
+	RestartPolicy RestartPolicy `json:"restartPolicy,omitempty"`
+	MaxRestarts   *int          `json:"maxRestarts,omitempty" also:"maxRestartTimes,maxRestartTimesOnFailure"`
+	WithinSeconds *Seconds      `json:"withinSeconds,omitempty"`
+	Backoff       *Backoff      `json:"backoff,omitempty"`
+	HoldOnFailure bool          `json:"holdOnFailure,omitempty"`
+
+	TerminationGracePeriodSeconds *Seconds `json:"terminationGracePeriodSeconds,omitempty"`
+	ActiveDeadlineSeconds         *Seconds `json:"activeDeadlineSeconds,omitempty"`
+
+	Hostname              string             `json:"hostname,omitempty"`
+	HostNetwork           bool               `json:"hostNetwork,omitempty"`
+	ShareProcessNamespace *bool              `json:"shareProcessNamespace,omitempty"`
+	SecurityContext       PodSecurityContext `json:"securityContext,omitzero"`
+	Resources             Resources          `json:"resources,omitzero"`
+	Volumes               []Volume           `json:"volumes,omitempty"`
+
+	Apps   []*App   `json:"apps"`
+	Groups []*Group `json:"groups,omitempty"`
+
+	at place
+}
+
+// App is one program of a pod.
+type App struct {
+	Name  string   `json:"name"`
+	Role  Role     `json:"role"`
+	After []string `json:"after,omitempty"`
+
+	// Rootfs is empty for an app that sees the filesystem podinit runs in.
+	Rootfs       string        `json:"rootfs,omitempty"`
+	Command      []string      `json:"command,omitempty"`
+	Args         []string      `json:"args,omitempty"`
+	Env          Env           `json:"env,omitempty"`
+	WorkingDir   string        `json:"workingDir,omitempty"`
+	Ports        []Port        `json:"ports,omitempty"`
+	VolumeMounts []VolumeMount `json:"volumeMounts,omitempty"`
+
+	Resources       Resources         `json:"resources,omitzero"`
+	Rlimits         map[string]Rlimit `json:"rlimits,omitempty"`
+	SecurityContext SecurityContext   `json:"securityContext,omitzero"`
+
+	// After Load, OnExit is the answer to a success and OnFailure to a failure.
+	OnExit             Reaction      `json:"onExit,omitempty"`
+	OnFailure          Reaction      `json:"onFailure,omitempty"`
+	ExecPolicy         ExecPolicy    `json:"execPolicy,omitempty"`
+	RestartPolicy      RestartPolicy `json:"restartPolicy,omitempty"`
+	RestartPolicyRules []RestartRule `json:"restartPolicyRules,omitempty"`
+	MaxRestarts        *int          `json:"maxRestarts,omitempty" also:"maxRestartTimes,maxRestartTimesOnFailure"`
+	WithinSeconds      *Seconds      `json:"withinSeconds,omitempty"`
+	Backoff            *Backoff      `json:"backoff,omitempty"`
+	Significant        bool          `json:"significant,omitempty"`
+
+	StartupProbe   *Probe    `json:"startupProbe,omitempty"`
+	ReadinessProbe *Probe    `json:"readinessProbe,omitempty"`
+	LivenessProbe  *Probe    `json:"livenessProbe,omitempty"`
+	Lifecycle      Lifecycle `json:"lifecycle,omitzero"`
+
+	TerminationGracePeriodSeconds *Seconds      `json:"terminationGracePeriodSeconds,omitempty"`
+	TerminationMessagePath        string        `json:"terminationMessagePath,omitempty"`
+	TerminationMessagePolicy      MessagePolicy `json:"terminationMessagePolicy,omitempty"`
+
+	at place
+}
+
+// Group is an OTP supervisor over apps and other groups.
+type Group struct {
+	Name          string        `json:"name"`
+	Members       Members       `json:"members"`
+	Strategy      Strategy      `json:"strategy" also:"restart_strategy"`
+	MaxRestarts   *int          `json:"maxRestarts,omitempty" also:"max_restarts"`
+	WithinSeconds *Seconds      `json:"withinSeconds,omitempty" also:"max_time"`
+	Backoff       *Backoff      `json:"backoff,omitempty"`
+	AutoShutdown  AutoShutdown  `json:"autoShutdown" also:"auto_shutdown"`
+	RestartPolicy RestartPolicy `json:"restartPolicy,omitempty"`
+	Significant   bool          `json:"significant,omitempty"`
+
+	at place
+}
+
+// Members names a group's apps and groups in start order. Those that a
+// manifest writes in place are moved to Pod.Apps and Pod.Groups.
+type Members []string
+
+// Backoff spaces out restarts: the first is immediate, the next waits
+// InitialSeconds, and the wait then doubles up to MaxSeconds.
+type Backoff struct {
+	InitialSeconds *Seconds `json:"initialSeconds,omitempty"`
+	MaxSeconds     *Seconds `json:"maxSeconds,omitempty"`
+	ResetSeconds   *Seconds `json:"resetSeconds,omitempty"`
+}
+
+// RestartRule restarts on chosen exit codes, ahead of every other setting.
+type RestartRule struct {
+	Action    RuleAction `json:"action"`
+	ExitCodes ExitCodes  `json:"exitCodes"`
+}
+
+// ExitCodes is a set of exit codes, or its complement.
+type ExitCodes struct {
+	Operator Operator `json:"operator"`
+	Values   []int    `json:"values"`
+}
+
+// Temporary reports whether the app is OTP's temporary child, which a
+// sibling's restart drops.
+func (a *App) Temporary() bool {
+	return a.RestartPolicy == Never || (a.OnExit == Nothing && a.OnFailure == Nothing)
+}

@@ -1,0 +1,58 @@
+package manifest
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// unsupportedMark is a pseudo-field that records that a map held an
+// unsupported field, which may stand in for a required one.
+const unsupportedMark = "(unsupported)"
+
+// unsupportedField knows the Kubernetes fields that podinit cannot honour, so
+// that they are refused by name and not called misspelt.
+func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
+	refused := []struct {
+		in            reflect.Type
+		names, advice string
+	}{
+		{reflect.TypeFor[Pod](), "initContainers", "; give an app `role: init`"},
+		{reflect.TypeFor[Pod](), "hostPID hostIPC hostUsers hostAliases dnsConfig dnsPolicy subdomain setHostnameAsFQDN " +
+			"nodeName nodeSelector affinity tolerations serviceAccountName automountServiceAccountToken " +
+			"imagePullSecrets priority priorityClassName runtimeClassName schedulerName enableServiceLinks readinessGates", ""},
+		{reflect.TypeFor[App](), "image imagePullPolicy bundle", "; unpack the image into a directory and name that in `rootfs`"},
+		{reflect.TypeFor[App](), "envFrom", "; list the variables in `env`"},
+		{reflect.TypeFor[App](), "stdin stdinOnce tty volumeDevices resizePolicy", ""},
+		{reflect.TypeFor[EnvVar](), "valueFrom", "; write the text in `value`"},
+		{reflect.TypeFor[Port](), "hostPort hostIP", "; use `hostNetwork: true` to listen on the host"},
+		{reflect.TypeFor[Volume](), "configMap secret projected downwardAPI persistentVolumeClaim ephemeral csi nfs image", "; use `emptyDir` or `hostPath`"},
+		{reflect.TypeFor[VolumeMount](), "mountPropagation subPathExpr recursiveReadOnly", ""},
+		{reflect.TypeFor[Resources](), "claims", ""},
+		{reflect.TypeFor[ResourceList](), "ephemeral-storage hugepages-2Mi hugepages-1Gi", ""},
+		{reflect.TypeFor[PodSecurityContext](), "sysctls seLinuxOptions appArmorProfile fsGroupChangePolicy supplementalGroupsPolicy windowsOptions", ""},
+		{reflect.TypeFor[SecurityContext](), "seLinuxOptions appArmorProfile procMount windowsOptions", ""},
+		{reflect.TypeFor[Hook](), "tcpSocket", "; a hook is `exec`, `httpGet` or `sleep`"},
+	}
+	for _, r := range refused {
+		if r.in == t && slices.Contains(strings.Fields(r.names), name) {
+			return r.advice, true
+		}
+	}
+	return "", false
+}
+
+// mistakenFor maps other tools' names for a field to ours.
+func mistakenFor(t reflect.Type, name string) string {
+	ours := map[string]string{
+		"containers": "apps", "services": "apps", "children": "members",
+		"cmd": "command", "exec": "command", "entrypoint": "command", "environment": "env",
+		"dependsOn": "after", "depends_on": "after", "restart": "restartPolicy",
+		"cwd": "workingDir", "workdir": "workingDir", "ulimits": "rlimits",
+		"volumes": "volumeMounts", "mounts": "volumeMounts",
+	}[name]
+	if fieldIndex(t, ours) < 0 {
+		return ""
+	}
+	return ours
+}

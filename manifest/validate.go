@@ -1,0 +1,135 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxMembers bounds the apps and groups of one pod.
+const maxMembers = 10_000
+
+type validator struct {
+	*findings
+	pod *Pod
+}
+
+// checkWritten looks at the pod as written, before defaults hide what was left out.
+func (v *validator) checkWritten() {
+	p := v.pod
+	if version := p.at.field("version"); version.written() && p.Version != 1 {
+		v.errorf(version, "this podinit reads version 1, not %d", p.Version)
+	}
+	if p.Name != "" {
+		v.checkName(p.at.field("name"), p.Name)
+	}
+	if p.Hostname != "" && (len(p.Hostname) > maxLabelLength || !isHostname(p.Hostname)) {
+		v.errorf(p.at.field("hostname"), "%q is not a hostname: use at most %d letters, digits, hyphens and dots", p.Hostname, maxLabelLength)
+	}
+	if len(p.Apps) == 0 {
+		v.errorf(p.at.field("apps"), "a pod needs at least one app")
+	} else if !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }) {
+		v.errorf(p.at.field("apps"), "a pod needs at least one main app, besides init apps and sidecars")
+	}
+	if len(p.Apps)+len(p.Groups) > maxMembers {
+		v.errorf(p.at.field("apps"), "a pod has at most %d apps and groups", maxMembers)
+	}
+	if p.ActiveDeadlineSeconds != nil && *p.ActiveDeadlineSeconds == 0 {
+		v.errorf(p.at.field("activeDeadlineSeconds"), "must be more than 0; leave it out for no deadline")
+	}
+	v.checkPolicySpellings(p.at, p.ExecPolicy, p.RestartPolicy)
+	v.checkBudget(p.at, p.MaxRestarts, p.WithinSeconds)
+	v.checkBackoff(p.at.field("backoff"), p.Backoff)
+	v.checkResources(p.at.field("resources"), p.Resources)
+	v.checkSeccomp(p.at.field("securityContext"), p.SecurityContext.SeccompProfile)
+	volumes := v.checkVolumes()
+	v.checkNames()
+	for _, app := range p.Apps {
+		v.checkProcess(app)
+		v.checkMounts(app, volumes)
+		v.checkConfinement(app)
+		v.checkRestartSettings(app)
+		v.checkLifecycle(app)
+	}
+}
+
+// checkEffective looks at what depends on inherited and default values.
+func (v *validator) checkEffective() {
+	v.checkGroups()
+	v.checkOrder()
+	parents := v.pod.Parents()
+	for _, app := range v.pod.Apps {
+		v.checkSignificant(app.at, app.Significant, app.OnExit.Restarts(), parents[app.Name])
+		v.checkNonRoot(app)
+		v.warnOfIdleSettings(app)
+	}
+	for _, group := range v.pod.Groups {
+		v.checkSignificant(group.at, group.Significant, group.RestartPolicy == Always, parents[group.Name])
+	}
+}
+
+// checkNames holds apps and groups to one set of names, since a member or a
+// target may be either.
+func (v *validator) checkNames() {
+	taken := map[string]place{}
+	for _, app := range v.pod.Apps {
+		v.claimName(taken, app.at.field("name"), app.Name)
+	}
+	for _, group := range v.pod.Groups {
+		v.claimName(taken, group.at.field("name"), group.Name)
+	}
+}
+
+func (v *validator) claimName(taken map[string]place, at place, name string) {
+	if first, duplicate := taken[name]; duplicate && name != "" {
+		v.errorf(at, "duplicate name %q, first used on line %d", name, first.line)
+		return
+	}
+	taken[name] = at
+	v.checkName(at, name)
+}
+
+const maxLabelLength = 63
+
+// checkName demands a DNS label, because names become paths and cgroups.
+func (v *validator) checkName(at place, name string) {
+	if name == "" {
+		v.errorf(at, "is required")
+	} else if !IsName(name) {
+		v.errorf(at, "%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens", name, maxLabelLength)
+	}
+}
+
+// IsName reports whether a pod, app, group or volume may have this name.
+func IsName(name string) bool {
+	return name != "" && len(name) <= maxLabelLength && name[0] != '-' && name[len(name)-1] != '-' &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r != '-' && !isLowerAlphanumeric(r) })
+}
+
+func isLowerAlphanumeric(r rune) bool { return (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') }
+
+func isHostname(name string) bool {
+	for label := range strings.SplitSeq(strings.ToLower(name), ".") {
+		if !IsName(label) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkOneOf demands exactly one of the named fields of a map.
+func (v *validator) checkOneOf(at place, names ...string) {
+	var written []string
+	for _, name := range names {
+		if at.field(name).written() {
+			written = append(written, name)
+		} else if v.unreadable[joinPath(at.path, name)] {
+			return
+		}
+	}
+	switch {
+	case len(written) > 1:
+		v.errorf(at.field(written[1]), "cannot be used with `%s`; keep one", written[0])
+	case len(written) == 0 && !v.unreadable[joinPath(at.path, unsupportedMark)]:
+		v.errorf(at, "needs one of %s", strings.Join(names, ", "))
+	}
+}

@@ -1,0 +1,73 @@
+package manifest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// checkFiles looks for what the manifest names on the host. It changes nothing.
+func (v *validator) checkFiles() {
+	for i, volume := range v.pod.Volumes {
+		if volume.HostPath != nil && volume.HostPath.Path != "" {
+			v.checkHostPath(v.pod.at.field("volumes").index(i).field("hostPath").field("path"), volume.HostPath)
+		}
+	}
+	v.checkProfileFile(v.pod.at, v.pod.SecurityContext.SeccompProfile)
+	for _, app := range v.pod.Apps {
+		if app.Rootfs != "" {
+			v.checkFile(app.at.field("rootfs"), app.Rootfs, "Directory", "; relative paths start at the manifest's folder")
+		} else if rootfs := app.at.field("rootfs"); rootfs.node != nil {
+			v.errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
+		}
+		v.checkProfileFile(app.at, app.SecurityContext.SeccompProfile)
+	}
+}
+
+func (v *validator) checkProfileFile(owner place, profile *SeccompProfile) {
+	if at := owner.field("securityContext").field("seccompProfile").field("localhostProfile"); at.written() && profile.LocalhostProfile != "" {
+		v.checkFile(at, profile.LocalhostProfile, "File", "")
+	}
+}
+
+func (v *validator) checkHostPath(at place, h *HostPath) {
+	_, err := os.Stat(h.Path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && h.Type == DirectoryOrCreate:
+	case missing && h.Type == FileOrCreate:
+		v.checkFile(at, filepath.Dir(h.Path), "Directory", "; FileOrCreate makes the file, not its folder")
+	default:
+		v.checkFile(at, h.Path, h.Type, "; `type: DirectoryOrCreate` or `FileOrCreate` would make it")
+	}
+}
+
+func (v *validator) checkFile(at place, name string, want HostPathType, adviceIfMissing string) {
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		v.errorf(at, "%q does not exist%s", name, adviceIfMissing)
+		return
+	} else if err != nil {
+		v.errorf(at, "%q: %v", name, errors.Unwrap(err))
+		return
+	}
+	wantType, wantName := want.fileType()
+	if want != "" && info.Mode().Type() != wantType {
+		v.errorf(at, "%q is not %s", name, wantName)
+	}
+}
+
+func (t HostPathType) fileType() (fs.FileMode, string) {
+	switch t {
+	case "Directory", DirectoryOrCreate:
+		return fs.ModeDir, "a directory"
+	case "Socket":
+		return fs.ModeSocket, "a socket"
+	case "CharDevice":
+		return fs.ModeDevice | fs.ModeCharDevice, "a character device"
+	case "BlockDevice":
+		return fs.ModeDevice, "a block device"
+	default:
+		return 0, "a regular file"
+	}
+}

@@ -1,0 +1,112 @@
+package manifest
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const maxPort = 65535
+
+func (v *validator) checkLifecycle(a *App) {
+	portNames := map[string]place{}
+	for i, port := range a.Ports {
+		at := a.at.field("ports").index(i)
+		if port.ContainerPort < 1 || port.ContainerPort > maxPort {
+			v.errorf(at.field("containerPort"), "must be from 1 to %d", maxPort)
+		}
+		if _, err := strconv.Atoi(port.Name); err == nil {
+			v.errorf(at.field("name"), "a port's name needs a letter")
+		} else if port.Name != "" {
+			v.claimName(portNames, at.field("name"), port.Name)
+		}
+	}
+	for kind := Startup; kind <= Liveness; kind++ {
+		if a.Probe(kind) != nil {
+			v.checkProbe(a, kind)
+		}
+	}
+	for kind := PreStart; kind <= PostStop; kind++ {
+		if hook := a.Hook(kind); hook != nil {
+			at := a.at.field("lifecycle").field(kind.String())
+			v.checkOneOf(at, "exec", "httpGet", "sleep")
+			v.checkExec(a, at.field("exec"), hook.Exec)
+			v.checkHTTPGet(a, at.field("httpGet"), hook.HTTPGet)
+		}
+	}
+}
+
+func (v *validator) checkProbe(a *App, kind ProbeKind) {
+	probe, at := a.Probe(kind), a.at.field(kind.String()+"Probe")
+	if a.Role == Init {
+		v.errorf(at, "an init app runs to its end and has no probes; use `role: sidecar` for one that keeps running")
+		return
+	}
+	v.checkOneOf(at, "exec", "httpGet", "tcpSocket", "grpc")
+	v.checkExec(a, at.field("exec"), probe.Exec)
+	v.checkHTTPGet(a, at.field("httpGet"), probe.HTTPGet)
+	if probe.TCPSocket != nil {
+		v.checkAddress(a, at.field("tcpSocket"), probe.TCPSocket.Host, probe.TCPSocket.Port)
+	}
+	if probe.GRPC != nil {
+		v.checkAddress(a, at.field("grpc"), "", probe.GRPC.Port)
+	}
+	if probe.PeriodSeconds > 0 && probe.PeriodSeconds.Duration() < time.Millisecond {
+		v.errorf(at.field("periodSeconds"), "must be at least 0.001")
+	}
+	if kind != Readiness && probe.SuccessThreshold > 1 {
+		v.errorf(at.field("successThreshold"), "must be 1 for a %s probe", kind)
+	}
+	if kind == Readiness && probe.TerminationGracePeriodSeconds != nil {
+		v.errorf(at.field("terminationGracePeriodSeconds"), "has no meaning here: a readiness probe never stops the app")
+	}
+}
+
+func (v *validator) checkExec(a *App, at place, exec *ExecAction) {
+	if exec == nil {
+		return
+	}
+	if len(exec.Command) == 0 || exec.Command[0] == "" {
+		v.errorf(at.field("command"), "is required")
+	}
+	v.checkExecSize(at.field("command"), a.Expand(exec.Command))
+}
+
+func (v *validator) checkHTTPGet(a *App, at place, get *HTTPGetAction) {
+	if get == nil {
+		return
+	}
+	v.checkAddress(a, at, get.Host, get.Port)
+	if _, err := url.ParseRequestURI("/" + get.Path); err != nil || strings.HasPrefix(get.Path, "http://") || strings.HasPrefix(get.Path, "https://") {
+		v.errorf(at.field("path"), "%q is not a path such as /healthz", get.Path)
+	}
+	for i, header := range get.HTTPHeaders {
+		if !IsName(strings.ToLower(strings.ReplaceAll(header.Name, "_", "-"))) || strings.ContainsAny(string(header.Value), "\r\n") {
+			v.errorf(at.field("httpHeaders").index(i), "is not a valid HTTP header")
+		}
+	}
+}
+
+// checkAddress keeps PID 1, which makes these connections, to the pod's own addresses.
+func (v *validator) checkAddress(a *App, at place, host string, port PortRef) {
+	if ip, err := netip.ParseAddr(host); host != "" && host != "localhost" && (err != nil || !ip.IsLoopback()) {
+		v.errorf(at.field("host"), "%q is outside the pod; use a loopback address, or an `exec` handler", host)
+	}
+	var names []string
+	for _, declared := range a.Ports {
+		if declared.Name != "" {
+			names = append(names, declared.Name)
+		}
+	}
+	switch number, err := strconv.Atoi(string(port)); {
+	case port == "":
+		v.errorf(at.field("port"), "is required")
+	case err != nil && !slices.Contains(names, string(port)):
+		v.errorf(at.field("port"), "the app's `ports` has no port named %q%s", port, didYouMean(string(port), names))
+	case err == nil && (number < 1 || number > maxPort || strconv.Itoa(number) != string(port)):
+		v.errorf(at.field("port"), "must be from 1 to %d", maxPort)
+	}
+}

@@ -1,0 +1,88 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Kubernetes' limits on restartPolicyRules.
+const maxRules, maxRuleValues = 20, 255
+
+func maxRestartsPlace(owner place) place {
+	return owner.field("maxRestarts", "maxRestartTimes", "maxRestartTimesOnFailure", "max_restarts")
+}
+
+func (v *validator) checkPolicySpellings(owner place, exec ExecPolicy, restart RestartPolicy) {
+	if exec != "" && restart != "" && exec.restartPolicy() != restart {
+		v.errorf(owner.field("execPolicy"), "%s contradicts `restartPolicy: %s`; they say the same thing, so keep one", exec, restart)
+	}
+}
+
+func (v *validator) checkBudget(owner place, maxRestarts *int, within *Seconds) {
+	switch at := owner.field("withinSeconds", "max_time"); {
+	case within == nil:
+	case within.Duration() == 0:
+		v.errorf(at, "must be more than 0; leave it out to count restarts over the pod's life")
+	case maxRestarts == nil && !v.unreadable[maxRestartsPlace(owner).path]:
+		v.errorf(at, "needs `maxRestarts`, the number of restarts allowed in that time")
+	}
+}
+
+func (v *validator) checkBackoff(at place, b *Backoff) {
+	if b != nil && b.InitialSeconds != nil && b.MaxSeconds != nil && *b.InitialSeconds > *b.MaxSeconds {
+		v.errorf(at.field("initialSeconds"), "is above maxSeconds")
+	}
+}
+
+func (v *validator) checkRestartSettings(a *App) {
+	v.checkPolicySpellings(a.at, a.ExecPolicy, a.RestartPolicy)
+	v.checkBudget(a.at, a.MaxRestarts, a.WithinSeconds)
+	v.checkBackoff(a.at.field("backoff"), a.Backoff)
+	v.checkRules(a)
+
+	policy := cmp.Or(a.RestartPolicy, a.ExecPolicy.restartPolicy())
+	policyAt := a.at.field("restartPolicy", "execPolicy")
+	contradiction := func(field string, reaction Reaction) {
+		v.errorf(a.at.field(field), "%s contradicts the app's restart policy, %s; keep one", reaction, policyAt.node.text)
+	}
+	switch {
+	case a.Role == Init && policy == Always:
+		v.errorf(policyAt, "an init app that always restarts would never finish; use OnFailure, or `role: sidecar`")
+	case a.Role == Init && a.OnExit.Restarts():
+		v.errorf(a.at.field("onExit"), "an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`")
+	case contradicts(policy, a.OnFailure, true):
+		contradiction("onFailure", a.OnFailure)
+	case contradicts(policy, a.OnExit, false), a.OnFailure == "" && contradicts(policy, a.OnExit, true):
+		contradiction("onExit", a.OnExit)
+	}
+}
+
+func (v *validator) checkRules(a *App) {
+	rules := a.at.field("restartPolicyRules")
+	if len(a.RestartPolicyRules) > maxRules {
+		v.errorf(rules, "has more than %d rules", maxRules)
+	}
+	for i, rule := range a.RestartPolicyRules {
+		codes := rules.index(i).field("exitCodes")
+		if rule.Action == "" {
+			v.errorf(rules.index(i).field("action"), "is required: Restart or RestartAllContainers")
+		}
+		if rule.ExitCodes.Operator == "" {
+			v.errorf(codes.field("operator"), "is required: In or NotIn")
+		}
+		values := rule.ExitCodes.Values
+		if len(values) == 0 || len(values) > maxRuleValues || slices.Max(values) > 255 {
+			v.errorf(codes.field("values"), "must list 1 to %d exit codes, each from 0 to 255", maxRuleValues)
+		}
+	}
+}
+
+// warnOfIdleSettings names the settings that are valid but will not do what they say.
+func (v *validator) warnOfIdleSettings(a *App) {
+	if a.MaxRestarts != nil && *a.MaxRestarts > 0 && !a.OnExit.Restarts() && !a.OnFailure.Restarts() && len(a.RestartPolicyRules) == 0 {
+		v.warnf(maxRestartsPlace(a.at), "has no effect, since nothing restarts the app; add `onFailure: restart`")
+	}
+	if podGrace := *v.pod.TerminationGracePeriodSeconds; *a.TerminationGracePeriodSeconds > podGrace {
+		v.warnf(a.at.field("terminationGracePeriodSeconds"), "is cut to the pod's %gs when the whole pod stops; raise the pod's too", podGrace)
+	}
+}

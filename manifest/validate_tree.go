@@ -1,0 +1,129 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+)
+
+func (p *Pod) names(withGroups bool) []string {
+	var names []string
+	for _, app := range p.Apps {
+		names = append(names, app.Name)
+	}
+	for _, group := range p.Groups {
+		if withGroups {
+			names = append(names, group.Name)
+		}
+	}
+	return names
+}
+
+// namesAreSound reports whether an unknown name is the fault of the one who uses it.
+func (v *validator) namesAreSound() bool { return !v.unreadable["apps"] && !v.full() }
+
+func (v *validator) checkGroups() {
+	roles, groupIndex := map[string]Role{}, map[string]int{}
+	for _, app := range v.pod.Apps {
+		roles[app.Name] = app.Role
+	}
+	for i, group := range v.pod.Groups {
+		groupIndex[group.Name] = i
+	}
+	owners := map[string]*Group{}
+	nested := make([][]int, len(v.pod.Groups))
+	for i, group := range v.pod.Groups {
+		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
+		if len(group.Members) == 0 {
+			v.errorf(group.at.field("members"), "a group needs at least one member")
+		}
+		for j, member := range group.Members {
+			at := group.at.field("members").index(j)
+			child, isGroup := groupIndex[member]
+			switch {
+			case member == "" && at.node.kind == mapKind:
+			case owners[member] != nil:
+				v.errorf(at, "%q is already a member of group %q; it can have one supervisor", member, owners[member].Name)
+			case isGroup && roles[member] == "":
+				nested[i] = append(nested[i], child)
+			case roles[member] == "" && v.namesAreSound():
+				v.errorf(at, "there is no app or group %q%s", member, didYouMean(member, v.pod.names(true)))
+			case roles[member] == Init || roles[member] == Sidecar:
+				v.errorf(at, "%q has `role: %s`; only main apps can be members", member, roles[member])
+			}
+			owners[member] = group
+		}
+	}
+	for _, cycle := range findCycles(nested) {
+		v.errorf(v.pod.Groups[cycle[0]].at.field("members"), "groups contain each other: %s",
+			drawCycle(cycle, func(i int) string { return v.pod.Groups[i].Name }))
+	}
+	for _, group := range v.pod.Groups {
+		if owners[group.Name] == nil && group.RestartPolicy != "" {
+			v.errorf(group.at.field("restartPolicy"), "applies only to a group inside another group; when a root group ends, so does the pod")
+		}
+	}
+}
+
+func drawCycle(cycle []int, name func(int) string) string {
+	var names []string
+	for _, i := range append(cycle, cycle[0]) {
+		names = append(names, name(i))
+	}
+	return strings.Join(names, " -> ")
+}
+
+func (v *validator) checkSignificant(owner place, significant, permanent bool, parent *Group) {
+	switch at := owner.field("significant"); {
+	case !significant:
+	case parent == nil:
+		v.errorf(at, "applies only to a member of a group; to end the pod with this app, use `onExit: stopPod`")
+	case permanent:
+		v.errorf(at, "a permanent member never ends for good; set `restartPolicy` to transient or temporary")
+	case parent.AutoShutdown == NeverShutDown && !v.unreadable[parent.at.field("autoShutdown", "auto_shutdown").path]:
+		v.errorf(at, "needs `autoShutdown: any_significant` or `all_significant` on group %q", parent.Name)
+	}
+}
+
+func (v *validator) checkOrder() {
+	apps := v.pod.Apps
+	order := v.pod.declaredOrder()
+	for i, app := range apps {
+		if len(order.After[i]) != len(app.After) {
+			v.reportUnknownDependencies(app)
+		}
+	}
+	for _, cycle := range findCycles(order.Follows) {
+		byAfter := func(step int) bool {
+			return slices.Contains(order.After[cycle[step]], cycle[(step+1)%len(cycle)])
+		}
+		first, note := -1, ""
+		for step := range cycle {
+			if !byAfter(step) {
+				note = " (members of a group, and init apps and sidecars, start in the order written)"
+			} else if first < 0 {
+				first = step
+			}
+		}
+		// A cycle with no `after` in it comes from a repeated member, reported already.
+		if first >= 0 {
+			cycle = slices.Concat(cycle[first:], cycle[:first])
+			v.errorf(apps[cycle[0]].at.field("after"), "apps wait for each other in a cycle: %s%s",
+				drawCycle(cycle, func(i int) string { return apps[i].Name }), note)
+		}
+	}
+}
+
+func (v *validator) reportUnknownDependencies(app *App) {
+	for i, name := range app.After {
+		at := app.at.field("after").index(i)
+		switch {
+		case !v.namesAreSound():
+			return
+		case slices.ContainsFunc(v.pod.Apps, func(a *App) bool { return a.Name == name }):
+		case slices.ContainsFunc(v.pod.Groups, func(g *Group) bool { return g.Name == name }):
+			v.errorf(at, "%q is a group; name the apps in it that must be ready", name)
+		default:
+			v.errorf(at, "there is no app %q%s", name, didYouMean(name, v.pod.names(false)))
+		}
+	}
+}
