@@ -1,0 +1,304 @@
+package policy
+
+import (
+	"time"
+
+	"podinit/manifest"
+)
+
+// A phase is a step of an app's life, in the order that a run takes them.
+type phase int
+
+const (
+	idle         phase = iota
+	waiting            // for its back-off, its gate and its `after`
+	preparing          // the preStart hook
+	starting           // Start is unanswered
+	running            // postStart, probes and a stop all happen here
+	cleaning           // Clean is unanswered
+	postStopping       // the postStop hook; cleaning comes again after it
+)
+
+type app struct {
+	seat
+	pod  *Pod
+	spec *manifest.App
+
+	gate              int
+	after, dependants []*app
+	// follows are the apps that start ahead of this one, so stop after it.
+	// followers counts those that have this one there, and during a pod's stop
+	// only those that are not yet gone.
+	follows   []*app
+	followers int
+
+	id    Run
+	phase phase
+	run   runState
+	// completed means that the app did its job, which serves `after` as well as
+	// being ready. retired means that nothing is going to start it again.
+	completed, retired bool
+
+	runs           int
+	last, previous *Exit
+	// gaveUp is set while the app's own budget keeps it down.
+	gaveUp bool
+	// skipped says what an app that never ran was waiting for when the pod stopped.
+	skipped string
+
+	budget    budget
+	backoff   backoff
+	wake      timer
+	stopTimer timer
+	probes    [3]prober
+}
+
+// runState is all that is forgotten between runs.
+type runState struct {
+	exit Exit
+	// launched: the process came up. started: postStart and the startup probe passed too.
+	launched, started, ready, everReady bool
+	postStopDone                        bool
+	stop                                stopState
+}
+
+func newApp(p *Pod, index int, spec *manifest.App) *app {
+	a := &app{
+		pod: p, spec: spec, id: Run{App: index},
+		budget:  budget{limit: spec.MaxRestarts, window: spec.WithinSeconds},
+		backoff: backoff{settings: spec.Backoff},
+	}
+	a.wake.fire = a.startIfClear
+	a.stopTimer.fire = a.stopTimeUp
+	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
+		a.probes[kind].attach(a, kind)
+	}
+	return a
+}
+
+func (a *app) name() string      { return a.spec.Name }
+func (a *app) isDown() bool      { return a.phase == idle }
+func (a *app) temporary() bool   { return a.spec.Temporary() }
+func (a *app) significant() bool { return a.spec.Significant }
+func (a *app) revive()           { a.retired, a.completed, a.gaveUp = false, false, false }
+
+func (a *app) retire() {
+	a.retired = true
+	a.wakeDependants()
+}
+
+func (a *app) wakeDependants() {
+	for _, dependant := range a.dependants {
+		dependant.startIfClear()
+	}
+}
+
+func (a *app) count(delta int) {
+	a.pod.active += delta
+	if a.spec.Role != manifest.Sidecar {
+		a.pod.essential += delta
+	}
+}
+
+// start makes an idle app due to run.
+func (a *app) start(notBefore Instant) {
+	if a.pod.mode != supervising {
+		return
+	}
+	a.phase = waiting
+	a.count(+1)
+	if notBefore > a.pod.now {
+		a.pod.timers.set(&a.wake, notBefore)
+	}
+	a.startIfClear()
+}
+
+func (a *app) satisfiesAfter() bool { return a.completed || (a.phase == running && a.run.ready) }
+
+func (a *app) startIfClear() {
+	p := a.pod
+	if a.phase != waiting || p.mode != supervising {
+		return
+	}
+	clear := !a.wake.isSet() && p.through >= a.gate
+	for _, dependency := range a.after {
+		if dependency.satisfiesAfter() {
+			continue
+		}
+		if dependency.retired {
+			p.stop(dependency.blame(ReasonDependencyFailed, true,
+				a.name()+" waits for "+dependency.name()+", which has ended and will never be ready"))
+			return
+		}
+		clear = false
+	}
+	if !clear {
+		return
+	}
+	a.id.Attempt++
+	a.run = runState{exit: Exit{StartedAt: p.now}}
+	if a.spec.Lifecycle.PreStart != nil {
+		a.phase = preparing
+		p.do(Hook{a.id, manifest.PreStart})
+		return
+	}
+	a.launch()
+}
+
+func (a *app) launch() {
+	a.phase = starting
+	a.pod.do(Start{a.id})
+}
+
+func (a *app) processStarted() {
+	a.phase, a.run.launched, a.run.exit.StartedAt = running, true, a.pod.now
+	a.runs++
+	a.note(Note{Type: NoteStarted, Text: "started", Routine: true})
+	switch {
+	case a.run.stop.asked:
+		a.driveStop()
+	case a.spec.Lifecycle.PostStart != nil:
+		a.pod.do(Hook{a.id, manifest.PostStart})
+	default:
+		a.awaitStartup()
+	}
+}
+
+func (a *app) hookDone(e HookDone) {
+	failure := ""
+	if e.Code != 0 {
+		failure = e.Kind.String() + " hook failed: " + e.Message
+		a.note(Note{Type: NoteHookFailed, Reason: e.Kind.String(), ExitCode: &e.Code, Message: e.Message, Text: failure})
+	}
+	switch {
+	case e.Kind == manifest.PreStart && failure != "":
+		a.failToStart(ReasonPreStartHookError, e.Code, failure)
+	case e.Kind == manifest.PreStart:
+		a.launch()
+	case e.Kind == manifest.PreStop:
+		a.run.stop.preStop = hookOver
+		a.driveStop()
+	case e.Kind == manifest.PostStop:
+		a.clean(0)
+	case a.run.stop.asked:
+	case failure != "":
+		a.stopForFault(failure, a.grace())
+	default:
+		a.awaitStartup()
+	}
+}
+
+func (a *app) awaitStartup() {
+	if a.spec.StartupProbe != nil {
+		a.probes[manifest.Startup].begin()
+		return
+	}
+	a.becomeStarted()
+}
+
+func (a *app) becomeStarted() {
+	a.run.started = true
+	a.probes[manifest.Liveness].begin()
+	a.probes[manifest.Readiness].begin()
+	if a.spec.ReadinessProbe == nil && a.spec.Role != manifest.Init {
+		a.setReady(true, "")
+	}
+	if a.spec.Role == manifest.Sidecar {
+		a.pod.passPrelude(a)
+	}
+	a.reportStarted()
+}
+
+func (a *app) setReady(ready bool, why string) {
+	if a.run.ready == ready {
+		return
+	}
+	a.run.ready = ready
+	if !ready {
+		a.note(Note{Type: NoteUnready, Message: why, Text: "is no longer ready: " + why})
+		return
+	}
+	a.note(Note{Type: NoteReady, Text: "is ready", Routine: !a.run.everReady})
+	a.run.everReady = true
+	a.wakeDependants()
+}
+
+func (a *app) failToStart(reason string, code int, detail string) {
+	a.runs++
+	exit := &a.run.exit
+	exit.Code, exit.Reason, exit.Detail, exit.FinishedAt = code, reason, detail, a.pod.now
+	a.clean(0)
+}
+
+func (a *app) processExited(e Exited) {
+	exit, stop := &a.run.exit, &a.run.stop
+	exit.Code, exit.Signal, exit.FinishedAt = e.Code, e.Signal, a.pod.now
+	switch {
+	case e.Code == 0:
+		exit.Reason = ReasonCompleted
+	case stop.expired && e.Signal == sigkill:
+		exit.Reason = ReasonGracePeriodExpired
+		exit.Detail = join("; ", exit.Detail, "killed when its grace period ran out, "+
+			seconds(time.Duration(a.pod.now-stop.signalledAt))+" after "+string(a.spec.Lifecycle.StopSignal))
+	case e.OOM && !stop.killed:
+		exit.Reason = ReasonOOMKilled
+		exit.Detail = join("; ", exit.Detail, a.describeOOM())
+	default:
+		exit.Reason = ReasonError
+	}
+	if !stop.asked || stop.killed {
+		a.clean(0)
+		return
+	}
+	// What is left of an app that was asked to stop gets the same request, and
+	// the rest of the grace period.
+	a.clean(a.spec.Lifecycle.StopSignal.Number())
+	if !stop.signalled {
+		stop.signalled, stop.signalledAt = true, a.pod.now
+	}
+	a.setKillTimer()
+}
+
+func (a *app) describeOOM() string {
+	if limit := a.spec.Resources.Limits.Memory; limit != "" {
+		return "out of memory (limit " + string(limit) + ")"
+	}
+	if limit := a.pod.spec.Resources.Limits.Memory; limit != "" {
+		return "out of memory (the pod's limit is " + string(limit) + ")"
+	}
+	return "out of memory"
+}
+
+func (a *app) owesPostStop() bool {
+	return a.run.launched && !a.run.postStopDone && a.spec.Lifecycle.PostStop != nil
+}
+
+func (a *app) clean(signal int) {
+	a.phase, a.run.ready = cleaning, false
+	a.stopProbing()
+	a.pod.timers.clear(&a.stopTimer)
+	a.pod.do(Clean{Run: a.id, Signal: signal, Again: a.owesPostStop()})
+}
+
+func (a *app) cleaned(e Cleaned) {
+	a.pod.timers.clear(&a.stopTimer)
+	exit := &a.run.exit
+	switch {
+	case e.Message != "":
+		exit.Message, exit.fromLog = e.Message, false
+	case exit.Message == "" && exit.Code != 0 && a.spec.TerminationMessagePolicy == manifest.FallbackToLogsOnError:
+		exit.Message, exit.fromLog = e.Log, true
+	}
+	if a.owesPostStop() && !a.pod.ending.killed {
+		a.phase, a.run.postStopDone = postStopping, true
+		a.pod.do(Hook{a.id, manifest.PostStop})
+		a.limitPostStop()
+		return
+	}
+	a.endRun()
+}
+
+func (a *app) note(n Note) {
+	n.App = a.name()
+	a.pod.do(n)
+}

@@ -1,0 +1,165 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"podinit/manifest"
+)
+
+// Reasons for the end of a run. The first four are Kubernetes'.
+const (
+	ReasonCompleted          = "Completed"
+	ReasonError              = "Error"
+	ReasonOOMKilled          = "OOMKilled"
+	ReasonStartError         = "StartError"
+	ReasonPreStartHookError  = "PreStartHookError"
+	ReasonGracePeriodExpired = "GracePeriodExpired"
+)
+
+// Exit is how one run of an app ended.
+type Exit struct {
+	Code, Signal int
+	Reason       string
+	// Detail is podinit's account of it, and Message the app's own.
+	Detail, Message       string
+	StartedAt, FinishedAt Instant
+
+	fromLog   bool
+	faulted   bool
+	stoppedBy stopper
+}
+
+func (e *Exit) failed() bool          { return e.Code != 0 || e.faulted }
+func (e *Exit) uptime() time.Duration { return time.Duration(e.FinishedAt - e.StartedAt) }
+
+// FullMessage puts the two accounts together, as the kubelet does.
+func (e *Exit) FullMessage() string { return join(": ", e.Detail, e.Message) }
+
+// endRun records a run of which nothing is left, and decides what follows.
+func (a *app) endRun() {
+	exit := a.run.exit
+	// A run that was called off during preStart has no result.
+	if exit.Reason == "" {
+		a.becomeIdle()
+		return
+	}
+	a.previous, a.last = a.last, &exit
+	a.note(Note{
+		Type: NoteExited, ExitCode: &exit.Code, Reason: exit.Reason, Message: exit.FullMessage(),
+		Text:    exit.sentence(),
+		Routine: exit.stoppedBy != nobody && exit.Reason != ReasonGracePeriodExpired || !exit.failed(),
+	})
+	a.becomeIdle()
+	if a.pod.mode == supervising && exit.stoppedBy == nobody {
+		a.react(&exit)
+	}
+}
+
+func (a *app) becomeIdle() {
+	a.phase = idle
+	a.count(-1)
+	a.parent.wake()
+	if a.pod.mode == stopping && a.followers == 0 {
+		a.pod.release(a)
+	}
+}
+
+func (a *app) reaction(exit *Exit) manifest.Reaction {
+	for _, rule := range a.spec.RestartPolicyRules {
+		if slices.Contains(rule.ExitCodes.Values, exit.Code) == (rule.ExitCodes.Operator == manifest.In) {
+			return rule.Action.Reaction()
+		}
+	}
+	if exit.failed() {
+		return a.spec.OnFailure
+	}
+	return a.spec.OnExit
+}
+
+// react answers an exit that podinit did not ask for.
+func (a *app) react(exit *Exit) {
+	p, reaction := a.pod, a.reaction(exit)
+	report := departure{cause: a.blame("", exit.failed(), a.name()+" "+exit.verb())}
+	switch {
+	case reaction == manifest.StopPod:
+		p.stop(report.cause.because(ReasonStopPod, "it is set to stop the pod"))
+	case a.parent != nil && !a.proven && !a.run.started && exit.failed():
+		report.failedToStart = true
+		a.reportDeparture(a, report)
+	case !reaction.Restarts():
+		a.endForGood(report)
+	case a.budget.spent(p.now):
+		a.gaveUp = true
+		text := "gave up after " + a.budget.String()
+		a.note(Note{Type: NoteGaveUp, Reason: ReasonExceedMaxRestarts, Message: text, Text: text})
+		report.cause.reason, report.cause.text = ReasonExceedMaxRestarts, a.name()+" "+text
+		a.endForGood(report)
+	case p.budget.spent(p.now):
+		text := "gave up after " + p.budget.String()
+		p.do(Note{Type: NoteGaveUp, Reason: ReasonExceedMaxRestarts, Message: text, Text: text})
+		p.stop(a.blame(ReasonExceedMaxRestarts, true, "the pod "+text))
+	default:
+		a.budget.charge(p.now)
+		p.budget.charge(p.now)
+		report.restart, report.notBefore = true, exit.FinishedAt.add(a.backoff.delay(exit.uptime()))
+		a.restart(reaction, report)
+	}
+}
+
+func (a *app) restart(reaction manifest.Reaction, report departure) {
+	p := a.pod
+	switch {
+	case reaction == manifest.RestartAll:
+		p.noteRestart(Note{App: a.name(), Reason: "RestartAll"}, "restarts the whole pod", a.last.FinishedAt, report.notBefore)
+		p.restartAll(report.notBefore)
+	case a.parent != nil:
+		a.reportDeparture(a, report)
+	default:
+		p.noteRestart(Note{App: a.name()}, "restarts", a.last.FinishedAt, report.notBefore)
+		a.start(report.notBefore)
+	}
+}
+
+// noteRestart completes and sends a note of a restart, and of its delay.
+func (p *Pod) noteRestart(n Note, what string, from, notBefore Instant) {
+	n.Type, n.Text = NoteRestarting, what
+	if notBefore > p.now {
+		n.Type, n.Text = NoteBackoff, what+" in "+seconds(time.Duration(notBefore-from))
+	}
+	n.Message = n.Text
+	p.do(n)
+}
+
+// endForGood handles a final exit: one that leads to no restart.
+func (a *app) endForGood(report departure) {
+	p, why := a.pod, report.cause
+	a.completed = !why.failed && (a.run.everReady || a.spec.Role == manifest.Init)
+	switch {
+	case a.spec.Role == manifest.Init && why.failed:
+		why.reason, why.text = ReasonInitFailed, "init app "+why.text
+		p.stop(why)
+	case a.spec.Role == manifest.Init:
+		p.passPrelude(a)
+	case a.spec.Role == manifest.Sidecar && p.through == a.gate:
+		p.stop(a.blame(ReasonInitFailed, true, "sidecar "+a.name()+" ended before it had started"))
+	case a.spec.Role == manifest.Main:
+		p.applyExitPolicy(why)
+	}
+	if a.parent != nil {
+		a.reportDeparture(a, report)
+		a.wakeDependants()
+		return
+	}
+	a.retire()
+}
+
+// blame makes the app's last exit the cause of something.
+func (a *app) blame(reason string, failed bool, text string) cause {
+	c := cause{reason: reason, text: text, app: a, failed: failed}
+	if a.last != nil {
+		c.code = a.last.Code
+		c.chain = []string{a.name() + " " + a.last.verb()}
+	}
+	return c
+}

@@ -1,0 +1,169 @@
+package policy
+
+import (
+	"time"
+
+	"podinit/manifest"
+)
+
+const sigkill = 9
+
+// A stopper is who asked an app to stop.
+type stopper int
+
+const (
+	nobody stopper = iota
+	byPod
+	byGroup
+	byRestartAll
+)
+
+type hookProgress int
+
+const (
+	hookUnbegun hookProgress = iota
+	hookRunning
+	hookOver
+)
+
+// stopState follows a stop through preStop, the signal and SIGKILL.
+type stopState struct {
+	asked, signalled, killed bool
+	// expired means that SIGKILL came because the grace period ran out.
+	expired     bool
+	preStop     hookProgress
+	grace       time.Duration
+	deadline    Instant
+	signalledAt Instant
+}
+
+func (a *app) grace() time.Duration { return a.spec.TerminationGracePeriodSeconds.Duration() }
+
+// stop is a group's request.
+func (a *app) stop() { a.stopFor(byGroup, a.grace(), "as its group asks") }
+
+// stopFor asks the app to stop, in whatever phase it is. A run that has already
+// ended or failed by itself keeps that result.
+func (a *app) stopFor(who stopper, grace time.Duration, why string) {
+	switch a.phase {
+	case idle:
+	case waiting:
+		a.pod.timers.clear(&a.wake)
+		a.becomeIdle()
+	case preparing:
+		a.clean(0)
+	case starting, running:
+		if !a.run.stop.asked {
+			a.run.exit.stoppedBy = who
+		}
+		if who == byRestartAll {
+			a.run.stop.preStop = hookOver
+		}
+		a.ask(grace, why)
+	case cleaning, postStopping:
+		a.shortenStop(grace)
+	}
+}
+
+// stopForFault stops an app whose probe or hook failed. That makes the exit a
+// failure, whatever its code.
+func (a *app) stopForFault(fault string, grace time.Duration) {
+	a.run.exit.Detail, a.run.exit.faulted = fault, true
+	a.ask(grace, "because its "+fault)
+}
+
+func (a *app) ask(grace time.Duration, why string) {
+	stop := &a.run.stop
+	if stop.asked {
+		a.shortenStop(grace)
+		return
+	}
+	stop.asked, stop.grace, stop.deadline = true, grace, a.pod.now.add(grace)
+	a.run.ready = false
+	a.stopProbing()
+	a.note(Note{Type: NoteStopping, Message: why, Text: "is stopping " + why, Routine: !a.run.exit.faulted})
+	a.shortenStop(grace)
+}
+
+// shortenStop holds a stop under way to a new grace period and to the pod's deadline.
+func (a *app) shortenStop(grace time.Duration) {
+	stop := &a.run.stop
+	if stop.asked {
+		stop.grace = min(stop.grace, grace)
+		stop.deadline = a.pod.capToDeadline(min(stop.deadline, a.pod.now.add(grace)))
+	}
+	switch {
+	case a.phase == running:
+		a.driveStop()
+	case a.phase == cleaning && a.stopTimer.isSet():
+		a.setKillTimer()
+	case a.phase == postStopping:
+		a.limitPostStop()
+	}
+}
+
+// driveStop takes the next step of a stop that the state allows.
+func (a *app) driveStop() {
+	stop := &a.run.stop
+	switch {
+	case !stop.asked || stop.killed:
+	case stop.grace == 0:
+		a.kill("at once")
+	case stop.signalled:
+		a.setKillTimer()
+	case a.pod.now < stop.deadline && a.beginPreStop():
+		a.pod.timers.set(&a.stopTimer, stop.deadline)
+	default:
+		stop.signalled, stop.signalledAt = true, a.pod.now
+		a.pod.do(Signal{a.id, a.spec.Lifecycle.StopSignal.Number()})
+		a.setKillTimer()
+	}
+}
+
+// beginPreStop starts the hook if it is due, and reports whether it is running.
+func (a *app) beginPreStop() bool {
+	if stop := &a.run.stop; stop.preStop == hookUnbegun && a.spec.Lifecycle.PreStop != nil {
+		stop.preStop = hookRunning
+		a.pod.do(Hook{a.id, manifest.PreStop})
+	}
+	return a.run.stop.preStop == hookRunning
+}
+
+func (a *app) setKillTimer() {
+	stop := &a.run.stop
+	a.pod.timers.set(&a.stopTimer, max(stop.deadline, stop.signalledAt.add(min(lastChance, stop.grace))))
+}
+
+// limitPostStop gives the hook a grace period of its own, within the pod's
+// deadline but never less than lastChance.
+func (a *app) limitPostStop() {
+	p := a.pod
+	limit := max(p.capToDeadline(p.now.add(a.grace())), p.now.add(lastChance))
+	if p.ending.killed {
+		limit = p.now
+	}
+	if !a.stopTimer.isSet() || limit < a.stopTimer.at {
+		p.timers.set(&a.stopTimer, limit)
+	}
+}
+
+func (a *app) stopTimeUp() {
+	switch stop := &a.run.stop; {
+	case a.phase == postStopping:
+		a.hookDone(HookDone{Kind: manifest.PostStop, Code: CodeDeadline, Message: "it ran out of time"})
+	case a.phase == cleaning:
+		a.kill("for what it left running")
+	case !stop.signalled:
+		a.hookDone(HookDone{Kind: manifest.PreStop, Code: CodeDeadline, Message: "it ran out of time"})
+	default:
+		stop.expired = true
+		a.kill("as its grace period is over")
+	}
+}
+
+func (a *app) kill(why string) {
+	a.run.stop.killed = true
+	a.pod.timers.clear(&a.stopTimer)
+	a.note(Note{Type: NoteKilling, Message: why, Text: "gets SIGKILL " + why, Routine: a.phase == running})
+	a.pod.do(Kill{a.id})
+}

@@ -1,0 +1,100 @@
+package policy
+
+import (
+	"time"
+
+	"podinit/manifest"
+)
+
+// Instant is monotonic time since the pod started.
+type Instant time.Duration
+
+func (t Instant) add(d time.Duration) Instant { return t + Instant(d) }
+
+// Run is one life of an app, by its index in the manifest. Attempts count from 1.
+// An event about any run but the app's current one is dropped.
+type Run struct{ App, Attempt int }
+
+// An Event is something that happened, for Pod.Step to answer.
+type Event interface{ event() }
+
+// Begin starts the pod.
+type Begin struct{}
+
+// Tick says that the time from Pod.Deadline has come.
+type Tick struct{}
+
+// Stop asks the pod to stop gracefully, on behalf of a signal.
+type Stop struct {
+	Signal int
+	// Why replaces the signal's name in the report.
+	Why string
+	// Now kills every app at once.
+	Now bool
+}
+
+// Forward passes a signal to the main apps.
+type Forward struct{ Signal int }
+
+// Started answers Start: the app's command is running.
+type Started struct{ Run Run }
+
+// StartFailed answers Start: the command could not be run.
+type StartFailed struct {
+	Run     Run
+	Code    int
+	Message string
+}
+
+// Exited says that a started app's own process has ended.
+type Exited struct {
+	Run Run
+	// Code is 128+Signal when a signal ended it.
+	Code, Signal int
+	// OOM is set when the kernel killed a process of this run for memory.
+	OOM bool
+}
+
+// Cleaned answers Clean: no process of the run is left.
+type Cleaned struct {
+	Run Run
+	// Message is the end of the termination file, and Log of the run's output.
+	Message, Log string
+}
+
+// Outcome is the result of one probe.
+type Outcome int
+
+// The outcomes. A probe that could not be run is Unknown.
+const (
+	Pass Outcome = iota
+	Fail
+	Unknown
+)
+
+// ProbeDone answers Probe.
+type ProbeDone struct {
+	Run     Run
+	Kind    manifest.ProbeKind
+	Outcome Outcome
+	Message string
+}
+
+// HookDone answers Hook. Code is 0 for success.
+type HookDone struct {
+	Run     Run
+	Kind    manifest.HookKind
+	Code    int
+	Message string
+}
+
+func (Begin) event()       {}
+func (Tick) event()        {}
+func (Stop) event()        {}
+func (Forward) event()     {}
+func (Started) event()     {}
+func (StartFailed) event() {}
+func (Exited) event()      {}
+func (Cleaned) event()     {}
+func (ProbeDone) event()   {}
+func (HookDone) event()    {}

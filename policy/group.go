@@ -1,0 +1,249 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"podinit/manifest"
+)
+
+type groupPhase int
+
+const (
+	groupDown groupPhase = iota
+	groupStarting
+	groupUp
+	groupClosing
+)
+
+// A group is an OTP supervisor. Like one, it stops members one at a time and
+// deals with one departure at a time. Unlike one, it does not ignore departures
+// while a start is pending, since that start may wait, by `after`, for the very
+// member that left.
+type group struct {
+	seat
+	pod     *Pod
+	spec    *manifest.Group
+	members []member
+
+	phase groupPhase
+	// toStop is emptied from its end before anything else happens.
+	toStop  []member
+	mailbox []member
+	// next is the first member that may still be due to start.
+	next  int
+	awake bool
+	// farewell is what a closing group will tell its parent; nil if that asked.
+	farewell *departure
+
+	budget      budget
+	backoff     backoff
+	restartedAt Instant
+	restarts    int
+	ended       *cause
+}
+
+func newGroup(p *Pod, spec *manifest.Group) *group {
+	return &group{pod: p, spec: spec, budget: budget{limit: spec.MaxRestarts, window: spec.WithinSeconds}}
+}
+
+func (g *group) name() string      { return g.spec.Name }
+func (g *group) isDown() bool      { return g.phase == groupDown }
+func (g *group) temporary() bool   { return g.spec.RestartPolicy == manifest.Never }
+func (g *group) significant() bool { return g.spec.Significant }
+
+func (g *group) retire() {
+	for _, m := range g.members {
+		m.retire()
+	}
+}
+
+func (g *group) revive() {
+	for _, m := range g.members {
+		m.revive()
+	}
+}
+
+func (g *group) wake() {
+	if g != nil && !g.awake {
+		g.awake = true
+		g.pod.woken = append(g.pod.woken, g)
+	}
+}
+
+// start begins a new life: an unspent budget, and every member due.
+func (g *group) start(notBefore Instant) {
+	g.phase, g.toStop, g.mailbox, g.next, g.farewell, g.ended = groupStarting, nil, nil, 0, nil, nil
+	g.budget.reset()
+	g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, g.pod.now
+	for i, m := range g.members {
+		*m.standing() = seat{parent: g, position: i, due: true, notBefore: notBefore}
+	}
+	g.wake()
+}
+
+func (g *group) stop() {
+	if g.phase != groupClosing {
+		g.close(nil)
+	}
+}
+
+func (g *group) close(farewell *departure) {
+	g.phase, g.farewell, g.toStop = groupClosing, farewell, slices.Clone(g.members)
+	g.wake()
+}
+
+// advance does all that the group can do without waiting. While the whole pod
+// stops or starts over, the pod gives the orders instead.
+func (g *group) advance() {
+	for g.pod.mode == supervising && g.phase != groupDown {
+		switch {
+		case len(g.toStop) > 0:
+			if !g.stopLast() {
+				return
+			}
+		case g.phase == groupClosing:
+			g.closed()
+		case len(g.mailbox) > 0:
+			m := g.mailbox[0]
+			g.mailbox = g.mailbox[1:]
+			if d := m.standing().departure; d != nil {
+				m.standing().departure = nil
+				g.answer(m, d)
+			}
+		default:
+			g.startNext()
+			return
+		}
+	}
+}
+
+// stopLast reports whether the last member of toStop is down and dealt with.
+func (g *group) stopLast() bool {
+	m := g.toStop[len(g.toStop)-1]
+	if !m.isDown() {
+		if m.stop(); !m.isDown() {
+			return false
+		}
+	}
+	g.toStop = g.toStop[:len(g.toStop)-1]
+	// As in OTP, a member that left as it was about to be stopped costs nothing.
+	s := m.standing()
+	s.departure = nil
+	switch {
+	case g.phase == groupClosing || s.dropped:
+	case m.temporary() && s.proven && !s.due:
+		s.dropped = true
+		m.retire()
+	default:
+		s.due = true
+		m.revive()
+	}
+	return true
+}
+
+func (g *group) startNext() {
+	for ; g.next < len(g.members); g.next++ {
+		if m := g.members[g.next]; m.standing().due {
+			if m.isDown() {
+				m.start(m.standing().notBefore)
+			}
+			return
+		}
+	}
+	if g.phase == groupStarting {
+		g.phase = groupUp
+		g.reportStarted()
+	}
+}
+
+func (g *group) answer(m member, d *departure) {
+	s := m.standing()
+	s.due = false
+	switch {
+	case d.failedToStart:
+		g.giveUp(d.cause, ReasonGroupStartFailed, "could not start "+m.name())
+	case d.restart && g.budget.spent(g.pod.now):
+		g.giveUp(d.cause, ReasonGroupGaveUp, "gave up after "+g.budget.String())
+	case d.restart:
+		g.restart(m, d.notBefore)
+	case m.significant() && g.shutsDown():
+		text := "shuts down, as " + m.name() + " has ended"
+		g.pod.do(Note{Type: NoteShutdown, Group: g.name(), Reason: ReasonAutoShutdown, Message: text, Text: text, Routine: true})
+		g.leave(d.cause.then(ReasonAutoShutdown, "group "+g.name()+" shut down, as "+m.name()+" ended"))
+	default:
+		s.dropped = m.temporary()
+		m.retire()
+	}
+}
+
+func (g *group) shutsDown() bool {
+	return g.spec.AutoShutdown == manifest.AnySignificant || !slices.ContainsFunc(g.members, func(m member) bool {
+		s := m.standing()
+		return m.significant() && (!m.isDown() || s.due || s.departure != nil)
+	})
+}
+
+func (g *group) restart(m member, notBefore Instant) {
+	p, s := g.pod, m.standing()
+	g.budget.charge(p.now)
+	g.restarts++
+	notBefore = max(notBefore, p.now.add(g.backoff.delay(time.Duration(p.now-g.restartedAt))))
+	g.restartedAt, s.due = notBefore, true
+
+	what := "restarts " + m.name()
+	switch g.spec.Strategy {
+	case manifest.OneForAll:
+		what, g.next = "restarts all its members for "+m.name(), 0
+		g.toStop = slices.Clone(g.members)
+	case manifest.RestForOne:
+		what, g.next = what+" and the members after it", min(g.next, s.position)
+		g.toStop = slices.Clone(g.members[s.position:])
+	}
+	for _, sibling := range g.toStop {
+		sibling.standing().notBefore = max(sibling.standing().notBefore, notBefore)
+	}
+	p.noteRestart(Note{Group: g.name(), Reason: string(g.spec.Strategy)}, what, p.now, notBefore)
+	if g.spec.Strategy == manifest.OneForOne {
+		m.revive()
+		m.start(notBefore)
+	}
+}
+
+func (g *group) giveUp(why cause, reason, text string) {
+	g.pod.do(Note{Type: NoteGaveUp, Group: g.name(), Reason: reason, Message: text, Text: text})
+	why.failed = true
+	g.leave(why.then(reason, "group "+g.name()+" "+text))
+}
+
+// leave ends the group by its own choice. A root takes the pod with it.
+func (g *group) leave(why cause) {
+	g.ended = &why
+	if g.parent == nil {
+		g.pod.stop(why)
+		return
+	}
+	// OTP counts giving up as a normal exit, so only a permanent group comes
+	// back from it; a failed start is abnormal.
+	d := &departure{cause: why, restart: g.spec.RestartPolicy == manifest.Always}
+	if why.reason == ReasonGroupStartFailed {
+		d.restart, d.failedToStart = true, !g.proven
+	}
+	g.close(d)
+}
+
+func (g *group) closed() {
+	g.phase = groupDown
+	g.parent.wake()
+	d := g.farewell
+	if d == nil {
+		return
+	}
+	g.reportDeparture(g, *d)
+	if !d.restart && d.cause.reason == ReasonGroupGaveUp {
+		if g.pod.lostGroup == nil {
+			g.pod.lostGroup = &d.cause
+		}
+		g.pod.applyExitPolicy(d.cause)
+	}
+}

@@ -1,0 +1,58 @@
+package policy
+
+// A member is an app or a group, as the group above it sees it.
+type member interface {
+	standing() *seat
+	name() string
+	temporary() bool
+	significant() bool
+
+	// start begins to start a member that is down. It calls reportStarted or
+	// reportDeparture when it knows how that went.
+	start(notBefore Instant)
+	// stop begins to stop it. It wakes its parent once it is down.
+	stop()
+	isDown() bool
+
+	// retire and revive tell its apps whether they will run again.
+	retire()
+	revive()
+}
+
+// A seat is a member's standing in its group. Without a parent it is unused.
+type seat struct {
+	parent   *group
+	position int
+
+	// due: the group is to start it. proven: it has started since the group did.
+	// dropped: it is temporary, and has had its one run.
+	due, proven, dropped bool
+	notBefore            Instant
+	// departure waits for the group to deal with it.
+	departure *departure
+}
+
+// A departure is a member's end, when its group did not ask for it.
+type departure struct {
+	cause cause
+	// restart says that the member's own policy and budgets call for one.
+	restart   bool
+	notBefore Instant
+	// failedToStart says that its first start failed, which is never retried.
+	failedToStart bool
+}
+
+func (s *seat) standing() *seat { return s }
+
+func (s *seat) reportStarted() {
+	if s.parent != nil {
+		s.due, s.proven = false, true
+		s.parent.wake()
+	}
+}
+
+func (s *seat) reportDeparture(m member, d departure) {
+	s.departure, s.proven = &d, !d.failedToStart
+	s.parent.mailbox = append(s.parent.mailbox, m)
+	s.parent.wake()
+}

@@ -1,0 +1,230 @@
+// Package policy makes every decision about a pod: what starts when, what
+// restarts, in what order things stop, and what the result is. It is pure:
+// events go in with the time, actions come out.
+package policy
+
+import "podinit/manifest"
+
+type podMode int
+
+const (
+	unbegun podMode = iota
+	supervising
+	restartingAll // every app is being stopped, to start over
+	stopping
+	held
+	finished
+)
+
+// Pod is the state of one pod. It is not safe for concurrent use.
+type Pod struct {
+	spec   *manifest.Pod
+	apps   []*app
+	groups []*group
+
+	// prelude holds the init apps and sidecars; the first `through` of them are
+	// done or started. gated[n] holds the apps that wait for n to be.
+	prelude []*app
+	through int
+	gated   [][]*app
+
+	mode   podMode
+	budget budget
+	// active counts the apps that run or are due to; essential leaves out sidecars.
+	active, essential int
+	// lostGroup is the first group that gave up for good.
+	lostGroup *cause
+	// startOverAt is when a restartAll may start the first app.
+	startOverAt Instant
+	ending      ending
+
+	now      Instant
+	timers   timers
+	deadline timer
+	woken    []*group
+	actions  []Action
+}
+
+// New prepares the policy for a pod from manifest.Load.
+func New(spec *manifest.Pod) *Pod {
+	p := &Pod{spec: spec, budget: budget{limit: spec.MaxRestarts, window: spec.WithinSeconds}}
+	p.deadline.fire = p.passDeadline
+	p.ending.grace.fire = p.stopStragglers
+	p.ending.abandon.fire = p.abandon
+
+	members := make(map[string]member, len(spec.Apps)+len(spec.Groups))
+	for i, app := range spec.Apps {
+		p.apps = append(p.apps, newApp(p, i, app))
+		members[app.Name] = p.apps[i]
+	}
+	for i, group := range spec.Groups {
+		p.groups = append(p.groups, newGroup(p, group))
+		members[group.Name] = p.groups[i]
+	}
+	for _, g := range p.groups {
+		for i, name := range g.spec.Members {
+			g.members = append(g.members, members[name])
+			*members[name].standing() = seat{parent: g, position: i}
+		}
+	}
+	p.link(spec.Order())
+	return p
+}
+
+func (p *Pod) link(order manifest.Order) {
+	for _, i := range order.Prelude {
+		p.prelude = append(p.prelude, p.apps[i])
+	}
+	p.gated = make([][]*app, len(p.prelude)+1)
+	for i, a := range p.apps {
+		a.gate = order.Gate[i]
+		p.gated[a.gate] = append(p.gated[a.gate], a)
+		for _, j := range order.After[i] {
+			a.after = append(a.after, p.apps[j])
+			p.apps[j].dependants = append(p.apps[j].dependants, a)
+		}
+		for _, j := range order.Follows[i] {
+			a.follows = append(a.follows, p.apps[j])
+			p.apps[j].followers++
+		}
+	}
+}
+
+// Step answers one event. Time must not run backwards between calls.
+func (p *Pod) Step(now Instant, e Event) []Action {
+	if p.mode == finished {
+		return nil
+	}
+	p.now, p.actions = now, nil
+	p.handle(e)
+	for p.settle(); p.mode != finished; p.settle() {
+		t := p.timers.takeDue(now)
+		if t == nil {
+			break
+		}
+		t.fire()
+	}
+	return p.actions
+}
+
+// Deadline says when the pod next needs a Tick.
+func (p *Pod) Deadline() (Instant, bool) {
+	if p.mode == finished || len(p.timers.heap) == 0 {
+		return 0, false
+	}
+	return p.timers.heap[0].at, true
+}
+
+func (p *Pod) handle(e Event) {
+	switch e := e.(type) {
+	case Begin:
+		p.begin()
+	case Stop:
+		p.stopOnRequest(e)
+	case Forward:
+		p.forward(e.Signal)
+	case Started:
+		if a := p.current(e.Run, starting); a != nil {
+			a.processStarted()
+		}
+	case StartFailed:
+		if a := p.current(e.Run, starting); a != nil {
+			a.failToStart(ReasonStartError, e.Code, e.Message)
+		}
+	case Exited:
+		if a := p.current(e.Run, running); a != nil {
+			a.processExited(e)
+		}
+	case Cleaned:
+		if a := p.current(e.Run, cleaning); a != nil {
+			a.cleaned(e)
+		}
+	case ProbeDone:
+		if a := p.current(e.Run, running); a != nil {
+			a.probes[e.Kind].done(e)
+		}
+	case HookDone:
+		during := [...]phase{preparing, running, running, postStopping}[e.Kind]
+		if a := p.current(e.Run, during); a != nil {
+			a.hookDone(e)
+		}
+	}
+}
+
+// current returns the run's app, or nil for news that comes too late.
+func (p *Pod) current(run Run, during phase) *app {
+	if a := p.apps[run.App]; a.id == run && a.phase == during {
+		return a
+	}
+	return nil
+}
+
+func (p *Pod) begin() {
+	if p.mode != unbegun {
+		return
+	}
+	if limit := p.spec.ActiveDeadlineSeconds; limit != nil {
+		p.timers.set(&p.deadline, p.now.add(limit.Duration()))
+	}
+	p.startAll(p.now)
+}
+
+func (p *Pod) startAll(notBefore Instant) {
+	p.mode, p.through, p.lostGroup = supervising, 0, nil
+	for _, a := range p.apps {
+		a.revive()
+	}
+	for _, a := range p.apps {
+		if a.parent == nil {
+			a.start(notBefore)
+		}
+	}
+	for _, g := range p.groups {
+		if g.parent == nil {
+			g.start(notBefore)
+		}
+	}
+}
+
+// passPrelude lets the next apps start if a was holding them up.
+func (p *Pod) passPrelude(a *app) {
+	if p.through == len(p.prelude) || p.prelude[p.through] != a {
+		return
+	}
+	p.through++
+	for _, next := range p.gated[p.through] {
+		next.startIfClear()
+	}
+}
+
+func (p *Pod) forward(signal int) {
+	for _, a := range p.apps {
+		if a.phase == running && a.spec.Role == manifest.Main {
+			p.do(Signal{a.id, signal})
+		}
+	}
+}
+
+// settle lets the woken groups act, then sees whether that ends the pod.
+// Groups act here, not where they are woken, so that none is ever re-entered.
+func (p *Pod) settle() {
+	for {
+		for i := 0; i < len(p.woken); i++ {
+			p.woken[i].awake = false
+			p.woken[i].advance()
+		}
+		p.woken = p.woken[:0]
+		switch {
+		case p.mode == supervising && p.essential == 0:
+			p.stop(cause{})
+		case p.mode == restartingAll && p.active == 0:
+			p.startAll(p.startOverAt)
+		case p.mode == stopping && p.active == 0:
+			p.conclude()
+		default:
+			return
+		}
+	}
+}
+
+func (p *Pod) do(a Action) { p.actions = append(p.actions, a) }

@@ -1,0 +1,174 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"podinit/manifest"
+)
+
+// reportLogLines is how much of a failed app's last output the report shows.
+const reportLogLines = 5
+
+// Report is the closing report of a pod that has ended or is held: the result,
+// the cause, and then each app, the one at fault first.
+func (p *Pod) Report() string {
+	why := &p.ending.cause
+	var out strings.Builder
+	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, printable(p.verdict()))
+	if len(why.chain) > 2 {
+		fmt.Fprintf(&out, "  cause: %s\n", strings.Join(why.chain, " -> "))
+	}
+	apps := slices.Clone(p.apps)
+	rank := func(a *app) int {
+		switch {
+		case a == why.app:
+			return 0
+		case a.last != nil && a.last.failed() && a.last.stoppedBy == nobody:
+			return 1
+		default:
+			return 2
+		}
+	}
+	slices.SortStableFunc(apps, func(a, b *app) int { return rank(a) - rank(b) })
+	width := 0
+	for _, a := range apps {
+		width = max(width, len(a.name()))
+	}
+	for _, a := range apps {
+		summary, message := a.account()
+		if len(message) == 1 {
+			summary, message = summary+": "+message[0], nil
+		} else if len(message) > 1 {
+			summary += ":"
+		}
+		fmt.Fprintf(&out, "  %-*s  %s\n", width, a.name(), printable(summary))
+		for _, line := range message {
+			fmt.Fprintf(&out, "  %*s  | %s\n", width, "", printable(line))
+		}
+	}
+	return out.String()
+}
+
+func (p *Pod) verdict() string {
+	why := &p.ending.cause
+	if !why.failed {
+		return join(": ", "succeeded", why.text)
+	}
+	return fmt.Sprintf("failed (exit %d): %s", why.code, why.text)
+}
+
+// account gives an app's line of the report, and the lines of its message.
+func (a *app) account() (summary string, message []string) {
+	exit := a.last
+	switch {
+	case !a.isDown():
+		return "still running", nil
+	case exit == nil && a.skipped == "":
+		return "never started: stopped during its preStart hook", nil
+	case exit == nil:
+		return "never started: " + a.skipped, nil
+	}
+	summary = "exit " + strconv.Itoa(exit.Code)
+	if exit.Signal != 0 {
+		summary += " (" + string(manifest.SignalOf(exit.Signal)) + ")"
+	}
+	if exit.stoppedBy != nobody {
+		summary = "stopped, " + summary
+	}
+	if exit.ran() {
+		summary += " after " + seconds(exit.uptime())
+	}
+	if a.runs > 1 {
+		summary += ", " + plural(a.runs, "run")
+	}
+	// The last output of an app that was told to stop explains nothing.
+	if text := strings.TrimSpace(exit.Message); text != "" && (!exit.fromLog || exit.stoppedBy == nobody) {
+		message = strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	}
+	if exit.fromLog {
+		message = message[max(0, len(message)-reportLogLines):]
+	}
+	return join(": ", summary, exit.Detail), message
+}
+
+func (e *Exit) ran() bool { return e.Reason != ReasonStartError && e.Reason != ReasonPreStartHookError }
+
+// verb says what the app did, to follow its name.
+func (e *Exit) verb() string {
+	switch {
+	case !e.ran():
+		return "could not start"
+	case e.Reason == ReasonOOMKilled:
+		return "ran out of memory"
+	case e.faulted:
+		fault, _, _ := strings.Cut(e.Detail, " failed")
+		return "failed its " + fault
+	case e.Signal != 0:
+		return "was killed by " + string(manifest.SignalOf(e.Signal))
+	default:
+		return "exited with code " + strconv.Itoa(e.Code)
+	}
+}
+
+func (e *Exit) sentence() string {
+	switch {
+	case !e.ran():
+		return join(": ", e.verb(), e.Detail)
+	case e.faulted:
+		return "exited with code " + strconv.Itoa(e.Code) + " after " + seconds(e.uptime())
+	case e.Reason == ReasonOOMKilled:
+		return "was killed after " + seconds(e.uptime()) + ": " + e.Detail
+	default:
+		return join(": ", e.verb()+" after "+seconds(e.uptime()), e.Detail)
+	}
+}
+
+// printable escapes what could steer a terminal or forge a line of ours.
+func printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == '\t' || (unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1)) {
+			out.WriteString(text[:size])
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// seconds writes a duration to about three figures: 4ms, 1.5s, 60s, 2h5m0s.
+func seconds(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < 10*time.Second:
+		return d.Round(10 * time.Millisecond).String()
+	case d < time.Hour:
+		return strconv.FormatFloat(d.Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
+	default:
+		return d.Round(time.Second).String()
+	}
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// join puts sep between a and b if there are both.
+func join(sep, a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + sep + b
+}

@@ -1,0 +1,240 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"podinit/manifest"
+)
+
+// Reasons for the end of a pod or group.
+const (
+	ReasonStopped           = "Stopped"
+	ReasonStopPod           = "StopPod"
+	ReasonExitPolicy        = "ExitPolicy"
+	ReasonAppFailed         = "AppFailed"
+	ReasonInitFailed        = "InitFailed"
+	ReasonDependencyFailed  = "DependencyFailed"
+	ReasonExceedMaxRestarts = "ExceedMaxRestartTimes"
+	ReasonGroupGaveUp       = "GroupGaveUp"
+	ReasonGroupStartFailed  = "GroupStartFailed"
+	ReasonAutoShutdown      = "AutoShutdown"
+	ReasonDeadlineExceeded  = "DeadlineExceeded"
+	ReasonUnkillable        = "Unkillable"
+)
+
+// A cause says why a group or the pod ends. The zero cause is a natural end.
+type cause struct {
+	reason, text string
+	// chain runs from the first failure, through each group that it ended.
+	chain  []string
+	app    *app
+	code   int
+	failed bool
+	signal int
+}
+
+// because adds a reason why this same event ends the pod.
+func (c cause) because(reason, clause string) cause {
+	c.reason, c.text = reason, c.text+", and "+clause
+	return c
+}
+
+// then makes c the cause of a further event.
+func (c cause) then(reason, text string) cause {
+	c.reason, c.text, c.chain = reason, text, append(slices.Clip(c.chain), text)
+	return c
+}
+
+// ending is the state of a pod's stop.
+type ending struct {
+	cause cause
+	// requested: someone outside asked. killed: they would not wait.
+	requested, killed bool
+	deadline          Instant
+	grace, abandon    timer
+}
+
+func (p *Pod) applyExitPolicy(why cause) {
+	if policy := p.spec.ExitPolicy; policy == manifest.OnAny || (policy == manifest.OnAnyFailure && why.failed) {
+		p.stop(why.because(cmp.Or(why.reason, ReasonExitPolicy), "exitPolicy is "+string(policy)))
+	}
+}
+
+func (p *Pod) passDeadline() {
+	p.stop(cause{
+		reason: ReasonDeadlineExceeded, code: CodeDeadline, failed: true,
+		text: "it passed its deadline of " + seconds(p.spec.ActiveDeadlineSeconds.Duration()),
+	})
+}
+
+func (p *Pod) stopOnRequest(e Stop) {
+	p.ending.requested = true
+	if p.mode == held {
+		p.finish()
+		return
+	}
+	p.stop(cause{reason: ReasonStopped, signal: e.Signal, text: cmp.Or(e.Why, "stopped by "+string(manifest.SignalOf(e.Signal)))})
+	if e.Now && !p.ending.killed {
+		p.ending.killed = true
+		p.timers.set(&p.ending.abandon, min(p.ending.abandon.at, p.now.add(abandonAfter)))
+		for _, a := range slices.Backward(p.apps) {
+			a.stopFor(byPod, 0, "at once")
+			if a.phase == cleaning && a.stopTimer.isSet() {
+				a.kill("for what it left running")
+			}
+		}
+	}
+}
+
+// stop ends the pod, in the reverse of its start order. The first cause wins.
+func (p *Pod) stop(why cause) {
+	if p.mode >= stopping {
+		return
+	}
+	for _, a := range p.apps {
+		if a.runs == 0 && a.phase <= waiting {
+			a.skipped = a.obstacle()
+			a.note(Note{Type: NoteSkipped, Message: a.skipped, Text: "never started: " + a.skipped, Routine: true})
+		}
+	}
+	grace := p.spec.TerminationGracePeriodSeconds.Duration()
+	p.mode, p.ending.cause, p.ending.deadline = stopping, why, p.now.add(grace)
+	p.timers.clear(&p.deadline)
+	p.timers.set(&p.ending.grace, p.ending.deadline)
+	p.timers.set(&p.ending.abandon, p.ending.deadline.add(abandonAfter))
+	text := cmp.Or(why.text, "every main app has ended")
+	p.do(Note{Type: NotePodStopping, Reason: why.reason, Message: text, Text: "is stopping: " + text, Routine: why.signal == 0})
+
+	var last []*app
+	for _, a := range slices.Backward(p.apps) {
+		a.stopProbing()
+		a.shortenStop(grace)
+		// As under the kubelet, a sidecar's preStop does not wait for its turn.
+		if a.spec.Role == manifest.Sidecar && a.phase == running && !a.run.stop.asked && min(grace, a.grace()) > 0 {
+			a.beginPreStop()
+		}
+		if a.followers == 0 {
+			last = append(last, a)
+		}
+	}
+	for _, a := range last {
+		p.takeTurn(a)
+	}
+}
+
+// takeTurn stops an app once all that started after it are gone.
+func (p *Pod) takeTurn(a *app) {
+	if a.isDown() {
+		p.release(a)
+		return
+	}
+	p.stopApp(a)
+}
+
+func (p *Pod) stopApp(a *app) {
+	a.stopFor(byPod, min(a.grace(), p.spec.TerminationGracePeriodSeconds.Duration()), "with the pod")
+}
+
+// release passes the turn from an app that is gone to those it followed.
+func (p *Pod) release(a *app) {
+	for _, earlier := range a.follows {
+		if earlier.followers--; earlier.followers == 0 {
+			p.takeTurn(earlier)
+		}
+	}
+}
+
+// stopStragglers gives up on the order at the deadline, so that each app still
+// gets its signal.
+func (p *Pod) stopStragglers() {
+	for _, a := range slices.Backward(p.apps) {
+		p.stopApp(a)
+	}
+}
+
+func (p *Pod) capToDeadline(t Instant) Instant {
+	if p.mode == stopping {
+		return min(t, p.ending.deadline)
+	}
+	return t
+}
+
+// restartAll stops every app at once, with no preStop, as the kubelet does.
+func (p *Pod) restartAll(notBefore Instant) {
+	p.mode, p.startOverAt = restartingAll, notBefore
+	for _, g := range p.groups {
+		g.phase = groupDown
+	}
+	for _, a := range slices.Backward(p.apps) {
+		a.stopFor(byRestartAll, min(a.grace(), lastChance), "to restart with the whole pod")
+	}
+}
+
+func (p *Pod) abandon() {
+	var stuck []string
+	for _, a := range p.apps {
+		if !a.isDown() {
+			stuck = append(stuck, a.name())
+		}
+	}
+	p.ending.cause = cause{
+		reason: ReasonUnkillable, code: CodeInternal, failed: true,
+		text: strings.Join(stuck, ", ") + " could not be killed; a process may be frozen or stuck in the kernel",
+	}
+	p.finish()
+}
+
+// conclude settles the result once every app is down.
+func (p *Pod) conclude() {
+	p.timers.clear(&p.ending.grace)
+	p.timers.clear(&p.ending.abandon)
+	why := &p.ending.cause
+	if why.reason == "" || why.reason == ReasonStopped {
+		p.judgeByApps(why)
+	}
+	if why.failed {
+		why.code = cmp.Or(why.code, 1)
+	}
+	if !why.failed || !p.spec.HoldOnFailure || p.ending.requested {
+		p.finish()
+		return
+	}
+	p.mode = held
+	p.do(Note{Type: NoteHeld, ExitCode: &why.code, Reason: why.reason, Message: why.text, Text: "is held for inspection until it is told to stop"})
+	p.do(Hold{})
+}
+
+// judgeByApps finds the result of a pod that no one exit stopped.
+func (p *Pod) judgeByApps(why *cause) {
+	verdict := cause{}
+	failed := slices.IndexFunc(p.apps, func(a *app) bool {
+		return a.spec.Role == manifest.Main && a.last != nil && a.last.failed() && a.last.stoppedBy <= byPod
+	})
+	switch {
+	case failed >= 0 && p.lostGroup != nil && p.lostGroup.app == p.apps[failed]:
+		verdict = *p.lostGroup
+		verdict.code = p.apps[failed].last.Code
+	case failed >= 0 && p.apps[failed].gaveUp:
+		a := p.apps[failed]
+		verdict = a.blame(ReasonExceedMaxRestarts, true, a.name()+" gave up after "+a.budget.String())
+	case failed >= 0:
+		a := p.apps[failed]
+		verdict = a.blame(ReasonAppFailed, true, a.name()+" "+a.last.verb())
+	case p.lostGroup != nil:
+		verdict = *p.lostGroup
+		verdict.code = 1
+	case why.signal != 0 && slices.ContainsFunc(p.apps, func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 }):
+		verdict = cause{code: 128 + why.signal, failed: true}
+	}
+	verdict.reason, verdict.text = cmp.Or(why.reason, verdict.reason), cmp.Or(why.text, verdict.text)
+	*why = verdict
+}
+
+func (p *Pod) finish() {
+	p.mode = finished
+	why := &p.ending.cause
+	p.do(Note{Type: NoteFinished, ExitCode: &why.code, Reason: why.reason, Message: why.text, Text: p.verdict(), Routine: true})
+	p.do(Finish{why.code})
+}
