@@ -1,0 +1,53 @@
+package reaper
+
+import (
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Process is a child that a Reaper waits for.
+type Process struct {
+	pid  int
+	done chan struct{}
+
+	mu     sync.Mutex
+	pidfd  int
+	ended  bool
+	status Status
+}
+
+func (p *Process) end(status Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = unix.Close(p.pidfd)
+	p.ended, p.status = true, status
+	close(p.done)
+}
+
+// Done is closed when the process has been reaped.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait blocks until the process has been reaped.
+func (p *Process) Wait() Status {
+	<-p.done
+	return p.status
+}
+
+// Signal never blocks, and never reaches another process that has taken the
+// pid. It does nothing once the process has ended.
+func (p *Process) Signal(signal int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.ended {
+		_ = unix.PidfdSendSignal(p.pidfd, unix.Signal(signal), nil, 0)
+	}
+}
+
+// KillGroup kills the process and the process group that it leads. The kernel
+// keeps a group's id from reuse while it has members, so this is safe up to
+// the moment after the leader has been reaped, but not later.
+func (p *Process) KillGroup() {
+	p.Signal(int(unix.SIGKILL))
+	_ = unix.Kill(-p.pid, unix.SIGKILL)
+}
