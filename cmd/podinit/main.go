@@ -1,0 +1,82 @@
+// Command podinit runs a pod and is its PID 1.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/urfave/cli/v2"
+
+	"podinit/manifest"
+	"podinit/policy"
+)
+
+func main() {
+	os.Exit(runCommandLine(os.Args, os.Stdin, os.Stdout, os.Stderr))
+}
+
+// An exitCode ends podinit with that code and no further message.
+type exitCode int
+
+func (c exitCode) Error() string { return "exit " + strconv.Itoa(int(c)) }
+
+func runCommandLine(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	app := newApp()
+	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
+	err := app.Run(flagsFirst(app, args))
+	var code exitCode
+	var problems manifest.Problems
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	case errors.As(err, &problems):
+		_, _ = fmt.Fprintln(stderr, problems)
+	default:
+		_, _ = fmt.Fprintln(stderr, "podinit:", err)
+	}
+	return policy.CodeInternal
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:  "podinit",
+		Usage: "run a pod without a cluster, supervise its apps, and say why they died",
+		Description: `Examples:
+  podinit run pod.json          run a pod until it ends; Ctrl-C stops it
+  podinit validate pod.yaml     list every error, start nothing
+  podinit run --help            the flags of one command`,
+		Commands:                  commands(),
+		Flags:                     []cli.Flag{rootFlag()},
+		Version:                   currentVersion().Version,
+		DisableSliceFlagSeparator: true,
+		Action:                    unknownCommand,
+		OnUsageError:              usageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+	}
+	for _, command := range app.Commands {
+		// Without this a manifest named "help" or "h" could not be given.
+		command.HideHelpCommand = true
+		command.OnUsageError = usageError
+	}
+	return app
+}
+
+func unknownCommand(c *cli.Context) error {
+	if !c.Args().Present() {
+		return cli.ShowAppHelp(c)
+	}
+	name := c.Args().First()
+	if info, err := os.Stat(name); err == nil && !info.IsDir() {
+		return fmt.Errorf("%q is not a command; did you mean `podinit run %s`?", name, name)
+	}
+	return fmt.Errorf("%q is not a command; `podinit --help` lists them", name)
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	return fmt.Errorf("%w; see `%s --help`", err, c.Command.HelpName)
+}
