@@ -1,0 +1,80 @@
+package seccomp
+
+import (
+	"slices"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// boundRules is a rule set as one ABI numbers it.
+type boundRules struct {
+	rules []rule
+	// uses holds a syscall's number above an index into rules, so that sorting
+	// plain integers groups them by syscall and keeps the profile's order.
+	uses []uint64
+	// newest is the highest number that the profile names, whatever its action.
+	newest uint32
+}
+
+func (s *ruleSet) bind(abi abi) *boundRules {
+	names := 0
+	for _, e := range s.entries {
+		names += len(e.syscalls)
+	}
+	b := &boundRules{rules: make([]rule, 0, len(s.entries)), uses: make([]uint64, 0, names)}
+	for _, e := range s.entries {
+		b.add(abi, e)
+	}
+	slices.Sort(b.uses)
+	return b
+}
+
+func (b *boundRules) add(abi abi, e entry) {
+	firstRule := len(b.rules)
+	b.rules = append(b.rules, e.rules...)
+	for _, row := range e.syscalls {
+		number := row.numbers[abi.column]
+		multiplexed := abi.arch == specs.ArchX86 && b.addMultiplexed(row.name, e.rules)
+		if number == none {
+			continue
+		}
+		for i := range e.rules {
+			b.use(number, firstRule+i)
+		}
+		// libseccomp gives runc no number for a multiplexed call, even one that has its own.
+		if !multiplexed {
+			b.newest = max(b.newest, number)
+		}
+	}
+}
+
+func (b *boundRules) addMultiplexed(name string, rules []rule) bool {
+	number, selector, ok := x86Multiplexer(name)
+	if !ok {
+		return false
+	}
+	for _, r := range rules {
+		b.use(number, len(b.rules))
+		b.rules = append(b.rules, r.multiplexed(selector))
+	}
+	return true
+}
+
+func (b *boundRules) use(number uint32, rule int) {
+	b.uses = append(b.uses, uint64(number)<<32|uint64(rule))
+}
+
+// bySyscall yields each number that has rules, lowest first. It reuses the slice.
+func (b *boundRules) bySyscall(yield func(number uint32, rules []rule) bool) {
+	var rules []rule
+	for i, use := range b.uses {
+		rules = append(rules, b.rules[uint32(use)])
+		if i+1 < len(b.uses) && b.uses[i+1]>>32 == use>>32 {
+			continue
+		}
+		if !yield(uint32(use>>32), rules) {
+			return
+		}
+		rules = rules[:0]
+	}
+}
