@@ -1,0 +1,63 @@
+// Package netprobe checks an app over the pod's loopback interface, by the
+// kubelet's rules. Each check returns nil for a pass, and otherwise one short
+// line for the user. It ends when its context does, and keeps nothing open.
+package netprobe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"syscall"
+
+	"podinit/manifest"
+)
+
+// TCP passes if the port accepts a connection.
+func TCP(ctx context.Context, action *manifest.TCPSocketAction) error {
+	conn, err := dial(ctx, action.Host, string(action.Port))
+	if err != nil {
+		return explain(ctx, err)
+	}
+	_ = conn.Close()
+	return nil
+}
+
+// dial is the only way out of this package. It never asks a resolver, and
+// refuses any host but a loopback one.
+func dial(ctx context.Context, host, port string) (net.Conn, error) {
+	addresses, err := loopbackAddresses(host)
+	if err != nil {
+		return nil, err
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 {
+		return nil, fmt.Errorf("%q is not a port number", port)
+	}
+	dialer := net.Dialer{KeepAlive: -1}
+	for i, address := range addresses {
+		conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, uint16(number)))
+		if err == nil {
+			return conn, nil
+		}
+		// A pod may have no IPv6, which says nothing about the app.
+		if ended(ctx) != nil || (i == 0 && !errors.Is(err, syscall.ECONNREFUSED)) {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("%w on port %d", syscall.ECONNREFUSED, number)
+}
+
+// loopbackAddresses lists what to try for host, in order.
+func loopbackAddresses(host string) ([]netip.Addr, error) {
+	if host == "" || host == "localhost" {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+	}
+	address, err := netip.ParseAddr(host)
+	if err != nil || !address.IsLoopback() {
+		return nil, fmt.Errorf("host %q is outside the pod", host)
+	}
+	return []netip.Addr{address.Unmap()}, nil
+}
