@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"time"
 
 	"podinit/manifest"
@@ -66,7 +67,7 @@ func newApp(p *Pod, index int, spec *manifest.App) *app {
 	a := &app{
 		pod: p, spec: spec, id: Run{App: index},
 		budget:  budget{limit: spec.MaxRestarts, window: spec.WithinSeconds},
-		backoff: backoff{settings: spec.Backoff},
+		backoff: backoff{settings: cmp.Or(spec.Backoff, p.spec.Backoff)},
 	}
 	a.wake.fire = a.startIfClear
 	a.stopTimer.fire = a.stopTimeUp
@@ -165,9 +166,12 @@ func (a *app) processStarted() {
 }
 
 func (a *app) hookDone(e HookDone) {
+	if e.Kind == manifest.PreStop && a.run.stop.preStop != hookRunning {
+		return
+	}
 	failure := ""
 	if e.Code != 0 {
-		failure = e.Kind.String() + " hook failed: " + e.Message
+		failure = join(": ", e.Kind.String()+" hook failed", e.Message)
 		a.note(Note{Type: NoteHookFailed, Reason: e.Kind.String(), ExitCode: &e.Code, Message: e.Message, Text: failure})
 	}
 	switch {
@@ -289,13 +293,18 @@ func (a *app) cleaned(e Cleaned) {
 	case exit.Message == "" && exit.Code != 0 && a.spec.TerminationMessagePolicy == manifest.FallbackToLogsOnError:
 		exit.Message, exit.fromLog = e.Log, true
 	}
-	if a.owesPostStop() && !a.pod.ending.killed {
-		a.phase, a.run.postStopDone = postStopping, true
-		a.pod.do(Hook{a.id, manifest.PostStop})
-		a.limitPostStop()
+	if !a.owesPostStop() {
+		a.endRun()
 		return
 	}
-	a.endRun()
+	a.run.postStopDone = true
+	if a.pod.ending.killed {
+		a.clean(0)
+		return
+	}
+	a.phase = postStopping
+	a.pod.do(Hook{a.id, manifest.PostStop})
+	a.limitPostStop()
 }
 
 func (a *app) note(n Note) {

@@ -102,7 +102,12 @@ func (a *app) react(exit *Exit) {
 	default:
 		a.budget.charge(p.now)
 		p.budget.charge(p.now)
-		report.restart, report.notBefore = true, exit.FinishedAt.add(a.backoff.delay(exit.uptime()))
+		report.restart, report.notBefore = true, exit.FinishedAt
+		// A member has no back-off unless it asks, since its group's budget ends a
+		// crash loop. restartAll renews that budget, so it always backs off.
+		if a.spec.Backoff != nil || reaction == manifest.RestartAll {
+			report.notBefore = exit.FinishedAt.add(a.backoff.delay(exit.uptime()))
+		}
 		a.restart(reaction, report)
 	}
 }
@@ -154,10 +159,11 @@ func (a *app) endForGood(report departure) {
 	a.retire()
 }
 
-// blame makes the app's last exit the cause of something.
+// blame makes the app's last exit the cause of something. An exit that podinit
+// asked for lends no code.
 func (a *app) blame(reason string, failed bool, text string) cause {
 	c := cause{reason: reason, text: text, app: a, failed: failed}
-	if a.last != nil {
+	if a.last != nil && a.last.stoppedBy == nobody {
 		c.code = a.last.Code
 		c.chain = []string{a.name() + " " + a.last.verb()}
 	}

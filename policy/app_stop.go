@@ -6,7 +6,7 @@ import (
 	"podinit/manifest"
 )
 
-const sigkill = 9
+const sigkill, sigterm = 9, 15
 
 // A stopper is who asked an app to stop.
 type stopper int
@@ -113,6 +113,8 @@ func (a *app) driveStop() {
 		a.setKillTimer()
 	case a.pod.now < stop.deadline && a.beginPreStop():
 		a.pod.timers.set(&a.stopTimer, stop.deadline)
+	case stop.preStop == hookRunning:
+		a.giveUpOnHook(manifest.PreStop)
 	default:
 		stop.signalled, stop.signalledAt = true, a.pod.now
 		a.pod.do(Signal{a.id, a.spec.Lifecycle.StopSignal.Number()})
@@ -135,10 +137,13 @@ func (a *app) setKillTimer() {
 }
 
 // limitPostStop gives the hook a grace period of its own, within the pod's
-// deadline but never less than lastChance.
+// deadline but at least lastChance, as long as the pod is not abandoned first.
 func (a *app) limitPostStop() {
 	p := a.pod
 	limit := max(p.capToDeadline(p.now.add(a.grace())), p.now.add(lastChance))
+	if p.mode == stopping {
+		limit = min(limit, p.ending.deadline.add(2*lastChance))
+	}
 	if p.ending.killed {
 		limit = p.now
 	}
@@ -150,15 +155,19 @@ func (a *app) limitPostStop() {
 func (a *app) stopTimeUp() {
 	switch stop := &a.run.stop; {
 	case a.phase == postStopping:
-		a.hookDone(HookDone{Kind: manifest.PostStop, Code: CodeDeadline, Message: "it ran out of time"})
+		a.giveUpOnHook(manifest.PostStop)
 	case a.phase == cleaning:
 		a.kill("for what it left running")
 	case !stop.signalled:
-		a.hookDone(HookDone{Kind: manifest.PreStop, Code: CodeDeadline, Message: "it ran out of time"})
+		a.giveUpOnHook(manifest.PreStop)
 	default:
 		stop.expired = true
 		a.kill("as its grace period is over")
 	}
+}
+
+func (a *app) giveUpOnHook(kind manifest.HookKind) {
+	a.hookDone(HookDone{Kind: kind, Code: CodeDeadline, Message: "it ran out of time"})
 }
 
 func (a *app) kill(why string) {

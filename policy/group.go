@@ -41,6 +41,8 @@ type group struct {
 	restartedAt Instant
 	restarts    int
 	ended       *cause
+	// lost is set while the group has given up and nothing is to start it again.
+	lost bool
 }
 
 func newGroup(p *Pod, spec *manifest.Group) *group {
@@ -59,6 +61,7 @@ func (g *group) retire() {
 }
 
 func (g *group) revive() {
+	g.lost = false
 	for _, m := range g.members {
 		m.revive()
 	}
@@ -75,7 +78,7 @@ func (g *group) wake() {
 func (g *group) start(notBefore Instant) {
 	g.phase, g.toStop, g.mailbox, g.next, g.farewell, g.ended = groupStarting, nil, nil, 0, nil, nil
 	g.budget.reset()
-	g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, g.pod.now
+	g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, max(g.pod.now, notBefore)
 	for i, m := range g.members {
 		*m.standing() = seat{parent: g, position: i, due: true, notBefore: notBefore}
 	}
@@ -127,8 +130,12 @@ func (g *group) stopLast() bool {
 		}
 	}
 	g.toStop = g.toStop[:len(g.toStop)-1]
-	// As in OTP, a member that left as it was about to be stopped costs nothing.
 	s := m.standing()
+	if s.departure != nil && s.departure.failedToStart {
+		// A sibling's restart must not turn into a retry of a first start.
+		return true
+	}
+	// As in OTP, a member that left as it was about to be stopped costs the group nothing.
 	s.departure = nil
 	switch {
 	case g.phase == groupClosing || s.dropped:
@@ -241,9 +248,7 @@ func (g *group) closed() {
 	}
 	g.reportDeparture(g, *d)
 	if !d.restart && d.cause.reason == ReasonGroupGaveUp {
-		if g.pod.lostGroup == nil {
-			g.pod.lostGroup = &d.cause
-		}
+		g.lost = true
 		g.pod.applyExitPolicy(d.cause)
 	}
 }

@@ -52,7 +52,7 @@ func (s *seat) reportStarted() {
 }
 
 func (s *seat) reportDeparture(m member, d departure) {
-	s.departure, s.proven = &d, !d.failedToStart
+	s.departure, s.due, s.proven = &d, d.restart, !d.failedToStart
 	s.parent.mailbox = append(s.parent.mailbox, m)
 	s.parent.wake()
 }

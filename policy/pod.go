@@ -32,8 +32,6 @@ type Pod struct {
 	budget budget
 	// active counts the apps that run or are due to; essential leaves out sidecars.
 	active, essential int
-	// lostGroup is the first group that gave up for good.
-	lostGroup *cause
 	// startOverAt is when a restartAll may start the first app.
 	startOverAt Instant
 	ending      ending
@@ -170,7 +168,7 @@ func (p *Pod) begin() {
 }
 
 func (p *Pod) startAll(notBefore Instant) {
-	p.mode, p.through, p.lostGroup = supervising, 0, nil
+	p.mode, p.through = supervising, 0
 	for _, a := range p.apps {
 		a.revive()
 	}
@@ -181,6 +179,7 @@ func (p *Pod) startAll(notBefore Instant) {
 	}
 	for _, g := range p.groups {
 		if g.parent == nil {
+			g.revive()
 			g.start(notBefore)
 		}
 	}

@@ -69,8 +69,6 @@ func (a *app) account() (summary string, message []string) {
 	switch {
 	case !a.isDown():
 		return "still running", nil
-	case exit == nil && a.skipped == "":
-		return "never started: stopped during its preStart hook", nil
 	case exit == nil:
 		return "never started: " + a.skipped, nil
 	}

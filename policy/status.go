@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 
 	"podinit/manifest"
@@ -59,7 +60,7 @@ func (p *Pod) Status() Status {
 		if why.failed {
 			s.Phase = Failed
 		}
-	case !s.Initialized || p.mode == restartingAll || slices.ContainsFunc(p.apps, func(a *app) bool { return a.runs == 0 }):
+	case !s.Initialized || p.mode == restartingAll || slices.ContainsFunc(p.apps, (*app).awaitsFirstRun):
 		s.Phase = Pending
 	}
 	for _, a := range p.apps {
@@ -75,6 +76,8 @@ func (p *Pod) Status() Status {
 	return s
 }
 
+func (a *app) awaitsFirstRun() bool { return a.runs == 0 && !a.retired }
+
 func (a *app) status() AppStatus {
 	s := AppStatus{Previous: a.last, Restarts: max(0, a.runs-1)}
 	over := a.phase == idle && (a.retired || a.pod.mode >= stopping)
@@ -84,7 +87,7 @@ func (a *app) status() AppStatus {
 	case over && a.last != nil:
 		s.Ended, s.Previous = a.last, a.previous
 	case over:
-		s.Waiting = &Waiting{"Skipped", a.skipped}
+		s.Waiting = &Waiting{"Skipped", cmp.Or(a.skipped, a.obstacle())}
 	case a.phase > waiting:
 		s.Waiting = &Waiting{Reason: "ContainerCreating"}
 	case a.wake.isSet():
@@ -110,7 +113,7 @@ func (a *app) obstacle() string {
 		return "waiting for sidecar " + p.prelude[p.through].name() + " to start"
 	}
 	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
-		if g := s.parent; g.phase != groupDown && g.next < s.position {
+		if g := s.parent; (!g.isDown() || g.ended != nil) && g.next < s.position {
 			return "waiting for " + g.members[g.next].name() + " to start"
 		}
 	}

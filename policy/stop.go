@@ -94,8 +94,10 @@ func (p *Pod) stop(why cause) {
 		return
 	}
 	for _, a := range p.apps {
-		if a.runs == 0 && a.phase <= waiting {
-			a.skipped = a.obstacle()
+		if a.runs == 0 && a.phase != starting {
+			if a.skipped = a.obstacle(); a.phase > waiting {
+				a.skipped = "stopped during its preStart hook"
+			}
 			a.note(Note{Type: NoteSkipped, Message: a.skipped, Text: "never started: " + a.skipped, Routine: true})
 		}
 	}
@@ -111,6 +113,10 @@ func (p *Pod) stop(why cause) {
 	for _, a := range slices.Backward(p.apps) {
 		a.stopProbing()
 		a.shortenStop(grace)
+		// Left to wait its turn, it would be started when its hook ends.
+		if a.phase == preparing {
+			p.stopApp(a)
+		}
 		// As under the kubelet, a sidecar's preStop does not wait for its turn.
 		if a.spec.Role == manifest.Sidecar && a.phase == running && !a.run.stop.asked && min(grace, a.grace()) > 0 {
 			a.beginPreStop()
@@ -208,28 +214,52 @@ func (p *Pod) conclude() {
 
 // judgeByApps finds the result of a pod that no one exit stopped.
 func (p *Pod) judgeByApps(why *cause) {
-	verdict := cause{}
-	failed := slices.IndexFunc(p.apps, func(a *app) bool {
-		return a.spec.Role == manifest.Main && a.last != nil && a.last.failed() && a.last.stoppedBy <= byPod
-	})
+	verdict := p.firstFailure()
+	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 }
 	switch {
-	case failed >= 0 && p.lostGroup != nil && p.lostGroup.app == p.apps[failed]:
-		verdict = *p.lostGroup
-		verdict.code = p.apps[failed].last.Code
-	case failed >= 0 && p.apps[failed].gaveUp:
-		a := p.apps[failed]
-		verdict = a.blame(ReasonExceedMaxRestarts, true, a.name()+" gave up after "+a.budget.String())
-	case failed >= 0:
-		a := p.apps[failed]
-		verdict = a.blame(ReasonAppFailed, true, a.name()+" "+a.last.verb())
-	case p.lostGroup != nil:
-		verdict = *p.lostGroup
-		verdict.code = 1
-	case why.signal != 0 && slices.ContainsFunc(p.apps, func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 }):
-		verdict = cause{code: 128 + why.signal, failed: true}
+	case why.reason != ReasonStopped:
+		*why = verdict
+		return
+	case !verdict.failed && slices.ContainsFunc(p.apps, neverRan):
+		verdict = cause{code: 128 + cmp.Or(why.signal, sigterm), failed: true}
+	case verdict.app != nil && verdict.app.last.stoppedBy != byPod:
+		why.text += ", and " + verdict.text
 	}
-	verdict.reason, verdict.text = cmp.Or(why.reason, verdict.reason), cmp.Or(why.text, verdict.text)
+	verdict.reason, verdict.text = why.reason, why.text
 	*why = verdict
+}
+
+// firstFailure blames the first main app whose last exit failed, else the first
+// group that gave up for good. Without either it returns the zero cause.
+func (p *Pod) firstFailure() cause {
+	for _, a := range p.apps {
+		if a.spec.Role == manifest.Main && a.last != nil && a.last.failed() && a.last.stoppedBy <= byPod {
+			return a.failure()
+		}
+	}
+	for _, g := range p.groups {
+		if g.lost {
+			verdict := *g.ended
+			verdict.code = 1
+			return verdict
+		}
+	}
+	return cause{}
+}
+
+// failure tells the most that came of the app's last exit.
+func (a *app) failure() cause {
+	verdict := a.blame(ReasonAppFailed, true, a.name()+" "+a.last.verb())
+	if a.gaveUp {
+		verdict.reason, verdict.text = ReasonExceedMaxRestarts, a.name()+" gave up after "+a.budget.String()
+	}
+	for g := a.parent; g != nil; g = g.parent {
+		if g.lost && g.ended.app == a {
+			verdict = *g.ended
+		}
+	}
+	verdict.code = a.last.Code
+	return verdict
 }
 
 func (p *Pod) finish() {

@@ -1,0 +1,110 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"podinit/manifest"
+	"podinit/policy"
+)
+
+// scripted stands in for the message of a real failure.
+const scripted = "simulated failure"
+
+// codeNotFound is the code of a command that does not exist.
+const codeNotFound = 127
+
+// A process is the pretend process of an app's latest run.
+type process struct {
+	run   policy.Run
+	alive bool
+	// failingStart counts down as starts fail.
+	failingStart []startFault
+	// runsAtOnce counts the runs that began at lastRunAt.
+	runsAtOnce int
+	lastRunAt  time.Duration
+}
+
+// end reports whether the run was alive until now.
+func (p *process) end(run policy.Run) bool {
+	if p.run != run || !p.alive {
+		return false
+	}
+	p.alive = false
+	return true
+}
+
+func (d death) of(run policy.Run) policy.Exited {
+	return policy.Exited{Run: run, Code: d.code, Signal: d.signal, OOM: d.oom}
+}
+
+// beginRun notes a new run, which a preStart hook or a start opens.
+func (sim *simulation) beginRun(run policy.Run) {
+	p := &sim.processes[run.App]
+	if p.run == run {
+		return
+	}
+	if p.lastRunAt != sim.now {
+		p.runsAtOnce = 0
+	}
+	p.run, p.lastRunAt = run, sim.now
+	if p.runsAtOnce++; p.runsAtOnce > maxRunsAtOnce {
+		sim.failure = fmt.Errorf("%s starts more than %d times at %ss with no time passing; give it a back-off or a restart budget, or let each run take some time",
+			sim.pod.Apps[run.App].Name, maxRunsAtOnce, formatSeconds(sim.now))
+	}
+}
+
+func (sim *simulation) start(run policy.Run) {
+	sim.beginRun(run)
+	p := &sim.processes[run.App]
+	for i := range p.failingStart {
+		if fault := &p.failingStart[i]; fault.count > 0 && covers([]span{fault.span}, sim.now) {
+			fault.count--
+			sim.answer(policy.StartFailed{Run: run, Code: codeNotFound, Message: scripted})
+			return
+		}
+	}
+	p.alive = true
+	sim.answer(policy.Started{Run: run})
+	awaitsCue := func(c cue) bool { return c.signal == 0 && c.app == run.App }
+	if end := sim.habits[run.App].eachRun; end != nil {
+		sim.delay(end.when, end.of(run))
+	} else if sim.pod.Apps[run.App].Role == manifest.Init && !slices.ContainsFunc(sim.cuesLeft, awaitsCue) {
+		sim.delay(0, death{}.of(run))
+	}
+}
+
+func (sim *simulation) signal(s policy.Signal, forwarded bool) {
+	sim.remark(sim.pod.Apps[s.Run.App].Name, "gets "+string(manifest.SignalOf(s.Signal)))
+	end := sim.habits[s.Run.App].onStop
+	if s.Signal == sigkill {
+		end = killedBy(sigkill)
+	}
+	if !forwarded {
+		sim.delay(end.when, end.of(s.Run))
+	}
+}
+
+func (sim *simulation) probe(p policy.Probe) {
+	done := policy.ProbeDone{Run: p.Run, Kind: p.Kind}
+	if covers(sim.habits[p.Run.App].failingProbe[p.Kind], sim.now) {
+		done.Outcome, done.Message = policy.Fail, scripted
+	}
+	sim.answer(done)
+}
+
+func (sim *simulation) hook(h policy.Hook) {
+	sim.beginRun(h.Run)
+	app := sim.pod.Apps[h.Run.App]
+	sim.remark(app.Name, "runs its "+h.Kind.String()+" hook")
+	done := policy.HookDone{Run: h.Run, Kind: h.Kind}
+	if covers(sim.habits[h.Run.App].failingHook[h.Kind], sim.now) {
+		done.Code, done.Message = 1, scripted
+	}
+	if sleep := app.Hook(h.Kind).Sleep; sleep != nil {
+		sim.delay(sleep.Seconds.Duration(), done)
+	} else {
+		sim.answer(done)
+	}
+}

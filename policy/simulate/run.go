@@ -1,0 +1,199 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"podinit/manifest"
+	"podinit/policy"
+)
+
+// Bounds that make every simulation end.
+const (
+	// aftermath is how long a script without `until` runs past its last time.
+	aftermath = 10 * time.Minute
+	// maxRunsAtOnce is how often an app may start with no time passing.
+	maxRunsAtOnce = 1000
+	maxLines      = 200_000
+	maxSteps      = 20_000_000
+)
+
+type simulation struct {
+	*Script
+	policy    *policy.Pod
+	processes []process
+	result    Result
+
+	now time.Duration
+	// answers take no time. delayed is in order of time, and so is cuesLeft.
+	answers  []policy.Event
+	delayed  []delayedEvent
+	cuesLeft []cue
+
+	stopping, interrupted bool
+	failure               error
+}
+
+type delayedEvent struct {
+	at    time.Duration
+	event policy.Event
+}
+
+// Run plays the script. It fails only if the simulation is too long to finish.
+func (s *Script) Run() (*Result, error) {
+	sim := &simulation{
+		Script: s, policy: policy.New(s.pod), processes: make([]process, len(s.pod.Apps)),
+		answers:  []policy.Event{policy.Begin{}},
+		cuesLeft: slices.SortedStableFunc(slices.Values(s.cues), func(a, b cue) int { return cmp.Compare(a.at, b.at) }),
+	}
+	for i := range sim.processes {
+		sim.processes[i].failingStart = slices.Clone(s.habits[i].failingStart)
+	}
+	for steps := 0; !sim.result.Finished && sim.advance(); steps++ {
+		if sim.failure != nil {
+			return nil, sim.failure
+		}
+		if steps > maxSteps || len(sim.result.Timeline) > maxLines {
+			return nil, fmt.Errorf("the simulation is too long: it has only reached %ss; end it before that with --until", formatSeconds(sim.now))
+		}
+	}
+	return sim.conclude(), nil
+}
+
+func (sim *simulation) limit() time.Duration {
+	switch {
+	case sim.until != nil:
+		return *sim.until
+	case sim.stopping:
+		// A stop has a deadline of its own.
+		return forever - 1
+	default:
+		return sim.lastMention + aftermath
+	}
+}
+
+// advance does the next thing, if there is one within the limit. At any one
+// time, the pod settles before each cue.
+func (sim *simulation) advance() bool {
+	if len(sim.answers) > 0 {
+		answer := sim.answers[0]
+		sim.answers = sim.answers[1:]
+		sim.step(answer)
+		return true
+	}
+	delayedAt, tickAt, cueAt := forever, forever, forever
+	if len(sim.delayed) > 0 {
+		delayedAt = sim.delayed[0].at
+	}
+	if at, set := sim.policy.Deadline(); set {
+		tickAt = time.Duration(at)
+	}
+	if len(sim.cuesLeft) > 0 {
+		cueAt = sim.cuesLeft[0].at
+	}
+	next := min(delayedAt, tickAt, cueAt)
+	if next > sim.limit() {
+		return false
+	}
+	switch sim.now = next; next {
+	case delayedAt:
+		due := sim.delayed[0]
+		sim.delayed = sim.delayed[1:]
+		sim.step(due.event)
+	case tickAt:
+		sim.step(policy.Tick{})
+	default:
+		due := sim.cuesLeft[0]
+		sim.cuesLeft = sim.cuesLeft[1:]
+		sim.play(due)
+	}
+	return true
+}
+
+func (sim *simulation) answer(e policy.Event) { sim.answers = append(sim.answers, e) }
+
+func (sim *simulation) delay(by time.Duration, e policy.Event) {
+	if by == forever {
+		return
+	}
+	at := sim.now + by
+	place := sort.Search(len(sim.delayed), func(i int) bool { return sim.delayed[i].at > at })
+	sim.delayed = slices.Insert(sim.delayed, place, delayedEvent{at, e})
+}
+
+func (sim *simulation) play(c cue) {
+	if c.signal == 0 {
+		if p := &sim.processes[c.app]; p.alive {
+			sim.step(c.death.of(p.run))
+		} else {
+			sim.miss(c, "it was not running")
+		}
+		return
+	}
+	sim.remark("", "gets "+string(manifest.SignalOf(c.signal)))
+	if c.signal != sigterm && c.signal != sigint {
+		sim.step(policy.Forward{Signal: c.signal})
+		return
+	}
+	again := c.signal == sigint && sim.interrupted
+	sim.interrupted = sim.interrupted || c.signal == sigint
+	sim.step(policy.Stop{Signal: c.signal, Now: again})
+}
+
+func (sim *simulation) step(e policy.Event) {
+	if exit, isExit := e.(policy.Exited); isExit && !sim.processes[exit.Run.App].end(exit.Run) {
+		return
+	}
+	_, forwarding := e.(policy.Forward)
+	for _, action := range sim.policy.Step(policy.Instant(sim.now), e) {
+		switch action := action.(type) {
+		case policy.Note:
+			sim.stopping = sim.stopping || action.Type == policy.NotePodStopping
+			sim.result.Timeline = append(sim.result.Timeline, Line{sim.now, action})
+		case policy.Start:
+			sim.start(action.Run)
+		case policy.Signal:
+			sim.signal(action, forwarding)
+		case policy.Kill:
+			sim.answer(killedBy(sigkill).of(action.Run))
+		case policy.Clean:
+			sim.answer(policy.Cleaned{Run: action.Run})
+		case policy.Probe:
+			sim.probe(action)
+		case policy.Hook:
+			sim.hook(action)
+		case policy.Finish:
+			sim.result.Finished = true
+		}
+	}
+}
+
+func (sim *simulation) remark(app, text string) {
+	sim.result.Timeline = append(sim.result.Timeline, Line{sim.now, policy.Note{App: app, Text: text}})
+}
+
+func (sim *simulation) miss(c cue, why string) {
+	what := string(manifest.SignalOf(c.signal))
+	if c.signal == 0 {
+		what = "the exit of " + sim.pod.Apps[c.app].Name
+	}
+	sim.result.Missed = append(sim.result.Missed, fmt.Sprintf("%s at %ss did not happen: %s", what, formatSeconds(c.at), why))
+}
+
+func (sim *simulation) conclude() *Result {
+	r := &sim.result
+	status := sim.policy.Status()
+	over := "the pod had ended"
+	if status.Phase == policy.Succeeded || status.Phase == policy.Failed {
+		r.Code, r.Summary = status.ExitCode, sim.policy.Report()
+	} else {
+		r.Summary, over = describeUnfinished(sim.pod, status, sim.limit(), sim.stopping), "the simulation had ended"
+	}
+	for _, c := range sim.cuesLeft {
+		sim.miss(c, over)
+	}
+	return r
+}

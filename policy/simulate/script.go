@@ -1,0 +1,224 @@
+// Package simulate runs the real policy on a fake clock, against pretend apps.
+// They start and stop at once and their probes and hooks pass, unless a Script
+// says otherwise.
+package simulate
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"podinit/manifest"
+)
+
+const (
+	forever = time.Duration(math.MaxInt64)
+	// latest keeps sums of a few times within a time.Duration.
+	latest = 1e9 * time.Second
+
+	sigint, sigkill, sigterm = 2, 9, 15
+)
+
+// A Script says what happens to one pod, and for how long.
+type Script struct {
+	pod    *manifest.Pod
+	habits []habits
+	cues   []cue
+	until  *time.Duration
+	// lastMention is the latest time that the script names.
+	lastMention time.Duration
+}
+
+// habits are the ways in which an app differs from a well-behaved one.
+type habits struct {
+	eachRun      *death
+	onStop       death
+	failingProbe [manifest.Liveness + 1][]span
+	failingHook  [manifest.PostStop + 1][]span
+	failingStart []startFault
+}
+
+// A death is how a process ends, and when.
+type death struct {
+	code, signal int
+	oom          bool
+	when         time.Duration
+}
+
+// A span includes its start and not its end.
+type span struct{ from, to time.Duration }
+
+func covers(spans []span, t time.Duration) bool {
+	return slices.ContainsFunc(spans, func(s span) bool { return s.from <= t && t < s.to })
+}
+
+type startFault struct {
+	span
+	count int
+}
+
+// A cue happens once: a signal to the pod if signal is set, else an app's death.
+type cue struct {
+	at     time.Duration
+	signal int
+	app    int
+	death  death
+}
+
+// A Directive is one kind of line in a script, and a flag of `podinit simulate`.
+type Directive struct {
+	// Usage gives the form of the value between backquotes.
+	Name, Usage string
+	read        func(s *Script, value string) error
+}
+
+// Directives lists all that a script can say.
+func Directives() []Directive {
+	return []Directive{
+		{"exit", "`APP=CODE@SECONDS`: the app exits at that time; CODE may also be a signal's name, or oom", (*Script).readExit},
+		{"exit-each", "`APP=CODE@SECONDS`: every run of the app exits that long after its start", (*Script).readExitEach},
+		{"fail-start", "`APP[=COUNT][@FROM[-TO]]`: the app's command cannot be run, COUNT times or always", (*Script).readFailStart},
+		{"fail-probe", "`APP=KIND[@FROM[-TO]]`: its startup, readiness or liveness probe fails", (*Script).readFailProbe},
+		{"fail-hook", "`APP=KIND[@FROM[-TO]]`: its preStart, postStart, preStop or postStop hook fails", (*Script).readFailHook},
+		{"on-stop", "`APP=CODE@SECONDS`: the app exits that long after its stop signal, and not at once with 0", (*Script).readOnStop},
+		{"ignore-stop", "`APP` ignores its stop signal", (*Script).readIgnoreStop},
+		{"signal", "`SIGNAL@SECONDS`: podinit gets a signal, such as TERM", (*Script).readSignal},
+		{"until", "end the simulation at `SECONDS` (default: 600 after the last time named)", (*Script).readUntil},
+	}
+}
+
+// NewScript returns a script in which nothing goes wrong.
+func NewScript(pod *manifest.Pod) *Script {
+	s := &Script{pod: pod, habits: make([]habits, len(pod.Apps))}
+	if pod.ActiveDeadlineSeconds != nil {
+		s.lastMention = pod.ActiveDeadlineSeconds.Duration()
+	}
+	return s
+}
+
+// Add reads one directive.
+func (s *Script) Add(name, value string) error {
+	for _, d := range Directives() {
+		if d.Name != name {
+			continue
+		}
+		err := d.read(s, value)
+		if errors.Is(err, errForm) {
+			err = fmt.Errorf("write it as %s", strings.Split(d.Usage, "`")[1])
+		}
+		if err != nil {
+			return fmt.Errorf("--%s %q: %w", name, value, err)
+		}
+		return nil
+	}
+	return fmt.Errorf("there is no directive %q", name)
+}
+
+var errForm = errors.New("wrong form")
+
+func (s *Script) readExit(value string) error {
+	app, end, err := s.readAppDeath(value)
+	if err == nil {
+		s.cues = append(s.cues, cue{at: end.when, app: app, death: end})
+	}
+	return err
+}
+
+func (s *Script) readExitEach(value string) error {
+	app, end, err := s.readAppDeath(value)
+	if err == nil {
+		s.habits[app].eachRun = &end
+	}
+	return err
+}
+
+func (s *Script) readOnStop(value string) error {
+	app, end, err := s.readAppDeath(value)
+	if err == nil {
+		s.habits[app].onStop = end
+	}
+	return err
+}
+
+func (s *Script) readIgnoreStop(value string) error {
+	app, err := s.readApp(value)
+	if err == nil {
+		s.habits[app].onStop.when = forever
+	}
+	return err
+}
+
+func (s *Script) readFailStart(value string) error {
+	app, count, during, err := s.readFault(value)
+	if err != nil {
+		return err
+	}
+	fault := startFault{during, math.MaxInt}
+	if strings.Contains(value, "=") {
+		if fault.count, err = strconv.Atoi(count); err != nil || fault.count < 1 {
+			return fmt.Errorf("%q is not a count; write 1 or more", count)
+		}
+	}
+	s.habits[app].failingStart = append(s.habits[app].failingStart, fault)
+	return nil
+}
+
+func (s *Script) readFailProbe(value string) error {
+	app, name, during, err := s.readFault(value)
+	if err != nil {
+		return err
+	}
+	kind, err := readKind(name, manifest.Startup, manifest.Readiness, manifest.Liveness)
+	if err != nil {
+		return err
+	}
+	if s.pod.Apps[app].Probe(kind) == nil {
+		return fmt.Errorf("%s has no %s probe", s.pod.Apps[app].Name, kind)
+	}
+	s.habits[app].failingProbe[kind] = append(s.habits[app].failingProbe[kind], during)
+	return nil
+}
+
+func (s *Script) readFailHook(value string) error {
+	app, name, during, err := s.readFault(value)
+	if err != nil {
+		return err
+	}
+	kind, err := readKind(name, manifest.PreStart, manifest.PostStart, manifest.PreStop, manifest.PostStop)
+	if err != nil {
+		return err
+	}
+	if s.pod.Apps[app].Hook(kind) == nil {
+		return fmt.Errorf("%s has no %s hook", s.pod.Apps[app].Name, kind)
+	}
+	s.habits[app].failingHook[kind] = append(s.habits[app].failingHook[kind], during)
+	return nil
+}
+
+func (s *Script) readSignal(value string) error {
+	name, when, found := strings.Cut(value, "@")
+	if !found {
+		return errForm
+	}
+	known := []string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "WINCH"}
+	if !slices.Contains(known, strings.TrimPrefix(strings.ToUpper(name), "SIG")) {
+		return fmt.Errorf("%q is not one of %s", name, strings.Join(known, ", "))
+	}
+	at, err := s.readTime(when)
+	if err == nil {
+		s.cues = append(s.cues, cue{at: at, signal: signalNumber(name)})
+	}
+	return err
+}
+
+func (s *Script) readUntil(value string) error {
+	until, err := s.readTime(value)
+	if err == nil {
+		s.until = &until
+	}
+	return err
+}

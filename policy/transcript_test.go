@@ -1,0 +1,240 @@
+package policy_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+	"go.yaml.in/yaml/v4"
+
+	"podinit/manifest"
+	"podinit/policy"
+	"podinit/policy/simulate"
+)
+
+// TestTranscripts plays the files in testdata/transcripts. They have three commands:
+//
+//	pod       reads a manifest, whose apps need no command
+//	simulate  runs it under the flags of `podinit simulate`
+//	step      feeds it events by hand, as `SECONDS EVENT [APP[#RUN]] [WORD...]`,
+//	          to show races; `status` and `report` print those
+//
+// `go test ./policy -run Transcripts -rewrite` records new output.
+func TestTranscripts(t *testing.T) {
+	datadriven.Walk(t, "testdata/transcripts", func(t *testing.T, path string) {
+		var pod *manifest.Pod
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			switch d.Cmd {
+			case "pod":
+				pod = load(t, withCommands(t, d.Input))
+				return ""
+			case "simulate":
+				return simulateByFlags(t, pod, strings.Fields(d.Input))
+			case "step":
+				return stepByHand(t, pod, d.Input)
+			}
+			t.Fatalf("%s: unknown command %q", d.Pos, d.Cmd)
+			return ""
+		})
+	})
+}
+
+func load(t testing.TB, text string) *manifest.Pod {
+	t.Helper()
+	pod, err := tryLoad(text)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return pod
+}
+
+func tryLoad(text string) (*manifest.Pod, error) {
+	pod, _, err := manifest.Load(strings.NewReader(text), manifest.Options{File: "p", Dir: "/", SkipFiles: true})
+	return pod, err
+}
+
+func withCommands(t *testing.T, text string) string {
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
+		t.Fatal(err)
+	}
+	var visit func(n *yaml.Node, depth int)
+	visit = func(n *yaml.Node, depth int) {
+		has := func(key string) bool {
+			return slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return c.Value == key })
+		}
+		if n.Kind == yaml.MappingNode && depth > 1 && has("name") && !has("members") {
+			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "command"},
+				&yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: "app"}}})
+		}
+		for _, child := range n.Content {
+			visit(child, depth+1)
+		}
+	}
+	visit(&root, 0)
+	out, err := yaml.Marshal(&root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(out)
+}
+
+func simulateByFlags(t *testing.T, pod *manifest.Pod, words []string) string {
+	script := simulate.NewScript(pod)
+	for pair := range slices.Chunk(words, 2) {
+		if err := script.Add(strings.TrimPrefix(pair[0], "--"), pair[1]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	result, err := script.Run()
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return result.String() + strings.Join(result.Missed, "\n")
+}
+
+// A hand feeds events to a pod and writes down the answers.
+type hand struct {
+	t    *testing.T
+	spec *manifest.Pod
+	// attempts holds each app's latest run.
+	attempts []int
+	out      strings.Builder
+}
+
+func stepByHand(t *testing.T, spec *manifest.Pod, input string) string {
+	h, pod := &hand{t: t, spec: spec, attempts: make([]int, len(spec.Apps))}, policy.New(spec)
+	for line := range strings.SplitSeq(input, "\n") {
+		switch words := strings.Fields(line); words[0] {
+		case "report":
+			h.out.WriteString(pod.Report())
+		case "status":
+			h.writeStatus(pod.Status())
+		default:
+			at, err := time.ParseDuration(words[0] + "s")
+			if err != nil {
+				t.Fatal(err)
+			}
+			fmt.Fprintln(&h.out, line)
+			for _, action := range pod.Step(policy.Instant(at), h.event(words[1], append(words[2:], "", "", "", ""))) {
+				fmt.Fprintln(&h.out, "   ", h.describe(action))
+			}
+		}
+	}
+	return h.out.String()
+}
+
+func (h *hand) event(name string, args []string) policy.Event {
+	text := func(from int) string {
+		unquoted, err := strconv.Unquote(`"` + strings.TrimSpace(strings.Join(args[from:], " ")) + `"`)
+		if err != nil {
+			h.t.Fatal(err)
+		}
+		return unquoted
+	}
+	switch name {
+	case "begin":
+		return policy.Begin{}
+	case "tick":
+		return policy.Tick{}
+	case "term":
+		return policy.Stop{Signal: 15}
+	case "kill":
+		return policy.Stop{Signal: 2, Now: true}
+	case "stop":
+		return policy.Stop{Why: text(0)}
+	case "started":
+		return policy.Started{Run: h.run(args[0])}
+	case "exited":
+		code := h.number(args[1])
+		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom"}
+	case "cleaned":
+		message, log, _ := strings.Cut(text(1), "log=")
+		return policy.Cleaned{Run: h.run(args[0]), Message: strings.TrimSpace(message), Log: log}
+	case "probed":
+		kind := slices.Index([]string{"startup", "readiness", "liveness"}, args[1])
+		outcome := slices.Index([]string{"pass", "fail", "unknown"}, args[2])
+		return policy.ProbeDone{Run: h.run(args[0]), Kind: manifest.ProbeKind(kind), Outcome: policy.Outcome(outcome), Message: text(3)}
+	case "hooked":
+		kind := slices.Index([]string{"preStart", "postStart", "preStop", "postStop"}, args[1])
+		return policy.HookDone{Run: h.run(args[0]), Kind: manifest.HookKind(kind), Code: h.number(args[2]), Message: text(3)}
+	}
+	h.t.Fatalf("unknown event %q", name)
+	return nil
+}
+
+func (h *hand) number(text string) int {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	return n
+}
+
+func (h *hand) run(text string) policy.Run {
+	name, attempt, _ := strings.Cut(text, "#")
+	app := slices.IndexFunc(h.spec.Apps, func(a *manifest.App) bool { return a.Name == name })
+	return policy.Run{App: app, Attempt: h.number(cmp.Or(attempt, strconv.Itoa(h.attempts[app])))}
+}
+
+func (h *hand) name(run policy.Run) string {
+	h.attempts[run.App] = run.Attempt
+	return h.spec.Apps[run.App].Name + "#" + strconv.Itoa(run.Attempt)
+}
+
+func (h *hand) describe(action policy.Action) string {
+	switch a := action.(type) {
+	case policy.Note:
+		return "(" + a.String() + ")"
+	case policy.Start:
+		return "Start " + h.name(a.Run)
+	case policy.Signal:
+		return "Signal " + h.name(a.Run) + " " + string(manifest.SignalOf(a.Signal))
+	case policy.Kill:
+		return "Kill " + h.name(a.Run)
+	case policy.Probe:
+		return "Probe " + h.name(a.Run) + " " + a.Kind.String()
+	case policy.Hook:
+		return "Hook " + h.name(a.Run) + " " + a.Kind.String()
+	case policy.Clean:
+		text := "Clean " + h.name(a.Run)
+		if a.Signal != 0 {
+			text += " with " + string(manifest.SignalOf(a.Signal))
+		}
+		if a.Again {
+			text += ", again later"
+		}
+		return text
+	case policy.Finish:
+		return "Finish " + strconv.Itoa(a.Code)
+	default:
+		return "Hold"
+	}
+}
+
+func (h *hand) writeStatus(s policy.Status) {
+	fmt.Fprintf(&h.out, "status: %s, initialized=%t\n", strings.TrimSpace(string(s.Phase)+" "+s.Reason), s.Initialized)
+	for i, app := range s.Apps {
+		var state string
+		switch {
+		case app.Waiting != nil:
+			state = strings.TrimSpace("waiting " + app.Waiting.Reason + " " + app.Waiting.Message)
+		case app.Ended != nil:
+			state = fmt.Sprintf("terminated %d %s", app.Ended.Code, app.Ended.Reason)
+		default:
+			state = fmt.Sprintf("running started=%t ready=%t", app.Started, app.Ready)
+		}
+		if app.Previous != nil {
+			state += fmt.Sprintf(", last %d %s", app.Previous.Code, app.Previous.Reason)
+		}
+		fmt.Fprintf(&h.out, "    %s: %s, restarts=%d\n", h.spec.Apps[i].Name, state, app.Restarts)
+	}
+	for i, g := range s.Groups {
+		fmt.Fprintln(&h.out, "   ", strings.TrimSpace(fmt.Sprintf("group %s: running=%t restarts=%d %s", h.spec.Groups[i].Name, g.Running, g.Restarts, g.Reason)))
+	}
+}
