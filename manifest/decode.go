@@ -2,7 +2,7 @@ package manifest
 
 import (
 	"reflect"
-	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +12,7 @@ type decoder struct {
 	*findings
 	inlineApps   []*App
 	inlineGroups []*Group
+	fieldIndexes map[reflect.Type]map[string]int
 }
 
 // A selfDecoder is a type with more than one written form.
@@ -60,6 +61,8 @@ func (d *decoder) expect(at place, kind nodeKind, want string) bool {
 	hint := ""
 	if kind == stringKind && (at.node.kind == numberKind || at.node.kind == boolKind) {
 		hint = "; put it in quotes"
+	} else if _, err := strconv.ParseFloat(at.node.text, 64); kind == numberKind && err == nil && !at.node.bare {
+		hint = "; remove the quotes"
 	}
 	d.unreadablef(at, "expected %s, got %s%s", want, at.node.describe(), hint)
 	return false
@@ -78,12 +81,28 @@ func (d *decoder) element(at place, v reflect.Value) {
 	}
 }
 
-func (d *decoder) list(at place, v reflect.Value) {
-	want := "a list"
-	if v.Type() == reflect.TypeFor[[]string]() {
-		want = `a list of words such as ["a", "b"]`
+func listAdvice(n *node, item reflect.Type) string {
+	const shellSyntax, longest = "\"'`$&|;<>*\\\n", 60
+	words := strings.Fields(n.text)
+	switch scalars := item.Kind() != reflect.Struct && item.Kind() != reflect.Pointer; {
+	case !scalars && n.kind == mapKind:
+		return "; write [{...}, {...}], or in YAML start each item with \"- \""
+	case !scalars || len(words) == 0:
+		return ""
+	case item.Kind() != reflect.String:
+		return "; put it in [brackets]"
+	case strings.ContainsAny(n.text, shellSyntax) || len(n.text) > longest:
+		return `; no shell reads it, so list the words, or write ["sh", "-c", "..."]`
 	}
-	if !d.expect(at, listKind, want) {
+	for i, word := range words {
+		words[i] = strconv.Quote(strings.TrimSuffix(word, ","))
+	}
+	return "; write [" + strings.Join(words, ", ") + "]"
+}
+
+func (d *decoder) list(at place, v reflect.Value) {
+	if at.node.kind != listKind {
+		d.unreadablef(at, "expected a list, got %s%s", at.node.describe(), listAdvice(at.node, v.Type().Elem()))
 		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(at.node.items), len(at.node.items)))
@@ -127,15 +146,20 @@ func (d *decoder) dictionary(at place, v reflect.Value) {
 func (d *decoder) fields(at place, v reflect.Value) {
 	setBy := make([]*entry, v.NumField())
 	for _, e := range d.entries(at) {
-		i := fieldIndex(v.Type(), e.key)
+		i, known := d.fieldIndex(v.Type())[e.key]
 		switch {
-		case i < 0:
+		case !known:
 			d.unknownField(at, e, v.Type())
+		case e.value.kind == nullKind:
 		case setBy[i] == nil:
 			setBy[i] = e
 			d.value(at.enter(e), v.Field(i))
-		case setBy[i].value.text != e.value.text:
-			d.errorf(keyPlace(at, e), "contradicts `%s`, another spelling of it; keep one", setBy[i].key)
+		default:
+			again := reflect.New(v.Field(i).Type()).Elem()
+			d.value(at.enter(e), again)
+			if !reflect.DeepEqual(again.Interface(), v.Field(i).Interface()) && !d.doubtful(at, setBy[i].key) {
+				d.errorf(keyPlace(at, e), "contradicts `%s`, another spelling of it; keep one", setBy[i].key)
+			}
 		}
 	}
 }
@@ -145,41 +169,26 @@ func jsonName(f reflect.StructField) string {
 	return name
 }
 
-func fieldIndex(t reflect.Type, key string) int {
+// fieldIndex maps every spelling of a struct's fields to the field's index.
+func (d *decoder) fieldIndex(t reflect.Type) map[string]int {
+	index := d.fieldIndexes[t]
+	if index != nil {
+		return index
+	}
+	index = make(map[string]int, t.NumField())
 	for i := range t.NumField() {
-		f := t.Field(i)
-		if f.IsExported() && key != "" && (jsonName(f) == key || slices.Contains(strings.Split(f.Tag.Get("also"), ","), key)) {
-			return i
+		if f := t.Field(i); f.IsExported() {
+			index[jsonName(f)] = i
+			for spelling := range strings.FieldsFuncSeq(f.Tag.Get("also"), func(r rune) bool { return r == ',' }) {
+				index[spelling] = i
+			}
 		}
 	}
-	return -1
+	d.fieldIndexes[t] = index
+	return index
 }
 
-func (d *decoder) unknownField(at place, e *entry, t reflect.Type) {
-	if d.full() {
-		return
-	}
-	if advice, known := unsupportedField(t, e.key); known {
-		d.errorf(keyPlace(at, e), "is not supported%s", advice)
-		d.silence(joinPath(at.path, unsupportedMark))
-		return
-	}
-	var names []string
-	for f := range t.Fields() {
-		if f.IsExported() {
-			names = append(names, jsonName(f))
-		}
-	}
-	meant := mistakenFor(t, e.key)
-	if meant == "" {
-		meant = nearest(e.key, names)
-	}
-	if meant == "" {
-		d.errorf(keyPlace(at, e), "unknown field; the fields here are %s", strings.Join(names, ", "))
-		return
-	}
-	d.errorf(keyPlace(at, e), "unknown field; did you mean `%s`?", meant)
-	if at.node.lookup(meant) == nil {
-		d.silence(joinPath(at.path, meant))
-	}
+func (d *decoder) hasField(t reflect.Type, key string) bool {
+	_, known := d.fieldIndex(t)[key]
+	return known
 }

@@ -100,6 +100,9 @@ func (a *App) fillDefaults(p *Pod) {
 	a.TerminationMessagePolicy = cmp.Or(a.TerminationMessagePolicy, FallbackToLogsOnError)
 	a.Lifecycle.StopSignal = cmp.Or(a.Lifecycle.StopSignal, "SIGTERM")
 	a.Resources.fillDefaults()
+	for i := range a.Ports {
+		a.Ports[i].Protocol = cmp.Or(a.Ports[i].Protocol, "TCP")
+	}
 
 	own, pod := &a.SecurityContext, &p.SecurityContext
 	own.RunAsUser = firstSet(own.RunAsUser, pod.RunAsUser)

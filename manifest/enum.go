@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -12,19 +13,21 @@ type enum interface{ choices() []string }
 // parseEnum ignores case, "_" and "-", since Kubernetes, appc and OTP each
 // spell the same words their own way.
 func parseEnum(e enum, text string) (string, error) {
-	var canonical []string
+	var canonical, all []string
+	folded := fold(text)
 	for _, choice := range e.choices() {
 		spellings := strings.Split(choice, "|")
 		for _, spelling := range spellings {
-			if fold(spelling) == fold(text) {
+			if spelling == text || (spelling != "" && fold(spelling) == folded) {
 				return spellings[0], nil
 			}
 		}
-		if spellings[0] != "" {
-			canonical = append(canonical, spellings[0])
+		all = append(all, spellings...)
+		if name := cmp.Or(spellings...); name != "" {
+			canonical = append(canonical, name)
 		}
 	}
-	return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(canonical, ", "), didYouMean(text, canonical))
+	return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(canonical, ", "), didYouMean(text, all))
 }
 
 // ExitPolicy says which final exit of a main app stops the pod.

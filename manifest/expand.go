@@ -21,7 +21,6 @@ func expand(text string, variables map[string]string) string {
 		if !found {
 			break
 		}
-		text = after
 		if closable && strings.HasPrefix(after, "(") {
 			var name, rest string
 			if name, rest, closable = strings.Cut(after[1:], ")"); closable {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,21 +29,22 @@ func SignalOf(number int) Signal {
 
 // Number returns the signal's number, or 0 for an unknown name.
 func (s Signal) Number() int {
-	for prefix, base := range map[string]int{"SIGRTMIN": firstRealtimeSignal, "SIGRTMAX": lastRealtimeSignal} {
-		rest, found := strings.CutPrefix(string(s), prefix)
-		if !found {
-			continue
-		}
-		offset, err := strconv.Atoi(rest)
-		if number := base + offset; (rest == "" || err == nil) && number >= firstRealtimeSignal && number <= lastRealtimeSignal {
-			return number
-		}
+	base, realtime := map[Signal]int{"SIGRTMIN": firstRealtimeSignal, "SIGRTMAX": lastRealtimeSignal}[s[:min(len(s), len("SIGRTMIN"))]]
+	if !realtime {
+		return int(unix.SignalNum(string(s)))
 	}
-	return int(unix.SignalNum(string(s)))
+	rest := cmp.Or(string(s[len("SIGRTMIN"):]), "+0")
+	offset, err := strconv.ParseInt(rest, 10, 8)
+	number := base + int(offset)
+	if err != nil || (rest[0] != '+' && rest[0] != '-') || number < firstRealtimeSignal || number > lastRealtimeSignal {
+		return 0
+	}
+	return number
 }
 
 func parseSignal(text string) (Signal, error) {
 	signal := Signal("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
+	signal = cmp.Or(map[Signal]Signal{"SIGIOT": "SIGABRT", "SIGCLD": "SIGCHLD", "SIGPOLL": "SIGIO"}[signal], signal)
 	if number, err := strconv.Atoi(text); err == nil {
 		signal = SignalOf(number)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -50,7 +51,9 @@ func Load(r io.Reader, opts Options) (pod *Pod, warnings Problems, err error) {
 	}
 
 	pod = decodePod(f, root)
-	if !f.full() {
+	if len(pod.Apps)+len(pod.Groups) > maxMembers {
+		f.errorf(pod.at.field("apps"), "a pod has at most %d apps and groups", maxMembers)
+	} else if !f.full() {
 		pod.override(f, opts)
 		pod.resolvePaths(opts.Dir)
 		v := &validator{findings: f, pod: pod}
@@ -77,6 +80,9 @@ func readDocument(data []byte, file string) (*node, *syntaxError) {
 	}
 	if offset := firstNonText(text); offset >= 0 {
 		return nil, &syntaxError{newCursor(text).advance(offset), "this is not UTF-8 text; save the file as UTF-8"}
+	}
+	if bytes.HasPrefix(text, []byte("```")) {
+		return nil, &syntaxError{message: "this is a Markdown code block; remove the ``` lines around the manifest"}
 	}
 	documents, fault := readDocuments(text, file)
 	switch {
@@ -105,7 +111,11 @@ func readDocuments(text []byte, file string) ([]*node, *syntaxError) {
 		root, fault := readJSON(text)
 		return []*node{root}, fault
 	}
-	return readYAML(text)
+	documents, fault := readYAML(text)
+	if inner, braced := bytes.CutPrefix(bytes.TrimSpace(text), []byte("{")); fault != nil && braced && bytes.HasPrefix(bytes.TrimSpace(inner), []byte(`"`)) {
+		return nil, jsonSyntaxError(text)
+	}
+	return documents, fault
 }
 
 // firstNonText returns the offset of the first NUL or invalid UTF-8, or -1.
@@ -124,7 +134,7 @@ func decodePod(f *findings, root *node) *Pod {
 	// Keys that start with x- are a place to keep YAML anchors, as in Compose.
 	root.entries = slices.DeleteFunc(root.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
 	pod := &Pod{at: place{position: root.position, node: root}}
-	d := &decoder{findings: f}
+	d := &decoder{findings: f, fieldIndexes: map[reflect.Type]map[string]int{}}
 	decodeInto(d, pod.at, pod)
 	pod.Apps = append(slices.DeleteFunc(pod.Apps, func(a *App) bool { return a == nil }), d.inlineApps...)
 	pod.Groups = append(slices.DeleteFunc(pod.Groups, func(g *Group) bool { return g == nil }), d.inlineGroups...)
@@ -149,25 +159,28 @@ func (p *Pod) override(f *findings, opts Options) {
 	p.ActiveDeadlineSeconds = firstSet(opts.Timeout, p.ActiveDeadlineSeconds)
 	p.HoldOnFailure = p.HoldOnFailure || opts.Hold
 	for _, app := range p.Apps {
-		for _, v := range opts.Env {
-			app.Env.set(v)
-		}
+		app.Env = app.Env.with(opts.Env)
 	}
 }
 
-// set keeps a variable's place in the order, so that those that refer to it
-// see the new value. The value is taken as it is, never expanded.
-func (e *Env) set(v EnvVar) {
-	v.Value = Literal(strings.ReplaceAll(string(v.Value), "$", "$$"))
-	found := false
-	for i := range *e {
-		if (*e)[i].Name == v.Name {
-			(*e)[i], found = v, true
+// with keeps a replaced variable's place in the order and puts new ones first,
+// so that those that refer to either see the value, which is never expanded.
+func (e Env) with(overrides Env) Env {
+	added := 0
+	for _, v := range overrides {
+		v.Value = Literal(strings.ReplaceAll(string(v.Value), "$", "$$"))
+		found := false
+		for i := range e {
+			if e[i].Name == v.Name {
+				e[i], found = v, true
+			}
+		}
+		if !found {
+			e = slices.Insert(e, added, v)
+			added++
 		}
 	}
-	if !found {
-		*e = slices.Insert(*e, 0, v)
-	}
+	return e
 }
 
 func (p *Pod) resolvePaths(dir string) {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 )
@@ -12,6 +13,9 @@ const (
 	maxNodes     = 500_000 // with aliases expanded
 	maxTextBytes = 8 * maxFileBytes
 )
+
+// noBreakSpace looks like a space, and comes with text pasted from web pages.
+const noBreakSpace = '\u00a0'
 
 type position struct{ line, column int }
 
@@ -31,7 +35,7 @@ type node struct {
 	position
 	kind    nodeKind
 	text    string // a scalar, as written
-	bare    bool   // a YAML scalar without quotes
+	bare    bool   // YAML without quotes
 	items   []*node
 	entries []entry
 }
@@ -106,7 +110,7 @@ func newCursor(text []byte) *cursor { return &cursor{text: text, at: position{1,
 
 func (c *cursor) advance(offset int) position {
 	for ; c.offset < min(offset, len(c.text)); c.offset++ {
-		if b := c.text[c.offset]; b == '\n' {
+		if b := c.text[c.offset]; b == '\n' || (b == '\r' && !bytes.HasPrefix(c.text[c.offset:], []byte("\r\n"))) {
 			c.at = position{c.at.line + 1, 1}
 		} else if b&0xc0 != 0x80 {
 			c.at.column++

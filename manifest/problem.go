@@ -47,15 +47,24 @@ type place struct {
 // field steps into a map, by the first of the spellings that is written.
 func (p place) field(spellings ...string) place {
 	for _, name := range spellings {
-		if e := p.node.lookup(name); e != nil {
+		if e := p.node.lookup(name); e != nil && e.value.kind != nullKind {
 			return p.enter(e)
 		}
+	}
+	if e := p.node.lookup(spellings[0]); e != nil {
+		return p.enter(e)
 	}
 	return place{path: joinPath(p.path, spellings[0]), position: p.position}
 }
 
+// enter points at a scalar itself, but at the key of anything else, which in
+// YAML may start lines below.
 func (p place) enter(e *entry) place {
-	return place{path: joinPath(p.path, e.key), position: e.value.position, node: e.value}
+	at := place{path: joinPath(p.path, e.key), position: e.value.position, node: e.value}
+	if kind := e.value.kind; kind == listKind || kind == mapKind || kind == nullKind {
+		at.position = e.keyAt
+	}
+	return at
 }
 
 func (p place) index(i int) place {
@@ -72,8 +81,8 @@ func (p place) index(i int) place {
 func (p place) written() bool { return p.node != nil && p.node.kind != nullKind }
 
 func joinPath(parent, name string) string {
-	if quoted := strconv.Quote(name); name == "" || len(quoted) != len(name)+2 {
-		name = quoted
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		name = strconv.Quote(name)
 	}
 	if parent == "" {
 		return name
@@ -94,17 +103,29 @@ type findings struct {
 }
 
 func (f *findings) errorf(at place, format string, args ...any) {
-	for path := at.path; path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
-		if f.unreadable[path] {
-			return
-		}
-	}
 	switch {
+	case f.silenced(at):
 	case len(f.errors) < maxProblems:
 		f.errors = append(f.errors, f.problem(at, fmt.Sprintf(format, args...)))
 	case len(f.errors) == maxProblems:
 		f.errors = append(f.errors, f.problem(place{position: at.position}, "too many errors; the rest are not shown"))
 	}
+}
+
+// silenced reports whether the value, or one around it, did not decode.
+func (f *findings) silenced(at place) bool {
+	for path := at.path; path != "" && f.unreadable != nil; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
+		if f.unreadable[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// doubtful reports whether any of a map's fields is silenced, so that a check
+// that reads them has nothing to go on.
+func (f *findings) doubtful(owner place, fields ...string) bool {
+	return f.unreadable != nil && slices.ContainsFunc(fields, func(name string) bool { return f.silenced(owner.field(name)) })
 }
 
 // unreadablef reports a value that could not be decoded.
@@ -127,7 +148,24 @@ func (f *findings) warnf(at place, format string, args ...any) {
 }
 
 func (f *findings) problem(at place, message string) Problem {
-	return Problem{File: f.file, Line: max(at.line, 1), Column: max(at.column, 1), Field: at.path, Message: message}
+	return Problem{File: f.file, Line: max(at.line, 1), Column: max(at.column, 1), Field: displayable(at.path), Message: displayable(message)}
+}
+
+// displayable keeps text from the manifest to one safe line of bounded length.
+func displayable(text string) string {
+	const kept = 500
+	if len(text) > 2*kept {
+		text = strings.ToValidUTF8(text[:kept]+" ... "+text[len(text)-kept:], "")
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
 }
 
 func (ps Problems) sorted() Problems {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // readJSON exists beside the YAML reader because YAML rejects some valid JSON
@@ -24,17 +26,42 @@ func jsonSyntaxError(text []byte) *syntaxError {
 	if err := json.Unmarshal(text, new(json.RawMessage)); !errors.As(err, &fault) {
 		return &syntaxError{message: "invalid JSON"}
 	}
-	offset := max(0, int(fault.Offset)-1)
-	message := "invalid JSON: " + fault.Error()
-	before := bytes.TrimRight(text[:offset], " \t\r\n")
-	switch {
-	case offset >= len(text):
-	case strings.IndexByte("]}", text[offset]) >= 0 && bytes.HasSuffix(before, []byte(",")):
-		message += "; remove the comma before it"
-	case strings.IndexByte("/#", text[offset]) >= 0:
-		message += "; JSON has no comments, but YAML has"
+	if strings.HasPrefix(fault.Error(), "unexpected end") {
+		end := len(bytes.TrimRight(text, jsonSpace))
+		return &syntaxError{newCursor(text).advance(end), "invalid JSON: the file ends early; a closing bracket or quote is missing"}
 	}
-	return &syntaxError{newCursor(text).advance(offset), message}
+	offset := max(0, int(fault.Offset)-1)
+	// encoding/json names the first byte of a character as if it were all of it.
+	culprit, _ := utf8.DecodeRune(text[offset:])
+	message := strings.Replace(fault.Error(), strconv.QuoteRune(rune(text[offset])), strconv.QuoteRune(culprit), 1)
+	advice := jsonAdvice(bytes.TrimRight(text[:offset], jsonSpace), culprit, message)
+	return &syntaxError{newCursor(text).advance(offset), "invalid JSON: " + message + advice}
+}
+
+const jsonSpace = " \t\r\n"
+
+func jsonAdvice(before []byte, culprit rune, message string) string {
+	switch {
+	case strings.Contains(message, "escape"):
+		return `; write a backslash as \\`
+	case strings.Contains(message, "in string"):
+		return `; close the string, or write the character as an escape such as \n`
+	case strings.ContainsRune("]}", culprit) && bytes.HasSuffix(before, []byte(",")):
+		return "; remove the comma before it"
+	case culprit == noBreakSpace:
+		return "; replace this no-break space with a plain one"
+	case strings.ContainsRune("/#", culprit):
+		return "; JSON has no comments, but YAML has"
+	case strings.Contains(message, "after top-level"):
+		return "; a manifest is one JSON object"
+	case strings.ContainsRune(`"{[`, culprit) && (strings.HasSuffix(message, "pair") || strings.HasSuffix(message, "element")):
+		return "; is a comma missing before it?"
+	case strings.ContainsRune("'‘’“”", culprit) || (unicode.IsLetter(culprit) && strings.HasSuffix(message, "key string")):
+		return `; put keys and text in plain "double quotes"`
+	case unicode.IsLetter(culprit) && strings.HasSuffix(message, "beginning of value"):
+		return `; a value is a number, true, false, null or text in "double quotes"`
+	}
+	return ""
 }
 
 type jsonReader struct {
@@ -45,7 +72,7 @@ type jsonReader struct {
 
 func (r *jsonReader) value(depth int) (*node, *syntaxError) {
 	rest := r.cursor.text[r.tokens.InputOffset():]
-	start := len(r.cursor.text) - len(bytes.TrimLeft(rest, " \t\r\n,:"))
+	start := len(r.cursor.text) - len(bytes.TrimLeft(rest, jsonSpace+",:"))
 	n := &node{position: r.cursor.advance(start)}
 	if fault := r.meter.admit(n.position, depth, 0); fault != nil {
 		return nil, fault

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -19,7 +21,7 @@ func readYAML(text []byte) ([]*node, *syntaxError) {
 		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, yamlSyntaxError(err)
+			return nil, yamlSyntaxError(err, text)
 		}
 		for _, content := range document.Content {
 			n, fault := r.value(content, 0)
@@ -33,30 +35,73 @@ func readYAML(text []byte) ([]*node, *syntaxError) {
 	}
 }
 
-func yamlSyntaxError(err error) *syntaxError {
+func yamlSyntaxError(err error, text []byte) *syntaxError {
 	var fault *yaml.LoadError
 	if !errors.As(err, &fault) {
 		return &syntaxError{message: "invalid YAML: " + err.Error()}
 	}
 	message := "invalid YAML: " + fault.Message
-	if fault.ContextMsg != "" && fault.ContextMark.Line > 0 {
+	if fault.ContextMsg != "" && fault.ContextMark.Line > 0 && fault.ContextMark.Line != fault.Mark.Line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", fault.ContextMsg, fault.ContextMark.Line)
 	}
-	return &syntaxError{position{fault.Mark.Line, fault.Mark.Column}, message}
+	at := position{fault.Mark.Line, fault.Mark.Column}
+	// A forbidden character is found before lines are counted.
+	if at.line == 0 {
+		at = newCursor(text).advance(fault.Mark.Index)
+	}
+	lines := append([]string{""}, strings.Split(string(text), "\n")...)
+	here := min(at.line, len(lines)-1)
+	return &syntaxError{at, message + yamlAdvice(fault.Message, lines[here-1], lines[here])}
 }
 
-type yamlReader struct{ meter sizeMeter }
+func yamlAdvice(message, lineBefore, line string) string {
+	says := func(phrase string) bool { return strings.Contains(message, phrase) }
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.ContainsRune(lineBefore+line, noBreakSpace):
+		return "; this line or the one before holds a no-break space (U+00A0), which YAML reads as a letter"
+	case says("mapping values"):
+		return `; check the indentation, or quote text that contains ": "`
+	case says("expected key") || says("expected '-'"):
+		return "; check the indentation and quotes"
+	case says("unknown anchor"):
+		return `; define it earlier with &, or quote text that starts with "*"`
+	case says("cannot start any token"):
+		return "; put the text in quotes"
+	case says("escape"):
+		return "; a backslash is plain text only inside 'single quotes'"
+	}
+	return ""
+}
+
+type yamlReader struct {
+	meter   sizeMeter
+	aliases []*yaml.Node // those being expanded
+}
+
+func coreTags() []string {
+	return []string{"!!null", "!!bool", "!!int", "!!float", "!!str", "!!seq", "!!map", "!!merge"}
+}
 
 func (r *yamlReader) value(y *yaml.Node, depth int) (*node, *syntaxError) {
 	n := &node{position: position{y.Line, y.Column}}
 	if fault := r.meter.admit(n.position, depth, len(y.Value)); fault != nil {
 		return nil, fault
 	}
+	if y.Style&yaml.TaggedStyle != 0 && !slices.Contains(coreTags(), y.ShortTag()) {
+		return nil, &syntaxError{n.position, fmt.Sprintf(`the YAML tag %q is not supported; text that starts with "!" needs quotes`, y.ShortTag())}
+	}
 	switch y.Kind {
 	case yaml.AliasNode:
+		if slices.Contains(r.aliases, y) {
+			return nil, &syntaxError{n.position, fmt.Sprintf("*%s is used inside its own anchor", y.Value)}
+		}
+		r.aliases = append(r.aliases, y)
+		defer func() { r.aliases = r.aliases[:len(r.aliases)-1] }()
 		return r.value(y.Alias, depth+1)
 	case yaml.MappingNode:
-		n.kind = mapKind
+		n.kind, n.bare = mapKind, true
 		return n, r.entries(n, y.Content, depth+1)
 	case yaml.SequenceNode:
 		n.kind = listKind
@@ -69,25 +114,23 @@ func (r *yamlReader) value(y *yaml.Node, depth int) (*node, *syntaxError) {
 		}
 		return n, nil
 	default:
-		return n, n.setScalar(y)
+		n.setScalar(y)
+		return n, nil
 	}
 }
 
-func (n *node) setScalar(y *yaml.Node) *syntaxError {
+func (n *node) setScalar(y *yaml.Node) {
 	n.text, n.bare = y.Value, y.Style == 0
-	switch tag := y.ShortTag(); tag {
+	switch y.ShortTag() {
 	case "!!null":
 		n.kind = nullKind
 	case "!!bool":
 		n.kind = boolKind
 	case "!!int", "!!float":
 		n.kind = numberKind
-	case "!!str", "!!timestamp", "!!merge":
-		n.kind = stringKind
 	default:
-		return &syntaxError{n.position, fmt.Sprintf("the YAML tag %q is not supported; put the value in quotes", tag)}
+		n.kind = stringKind
 	}
-	return nil
 }
 
 // entries fills a map. Merged entries (<<) come first and yield to the map's own.
@@ -128,11 +171,14 @@ func (n *node) merge(sources []*node) *syntaxError {
 		if source.kind != mapKind {
 			return &syntaxError{source.position, "<< merges maps, not " + source.describe()}
 		}
+		// A key that stands twice in one source is kept twice, to be refused.
 		for _, e := range source.entries {
 			if !taken[e.key] {
-				taken[e.key] = true
 				inherited = append(inherited, e)
 			}
+		}
+		for _, e := range source.entries {
+			taken[e.key] = true
 		}
 	}
 	n.entries = append(inherited, n.entries...)

@@ -24,18 +24,37 @@ func nearest(word string, candidates []string) string {
 	if word == "" || len(word) > longestName {
 		return ""
 	}
-	best, bestDistance := "", len(word)/4+2
+	farthest := len(word)/4 + 1
+	best, bestDistance := "", farthest+1
 	for _, candidate := range candidates {
+		if len(candidate) > longestName {
+			continue
+		}
 		folded := fold(candidate)
 		distance := smetrics.WagnerFischer(word, folded, 1, 1, 1)
-		if len(word) > 3 && strings.HasPrefix(folded, word) {
+		if abbreviates(word, folded) {
 			distance = min(distance, 2)
+		} else if len(folded) > 4 && strings.HasPrefix(word, folded) {
+			distance = min(distance, farthest)
 		}
 		if distance < bestDistance && distance < len(word) {
 			best, bestDistance = candidate, distance
 		}
 	}
 	return best
+}
+
+// abbreviates reports whether short is long with letters left out after the third.
+func abbreviates(short, long string) bool {
+	if len(short) <= 3 || !strings.HasPrefix(long, short[:3]) {
+		return false
+	}
+	for i := 0; i < len(long) && short != ""; i++ {
+		if long[i] == short[0] {
+			short = short[1:]
+		}
+	}
+	return short == ""
 }
 
 // didYouMean returns a clause to end a message with, or "".

@@ -3,7 +3,7 @@ package manifest
 import (
 	"fmt"
 	"math"
-	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,70 +23,91 @@ func (s Seconds) Duration() time.Duration {
 // FileMode holds permission bits, with setuid, setgid and sticky.
 type FileMode uint32
 
+// MarshalText writes the mode in octal, as people read it.
+func (m FileMode) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%04o", uint32(m)), nil }
+
+// UnmarshalText reads an octal mode.
+func (m *FileMode) UnmarshalText(text []byte) error {
+	mode, err := strconv.ParseUint(strings.TrimPrefix(string(text), "0o"), 8, 12)
+	*m = FileMode(mode)
+	return err
+}
+
 // Quantity is a Kubernetes quantity such as 64Mi, 500m or 1e3.
 type Quantity string
 
 // Value returns the amount rounded up to a whole number; 0 when unset.
-func (q Quantity) Value() int64 {
-	value, _ := q.scaled(1)
-	return value
-}
+func (q Quantity) Value() int64 { return q.orZero(0) }
 
 // Milli returns the amount in thousandths, rounded up; 0 when unset.
-func (q Quantity) Milli() int64 {
-	value, _ := q.scaled(1000)
+func (q Quantity) Milli() int64 { return q.orZero(3) }
+
+func (q Quantity) orZero(power int) int64 {
+	if q == "" {
+		return 0
+	}
+	value, _ := q.scaled(power)
 	return value
 }
 
-const maxQuantityLength = 64
-
-func (q Quantity) scaled(factor int64) (int64, error) {
-	if q == "" {
-		return 0, nil
-	}
+// scaled returns q times a power of ten, rounded up. It works on the decimal
+// digits, because floating point would round 0.1 and 1.1Ki the wrong way.
+func (q Quantity) scaled(power int) (int64, error) {
+	const longest = 64
 	text := strings.TrimPrefix(string(q), "+")
 	suffix := strings.TrimLeft(text, "0123456789.")
-	unit, known := quantityUnit(suffix)
-	var amount *big.Rat
-	if known && len(text) <= maxQuantityLength {
-		amount, known = new(big.Rat).SetString(strings.TrimSuffix(text, suffix))
+	whole, fraction, _ := strings.Cut(strings.TrimSuffix(text, suffix), ".")
+	kibis, exponent, known := quantityUnit(suffix)
+	digits := whole + fraction
+	if !known || digits == "" || len(text) > longest || strings.Contains(fraction, ".") {
+		return 0, fmt.Errorf("%q is not a quantity; %s", string(q), quantityAdvice(text, suffix))
 	}
-	if !known || amount == nil {
-		return 0, fmt.Errorf("%q is not a quantity; write a positive number with an optional suffix, such as 64Mi, 1G or 500m", string(q))
+	for range kibis {
+		digits = times1024(digits)
 	}
-	amount.Mul(amount, unit).Mul(amount, big.NewRat(factor, 1))
-	whole, remainder := new(big.Int).QuoRem(amount.Num(), amount.Denom(), new(big.Int))
-	if remainder.Sign() > 0 {
-		whole.Add(whole, big.NewInt(1))
+	exponent += power - len(fraction)
+	digits += strings.Repeat("0", max(0, exponent))
+	point := max(0, len(digits)+min(0, exponent))
+	value, err := strconv.ParseUint("0"+digits[:point], 10, 63)
+	if strings.Trim(digits[point:], "0") != "" {
+		value++
 	}
-	if !whole.IsInt64() {
+	if err != nil || value > math.MaxInt64 {
 		return math.MaxInt64, fmt.Errorf("%q is too large", string(q))
 	}
-	return whole.Int64(), nil
+	return int64(value), nil
 }
 
-func quantityUnit(suffix string) (*big.Rat, bool) {
-	if len(suffix) == 2 && suffix[1] == 'i' {
-		step := strings.IndexByte("KMGTPE", suffix[0]) + 1
-		return big.NewRat(1<<(10*step), 1), step > 0
-	}
-	exponent := 0
-	switch {
-	case suffix == "":
-	case len(suffix) == 1:
-		step := strings.IndexByte("num\x00kMGTPE", suffix[0])
-		if step < 0 || suffix[0] == 0 {
-			return nil, false
+func times1024(digits string) string {
+	product := make([]byte, 0, len(digits)+4)
+	for i, carry := len(digits)-1, 0; i >= 0 || carry > 0; i, carry = i-1, carry/10 {
+		if i >= 0 {
+			carry += int(digits[i]-'0') * 1024
 		}
-		exponent = 3 * (step - 3)
-	case suffix[0] == 'e' || suffix[0] == 'E':
-		written, err := strconv.ParseInt(suffix[1:], 10, 8)
-		if err != nil {
-			return nil, false
-		}
-		exponent = int(written)
-	default:
-		return nil, false
+		product = append(product, byte('0'+carry%10))
 	}
-	return new(big.Rat).SetString("1e" + strconv.Itoa(exponent))
+	slices.Reverse(product)
+	return string(product)
+}
+
+// quantityUnit reads a suffix as a power of 1024 and a power of ten.
+func quantityUnit(suffix string) (kibis, exponent int, known bool) {
+	if step := slices.Index([]string{"Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}, suffix); step >= 0 {
+		return step + 1, 0, true
+	}
+	if step := slices.Index([]string{"n", "u", "m", "", "k", "M", "G", "T", "P", "E"}, suffix); step >= 0 {
+		return 0, 3 * (step - 3), true
+	}
+	written, err := strconv.ParseInt(suffix[1:], 10, 8)
+	return 0, int(written), err == nil && (suffix[0] == 'e' || suffix[0] == 'E')
+}
+
+// quantityAdvice recognises sizes as Docker and people write them: 512MB, 1g, 2 GiB.
+func quantityAdvice(text, suffix string) string {
+	number := strings.TrimSuffix(text, suffix)
+	unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(suffix)), "B"), "I")
+	if _, err := strconv.ParseFloat(number, 64); err == nil && len(unit) == 1 && strings.Contains("KMGT", unit) && suffix != " m" {
+		return "did you mean `" + number + unit + "i`?"
+	}
+	return "write a positive number with an optional suffix, such as 64Mi, 1G or 500m"
 }

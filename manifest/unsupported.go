@@ -20,7 +20,8 @@ func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
 		{reflect.TypeFor[Pod](), "initContainers", "; give an app `role: init`"},
 		{reflect.TypeFor[Pod](), "hostPID hostIPC hostUsers hostAliases dnsConfig dnsPolicy subdomain setHostnameAsFQDN " +
 			"nodeName nodeSelector affinity tolerations serviceAccountName automountServiceAccountToken " +
-			"imagePullSecrets priority priorityClassName runtimeClassName schedulerName enableServiceLinks readinessGates", ""},
+			"imagePullSecrets priority priorityClassName runtimeClassName schedulerName enableServiceLinks readinessGates " +
+			"ephemeralContainers os overhead preemptionPolicy resourceClaims schedulingGates serviceAccount topologySpreadConstraints", ""},
 		{reflect.TypeFor[App](), "image imagePullPolicy bundle", "; unpack the image into a directory and name that in `rootfs`"},
 		{reflect.TypeFor[App](), "envFrom", "; list the variables in `env`"},
 		{reflect.TypeFor[App](), "stdin stdinOnce tty volumeDevices resizePolicy", ""},
@@ -30,7 +31,7 @@ func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
 		{reflect.TypeFor[VolumeMount](), "mountPropagation subPathExpr recursiveReadOnly", ""},
 		{reflect.TypeFor[Resources](), "claims", ""},
 		{reflect.TypeFor[ResourceList](), "ephemeral-storage hugepages-2Mi hugepages-1Gi", ""},
-		{reflect.TypeFor[PodSecurityContext](), "sysctls seLinuxOptions appArmorProfile fsGroupChangePolicy supplementalGroupsPolicy windowsOptions", ""},
+		{reflect.TypeFor[PodSecurityContext](), "sysctls seLinuxOptions seLinuxChangePolicy appArmorProfile fsGroupChangePolicy supplementalGroupsPolicy windowsOptions", ""},
 		{reflect.TypeFor[SecurityContext](), "seLinuxOptions appArmorProfile procMount windowsOptions", ""},
 		{reflect.TypeFor[Hook](), "tcpSocket", "; a hook is `exec`, `httpGet` or `sleep`"},
 	}
@@ -40,19 +41,4 @@ func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
 		}
 	}
 	return "", false
-}
-
-// mistakenFor maps other tools' names for a field to ours.
-func mistakenFor(t reflect.Type, name string) string {
-	ours := map[string]string{
-		"containers": "apps", "services": "apps", "children": "members",
-		"cmd": "command", "exec": "command", "entrypoint": "command", "environment": "env",
-		"dependsOn": "after", "depends_on": "after", "restart": "restartPolicy",
-		"cwd": "workingDir", "workdir": "workingDir", "ulimits": "rlimits",
-		"volumes": "volumeMounts", "mounts": "volumeMounts",
-	}[name]
-	if fieldIndex(t, ours) < 0 {
-		return ""
-	}
-	return ours
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // maxMembers bounds the apps and groups of one pod.
@@ -11,6 +12,8 @@ const maxMembers = 10_000
 type validator struct {
 	*findings
 	pod *Pod
+	// Once a name or a membership is at fault, what is built on it is not judged.
+	namesInDoubt, treeInDoubt bool
 }
 
 // checkWritten looks at the pod as written, before defaults hide what was left out.
@@ -22,16 +25,16 @@ func (v *validator) checkWritten() {
 	if p.Name != "" {
 		v.checkName(p.at.field("name"), p.Name)
 	}
-	if p.Hostname != "" && (len(p.Hostname) > maxLabelLength || !isHostname(p.Hostname)) {
+	if p.Hostname != "" && !isHostname(p.Hostname) {
 		v.errorf(p.at.field("hostname"), "%q is not a hostname: use at most %d letters, digits, hyphens and dots", p.Hostname, maxLabelLength)
 	}
-	if len(p.Apps) == 0 {
-		v.errorf(p.at.field("apps"), "a pod needs at least one app")
-	} else if !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }) {
+	v.checkNames()
+	switch {
+	case v.namesInDoubt:
+	case len(p.Apps) == 0:
+		v.errorf(p.at.field("apps"), `a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`)
+	case !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }):
 		v.errorf(p.at.field("apps"), "a pod needs at least one main app, besides init apps and sidecars")
-	}
-	if len(p.Apps)+len(p.Groups) > maxMembers {
-		v.errorf(p.at.field("apps"), "a pod has at most %d apps and groups", maxMembers)
 	}
 	if p.ActiveDeadlineSeconds != nil && *p.ActiveDeadlineSeconds == 0 {
 		v.errorf(p.at.field("activeDeadlineSeconds"), "must be more than 0; leave it out for no deadline")
@@ -42,8 +45,13 @@ func (v *validator) checkWritten() {
 	v.checkResources(p.at.field("resources"), p.Resources)
 	v.checkSeccomp(p.at.field("securityContext"), p.SecurityContext.SeccompProfile)
 	volumes := v.checkVolumes()
-	v.checkNames()
+	for _, group := range p.Groups {
+		v.checkBackoff(group.at.field("backoff"), group.Backoff)
+	}
 	for _, app := range p.Apps {
+		if v.full() {
+			return
+		}
 		v.checkProcess(app)
 		v.checkMounts(app, volumes)
 		v.checkConfinement(app)
@@ -60,10 +68,13 @@ func (v *validator) checkEffective() {
 	for _, app := range v.pod.Apps {
 		v.checkSignificant(app.at, app.Significant, app.OnExit.Restarts(), parents[app.Name])
 		v.checkNonRoot(app)
-		v.warnOfIdleSettings(app)
 	}
 	for _, group := range v.pod.Groups {
 		v.checkSignificant(group.at, group.Significant, group.RestartPolicy == Always, parents[group.Name])
+	}
+	// A setting often looks idle only because the one that it goes with is at fault.
+	if len(v.errors) == 0 {
+		v.warnOfIdleSettings(parents)
 	}
 }
 
@@ -71,17 +82,24 @@ func (v *validator) checkEffective() {
 // target may be either.
 func (v *validator) checkNames() {
 	taken := map[string]place{}
+	v.namesInDoubt = v.doubtful(v.pod.at, "apps", "groups")
+	claim := func(owner place, name string) {
+		_, duplicate := taken[name]
+		v.namesInDoubt = v.namesInDoubt || name == "" || duplicate
+		v.claimName(taken, owner.field("name"), name)
+	}
 	for _, app := range v.pod.Apps {
-		v.claimName(taken, app.at.field("name"), app.Name)
+		claim(app.at, app.Name)
 	}
 	for _, group := range v.pod.Groups {
-		v.claimName(taken, group.at.field("name"), group.Name)
+		claim(group.at, group.Name)
+		v.namesInDoubt = v.namesInDoubt || v.doubtful(group.at, "members")
 	}
 }
 
 func (v *validator) claimName(taken map[string]place, at place, name string) {
 	if first, duplicate := taken[name]; duplicate && name != "" {
-		v.errorf(at, "duplicate name %q, first used on line %d", name, first.line)
+		v.errorf(at, "duplicate name %q, also used on line %d; rename one", name, first.line)
 		return
 	}
 	taken[name] = at
@@ -108,6 +126,9 @@ func IsName(name string) bool {
 func isLowerAlphanumeric(r rune) bool { return (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') }
 
 func isHostname(name string) bool {
+	if len(name) > maxLabelLength || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return false
+	}
 	for label := range strings.SplitSeq(strings.ToLower(name), ".") {
 		if !IsName(label) {
 			return false
@@ -122,14 +143,21 @@ func (v *validator) checkOneOf(at place, names ...string) {
 	for _, name := range names {
 		if at.field(name).written() {
 			written = append(written, name)
-		} else if v.unreadable[joinPath(at.path, name)] {
-			return
 		}
 	}
 	switch {
 	case len(written) > 1:
 		v.errorf(at.field(written[1]), "cannot be used with `%s`; keep one", written[0])
-	case len(written) == 0 && !v.unreadable[joinPath(at.path, unsupportedMark)]:
+	case len(written) == 0 && !v.hasDoubtsInside(at):
 		v.errorf(at, "needs one of %s", strings.Join(names, ", "))
 	}
+}
+
+func (v *validator) hasDoubtsInside(at place) bool {
+	for path := range v.unreadable {
+		if strings.HasPrefix(path, at.path+".") {
+			return true
+		}
+	}
+	return false
 }

@@ -10,16 +10,15 @@ import (
 // checkFiles looks for what the manifest names on the host. It changes nothing.
 func (v *validator) checkFiles() {
 	for i, volume := range v.pod.Volumes {
-		if volume.HostPath != nil && volume.HostPath.Path != "" {
-			v.checkHostPath(v.pod.at.field("volumes").index(i).field("hostPath").field("path"), volume.HostPath)
+		at := v.pod.at.field("volumes").index(i).field("hostPath")
+		if volume.HostPath != nil && volume.HostPath.Path != "" && !v.doubtful(at, "type") {
+			v.checkHostPath(at.field("path"), volume.HostPath)
 		}
 	}
 	v.checkProfileFile(v.pod.at, v.pod.SecurityContext.SeccompProfile)
 	for _, app := range v.pod.Apps {
 		if app.Rootfs != "" {
-			v.checkFile(app.at.field("rootfs"), app.Rootfs, "Directory", "; relative paths start at the manifest's folder")
-		} else if rootfs := app.at.field("rootfs"); rootfs.node != nil {
-			v.errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
+			v.checkFile(app.at.field("rootfs"), app.Rootfs, "Directory", whereItWasSought(app.at.field("rootfs")))
 		}
 		v.checkProfileFile(app.at, app.SecurityContext.SeccompProfile)
 	}
@@ -27,8 +26,15 @@ func (v *validator) checkFiles() {
 
 func (v *validator) checkProfileFile(owner place, profile *SeccompProfile) {
 	if at := owner.field("securityContext").field("seccompProfile").field("localhostProfile"); at.written() && profile.LocalhostProfile != "" {
-		v.checkFile(at, profile.LocalhostProfile, "File", "")
+		v.checkFile(at, profile.LocalhostProfile, "File", whereItWasSought(at))
 	}
+}
+
+func whereItWasSought(path place) string {
+	if filepath.IsAbs(path.node.text) {
+		return ""
+	}
+	return "; relative paths start at the manifest's folder"
 }
 
 func (v *validator) checkHostPath(at place, h *HostPath) {
@@ -37,6 +43,8 @@ func (v *validator) checkHostPath(at place, h *HostPath) {
 	case missing && h.Type == DirectoryOrCreate:
 	case missing && h.Type == FileOrCreate:
 		v.checkFile(at, filepath.Dir(h.Path), "Directory", "; FileOrCreate makes the file, not its folder")
+	case h.Type != "" && h.Type != "Directory" && h.Type != "File":
+		v.checkFile(at, h.Path, h.Type, "")
 	default:
 		v.checkFile(at, h.Path, h.Type, "; `type: DirectoryOrCreate` or `FileOrCreate` would make it")
 	}

@@ -1,12 +1,13 @@
 package manifest
 
 import (
+	"cmp"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"unicode"
 )
 
 const maxPort = 65535
@@ -15,7 +16,9 @@ func (v *validator) checkLifecycle(a *App) {
 	portNames := map[string]place{}
 	for i, port := range a.Ports {
 		at := a.at.field("ports").index(i)
-		if port.ContainerPort < 1 || port.ContainerPort > maxPort {
+		if !at.field("containerPort").written() {
+			v.errorf(at.field("containerPort"), "is required")
+		} else if port.ContainerPort < 1 || port.ContainerPort > maxPort {
 			v.errorf(at.field("containerPort"), "must be from 1 to %d", maxPort)
 		}
 		if _, err := strconv.Atoi(port.Name); err == nil {
@@ -33,6 +36,9 @@ func (v *validator) checkLifecycle(a *App) {
 		if hook := a.Hook(kind); hook != nil {
 			at := a.at.field("lifecycle").field(kind.String())
 			v.checkOneOf(at, "exec", "httpGet", "sleep")
+			if seconds := at.field("sleep").field("seconds"); hook.Sleep != nil && !seconds.written() {
+				v.errorf(seconds, "is required")
+			}
 			v.checkExec(a, at.field("exec"), hook.Exec)
 			v.checkHTTPGet(a, at.field("httpGet"), hook.HTTPGet)
 		}
@@ -54,9 +60,19 @@ func (v *validator) checkProbe(a *App, kind ProbeKind) {
 	if probe.GRPC != nil {
 		v.checkAddress(a, at.field("grpc"), "", probe.GRPC.Port)
 	}
-	if probe.PeriodSeconds > 0 && probe.PeriodSeconds.Duration() < time.Millisecond {
-		v.errorf(at.field("periodSeconds"), "must be at least 0.001")
+	check := func(field string, value float64) {
+		switch at := at.field(field); {
+		case !at.written() || v.silenced(at):
+		case value == 0:
+			v.warnf(at, "0 means the default, as in Kubernetes; leave it out or write a value")
+		case value < 0.001:
+			v.errorf(at, "must be at least 0.001")
+		}
 	}
+	check("periodSeconds", float64(probe.PeriodSeconds))
+	check("timeoutSeconds", float64(probe.TimeoutSeconds))
+	check("successThreshold", float64(probe.SuccessThreshold))
+	check("failureThreshold", float64(probe.FailureThreshold))
 	if kind != Readiness && probe.SuccessThreshold > 1 {
 		v.errorf(at.field("successThreshold"), "must be 1 for a %s probe", kind)
 	}
@@ -69,8 +85,10 @@ func (v *validator) checkExec(a *App, at place, exec *ExecAction) {
 	if exec == nil {
 		return
 	}
-	if len(exec.Command) == 0 || exec.Command[0] == "" {
-		v.errorf(at.field("command"), "is required")
+	if len(exec.Command) == 0 {
+		v.errorf(at.field("command"), `is required, as a list such as ["test", "-e", "/ready"]`)
+	} else if exec.Command[0] == "" {
+		v.errorf(at.field("command").index(0), "is empty; the first word names the program")
 	}
 	v.checkExecSize(at.field("command"), a.Expand(exec.Command))
 }
@@ -84,10 +102,18 @@ func (v *validator) checkHTTPGet(a *App, at place, get *HTTPGetAction) {
 		v.errorf(at.field("path"), "%q is not a path such as /healthz", get.Path)
 	}
 	for i, header := range get.HTTPHeaders {
-		if !IsName(strings.ToLower(strings.ReplaceAll(header.Name, "_", "-"))) || strings.ContainsAny(string(header.Value), "\r\n") {
-			v.errorf(at.field("httpHeaders").index(i), "is not a valid HTTP header")
+		at := at.field("httpHeaders").index(i)
+		if header.Name == "" || strings.ContainsFunc(header.Name, isNotHTTPToken) {
+			v.errorf(at.field("name"), "%q is not a header name such as X-Probe", header.Name)
+		}
+		if strings.ContainsFunc(string(header.Value), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
+			v.errorf(at.field("value"), "must be one line, with no control characters")
 		}
 	}
+}
+
+func isNotHTTPToken(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 }
 
 // checkAddress keeps PID 1, which makes these connections, to the pod's own addresses.
@@ -96,7 +122,9 @@ func (v *validator) checkAddress(a *App, at place, host string, port PortRef) {
 		v.errorf(at.field("host"), "%q is outside the pod; use a loopback address, or an `exec` handler", host)
 	}
 	var names []string
-	for _, declared := range a.Ports {
+	inDoubt := v.doubtful(a.at, "ports")
+	for i, declared := range a.Ports {
+		inDoubt = inDoubt || v.doubtful(a.at.field("ports").index(i), "name")
 		if declared.Name != "" {
 			names = append(names, declared.Name)
 		}
@@ -104,9 +132,12 @@ func (v *validator) checkAddress(a *App, at place, host string, port PortRef) {
 	switch number, err := strconv.Atoi(string(port)); {
 	case port == "":
 		v.errorf(at.field("port"), "is required")
-	case err != nil && !slices.Contains(names, string(port)):
-		v.errorf(at.field("port"), "the app's `ports` has no port named %q%s", port, didYouMean(string(port), names))
-	case err == nil && (number < 1 || number > maxPort || strconv.Itoa(number) != string(port)):
-		v.errorf(at.field("port"), "must be from 1 to %d", maxPort)
+	case err == nil:
+		if number < 1 || number > maxPort || strconv.Itoa(number) != string(port) {
+			v.errorf(at.field("port"), "must be a plain number from 1 to %d, or a port's name", maxPort)
+		}
+	case !slices.Contains(names, string(port)) && !inDoubt:
+		advice := cmp.Or(didYouMean(string(port), names), "; declare it there, or write the number")
+		v.errorf(at.field("port"), "the app's `ports` has no port named %q%s", port, advice)
 	}
 }

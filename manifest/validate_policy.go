@@ -14,7 +14,7 @@ func maxRestartsPlace(owner place) place {
 
 func (v *validator) checkPolicySpellings(owner place, exec ExecPolicy, restart RestartPolicy) {
 	if exec != "" && restart != "" && exec.restartPolicy() != restart {
-		v.errorf(owner.field("execPolicy"), "%s contradicts `restartPolicy: %s`; they say the same thing, so keep one", exec, restart)
+		v.errorf(owner.field("execPolicy"), "%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one", exec, exec.restartPolicy(), restart)
 	}
 }
 
@@ -23,14 +23,14 @@ func (v *validator) checkBudget(owner place, maxRestarts *int, within *Seconds) 
 	case within == nil:
 	case within.Duration() == 0:
 		v.errorf(at, "must be more than 0; leave it out to count restarts over the pod's life")
-	case maxRestarts == nil && !v.unreadable[maxRestartsPlace(owner).path]:
+	case maxRestarts == nil && !v.silenced(maxRestartsPlace(owner)):
 		v.errorf(at, "needs `maxRestarts`, the number of restarts allowed in that time")
 	}
 }
 
 func (v *validator) checkBackoff(at place, b *Backoff) {
-	if b != nil && b.InitialSeconds != nil && b.MaxSeconds != nil && *b.InitialSeconds > *b.MaxSeconds {
-		v.errorf(at.field("initialSeconds"), "is above maxSeconds")
+	if b != nil && b.InitialSeconds != nil && b.MaxSeconds != nil && *b.InitialSeconds > *b.MaxSeconds && !v.doubtful(at, "maxSeconds") {
+		v.errorf(at.field("initialSeconds"), "%g is above maxSeconds, %g", *b.InitialSeconds, *b.MaxSeconds)
 	}
 }
 
@@ -41,9 +41,13 @@ func (v *validator) checkRestartSettings(a *App) {
 	v.checkRules(a)
 
 	policy := cmp.Or(a.RestartPolicy, a.ExecPolicy.restartPolicy())
-	policyAt := a.at.field("restartPolicy", "execPolicy")
+	policyField := "restartPolicy"
+	if a.RestartPolicy == "" {
+		policyField = "execPolicy"
+	}
+	policyAt := a.at.field(policyField)
 	contradiction := func(field string, reaction Reaction) {
-		v.errorf(a.at.field(field), "%s contradicts the app's restart policy, %s; keep one", reaction, policyAt.node.text)
+		v.errorf(a.at.field(field), "%s contradicts `%s: %s`; keep one", reaction, policyField, policyAt.node.text)
 	}
 	switch {
 	case a.Role == Init && policy == Always:
@@ -52,7 +56,7 @@ func (v *validator) checkRestartSettings(a *App) {
 		v.errorf(a.at.field("onExit"), "an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`")
 	case contradicts(policy, a.OnFailure, true):
 		contradiction("onFailure", a.OnFailure)
-	case contradicts(policy, a.OnExit, false), a.OnFailure == "" && contradicts(policy, a.OnExit, true):
+	case contradicts(policy, a.OnExit, false), a.OnFailure == "" && !v.doubtful(a.at, "onFailure") && contradicts(policy, a.OnExit, true):
 		contradiction("onExit", a.OnExit)
 	}
 }
@@ -67,6 +71,10 @@ func (v *validator) checkRules(a *App) {
 		if rule.Action == "" {
 			v.errorf(rules.index(i).field("action"), "is required: Restart or RestartAllContainers")
 		}
+		if !codes.written() {
+			v.errorf(codes, `is required, such as {"operator": "In", "values": [42]}`)
+			continue
+		}
 		if rule.ExitCodes.Operator == "" {
 			v.errorf(codes.field("operator"), "is required: In or NotIn")
 		}
@@ -78,11 +86,36 @@ func (v *validator) checkRules(a *App) {
 }
 
 // warnOfIdleSettings names the settings that are valid but will not do what they say.
-func (v *validator) warnOfIdleSettings(a *App) {
-	if a.MaxRestarts != nil && *a.MaxRestarts > 0 && !a.OnExit.Restarts() && !a.OnFailure.Restarts() && len(a.RestartPolicyRules) == 0 {
-		v.warnf(maxRestartsPlace(a.at), "has no effect, since nothing restarts the app; add `onFailure: restart`")
+func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
+	p := v.pod
+	anyRestarts, hasSignificant := false, map[*Group]bool{}
+	for _, a := range p.Apps {
+		restarts := a.OnExit.Restarts() || a.OnFailure.Restarts() || len(a.RestartPolicyRules) > 0
+		anyRestarts = anyRestarts || restarts
+		hasSignificant[parents[a.Name]] = hasSignificant[parents[a.Name]] || a.Significant
+		if !restarts {
+			v.warnOfIdleRestartLimits(a.at, a.MaxRestarts, "nothing restarts the app; add `onFailure: restart`")
+		}
+		if podGrace := *p.TerminationGracePeriodSeconds; *a.TerminationGracePeriodSeconds > podGrace {
+			v.warnf(a.at.field("terminationGracePeriodSeconds"), "is cut to the pod's %gs when the whole pod stops; raise the pod's too", podGrace)
+		}
 	}
-	if podGrace := *v.pod.TerminationGracePeriodSeconds; *a.TerminationGracePeriodSeconds > podGrace {
-		v.warnf(a.at.field("terminationGracePeriodSeconds"), "is cut to the pod's %gs when the whole pod stops; raise the pod's too", podGrace)
+	for _, g := range p.Groups {
+		anyRestarts = anyRestarts || g.RestartPolicy == Always
+		hasSignificant[parents[g.Name]] = hasSignificant[parents[g.Name]] || g.Significant
+	}
+	if !anyRestarts {
+		v.warnOfIdleRestartLimits(p.at, p.MaxRestarts, "no app restarts; add `restartPolicy: OnFailure`")
+	}
+	for _, g := range p.Groups {
+		if g.AutoShutdown != NeverShutDown && !hasSignificant[g] {
+			v.warnf(g.at.field("autoShutdown", "auto_shutdown"), "has no effect, since no member has `significant: true`")
+		}
+	}
+}
+
+func (v *validator) warnOfIdleRestartLimits(owner place, maxRestarts *int, why string) {
+	if at := maxRestartsPlace(owner); at.written() && *maxRestarts > 0 {
+		v.warnf(at, "has no effect, since %s", why)
 	}
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -9,60 +10,71 @@ import (
 
 func (v *validator) checkProcess(a *App) {
 	argv := a.Argv()
-	if (len(argv) == 0 && !v.unreadable[a.at.field("args").path] && !v.unreadable[joinPath(a.at.path, unsupportedMark)]) ||
-		(len(argv) > 0 && argv[0] == "" && !v.unreadable[a.at.field("command").index(0).path]) {
+	if len(argv) == 0 && !v.doubtful(a.at, "args", unsupportedMark) {
 		v.errorf(a.at.field("command"), `is required, as a list such as ["sh", "-c", "echo hello"]`)
+	} else if len(argv) > 0 && argv[0] == "" && !v.hasDoubtsInside(a.at.field("env")) {
+		v.errorf(a.at.field("command", "args").index(0), "is empty; the first word names the program")
 	}
-	v.checkExecSize(a.at.field("command"), argv)
-	v.checkExecSize(a.at.field("env"), a.Environ())
-	for i, variable := range a.Env {
-		if variable.Name == "" || strings.ContainsAny(variable.Name, "=\x00") {
-			at := a.at.field("env").index(i)
-			if !v.unreadable[at.path] {
-				v.errorf(at, "%q is not a variable name: it must be non-empty and have no \"=\"", variable.Name)
-			}
-		}
+	if v.checkExecSize(a.at.field("env"), a.Environ()) {
+		v.checkExecSize(a.at.field("command", "args"), argv)
 	}
+	if rootfs := a.at.field("rootfs"); rootfs.node != nil && a.Rootfs == "" {
+		v.errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
+	}
+	v.checkHostSidePath(a.at.field("rootfs"))
 	if a.WorkingDir != "" {
 		v.checkPathInApp(a.at.field("workingDir"), a.WorkingDir)
 	}
 }
 
-func (v *validator) checkExecSize(at place, words []string) {
+func (v *validator) checkExecSize(at place, words []string) (fits bool) {
 	total := 0
 	for _, word := range words {
 		if total += len(word); len(word) > maxStringBytes || total > maxEnvironBytes {
 			v.errorf(at, "is too long once expanded: the limits are 128 KiB for one string and %d MiB for all", maxEnvironBytes>>20)
-			return
+			return false
 		}
+	}
+	return true
+}
+
+// checkHostSidePath refuses ~, which would otherwise name a folder called "~".
+func (v *validator) checkHostSidePath(at place) {
+	if at.written() && (at.node.text == "~" || strings.HasPrefix(at.node.text, "~/")) {
+		v.unreadablef(at, "~ is not expanded; write the path in full, or relative to the manifest's folder")
 	}
 }
 
 // checkPathInApp keeps paths out of /proc, whose links lead out of the app's
 // root and whose files the runtime must be able to trust.
-func (v *validator) checkPathInApp(at place, name string) {
-	switch clean := path.Clean(name); {
+func (v *validator) checkPathInApp(at place, name string) (valid bool) {
+	switch clean := path.Clean(name) + "/"; {
 	case name == "":
 		v.errorf(at, "is required")
 	case !path.IsAbs(name):
 		v.errorf(at, "%q must be an absolute path, as the app sees it", name)
-	case clean == "/proc" || strings.HasPrefix(clean, "/proc/"):
-		v.errorf(at, "must not be inside /proc")
+	case strings.HasPrefix(clean, "/proc/") || strings.HasPrefix(clean, "/dev/fd/"):
+		v.errorf(at, "%q leads into /proc, which could undo the app's isolation; choose a path outside it", name)
+	default:
+		return true
 	}
+	return false
 }
 
 func (v *validator) checkConfinement(a *App) {
 	v.checkResources(a.at.field("resources"), a.Resources)
-	own, pod := a.Resources.Limits, v.pod.Resources.Limits
-	limits := a.at.field("resources").field("limits")
-	v.checkAtMost(limits.field("cpu"), own.CPU, pod.CPU, "the pod's limit")
-	v.checkAtMost(limits.field("memory"), own.Memory, pod.Memory, "the pod's limit")
+	v.checkWithinLimits(a.at.field("resources").field("limits"), a.Resources.Limits,
+		v.pod.at.field("resources").field("limits"), v.pod.Resources.Limits, "the pod's limit")
 
 	for _, name := range slices.Sorted(maps.Keys(a.Rlimits)) {
+		if v.full() {
+			break
+		}
 		at, limit := a.at.field("rlimits").field(name), a.Rlimits[name]
 		if !slices.Contains(RlimitNames(), name) {
 			bare := strings.TrimPrefix(strings.ToLower(name), "rlimit_")
-			v.errorf(at, "is not an rlimit%s", didYouMean(bare, RlimitNames()))
+			advice := cmp.Or(didYouMean(bare, RlimitNames()), "; the names are "+strings.Join(RlimitNames(), ", "))
+			v.errorf(keyPlace(a.at.field("rlimits"), a.at.field("rlimits").node.lookup(name)), "is not an rlimit%s", advice)
 		} else if uint64(limit.Soft) > uint64(limit.Hard) {
 			v.errorf(at, "the soft limit is above the hard limit")
 		}
@@ -71,10 +83,15 @@ func (v *validator) checkConfinement(a *App) {
 	at, security := a.at.field("securityContext"), &a.SecurityContext
 	v.checkSeccomp(at, security.SeccompProfile)
 	if security.Privileged && security.AllowPrivilegeEscalation != nil && !*security.AllowPrivilegeEscalation {
-		v.errorf(at.field("allowPrivilegeEscalation"), "false contradicts `privileged: true`")
+		v.errorf(at.field("allowPrivilegeEscalation"), "false contradicts `privileged: true`; keep one")
 	}
 	if security.Privileged && len(security.Capabilities.Drop) > 0 {
-		v.errorf(at.field("capabilities").field("drop"), "contradicts `privileged: true`, which grants every capability")
+		v.errorf(at.field("capabilities").field("drop"), "contradicts `privileged: true`, which grants every capability; keep one")
+	}
+	for _, name := range append(CapabilityNames(), string(AllCapabilities)) {
+		if c := Capability(name); slices.Contains(security.Capabilities.Add, c) && slices.Contains(security.Capabilities.Drop, c) {
+			v.warnf(at.field("capabilities").field("add"), "%s is also in `drop`, which wins", c)
+		}
 	}
 	if shared := v.pod.ShareProcessNamespace; security.CanPtrace() && (shared == nil || *shared) {
 		v.warnf(at.field("capabilities").field("add"),
@@ -84,7 +101,8 @@ func (v *validator) checkConfinement(a *App) {
 
 func (v *validator) checkNonRoot(a *App) {
 	s := &a.SecurityContext
-	if s.RunAsNonRoot != nil && *s.RunAsNonRoot && (s.RunAsUser == nil || *s.RunAsUser == 0) {
+	if s.RunAsNonRoot != nil && *s.RunAsNonRoot && (s.RunAsUser == nil || *s.RunAsUser == 0) &&
+		!v.doubtful(v.pod.at.field("securityContext"), "runAsUser") {
 		v.errorf(a.at.field("securityContext").field("runAsUser"), "runAsNonRoot needs a runAsUser other than 0")
 	}
 }
@@ -95,8 +113,12 @@ func (v *validator) checkSeccomp(context place, profile *SeccompProfile) {
 	case profile == nil:
 	case profile.Type == "":
 		v.errorf(at.field("type"), "is required: RuntimeDefault, Unconfined or Localhost")
-	case (profile.Type == Localhost) != (profile.LocalhostProfile != ""):
-		v.errorf(at.field("localhostProfile"), "is required with `type: Localhost`, and allowed only then")
+	case profile.Type != Localhost && profile.LocalhostProfile != "":
+		v.unreadablef(at.field("localhostProfile"), "is used only with `type: Localhost`")
+	case profile.Type == Localhost && profile.LocalhostProfile == "":
+		v.errorf(at.field("localhostProfile"), "is required with `type: Localhost`")
+	default:
+		v.checkHostSidePath(at.field("localhostProfile"))
 	}
 }
 
@@ -106,23 +128,34 @@ func (v *validator) checkResources(at place, r Resources) {
 	const mostMillicores, mostPids = 1_000_000_000, 4 << 20
 	limits, requests := at.field("limits"), at.field("requests")
 	if memory := r.Limits.Memory; memory != "" && memory.Value() < leastMemory {
-		v.errorf(limits.field("memory"), "%s is less than 256Ki, too little to start a process; megabytes are written as in 64Mi", memory)
+		v.unreadablef(limits.field("memory"), "%s is less than 256Ki, too little to start a process; megabytes are written as in 64Mi", memory)
 	}
 	if cpu := r.Limits.CPU; cpu != "" && (cpu.Milli() == 0 || cpu.Milli() > mostMillicores) {
-		v.errorf(limits.field("cpu"), "must be more than 0 and at most a million cores; half a core is 500m")
+		v.unreadablef(limits.field("cpu"), "must be more than 0 and at most a million cores; half a core is 500m")
 	}
 	if pids := r.Limits.Pids; pids != "" && (pids.Value() == 0 || pids.Value() > mostPids || pids.Milli()%1000 != 0) {
-		v.errorf(limits.field("pids"), "must be a whole number from 1 to %d", mostPids)
+		v.unreadablef(limits.field("pids"), "must be a whole number from 1 to %d", mostPids)
 	}
 	if r.Requests.Pids != "" {
-		v.errorf(requests.field("pids"), "cannot be requested, only limited")
+		v.unreadablef(requests.field("pids"), "cannot be requested, only limited")
 	}
-	v.checkAtMost(requests.field("cpu"), r.Requests.CPU, r.Limits.CPU, "the limit")
-	v.checkAtMost(requests.field("memory"), r.Requests.Memory, r.Limits.Memory, "the limit")
+	if memory := r.Requests.Memory; strings.HasSuffix(string(memory), "m") {
+		v.errorf(requests.field("memory"), "%s is in thousandths of a byte; megabytes are written as in 64Mi", memory)
+	}
+	if r.Requests.CPU.Milli() > mostMillicores {
+		v.unreadablef(requests.field("cpu"), "must be at most a million cores; half a core is 500m")
+	}
+	v.checkWithinLimits(requests, r.Requests, limits, r.Limits, "the limit")
 }
 
-func (v *validator) checkAtMost(at place, amount, most Quantity, mostName string) {
-	if most != "" && amount.Milli() > most.Milli() {
-		v.errorf(at, "%s is above %s of %s", amount, mostName, most)
+func (v *validator) checkWithinLimits(at place, amounts ResourceList, limitsAt place, limits ResourceList, limitName string) {
+	check := func(resource string, amount, limit Quantity) {
+		// Milli saturates above 9P, where Value still tells two amounts apart.
+		if amount != "" && limit != "" && (amount.Milli() > limit.Milli() || amount.Value() > limit.Value()) && !v.doubtful(limitsAt, resource) {
+			v.errorf(at.field(resource), "%s is above %s of %s", amount, limitName, limit)
+		}
 	}
+	check("cpu", amounts.CPU, limits.CPU)
+	check("memory", amounts.Memory, limits.Memory)
+	check("pids", amounts.Pids, limits.Pids)
 }

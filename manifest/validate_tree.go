@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -19,7 +20,7 @@ func (p *Pod) names(withGroups bool) []string {
 }
 
 // namesAreSound reports whether an unknown name is the fault of the one who uses it.
-func (v *validator) namesAreSound() bool { return !v.unreadable["apps"] && !v.full() }
+func (v *validator) namesAreSound() bool { return !v.namesInDoubt && !v.full() }
 
 func (v *validator) checkGroups() {
 	roles, groupIndex := map[string]Role{}, map[string]int{}
@@ -29,10 +30,9 @@ func (v *validator) checkGroups() {
 	for i, group := range v.pod.Groups {
 		groupIndex[group.Name] = i
 	}
-	owners := map[string]*Group{}
+	owners, errorsBefore := map[string]*Group{}, len(v.errors)
 	nested := make([][]int, len(v.pod.Groups))
 	for i, group := range v.pod.Groups {
-		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
 		if len(group.Members) == 0 {
 			v.errorf(group.at.field("members"), "a group needs at least one member")
 		}
@@ -40,7 +40,10 @@ func (v *validator) checkGroups() {
 			at := group.at.field("members").index(j)
 			child, isGroup := groupIndex[member]
 			switch {
-			case member == "" && at.node.kind == mapKind:
+			case member == "" && (at.node.kind == mapKind || v.silenced(at)):
+			case owners[member] != nil && at.node.kind == mapKind && v.namesInDoubt:
+			case owners[member] == group:
+				v.errorf(at, "%q is listed twice", member)
 			case owners[member] != nil:
 				v.errorf(at, "%q is already a member of group %q; it can have one supervisor", member, owners[member].Name)
 			case isGroup && roles[member] == "":
@@ -50,16 +53,18 @@ func (v *validator) checkGroups() {
 			case roles[member] == Init || roles[member] == Sidecar:
 				v.errorf(at, "%q has `role: %s`; only main apps can be members", member, roles[member])
 			}
-			owners[member] = group
+			owners[member] = cmp.Or(owners[member], group)
 		}
 	}
 	for _, cycle := range findCycles(nested) {
 		v.errorf(v.pod.Groups[cycle[0]].at.field("members"), "groups contain each other: %s",
 			drawCycle(cycle, func(i int) string { return v.pod.Groups[i].Name }))
 	}
+	v.treeInDoubt = v.namesInDoubt || len(v.errors) > errorsBefore
 	for _, group := range v.pod.Groups {
-		if owners[group.Name] == nil && group.RestartPolicy != "" {
-			v.errorf(group.at.field("restartPolicy"), "applies only to a group inside another group; when a root group ends, so does the pod")
+		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
+		if owners[group.Name] == nil && group.RestartPolicy != "" && !v.treeInDoubt {
+			v.errorf(group.at.field("restartPolicy"), "applies only to a group inside another group, since nothing restarts a root; remove it")
 		}
 	}
 }
@@ -74,12 +79,12 @@ func drawCycle(cycle []int, name func(int) string) string {
 
 func (v *validator) checkSignificant(owner place, significant, permanent bool, parent *Group) {
 	switch at := owner.field("significant"); {
-	case !significant:
+	case !significant, parent == nil && v.treeInDoubt:
 	case parent == nil:
-		v.errorf(at, "applies only to a member of a group; to end the pod with this app, use `onExit: stopPod`")
-	case permanent:
+		v.errorf(at, "applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`")
+	case permanent && !v.doubtful(owner, "restartPolicy", "execPolicy", "onExit") && !v.doubtful(v.pod.at, "restartPolicy", "execPolicy"):
 		v.errorf(at, "a permanent member never ends for good; set `restartPolicy` to transient or temporary")
-	case parent.AutoShutdown == NeverShutDown && !v.unreadable[parent.at.field("autoShutdown", "auto_shutdown").path]:
+	case parent.AutoShutdown == NeverShutDown && !v.doubtful(parent.at, "autoShutdown", "auto_shutdown"):
 		v.errorf(at, "needs `autoShutdown: any_significant` or `all_significant` on group %q", parent.Name)
 	}
 }
@@ -87,12 +92,12 @@ func (v *validator) checkSignificant(owner place, significant, permanent bool, p
 func (v *validator) checkOrder() {
 	apps := v.pod.Apps
 	order := v.pod.declaredOrder()
-	for i, app := range apps {
-		if len(order.After[i]) != len(app.After) {
-			v.reportUnknownDependencies(app)
-		}
+	v.checkDependencyNames()
+	edges := order.Follows
+	if v.treeInDoubt {
+		edges = order.After
 	}
-	for _, cycle := range findCycles(order.Follows) {
+	for _, cycle := range findCycles(edges) {
 		byAfter := func(step int) bool {
 			return slices.Contains(order.After[cycle[step]], cycle[(step+1)%len(cycle)])
 		}
@@ -104,8 +109,8 @@ func (v *validator) checkOrder() {
 				first = step
 			}
 		}
-		// A cycle with no `after` in it comes from a repeated member, reported already.
-		if first >= 0 {
+		// With a duplicate name, an app may only seem to wait for itself.
+		if first >= 0 && (len(cycle) > 1 || !v.namesInDoubt) {
 			cycle = slices.Concat(cycle[first:], cycle[:first])
 			v.errorf(apps[cycle[0]].at.field("after"), "apps wait for each other in a cycle: %s%s",
 				drawCycle(cycle, func(i int) string { return apps[i].Name }), note)
@@ -113,17 +118,23 @@ func (v *validator) checkOrder() {
 	}
 }
 
-func (v *validator) reportUnknownDependencies(app *App) {
-	for i, name := range app.After {
-		at := app.at.field("after").index(i)
-		switch {
-		case !v.namesAreSound():
-			return
-		case slices.ContainsFunc(v.pod.Apps, func(a *App) bool { return a.Name == name }):
-		case slices.ContainsFunc(v.pod.Groups, func(g *Group) bool { return g.Name == name }):
-			v.errorf(at, "%q is a group; name the apps in it that must be ready", name)
-		default:
-			v.errorf(at, "there is no app %q%s", name, didYouMean(name, v.pod.names(false)))
+func (v *validator) checkDependencyNames() {
+	isApp := map[string]bool{}
+	for _, group := range v.pod.Groups {
+		isApp[group.Name] = false
+	}
+	for _, app := range v.pod.Apps {
+		isApp[app.Name] = true
+	}
+	for _, app := range v.pod.Apps {
+		for i, name := range app.After {
+			switch found, known := isApp[name]; {
+			case found:
+			case known:
+				v.errorf(app.at.field("after").index(i), "%q is a group; name the apps in it that must be ready", name)
+			case v.namesAreSound():
+				v.errorf(app.at.field("after").index(i), "there is no app %q%s", name, didYouMean(name, v.pod.names(false)))
+			}
 		}
 	}
 }

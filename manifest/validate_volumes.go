@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -18,8 +19,10 @@ func (v *validator) checkVolumes() map[string]place {
 			v.checkOneOf(at, "emptyDir", "hostPath")
 			v.checkEmptyDir(at.field("emptyDir"), volume.EmptyDir)
 		}
-		if volume.HostPath != nil && volume.HostPath.Path == "" {
-			v.errorf(at.field("hostPath").field("path"), "is required")
+		if source := at.field("hostPath"); source.node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") && volume.EmptyDir == nil {
+			v.errorf(source.field("path"), "is required")
+		} else {
+			v.checkHostSidePath(source.field("path"))
 		}
 	}
 	return names
@@ -28,22 +31,26 @@ func (v *validator) checkVolumes() map[string]place {
 func (v *validator) checkEmptyDir(at place, dir *EmptyDir) {
 	switch {
 	case dir.SizeLimit == "":
-	case dir.Medium != Memory && !v.unreadable[at.field("medium").path]:
+	case dir.Medium != Memory && !v.doubtful(at, "medium"):
 		v.errorf(at.field("sizeLimit"), "cannot be enforced on disk; add `medium: Memory` or remove it")
 	case dir.SizeLimit.Value() == 0:
-		v.errorf(at.field("sizeLimit"), "must be more than 0")
+		v.errorf(at.field("sizeLimit"), "must be more than 0; leave it out for no limit")
+	case strings.HasSuffix(string(dir.SizeLimit), "m"):
+		v.errorf(at.field("sizeLimit"), "%s is in thousandths of a byte; megabytes are written as in 64Mi", dir.SizeLimit)
 	}
 }
 
 func (v *validator) checkMounts(a *App, volumes map[string]place) {
 	taken := map[string]bool{}
 	claim := func(at place, target string) {
-		v.checkPathInApp(at, target)
+		if !v.checkPathInApp(at, target) {
+			return
+		}
 		switch target = path.Clean(target); {
 		case target == "/":
 			v.errorf(at, "cannot be /; the app's root is set with `rootfs`")
 		case slices.Contains([]string{"/dev", "/dev/null", "/dev/pts", "/dev/ptmx"}, target):
-			v.errorf(at, "cannot replace %s, which podinit must be able to trust; mount single devices instead", target)
+			v.errorf(at, "cannot replace %s, which podinit must be able to trust; mount each device at a path of its own", target)
 		case taken[target]:
 			v.errorf(at, "something else is already mounted at %s", target)
 		}
@@ -56,8 +63,13 @@ func (v *validator) checkMounts(a *App, volumes map[string]place) {
 	}
 	for i, mount := range a.VolumeMounts {
 		at := a.at.field("volumeMounts").index(i)
-		if _, known := volumes[mount.Name]; !known && !v.unreadable["volumes"] && !v.full() {
-			v.errorf(at.field("name"), "there is no volume %q%s", mount.Name, didYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))))
+		_, known := volumes[mount.Name]
+		_, someUnnamed := volumes[""]
+		if mount.Name == "" {
+			v.errorf(at.field("name"), "is required: the name of one of the pod's `volumes`")
+		} else if !known && !someUnnamed && !v.unreadable["volumes"] && !v.full() {
+			advice := cmp.Or(didYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))), "; declare it in the pod's `volumes`")
+			v.errorf(at.field("name"), "there is no volume %q%s", mount.Name, advice)
 		}
 		claim(at.field("mountPath"), mount.MountPath)
 		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
