@@ -1,0 +1,80 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func repeated(count int, format string) string {
+	var out strings.Builder
+	for i := range count {
+		fmt.Fprintf(&out, format, i+1, i)
+	}
+	return out.String()
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestFileSizeLimit(t *testing.T) {
+	const pod = `{"apps": [{"name": "a", "command": ["run"]}]}`
+	largest := pod + strings.Repeat(" ", maxFileBytes-len(pod))
+	load(t, largest)
+	expectProblem(t, largest+" ", "pod.json", "larger than 4 MiB")
+	if _, _, err := Load(endless{}, Options{}); err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
+		t.Errorf("an endless stream: got %v", err)
+	}
+}
+
+func TestDepthLimit(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	expectProblem(t, nested(300), "pod.json", "pod.json:1:202: values are nested more than 200 deep")
+	expectProblem(t, "apps: "+nested(300), "pod.yaml", "nested more than 200 deep")
+	expectProblem(t, nested(100_000), "pod.json", "depth")
+	expectProblem(t, "apps: "+nested(100_000), "pod.yaml", "depth")
+}
+
+func TestAliasBombs(t *testing.T) {
+	expectProblem(t, "x-0: &a0 x\n"+repeated(40, "x-%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n"), "pod.yaml", "expands to more than")
+	expectProblem(t, "x-0: &a0 {k: v}\n"+repeated(40, "x-%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}\n"), "pod.yaml", "expands to more than")
+	expectProblem(t, "x-a: &a "+strings.Repeat("x", 1<<20)+"\nx-b: ["+strings.Repeat("*a, ", 40)+"]", "pod.yaml", "expands to more than")
+}
+
+func TestExpansionBombs(t *testing.T) {
+	const app = "apps:\n- name: a\n  command: [run, %s]\n  env:\n    V0: x\n%s"
+	const double = "    V%[1]d: $(V%[2]d)$(V%[2]d)\n"
+	load(t, fmt.Sprintf(app, "$(V16)", repeated(16, double)))
+	expectProblem(t, fmt.Sprintf(app, "$(V64)", repeated(64, double)), "pod.yaml", "env: is too long once expanded")
+	expectProblem(t, fmt.Sprintf(app, "$(V16)$(V16)", repeated(16, double)), "pod.yaml", "command: is too long once expanded")
+	expectProblem(t, fmt.Sprintf(app, strings.Repeat("$(V16), ", 40), repeated(16, double)), "pod.yaml", "command: is too long once expanded")
+}
+
+func TestMemberLimit(t *testing.T) {
+	const chained = `, {"name": "a%d", "args": ["run"], "after": ["a%d"]}`
+	pod := func(apps int) string {
+		return `{"apps": [{"name": "a0", "args": ["run"]}` + repeated(apps-1, chained) + "]}"
+	}
+	expectJSON(t, load(t, pod(maxMembers)).Order().Follows[maxMembers-1], "[9998]")
+	expectProblem(t, pod(maxMembers+1), "pod.json", "at most 10000 apps and groups")
+}
+
+func TestReportIsBounded(t *testing.T) {
+	const app = `{"apps": [{"name": "a", "command": ["run"], %s}]}`
+	for name, fields := range map[string]string{
+		"fields":  repeated(20_000, `"k%d": %d, `) + `"args": []`,
+		"rlimits": `"rlimits": {` + repeated(20_000, `"k%d": %d, `) + `"core": 0}`,
+		"after":   `"after": [` + repeated(20_000, `"x%d-%d", `) + `"a"]`,
+	} {
+		_, _, err := Load(strings.NewReader(fmt.Sprintf(app, fields)), inMemory("pod.json"))
+		if problems, _ := errors.AsType[Problems](err); len(problems) != maxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
+			t.Errorf("%s: got %d problems, the last %q", name, len(problems), problems[len(problems)-1])
+		}
+	}
+	_, _, err := Load(strings.NewReader(fmt.Sprintf(app, `"role": "`+strings.Repeat("x", 1<<20)+`"`)), inMemory("pod.json"))
+	if err == nil || len(err.Error()) > 1100 || !strings.HasSuffix(err.Error(), "is not one of main, init, sidecar") {
+		t.Errorf("a long value: got %.2000v", err)
+	}
+}

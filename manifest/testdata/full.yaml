@@ -1,0 +1,124 @@
+# Sets every field of the model. full.json says the same.
+version: 1
+name: shop
+labels: {tier: café}
+annotations: {owner: Zoë}
+exitPolicy: onAnyFailure
+execPolicy: runToCompletion
+restartPolicy: OnFailure
+maxRestarts: 20
+withinSeconds: 600
+backoff: {initialSeconds: 0.5, maxSeconds: 10, resetSeconds: 120}
+holdOnFailure: true
+terminationGracePeriodSeconds: 20
+activeDeadlineSeconds: 3600
+hostname: shop.local
+hostNetwork: true
+shareProcessNamespace: false
+securityContext:
+  runAsUser: 1000
+  runAsGroup: 1001
+  runAsNonRoot: true
+  supplementalGroups: [4, 27]
+  fsGroup: 2000
+  seccompProfile: {type: Localhost, localhostProfile: full.json}
+resources:
+  limits: {cpu: 2, memory: 1Gi, pids: 512}
+volumes:
+  - name: cache
+    emptyDir: {medium: Memory, sizeLimit: 16Mi, mode: "1777"}
+  - name: data
+    hostPath: {path: data, type: DirectoryOrCreate}
+apps:
+  - name: migrate
+    role: init
+    after: [db]
+    command:
+      - sh
+      - -c
+      - |
+        echo migrating
+        exit 0
+  - name: db
+    rootfs: transcripts
+    command: [redis-server]
+    args: [--port, $(PORT)]
+    env:
+      - {name: PORT, value: "6379"}
+    workingDir: /data
+    ports:
+      - {name: redis, containerPort: 6379, protocol: TCP}
+    volumeMounts:
+      - {name: data, mountPath: /data, subPath: redis}
+      - {name: cache, mountPath: /cache, readOnly: true}
+    resources:
+      limits: {memory: 64Mi}
+      requests: {cpu: 250m, memory: 32Mi}
+    rlimits:
+      nofile: {soft: 1024, hard: 4096}
+      core: unlimited
+    securityContext:
+      runAsUser: 999
+      runAsGroup: 999
+      runAsNonRoot: true
+      readOnlyRootFilesystem: true
+      allowPrivilegeEscalation: false
+      capabilities: {add: [NET_BIND_SERVICE], drop: [ALL]}
+      seccompProfile: {type: RuntimeDefault}
+    execPolicy: runForever
+    restartPolicy: Always
+    restartPolicyRules:
+      - action: RestartAllContainers
+        exitCodes: {operator: In, values: [42]}
+    maxRestarts: 5
+    withinSeconds: 60
+    backoff: {initialSeconds: 1}
+    startupProbe:
+      tcpSocket: {host: 127.0.0.1, port: redis}
+      initialDelaySeconds: 0.25
+      failureThreshold: 30
+    readinessProbe:
+      exec: {command: [redis-cli, ping]}
+      periodSeconds: 2
+      timeoutSeconds: 0.5
+      successThreshold: 2
+    livenessProbe:
+      grpc: {port: 9000, service: db}
+      terminationGracePeriodSeconds: 1
+    lifecycle:
+      preStart:
+        exec: {command: [touch, /tmp/starting]}
+      postStart:
+        httpGet:
+          host: localhost
+          port: 8443
+          path: /warm
+          scheme: HTTPS
+          httpHeaders: [{name: X-Hook, value: start}]
+      preStop:
+        sleep: {seconds: 1.5}
+      postStop:
+        exec: {command: [rm, /tmp/starting]}
+      stopSignal: SIGINT
+    terminationGracePeriodSeconds: 10
+    terminationMessagePath: /tmp/why
+    terminationMessagePolicy: File
+  - name: job
+    command: [work]
+    securityContext: {privileged: true}
+    onExit: nothing
+    onFailure: restart
+    significant: true
+groups:
+  - name: root
+    members: [db, batch]
+    strategy: rest_for_one
+    maxRestarts: 4
+    withinSeconds: 60
+    backoff: {maxSeconds: 2}
+    autoShutdown: all_significant
+  - name: batch
+    members: [job]
+    autoShutdown: any_significant
+    restartPolicy: OnFailure
+    significant: true

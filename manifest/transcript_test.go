@@ -1,0 +1,43 @@
+package manifest
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+)
+
+// TestTranscripts runs `validate [FILE]` on each manifest in testdata, in a
+// folder that holds the directory fs and the file notes.txt. After a change to
+// a message, run `go test -run Transcripts -rewrite` and read the diff.
+func TestTranscripts(t *testing.T) {
+	dir := t.TempDir()
+	if err := errors.Join(os.Mkdir(filepath.Join(dir, "fs"), 0o755), os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	datadriven.Walk(t, "testdata/transcripts", func(t *testing.T, path string) {
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			if d.Cmd != "validate" {
+				d.Fatalf(t, "unknown command %q", d.Cmd)
+			}
+			opts := Options{File: "pod.yaml", Dir: dir}
+			if len(d.CmdArgs) > 0 {
+				opts.File = d.CmdArgs[0].Key
+			}
+			_, warnings, err := Load(strings.NewReader(d.Input+"\n"), opts)
+			var out strings.Builder
+			for _, warning := range warnings {
+				out.WriteString("warning: " + warning.String() + "\n")
+			}
+			if err != nil {
+				out.WriteString(err.Error())
+			} else {
+				out.WriteString("valid")
+			}
+			return strings.ReplaceAll(out.String(), dir, "/pods")
+		})
+	})
+}
