@@ -96,13 +96,7 @@ func (f family) arches() []specs.Arch {
 	return arches
 }
 
-// failer is what testing.T and rapid.T have in common.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-func mustCompile(t failer, f family, profile *specs.LinuxSeccomp) []unix.SockFilter {
+func mustCompile(t testing.TB, f family, profile *specs.LinuxSeccomp) []unix.SockFilter {
 	t.Helper()
 	filter, err := compileFor(f, profile)
 	if err != nil {

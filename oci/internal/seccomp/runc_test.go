@@ -3,6 +3,7 @@
 package seccomp
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -29,7 +30,7 @@ func runcAddRule(*libseccomp.ScmpFilter, *configs.Syscall, libseccomp.ScmpAction
 func runcExport(*configs.Seccomp, *libseccomp.ScmpFilter) ([]unix.SockFilter, error)
 
 // runcProgram returns libseccomp's exported program behind runc's ENOSYS check.
-func runcProgram(t failer, profile *specs.LinuxSeccomp) []unix.SockFilter {
+func runcProgram(t testing.TB, profile *specs.LinuxSeccomp) []unix.SockFilter {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -86,61 +87,15 @@ func everyNumber() []uint32 {
 	return numbers
 }
 
-// boundaries returns the values at which a condition could change its mind.
-func boundaries(c condition) []uint64 {
-	var values []uint64
-	centre := c.Value
-	if c.Op == specs.OpMaskedEqual {
-		centre = c.ValueTwo & c.Value
-		values = append(values, c.ValueTwo, centre|^c.Value)
-		for bit := range 64 {
-			if c.Value>>bit&1 == 1 && (bit == 0 || c.Value>>(bit-1)&1 == 0 || bit == 32) {
-				values = append(values, centre^1<<bit)
-			}
-		}
-	}
-	for _, high := range []uint64{0, 1 << 32, math.MaxUint64 &^ math.MaxUint32} {
-		values = append(values, centre+high-1, centre+high, centre+high+1)
-	}
-	return append(values, 0, centre&math.MaxUint32, centre|math.MaxUint32, centre&^math.MaxUint32, math.MaxUint64)
-}
-
-// boundaryArguments tries every combination of boundaries for each entry's first
-// two conditions, while its others stay at one of theirs.
-func boundaryArguments(entries []specs.LinuxSyscall) [][argumentCount]uint64 {
-	all := [][argumentCount]uint64{{}}
-	for _, e := range entries {
-		combinations := [][argumentCount]uint64{{}}
-		for i, c := range e.Args {
-			values := boundaries(c)
-			var next [][argumentCount]uint64
-			for j, args := range combinations {
-				if i >= 2 {
-					args[c.Index] = values[j*7%len(values)]
-					next = append(next, args)
-					continue
-				}
-				for _, value := range values {
-					args[c.Index] = value
-					next = append(next, args)
-				}
-			}
-			combinations = next
-			all = append(all, next...)
-		}
-	}
-	return all
-}
-
 // compareWithRunc returns how many calls it tried.
-func compareWithRunc(t failer, f family, profile *specs.LinuxSeccomp) (calls int) {
+func compareWithRunc(t testing.TB, f family, profile *specs.LinuxSeccomp) (calls int) {
 	t.Helper()
 	ours, theirs := mustCompile(t, f, profile), runcProgram(t, profile)
 	compare := func(c call) {
 		calls++
 		got, _ := interpret(ours, &c)
 		if want, _ := interpret(theirs, &c); got != want {
-			t.Fatalf("%v: verdict %#x, and runc's is %#x", c, got, want)
+			t.Fatalf("%v: verdict %#x, and runc's is %#x; %s", c, got, want, describe(f, profile, c))
 		}
 	}
 	const ones = math.MaxUint64
@@ -161,7 +116,7 @@ func compareWithRunc(t failer, f family, profile *specs.LinuxSeccomp) (calls int
 		if byName[row.name] == nil {
 			continue
 		}
-		for _, args := range boundaryArguments(byName[row.name]) {
+		for _, args := range boundaryArguments(newDice(0), byName[row.name]) {
 			for _, abi := range f.abis {
 				compare(call{abi.auditArch, row.numbers[abi.column], args})
 			}
@@ -193,4 +148,115 @@ func TestDockerProfileMatchesRunc(t *testing.T) {
 			})
 		}
 	}
+}
+
+// libseccompSafeProfile keeps out of the corners in which libseccomp 2.5.4 is
+// wrong or has no clear answer. TestRandomRulesMeanWhatTheySay covers those.
+//
+//   - If the rule with the fewest conditions names a syscall that an ABI lacks, it
+//     can leave out the load of the syscall number, and then no rule matches. A
+//     plain rule for read prevents that.
+//   - It merges one syscall's alternatives into a tree, which can lose matches when
+//     they compare by order. So alternatives here test for equality.
+//   - Where rules with conditions overlap and disagree, the shape of that tree decides.
+//   - It refuses two rules for a multiplexed syscall that disagree, even if their
+//     first arguments tell them apart.
+func libseccompSafeProfile(d dice, f family) *specs.LinuxSeccomp {
+	profile := d.profile(f)
+	// On the other family's machine, runc would not imply this ABI.
+	if f.abis[0] != nativeFamily().abis[0] || d.IntN(2) == 0 {
+		profile.Architectures = append(profile.Architectures, f.abis[0].arch)
+	}
+	profile.Syscalls = []specs.LinuxSyscall{{Names: []string{"read"}, Action: specs.ActErrno, ErrnoRet: new(uint(99))}}
+	usual := d.entry()
+	usual.Names = []string{"no_such_syscall"}
+	share, length := pick(d, 0.005, 0.05, 0.5, 0.95), pick(d, 3, 100, len(f.syscalls), len(f.syscalls))
+	conditional := 0
+	for _, i := range d.Perm(len(f.syscalls))[:length] {
+		name := f.syscalls[i].name
+		add := func(e specs.LinuxSyscall, conditions ...condition) {
+			e.Names, e.Args = []string{name}, conditions
+			profile.Syscalls = append(profile.Syscalls, e)
+		}
+		_, _, multiplexed := x86Multiplexer(name)
+		switch shape := d.IntN(6); {
+		case d.Float64() > share || name == "read":
+		case conditional >= 12 || name == "socketcall" || name == "ipc":
+			usual.Names = append(usual.Names, name)
+		case shape == 0 && !multiplexed:
+			add(d.entry())
+			add(d.entry())
+		case shape == 1:
+			conditional++
+			add(d.entry(), d.condition(d.IntN(argumentCount)))
+		case shape == 2:
+			conditional++
+			var conditions []condition
+			for _, argument := range d.Perm(argumentCount)[:2+d.IntN(argumentCount-1)] {
+				conditions = append(conditions, d.condition(argument))
+			}
+			add(d.entry(), conditions...)
+		case shape == 3:
+			conditional++
+			argument := uint(d.IntN(argumentCount))
+			add(d.entry(), equals(argument, d.value()), equals(argument, d.value()), equals(uint(d.IntN(argumentCount)), d.value()))
+		case shape == 4 && !multiplexed:
+			conditional++
+			argument, first := uint(d.IntN(argumentCount)), d.value()
+			for i := range uint64(3) {
+				add(d.entry(), equals(argument, first+i))
+			}
+		case shape == 5 && !multiplexed:
+			conditional++
+			add(d.entry(), equals(0, 1))
+			add(d.entry())
+			add(d.entry(), equals(0, 2))
+		}
+	}
+	profile.Syscalls = append(profile.Syscalls, usual)
+	return withoutNewerSyscalls(profile)
+}
+
+func TestRandomProfilesMatchRunc(t *testing.T) {
+	for seed := range uint64(150) {
+		for _, f := range families() {
+			t.Run(fmt.Sprint(f.abis[0].arch, "/", seed), func(t *testing.T) {
+				compareWithRunc(t, f, libseccompSafeProfile(newDice(seed), f))
+			})
+		}
+	}
+}
+
+func TestProfilesThatNameAlmostNothingMatchRunc(t *testing.T) {
+	for _, names := range [][]string{nil, {"read"}, {"write"}, {"socket"}, {"io_setup"}, {"restart_syscall"}} {
+		for _, f := range families() {
+			for _, arches := range [][]specs.Arch{f.arches(), f.arches()[:1]} {
+				for _, errno := range []uint{uint(unix.EPERM), uint(unix.ENOSYS)} {
+					compareWithRunc(t, f, &specs.LinuxSeccomp{
+						DefaultAction: specs.ActErrno, DefaultErrnoRet: &errno, Architectures: arches,
+						Syscalls: []specs.LinuxSyscall{{Names: names, Action: specs.ActAllow}},
+					})
+				}
+			}
+		}
+	}
+}
+
+// describe shows the part of a profile that bears on a call.
+func describe(f family, profile *specs.LinuxSeccomp, c call) string {
+	text := fmt.Sprintf("default %s for %v", profile.DefaultAction, profile.Architectures)
+	for _, abi := range f.abis {
+		for _, e := range profile.Syscalls {
+			for _, name := range e.Names {
+				if row := f.lookup(name); row != nil && abi.auditArch == c.arch && row.numbers[abi.column] == c.number {
+					text += fmt.Sprintf("\n%s: %s if %#v", name, e.Action, e.Args)
+				}
+			}
+		}
+	}
+	return text
+}
+
+func BenchmarkLoadRuncProgram(b *testing.B) {
+	benchmarkLoad(b, &Filter{Program: runcProgram(b, dockerProfile(b, defaultCapabilities())), Flags: unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW})
 }
