@@ -71,23 +71,22 @@ type cue struct {
 
 // A Directive is one kind of line in a script, and a flag of `podinit simulate`.
 type Directive struct {
-	// Usage gives the form of the value between backquotes.
-	Name, Usage string
-	read        func(s *Script, value string) error
+	Name, Form, Meaning string
+	read                func(s *Script, value string) error
 }
 
 // Directives lists all that a script can say.
 func Directives() []Directive {
 	return []Directive{
-		{"exit", "`APP=CODE@SECONDS`: the app exits at that time; CODE may also be a signal's name, or oom", (*Script).readExit},
-		{"exit-each", "`APP=CODE@SECONDS`: every run of the app exits that long after its start", (*Script).readExitEach},
-		{"fail-start", "`APP[=COUNT][@FROM[-TO]]`: the app's command cannot be run, COUNT times or always", (*Script).readFailStart},
-		{"fail-probe", "`APP=KIND[@FROM[-TO]]`: its startup, readiness or liveness probe fails", (*Script).readFailProbe},
-		{"fail-hook", "`APP=KIND[@FROM[-TO]]`: its preStart, postStart, preStop or postStop hook fails", (*Script).readFailHook},
-		{"on-stop", "`APP=CODE@SECONDS`: the app exits that long after its stop signal, and not at once with 0", (*Script).readOnStop},
-		{"ignore-stop", "`APP` ignores its stop signal", (*Script).readIgnoreStop},
-		{"signal", "`SIGNAL@SECONDS`: podinit gets a signal, such as TERM", (*Script).readSignal},
-		{"until", "end the simulation at `SECONDS` (default: 600 after the last time named)", (*Script).readUntil},
+		{"exit", "APP=CODE@SECONDS", "the app exits at that time", (*Script).readExit},
+		{"exit-each", "APP=CODE@SECONDS", "every run exits that long after its start", (*Script).readExitEach},
+		{"fail-start", "APP[=COUNT][@FROM[-TO]]", "its command cannot be run, COUNT times or always", (*Script).readFailStart},
+		{"fail-probe", "APP=KIND[@FROM[-TO]]", "its startup, readiness or liveness probe fails", (*Script).readFailProbe},
+		{"fail-hook", "APP=KIND[@FROM[-TO]]", "its preStart, postStart, preStop or postStop hook fails", (*Script).readFailHook},
+		{"on-stop", "APP=CODE@SECONDS", "it exits that long after its stop signal (default: 0@0)", (*Script).readOnStop},
+		{"ignore-stop", "APP", "it ignores its stop signal", (*Script).readIgnoreStop},
+		{"signal", "SIGNAL@SECONDS", "podinit gets a signal, such as TERM", (*Script).readSignal},
+		{"until", "SECONDS", "time runs out (default: 600 after the last time named)", (*Script).readUntil},
 	}
 }
 
@@ -108,7 +107,7 @@ func (s *Script) Add(name, value string) error {
 		}
 		err := d.read(s, value)
 		if errors.Is(err, errForm) {
-			err = fmt.Errorf("write it as %s", strings.Split(d.Usage, "`")[1])
+			err = fmt.Errorf("write it as %s", d.Form)
 		}
 		if err != nil {
 			return fmt.Errorf("--%s %q: %w", name, value, err)

@@ -1,0 +1,233 @@
+package policy_test
+
+import (
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"podinit/manifest"
+	"podinit/policy"
+)
+
+const sighup = 1
+
+// A watcher knows a pod only by its events and actions, and fails the test
+// when they break a rule.
+type watcher struct {
+	t     *rapid.T
+	spec  *manifest.Pod
+	order manifest.Order
+	now   policy.Instant
+
+	runs []watchedRun
+	// served: the app has been ready or has succeeded, as `after` needs.
+	served []bool
+	// credit is the number of starts that an app in no group is owed.
+	credit []int
+	// restarts holds the times of restarts by app or group name; "" is the pod.
+	restarts map[string][]policy.Instant
+
+	stoppingSince           *policy.Instant
+	hurried, held, finished bool
+	code                    int
+}
+
+type watchedRun struct {
+	id policy.Run
+	// open lasts from the first action to the answer to the last Clean.
+	open, launched, alive, cleaning, lastClean bool
+	signalledAt                                *policy.Instant
+	probing                                    [manifest.Liveness + 1]bool
+	hooked                                     [manifest.PostStop + 1]bool
+}
+
+func newWatcher(t *rapid.T, spec *manifest.Pod) *watcher {
+	n := len(spec.Apps)
+	w := &watcher{
+		t: t, spec: spec, order: spec.Order(), restarts: map[string][]policy.Instant{},
+		runs: make([]watchedRun, n), served: make([]bool, n), credit: slices.Repeat([]int{1}, n),
+	}
+	for i := range w.runs {
+		w.runs[i].id.App = i
+	}
+	return w
+}
+
+func (w *watcher) require(holds bool, rule string) {
+	if !holds {
+		w.t.Fatal("broken rule: " + rule)
+	}
+}
+
+// latest returns the record of a run, or a throwaway one if it is stale.
+func (w *watcher) latest(run policy.Run) *watchedRun {
+	if r := &w.runs[run.App]; r.id == run {
+		return r
+	}
+	return &watchedRun{}
+}
+
+func (w *watcher) sawEvent(e policy.Event) {
+	switch e := e.(type) {
+	case policy.Started:
+		w.latest(e.Run).alive = true
+	case policy.Exited:
+		w.latest(e.Run).alive = false
+	case policy.Cleaned:
+		r := w.latest(e.Run)
+		r.cleaning, r.open = false, !r.lastClean
+	case policy.ProbeDone:
+		w.latest(e.Run).probing[e.Kind] = false
+	case policy.Stop:
+		w.hurried = w.hurried || e.Now
+	}
+}
+
+func (w *watcher) sawAction(action policy.Action) {
+	w.require(!w.finished, "nothing follows Finish")
+	switch a := action.(type) {
+	case policy.Start:
+		w.require(w.stoppingSince == nil, "no start after a stop")
+		if r := w.latest(a.Run); !r.hooked[manifest.PreStart] {
+			w.openRun(a.Run)
+		}
+		r := w.latest(a.Run)
+		w.require(!r.launched && !r.lastClean, "a run starts once")
+		r.launched = true
+	case policy.Hook:
+		w.sawHook(a)
+	case policy.Probe:
+		r := w.latest(a.Run)
+		w.require(r.alive && !r.probing[a.Kind] && r.signalledAt == nil && w.stoppingSince == nil, "one probe at a time, of an app that is up")
+		r.probing[a.Kind] = true
+	case policy.Signal:
+		r := w.latest(a.Run)
+		w.require(r.alive, "signals go to live processes")
+		if a.Signal != sighup {
+			w.require(r.signalledAt == nil, "one stop signal a run")
+			r.signalledAt = new(w.now)
+		}
+	case policy.Kill:
+		w.sawKill(a.Run)
+	case policy.Clean:
+		r := w.latest(a.Run)
+		w.require(r.open && !r.alive && !r.cleaning, "one Clean at a time, of a run whose process has ended")
+		r.cleaning, r.lastClean = true, !a.Again
+		if a.Signal != 0 && r.signalledAt == nil {
+			r.signalledAt = new(w.now)
+		}
+	case policy.Note:
+		w.sawNote(a)
+	case policy.Hold:
+		w.require(!w.held && w.spec.HoldOnFailure, "one Hold, if asked for")
+		w.held = true
+	case policy.Finish:
+		w.finished, w.code = true, a.Code
+	}
+}
+
+func (w *watcher) openRun(run policy.Run) {
+	r := &w.runs[run.App]
+	w.require(w.stoppingSince == nil, "no run opens after a stop")
+	w.require(!r.open && run.Attempt == r.id.Attempt+1, "one live run per app")
+	for _, earlier := range slices.Concat(w.order.After[run.App], w.order.Prelude[:w.order.Gate[run.App]]) {
+		startedSidecar := w.spec.Apps[earlier].Role == manifest.Sidecar && w.runs[earlier].id.Attempt > 0 && !slices.Contains(w.order.After[run.App], earlier)
+		w.require(w.served[earlier] || startedSidecar, "an app waits for `after`, init apps and sidecars")
+	}
+	if w.spec.Parents()[w.spec.Apps[run.App].Name] == nil {
+		w.require(w.credit[run.App] > 0, "every restart is announced, and so counted")
+		w.credit[run.App] = 0
+	}
+	*r = watchedRun{id: run, open: true}
+}
+
+func (w *watcher) sawHook(h policy.Hook) {
+	if h.Kind == manifest.PreStart {
+		w.openRun(h.Run)
+	}
+	r := w.latest(h.Run)
+	w.require(r.open && !r.cleaning && !r.hooked[h.Kind], "each hook runs once a run")
+	w.require(r.alive == (h.Kind == manifest.PostStart || h.Kind == manifest.PreStop), "a hook runs at its point in the run")
+	w.require(h.Kind != manifest.PreStop || r.signalledAt == nil, "preStop comes before the signal")
+	r.hooked[h.Kind] = true
+}
+
+func (w *watcher) sawKill(run policy.Run) {
+	r := w.latest(run)
+	w.require(r.open, "kills go to open runs")
+	least := min(2*time.Second, w.spec.Apps[run.App].TerminationGracePeriodSeconds.Duration(), w.spec.TerminationGracePeriodSeconds.Duration())
+	if !w.hurried && least > 0 {
+		w.require(r.signalledAt != nil && time.Duration(w.now-*r.signalledAt) >= least, "a kill follows a stop signal and some grace")
+	}
+}
+
+func (w *watcher) sawNote(n policy.Note) {
+	app := slices.IndexFunc(w.spec.Apps, func(a *manifest.App) bool { return a.Name == n.App })
+	switch n.Type {
+	case policy.NoteReady:
+		w.served[app] = true
+	case policy.NoteExited:
+		w.served[app] = w.served[app] || (w.spec.Apps[app].Role == manifest.Init && *n.ExitCode == 0)
+	case policy.NotePodStopping:
+		w.require(w.stoppingSince == nil, "a pod stops once")
+		w.stoppingSince = new(w.now)
+	case policy.NoteStopping:
+		if w.stoppingSince != nil && n.Message == "with the pod" && time.Duration(w.now-*w.stoppingSince) < w.spec.TerminationGracePeriodSeconds.Duration() {
+			w.require(!w.hasLiveFollower(app), "apps stop in the reverse of their start order")
+		}
+	case policy.NoteRestarting, policy.NoteBackoff:
+		if app >= 0 {
+			w.sawAppRestart(app, n.Reason == "RestartAll")
+		} else {
+			w.sawGroupRestart(n.Group)
+		}
+	}
+}
+
+func (w *watcher) hasLiveFollower(app int) bool {
+	for later, follows := range w.order.Follows {
+		if slices.Contains(follows, app) && (w.runs[later].open || w.hasLiveFollower(later)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *watcher) sawAppRestart(app int, ofAll bool) {
+	spec := w.spec.Apps[app]
+	w.charge(spec.Name, spec.MaxRestarts, spec.WithinSeconds)
+	w.charge("", w.spec.MaxRestarts, w.spec.WithinSeconds)
+	w.credit[app] = 1
+	if ofAll {
+		w.credit = slices.Repeat([]int{1}, len(w.credit))
+		clear(w.served)
+		for _, g := range w.spec.Groups {
+			delete(w.restarts, g.Name)
+		}
+	}
+}
+
+// sawGroupRestart counts for root groups. Notes do not show when a nested group
+// begins a new life, so its budget is left to the comparison with OTP.
+func (w *watcher) sawGroupRestart(name string) {
+	isGroup := func(name string) int {
+		return slices.IndexFunc(w.spec.Groups, func(g *manifest.Group) bool { return g.Name == name })
+	}
+	g := w.spec.Groups[isGroup(name)]
+	if w.spec.Parents()[name] == nil {
+		w.charge(name, g.MaxRestarts, g.WithinSeconds)
+	}
+	// A group may announce a restart later than the pod was charged for it, which
+	// would upset a window.
+	if w.spec.WithinSeconds == nil && !slices.ContainsFunc(g.Members, func(m string) bool { return isGroup(m) >= 0 }) {
+		w.charge("", w.spec.MaxRestarts, nil)
+	}
+}
+
+func (w *watcher) charge(name string, limit *int, window *manifest.Seconds) {
+	w.restarts[name] = slices.DeleteFunc(append(w.restarts[name], w.now), func(at policy.Instant) bool {
+		return window != nil && time.Duration(w.now-at) > window.Duration()
+	})
+	w.require(limit == nil || len(w.restarts[name]) <= *limit, "the restart budget of "+name+" is never exceeded")
+}
