@@ -1,0 +1,41 @@
+package main
+
+import (
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"podinit/cmd/podinit/internal/plan"
+)
+
+func planCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "plan",
+		Usage:     "draw a pod's tree, its start and stop order and its effective settings",
+		ArgsUsage: "FILE | -",
+		Description: `Nothing is started, and the paths in the manifest need not exist. With -o json the
+output is a native manifest of the same pod, with every default filled in.
+
+Examples:
+  podinit plan pod.yaml
+  podinit plan pod.yaml --grace 5 -o json > effective.json`,
+		Flags:  append([]cli.Flag{outputFlag()}, manifestFlags()...),
+		Action: planPod,
+	}
+}
+
+func planPod(c *cli.Context) error {
+	asJSON, err := wantsJSON(c)
+	if err != nil {
+		return err
+	}
+	pod, err := loadPod(c, true)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return writeIndented(c.App.Writer, pod)
+	}
+	_, err = io.WriteString(c.App.Writer, plan.Describe(pod))
+	return err
+}
