@@ -20,8 +20,9 @@ const (
 
 // syscallRow gives one syscall's number in each ABI of a family.
 type syscallRow struct {
-	name    string
-	numbers [3]uint32
+	name     string
+	numbers  [3]uint32
+	x86Route route
 }
 
 // abi is one calling convention of a kernel.
@@ -60,15 +61,24 @@ func armFamily() family {
 	}}
 }
 
-// lookup returns nil for a name that no ABI of the family has.
-func (f family) lookup(name string) *syscallRow {
-	i, found := slices.BinarySearchFunc(f.syscalls, name, func(row syscallRow, name string) int {
-		return strings.Compare(row.name, name)
-	})
-	if !found {
-		return nil
+// lookup leaves out names that no ABI of the family has.
+func (f family) lookup(names []string) []*syscallRow {
+	rows := make([]*syscallRow, 0, len(names))
+	next := 0
+	for _, name := range names {
+		// Long lists are mostly sorted, so the row after the last is a good guess.
+		found := next < len(f.syscalls) && f.syscalls[next].name == name
+		if !found {
+			next, found = slices.BinarySearchFunc(f.syscalls, name, func(row syscallRow, name string) int {
+				return strings.Compare(row.name, name)
+			})
+		}
+		if found {
+			rows = append(rows, &f.syscalls[next])
+			next++
+		}
 	}
-	return &f.syscalls[i]
+	return rows
 }
 
 func isKnownArch(arch specs.Arch) bool {

@@ -83,7 +83,7 @@ func TestRandomRulesMeanWhatTheySay(t *testing.T) {
 					if abi.wide {
 						bits = math.MaxUint64
 					}
-					c := call{abi.auditArch, f.lookup(name).numbers[abi.column], args}
+					c := call{abi.auditArch, f.row(name).numbers[abi.column], args}
 					got, _ := interpret(program, &c)
 					if want := plainReading(t, entries, fallback, args, bits); got != want {
 						t.Fatalf("seed %d: %v: verdict %#x, want %#x", seed, c, got, want)

@@ -32,11 +32,12 @@ type node struct {
 type assembler struct {
 	reversed []unix.SockFilter
 	nearest  []label // by label: the latest instruction that has the same effect
+	returns  []label // few, and asked for once per syscall
 	written  map[node]label
 }
 
 func newAssembler() *assembler {
-	const typicalLength = 384
+	const typicalLength = 224
 	return &assembler{
 		reversed: make([]unix.SockFilter, 0, typicalLength),
 		nearest:  make([]label, 0, typicalLength),
@@ -52,7 +53,14 @@ func (a *assembler) finish(entry label) []unix.SockFilter {
 }
 
 func (a *assembler) give(v verdict) label {
-	return a.write(node{op: opReturn, k: uint32(v)})
+	for _, at := range a.returns {
+		if verdict(a.reversed[at].K) == v {
+			return at
+		}
+	}
+	at := a.prepend(unix.SockFilter{Code: opReturn, K: uint32(v)})
+	a.returns = append(a.returns, at)
+	return at
 }
 
 // load puts a word of struct seccomp_data in the accumulator, if next needs one.
@@ -79,11 +87,9 @@ func (a *assembler) write(n node) label {
 		return at
 	}
 	instruction := unix.SockFilter{Code: uint16(n.op), K: n.k}
-	switch n.op {
-	case opReturn:
-	case opLoad, opAnd:
+	if n.op == opLoad || n.op == opAnd {
 		a.bringWithin(0, n.next)
-	default:
+	} else {
 		// One short of the limit, because the second target may need a stand-in too.
 		a.bringWithin(math.MaxUint8-1, n.next)
 		a.bringWithin(math.MaxUint8, n.otherwise)

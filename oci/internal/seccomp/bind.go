@@ -14,19 +14,29 @@ type boundRules struct {
 	uses []uint64
 	// newest is the highest number that the profile names, whatever its action.
 	newest uint32
+	group  []rule // what bySyscall yields
 }
 
-func (s *ruleSet) bind(abi abi) *boundRules {
+func newBoundRules(s *ruleSet) *boundRules {
 	names := 0
 	for _, e := range s.entries {
 		names += len(e.syscalls)
 	}
-	b := &boundRules{rules: make([]rule, 0, len(s.entries)), uses: make([]uint64, 0, names)}
+	const roomForMultiplexed = 64
+	return &boundRules{
+		rules: make([]rule, 0, len(s.entries)+roomForMultiplexed),
+		uses:  make([]uint64, 0, names+roomForMultiplexed),
+	}
+}
+
+// bind starts afresh in the same memory: in a new process, page faults are much
+// of what compiling costs.
+func (b *boundRules) bind(s *ruleSet, abi abi) {
+	b.rules, b.uses, b.newest = b.rules[:0], b.uses[:0], 0
 	for _, e := range s.entries {
 		b.add(abi, e)
 	}
 	slices.Sort(b.uses)
-	return b
 }
 
 func (b *boundRules) add(abi abi, e entry) {
@@ -34,7 +44,10 @@ func (b *boundRules) add(abi abi, e entry) {
 	b.rules = append(b.rules, e.rules...)
 	for _, row := range e.syscalls {
 		number := row.numbers[abi.column]
-		multiplexed := abi.arch == specs.ArchX86 && b.addMultiplexed(row.name, e.rules)
+		multiplexed := row.x86Route != direct && abi.arch == specs.ArchX86
+		if multiplexed {
+			b.addMultiplexed(row.x86Route, e.rules)
+		}
 		if number == none {
 			continue
 		}
@@ -48,16 +61,11 @@ func (b *boundRules) add(abi abi, e entry) {
 	}
 }
 
-func (b *boundRules) addMultiplexed(name string, rules []rule) bool {
-	number, selector, ok := x86Multiplexer(name)
-	if !ok {
-		return false
-	}
+func (b *boundRules) addMultiplexed(route route, rules []rule) {
 	for _, r := range rules {
-		b.use(number, len(b.rules))
-		b.rules = append(b.rules, r.multiplexed(selector))
+		b.use(route.multiplexer(), len(b.rules))
+		b.rules = append(b.rules, r.multiplexed(route.selector()))
 	}
-	return true
 }
 
 func (b *boundRules) use(number uint32, rule int) {
@@ -66,15 +74,15 @@ func (b *boundRules) use(number uint32, rule int) {
 
 // bySyscall yields each number that has rules, lowest first. It reuses the slice.
 func (b *boundRules) bySyscall(yield func(number uint32, rules []rule) bool) {
-	var rules []rule
+	b.group = b.group[:0]
 	for i, use := range b.uses {
-		rules = append(rules, b.rules[uint32(use)])
+		b.group = append(b.group, b.rules[uint32(use)])
 		if i+1 < len(b.uses) && b.uses[i+1]>>32 == use>>32 {
 			continue
 		}
-		if !yield(uint32(use>>32), rules) {
+		if !yield(uint32(use>>32), b.group) {
 			return
 		}
-		rules = rules[:0]
+		b.group = b.group[:0]
 	}
 }

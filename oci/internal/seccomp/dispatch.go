@@ -17,7 +17,8 @@ const (
 // generator writes the code that finds a call's rules from its ABI and number.
 type generator struct {
 	*assembler
-	set *ruleSet
+	set   *ruleSet
+	bound *boundRules
 }
 
 type archEntry struct {
@@ -27,7 +28,7 @@ type archEntry struct {
 
 // generate covers the family's native ABI and those of its others that are listed.
 func generate(family family, set *ruleSet, listed []specs.Arch) []unix.SockFilter {
-	g := generator{newAssembler(), set}
+	g := generator{newAssembler(), set, newBoundRules(set)}
 	native := family.abis[0]
 	var x32Numbers spans
 	var byArch []archEntry
@@ -56,7 +57,8 @@ func generate(family family, set *ruleSet, listed []specs.Arch) []unix.SockFilte
 
 // byNumber writes the argument checks of an ABI and maps its syscall numbers to them.
 func (g generator) byNumber(abi abi) (numbers spans, hidesNewer bool) {
-	bound := g.set.bind(abi)
+	bound := g.bound
+	bound.bind(g.set, abi)
 	decider := decider{g.assembler, math.MaxUint32}
 	if abi.wide {
 		decider.limit = math.MaxUint64

@@ -104,3 +104,13 @@ func mustCompile(t testing.TB, f family, profile *specs.LinuxSeccomp) []unix.Soc
 	}
 	return filter.Program
 }
+
+// row finds a syscall without the lookup under test.
+func (f family) row(name string) *syscallRow {
+	for i := range f.syscalls {
+		if f.syscalls[i].name == name {
+			return &f.syscalls[i]
+		}
+	}
+	return nil
+}

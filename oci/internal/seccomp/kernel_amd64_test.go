@@ -21,7 +21,8 @@ func TestKernelTellsX86Apart(t *testing.T) {
 	compat := func(number, first uintptr) attempt {
 		return attempt{Number: number, Args: [argumentCount]uintptr{first}, Compat: true}
 	}
-	const x86Getppid, selectListen, selectShmdt, selectNothing = 64, 4, 22, 99
+	const x86Getppid, x86Socketcall, x86IPC = 64, 102, 117
+	const selectListen, selectShmdt, selectNothing = 4, 22, 99
 	if got := outcomes(t, allowAllBut(), compat(x86Getppid, 0)); got != "ok" {
 		if os.Getenv("CI") == "true" {
 			t.Fatalf("a 32-bit syscall gave: %s", got)

@@ -6,6 +6,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/format"
 	"log"
@@ -68,9 +69,12 @@ func writeTable(family string, columns []column) error {
 		numbers, arches = append(numbers, known), append(arches, c.arch.String())
 		maps.Copy(names, known)
 	}
+	routes := map[string]string{}
 	if family == "x86" {
-		// These two exist only behind socketcall.
-		names["send"], names["recv"] = 0, 0
+		routes = x86Routes()
+	}
+	for name := range routes {
+		names[name] = 0
 	}
 
 	var out bytes.Buffer
@@ -85,7 +89,7 @@ func writeTable(family string, columns []column) error {
 				cells[i] = strconv.Itoa(number)
 			}
 		}
-		fmt.Fprintf(&out, "{%q, [3]uint32{%s}},\n", name, strings.Join(cells, ", "))
+		fmt.Fprintf(&out, "{%q, [3]uint32{%s}, %s},\n", name, strings.Join(cells, ", "), cmp.Or(routes[name], "direct"))
 	}
 	out.WriteString("}\n")
 	source, err := format.Source(out.Bytes())
@@ -93,6 +97,19 @@ func writeTable(family string, columns []column) error {
 		return err
 	}
 	return os.WriteFile("table_"+family+"_family.go", source, 0o644)
+}
+
+// x86Routes reads the selectors from libseccomp's stand-in numbers for multiplexed calls.
+func x86Routes() map[string]string {
+	routes := map[string]string{}
+	for multiplexer, base := range map[string]int{"socketcall": -100, "ipc": -200} {
+		for selector := 1; selector < 100; selector++ {
+			if name, err := libseccomp.ScmpSyscall(base - selector).GetNameByArch(libseccomp.ArchX86); err == nil {
+				routes[name] = fmt.Sprint(multiplexer, " + ", selector)
+			}
+		}
+	}
+	return routes
 }
 
 func (c column) numbers() (map[string]int, error) {

@@ -2,37 +2,18 @@ package seccomp
 
 import "github.com/opencontainers/runtime-spec/specs-go"
 
-// The syscalls through which 32-bit x86 reaches sockets and System V IPC.
+// route is a second way to make a call on 32-bit x86: a multiplexer's syscall
+// number, and in the low byte the first argument that selects the call there.
+type route uint16
+
 const (
-	x86Socketcall = 102
-	x86IPC        = 117
+	direct     route = 0
+	socketcall route = 102 << 8
+	ipc        route = 117 << 8
 )
 
-// x86Multiplexer returns the syscall that also performs the named one, and the
-// first argument that selects it there: linux/net.h and linux/ipc.h list them.
-func x86Multiplexer(name string) (number uint32, selector uint64, ok bool) {
-	for i, call := range [...]string{
-		"socket", "bind", "connect", "listen", "accept", "getsockname", "getpeername",
-		"socketpair", "send", "recv", "sendto", "recvfrom", "shutdown", "setsockopt",
-		"getsockopt", "sendmsg", "recvmsg", "accept4", "recvmmsg", "sendmmsg",
-	} {
-		if call == name {
-			return x86Socketcall, uint64(i + 1), true
-		}
-	}
-	for tens, calls := range [...][4]string{
-		{"semop", "semget", "semctl", "semtimedop"},
-		{"msgsnd", "msgrcv", "msgget", "msgctl"},
-		{"shmat", "shmdt", "shmget", "shmctl"},
-	} {
-		for i, call := range calls {
-			if call == name {
-				return x86IPC, uint64(10*tens + i + 1), true
-			}
-		}
-	}
-	return 0, 0, false
-}
+func (r route) multiplexer() uint32 { return uint32(r >> 8) }
+func (r route) selector() uint64    { return uint64(r & 0xff) }
 
 // multiplexed restates a rule for the multiplexer. The call's own arguments are
 // out of BPF's reach there; as in libseccomp, the selector takes the place of a

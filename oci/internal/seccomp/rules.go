@@ -3,6 +3,7 @@ package seccomp
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
@@ -78,15 +79,10 @@ func parseEntry(family family, call *specs.LinuxSyscall, fallback verdict) (entr
 	if err != nil {
 		return entry{}, err
 	}
-	parsed := entry{syscalls: make([]*syscallRow, 0, len(call.Names))}
-	for _, name := range call.Names {
-		if name == "" {
-			return entry{}, errors.New("empty syscall name")
-		}
-		if row := family.lookup(name); row != nil {
-			parsed.syscalls = append(parsed.syscalls, row)
-		}
+	if slices.Contains(call.Names, "") {
+		return entry{}, errors.New("empty syscall name")
 	}
+	parsed := entry{syscalls: family.lookup(call.Names)}
 	switch {
 	case verdict == fallback:
 	case repeats:

@@ -120,9 +120,9 @@ func compareWithRunc(t testing.TB, f family, profile *specs.LinuxSeccomp) (calls
 			for _, abi := range f.abis {
 				compare(call{abi.auditArch, row.numbers[abi.column], args})
 			}
-			if multiplexer, _, ok := x86Multiplexer(row.name); ok {
+			if row.x86Route != direct {
 				for args[0] = range uint64(26) {
-					compare(call{f.abis[1].auditArch, multiplexer, args})
+					compare(call{f.abis[1].auditArch, row.x86Route.multiplexer(), args})
 				}
 			}
 		}
@@ -156,7 +156,7 @@ func TestDockerProfileMatchesRunc(t *testing.T) {
 //   - If the rule with the fewest conditions names a syscall that an ABI lacks, it
 //     can leave out the load of the syscall number, and then no rule matches. A
 //     plain rule for read prevents that.
-//   - It merges one syscall's alternatives into a tree, which can lose matches when
+//   - It merges one syscall's alternatives into a tree, which gives wrong verdicts when
 //     they compare by order. So alternatives here test for equality.
 //   - Where rules with conditions overlap and disagree, the shape of that tree decides.
 //   - It refuses two rules for a multiplexed syscall that disagree, even if their
@@ -178,7 +178,9 @@ func libseccompSafeProfile(d dice, f family) *specs.LinuxSeccomp {
 			e.Names, e.Args = []string{name}, conditions
 			profile.Syscalls = append(profile.Syscalls, e)
 		}
-		_, _, multiplexed := x86Multiplexer(name)
+		// libseccomp's filter may hold other ABIs with multiplexers, whatever the family.
+		x86Row := x86Family().row(name)
+		multiplexed := x86Row != nil && x86Row.x86Route != direct
 		switch shape := d.IntN(6); {
 		case d.Float64() > share || name == "read":
 		case conditional >= 12 || name == "socketcall" || name == "ipc":
@@ -248,7 +250,7 @@ func describe(f family, profile *specs.LinuxSeccomp, c call) string {
 	for _, abi := range f.abis {
 		for _, e := range profile.Syscalls {
 			for _, name := range e.Names {
-				if row := f.lookup(name); row != nil && abi.auditArch == c.arch && row.numbers[abi.column] == c.number {
+				if row := f.row(name); row != nil && abi.auditArch == c.arch && row.numbers[abi.column] == c.number {
 					text += fmt.Sprintf("\n%s: %s if %#v", name, e.Action, e.Args)
 				}
 			}

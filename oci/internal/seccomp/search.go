@@ -23,11 +23,11 @@ func (s *spans) from(first uint32, target label) {
 	}
 }
 
-// leaves cuts s into runs in which each span either has the target of the run's
+// leaves gives the bounds of runs of s in which each span either has the target of the run's
 // first or holds one value. An equality test picks that value out, where bounding
 // it would take two comparisons.
-func (s spans) leaves() []spans {
-	leaves := make([]spans, 0, len(s))
+func (s spans) leaves() []int32 {
+	bounds := make([]int32, 1, len(s)+1)
 	for len(s) > 0 {
 		length, exceptions := 1, 0
 		for i := 1; i < len(s) && exceptions <= maxExceptions; i++ {
@@ -39,27 +39,28 @@ func (s spans) leaves() []spans {
 				break
 			}
 		}
-		leaves, s = append(leaves, s[:length]), s[length:]
+		bounds, s = append(bounds, bounds[len(bounds)-1]+int32(length)), s[length:]
 	}
-	return leaves
+	return bounds
 }
 
 // search goes to the target that s has for the word at offset.
 func (a *assembler) search(offset uint32, s spans) label {
-	return a.load(offset, a.bisect(s.leaves()))
+	return a.load(offset, a.bisect(s, s.leaves()))
 }
 
-func (a *assembler) bisect(leaves []spans) label {
-	if len(leaves) > 1 {
-		middle := len(leaves) / 2
-		above := a.bisect(leaves[middle:])
-		return a.branch(opJumpIfAtLeast, leaves[middle][0].first, above, a.bisect(leaves[:middle]))
+func (a *assembler) bisect(s spans, bounds []int32) label {
+	if len(bounds) > 2 {
+		middle := (len(bounds) - 1) / 2
+		above := a.bisect(s, bounds[middle:])
+		return a.branch(opJumpIfAtLeast, s[bounds[middle]].first, above, a.bisect(s, bounds[:middle+1]))
 	}
-	usual := leaves[0][0].target
+	leaf := s[bounds[0]:bounds[1]]
+	usual := leaf[0].target
 	next := usual
-	for _, s := range leaves[0] {
-		if s.target != usual {
-			next = a.branch(opJumpIfEqual, s.first, s.target, next)
+	for _, one := range leaf {
+		if one.target != usual {
+			next = a.branch(opJumpIfEqual, one.first, one.target, next)
 		}
 	}
 	return next
