@@ -12,8 +12,11 @@ const maxMembers = 10_000
 type validator struct {
 	*findings
 	pod *Pod
-	// Once a name or a membership is at fault, what is built on it is not judged.
-	namesInDoubt, treeInDoubt bool
+	// What is built on a fault is not judged, since its errors would mislead.
+	namesMissing   bool // an app or group may exist whose name was not read
+	namesRepeated  bool
+	membersMissing bool // an app or group may have been meant to be a member
+	treeMisshapen  bool // the groups give no start order
 }
 
 // checkWritten looks at the pod as written, before defaults hide what was left out.
@@ -30,7 +33,7 @@ func (v *validator) checkWritten() {
 	}
 	v.checkNames()
 	switch {
-	case v.namesInDoubt:
+	case v.namesMissing:
 	case len(p.Apps) == 0:
 		v.errorf(p.at.field("apps"), `a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`)
 	case !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }):
@@ -82,10 +85,10 @@ func (v *validator) checkEffective() {
 // target may be either.
 func (v *validator) checkNames() {
 	taken := map[string]place{}
-	v.namesInDoubt = v.doubtful(v.pod.at, "apps", "groups")
+	v.namesMissing = v.doubtful(v.pod.at, "apps", "groups")
 	claim := func(owner place, name string) {
 		_, duplicate := taken[name]
-		v.namesInDoubt = v.namesInDoubt || name == "" || duplicate
+		v.namesMissing, v.namesRepeated = v.namesMissing || name == "", v.namesRepeated || duplicate
 		v.claimName(taken, owner.field("name"), name)
 	}
 	for _, app := range v.pod.Apps {
@@ -93,7 +96,7 @@ func (v *validator) checkNames() {
 	}
 	for _, group := range v.pod.Groups {
 		claim(group.at, group.Name)
-		v.namesInDoubt = v.namesInDoubt || v.doubtful(group.at, "members")
+		v.namesMissing = v.namesMissing || v.doubtful(group.at, "members")
 	}
 }
 

@@ -20,7 +20,7 @@ func (p *Pod) names(withGroups bool) []string {
 }
 
 // namesAreSound reports whether an unknown name is the fault of the one who uses it.
-func (v *validator) namesAreSound() bool { return !v.namesInDoubt && !v.full() }
+func (v *validator) namesAreSound() bool { return !v.namesMissing && !v.full() }
 
 func (v *validator) checkGroups() {
 	roles, groupIndex := map[string]Role{}, map[string]int{}
@@ -30,7 +30,8 @@ func (v *validator) checkGroups() {
 	for i, group := range v.pod.Groups {
 		groupIndex[group.Name] = i
 	}
-	owners, errorsBefore := map[string]*Group{}, len(v.errors)
+	v.membersMissing, v.treeMisshapen = v.namesMissing, v.namesMissing || v.namesRepeated
+	owners := map[string]*Group{}
 	nested := make([][]int, len(v.pod.Groups))
 	for i, group := range v.pod.Groups {
 		if len(group.Members) == 0 {
@@ -39,9 +40,11 @@ func (v *validator) checkGroups() {
 		for j, member := range group.Members {
 			at := group.at.field("members").index(j)
 			child, isGroup := groupIndex[member]
+			v.membersMissing = v.membersMissing || (!isGroup && roles[member] == "")
+			v.treeMisshapen = v.treeMisshapen || owners[member] != nil || roles[member] == Init || roles[member] == Sidecar
 			switch {
 			case member == "" && (at.node.kind == mapKind || v.silenced(at)):
-			case owners[member] != nil && at.node.kind == mapKind && v.namesInDoubt:
+			case owners[member] != nil && at.node.kind == mapKind && v.namesRepeated:
 			case owners[member] == group:
 				v.errorf(at, "%q is listed twice", member)
 			case owners[member] != nil:
@@ -60,10 +63,9 @@ func (v *validator) checkGroups() {
 		v.errorf(v.pod.Groups[cycle[0]].at.field("members"), "groups contain each other: %s",
 			drawCycle(cycle, func(i int) string { return v.pod.Groups[i].Name }))
 	}
-	v.treeInDoubt = v.namesInDoubt || len(v.errors) > errorsBefore
 	for _, group := range v.pod.Groups {
 		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
-		if owners[group.Name] == nil && group.RestartPolicy != "" && !v.treeInDoubt {
+		if owners[group.Name] == nil && group.RestartPolicy != "" && !v.membersMissing {
 			v.errorf(group.at.field("restartPolicy"), "applies only to a group inside another group, since nothing restarts a root; remove it")
 		}
 	}
@@ -79,7 +81,7 @@ func drawCycle(cycle []int, name func(int) string) string {
 
 func (v *validator) checkSignificant(owner place, significant, permanent bool, parent *Group) {
 	switch at := owner.field("significant"); {
-	case !significant, parent == nil && v.treeInDoubt:
+	case !significant, parent == nil && v.membersMissing:
 	case parent == nil:
 		v.errorf(at, "applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`")
 	case permanent && !v.doubtful(owner, "restartPolicy", "execPolicy", "onExit") && !v.doubtful(v.pod.at, "restartPolicy", "execPolicy"):
@@ -94,7 +96,7 @@ func (v *validator) checkOrder() {
 	order := v.pod.declaredOrder()
 	v.checkDependencyNames()
 	edges := order.Follows
-	if v.treeInDoubt {
+	if v.treeMisshapen {
 		edges = order.After
 	}
 	for _, cycle := range findCycles(edges) {
@@ -110,7 +112,7 @@ func (v *validator) checkOrder() {
 			}
 		}
 		// With a duplicate name, an app may only seem to wait for itself.
-		if first >= 0 && (len(cycle) > 1 || !v.namesInDoubt) {
+		if first >= 0 && (len(cycle) > 1 || !v.namesRepeated) {
 			cycle = slices.Concat(cycle[first:], cycle[:first])
 			v.errorf(apps[cycle[0]].at.field("after"), "apps wait for each other in a cycle: %s%s",
 				drawCycle(cycle, func(i int) string { return apps[i].Name }), note)
