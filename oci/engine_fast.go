@@ -1,0 +1,211 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"golang.org/x/sys/unix"
+
+	"podinit/oci/internal/mount"
+	"podinit/oci/internal/spawn"
+)
+
+// A fastContainer's mount namespace is built in Go, on a thread of PID 1.
+type fastContainer struct {
+	app *App
+	*blueprint
+	// Holding the mount namespace also keeps its teardown out of the app's exit.
+	root                         mount.Handle
+	mountNamespace, pidNamespace int
+	// leader is a pidfd of the first process.
+	leader int
+}
+
+func (r *Run) startFast(b *blueprint, cmd Command, awaitCgroup func() error) error {
+	c := &fastContainer{app: r.app, blueprint: b, root: -1, mountNamespace: -1, pidNamespace: -1, leader: -1}
+	r.container = c
+	var child *spawn.Child
+	err := r.inNewNamespace(func() (err error) {
+		child, err = c.build(cmd, awaitCgroup)
+		return err
+	})
+	return c.awaitExec(child, err, cmd)
+}
+
+// build furnishes the calling thread's mount namespace, and forks in it.
+func (c *fastContainer) build(cmd Command, awaitCgroup func() error) (child *spawn.Child, err error) {
+	if c.root, err = mount.Open(c.config.Rootfs); err != nil {
+		return nil, err
+	}
+	if c.mountNamespace, err = c.app.pod.threadNamespace("mnt"); err != nil {
+		return nil, err
+	}
+	if err := awaitCgroup(); err != nil {
+		return nil, err
+	}
+	files := &mount.Container{Root: c.root, Config: c.config, Cgroup: c.app.cgroup, Null: "/dev/null", EmptyDir: emptyDir}
+	if err := files.Furnish(); err != nil {
+		return nil, err
+	}
+	plan := &spawn.Plan{}
+	if !c.config.Namespaces.IsPrivate(configs.NEWPID) {
+		return c.fork(plan, cmd, files.Seal)
+	}
+
+	// Only a process in the new pid namespace can mount its /proc, so the child
+	// does that and then waits while the masks go on.
+	proc := c.config.Mounts[slices.IndexFunc(c.config.Mounts, func(m *configs.Mount) bool { return m.Device == "proc" })]
+	dir, err := files.KernelDir(proc.Destination)
+	if err != nil {
+		return nil, fmt.Errorf("mount %s: %w", proc.Destination, err)
+	}
+	defer dir.Close()
+	plan.Call("mount /proc", unix.SYS_FCHDIR, plan.FD(int(dir)))
+	plan.Call("mount /proc", unix.SYS_MOUNT, plan.String("proc"), plan.String("."), plan.String("proc"), uintptr(proc.Flags), plan.String(proc.Data))
+	plan.Pause()
+	if err := unix.Unshare(unix.CLONE_NEWPID); err != nil {
+		return nil, fmt.Errorf("make a pid namespace: %w", err)
+	}
+	if child, err = c.fork(plan, cmd, nil); err != nil {
+		return child, err
+	}
+	if err := child.Await(); err != nil {
+		return child, err
+	}
+	if c.pidNamespace, err = c.app.pod.threadNamespace("pid_for_children"); err != nil {
+		return child, err
+	}
+	if err := files.Seal(); err != nil {
+		return child, err
+	}
+	child.Resume()
+	return child, nil
+}
+
+// fork completes the plan and starts its child. lastStep, if set, comes once
+// nothing more is needed from PID 1's root.
+func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() error) (child *spawn.Child, err error) {
+	workingDir, err := openWorkingDir(c.root, c.process.Cwd)
+	if err != nil {
+		return nil, err
+	}
+	defer workingDir.Close()
+	leaveCgroup, err := c.app.cgroup.Join(plan)
+	if err != nil {
+		return nil, err
+	}
+	defer leaveCgroup()
+	if lastStep != nil {
+		if err := lastStep(); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.confine(plan, cmd, workingDir); err != nil {
+		return nil, err
+	}
+	plan.Exec(c.candidates(cmd.Argv[0]), cmd.Argv, c.process.Env)
+	err = cmd.Adopt(func() (int, error) {
+		if child, err = plan.Fork(); err != nil {
+			return 0, err
+		}
+		if c.leader < 0 {
+			c.leader, _ = unix.PidfdOpen(child.Pid, 0)
+		}
+		return child.Pid, nil
+	})
+	return child, err
+}
+
+// openWorkingDir refuses magic links such as /proc/self/fd/3, which could lead
+// out of the root.
+func openWorkingDir(root mount.Handle, name string) (mount.Handle, error) {
+	dir, err := root.Resolve(name + "/.")
+	if err != nil {
+		return -1, fmt.Errorf("workingDir %s: %w", name, err)
+	}
+	return dir, nil
+}
+
+func (c *fastContainer) exec(cmd Command) error {
+	plan := &spawn.Plan{}
+	plan.Call("enter the mount namespace", unix.SYS_SETNS, plan.FD(c.mountNamespace), unix.CLONE_NEWNS)
+	if c.pidNamespace < 0 {
+		child, err := c.fork(plan, cmd, nil)
+		return c.awaitExec(child, err, cmd)
+	}
+	var child *spawn.Child
+	err := onOwnThread(func() (err error) {
+		if err := unix.Setns(c.pidNamespace, unix.CLONE_NEWPID); err != nil {
+			return fmt.Errorf("enter the pid namespace: %w", err)
+		}
+		child, err = c.fork(plan, cmd, nil)
+		return err
+	})
+	return c.awaitExec(child, err, cmd)
+}
+
+func (c *fastContainer) awaitExec(child *spawn.Child, err error, cmd Command) error {
+	if child != nil {
+		defer child.Close()
+	}
+	if err == nil {
+		err = child.Await()
+	}
+	if fault, ok := errors.AsType[*spawn.Error](err); ok && fault.AtExec() {
+		return explainExec(c.root, c.blueprint, cmd.Argv[0], fault.Err)
+	}
+	return err
+}
+
+func (c *fastContainer) release() {
+	for _, fd := range []int{int(c.root), c.leader, c.pidNamespace, c.mountNamespace} {
+		if fd >= 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// candidates are the paths that a command's name may stand for.
+func (b *blueprint) candidates(name string) (paths []string) {
+	if strings.Contains(name, "/") {
+		return []string{name}
+	}
+	search, _ := lookupEnv(b.process.Env, "PATH")
+	for dir := range strings.SplitSeq(search, ":") {
+		paths = append(paths, path.Join(dir, name))
+	}
+	return paths
+}
+
+// explainExec says why execve failed, in words that point to the fix.
+func explainExec(root mount.Handle, b *blueprint, name string, errno unix.Errno) *CommandError {
+	switch errno {
+	case unix.ENOENT:
+	case unix.ENOEXEC:
+		return &CommandError{126, name + ": not a program for this machine; a script needs a #! line"}
+	default:
+		return &CommandError{126, name + ": " + errno.Error()}
+	}
+	for _, candidate := range b.candidates(name) {
+		if !path.IsAbs(candidate) {
+			candidate = b.process.Cwd + "/" + candidate
+		}
+		if file, err := root.Resolve(candidate); err == nil {
+			file.Close()
+			return &CommandError{127, candidate + " exists, but its #! interpreter or dynamic loader does not"}
+		}
+	}
+	if strings.Contains(name, "/") {
+		return &CommandError{127, name + ": no such file"}
+	}
+	search, _ := lookupEnv(b.process.Env, "PATH")
+	hint := ""
+	if strings.Contains(name, " ") {
+		hint = "; write each word of a command as its own item"
+	}
+	return &CommandError{127, fmt.Sprintf("%q is not in PATH (%s)%s", name, search, hint)}
+}

@@ -1,0 +1,131 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/opencontainers/runc/libcontainer"
+	"github.com/opencontainers/runc/libcontainer/configs"
+	_ "github.com/opencontainers/runc/libcontainer/nsenter" // enters namespaces before Go starts
+	"golang.org/x/sys/unix"
+
+	"podinit/oci/internal/mount"
+)
+
+const engineDir = podDir + "/libcontainer"
+
+// BecomeLibcontainerInit does not return if libcontainer started this process.
+// Call it first of all.
+func BecomeLibcontainerInit() {
+	if len(os.Args) > 1 && os.Args[1] == "init" && os.Getenv("_LIBCONTAINER_INITPIPE") != "" {
+		libcontainer.Init()
+	}
+}
+
+// A runcContainer is made by libcontainer, from a second execution of podinit.
+type runcContainer struct {
+	app *App
+	*blueprint
+	id        string
+	container *libcontainer.Container
+	// root is the app's layer, without its mounts.
+	root mount.Handle
+}
+
+func (r *Run) startLibcontainer(b *blueprint, cmd Command, awaitCgroup func() error) error {
+	c := &runcContainer{app: r.app, blueprint: b, id: r.app.spec.Name + "." + strconv.FormatInt(r.number, 10), root: -1}
+	r.container = c
+	return r.inNewNamespace(func() (err error) {
+		if c.root, err = mount.Open(b.config.Rootfs); err != nil {
+			return err
+		}
+		if err := errors.Join(awaitCgroup(), c.checkWorkingDir()); err != nil {
+			return err
+		}
+		if c.container, err = libcontainer.Create(engineDir, c.id, b.config); err != nil {
+			return err
+		}
+		if err = c.run(cmd, true); err != nil {
+			// libcontainer removes the cgroup of a container that failed to start.
+			c.app.forgetCgroup()
+		}
+		return err
+	})
+}
+
+// checkWorkingDir refuses a missing one, which libcontainer would create.
+func (c *runcContainer) checkWorkingDir() error {
+	var cover *configs.Mount
+	for _, m := range c.config.Mounts {
+		if within(c.process.Cwd, m.Destination) {
+			cover = m
+		}
+	}
+	root, name := c.root, c.process.Cwd
+	if cover != nil {
+		if name = strings.TrimPrefix(name, cover.Destination); name == "" || !cover.IsBind() {
+			return nil
+		}
+		source, err := mount.Open(cover.Source)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		root = source
+	}
+	dir, err := root.Resolve(name + "/.")
+	if err != nil {
+		return fmt.Errorf("workingDir %s: %w", c.process.Cwd, err)
+	}
+	dir.Close()
+	return nil
+}
+
+func (c *runcContainer) exec(cmd Command) error {
+	if c.container == nil {
+		return errors.New("the app is not running")
+	}
+	return c.run(cmd, false)
+}
+
+func (c *runcContainer) run(cmd Command, first bool) error {
+	who := &c.process.User
+	process := &libcontainer.Process{
+		Args: cmd.Argv, Env: c.process.Env, Cwd: c.process.Cwd, UID: int(who.UID), GID: int(who.GID),
+		Stdin: c.app.pod.null, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Init: first,
+	}
+	for _, gid := range who.AdditionalGids {
+		process.AdditionalGroups = append(process.AdditionalGroups, int(gid))
+	}
+	for _, limit := range c.process.Rlimits {
+		process.Rlimits = append(process.Rlimits, configs.Rlimit{Type: rlimitNumber(limit), Soft: limit.Soft, Hard: limit.Hard})
+	}
+	// libcontainer waits for helpers of its own, which Adopt keeps from the reaper.
+	err := cmd.Adopt(func() (int, error) {
+		if err := c.container.Run(process); err != nil {
+			return 0, err
+		}
+		return process.Pid()
+	})
+	// Its errors cross a pipe as text.
+	switch {
+	case err == nil || !strings.Contains(err.Error(), "exec: "):
+		return err
+	case strings.Contains(err.Error(), "permission denied") || strings.Contains(err.Error(), "is a directory"):
+		return explainExec(c.root, c.blueprint, cmd.Argv[0], unix.EACCES)
+	default:
+		return explainExec(c.root, c.blueprint, cmd.Argv[0], unix.ENOENT)
+	}
+}
+
+// release leaves out Destroy, which would kill whatever is in the cgroup: by
+// now that may be the app's next run.
+func (c *runcContainer) release() {
+	if c.root >= 0 {
+		c.root.Close()
+	}
+	_ = os.RemoveAll(engineDir + "/" + c.id)
+}

@@ -1,0 +1,262 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci/internal/mount"
+)
+
+// The layout of PID 1's root, a tmpfs that holds only what its apps need.
+const (
+	podDir     = "/pod"      // the pod's directory on the host
+	volumesDir = "/volumes"  // each volume, by name
+	rootsDir   = "/roots"    // each distinct rootfs, by number
+	hostDir    = "/host"     // the host's root filesystem, read-only
+	mountsDir  = "/mounts"   // the filesystems below it, by number
+	filesDir   = "/etc"      // hosts, hostname and resolv.conf
+	shmDir     = "/shm"      // the pod's /dev/shm
+	emptyDir   = "/empty"    // masks directories
+	skeleton   = "/skeleton" // mount points, as the lowest layer of each root
+	cgroupDir  = "/sys/fs/cgroup"
+
+	// Each run has its own tmpfs here, in a mount namespace of its own.
+	stageDir     = "/stage"
+	stageRoot    = stageDir + "/root"
+	stageMessage = stageDir + "/termination-log"
+)
+
+const (
+	inert    = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	readOnly = unix.MOUNT_ATTR_RDONLY
+)
+
+// Enter is for a new PID 1. It sets up the pod's namespaces and volumes, and
+// leaves the host's filesystem for good.
+func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
+	profiles := compileProfiles(spec, host.Profiles)
+	// A child has podinit's memory until it execs, and app credentials before that.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("become non-dumpable: %w", err)
+	}
+	unix.Umask(0)
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, fmt.Errorf("make mounts private: %w", err)
+	}
+	p := &Pod{spec: spec, host: host, roots: map[string]string{}, held: heldCapabilities(), builders: make(chan struct{}, maxBuilders)}
+	if err := p.setUpNetwork(); err != nil {
+		return nil, err
+	}
+	if err := p.changeRoot(); err != nil {
+		return nil, err
+	}
+	return p, p.open(profiles)
+}
+
+func (p *Pod) setUpNetwork() (err error) {
+	if p.hostname = p.spec.Hostname; p.hostname == "" {
+		p.hostname, err = os.Hostname()
+	} else {
+		err = unix.Sethostname([]byte(p.hostname))
+	}
+	if err != nil {
+		return fmt.Errorf("set the hostname: %w", err)
+	}
+	if p.spec.HostNetwork {
+		return nil
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err == nil {
+		defer func() { _ = unix.Close(socket) }()
+		loopback, _ := unix.NewIfreq("lo")
+		loopback.SetUint16(unix.IFF_UP)
+		err = unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
+	}
+	if err != nil {
+		return fmt.Errorf("bring up the loopback interface: %w", err)
+	}
+	return nil
+}
+
+// changeRoot builds the new root on top of the pod's directory.
+func (p *Pod) changeRoot() error {
+	// Sources are cloned before the new root exists, or one that contains the
+	// pod's directory would bring the new root along.
+	imports, err := p.cloneSources()
+	defer func() {
+		for _, i := range imports {
+			i.tree.Close()
+		}
+	}()
+	if err != nil {
+		return err
+	}
+	if err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID, "mode=755,size=16m"); err != nil {
+		return fmt.Errorf("mount PID 1's root: %w", err)
+	}
+	root, err := mount.Open(p.host.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, i := range imports {
+		if err := root.AttachAt(i.target, i.tree); err != nil {
+			return fmt.Errorf("%s: %w", i.what, err)
+		}
+	}
+	if err := errors.Join(p.furnish(root), p.makeEmptyDirs(root), p.inspectHost()); err != nil {
+		return err
+	}
+	return root.Pivot()
+}
+
+// An imported tree is part of the host's filesystem that the pod needs.
+type imported struct {
+	what, target string
+	tree         mount.Handle
+}
+
+func (p *Pod) cloneSources() (imports []imported, err error) {
+	add := func(what, source, target string, recursive bool) error {
+		tree, err := mount.CloneTree(source, recursive)
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", what, source, err)
+		}
+		imports = append(imports, imported{what, target, tree})
+		return nil
+	}
+	faults := []error{add("the pod's directory", p.host.Dir, podDir, false)}
+	for _, volume := range p.spec.Volumes {
+		if volume.HostPath != nil {
+			faults = append(faults, add("volume "+strconv.Quote(volume.Name), volume.HostPath.Path, volumesDir+"/"+volume.Name, true))
+		}
+	}
+	for _, app := range p.spec.Apps {
+		if p.roots[app.Rootfs] != "" {
+			continue
+		}
+		source, target := app.Rootfs, rootsDir+"/"+strconv.Itoa(len(p.roots))
+		if seesHost(app) {
+			source, target = "/", hostDir
+		}
+		p.roots[app.Rootfs] = target
+		faults = append(faults, add("app "+strconv.Quote(app.Name)+": rootfs", source, target, false))
+	}
+	for _, source := range p.host.Submounts {
+		if within(source, p.host.StateRoot) {
+			continue
+		}
+		if err := add("the host's mount", source, mountsDir+"/"+strconv.Itoa(len(p.submounts)), true); err == nil {
+			p.submounts = append(p.submounts, source)
+		} else if !errors.Is(err, unix.ENOENT) {
+			logrus.Warnf("apps with no rootfs will not see %v", err)
+		}
+	}
+	return imports, errors.Join(faults...)
+}
+
+// furnish gives PID 1 what both engines expect of a host, and what apps share.
+func (p *Pod) furnish(root mount.Handle) error {
+	for _, dir := range []string{"/dev", filesDir, stageDir, stageRoot, skeleton, skeleton + "/proc", skeleton + "/sys", skeleton + "/dev", skeleton + "/etc"} {
+		if err := unix.Mkdirat(int(root), dir[1:], 0o755); err != nil {
+			return fmt.Errorf("make %s: %w", dir, err)
+		}
+	}
+	faults := []error{
+		unix.Mknodat(int(root), "dev/null", unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))),
+		root.NewFSAt("/proc", "proc", inert, ""),
+		root.NewFSAt(shmDir, "tmpfs", inert, "mode=1777,size=65536k"),
+		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
+		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
+	}
+	for name, text := range p.networkFiles() {
+		faults = append(faults,
+			os.WriteFile(p.host.Dir+filesDir+"/"+name, text, 0o644),
+			unix.Mknodat(int(root), skeleton[1:]+"/etc/"+name, unix.S_IFREG|0o644, 0))
+	}
+	return errors.Join(faults...)
+}
+
+func (p *Pod) networkFiles() map[string][]byte {
+	// A host without these files has nothing to pass on.
+	resolver, _ := os.ReadFile("/etc/resolv.conf")
+	hosts := []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
+	if p.spec.HostNetwork {
+		if own, err := os.ReadFile("/etc/hosts"); err == nil {
+			hosts = append(own, '\n')
+		}
+	}
+	if p.spec.Hostname != "" {
+		hosts = append(hosts, "127.0.0.1\t"+p.hostname+"\n"...)
+	}
+	return map[string][]byte{"hosts": hosts, "hostname": []byte(p.hostname + "\n"), "resolv.conf": resolver}
+}
+
+func (p *Pod) makeEmptyDirs(root mount.Handle) error {
+	for _, volume := range p.spec.Volumes {
+		if volume.EmptyDir == nil {
+			continue
+		}
+		if err := p.makeEmptyDir(root, volume.Name, volume.EmptyDir); err != nil {
+			return fmt.Errorf("volume %q: %w", volume.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p *Pod) makeEmptyDir(root mount.Handle, name string, dir *manifest.EmptyDir) error {
+	target := volumesDir + "/" + name
+	if dir.Medium == manifest.Memory {
+		options := ""
+		if limit := dir.SizeLimit.Value(); limit > 0 {
+			options = "size=" + strconv.FormatInt(limit, 10)
+		}
+		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, options); err != nil {
+			return err
+		}
+	} else {
+		store, err := root.Make(podDir+target, unix.S_IFDIR|0o700)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		if err := root.BindAt(target, store, 0); err != nil {
+			return err
+		}
+	}
+	mode, gid := uint32(*dir.Mode), 0
+	if group := p.spec.SecurityContext.FSGroup; group != nil {
+		mode, gid = mode|unix.S_ISGID|0o070, int(*group)
+	}
+	return errors.Join(unix.Fchownat(int(root), target[1:], 0, gid, 0), unix.Fchmodat(int(root), target[1:], mode, 0))
+}
+
+// inspectHost notes what specs need to know of the host, while it can be seen.
+func (p *Pod) inspectHost() (err error) {
+	p.masked = maskedPaths()
+	if slices.ContainsFunc(p.spec.Apps, func(a *manifest.App) bool { return a.SecurityContext.Privileged }) {
+		p.hostDevices, err = hostDevices()
+	}
+	return err
+}
+
+// protectFromOOM makes PID 1 the kernel's last choice, if it may. Apps go back
+// to the score that podinit was started with.
+func (p *Pod) protectFromOOM() {
+	const file = "/proc/self/oom_score_adj"
+	if p.held&(1<<unix.CAP_SYS_RESOURCE) == 0 {
+		return
+	}
+	text, _ := os.ReadFile(file)
+	if score, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && score > -999 && os.WriteFile(file, []byte("-999"), 0) == nil {
+		p.appOOMScore = &score
+	}
+}

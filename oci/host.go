@@ -1,0 +1,165 @@
+// Package oci isolates a pod and its apps. Each app becomes an OCI runtime
+// spec and then a libcontainer config, which either of two engines can run.
+//
+// The launcher uses Host to start PID 1; PID 1 uses Enter, and then Pod.
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci/internal/cgroup"
+)
+
+// Engine is a way to start an app.
+type Engine string
+
+// The engines.
+const (
+	// Fast forks PID 1, and the child makes a prepared list of syscalls.
+	Fast Engine = "fast"
+	// Libcontainer starts each app as runc does.
+	Libcontainer Engine = "libcontainer"
+)
+
+// Host is what a pod has on the host. The launcher sends it to PID 1 as JSON.
+type Host struct {
+	Engine Engine `json:"engine"`
+	// Dir is the pod's own directory, somewhere under StateRoot.
+	Dir       string `json:"dir"`
+	StateRoot string `json:"stateRoot"`
+	Cgroup    Cgroup `json:"cgroup"`
+	// Profiles holds the text of each seccomp profile that the manifest names.
+	Profiles map[string]string `json:"profiles,omitempty"`
+	// Submounts are the filesystems below / that an app with no rootfs sees.
+	Submounts []string `json:"submounts,omitempty"`
+}
+
+// Inspect checks that this process can give the pod all that it asks for, and
+// names its cgroup, which it does not yet make.
+func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error) {
+	if err := checkKernel(); err != nil {
+		return nil, err
+	}
+	if err := checkPrivilege(pod); err != nil {
+		return nil, err
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return nil, fmt.Errorf("read the mount table: %w", err)
+	}
+	needs := neededControllers(pod)
+	parent, err := cgroup.Parent(mounts, slices.ContainsFunc(needs, func(n need) bool { return n.controller == cgroup.CPU }))
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{Engine: engine, Cgroup: Cgroup{parent.Child(cgroupPrefix + cgroupName)}}
+	var faults []error
+	for _, n := range needs {
+		if !parent.Has(n.controller) {
+			faults = append(faults, fmt.Errorf("%s cannot be enforced: the %s cgroup controller is not available to podinit", n.field, n.controller))
+		}
+	}
+	if slices.ContainsFunc(pod.Apps, seesHost) {
+		h.Submounts = visibleSubmounts(mounts)
+	}
+	h.Profiles, err = readProfiles(pod)
+	return h, errors.Join(append(faults, err, checkRlimits(pod))...)
+}
+
+// checkKernel looks for mount_setattr, the newest syscall that pods need.
+func checkKernel() error {
+	if errors.Is(unix.MountSetattr(-1, "", 0, &unix.MountAttr{}), unix.ENOSYS) {
+		return errors.New("this kernel, or a seccomp filter, lacks mount_setattr; podinit needs Linux 5.12 or later")
+	}
+	return nil
+}
+
+func seesHost(app *manifest.App) bool { return app.Rootfs == "" }
+
+// visibleSubmounts lists the topmost mounts below /, less those that an app
+// gets its own of.
+func visibleSubmounts(mounts []*mountinfo.Info) (visible []string) {
+	covered := []string{"/proc", "/sys", "/dev", "/run", "/tmp"}
+	slices.SortStableFunc(mounts, func(a, b *mountinfo.Info) int { return len(a.Mountpoint) - len(b.Mountpoint) })
+	for _, m := range mounts {
+		if m.Mountpoint == "/" || m.FSType == "autofs" || slices.ContainsFunc(covered, func(dir string) bool { return within(m.Mountpoint, dir) }) {
+			continue
+		}
+		covered, visible = append(covered, m.Mountpoint), append(visible, m.Mountpoint)
+	}
+	return visible
+}
+
+func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+
+const cgroupPrefix = "podinit-"
+
+// Cgroup is a pod's cgroup, as the host sees it. It is stored, as JSON, so that
+// a later launcher can remove it.
+type Cgroup struct {
+	Dirs cgroup.Group `json:"dirs"`
+}
+
+// Remove removes the cgroup of a pod whose PID 1 has ended.
+func (c Cgroup) Remove() error {
+	if slices.ContainsFunc(c.Dirs, func(d cgroup.Dir) bool { return !strings.HasPrefix(filepath.Base(d.Path), cgroupPrefix) }) {
+		return errors.New("the stored cgroup is not one of podinit's")
+	}
+	err := c.Dirs.Remove()
+	if errors.Is(err, unix.EBUSY) && !c.Dirs.Inhabited() {
+		// A process that has been reaped can linger in its cgroup for a moment.
+		c.Dirs.AwaitEmpty()
+		err = c.Dirs.Remove()
+	}
+	return err
+}
+
+// CreateHostPaths makes the DirectoryOrCreate and FileOrCreate paths that are
+// missing. undo removes them again, for a pod that then fails to start.
+func CreateHostPaths(pod *manifest.Pod) (undo func(), err error) {
+	var made []string
+	undo = func() {
+		for _, name := range slices.Backward(made) {
+			_ = os.Remove(name)
+		}
+	}
+	var create func(name string, dir bool) error
+	create = func(name string, dir bool) error {
+		if _, err := os.Stat(name); !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		if err := create(filepath.Dir(name), true); err != nil {
+			return err
+		}
+		var err error
+		mode := os.FileMode(0o644)
+		if dir {
+			mode, err = 0o755, unix.Mkdir(name, 0o755)
+		} else {
+			err = unix.Mknod(name, unix.S_IFREG|0o644, 0)
+		}
+		if err != nil {
+			return fmt.Errorf("create %s: %w", name, err)
+		}
+		made = append(made, name)
+		return os.Chmod(name, mode)
+	}
+	for _, volume := range pod.Volumes {
+		if h := volume.HostPath; h != nil && (h.Type == manifest.DirectoryOrCreate || h.Type == manifest.FileOrCreate) {
+			if err := create(h.Path, h.Type == manifest.DirectoryOrCreate); err != nil {
+				undo()
+				return nil, fmt.Errorf("volume %q: %w", volume.Name, err)
+			}
+		}
+	}
+	return undo, nil
+}

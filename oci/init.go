@@ -1,0 +1,116 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/opencontainers/runc/libcontainer/exeseal"
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci/internal/cgroup"
+	"podinit/oci/internal/spawn"
+)
+
+// InitCommand says how to run this program again as a pod's PID 1.
+type InitCommand struct {
+	Argv, Env []string
+	// Inherit are descriptors that PID 1 gets, besides stdout and stderr.
+	Inherit []int
+	// Reap waits for a child that has ended, or is about to.
+	Reap func(pid int)
+}
+
+// StartInit makes the pod's cgroup and namespaces, and starts PID 1 in them.
+func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error) {
+	home := h.Cgroup.Dirs
+	if err := home.Create(); err != nil {
+		return 0, explainCgroupError(err)
+	}
+	// An app that reached this file through /proc could otherwise overwrite it.
+	sealed, err := exeseal.CloneSelfExe(h.Dir)
+	if err != nil {
+		return 0, fmt.Errorf("seal podinit's binary: %w", err)
+	}
+	defer func() { _ = sealed.Close() }()
+
+	plan := &spawn.Plan{Namespaces: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS}
+	if !pod.HostNetwork {
+		plan.Namespaces |= unix.CLONE_NEWNET
+	}
+	namespace := -1
+	if home.OnlyV2() {
+		if namespace, err = cgroupNamespace(home, cmd.Reap); err != nil {
+			return 0, err
+		}
+		defer func() { _ = unix.Close(namespace) }()
+		leaf := home.Child("init")
+		if err := errors.Join(home.Delegate(), leaf.Create()); err != nil {
+			return 0, err
+		}
+		home = leaf
+	}
+	release, err := home.Join(plan)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	if namespace >= 0 {
+		plan.Call("enter the cgroup namespace", unix.SYS_SETNS, plan.FD(namespace), unix.CLONE_NEWCGROUP)
+	} else {
+		plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+	}
+	// The terminal's signals go to the launcher alone, which passes them on.
+	plan.Call("start a session", unix.SYS_SETSID)
+	setRlimit(plan, unix.RLIMIT_NOFILE, spawn.InheritedLimit(unix.RLIMIT_NOFILE))
+	for _, fd := range cmd.Inherit {
+		plan.Inherit(fd)
+	}
+	plan.ExecFile(int(sealed.Fd()), cmd.Argv, cmd.Env)
+
+	child, err := plan.Fork()
+	if errors.Is(err, unix.EPERM) {
+		return 0, fmt.Errorf("make the pod's namespaces: %w; a seccomp filter or security module forbids it, so run podinit on the host or in a privileged container", unix.EPERM)
+	} else if err != nil {
+		return 0, fmt.Errorf("start PID 1: %w", err)
+	}
+	defer child.Close()
+	if err := child.Await(); err != nil {
+		cmd.Reap(child.Pid)
+		return 0, fmt.Errorf("start PID 1: %w", err)
+	}
+	return child.Pid, nil
+}
+
+func explainCgroupError(err error) error {
+	if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) {
+		return fmt.Errorf("%w; podinit needs write access to /sys/fs/cgroup, so run it as root on the host or in a privileged container", err)
+	}
+	return err
+}
+
+// cgroupNamespace makes a namespace whose root is g. On v2 PID 1 lives in a
+// leaf, yet must see the apps' cgroups beside it. Only a process in g can make
+// such a namespace, and a brief one of its own is quicker than moving PID 1.
+func cgroupNamespace(g cgroup.Group, reap func(pid int)) (int, error) {
+	plan := &spawn.Plan{}
+	release, err := g.Join(plan)
+	if err != nil {
+		return -1, err
+	}
+	defer release()
+	plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+	plan.Pause()
+	child, err := plan.Fork()
+	if err != nil {
+		return -1, explainCgroupError(err)
+	}
+	defer g.AwaitEmpty()
+	defer reap(child.Pid)
+	defer child.Close()
+	if err := child.Await(); err != nil {
+		return -1, err
+	}
+	return unix.Open("/proc/"+strconv.Itoa(child.Pid)+"/ns/cgroup", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}

@@ -1,0 +1,112 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+// The controllers that podinit uses.
+const (
+	Memory  = "memory"
+	CPU     = "cpu"
+	Pids    = "pids"
+	devices = "devices"
+)
+
+// Parent finds where this process can make a pod's cgroup: under its own, or
+// on v2, where only a cgroup without processes can have children with limits,
+// under the nearest such ancestor. The CPU controller changes how siblings are
+// scheduled, so on v2 it is turned on only if needCPU.
+func Parent(mounts []*mountinfo.Info, needCPU bool) (Group, error) {
+	memberships, err := Dir{Path: "/proc/self"}.read("cgroup")
+	if err != nil {
+		return nil, fmt.Errorf("find podinit's own cgroup: %w", err)
+	}
+	var g Group
+	var v2Root string
+	for line := range strings.Lines(memberships) {
+		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+		if len(parts) != 3 {
+			continue
+		}
+		d := Dir{Mount: parts[1], V2: parts[1] == ""}
+		if !d.V2 {
+			d.Controllers = strings.Split(parts[1], ",")
+		}
+		wanted := d.V2 || slices.ContainsFunc(d.Controllers, func(c string) bool {
+			return c == Memory || c == CPU || c == Pids || c == devices
+		})
+		if root := d.locate(mounts, parts[2]); wanted && root != "" {
+			if g = append(g, d); d.V2 {
+				v2Root = root
+			}
+		}
+	}
+	switch unified := g.unified(); {
+	case len(g) == 0:
+		return nil, errors.New("no cgroup filesystem is mounted; mount one: mount -t cgroup2 none /sys/fs/cgroup")
+	case len(g) == 1 && unified != nil:
+		unified.climb(v2Root)
+		unified.enable(v2Root, needCPU)
+	case unified != nil:
+		unified.Mount = "unified"
+	}
+	return g, nil
+}
+
+// locate sets d.Path to where the cgroup is mounted, and returns the mount point.
+func (d *Dir) locate(mounts []*mountinfo.Info, cgroup string) string {
+	for _, m := range slices.Backward(mounts) {
+		matches := d.V2 && m.FSType == "cgroup2" ||
+			!d.V2 && m.FSType == "cgroup" && slices.Contains(strings.Split(m.VFSOptions, ","), d.Controllers[0])
+		if !matches || !strings.HasPrefix(m.Mountpoint, "/sys/fs/cgroup") {
+			continue
+		}
+		if inner, err := filepath.Rel(m.Root, cgroup); err == nil && filepath.IsLocal(inner) {
+			d.Path = filepath.Join(m.Mountpoint, inner)
+			return m.Mountpoint
+		}
+	}
+	return ""
+}
+
+func (d *Dir) climb(root string) {
+	for d.Path != root {
+		if procs, err := d.read("cgroup.procs"); err == nil && procs == "" {
+			return
+		}
+		d.Path = filepath.Dir(d.Path)
+	}
+}
+
+// enable turns on for d's children what controllers it can. The caller
+// refuses a limit whose controller is still missing.
+func (d *Dir) enable(root string, needCPU bool) {
+	for _, controller := range []string{Memory, Pids, CPU} {
+		if (controller != CPU || needCPU) && d.enableOne(root, controller) {
+			d.Controllers = append(d.Controllers, controller)
+		}
+	}
+}
+
+func (d Dir) enableOne(root, controller string) bool {
+	const file = "cgroup.subtree_control"
+	if enabled, _ := d.read(file); slices.Contains(strings.Fields(enabled), controller) {
+		return true
+	}
+	// A thread-aware controller could be turned on in a cgroup with processes,
+	// but would leave its children unable to hold any.
+	kind, _ := d.read("cgroup.type")
+	if procs, _ := d.read("cgroup.procs"); kind != "" && procs != "" {
+		return false
+	}
+	if d.Path != root && !(Dir{Path: filepath.Dir(d.Path)}).enableOne(root, controller) {
+		return false
+	}
+	return d.write(file, "+"+controller) == nil
+}

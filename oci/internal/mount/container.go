@@ -1,0 +1,261 @@
+package mount
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"golang.org/x/sys/unix"
+
+	"podinit/oci/internal/cgroup"
+)
+
+// Container is a root filesystem that is being furnished from a config.
+type Container struct {
+	Root   Handle
+	Config *configs.Config
+	Cgroup cgroup.Group
+	// Masks are made of these paths, which are podinit's own and never the image's.
+	Null, EmptyDir string
+}
+
+// Furnish makes the config's mounts and devices. With its own pid namespace
+// the container's first process has to mount /proc, on its KernelDir.
+func (c *Container) Furnish() error {
+	for _, m := range c.Config.Mounts {
+		var err error
+		switch {
+		case m.IsBind():
+			err = c.bind(m)
+		case m.Device == "cgroup":
+			err = c.showCgroup(m)
+		case m.Device != "proc" || !c.Config.Namespaces.IsPrivate(configs.NEWPID):
+			err = c.newFS(m)
+		}
+		// Before any other mount, so that /dev is known to be empty and ours.
+		if err == nil && m.Destination == "/dev" && !m.IsBind() {
+			err = c.fillDev()
+		}
+		if err != nil {
+			return fmt.Errorf("mount %s: %w", m.Destination, err)
+		}
+	}
+	return nil
+}
+
+// KernelDir opens the directory for a filesystem such as /proc or /dev. It
+// must be where it seems, or the masks on it could be made to miss.
+func (c *Container) KernelDir(name string) (Handle, error) {
+	dir, err := c.Root.resolve(name, unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
+	if errors.Is(err, unix.ENOENT) {
+		return c.Root.Make(name, unix.S_IFDIR|0o755)
+	}
+	if errors.Is(err, unix.ELOOP) {
+		err = errors.New("it is a symbolic link in the app's root; make it a directory")
+	}
+	return dir, err
+}
+
+func (c *Container) newFS(m *configs.Mount) error {
+	var target Handle
+	var err error
+	if m.Device == "tmpfs" && m.Destination != "/dev" {
+		target, err = c.target(m.Destination, unix.S_IFDIR|0o755)
+	} else {
+		target, err = c.KernelDir(m.Destination)
+	}
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	return target.NewFS(m.Device, m.Source, m.Flags, m.Data)
+}
+
+// target opens or makes a mount point, wherever symlinks lead but the root or /proc.
+func (c *Container) target(name string, mode uint32) (Handle, error) {
+	target, err := c.Root.Make(name, mode)
+	if err != nil {
+		return -1, err
+	}
+	var fs unix.Statfs_t
+	var own, root unix.Stat_t
+	switch err = errors.Join(unix.Fstatfs(int(target), &fs), unix.Fstat(int(target), &own), unix.Fstat(int(c.Root), &root)); {
+	case err != nil:
+	case fs.Type == unix.PROC_SUPER_MAGIC || c.isProcDir(&own):
+		err = errors.New("it leads into /proc")
+	case own.Dev == root.Dev && own.Ino == root.Ino:
+		err = errors.New("it leads to /")
+	case own.Mode&unix.S_IFMT == unix.S_IFDIR && mode&unix.S_IFMT != unix.S_IFDIR:
+		err = errors.New("it is a directory, and the volume is not")
+	case own.Mode&unix.S_IFMT != unix.S_IFDIR && mode&unix.S_IFMT == unix.S_IFDIR:
+		err = errors.New("it is a file, and the volume is a directory")
+	default:
+		return target, nil
+	}
+	target.Close()
+	return -1, err
+}
+
+// isProcDir recognises the directory that /proc has yet to be mounted on.
+func (c *Container) isProcDir(stat *unix.Stat_t) bool {
+	var proc unix.Stat_t
+	return c.Config.Namespaces.IsPrivate(configs.NEWPID) &&
+		unix.Fstatat(int(c.Root), "proc", &proc, unix.AT_SYMLINK_NOFOLLOW) == nil && proc.Dev == stat.Dev && proc.Ino == stat.Ino
+}
+
+func (c *Container) bind(m *configs.Mount) error {
+	source, err := Open(m.Source)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := c.target(m.Destination, mountPointFor(source))
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	restrict := attributes(m.Flags)
+	if m.RecAttr != nil {
+		restrict |= m.RecAttr.Attr_set
+	}
+	return target.Bind(source, restrict)
+}
+
+// attributes turns MS_* flags into MOUNT_ATTR_* flags; these four are equal.
+func attributes(flags int) uint64 {
+	return uint64(flags & (unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC))
+}
+
+// showCgroup shows the container its own cgroup, as the root of each hierarchy.
+func (c *Container) showCgroup(m *configs.Mount) error {
+	return c.Root.ShowCgroup(m.Destination, c.Cgroup, m.Flags)
+}
+
+// ShowCgroup mounts g at a path under h, laid out like the host's /sys/fs/cgroup.
+func (h Handle) ShowCgroup(name string, g cgroup.Group, flags int) error {
+	if !g.OnlyV2() {
+		if err := h.NewFSAt(name, "tmpfs", flags&^unix.MS_RDONLY, "mode=755"); err != nil {
+			return err
+		}
+	}
+	top, err := h.Make(name, unix.S_IFDIR|0o755)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	for _, d := range g {
+		if err := top.showHierarchy(d, attributes(flags)); err != nil {
+			return fmt.Errorf("cgroup %s: %w", d.Path, err)
+		}
+	}
+	if !g.OnlyV2() && flags&unix.MS_RDONLY != 0 {
+		return top.MakeReadOnly()
+	}
+	return nil
+}
+
+func (h Handle) showHierarchy(d cgroup.Dir, restrict uint64) error {
+	source, err := Open(d.Path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if strings.Contains(d.Mount, ",") {
+		for controller := range strings.SplitSeq(d.Mount, ",") {
+			if err := unix.Symlinkat(d.Mount, int(h), controller); err != nil {
+				return err
+			}
+		}
+	}
+	return h.BindAt("/"+d.Mount, source, restrict)
+}
+
+func (c *Container) fillDev() error {
+	dev, err := c.KernelDir("/dev")
+	if err != nil {
+		return err
+	}
+	defer dev.Close()
+	for _, device := range c.Config.Devices {
+		name, inDev := strings.CutPrefix(device.Path, "/dev/")
+		if !inDev || name == "ptmx" {
+			continue
+		}
+		if dir := path.Dir(name); dir != "." {
+			made, err := dev.Make(dir, unix.S_IFDIR|0o755)
+			if err != nil {
+				return err
+			}
+			made.Close()
+		}
+		kind := map[rune]uint32{'c': unix.S_IFCHR, 'b': unix.S_IFBLK, 'p': unix.S_IFIFO}[rune(device.Type)]
+		number := unix.Mkdev(uint32(device.Major), uint32(device.Minor))
+		err := unix.Mknodat(int(dev), name, kind|uint32(device.FileMode.Perm()), int(number))
+		if err == nil && (device.Uid != 0 || device.Gid != 0) {
+			err = unix.Fchownat(int(dev), name, int(device.Uid), int(device.Gid), unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if err != nil {
+			return fmt.Errorf("make %s: %w", device.Path, err)
+		}
+	}
+	links := [][2]string{
+		{"fd", "/proc/self/fd"}, {"stdin", "/proc/self/fd/0"}, {"stdout", "/proc/self/fd/1"},
+		{"stderr", "/proc/self/fd/2"}, {"ptmx", "pts/ptmx"},
+	}
+	if unix.Access("/proc/kcore", unix.F_OK) == nil {
+		links = append(links, [2]string{"core", "/proc/kcore"})
+	}
+	for _, link := range links {
+		if err := unix.Symlinkat(link[1], int(dev), link[0]); err != nil && !errors.Is(err, unix.EEXIST) {
+			return fmt.Errorf("link /dev/%s: %w", link[0], err)
+		}
+	}
+	return nil
+}
+
+// Seal applies the masks and read-only paths, and enters the root.
+func (c *Container) Seal() error {
+	null, nullErr := Open(c.Null)
+	defer null.Close()
+	emptyDir, emptyErr := Open(c.EmptyDir)
+	defer emptyDir.Close()
+	if err := errors.Join(nullErr, emptyErr); err != nil {
+		return err
+	}
+	for _, name := range c.Config.ReadonlyPaths {
+		if err := c.cover(name, func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) }); err != nil {
+			return fmt.Errorf("make %s read-only: %w", name, err)
+		}
+	}
+	for _, name := range c.Config.MaskPaths {
+		err := c.cover(name, func(target Handle) error {
+			if target.IsDir() {
+				return target.Bind(emptyDir, 0)
+			}
+			return target.Bind(null, 0)
+		})
+		if err != nil {
+			return fmt.Errorf("mask %s: %w", name, err)
+		}
+	}
+	if c.Config.Readonlyfs {
+		if err := c.Root.MakeReadOnly(); err != nil {
+			return fmt.Errorf("make the root read-only: %w", err)
+		}
+	}
+	return c.Root.Pivot()
+}
+
+// cover calls put with a path's handle, unless this kernel has no such path.
+func (c *Container) cover(name string, put func(target Handle) error) error {
+	target, err := c.Root.Resolve(name)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer target.Close()
+	return put(target)
+}

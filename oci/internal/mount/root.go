@@ -1,0 +1,140 @@
+// Package mount builds a container's view of the filesystem. Every path that
+// an image or a sibling could influence is resolved inside the root to a
+// handle, and the mount goes on that handle, so no symlink or rename can
+// redirect it.
+//
+// Most functions change the working directory, so call them on a thread that
+// has its own.
+package mount
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Handle is an O_PATH descriptor.
+type Handle int
+
+// Open makes a handle of a path that podinit trusts.
+func Open(name string) (Handle, error) {
+	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, fmt.Errorf("open %s: %w", name, err)
+	}
+	return Handle(fd), nil
+}
+
+// Close releases h.
+func (h Handle) Close() { _ = unix.Close(int(h)) }
+
+// IsDir reports whether h is a directory.
+func (h Handle) IsDir() bool { return h.kind() == unix.S_IFDIR }
+
+func (h Handle) kind() uint32 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(int(h), &stat)
+	return stat.Mode & unix.S_IFMT
+}
+
+// Resolve follows name as if h were the root directory.
+func (h Handle) Resolve(name string) (Handle, error) {
+	return h.resolve(name, unix.O_PATH, 0)
+}
+
+// renameRetries bounds the retries of a lookup through "..", which the kernel
+// refuses if any rename or mount happened on the machine meanwhile.
+const renameRetries = 1024
+
+func (h Handle) resolve(name string, flags, rules uint64) (Handle, error) {
+	how := unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: rules | unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	for try := 0; ; try++ {
+		fd, err := unix.Openat2(int(h), name, &how)
+		if !errors.Is(err, unix.EAGAIN) || try == renameRetries {
+			return Handle(fd), err
+		}
+	}
+}
+
+// maxDanglingLinks is the kernel's limit on symlinks in one lookup.
+const maxDanglingLinks = 40
+
+// Make is Resolve, but creates what is missing with the type and permissions
+// in mode. A dangling symlink is followed, and its target created.
+func (h Handle) Make(name string, mode uint32) (Handle, error) {
+	links := maxDanglingLinks
+	return h.make(name, mode, &links)
+}
+
+func (h Handle) make(name string, mode uint32, linksLeft *int) (Handle, error) {
+	found, err := h.Resolve(name)
+	if !errors.Is(err, unix.ENOENT) {
+		return found, err
+	}
+	// Not cleaned, since ".." after a symlink is for the kernel to judge.
+	dir, base := path.Split(strings.TrimRight(name, "/"))
+	if base == "" {
+		return -1, err
+	}
+	parentMode := uint32(unix.S_IFDIR | 0o755)
+	if mode&unix.S_IFMT == unix.S_IFDIR {
+		parentMode = mode
+	}
+	parent, err := h.make("/"+dir, parentMode, linksLeft)
+	if err != nil {
+		return -1, err
+	}
+	defer parent.Close()
+	if mode&unix.S_IFMT == unix.S_IFDIR {
+		err = unix.Mkdirat(int(parent), base, mode&^unix.S_IFMT)
+	} else {
+		err = unix.Mknodat(int(parent), base, mode, 0)
+	}
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return -1, err
+	}
+	target := parent.linkTarget(base)
+	if target == "" {
+		return h.Resolve(name)
+	}
+	if *linksLeft--; *linksLeft < 0 {
+		return -1, unix.ELOOP
+	}
+	if !path.IsAbs(target) {
+		target = dir + target
+	}
+	return h.make(target, mode, linksLeft)
+}
+
+func (h Handle) linkTarget(name string) string {
+	buffer := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(int(h), name, buffer)
+	if err != nil {
+		return ""
+	}
+	return string(buffer[:n])
+}
+
+// ReadFile reads up to limit bytes of a regular file under h. It never opens
+// a device or a FIFO.
+func (h Handle) ReadFile(name string, limit int64) ([]byte, error) {
+	found, err := h.Resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	defer found.Close()
+	if found.kind() != unix.S_IFREG {
+		return nil, errors.New("not a regular file")
+	}
+	file, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", found))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, limit))
+}

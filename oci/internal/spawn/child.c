@@ -1,0 +1,112 @@
+// The child of a fork in a threaded program may take no lock and may not
+// allocate, so all that it does here is make syscalls.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "child.h"
+
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
+#define INTO_CGROUP 0x200000000ULL
+#define LAST_SIGNAL 64
+
+struct clone3_args {
+	uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls, set_tid, set_tid_size, cgroup;
+};
+
+static struct rlimit inherited[RLIM_NLIMITS];
+
+// This runs ahead of the Go runtime, which raises the limit on open files.
+__attribute__((constructor)) static void remember_limits(void) {
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		getrlimit(resource, &inherited[resource]);
+}
+
+struct rlimit spawn_inherited_limit(int resource) { return inherited[resource]; }
+
+static void report(int link, int step, int error) {
+	struct spawn_report news = {step, error};
+	syscall(SYS_write, link, &news, sizeof news);
+}
+
+static _Noreturn void fail(int link, int step) {
+	report(link, step, errno);
+	_exit(125);
+}
+
+// An ignored or blocked signal would stay so in the new program.
+static void reset_signals(void) {
+	const uint64_t zeros[4] = {0};
+	for (int number = 1; number <= LAST_SIGNAL; number++)
+		syscall(SYS_rt_sigaction, number, zeros, NULL, sizeof(uint64_t));
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, sizeof(uint64_t));
+}
+
+static long exec_first(char *const *paths, unsigned long argv, unsigned long environment) {
+	int verdict = ENOENT;
+	for (; *paths; paths++) {
+		syscall(SYS_execve, *paths, argv, environment);
+		if (errno == EACCES)
+			verdict = EACCES;
+		else if (errno != ENOENT && errno != ENOTDIR)
+			return -1;
+	}
+	errno = verdict;
+	return -1;
+}
+
+static long take(const struct spawn_step *step, int index, int link) {
+	const unsigned long *a = step->args;
+	char go_on;
+	switch (step->number) {
+	case SPAWN_PAUSE:
+		report(link, index, 0);
+		if (syscall(SYS_read, link, &go_on, 1) != 1)
+			_exit(125);
+		return 0;
+	case SPAWN_EXEC:
+		return exec_first((char *const *)a[0], a[1], a[2]);
+	default:
+		return syscall(step->number, a[0], a[1], a[2], a[3], a[4], a[5]);
+	}
+}
+
+static _Noreturn void child(int cgroup, int link, const struct spawn_step *steps, int count) {
+	if (cgroup >= 0) {
+		long procs = syscall(SYS_openat, cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+		if (procs < 0 || syscall(SYS_write, procs, "0", 1) < 0)
+			fail(link, SPAWN_JOIN_STEP);
+	}
+	reset_signals();
+	for (int i = 0; i < count; i++)
+		if (take(&steps[i], i, link) == -1 && !steps[i].optional)
+			fail(link, i);
+	_exit(0);
+}
+
+// Memory is copied, not shared: an OOM kill takes every process that shares
+// the victim's memory, and the child is in the app's cgroup before it execs.
+long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count) {
+	uint64_t all = ~0ULL, before;
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+	long pid = -1;
+	if (cgroup >= 0) {
+		struct clone3_args args = {.flags = flags | INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = cgroup};
+		if ((pid = syscall(SYS_clone3, &args, sizeof args)) == 0)
+			child(-1, link, steps, count);
+	}
+	// Many containers block clone3. Joining a cgroup after the fork is slower.
+	if (cgroup < 0 || (pid < 0 && (errno == ENOSYS || errno == EPERM))) {
+		if ((pid = syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0)) == 0)
+			child(cgroup, link, steps, count);
+	}
+	if (pid < 0)
+		pid = -errno;
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+	return pid;
+}

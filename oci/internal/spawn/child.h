@@ -1,0 +1,29 @@
+#include <stdint.h>
+#include <sys/resource.h>
+
+// Steps that are not one syscall.
+enum {
+	// Tell the parent, then wait for a byte from it.
+	SPAWN_PAUSE = -1,
+	// execve each of a null-ended list of paths, as execvp does.
+	SPAWN_EXEC = -2,
+};
+
+// The step that a report names when joining the cgroup failed.
+enum { SPAWN_JOIN_STEP = -1 };
+
+struct spawn_step {
+	long number;
+	unsigned long args[6];
+	long optional;
+};
+
+// A report with no error is a pause.
+struct spawn_report {
+	int32_t step, error;
+};
+
+// spawn_fork returns the child's pid, or a negative errno.
+long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count);
+
+struct rlimit spawn_inherited_limit(int resource);

@@ -1,0 +1,116 @@
+// Package spawn forks a child that makes a prepared list of syscalls and then
+// execs. No Go code runs in the child, and this program is not executed again.
+package spawn
+
+// #include "child.h"
+import "C"
+
+import (
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Plan is what a child will do, in order. It serves one Fork.
+type Plan struct {
+	// Namespaces are the CLONE_NEW* flags of the fork.
+	Namespaces uint64
+
+	steps  []C.struct_spawn_step
+	labels []string
+	// memory keeps alive, and on the heap, what the steps point to.
+	memory []unsafe.Pointer
+	// used are the descriptors that the steps need; the child closes the rest.
+	used   []int
+	cgroup *int
+}
+
+// Call adds a syscall. The label says what it does, for an error message.
+func (p *Plan) Call(label string, number int, args ...uintptr) {
+	step := C.struct_spawn_step{number: C.long(number)}
+	for i, arg := range args {
+		step.args[i] = C.ulong(arg)
+	}
+	p.steps, p.labels = append(p.steps, step), append(p.labels, label)
+}
+
+// Try adds a syscall whose failure does not matter.
+func (p *Plan) Try(number int, args ...uintptr) {
+	p.Call("", number, args...)
+	p.steps[len(p.steps)-1].optional = 1
+}
+
+// FD makes a descriptor an argument. It is closed at exec.
+func (p *Plan) FD(fd int) uintptr {
+	p.used = append(p.used, fd)
+	return uintptr(fd)
+}
+
+// String makes text an argument, as a C string.
+func (p *Plan) String(text string) uintptr { return Slice(p, append([]byte(text), 0)) }
+
+// Slice makes a copy of values an argument.
+func Slice[T any](p *Plan, values []T) uintptr {
+	data := unsafe.Pointer(unsafe.SliceData(slices.Clone(values)))
+	p.memory = append(p.memory, data)
+	return uintptr(data)
+}
+
+func (p *Plan) strings(texts []string) uintptr {
+	pointers := make([]uintptr, len(texts)+1)
+	for i, text := range texts {
+		pointers[i] = p.String(text)
+	}
+	return Slice(p, pointers)
+}
+
+// Write adds a write of text to a descriptor.
+func (p *Plan) Write(label string, fd int, text string) {
+	p.Call(label, unix.SYS_WRITE, p.FD(fd), p.String(text), uintptr(len(text)))
+}
+
+// StartIn has the child born in the cgroup v2 directory that fd refers to.
+func (p *Plan) StartIn(fd int) { p.cgroup = &fd }
+
+// Pause has the child wait at this point until Child.Resume.
+func (p *Plan) Pause() { p.Call("pause", C.SPAWN_PAUSE) }
+
+// Exec executes the first of paths that exists, as execvp does.
+func (p *Plan) Exec(paths, argv, env []string) {
+	p.Call(execLabel, C.SPAWN_EXEC, p.strings(paths), p.strings(argv), p.strings(env))
+}
+
+// ExecFile executes an open file.
+func (p *Plan) ExecFile(fd int, argv, env []string) {
+	p.Call(execLabel, unix.SYS_EXECVEAT, p.FD(fd), p.String(""), p.strings(argv), p.strings(env), unix.AT_EMPTY_PATH)
+}
+
+// Inherit keeps a descriptor open, under its number, in the new program.
+func (p *Plan) Inherit(fd int) {
+	p.Call("pass a descriptor", unix.SYS_FCNTL, p.FD(fd), unix.F_SETFD, 0)
+}
+
+// closeUnused comes before all other steps. A child that stalled while it held
+// a copy of another's link would stall that start too.
+func (p *Plan) closeUnused() {
+	steps, labels := p.steps, p.labels
+	p.steps, p.labels = nil, nil
+	const label, lastFD = "close descriptors", 1<<32 - 1
+	next := 3
+	for _, fd := range slices.Sorted(slices.Values(p.used)) {
+		if fd > next {
+			p.Call(label, unix.SYS_CLOSE_RANGE, uintptr(next), uintptr(fd-1), 0)
+		}
+		next = max(next, fd+1)
+	}
+	p.Call(label, unix.SYS_CLOSE_RANGE, uintptr(next), lastFD, 0)
+	p.Call(label, unix.SYS_CLOSE_RANGE, 3, lastFD, unix.CLOSE_RANGE_CLOEXEC)
+	p.steps, p.labels = append(p.steps, steps...), append(p.labels, labels...)
+}
+
+// InheritedLimit is a resource limit as it was when this program was started.
+func InheritedLimit(resource int) unix.Rlimit {
+	limit := C.spawn_inherited_limit(C.int(resource))
+	return unix.Rlimit{Cur: uint64(limit.rlim_cur), Max: uint64(limit.rlim_max)}
+}

@@ -1,0 +1,205 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"github.com/opencontainers/runc/libcontainer/configs/validate"
+	"github.com/opencontainers/runc/libcontainer/specconv"
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci/internal/cgroup"
+	"podinit/oci/internal/mount"
+)
+
+// maxBuilders bounds the threads that set apps up at once. They mostly queue
+// for the kernel's one mount lock, so more would gain nothing.
+const maxBuilders = 4
+
+// Pod is a pod as its PID 1 holds it.
+type Pod struct {
+	spec *manifest.Pod
+	host *Host
+	apps []*App
+
+	hostname string
+	held     capabilitySet
+	// roots maps each Rootfs of the manifest to its place in PID 1's root.
+	roots       map[string]string
+	submounts   []string
+	masked      []string
+	hostDevices []specs.LinuxDevice
+	// appOOMScore is set if PID 1's own differs from what apps should have.
+	appOOMScore *int
+
+	// cgroup is the parent of the apps' cgroups, and cgroupPath its name.
+	cgroup     cgroup.Group
+	cgroupPath string
+	proc       mount.Handle
+	null       *os.File
+	builders   chan struct{}
+	warnOfCopy sync.Once
+}
+
+func (p *Pod) open(profiles []func() (profile, error)) (err error) {
+	p.protectFromOOM()
+	if p.proc, err = mount.Open("/proc"); err != nil {
+		return err
+	}
+	if p.null, err = os.OpenFile("/dev/null", os.O_RDWR, 0); err != nil {
+		return err
+	}
+	if err := p.limit(); err != nil {
+		return fmt.Errorf("the pod's resources: %w", err)
+	}
+	for i, spec := range p.spec.Apps {
+		name := "app-" + spec.Name
+		a := &App{
+			pod: p, spec: spec, profile: profiles[i], cgroup: p.cgroup.Child(name), cgroupPath: p.cgroupPath + "/" + name,
+			layers: make(chan struct{}, maxLayers),
+		}
+		a.blueprint = sync.OnceValues(a.draw)
+		p.apps = append(p.apps, a)
+	}
+	return nil
+}
+
+// limit puts the apps under a cgroup with the pod's limits. PID 1 stays outside
+// it, since it would die without room for a thread.
+func (p *Pod) limit() error {
+	p.cgroup = p.host.Cgroup.Dirs.Under(cgroupDir)
+	if p.spec.Resources == (manifest.Resources{}) {
+		return nil
+	}
+	top := p.cgroup
+	p.cgroup, p.cgroupPath = p.cgroup.Child("apps"), "/apps"
+	// An OOM kill should take one app, not all of them, so no memory.oom.group.
+	spec := &specs.Spec{Linux: &specs.Linux{Resources: linuxResources(&p.spec.Resources, false)}}
+	limits, err := specconv.CreateCgroupConfig(&specconv.CreateOpts{Spec: spec}, nil)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(p.cgroup.Create(), p.cgroup.Delegate()); err != nil {
+		return err
+	}
+	return errors.Join(p.cgroup.Set(limits.Resources), top.Set(cgroup.Requests(limits.Resources)))
+}
+
+// App returns the app with that index in the manifest.
+func (p *Pod) App(index int) *App { return p.apps[index] }
+
+// Dismantle removes what it can of an ended pod's cgroups and files. It is for
+// a PID 1 that has lost its launcher, which would do it better.
+func (p *Pod) Dismantle() {
+	for _, a := range p.apps {
+		_ = a.cgroup.Remove()
+	}
+	for _, dir := range []string{layersDir, engineDir, podDir + volumesDir} {
+		_ = os.RemoveAll(dir)
+	}
+}
+
+// maxLayers bounds an app's layers: one in use, and others still being deleted.
+const maxLayers = 3
+
+// App is what lasts from one run of an app to the next.
+type App struct {
+	pod        *Pod
+	spec       *manifest.App
+	profile    func() (profile, error)
+	blueprint  func() (*blueprint, error)
+	cgroup     cgroup.Group
+	cgroupPath string
+	layers     chan struct{}
+	runs       atomic.Int64
+
+	// mu keeps a kill from reaching the processes of a later epoch.
+	mu    sync.Mutex
+	epoch atomic.Int64
+	// ready: the cgroup exists and has its limits. spent: it must be renewed.
+	ready, spent bool
+}
+
+// A blueprint is all that an engine needs to start a process of an app.
+type blueprint struct {
+	config  *configs.Config
+	process *specs.Process
+}
+
+func (a *App) draw() (*blueprint, error) {
+	spec, err := a.runtimeSpec()
+	if err != nil {
+		return nil, err
+	}
+	if a.pod.host.Engine == Libcontainer {
+		profile, err := a.profile()
+		if err != nil {
+			return nil, err
+		}
+		spec.Linux.Seccomp = profile.rules
+	}
+	config, err := specconv.CreateLibcontainerConfig(&specconv.CreateOpts{Spec: spec})
+	if err != nil {
+		return nil, err
+	}
+	return &blueprint{config, spec.Process}, validate.Validate(config)
+}
+
+func (a *App) prepareCgroup(b *blueprint) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.spent {
+		if err := a.cgroup.Renew(); err != nil {
+			return err
+		}
+		a.spent, a.ready = false, a.ready && !a.cgroup.OnlyV2()
+	}
+	if a.ready {
+		return nil
+	}
+	if err := a.cgroup.Create(); err != nil {
+		return err
+	}
+	err := a.cgroup.Set(b.config.Cgroups.Resources)
+	a.ready = err == nil
+	return err
+}
+
+// Killer returns a function that kills all of the app's processes, unless a
+// Drain has finished in between. Killer itself never blocks.
+func (a *App) Killer() func() {
+	epoch := a.epoch.Load()
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.epoch.Load() == epoch && a.cgroup.Kill() {
+			a.spent = true
+		}
+	}
+}
+
+// Drain signals the app's processes, or kills them if signal is 0, and blocks
+// until none is left.
+func (a *App) Drain(signal int) {
+	if signal == 0 {
+		a.Killer()()
+	} else {
+		a.cgroup.Signal(unix.Signal(signal))
+	}
+	a.cgroup.AwaitEmpty()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.epoch.Add(1)
+}
+
+func (a *App) forgetCgroup() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ready = false
+}

@@ -1,0 +1,102 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	docker "github.com/moby/profiles/seccomp"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"podinit/manifest"
+	"podinit/oci/internal/seccomp"
+)
+
+// A profile is a seccomp profile for one set of capabilities, and its filter.
+type profile struct {
+	rules  *specs.LinuxSeccomp
+	filter *seccomp.Filter
+}
+
+// loadProfile reads text in Docker's format; without text it gives Docker's
+// default. Which rules apply depends on the capabilities.
+func loadProfile(text string, granted capabilitySet) (p profile, err error) {
+	spec := &specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{Bounding: granted.names()}}}
+	if text == "" {
+		p.rules, err = docker.GetDefaultProfile(spec)
+	} else if p.rules, err = docker.LoadProfile(text, spec); err == nil && p.rules == nil {
+		err = errors.New("it has no defaultAction; to run without a filter, use `type: Unconfined`")
+	}
+	if err != nil {
+		return p, err
+	}
+	p.filter, err = seccomp.Compile(p.rules)
+	if errors.Is(err, seccomp.ErrNeedsLibcontainer) {
+		err = errors.New("SCMP_ACT_NOTIFY and listenerPath are not supported in a pod")
+	}
+	return p, err
+}
+
+const maxProfileBytes = 1 << 20
+
+// readProfiles reads and checks the files that Localhost profiles name.
+func readProfiles(pod *manifest.Pod) (map[string]string, error) {
+	texts := map[string]string{}
+	for _, app := range pod.Apps {
+		name := app.SecurityContext.SeccompProfile.LocalhostProfile
+		if name == "" || texts[name] != "" {
+			continue
+		}
+		text, err := readProfile(name)
+		if err == nil {
+			_, err = loadProfile(text, grantedCapabilities(&app.SecurityContext, heldCapabilities()))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("app %q: seccomp profile %s: %w", app.Name, name, err)
+		}
+		texts[name] = text
+	}
+	return texts, nil
+}
+
+func readProfile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxProfileBytes+1))
+	if err == nil && (len(text) == 0 || len(text) > maxProfileBytes) {
+		err = errors.New("it is empty, or larger than 1 MiB")
+	}
+	return string(text), err
+}
+
+// compileProfiles returns a way to get each app's profile. Apps that are alike
+// share one, and the work starts now, beside the rest of the pod's set-up.
+func compileProfiles(pod *manifest.Pod, texts map[string]string) []func() (profile, error) {
+	type key struct {
+		file    string
+		granted capabilitySet
+	}
+	shared := map[key]func() (profile, error){}
+	held := heldCapabilities()
+	loaders := make([]func() (profile, error), len(pod.Apps))
+	for i, app := range pod.Apps {
+		choice := app.SecurityContext.SeccompProfile
+		if choice.Type == manifest.Unconfined {
+			loaders[i] = func() (profile, error) { return profile{}, nil }
+			continue
+		}
+		k := key{choice.LocalhostProfile, grantedCapabilities(&app.SecurityContext, held)}
+		if shared[k] == nil {
+			load := sync.OnceValues(func() (profile, error) { return loadProfile(texts[k.file], k.granted) })
+			go func() { _, _ = load() }()
+			shared[k] = load
+		}
+		loaders[i] = shared[k]
+	}
+	return loaders
+}

@@ -1,0 +1,111 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci/internal/cgroup"
+	"podinit/oci/internal/spawn"
+)
+
+// The kernel's bounds on CPU shares and quota.
+const (
+	minShares, maxShares = 2, 262144
+	minQuota             = 1000
+)
+
+// linuxResources converts as the kubelet does.
+func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
+	linux := &specs.LinuxResources{Memory: &specs.LinuxMemory{}, CPU: &specs.LinuxCPU{}}
+	if limit := r.Limits.Memory.Value(); limit > 0 {
+		// Swap counts memory too, so this allows none.
+		linux.Memory.Limit, linux.Memory.Swap = &limit, &limit
+		if v2 {
+			linux.Unified = map[string]string{cgroup.OOMGroup: "1"}
+		}
+	}
+	if request := r.Requests.Memory.Value(); request > 0 {
+		linux.Memory.Reservation = &request
+	}
+	if milli := r.Requests.CPU.Milli(); milli > 0 {
+		linux.CPU.Shares = new(uint64(min(max(min(milli, maxShares)*1024/1000, minShares), maxShares)))
+	}
+	if milli := r.Limits.CPU.Milli(); milli > 0 {
+		linux.CPU.Quota, linux.CPU.Period = new(max(milli*(cgroup.DefaultPeriod/1000), minQuota)), new(uint64(cgroup.DefaultPeriod))
+	}
+	if limit := r.Limits.Pids.Value(); limit > 0 {
+		linux.Pids = &specs.LinuxPids{Limit: &limit}
+	}
+	return linux
+}
+
+// A need is a field that only a cgroup controller can enforce.
+type need struct{ field, controller string }
+
+func neededControllers(pod *manifest.Pod) (needs []need) {
+	collect := func(owner string, r *manifest.Resources) {
+		add := func(amount manifest.Quantity, kind, controller string) {
+			if amount != "" {
+				needs = append(needs, need{owner + "resources." + kind + "." + controller, controller})
+			}
+		}
+		add(r.Limits.Memory, "limits", cgroup.Memory)
+		add(r.Requests.Memory, "requests", cgroup.Memory)
+		add(r.Limits.Pids, "limits", cgroup.Pids)
+		if add(r.Limits.CPU, "limits", cgroup.CPU); r.Requests.CPU != r.Limits.CPU {
+			add(r.Requests.CPU, "requests", cgroup.CPU)
+		}
+	}
+	collect("", &pod.Resources)
+	for _, app := range pod.Apps {
+		collect(fmt.Sprintf("app %q: ", app.Name), &app.Resources)
+	}
+	return needs
+}
+
+// rlimits are the app's own, and the original values of two that podinit
+// raises for itself: the Go runtime does one, and loading eBPF the other.
+func rlimits(app *manifest.App) (limits []specs.POSIXRlimit) {
+	for resource, name := range manifest.RlimitNames() {
+		limit := specs.POSIXRlimit{Type: "RLIMIT_" + strings.ToUpper(name)}
+		if own, set := app.Rlimits[name]; set {
+			limit.Soft, limit.Hard = uint64(own.Soft), uint64(own.Hard)
+		} else if resource == unix.RLIMIT_NOFILE || resource == unix.RLIMIT_MEMLOCK {
+			inherited := spawn.InheritedLimit(resource)
+			limit.Soft, limit.Hard = inherited.Cur, inherited.Max
+		} else {
+			continue
+		}
+		limits = append(limits, limit)
+	}
+	return limits
+}
+
+func rlimitNumber(limit specs.POSIXRlimit) int {
+	return slices.Index(manifest.RlimitNames(), strings.ToLower(strings.TrimPrefix(limit.Type, "RLIMIT_")))
+}
+
+func setRlimit(plan *spawn.Plan, resource int, limit unix.Rlimit) {
+	plan.Call("set rlimits."+manifest.RlimitNames()[resource], unix.SYS_PRLIMIT64, 0, uintptr(resource), spawn.Slice(plan, []unix.Rlimit{limit}), 0)
+}
+
+func checkRlimits(pod *manifest.Pod) error {
+	if heldCapabilities()&(1<<unix.CAP_SYS_RESOURCE) != 0 {
+		return nil
+	}
+	var faults []error
+	for _, app := range pod.Apps {
+		for resource, name := range manifest.RlimitNames() {
+			if ceiling := spawn.InheritedLimit(resource).Max; uint64(app.Rlimits[name].Hard) > ceiling {
+				faults = append(faults, fmt.Errorf("app %q: rlimits.%s: more than podinit's own hard limit of %d needs CAP_SYS_RESOURCE, which it lacks; ask for less", app.Name, name, ceiling))
+			}
+		}
+	}
+	return errors.Join(faults...)
+}

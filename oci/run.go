@@ -1,0 +1,201 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+)
+
+// Command is a process to start under an app's confinement.
+type Command struct {
+	Argv           []string
+	Stdout, Stderr *os.File
+	// Adopt calls fork and takes on the child, which it must reap even if the
+	// start then fails.
+	Adopt func(fork func() (pid int, err error)) error
+}
+
+// A CommandError means that all was in place but the command could not be run.
+type CommandError struct {
+	// Code is 127 if it was not found and 126 otherwise, as in a shell.
+	Code    int
+	Message string
+}
+
+func (e *CommandError) Error() string { return e.Message }
+
+// A container is a set of namespaces that an engine made.
+type container interface {
+	exec(cmd Command) error
+	// release follows the end of all its processes.
+	release()
+}
+
+// Run is one life of an app: a private layer and a termination file, over which
+// its preStart hook, its command and its postStop hook start in turn. Only
+// Exec may be called concurrently.
+type Run struct {
+	app    *App
+	number int64
+
+	begun    bool
+	layerDir string
+	// descriptors are closed with the run. message and staging are among them.
+	descriptors      []int
+	message, staging int
+	container        container
+	oomKillsBefore   int
+}
+
+// NewRun begins a run. It does nothing slow; the first Start does.
+func (a *App) NewRun() *Run { return &Run{app: a, number: a.runs.Add(1)} }
+
+func (r *Run) hold(fd int) int {
+	r.descriptors = append(r.descriptors, fd)
+	return fd
+}
+
+// Start makes a container and starts cmd as its first process. The app must
+// have no other process.
+func (r *Run) Start(cmd Command) error {
+	a := r.app
+	if !r.begun {
+		a.layers <- struct{}{}
+		r.begun = true
+	}
+	r.releaseContainer()
+	b, err := a.blueprint()
+	if err != nil {
+		return err
+	}
+	// The cgroup and the mounts wait on different kernel locks, so make both at once.
+	cgroupDone := make(chan error, 1)
+	go func() {
+		err := a.prepareCgroup(b)
+		r.oomKillsBefore = a.cgroup.OOMKills()
+		cgroupDone <- err
+	}()
+	awaitCgroup := sync.OnceValue(func() error { return <-cgroupDone })
+	defer func() { _ = awaitCgroup() }()
+	if a.pod.host.Engine == Libcontainer {
+		return r.startLibcontainer(b, cmd, awaitCgroup)
+	}
+	return r.startFast(b, cmd, awaitCgroup)
+}
+
+// Exec starts cmd in the container of the last Start.
+func (r *Run) Exec(cmd Command) error {
+	if r.container == nil {
+		return errors.New("the app is not running")
+	}
+	return r.container.exec(cmd)
+}
+
+// inNewNamespace calls build in a new mount namespace that holds the run's files.
+func (r *Run) inNewNamespace(build func() error) error {
+	r.app.pod.builders <- struct{}{}
+	defer func() { <-r.app.pod.builders }()
+	return onOwnThread(func() error {
+		if err := r.enterStage(); err != nil {
+			return err
+		}
+		return build()
+	})
+}
+
+// onOwnThread calls work on a thread that then exits, so work may change it.
+func onOwnThread(work func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		done <- work()
+	}()
+	return <-done
+}
+
+func (r *Run) enterStage() error {
+	if r.staging != 0 {
+		if err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(r.staging, unix.CLONE_NEWNS)); err != nil {
+			return fmt.Errorf("enter the run's mount namespace: %w", err)
+		}
+		return newMountNamespace()
+	}
+	if err := newMountNamespace(); err != nil {
+		return err
+	}
+	if err := r.stage(); err != nil {
+		return err
+	}
+	// A hook's container needs the same files as the command's, and libcontainer
+	// holds no namespace that would keep them after the last process.
+	if l := &r.app.spec.Lifecycle; l.PreStart == nil && l.PostStop == nil && r.app.pod.host.Engine == Fast {
+		return nil
+	}
+	staging, err := r.app.pod.threadNamespace("mnt")
+	if err != nil {
+		return err
+	}
+	r.staging = r.hold(staging)
+	return newMountNamespace()
+}
+
+func newMountNamespace() error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("make a mount namespace: %w", err)
+	}
+	return nil
+}
+
+func (p *Pod) threadNamespace(kind string) (int, error) {
+	fd, err := unix.Openat(int(p.proc), "thread-self/ns/"+kind, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, fmt.Errorf("open the %s namespace: %w", kind, err)
+	}
+	return fd, nil
+}
+
+// OOM reports whether the kernel has killed a process for memory since the last Start.
+func (r *Run) OOM() bool { return r.app.cgroup.OOMKills() > r.oomKillsBefore }
+
+// maxMessageBytes is the kubelet's limit on a termination message.
+const maxMessageBytes = 4096
+
+// Message returns the end of the termination file. It reads through the
+// descriptor that made the file, so nothing that the app put there can redirect it.
+func (r *Run) Message() string {
+	var stat unix.Stat_t
+	if r.message == 0 || unix.Fstat(r.message, &stat) != nil || stat.Size == 0 {
+		return ""
+	}
+	text := make([]byte, min(stat.Size, maxMessageBytes))
+	n, _ := unix.Pread(r.message, text, stat.Size-int64(len(text)))
+	return string(text[:max(n, 0)])
+}
+
+func (r *Run) releaseContainer() {
+	if r.container != nil {
+		r.container.release()
+		r.container = nil
+	}
+}
+
+// Close deletes the run's files. It can be slow, and the next run need not wait for it.
+func (r *Run) Close() {
+	r.releaseContainer()
+	for _, fd := range r.descriptors {
+		_ = unix.Close(fd)
+	}
+	if r.layerDir != "" {
+		if err := os.RemoveAll(r.layerDir); err != nil {
+			logrus.Warnf("app %q: delete the files of its last run: %v", r.app.spec.Name, err)
+		}
+	}
+	if r.begun {
+		<-r.app.layers
+	}
+}

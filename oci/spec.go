@@ -1,0 +1,202 @@
+package oci
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/devices"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"podinit/oci/internal/mount"
+)
+
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// runtimeSpec is the one description of an app's confinement. Its command, its
+// hooks and its probes all start from it, under either engine.
+func (a *App) runtimeSpec() (*specs.Spec, error) {
+	p, context := a.pod, &a.spec.SecurityContext
+	process, err := a.process()
+	if err != nil {
+		return nil, err
+	}
+	linux := &specs.Linux{
+		Namespaces:  []specs.LinuxNamespace{{Type: specs.MountNamespace}, {Type: specs.CgroupNamespace}},
+		CgroupsPath: a.cgroupPath,
+		Resources:   linuxResources(&a.spec.Resources, a.cgroup.OnlyV2()),
+	}
+	if a.hasOwnPids() {
+		linux.Namespaces = append(linux.Namespaces, specs.LinuxNamespace{Type: specs.PIDNamespace})
+	}
+	// specconv then allows the few devices that every container has.
+	linux.Resources.Devices = []specs.LinuxDeviceCgroup{{Allow: context.Privileged, Access: "rwm"}}
+	if context.Privileged {
+		linux.Devices = p.hostDevices
+	} else {
+		linux.MaskedPaths = p.masked
+		linux.ReadonlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
+	}
+	if seesHost(a.spec) {
+		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), p.host.StateRoot)
+	}
+	return &specs.Spec{
+		Version: specs.Version,
+		Root:    &specs.Root{Path: stageRoot, Readonly: a.hasReadOnlyRoot()},
+		Process: process,
+		Mounts:  slices.Concat(a.systemMounts(), a.hostMounts(), a.sharedMounts(), a.ownMounts()),
+		Linux:   linux,
+	}, nil
+}
+
+func (a *App) hasReadOnlyRoot() bool {
+	return seesHost(a.spec) || a.spec.SecurityContext.ReadOnlyRootFilesystem
+}
+
+func (a *App) hasOwnPids() bool {
+	return !*a.pod.spec.ShareProcessNamespace || a.spec.SecurityContext.CanPtrace()
+}
+
+func (a *App) process() (*specs.Process, error) {
+	p, context := a.pod, &a.spec.SecurityContext
+	root, err := mount.Open(p.roots[a.spec.Rootfs])
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	who, home, err := identity(root, p.spec, a.spec)
+	if err != nil {
+		return nil, err
+	}
+	granted := grantedCapabilities(context, p.held).names()
+	capabilities := &specs.LinuxCapabilities{Bounding: granted}
+	if who.UID == 0 {
+		capabilities.Effective, capabilities.Permitted = granted, granted
+	}
+	return &specs.Process{
+		User:            who,
+		Env:             withDefaults(a.spec.Environ(), "PATH="+defaultPath, "HOSTNAME="+p.hostname, "HOME="+home),
+		Cwd:             a.spec.WorkingDir,
+		Capabilities:    capabilities,
+		Rlimits:         rlimits(a.spec),
+		NoNewPrivileges: context.AllowPrivilegeEscalation != nil && !*context.AllowPrivilegeEscalation,
+		OOMScoreAdj:     p.appOOMScore,
+	}, nil
+}
+
+func withDefaults(env []string, defaults ...string) []string {
+	return append(slices.DeleteFunc(defaults, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		_, set := lookupEnv(env, name)
+		return set
+	}), env...)
+}
+
+func lookupEnv(env []string, name string) (string, bool) {
+	for _, variable := range env {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func newFS(target, fsType, options string) specs.Mount {
+	return specs.Mount{Destination: target, Type: fsType, Source: fsType, Options: strings.Split(options, ",")}
+}
+
+func bind(target, source string, readOnly bool) specs.Mount {
+	m := specs.Mount{Destination: path.Clean(target), Type: "bind", Source: source, Options: []string{"rbind"}}
+	if readOnly {
+		m.Options = append(m.Options, "rro")
+	}
+	return m
+}
+
+func (a *App) systemMounts() []specs.Mount {
+	proc, sys := "nosuid,noexec,nodev", "nosuid,noexec,nodev"
+	if !a.spec.SecurityContext.Privileged {
+		sys += ",ro"
+		if !a.hasOwnPids() {
+			// This keeps an app from reading PID 1's mounts or raising its OOM score.
+			proc += ",hidepid=ptraceable"
+		}
+	}
+	return []specs.Mount{
+		newFS("/proc", "proc", proc),
+		newFS("/dev", "tmpfs", "nosuid,strictatime,mode=755,size=65536k"),
+		newFS("/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+		bind("/dev/shm", shmDir, false),
+		newFS("/dev/mqueue", "mqueue", "nosuid,noexec,nodev"),
+		newFS("/sys", "sysfs", sys),
+		newFS(cgroupDir, "cgroup", sys),
+	}
+}
+
+// hostMounts complete the view of an app that has no rootfs.
+func (a *App) hostMounts() []specs.Mount {
+	if !seesHost(a.spec) {
+		return nil
+	}
+	mounts := []specs.Mount{newFS("/tmp", "tmpfs", "nosuid,nodev,mode=1777"), newFS("/run", "tmpfs", "nosuid,nodev,mode=755")}
+	for i, target := range a.pod.submounts {
+		mounts = append(mounts, bind(target, mountsDir+"/"+strconv.Itoa(i), true))
+	}
+	return mounts
+}
+
+func (a *App) sharedMounts() (mounts []specs.Mount) {
+	for _, name := range []string{"/hosts", "/hostname", "/resolv.conf"} {
+		mounts = append(mounts, bind("/etc"+name, filesDir+name, a.hasReadOnlyRoot()))
+	}
+	return mounts
+}
+
+// ownMounts are those that the manifest places, outer ones first.
+func (a *App) ownMounts() []specs.Mount {
+	mounts := []specs.Mount{bind(a.spec.TerminationMessagePath, stageMessage, false)}
+	for i, m := range a.spec.VolumeMounts {
+		source := volumesDir + "/" + m.Name
+		if m.SubPath != "" {
+			source = subPathSource(i)
+		}
+		mounts = append(mounts, bind(m.MountPath, source, m.ReadOnly))
+	}
+	slices.SortStableFunc(mounts, func(a, b specs.Mount) int {
+		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
+	})
+	return mounts
+}
+
+func subPathSource(mountIndex int) string { return stageDir + "/subpath-" + strconv.Itoa(mountIndex) }
+
+// maskedPaths are the kubelet's.
+func maskedPaths() []string {
+	masked := []string{
+		"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats",
+		"/proc/sched_debug", "/proc/scsi", "/proc/timer_list", "/proc/timer_stats",
+		"/sys/firmware", "/sys/devices/virtual/powercap",
+	}
+	const cpus = "/sys/devices/system/cpu/"
+	if first, _ := filepath.Glob(cpus + "cpu0/thermal_throttle"); first != nil {
+		all, _ := filepath.Glob(cpus + "cpu[0-9]*/thermal_throttle")
+		masked = append(masked, all...)
+	}
+	return masked
+}
+
+func hostDevices() (nodes []specs.LinuxDevice, err error) {
+	all, err := devices.HostDevices()
+	if err != nil {
+		return nil, fmt.Errorf("list the host's devices: %w", err)
+	}
+	for _, d := range all {
+		nodes = append(nodes, specs.LinuxDevice{
+			Path: d.Path, Type: string(d.Type), Major: d.Major, Minor: d.Minor, FileMode: &d.FileMode, UID: &d.Uid, GID: &d.Gid,
+		})
+	}
+	return nodes, nil
+}

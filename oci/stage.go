@@ -1,0 +1,130 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/mrunalp/fileutils"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"podinit/oci/internal/mount"
+)
+
+const layersDir = podDir + "/layers"
+
+// stage prepares the run's files in the calling thread's new mount namespace.
+func (r *Run) stage() error {
+	// The size is also the cap on the termination file.
+	if err := unix.Mount("stage", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700,size=1m"); err != nil {
+		return fmt.Errorf("mount a tmpfs: %w", err)
+	}
+	message, err := unix.Open(stageMessage, unix.O_RDONLY|unix.O_CREAT|unix.O_CLOEXEC, 0o666)
+	if err != nil {
+		return fmt.Errorf("make the termination file: %w", err)
+	}
+	r.message = r.hold(message)
+	if err := unix.Mkdir(stageRoot, 0o755); err != nil {
+		return err
+	}
+	if err := r.mountLayer(); err != nil {
+		return fmt.Errorf("make the app's root: %w", err)
+	}
+	for i, m := range r.app.spec.VolumeMounts {
+		if m.SubPath == "" {
+			continue
+		}
+		if err := stageSubPath(volumesDir+"/"+m.Name, m.SubPath, subPathSource(i)); err != nil {
+			return fmt.Errorf("volume %q: subPath %s: %w", m.Name, m.SubPath, err)
+		}
+	}
+	return nil
+}
+
+// mountLayer puts a fresh writable layer over the app's root.
+func (r *Run) mountLayer() error {
+	a := r.app
+	source := a.pod.roots[a.spec.Rootfs]
+	// A read-only root gains only mount points, so its layer needs no disk.
+	layer := stageDir
+	if !a.hasReadOnlyRoot() {
+		if err := r.makeLayerDir(); err != nil {
+			return err
+		}
+		layer = r.layerDir
+	}
+	err := mountOverlay(source, layer)
+	if err == nil || errors.Is(err, unix.ENOSPC) {
+		return err
+	}
+	if seesHost(a.spec) {
+		a.pod.warnOfCopy.Do(func() { logrus.Warnf("overlayfs cannot be used (%v), so mount points must exist on the host", err) })
+		return bindReadOnly(source, stageRoot)
+	}
+	a.pod.warnOfCopy.Do(func() { logrus.Warnf("overlayfs cannot be used (%v), so each run copies its rootfs", err) })
+	if r.layerDir == "" {
+		if err := r.makeLayerDir(); err != nil {
+			return err
+		}
+	}
+	if err := fileutils.CopyDirectory(source, r.layerDir+"/copy"); err != nil {
+		return err
+	}
+	return unix.Mount(r.layerDir+"/copy", stageRoot, "", unix.MS_BIND, "")
+}
+
+func (r *Run) makeLayerDir() error {
+	r.layerDir = layersDir + "/" + r.app.spec.Name + "." + strconv.FormatInt(r.number, 10)
+	return os.MkdirAll(r.layerDir, 0o700)
+}
+
+func mountOverlay(source, layer string) error {
+	// The root of an overlay takes its owner and mode from the upper layer.
+	var top unix.Stat_t
+	upper, work := layer+"/upper", layer+"/work"
+	if err := errors.Join(unix.Stat(source, &top), unix.Mkdir(upper, top.Mode&0o777), unix.Mkdir(work, 0o700)); err != nil {
+		return err
+	}
+	if top.Uid != 0 || top.Gid != 0 || top.Mode&0o7000 != 0 {
+		if err := errors.Join(unix.Chown(upper, int(top.Uid), int(top.Gid)), unix.Chmod(upper, top.Mode&0o7777)); err != nil {
+			return err
+		}
+	}
+	// Without volatile, each unmount would sync the whole disk for a layer
+	// that is about to be deleted.
+	return unix.Mount("overlay", stageRoot, "overlay", 0, "volatile,lowerdir="+source+":"+skeleton+",upperdir="+upper+",workdir="+work)
+}
+
+func bindReadOnly(source, target string) error {
+	if err := unix.Mount(source, target, "", unix.MS_BIND, ""); err != nil {
+		return err
+	}
+	return unix.MountSetattr(unix.AT_FDCWD, target, 0, &unix.MountAttr{Attr_set: readOnly})
+}
+
+// stageSubPath pins a path of a volume, which a sibling may be rearranging.
+// Symlinks in it are followed as if the volume were the root.
+func stageSubPath(volumeDir, subPath, target string) error {
+	volume, err := mount.Open(volumeDir)
+	if err != nil {
+		return err
+	}
+	defer volume.Close()
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(volume), &stat); err != nil {
+		return err
+	}
+	source, err := volume.Make(subPath, unix.S_IFDIR|stat.Mode&0o7777)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	root, err := mount.Open("/")
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.BindAt(target, source, 0)
+}
