@@ -13,8 +13,10 @@ import (
 	"podinit/manifest"
 )
 
+const defaultRoot = "/var/lib/podinit"
+
 func rootFlag() cli.Flag {
-	return &cli.StringFlag{Name: "root", Usage: "keep all state under `DIR`", Value: "/var/lib/podinit", EnvVars: []string{"PODINIT_ROOT"}}
+	return &cli.StringFlag{Name: "root", Usage: "keep all state under `DIR`", DefaultText: "$PODINIT_ROOT, else " + defaultRoot}
 }
 
 func outputFlag() cli.Flag {

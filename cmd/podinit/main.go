@@ -11,10 +11,16 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/manifest"
+	"podinit/oci"
 	"podinit/policy"
+	"podinit/stage1"
 )
 
 func main() {
+	oci.BecomeLibcontainerInit()
+	if stage1.IsInit() {
+		os.Exit(stage1.Main())
+	}
 	os.Exit(runCommandLine(os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 
@@ -50,7 +56,7 @@ func newApp() *cli.App {
   podinit run pod.json          run a pod until it ends; Ctrl-C stops it
   podinit validate pod.yaml     list every error, start nothing
   podinit run --help            the flags of one command`,
-		Commands:                  commands(),
+		Commands:                  append([]*cli.Command{runCommand()}, commands()...),
 		Flags:                     []cli.Flag{rootFlag()},
 		Version:                   currentVersion().Version,
 		DisableSliceFlagSeparator: true,

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"podinit/oci"
+	"podinit/stage0"
+)
+
+func runCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "run a pod until it ends",
+		ArgsUsage: "FILE | -",
+		Description: `TERM or INT stops the pod gracefully, and a second INT kills it. HUP, USR1,
+USR2, QUIT and WINCH go to the main apps.
+
+The exit code is the deciding app's, 128+N for signal N, 124 for a deadline,
+125 for podinit's own errors, or 126 or 127 if a command cannot be run or found.
+
+Examples:
+  podinit run pod.json
+  podinit run pod.yaml --timeout 10m --result result.json
+  podinit run --net host -e PORT=8080 --log-format json pod.yaml
+  echo '{"apps": [{"name": "hi", "command": ["echo", "hi"]}]}' | podinit run -`,
+		Flags: append(manifestFlags(),
+			&cli.StringFlag{Name: "engine", Usage: "start apps with `ENGINE`: auto, fast or libcontainer", Value: "auto"},
+			&cli.StringFlag{Name: "log-format", Usage: "write apps' output as `FORMAT`: prefix, raw or json", DefaultText: "raw for one app, else prefix"},
+			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "say nothing but warnings and the closing report", DisableDefaultText: true},
+			&cli.StringFlag{Name: "result", Usage: "write the pod's final status, as JSON, to `FILE`"},
+			&cli.StringFlag{Name: "events", Usage: "write events, as JSON lines, to `FILE`"},
+			&cli.StringFlag{Name: "termination-log", Usage: "write the closing report to `FILE`", DefaultText: ownTerminationLog + ", if it exists"},
+			&cli.BoolFlag{Name: "rm", Usage: "keep nothing of the pod once it ends", DisableDefaultText: true},
+			rootFlag(),
+		),
+		Action: func(c *cli.Context) error {
+			terminationLog := chooseTerminationLog(c)
+			code, err := runPod(c, terminationLog)
+			switch {
+			case err != nil && terminationLog != "":
+				stage0.WriteTerminationLog(terminationLog, err)
+			case code != 0:
+				return exitCode(code)
+			}
+			return err
+		},
+	}
+}
+
+const ownTerminationLog = "/dev/termination-log"
+
+func chooseTerminationLog(c *cli.Context) string {
+	if _, err := os.Stat(ownTerminationLog); err == nil && !c.IsSet("termination-log") {
+		return ownTerminationLog
+	}
+	return c.String("termination-log")
+}
+
+func runPod(c *cli.Context, terminationLog string) (code int, err error) {
+	opts := stage0.Options{
+		Root: stateRoot(c), Engine: oci.Fast, Quiet: c.Bool("quiet"),
+		Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+		Result: c.String("result"), Events: c.String("events"), TerminationLog: terminationLog,
+		Warn: func(err error) { _, _ = fmt.Fprintln(c.App.ErrWriter, "podinit: warning:", err) },
+	}
+	engine, engineErr := choice(c, "engine", "auto", string(oci.Fast), string(oci.Libcontainer))
+	if engine != "auto" {
+		opts.Engine = oci.Engine(engine)
+	}
+	if c.IsSet("log-format") {
+		opts.LogFormat, err = choice(c, "log-format", "prefix", "raw", "json")
+	}
+	if opts.Root == "" {
+		err = errors.Join(err, errors.New("--root: is empty; name a directory"))
+	}
+	if err = errors.Join(engineErr, err); err != nil {
+		return 0, err
+	}
+	pod, err := loadPod(c, false)
+	if err != nil {
+		return 0, err
+	}
+	if opts.LogFormat == "" {
+		if opts.LogFormat = "prefix"; len(pod.Apps) == 1 {
+			opts.LogFormat = "raw"
+		}
+	}
+	return stage0.Run(pod, opts)
+}
+
+// stateRoot reads --root from either side of the command's name.
+func stateRoot(c *cli.Context) string {
+	for _, level := range c.Lineage() {
+		if level.Command != nil && level.IsSet("root") {
+			return level.String("root")
+		}
+	}
+	return cmp.Or(os.Getenv("PODINIT_ROOT"), defaultRoot)
+}

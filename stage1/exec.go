@@ -1,0 +1,96 @@
+package stage1
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"podinit/oci"
+	"podinit/stage1/internal/logs"
+)
+
+// leftovers says what becomes of the processes that a command leaves running.
+type leftovers bool
+
+const (
+	// A probe's would pile up, as it runs again and again.
+	killLeftovers leftovers = true
+	// A hook may start a daemon, which lives as long as the run.
+	keepLeftovers leftovers = false
+)
+
+// exec runs a command beside the app. A failure carries the end of its output.
+func (r *run) exec(ctx context.Context, argv []string, kill leftovers) error {
+	readFD, write, err := logs.Pipe()
+	if err != nil {
+		return err
+	}
+	output := &capture{pipe: os.NewFile(uintptr(readFD), "output"), ended: make(chan struct{})}
+	go output.read()
+	if kill {
+		defer func() { _ = output.pipe.Close() }()
+	}
+	adopted, release := killOnCancel(ctx)
+	defer release()
+	process, err := r.spawn(r.files.Exec, oci.Command{Argv: argv, Stdout: write, Stderr: write}, adopted)
+	_ = write.Close()
+	if err != nil {
+		return err
+	}
+	code := process.Wait().Code
+	if kill {
+		process.KillGroup()
+	}
+	if code != 0 {
+		return &exitError{code, output.lastLine()}
+	}
+	return nil
+}
+
+const (
+	// maxCapture is the kubelet's limit on a probe's output.
+	maxCapture = 10 << 10
+	// maxQuoted is how much of it a message shows.
+	maxQuoted = 256
+	// strayPatience bounds the wait for a pipe that a leftover process holds open.
+	strayPatience = 50 * time.Millisecond
+)
+
+// A capture keeps the start of a command's output, and discards the rest.
+type capture struct {
+	pipe  *os.File
+	ended chan struct{}
+
+	mu   sync.Mutex
+	text []byte
+}
+
+func (c *capture) read() {
+	defer close(c.ended)
+	defer func() { _ = c.pipe.Close() }()
+	var buffer [512]byte
+	for kept := 0; kept < maxCapture; {
+		n, err := c.pipe.Read(buffer[:min(len(buffer), maxCapture-kept)])
+		if err != nil {
+			return
+		}
+		c.mu.Lock()
+		c.text, kept = append(c.text, buffer[:n]...), kept+n
+		c.mu.Unlock()
+	}
+	_, _ = io.Copy(io.Discard, c.pipe)
+}
+
+func (c *capture) lastLine() string {
+	select {
+	case <-c.ended:
+	case <-time.After(strayPatience):
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	text := strings.TrimSpace(string(c.text))
+	return cutTo(text[strings.LastIndexByte(text, '\n')+1:], maxQuoted)
+}

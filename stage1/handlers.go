@@ -1,0 +1,117 @@
+package stage1
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"podinit/manifest"
+	"podinit/policy"
+	"podinit/reaper"
+	"podinit/stage1/internal/netprobe"
+)
+
+// help runs a probe or hook. Its answer is dropped if a Clean has cancelled it.
+func (r *run) help(work func(ctx context.Context) policy.Event) {
+	ctx := r.ctx
+	r.helpers.Go(func() {
+		if answer := work(ctx); ctx.Err() == nil {
+			r.events <- answer
+		}
+	})
+}
+
+func (r *run) probe(kind manifest.ProbeKind) {
+	probe := r.spec.Probe(kind)
+	r.help(func(ctx context.Context) policy.Event {
+		ctx, cancel := context.WithTimeout(ctx, probe.TimeoutSeconds.Duration())
+		defer cancel()
+		var err error
+		switch {
+		case probe.Exec != nil:
+			err = r.exec(ctx, r.spec.Expand(probe.Exec.Command), killLeftovers)
+		case probe.HTTPGet != nil:
+			err = netprobe.HTTP(ctx, probe.HTTPGet)
+		case probe.TCPSocket != nil:
+			err = netprobe.TCP(ctx, probe.TCPSocket)
+		default:
+			err = netprobe.GRPC(ctx, probe.GRPC)
+		}
+		done := policy.ProbeDone{Run: r.id, Kind: kind}
+		if err == nil {
+			return done
+		}
+		done.Outcome, done.Message = policy.Fail, err.Error()
+		if _, ran := errors.AsType[*exitError](err); ctx.Err() != nil {
+			done.Message = "timed out after " + probe.TimeoutSeconds.Duration().String()
+		} else if probe.Exec != nil && !ran {
+			done.Outcome = policy.Unknown
+		}
+		return done
+	})
+}
+
+func (r *run) hook(kind manifest.HookKind) {
+	hook := r.spec.Hook(kind)
+	r.help(func(ctx context.Context) policy.Event {
+		var err error
+		code := 1
+		switch {
+		case hook.Sleep != nil:
+			select {
+			case <-time.After(hook.Sleep.Seconds.Duration()):
+			case <-ctx.Done():
+			}
+		case hook.HTTPGet != nil:
+			err = netprobe.HTTPHook(ctx, hook.HTTPGet)
+		case kind == manifest.PreStart || kind == manifest.PostStop:
+			err = r.runAlone(ctx, hook.Exec.Command)
+		default:
+			err = r.exec(ctx, hook.Exec.Command, keepLeftovers)
+		}
+		if err == nil {
+			return policy.HookDone{Run: r.id, Kind: kind}
+		}
+		if exit, ran := errors.AsType[*exitError](err); ran {
+			code = exit.code
+		} else if hook.Exec != nil {
+			code = exitCodeOf(err)
+		}
+		return policy.HookDone{Run: r.id, Kind: kind, Code: code, Message: err.Error()}
+	})
+}
+
+// An exitError is a command that ran and failed.
+type exitError struct {
+	code   int
+	output string
+}
+
+func (e *exitError) Error() string {
+	if e.output == "" {
+		return "exit " + strconv.Itoa(e.code)
+	}
+	return "exit " + strconv.Itoa(e.code) + ": " + e.output
+}
+
+// killOnCancel ties a process and its group to ctx, until release.
+func killOnCancel(ctx context.Context) (adopted func(*reaper.Process), release func()) {
+	stop := func() bool { return false }
+	return func(p *reaper.Process) { stop = context.AfterFunc(ctx, p.KillGroup) }, func() { stop() }
+}
+
+// runAlone runs a hook while the app is down. Its output is the app's.
+func (r *run) runAlone(ctx context.Context, argv []string) error {
+	defer r.box.Drain(0)
+	adopted, release := killOnCancel(ctx)
+	defer release()
+	process, err := r.launch(argv, adopted)
+	if err != nil {
+		return err
+	}
+	if code := process.Wait().Code; code != 0 {
+		return &exitError{code: code}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package logs
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/sirupsen/logrus"
+)
+
+// Format is a way to write apps' output.
+type Format string
+
+// The formats.
+const (
+	// Raw passes bytes through untouched.
+	Raw Format = "raw"
+	// Prefix starts each line with its app's name.
+	Prefix Format = "prefix"
+	// JSON writes one object for each line.
+	JSON Format = "json"
+)
+
+// A lineWriter appends one line, which is partial if the next continues it.
+type lineWriter func(out, line []byte, partial bool) []byte
+
+// Style is how one pod's output looks.
+type Style struct {
+	Format Format
+	// Colour allows colour on a terminal.
+	Colour bool
+	// NameWidth is the length of the longest app name.
+	NameWidth int
+}
+
+const plain = "\x1b[0m"
+
+func (st Style) lineWriter(sink *Sink, index int, app, stream string) lineWriter {
+	switch st.Format {
+	case Prefix:
+		prefix := fmt.Sprintf("%-*s | ", st.NameWidth, app)
+		if st.Colour && sink.IsTerminal() {
+			// Red is kept for podinit's own alarms.
+			colours := []int{36, 33, 32, 35, 34, 96, 93, 92, 95, 94}
+			prefix = fmt.Sprintf("\x1b[%dm%s%s", colours[index%len(colours)], prefix, plain)
+		}
+		return func(out, line []byte, _ bool) []byte {
+			return append(append(append(out, prefix...), line...), '\n')
+		}
+	case JSON:
+		return func(out, line []byte, partial bool) []byte {
+			return AppendJSON(out, appLine{time.Now().UTC(), app, stream, string(line), partial})
+		}
+	default:
+		return nil
+	}
+}
+
+type appLine struct {
+	Time    time.Time `json:"time"`
+	App     string    `json:"app"`
+	Stream  string    `json:"stream"`
+	Message string    `json:"message"`
+	Partial bool      `json:"partial,omitempty"`
+}
+
+type ownLine struct {
+	Time    time.Time `json:"time"`
+	Level   string    `json:"level"`
+	Message string    `json:"message"`
+}
+
+// AppendJSON appends a value of a type that always encodes, and a newline.
+func AppendJSON[T any](out []byte, value T) []byte {
+	buffer := bytes.NewBuffer(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return buffer.Bytes()
+}
+
+// Voice formats podinit's own messages, and libcontainer's, for logrus.
+type Voice struct {
+	json, colour bool
+}
+
+// Voice returns the formatter for messages that go to sink.
+func (st Style) Voice(sink *Sink) Voice {
+	return Voice{json: st.Format == JSON, colour: st.Colour && sink.IsTerminal()}
+}
+
+// Format implements logrus.Formatter.
+func (v Voice) Format(entry *logrus.Entry) ([]byte, error) {
+	message := entry.Message
+	if err, attached := entry.Data[logrus.ErrorKey].(error); attached {
+		message += ": " + err.Error()
+	}
+	if v.json {
+		return AppendJSON(nil, ownLine{entry.Time.UTC(), entry.Level.String(), message}), nil
+	}
+	if entry.Level == logrus.WarnLevel {
+		message = "warning: " + message
+	}
+	if v.colour {
+		return []byte("\x1b[1mpodinit:" + plain + " " + message + "\n"), nil
+	}
+	return []byte("podinit: " + message + "\n"), nil
+}
+
+// Report formats a closing report.
+func (v Voice) Report(report string) []byte {
+	text := []byte(report)
+	switch {
+	case v.json:
+		return AppendJSON(nil, ownLine{time.Now().UTC(), logrus.ErrorLevel.String(), string(bytes.TrimSuffix(text, []byte("\n")))})
+	case v.colour:
+		return append([]byte("\x1b[1;31m"), bytes.Replace(text, []byte("\n"), []byte(plain+"\n"), 1)...)
+	default:
+		return text
+	}
+}

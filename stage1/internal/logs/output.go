@@ -1,0 +1,190 @@
+package logs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+)
+
+// The kubelet's limits on a line, and on the output that stands in for a
+// termination message.
+const (
+	maxLine   = 16 << 10
+	tailBytes = 2048
+	tailLines = 80
+)
+
+// Output is one app's stdout and stderr. Its runs share the two pipes, so
+// that with a stalled reader a crash loop fills them, and not memory.
+type Output struct {
+	streams [2]*stream
+
+	mu   sync.Mutex
+	tail []byte
+}
+
+type stream struct {
+	output      *Output
+	sink        *Sink
+	writeLine   lineWriter
+	readFD      int
+	read, write *os.File
+	// line is the start of a line whose end has not come. The sink's lock guards it.
+	line []byte
+}
+
+// NewOutput makes the pipes of the app with that index and name.
+func NewOutput(style Style, index int, app string, stdout, stderr *Sink) (*Output, error) {
+	o := &Output{}
+	for i, sink := range []*Sink{stdout, stderr} {
+		readFD, write, err := Pipe()
+		if err != nil {
+			return nil, err
+		}
+		name := [...]string{"stdout", "stderr"}[i]
+		o.streams[i] = &stream{
+			output: o, sink: sink, writeLine: style.lineWriter(sink, index, app, name),
+			readFD: readFD, read: os.NewFile(uintptr(readFD), name), write: write,
+		}
+		go o.streams[i].pump()
+	}
+	return o, nil
+}
+
+// Pipe makes a pipe whose read end does not block, and whose write end any
+// user can open again as /dev/stdout.
+func Pipe() (readFD int, write *os.File, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return -1, nil, fmt.Errorf("make a pipe: %w", err)
+	}
+	_ = unix.SetNonblock(ends[0], true)
+	_ = unix.Fchmod(ends[1], 0o666)
+	return ends[0], os.NewFile(uintptr(ends[1]), "pipe"), nil
+}
+
+// Writers returns the ends that a new process gets.
+func (o *Output) Writers() (stdout, stderr *os.File) {
+	// The last process may have left them non-blocking.
+	for _, s := range o.streams {
+		_, _ = unix.FcntlInt(s.write.Fd(), unix.F_SETFL, 0)
+	}
+	return o.streams[0].write, o.streams[1].write
+}
+
+func (s *stream) pump() {
+	conn, err := s.read.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = conn.Read(func(uintptr) (done bool) {
+		for s.takeInTurn() {
+		}
+		return false
+	})
+}
+
+func (s *stream) takeInTurn() (more bool) {
+	s.sink.mu.Lock()
+	defer s.sink.mu.Unlock()
+	s.sink.awaitTurn()
+	return s.take()
+}
+
+// take moves one read's worth from the pipe to the sink, whose lock is held.
+func (s *stream) take() (more bool) {
+	sink := s.sink
+	if sink.scratch == nil {
+		sink.scratch = make([]byte, readSize)
+	}
+	n, err := unix.Read(s.readFD, sink.scratch)
+	if n <= 0 {
+		return errors.Is(err, unix.EINTR)
+	}
+	data := sink.scratch[:n]
+	s.output.remember(data)
+	if s.writeLine == nil {
+		sink.queue = append(sink.queue, data...)
+	} else {
+		s.split(data)
+	}
+	sink.queued()
+	return true
+}
+
+func (s *stream) split(data []byte) {
+	for piece := range bytes.Lines(data) {
+		piece, whole := bytes.CutSuffix(piece, []byte("\n"))
+		s.line = append(s.line, piece...)
+		for len(s.line) > maxLine {
+			cut := maxLine
+			for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(s.line[cut]) {
+				cut--
+			}
+			s.sink.queue = s.writeLine(s.sink.queue, s.line[:cut], true)
+			s.line = s.line[:copy(s.line, s.line[cut:])]
+		}
+		if whole {
+			s.endLine()
+		}
+	}
+}
+
+func (s *stream) endLine() {
+	s.sink.queue, s.line = s.writeLine(s.sink.queue, s.line, false), s.line[:0]
+}
+
+func (o *Output) remember(data []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	data = data[max(0, len(data)-tailBytes):]
+	if excess := len(o.tail) + len(data) - tailBytes; excess > 0 {
+		o.tail = o.tail[:copy(o.tail, o.tail[excess:])]
+	}
+	o.tail = append(o.tail, data...)
+}
+
+// EndRun takes what a run, which has no process left, wrote last, and returns
+// the end of it. It does not wait for a stalled reader.
+func (o *Output) EndRun() string {
+	for _, s := range o.streams {
+		// Half of the ceiling is kept for podinit's own messages.
+		s.empty(func() bool { return len(s.sink.queue) < ceiling/2 })
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	tail := o.tail
+	o.tail = nil
+	for lines := bytes.Count(bytes.TrimSuffix(tail, []byte("\n")), []byte("\n")) + 1; lines > tailLines; lines-- {
+		_, tail, _ = bytes.Cut(tail, []byte("\n"))
+	}
+	return string(tail)
+}
+
+// Flush queues all that is left in the pipes, however long that takes.
+func (o *Output) Flush() {
+	for _, s := range o.streams {
+		s.empty(func() bool { s.sink.awaitTurn(); return true })
+	}
+}
+
+// empty reads the pipe dry, for as long as proceed allows.
+func (s *stream) empty(proceed func() bool) {
+	s.sink.mu.Lock()
+	defer s.sink.mu.Unlock()
+	for proceed() {
+		if s.take() {
+			continue
+		}
+		if len(s.line) > 0 {
+			s.endLine()
+			s.sink.queued()
+		}
+		return
+	}
+}

@@ -1,0 +1,165 @@
+// Package logs carries apps' output to podinit's own. A slow reader slows the
+// app that writes, and never the caller.
+package logs
+
+import (
+	"errors"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Above backlog, apps' output stays in their pipes.
+	backlog = 64 << 10
+	// Above ceiling, even what cannot wait is turned away.
+	ceiling = 1 << 20
+	// readSize is how much is taken from a pipe at once.
+	readSize = 16 << 10
+)
+
+// Sink queues bytes for one file.
+type Sink struct {
+	fd int
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   []byte
+	// batches counts the times that the writer has taken the queue.
+	batches int
+	writing bool
+	// midLine: the last byte queued was not a newline.
+	midLine bool
+	dropped int
+	scratch []byte
+}
+
+// Sinks gives one Sink for each file, however many descriptors lead to it, so
+// that lines keep their order.
+type Sinks struct {
+	all   []*Sink
+	files map[[2]uint64]*Sink
+}
+
+// For returns the sink of a descriptor.
+func (ss *Sinks) For(fd int) *Sink {
+	var stat unix.Stat_t
+	_ = unix.Fstat(fd, &stat)
+	file := [2]uint64{stat.Dev, stat.Ino}
+	if ss.files[file] == nil {
+		s := &Sink{fd: fd}
+		s.changed.L = &s.mu
+		if ss.files == nil {
+			ss.files = map[[2]uint64]*Sink{}
+		}
+		ss.files[file], ss.all = s, append(ss.all, s)
+	}
+	return ss.files[file]
+}
+
+// Flush blocks until all that was queued has been written.
+func (ss *Sinks) Flush() {
+	for _, s := range ss.all {
+		s.mu.Lock()
+		for s.writing {
+			s.changed.Wait()
+		}
+		s.mu.Unlock()
+	}
+}
+
+// IsTerminal reports whether the sink's file is one.
+func (s *Sink) IsTerminal() bool {
+	_, err := unix.IoctlGetTermios(s.fd, unix.TCGETS)
+	return err == nil
+}
+
+// Write queues whole lines without blocking. If the reader has been stalled
+// for long they are dropped, and counted.
+func (s *Sink) Write(lines []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.queue) >= ceiling {
+		s.dropped++
+	} else {
+		s.addLines(lines)
+	}
+	return len(lines), nil
+}
+
+// Insist is Write for the few lines that must never be dropped.
+func (s *Sink) Insist(lines []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.addLines(lines)
+}
+
+// Dropped counts the calls of Write that were turned away.
+func (s *Sink) Dropped() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dropped
+}
+
+func (s *Sink) addLines(lines []byte) {
+	if s.midLine {
+		s.queue = append(s.queue, '\n')
+	}
+	s.queue = append(s.queue, lines...)
+	s.queued()
+}
+
+// queued follows every addition to the queue.
+func (s *Sink) queued() {
+	if len(s.queue) == 0 {
+		return
+	}
+	s.midLine = s.queue[len(s.queue)-1] != '\n'
+	if !s.writing {
+		s.writing = true
+		go s.write()
+	}
+}
+
+// awaitTurn waits for room, or for one batch to go, so that a flood from one
+// app cannot keep another out.
+func (s *Sink) awaitTurn() {
+	for batch := s.batches; len(s.queue) >= backlog && batch == s.batches; {
+		s.changed.Wait()
+	}
+}
+
+func (s *Sink) write() {
+	var batch []byte
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.queue) > 0 {
+		batch, s.queue = s.queue, batch[:0]
+		s.batches++
+		s.changed.Broadcast()
+		s.mu.Unlock()
+		writeAll(s.fd, batch)
+		s.mu.Lock()
+	}
+	if s.queue = nil; cap(batch) <= 2*backlog {
+		s.queue = batch[:0]
+	}
+	s.writing = false
+	s.changed.Broadcast()
+}
+
+// writeAll drops what a closed pipe or a full disk will not take, since the pod
+// must run on. It avoids os.File, which dies of a broken stdout.
+func writeAll(fd int, data []byte) {
+	for len(data) > 0 {
+		n, err := unix.Write(fd, data)
+		switch {
+		case err == nil:
+			data = data[n:]
+		case errors.Is(err, unix.EAGAIN):
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)
+		case !errors.Is(err, unix.EINTR):
+			return
+		}
+	}
+}

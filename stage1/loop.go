@@ -1,0 +1,180 @@
+package stage1
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci"
+	"podinit/policy"
+	"podinit/reaper"
+)
+
+// A loop owns the policy. It never blocks: goroutines do all that might, and
+// answer with an event.
+type loop struct {
+	spec   *manifest.Pod
+	policy *policy.Pod
+	apps   []*app
+	out    *speaker
+	inbox  *inbox
+	events chan policy.Event
+
+	began time.Time
+	timer *time.Timer
+	// stopAskedAt is when something outside first asked the pod to stop.
+	stopAskedAt time.Time
+	interrupted bool
+	announced   bool
+	code        *int
+}
+
+func newLoop(spec *manifest.Pod, pod *oci.Pod, children *reaper.Reaper, out *speaker, in *inbox) (*loop, error) {
+	l := &loop{
+		spec: spec, policy: policy.New(spec), out: out, inbox: in,
+		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0),
+	}
+	for i, appSpec := range spec.Apps {
+		output, err := out.addApp(i, appSpec.Name)
+		if err != nil {
+			return nil, err
+		}
+		l.apps = append(l.apps, &app{spec: appSpec, box: pod.App(i), output: output, children: children, events: l.events})
+	}
+	return l, nil
+}
+
+func (l *loop) run() int {
+	l.began = time.Now()
+	l.step(policy.Begin{})
+	for launcherGone := l.inbox.launcherGone; l.code == nil; {
+		select {
+		case event := <-l.events:
+			l.step(event)
+		case <-l.timer.C:
+			l.step(policy.Tick{})
+		case signal := <-l.inbox.stops:
+			l.signalled(signal)
+		case signal := <-l.inbox.others:
+			l.signalled(signal)
+		case signal := <-l.inbox.relayed:
+			l.signalled(signal)
+		case <-launcherGone:
+			launcherGone = nil
+			l.stop(policy.Stop{Signal: int(unix.SIGTERM), Why: "stopped because its launcher died"})
+		}
+	}
+	l.awaitOutput()
+	return *l.code
+}
+
+func isStop(signal os.Signal) bool { return signal == unix.SIGTERM || signal == unix.SIGINT }
+
+func (l *loop) signalled(signal os.Signal) {
+	number, _ := signal.(unix.Signal)
+	if !isStop(signal) {
+		l.step(policy.Forward{Signal: int(number)})
+		return
+	}
+	again := l.interrupted && signal == unix.SIGINT
+	l.interrupted = l.interrupted || signal == unix.SIGINT
+	l.stop(policy.Stop{Signal: int(number), Now: again})
+}
+
+func (l *loop) stop(request policy.Stop) {
+	if l.stopAskedAt.IsZero() {
+		l.stopAskedAt = time.Now()
+	}
+	l.step(request)
+}
+
+func (l *loop) step(event policy.Event) {
+	for _, action := range l.policy.Step(policy.Instant(time.Since(l.began)), event) {
+		l.do(action)
+	}
+	if cleaned, ok := event.(policy.Cleaned); ok && !l.spec.HoldOnFailure {
+		l.apps[cleaned.Run.App].discardIfOver()
+	}
+	if at, set := l.policy.Deadline(); set {
+		l.timer.Reset(time.Duration(at) - time.Since(l.began))
+	} else {
+		l.timer.Stop()
+	}
+}
+
+func (l *loop) do(action policy.Action) {
+	switch a := action.(type) {
+	case policy.Start:
+		l.runOf(a.Run).start()
+	case policy.Signal:
+		l.runOf(a.Run).process.Signal(a.Signal)
+	case policy.Kill:
+		l.runOf(a.Run).kill()
+	case policy.Clean:
+		l.runOf(a.Run).clean(a)
+	case policy.Probe:
+		l.runOf(a.Run).probe(a.Kind)
+	case policy.Hook:
+		l.runOf(a.Run).hook(a.Kind)
+	case policy.Note:
+		l.out.note(a)
+	case policy.Hold:
+		l.announce()
+	case policy.Finish:
+		l.announce()
+		l.code = &a.Code
+	}
+}
+
+func (l *loop) runOf(id policy.Run) *run { return l.apps[id.App].runOf(id) }
+
+func (l *loop) announce() {
+	if !l.announced {
+		l.announced = true
+		l.out.announce(l.policy.Status(), l.policy.Report(), l.began)
+	}
+}
+
+// leastPatience is how long a stopped pod waits for its reader, even when its
+// grace period is already over.
+const leastPatience = 2 * time.Second
+
+// awaitOutput waits until all output has been read. A pod that was asked to
+// stop waits only for the rest of its grace period, or until it is asked again.
+func (l *loop) awaitOutput() {
+	flushed := make(chan struct{})
+	go func() {
+		l.out.flush()
+		close(flushed)
+	}()
+	l.timer.Stop()
+	asked := !l.stopAskedAt.IsZero()
+	limit := func(from time.Time) {
+		l.timer.Reset(max(time.Until(from.Add(l.spec.TerminationGracePeriodSeconds.Duration())), leastPatience))
+	}
+	if asked {
+		limit(l.stopAskedAt)
+	}
+	for launcherGone := l.inbox.launcherGone; ; {
+		var signal os.Signal
+		select {
+		case <-flushed:
+			return
+		case <-l.timer.C:
+			return
+		case signal = <-l.inbox.stops:
+		case signal = <-l.inbox.relayed:
+		case <-launcherGone:
+			launcherGone, signal = nil, unix.SIGTERM
+		}
+		switch {
+		case asked && signal == unix.SIGINT:
+			l.timer.Reset(leastPatience / 10)
+		case !asked && isStop(signal):
+			asked = true
+			limit(time.Now())
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package stage1
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci"
+	"podinit/policy"
+	"podinit/reaper"
+	"podinit/stage1/internal/logs"
+)
+
+// An app carries out the policy's actions on one app. Only the loop calls it.
+type app struct {
+	spec     *manifest.App
+	box      *oci.App
+	output   *logs.Output
+	children *reaper.Reaper
+	events   chan<- policy.Event
+	current  *run
+}
+
+// A run's fields belong to the loop, except where an event hands one over.
+type run struct {
+	*app
+	id    policy.Run
+	files *oci.Run
+	// process is set before Started is sent, and oom before Exited.
+	process *reaper.Process
+	oom     bool
+	// previous is the run before, until its files have been dealt with.
+	previous *run
+	// over is set once the last Clean has been ordered.
+	over bool
+
+	// helpers are the probes and hooks in flight, which cancel ends.
+	helpers sync.WaitGroup
+	ctx     context.Context
+	cancel  context.CancelFunc
+}
+
+func (a *app) runOf(id policy.Run) *run {
+	if a.current == nil || a.current.id != id {
+		r := &run{app: a, id: id, files: a.box.NewRun(), previous: a.current}
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+		a.current = r
+	}
+	return a.current
+}
+
+// discardIfOver deletes the files of a run that no other follows at once.
+func (a *app) discardIfOver() {
+	if r := a.current; r != nil && r.over {
+		a.current = nil
+		go r.files.Close()
+	}
+}
+
+// launch starts a container of the run. Deleting the previous run's files would
+// compete with it, so that comes after, unless they may be what used up the memory.
+func (r *run) launch(argv []string, adopted func(*reaper.Process)) (*reaper.Process, error) {
+	if r.previous != nil && r.previous.oom {
+		r.previous.files.Close()
+		r.previous = nil
+	}
+	defer r.discardPrevious()
+	cmd := oci.Command{Argv: argv}
+	cmd.Stdout, cmd.Stderr = r.output.Writers()
+	return r.spawn(r.files.Start, cmd, adopted)
+}
+
+func (r *run) discardPrevious() {
+	if r.previous != nil {
+		go r.previous.files.Close()
+		r.previous = nil
+	}
+}
+
+// spawn calls adopted as soon as there is a process, which is before its exec.
+func (r *run) spawn(start func(oci.Command) error, cmd oci.Command, adopted func(*reaper.Process)) (process *reaper.Process, err error) {
+	cmd.Adopt = func(fork func() (int, error)) (err error) {
+		if process, err = r.children.Spawn(fork); err == nil {
+			adopted(process)
+		}
+		return err
+	}
+	err = start(cmd)
+	return process, err
+}
+
+// exitCodeOf gives the code of a process that could not be started.
+func exitCodeOf(err error) int {
+	if fault, ok := errors.AsType[*oci.CommandError](err); ok {
+		return fault.Code
+	}
+	return policy.CodeInternal
+}
+
+func (r *run) start() {
+	go func() {
+		process, err := r.launch(r.spec.Argv(), func(*reaper.Process) {})
+		if err != nil {
+			r.events <- policy.StartFailed{Run: r.id, Code: exitCodeOf(err), Message: err.Error()}
+			return
+		}
+		r.process = process
+		r.events <- policy.Started{Run: r.id}
+		status := process.Wait()
+		r.oom = status.Code != 0 && r.files.OOM()
+		r.events <- policy.Exited{Run: r.id, Code: status.Code, Signal: status.Signal, OOM: r.oom}
+	}()
+}
+
+func (r *run) kill() {
+	// A privileged app may have left its cgroup.
+	r.process.Signal(int(unix.SIGKILL))
+	go r.box.Killer()()
+}
+
+func (r *run) clean(order policy.Clean) {
+	r.cancel()
+	if r.over = !order.Again; order.Again {
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+	}
+	go func() {
+		r.helpers.Wait()
+		r.discardPrevious()
+		r.box.Drain(order.Signal)
+		r.events <- policy.Cleaned{Run: r.id, Message: r.files.Message(), Log: r.output.EndRun()}
+	}()
+}

@@ -1,0 +1,44 @@
+package stage1
+
+import (
+	"os"
+	"os/signal"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Forwarded lists the signals that go to the main apps.
+func Forwarded() []os.Signal {
+	return []os.Signal{unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGQUIT, unix.SIGWINCH}
+}
+
+// An inbox holds the requests that reach PID 1 from outside its loop.
+type inbox struct {
+	// stops has its own channel, so that a storm of other signals cannot crowd one out.
+	stops, others chan os.Signal
+	relayed       chan unix.Signal
+	launcherGone  chan struct{}
+}
+
+func newInbox() *inbox {
+	return &inbox{
+		stops: make(chan os.Signal, 4), others: make(chan os.Signal, 16),
+		relayed: make(chan unix.Signal), launcherGone: make(chan struct{}),
+	}
+}
+
+func (in *inbox) listen() {
+	signal.Notify(in.stops, unix.SIGTERM, unix.SIGINT)
+	signal.Notify(in.others, Forwarded()...)
+	// The kernel shields PID 1 from an app's signals unless it handles them, and
+	// the Go runtime handles these by crashing. A fault of PID 1's own still
+	// kills it, though without a stack trace.
+	var defaultAction [4]uint64
+	for _, fatal := range []unix.Signal{
+		unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS,
+	} {
+		const signalSetBytes = 8
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(fatal), uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetBytes, 0, 0)
+	}
+}

@@ -1,0 +1,131 @@
+package stage1
+
+import (
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/policy"
+	"podinit/stage1/internal/logs"
+)
+
+// A speaker writes all that PID 1 says. Only flush blocks.
+type speaker struct {
+	pod   *manifest.Pod
+	style logs.Style
+	voice logs.Voice
+	apps  []*logs.Output
+
+	sinks          logs.Sinks
+	stdout, stderr *logs.Sink
+	// These are nil unless asked for.
+	events, result, terminationLog *logs.Sink
+}
+
+func newSpeaker(config *Config) *speaker {
+	o := &config.Output
+	s := &speaker{pod: config.Pod, style: logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour}}
+	for _, app := range config.Pod.Apps {
+		s.style.NameWidth = max(s.style.NameWidth, len(app.Name))
+	}
+	s.stdout, s.stderr = s.sinks.For(unix.Stdout), s.sinks.For(unix.Stderr)
+	optional := func(fd int) *logs.Sink {
+		if fd == 0 {
+			return nil
+		}
+		return s.sinks.For(fd)
+	}
+	s.events, s.result, s.terminationLog = optional(o.Events), optional(o.Result), optional(o.TerminationLog)
+	s.voice = s.style.Voice(s.stderr)
+	logrus.SetFormatter(s.voice)
+	logrus.SetOutput(s.stderr)
+	if o.Quiet {
+		logrus.SetLevel(logrus.WarnLevel)
+	}
+	return s
+}
+
+func (s *speaker) addApp(index int, name string) (*logs.Output, error) {
+	output, err := logs.NewOutput(s.style, index, name, s.stdout, s.stderr)
+	if err != nil {
+		return nil, fmt.Errorf("app %q: %w", name, err)
+	}
+	s.apps = append(s.apps, output)
+	return output, nil
+}
+
+type event struct {
+	Time time.Time `json:"time"`
+	policy.Note
+}
+
+func (s *speaker) note(n policy.Note) {
+	if !n.Routine {
+		logrus.Info(n.String())
+	}
+	if s.events == nil {
+		return
+	}
+	if line := logs.AppendJSON(nil, event{time.Now().UTC(), n}); n.Type == policy.NoteFinished {
+		s.events.Insist(line)
+	} else {
+		_, _ = s.events.Write(line)
+	}
+}
+
+// announce gives the pod's result.
+func (s *speaker) announce(status policy.Status, report string, began time.Time) {
+	dropped := s.stderr.Dropped()
+	if s.events != nil && s.events != s.stderr {
+		dropped += s.events.Dropped()
+	}
+	if dropped > 0 {
+		warning := fmt.Sprintf("%d of podinit's own messages and events were dropped while their reader was stalled", dropped)
+		line, _ := s.voice.Format(&logrus.Entry{Time: time.Now(), Level: logrus.WarnLevel, Message: warning})
+		s.stderr.Insist(line)
+	}
+	if status.Phase == policy.Failed {
+		s.stderr.Insist(s.voice.Report(report))
+		if s.terminationLog != nil && s.terminationLog != s.stderr {
+			s.terminationLog.Insist(TerminationMessage(report))
+		}
+	}
+	if s.result != nil {
+		s.result.Insist(encodeResult(s.pod, status, began))
+	}
+}
+
+func (s *speaker) announceSetUpFailure(err error) {
+	report, status := setUpFailure(s.pod, err)
+	s.note(policy.Note{Type: policy.NoteFinished, ExitCode: &status.ExitCode, Reason: status.Reason, Message: status.Message, Routine: true})
+	s.announce(status, report, time.Now())
+}
+
+func (s *speaker) flush() {
+	for _, output := range s.apps {
+		output.Flush()
+	}
+	s.sinks.Flush()
+}
+
+// maxTerminationLog is the most that the kubelet reads, and it reads the end.
+const maxTerminationLog = 4096
+
+// TerminationMessage cuts a report so that its start, the cause, survives.
+func TerminationMessage(report string) []byte { return []byte(cutTo(report, maxTerminationLog)) }
+
+// cutTo keeps up to limit bytes, and no part of a character.
+func cutTo(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	cut := limit
+	for cut > max(0, limit-utf8.UTFMax) && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return text[:cut]
+}
