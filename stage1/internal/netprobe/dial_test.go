@@ -73,6 +73,7 @@ func TestPortMustBeANumber(t *testing.T) {
 	for _, port := range []manifest.PortRef{"", "0", "web", "65536"} {
 		expect(t, TCP(patient(t), &manifest.TCPSocketAction{Port: port}), fmt.Sprintf("%q is not a port number", port))
 	}
+	expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: "0"}), `"0" is not a port number`)
 }
 
 func TestRefusalNamesThePort(t *testing.T) {

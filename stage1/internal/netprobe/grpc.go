@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"syscall"
 
 	"podinit/manifest"
 )
@@ -40,9 +39,10 @@ func checkHealth(ctx context.Context, action *manifest.GRPCAction) error {
 	transport := &transport{plainHTTP2: true}
 	defer transport.close()
 	response, err := transport.RoundTrip(request)
-	if errors.Is(err, syscall.ECONNREFUSED) {
+	if err != nil && !transport.connected() {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		// How HTTP/2 fails against another protocol is a matter of timing.
 		return fmt.Errorf("no gRPC answer on port %s; the server must speak HTTP/2 without TLS", action.Port)
 	}

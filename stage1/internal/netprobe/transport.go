@@ -28,6 +28,8 @@ type transport struct {
 	cleanups   []func()
 }
 
+func (t *transport) connected() bool { return len(t.cleanups) > 0 }
+
 func (t *transport) close() {
 	for _, cleanup := range slices.Backward(t.cleanups) {
 		cleanup()
