@@ -2,9 +2,53 @@
 TAGS    := seccomp,netgo,osusergo,runc_nocriu,urfave_cli_no_docs
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
+FILES   := $(CURDIR)/.cache/test
+LINT    := .cache/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build demo test lint bench clean
+# One set of flags for every build, so that they share Go's cache.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
+
+.PHONY: build demo test test-files vet lint bench record-kubelet clean
 
 build:
-	CGO_ENABLED=1 go build -trimpath -tags $(TAGS) -o bin/podinit \
-		-ldflags '-s -w -linkmode external -extldflags -static -X main.version=$(VERSION)' ./cmd/podinit
+	CGO_ENABLED=1 go build -o bin/podinit -ldflags '-s -w -linkmode external -extldflags -static -X main.version=$(VERSION)' ./cmd/podinit
+
+# The demo's pod is meant to fail, with exit code 3.
+demo:
+	@scripts/install.sh build
+	@$(MAKE) --no-print-directory build
+	$(SUDO) bin/podinit run examples/demo.yaml; test $$? = 3
+
+test:
+	@scripts/install.sh test
+	@$(MAKE) --no-print-directory test-files
+	PODINIT_TEST_FILES=$(FILES) go test -count=1 -timeout 15m $(if $(SUDO),-exec 'sudo -E env PATH=$(PATH):/usr/sbin:/sbin') ./...
+
+test-files: build $(FILES)/rootfs/bin/busybox
+	@cmp -s bin/podinit $(FILES)/podinit || install bin/podinit $(FILES)/podinit
+	go build -o $(FILES)/rootfs/bin/payload -ldflags '-s -w' ./testdata/payload
+
+$(FILES)/rootfs/bin/busybox: scripts/rootfs.sh
+	scripts/rootfs.sh $(FILES)/rootfs
+
+vet:
+	go vet ./... ./testdata/payload
+
+lint: $(LINT)
+	$(LINT) run --build-tags $(TAGS) ./... ./testdata/payload
+
+$(LINT):
+	GOFLAGS= GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst .cache/golangci-lint-,,$(@D))
+
+bench:
+	@scripts/install.sh bench
+	@$(MAKE) --no-print-directory build
+	go build -o .cache/bench ./bench
+	$(SUDO) scripts/sandbox.sh .cache/bench $(BENCH)
+	go test -run '^$$' -bench Step ./policy
+
+record-kubelet:
+	$(SUDO) scripts/kubelet/record.sh
+
+clean:
+	$(SUDO) rm -rf bin .cache

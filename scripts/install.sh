@@ -1,0 +1,34 @@
+#!/bin/sh
+# install.sh build|test|bench: install the Debian packages that are missing for that job.
+set -eu
+build="gcc libc6-dev pkg-config libseccomp-dev"
+programs="busybox-static redis-server nginx-light"
+case $1 in
+build) wanted=$build ;;
+test) wanted="$build $programs erlang-base qemu-system-x86 cpio kmod libcap2-bin util-linux docker-registry apache2-utils podman skopeo umoci" ;;
+bench) wanted="$build busybox-static crun runc podman conmon catatonit iproute2 util-linux" ;;
+*) echo "usage: $0 build|test|bench" >&2; exit 2 ;;
+esac
+
+if ! command -v dpkg-query >/dev/null; then
+	echo "This is not Debian or a relative, so see to these packages yourself: $wanted" >&2
+	exit 0
+fi
+missing=
+for package in $wanted; do
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+echo "installing$missing" >&2
+# The tests start their own redis, nginx and registry, so keep the packages from starting theirs.
+rule=/usr/sbin/policy-rc.d
+if [ ! -e $rule ]; then
+	printf '#!/bin/sh\nexit 101\n' | $sudo install -m 755 /dev/stdin $rule
+	trap '$sudo rm -f $rule' EXIT
+fi
+$sudo apt-get update -qq
+# shellcheck disable=SC2086 # a list of words
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null

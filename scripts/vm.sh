@@ -1,0 +1,60 @@
+#!/bin/bash
+# vm.sh TREE COMMAND: run a shell command as root in an emulated x86-64 machine
+# with Debian's kernel, cgroup v2 alone and no network. TREE is at /files there.
+# Prints the command's output and exits with its status, or 125 without one.
+set -eu
+tree=$1 command=$2
+kernel=$(dirname "$(readlink -f "$0")")/../.cache/kernel
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+PATH=$PATH:/usr/sbin:/sbin
+
+if [ ! -d "$kernel" ]; then
+	download() { apt-get -qq download "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ {print $2}')"; }
+	(cd "$work" && { download 2>/dev/null || { apt-get update -qq && download; }; } && dpkg-deb -x ./*.deb kernel)
+	[ -d "$work/kernel/lib" ] || ln -s usr/lib "$work/kernel/lib"
+	depmod -b "$work/kernel" "$(ls "$work/kernel/lib/modules")"
+	mkdir -p "$(dirname "$kernel")"
+	mv -T "$work/kernel" "$kernel"
+fi
+release=$(ls "$kernel/lib/modules")
+
+root=$work/root
+"$(dirname "$0")/rootfs.sh" "$root"
+cp -a "$tree" "$root/files"
+printf '%s\n' "$command" >"$root/command"
+mkdir "$root/modules"
+modprobe -d "$kernel" -S "$release" --show-depends overlay | awk '$1 == "insmod" {print $2}' | xargs -r cp -t "$root/modules"
+cat >"$root/init" <<'END'
+#!/bin/sh
+export PATH=/bin
+# pivot_root is refused while / is the initial ramfs, so move to a tmpfs.
+if [ "$1" != moved ]; then
+	mkdir /new && mount -t tmpfs -o mode=755,size=90% root /new
+	for entry in /*; do [ "$entry" = /new ] || cp -a "$entry" /new/; done
+	exec switch_root /new /init moved
+fi
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t devtmpfs dev /dev
+mount -t cgroup2 -o nsdelegate cgroup2 /sys/fs/cgroup
+mkdir /dev/pts && mount -t devpts -o ptmxmode=666 pts /dev/pts
+for module in /modules/*; do insmod "$module"; done
+ip link set lo up
+exec 3<>/dev/ttyS1
+stty -onlcr <&3
+sh /command </dev/null >&3 2>&3 3>&-
+echo $? >/dev/ttyS2
+stty -onlcr <&3 # returns once the output has drained
+poweroff -f
+END
+chmod +x "$root/init"
+(cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initrd"
+
+timeout "${VM_TIMEOUT:-600}" qemu-system-x86_64 -accel tcg -cpu max -m 1536 -nodefaults -nic none -display none -no-reboot \
+	-kernel "$kernel/boot/vmlinuz-$release" -initrd "$work/initrd" -append "console=ttyS0 quiet panic=-1" \
+	-serial "file:$work/console" -serial "file:$work/output" -serial "file:$work/status" || :
+cat "$work/output"
+status=$(tr -dc 0-9 <"$work/status")
+[ -n "$status" ] || tail -40 "$work/console" >&2
+exit "${status:-125}"
