@@ -24,10 +24,7 @@ func (d *decoder) value(at place, v reflect.Value) {
 	if !at.written() || d.full() {
 		return
 	}
-	if v.Kind() == reflect.Pointer {
-		v.Set(reflect.New(v.Type().Elem()))
-		v = v.Elem()
-	}
+	v = pointee(v)
 	switch target := v.Addr().Interface().(type) {
 	case selfDecoder:
 		target.decode(d, at)
@@ -40,7 +37,11 @@ func (d *decoder) value(at place, v reflect.Value) {
 	case reflect.Struct:
 		d.fields(at, v)
 	case reflect.Slice:
-		d.list(at, v)
+		if v.Type() == reflect.TypeFor[[]byte]() {
+			v.SetBytes(d.content(at))
+		} else {
+			d.list(at, v)
+		}
 	case reflect.Map:
 		d.dictionary(at, v)
 	case reflect.Bool:
@@ -131,7 +132,7 @@ func (d *decoder) entries(at place) []*entry {
 }
 
 func keyPlace(parent place, e *entry) place {
-	return place{path: joinPath(parent.path, e.key), position: e.keyAt}
+	return place{file: parent.file, path: joinPath(parent.path, e.key), position: e.keyAt}
 }
 
 func (d *decoder) dictionary(at place, v reflect.Value) {
@@ -153,7 +154,7 @@ func (d *decoder) fields(at place, v reflect.Value) {
 		case e.value.kind == nullKind:
 		case setBy[i] == nil:
 			setBy[i] = e
-			d.value(at.enter(e), v.Field(i))
+			d.field(at.enter(e), v.Field(i), v.Type().Field(i).Tag.Get("manifest"))
 		default:
 			again := reflect.New(v.Field(i).Type()).Elem()
 			d.value(at.enter(e), again)
@@ -164,9 +165,36 @@ func (d *decoder) fields(at place, v reflect.Value) {
 	}
 }
 
+// field decodes by the `manifest` tag: "signed" lets a number be negative, and
+// "literal" lets text be written as a bare number or boolean.
+func (d *decoder) field(at place, v reflect.Value, tag string) {
+	switch tag {
+	case "signed":
+		pointee(v).SetInt(d.integer(at, -maxInt, maxInt))
+	case "literal":
+		pointee(v).SetString(d.literal(at))
+	default:
+		d.value(at, v)
+	}
+}
+
+// pointee returns v, or if it is a pointer, a new value for it to point at.
+func pointee(v reflect.Value) reflect.Value {
+	if v.Kind() != reflect.Pointer {
+		return v
+	}
+	v.Set(reflect.New(v.Type().Elem()))
+	return v.Elem()
+}
+
 func jsonName(f reflect.StructField) string {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	return name
+}
+
+// writable reports whether a manifest may set the field.
+func writable(f reflect.StructField) bool {
+	return f.IsExported() && f.Tag.Get("manifest") != "internal"
 }
 
 // fieldIndex maps every spelling of a struct's fields to the field's index.
@@ -177,7 +205,7 @@ func (d *decoder) fieldIndex(t reflect.Type) map[string]int {
 	}
 	index = make(map[string]int, t.NumField())
 	for i := range t.NumField() {
-		if f := t.Field(i); f.IsExported() {
+		if f := t.Field(i); writable(f) {
 			index[jsonName(f)] = i
 			for spelling := range strings.FieldsFuncSeq(f.Tag.Get("also"), func(r rune) bool { return r == ',' }) {
 				index[spelling] = i

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/base64"
 	"math"
 	"reflect"
 	"slices"
@@ -94,7 +95,7 @@ func (d *decoder) integer(at place, least, most int64) int64 {
 	default:
 		return int64(value)
 	}
-	return least
+	return max(least, 0)
 }
 
 func (s *Seconds) decode(d *decoder, at place) {
@@ -212,6 +213,32 @@ func (d *decoder) checkVariableName(at place, name string) {
 	} else if strings.ContainsAny(name, "=\x00") {
 		d.errorf(at, `a variable's name cannot contain "=" or a NUL byte`)
 	}
+}
+
+// content reads a file's text, or its bytes as {base64: ...}. It may be a
+// secret, so no message repeats it.
+func (d *decoder) content(at place) []byte {
+	if at.node.kind != mapKind {
+		return []byte(d.literal(at))
+	}
+	if len(at.node.entries) != 1 || !at.field("base64").written() {
+		d.unreadablef(at, "expected text, or {base64: ...}")
+		return nil
+	}
+	return d.base64(at.field("base64"))
+}
+
+func (d *decoder) base64(at place) []byte {
+	content, err := base64.StdEncoding.DecodeString(d.literal(at))
+	if err != nil {
+		d.unreadablef(at, "is not base64: %v", err)
+	}
+	return content
+}
+
+func (f *File) decode(d *decoder, at place) {
+	f.Mode, f.at = defaultFileMode, at
+	d.fields(at, reflect.ValueOf(f).Elem())
 }
 
 func (a *App) decode(d *decoder, at place) {

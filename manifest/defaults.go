@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const defaultNamespace = "default"
+
 func firstSet[T any](values ...*T) *T { return cmp.Or(values...) }
 
 // fillDefaults leaves a pod that loads again to the same pod, so that
@@ -14,6 +16,7 @@ func firstSet[T any](values ...*T) *T { return cmp.Or(values...) }
 func (p *Pod) fillDefaults(opts Options) {
 	p.Version = 1
 	p.Name = cmp.Or(p.Name, nameFromFile(opts.File))
+	p.Namespace = cmp.Or(p.Namespace, defaultNamespace)
 	p.ExitPolicy = cmp.Or(p.ExitPolicy, UntilAll)
 	p.RestartPolicy, p.ExecPolicy = cmp.Or(p.RestartPolicy, p.ExecPolicy.restartPolicy()), ""
 	p.Backoff = p.Backoff.inherit(&Backoff{new(Seconds(0.1)), new(Seconds(30)), new(Seconds(60))}, opts.MaxBackoff)
@@ -23,6 +26,9 @@ func (p *Pod) fillDefaults(opts Options) {
 		p.Hostname = cmp.Or(p.Hostname, p.Name)
 	}
 	p.Resources.fillDefaults()
+	for i, sysctl := range p.SecurityContext.Sysctls {
+		p.SecurityContext.Sysctls[i].Name = dottedSysctl(sysctl.Name)
+	}
 	for i := range p.Volumes {
 		p.Volumes[i].fillDefaults()
 	}
@@ -72,7 +78,7 @@ func (r *Resources) fillDefaults() {
 }
 
 func (v *Volume) fillDefaults() {
-	if v.HostPath != nil {
+	if v.HostPath != nil || v.Files != nil || v.PersistentVolumeClaim != nil {
 		return
 	}
 	v.EmptyDir = firstSet(v.EmptyDir, &EmptyDir{})
@@ -94,7 +100,12 @@ func (g *Group) fillDefaults(nested bool) {
 
 func (a *App) fillDefaults(p *Pod) {
 	a.Role = cmp.Or(a.Role, Main)
-	a.WorkingDir = cmp.Or(a.WorkingDir, "/")
+	if a.Image == "" {
+		a.WorkingDir = cmp.Or(a.WorkingDir, "/")
+	} else {
+		a.ImagePullPolicy = cmp.Or(a.ImagePullPolicy, PullIfNotPresent)
+		a.stopSignalProvisional = a.Lifecycle.StopSignal == ""
+	}
 	a.TerminationGracePeriodSeconds = firstSet(a.TerminationGracePeriodSeconds, p.TerminationGracePeriodSeconds)
 	a.TerminationMessagePath = cmp.Or(a.TerminationMessagePath, "/dev/termination-log")
 	a.TerminationMessagePolicy = cmp.Or(a.TerminationMessagePolicy, FallbackToLogsOnError)
@@ -102,11 +113,16 @@ func (a *App) fillDefaults(p *Pod) {
 	a.Resources.fillDefaults()
 	for i := range a.Ports {
 		a.Ports[i].Protocol = cmp.Or(a.Ports[i].Protocol, "TCP")
+		a.Ports[i].Count = max(a.Ports[i].Count, 1)
 	}
 
 	own, pod := &a.SecurityContext, &p.SecurityContext
-	own.RunAsUser = firstSet(own.RunAsUser, pod.RunAsUser)
-	own.RunAsGroup = firstSet(own.RunAsGroup, pod.RunAsGroup)
+	if own.User == "" {
+		own.RunAsUser = firstSet(own.RunAsUser, pod.RunAsUser)
+	}
+	if own.Group == "" {
+		own.RunAsGroup = firstSet(own.RunAsGroup, pod.RunAsGroup)
+	}
 	own.RunAsNonRoot = firstSet(own.RunAsNonRoot, pod.RunAsNonRoot)
 	if own.Privileged {
 		own.SeccompProfile = firstSet(own.SeccompProfile, &SeccompProfile{Type: Unconfined})

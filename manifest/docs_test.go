@@ -17,7 +17,7 @@ func visitFields(t reflect.Type, visit func(owner reflect.Type, f reflect.Struct
 		visitFields(t.Elem(), visit)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if f.IsExported() {
+			if writable(f) {
 				visit(t, f)
 				visitFields(f.Type, visit)
 			}

@@ -189,9 +189,12 @@ const (
 	RuntimeDefault SeccompType = "RuntimeDefault"
 	Unconfined     SeccompType = "Unconfined"
 	Localhost      SeccompType = "Localhost"
+	Inline         SeccompType = "Inline"
 )
 
-func (SeccompType) choices() []string { return []string{"RuntimeDefault", "Unconfined", "Localhost"} }
+func (SeccompType) choices() []string {
+	return []string{"RuntimeDefault", "Unconfined", "Localhost", "Inline"}
+}
 
 // Protocol is a port's transport.
 type Protocol string
@@ -202,3 +205,49 @@ func (Protocol) choices() []string { return []string{"TCP", "UDP", "SCTP"} }
 type Scheme string
 
 func (Scheme) choices() []string { return []string{"HTTP", "HTTPS"} }
+
+// Dialect names the format that a pod was written in, for the behaviour that
+// no other field can say.
+type Dialect string
+
+// The dialects.
+const (
+	Native Dialect = ""
+	// Kubernetes runs probes only at whole periods, gives exit code 128 to a
+	// command that cannot be run, and sets oom_score_adj by the QoS class.
+	Kubernetes Dialect = "kubernetes"
+	// Appc adds the AC_* variables and the metadata service.
+	Appc Dialect = "appc"
+)
+
+func (Dialect) choices() []string { return []string{"|native", "kubernetes", "appc"} }
+
+// PullPolicy says when an image is fetched from its registry.
+type PullPolicy string
+
+// The pull policies.
+const (
+	PullAlways       PullPolicy = "Always"
+	PullIfNotPresent PullPolicy = "IfNotPresent"
+	PullNever        PullPolicy = "Never"
+)
+
+func (PullPolicy) choices() []string { return []string{"Always", "IfNotPresent", "Never"} }
+
+// DNSPolicy says what a DNSConfig adds to: the host's resolver, unless it is DNSNone.
+type DNSPolicy string
+
+// DNSNone uses the DNSConfig alone.
+const DNSNone DNSPolicy = "None"
+
+func (DNSPolicy) choices() []string {
+	return []string{"Default", "ClusterFirst", "ClusterFirstWithHostNet", "None"}
+}
+
+// GroupsPolicy says whether a user's groups in the app's /etc/group count.
+type GroupsPolicy string
+
+// StrictGroups gives an app only the groups that the manifest names.
+const StrictGroups GroupsPolicy = "Strict"
+
+func (GroupsPolicy) choices() []string { return []string{"Merge", "Strict"} }

@@ -59,17 +59,47 @@ func (a *App) variables() (names []string, values map[string]string) {
 	return names, values
 }
 
-// Environ returns the app's own variables as NAME=value, expanded.
+// Environ returns the image's variables and then the app's own, expanded, as
+// NAME=value. No name stands twice.
 func (a *App) Environ() []string {
 	names, values := a.variables()
+	if a.Resolved != nil {
+		var inherited []string
+		for _, pair := range slices.Backward(a.Resolved.Env) {
+			name, value, found := strings.Cut(pair, "=")
+			if _, replaced := values[name]; found && name != "" && !replaced {
+				inherited, values[name] = append(inherited, name), value
+			}
+		}
+		slices.Reverse(inherited)
+		names = append(inherited, names...)
+	}
 	for i, name := range names {
 		names[i] = name + "=" + values[name]
 	}
 	return names
 }
 
-// Argv returns the app's command and arguments, expanded.
-func (a *App) Argv() []string { return a.Expand(slices.Concat(a.Command, a.Args)) }
+// Argv returns the app's command and arguments, expanded. Without a command,
+// the image's entrypoint comes first; without either, its default arguments follow.
+func (a *App) Argv() []string {
+	own := a.Expand(slices.Concat(a.Command, a.Args))
+	if a.Resolved == nil || len(a.Command) > 0 {
+		return own
+	}
+	entrypoint := a.Resolved.Entrypoint
+	// `ENTRYPOINT [""]` is how a Dockerfile clears the one that it inherits.
+	if len(entrypoint) == 1 && entrypoint[0] == "" {
+		entrypoint = nil
+	}
+	if len(a.Args) == 0 {
+		return slices.Concat(entrypoint, a.Resolved.Cmd)
+	}
+	return slices.Concat(entrypoint, own)
+}
+
+// verbatim returns the text that expands to the given one.
+func verbatim(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 // Expand replaces $(NAME) in words with the app's variables.
 func (a *App) Expand(words []string) []string {

@@ -72,6 +72,13 @@ func CapabilityNames() []string {
 	}
 }
 
+func defaultCapabilities() []Capability {
+	return []Capability{
+		"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
+		"NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+	}
+}
+
 func parseCapability(text string) (Capability, error) {
 	name := strings.TrimPrefix(strings.ToUpper(text), "CAP_")
 	if name != string(AllCapabilities) && !slices.Contains(CapabilityNames(), name) {

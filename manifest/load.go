@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -51,6 +52,7 @@ func Load(r io.Reader, opts Options) (pod *Pod, warnings Problems, err error) {
 	}
 
 	pod = decodePod(f, root)
+	pod.UID = newUID()
 	if len(pod.Apps)+len(pod.Groups) > maxMembers {
 		f.errorf(pod.at.field("apps"), "a pod has at most %d apps and groups", maxMembers)
 	} else if !f.full() {
@@ -68,6 +70,14 @@ func Load(r io.Reader, opts Options) (pod *Pod, warnings Problems, err error) {
 		return nil, f.warnings.sorted(), f.errors.sorted()
 	}
 	return pod, f.warnings.sorted(), nil
+}
+
+// newUID returns a random UUID.
+func newUID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 func readDocument(data []byte, file string) (*node, *syntaxError) {
@@ -133,7 +143,7 @@ func firstNonText(text []byte) int {
 func decodePod(f *findings, root *node) *Pod {
 	// Keys that start with x- are a place to keep YAML anchors, as in Compose.
 	root.entries = slices.DeleteFunc(root.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
-	pod := &Pod{at: place{position: root.position, node: root}}
+	pod := &Pod{at: place{file: f.file, position: root.position, node: root}}
 	d := &decoder{findings: f, fieldIndexes: map[reflect.Type]map[string]int{}}
 	decodeInto(d, pod.at, pod)
 	pod.Apps = append(slices.DeleteFunc(pod.Apps, func(a *App) bool { return a == nil }), d.inlineApps...)
@@ -168,7 +178,7 @@ func (p *Pod) override(f *findings, opts Options) {
 func (e Env) with(overrides Env) Env {
 	added := 0
 	for _, v := range overrides {
-		v.Value = Literal(strings.ReplaceAll(string(v.Value), "$", "$$"))
+		v.Value = Literal(verbatim(string(v.Value)))
 		found := false
 		for i := range e {
 			if e[i].Name == v.Name {

@@ -1,12 +1,18 @@
-// Package manifest holds the model of a pod and reads it from the native
-// manifest. Load returns a pod that is valid and has every default filled in;
-// the other packages rely on both.
+// Package manifest holds the model of a pod and compiles every manifest format
+// to it. Load returns a pod that is valid and has every default filled in, less
+// those that UseImages takes from images; the other packages rely on both.
+//
+// A field tagged `manifest:"internal"` travels in the pod's JSON, but no
+// manifest may set it.
 package manifest
 
 // Pod is a set of apps that share namespaces, volumes and a fate.
 type Pod struct {
 	Version     int               `json:"version"`
 	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace"`
+	UID         string            `json:"uid,omitempty" manifest:"internal"`
+	Dialect     Dialect           `json:"dialect,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 
@@ -23,6 +29,10 @@ type Pod struct {
 
 	Hostname              string             `json:"hostname,omitempty"`
 	HostNetwork           bool               `json:"hostNetwork,omitempty"`
+	HostIPC               bool               `json:"hostIPC,omitempty"`
+	HostAliases           []HostAlias        `json:"hostAliases,omitempty"`
+	DNSPolicy             DNSPolicy          `json:"dnsPolicy,omitempty"`
+	DNSConfig             *DNSConfig         `json:"dnsConfig,omitempty"`
 	ShareProcessNamespace *bool              `json:"shareProcessNamespace,omitempty"`
 	SecurityContext       PodSecurityContext `json:"securityContext,omitzero"`
 	Resources             Resources          `json:"resources,omitzero"`
@@ -30,6 +40,11 @@ type Pod struct {
 
 	Apps   []*App   `json:"apps"`
 	Groups []*Group `json:"groups,omitempty"`
+
+	// AppcManifest is the pod manifest as appc's metadata service serves it.
+	AppcManifest []byte `json:"appcManifest,omitempty" manifest:"internal"`
+	// Irrelevant lists the written fields that mean nothing on one machine.
+	Irrelevant []string `json:"-" manifest:"internal"`
 
 	at place
 }
@@ -40,17 +55,28 @@ type App struct {
 	Role  Role     `json:"role"`
 	After []string `json:"after,omitempty"`
 
-	// Rootfs is empty for an app that sees the filesystem podinit runs in.
-	Rootfs       string        `json:"rootfs,omitempty"`
-	Command      []string      `json:"command,omitempty"`
-	Args         []string      `json:"args,omitempty"`
-	Env          Env           `json:"env,omitempty"`
-	WorkingDir   string        `json:"workingDir,omitempty"`
-	Ports        []Port        `json:"ports,omitempty"`
-	VolumeMounts []VolumeMount `json:"volumeMounts,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	Image           string     `json:"image,omitempty"`
+	ImagePullPolicy PullPolicy `json:"imagePullPolicy,omitempty"`
+	// Resolved is what Image names, once UseImages has been called.
+	Resolved *Image `json:"resolved,omitempty" manifest:"internal"`
+	// Bundle is empty after Load, which compiles it to the other fields.
+	Bundle string `json:"bundle,omitempty"`
+
+	// With neither Rootfs nor Image, the app sees the filesystem podinit runs in.
+	Rootfs           string        `json:"rootfs,omitempty"`
+	Command          []string      `json:"command,omitempty"`
+	Args             []string      `json:"args,omitempty"`
+	Env              Env           `json:"env,omitempty"`
+	WorkingDir       string        `json:"workingDir,omitempty"`
+	CreateWorkingDir bool          `json:"createWorkingDir,omitempty"`
+	Ports            []Port        `json:"ports,omitempty"`
+	VolumeMounts     []VolumeMount `json:"volumeMounts,omitempty"`
 
 	Resources       Resources         `json:"resources,omitzero"`
 	Rlimits         map[string]Rlimit `json:"rlimits,omitempty"`
+	OOMScoreAdj     *int              `json:"oomScoreAdj,omitempty" manifest:"signed"`
 	SecurityContext SecurityContext   `json:"securityContext,omitzero"`
 
 	// After Load, OnExit is the answer to a success and OnFailure to a failure.
@@ -74,6 +100,8 @@ type App struct {
 	TerminationMessagePolicy      MessagePolicy `json:"terminationMessagePolicy,omitempty"`
 
 	at place
+	// stopSignalProvisional says that the image may still replace the default.
+	stopSignalProvisional bool
 }
 
 // Group is an OTP supervisor over apps and other groups.

@@ -9,6 +9,8 @@ type Env []EnvVar
 type EnvVar struct {
 	Name  string  `json:"name"`
 	Value Literal `json:"value"`
+	// Secret keeps the value out of reports.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // Literal is text that a manifest may also write as a bare number or boolean.
@@ -19,34 +21,10 @@ type Port struct {
 	Name          string   `json:"name,omitempty"`
 	ContainerPort int      `json:"containerPort"`
 	Protocol      Protocol `json:"protocol,omitempty"`
-}
-
-// Volume is storage that apps mount. It has exactly one source.
-type Volume struct {
-	Name     string    `json:"name"`
-	EmptyDir *EmptyDir `json:"emptyDir,omitempty"`
-	HostPath *HostPath `json:"hostPath,omitempty"`
-}
-
-// EmptyDir is a directory that lives as long as the pod.
-type EmptyDir struct {
-	Medium    Medium    `json:"medium,omitempty"`
-	SizeLimit Quantity  `json:"sizeLimit,omitempty"`
-	Mode      *FileMode `json:"mode,omitempty"`
-}
-
-// HostPath is a file or directory of the host.
-type HostPath struct {
-	Path string       `json:"path"`
-	Type HostPathType `json:"type,omitempty"`
-}
-
-// VolumeMount shows a volume, or a path inside it, to an app.
-type VolumeMount struct {
-	Name      string `json:"name"`
-	MountPath string `json:"mountPath"`
-	SubPath   string `json:"subPath,omitempty"`
-	ReadOnly  bool   `json:"readOnly,omitempty"`
+	// Count is the length of the range that starts at ContainerPort.
+	Count int `json:"count,omitempty"`
+	// SocketActivated has podinit listen, and pass the sockets as LISTEN_FDS.
+	SocketActivated bool `json:"socketActivated,omitempty"`
 }
 
 // Resources are the cgroup settings of an app, or of all apps together.
@@ -82,6 +60,16 @@ type PodSecurityContext struct {
 	SupplementalGroups []ID            `json:"supplementalGroups,omitempty"`
 	FSGroup            *ID             `json:"fsGroup,omitempty"`
 	SeccompProfile     *SeccompProfile `json:"seccompProfile,omitempty"`
+	Sysctls            []Sysctl        `json:"sysctls,omitempty"`
+
+	SupplementalGroupsPolicy GroupsPolicy `json:"supplementalGroupsPolicy,omitempty"`
+}
+
+// Sysctl sets a kernel parameter of the pod's network or IPC namespace. After
+// Load the name is dotted, and a "/" in it stands for a dot in a file's name.
+type Sysctl struct {
+	Name  string `json:"name"`
+	Value string `json:"value" manifest:"literal"`
 }
 
 // SecurityContext says who an app runs as and what it may do.
@@ -94,6 +82,18 @@ type SecurityContext struct {
 	Privileged               bool            `json:"privileged,omitempty"`
 	Capabilities             Capabilities    `json:"capabilities,omitzero"`
 	SeccompProfile           *SeccompProfile `json:"seccompProfile,omitempty"`
+
+	// User and Group are each a name or number to look up in the app's root, or
+	// the absolute path of a file there, for its owner. RunAsUser and RunAsGroup win.
+	User  string `json:"user,omitempty" manifest:"literal"`
+	Group string `json:"group,omitempty" manifest:"literal"`
+	// SupplementalGroups add to the pod's.
+	SupplementalGroups []ID `json:"supplementalGroups,omitempty"`
+	// AmbientCapabilities are kept by an app that is not root.
+	AmbientCapabilities []Capability `json:"ambientCapabilities,omitempty"`
+	// MaskedPaths and ReadonlyPaths replace the default lists unless they are nil.
+	MaskedPaths   *[]string `json:"maskedPaths,omitempty"`
+	ReadonlyPaths *[]string `json:"readonlyPaths,omitempty"`
 }
 
 // ID is a user or group id.
@@ -109,6 +109,15 @@ type Capabilities struct {
 type SeccompProfile struct {
 	Type             SeccompType `json:"type"`
 	LocalhostProfile string      `json:"localhostProfile,omitempty"`
+	// Profile is JSON in Docker's format, for the type Inline.
+	Profile string `json:"profile,omitempty"`
+}
+
+// holds reports whether the capability is in the app's bounding set.
+func (s *SecurityContext) holds(c Capability) bool {
+	add, drop := s.Capabilities.Add, s.Capabilities.Drop
+	inBase := slices.Contains(add, AllCapabilities) || slices.Contains(defaultCapabilities(), c)
+	return s.Privileged || (!slices.Contains(drop, c) && (slices.Contains(add, c) || (inBase && !slices.Contains(drop, AllCapabilities))))
 }
 
 // CanPtrace reports whether the app holds CAP_SYS_PTRACE without being

@@ -39,7 +39,7 @@ func (ps Problems) Error() string {
 // A place is a field's path and where the manifest wrote it. For a field that
 // is not written, the position is that of the nearest thing around it.
 type place struct {
-	path string
+	file, path string
 	position
 	node *node
 }
@@ -54,13 +54,13 @@ func (p place) field(spellings ...string) place {
 	if e := p.node.lookup(spellings[0]); e != nil {
 		return p.enter(e)
 	}
-	return place{path: joinPath(p.path, spellings[0]), position: p.position}
+	return place{file: p.file, path: joinPath(p.path, spellings[0]), position: p.position}
 }
 
 // enter points at a scalar itself, but at the key of anything else, which in
 // YAML may start lines below.
 func (p place) enter(e *entry) place {
-	at := place{path: joinPath(p.path, e.key), position: e.value.position, node: e.value}
+	at := place{file: p.file, path: joinPath(p.path, e.key), position: e.value.position, node: e.value}
 	if kind := e.value.kind; kind == listKind || kind == mapKind || kind == nullKind {
 		at.position = e.keyAt
 	}
@@ -68,7 +68,7 @@ func (p place) enter(e *entry) place {
 }
 
 func (p place) index(i int) place {
-	item := place{path: p.path + "[" + strconv.Itoa(i) + "]", position: p.position}
+	item := place{file: p.file, path: p.path + "[" + strconv.Itoa(i) + "]", position: p.position}
 	if p.node != nil && i < len(p.node.items) {
 		item.node = p.node.items[i]
 		item.position = item.node.position
@@ -108,7 +108,7 @@ func (f *findings) errorf(at place, format string, args ...any) {
 	case len(f.errors) < maxProblems:
 		f.errors = append(f.errors, f.problem(at, fmt.Sprintf(format, args...)))
 	case len(f.errors) == maxProblems:
-		f.errors = append(f.errors, f.problem(place{position: at.position}, "too many errors; the rest are not shown"))
+		f.errors = append(f.errors, f.problem(place{file: at.file, position: at.position}, "too many errors; the rest are not shown"))
 	}
 }
 
@@ -148,7 +148,7 @@ func (f *findings) warnf(at place, format string, args ...any) {
 }
 
 func (f *findings) problem(at place, message string) Problem {
-	return Problem{File: f.file, Line: max(at.line, 1), Column: max(at.column, 1), Field: displayable(at.path), Message: displayable(message)}
+	return Problem{File: cmp.Or(at.file, f.file), Line: max(at.line, 1), Column: max(at.column, 1), Field: displayable(at.path), Message: displayable(message)}
 }
 
 // displayable keeps text from the manifest to one safe line of bounded length.

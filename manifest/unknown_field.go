@@ -46,7 +46,7 @@ func (d *decoder) unknownField(at place, e *entry, t reflect.Type) {
 func fieldNames(t reflect.Type) []string {
 	var names []string
 	for f := range t.Fields() {
-		if f.IsExported() {
+		if writable(f) {
 			names = append(names, jsonName(f))
 		}
 	}
@@ -75,7 +75,7 @@ func (d *decoder) pathInside(t reflect.Type, key string) string {
 			inner = inner.Elem()
 		}
 		// An app has several probes and hooks, so a key in one could be meant for any.
-		if !f.IsExported() || inner.Kind() != reflect.Struct || inner == reflect.TypeFor[Probe]() || inner == reflect.TypeFor[Hook]() {
+		if !writable(f) || inner.Kind() != reflect.Struct || inner == reflect.TypeFor[Probe]() || inner == reflect.TypeFor[Hook]() {
 			continue
 		}
 		for _, name := range []string{key, otherToolsName(key)} {

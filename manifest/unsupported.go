@@ -18,20 +18,19 @@ func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
 		names, advice string
 	}{
 		{reflect.TypeFor[Pod](), "initContainers", "; give an app `role: init`"},
-		{reflect.TypeFor[Pod](), "hostPID hostIPC hostUsers hostAliases dnsConfig dnsPolicy subdomain setHostnameAsFQDN " +
+		{reflect.TypeFor[Pod](), "hostPID hostUsers subdomain setHostnameAsFQDN " +
 			"nodeName nodeSelector affinity tolerations serviceAccountName automountServiceAccountToken " +
 			"imagePullSecrets priority priorityClassName runtimeClassName schedulerName enableServiceLinks readinessGates " +
 			"ephemeralContainers os overhead preemptionPolicy resourceClaims schedulingGates serviceAccount topologySpreadConstraints", ""},
-		{reflect.TypeFor[App](), "image imagePullPolicy bundle", "; unpack the image into a directory and name that in `rootfs`"},
 		{reflect.TypeFor[App](), "envFrom", "; list the variables in `env`"},
 		{reflect.TypeFor[App](), "stdin stdinOnce tty volumeDevices resizePolicy", ""},
 		{reflect.TypeFor[EnvVar](), "valueFrom", "; write the text in `value`"},
 		{reflect.TypeFor[Port](), "hostPort hostIP", "; use `hostNetwork: true` to listen on the host"},
-		{reflect.TypeFor[Volume](), "configMap secret projected downwardAPI persistentVolumeClaim ephemeral csi nfs image", "; use `emptyDir` or `hostPath`"},
+		{reflect.TypeFor[Volume](), "configMap secret projected downwardAPI ephemeral csi nfs image", "; use `files`, `emptyDir`, `hostPath` or `persistentVolumeClaim`"},
 		{reflect.TypeFor[VolumeMount](), "mountPropagation subPathExpr recursiveReadOnly", ""},
 		{reflect.TypeFor[Resources](), "claims", ""},
 		{reflect.TypeFor[ResourceList](), "ephemeral-storage hugepages-2Mi hugepages-1Gi", ""},
-		{reflect.TypeFor[PodSecurityContext](), "sysctls seLinuxOptions seLinuxChangePolicy appArmorProfile fsGroupChangePolicy supplementalGroupsPolicy windowsOptions", ""},
+		{reflect.TypeFor[PodSecurityContext](), "seLinuxOptions seLinuxChangePolicy appArmorProfile fsGroupChangePolicy windowsOptions", ""},
 		{reflect.TypeFor[SecurityContext](), "seLinuxOptions appArmorProfile procMount windowsOptions", ""},
 		{reflect.TypeFor[Hook](), "tcpSocket", "; a hook is `exec`, `httpGet` or `sleep`"},
 	}

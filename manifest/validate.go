@@ -28,6 +28,11 @@ func (v *validator) checkWritten() {
 	if p.Name != "" {
 		v.checkName(p.at.field("name"), p.Name)
 	}
+	if p.Namespace != "" {
+		v.checkName(p.at.field("namespace"), p.Namespace)
+	}
+	v.checkResolver()
+	v.checkSysctls()
 	if p.Hostname != "" && !isHostname(p.Hostname) {
 		v.errorf(p.at.field("hostname"), "%q is not a hostname: use at most %d letters, digits, hyphens and dots", p.Hostname, maxLabelLength)
 	}
@@ -55,6 +60,7 @@ func (v *validator) checkWritten() {
 		if v.full() {
 			return
 		}
+		v.checkRoot(app)
 		v.checkProcess(app)
 		v.checkMounts(app, volumes)
 		v.checkConfinement(app)
@@ -129,31 +135,42 @@ func IsName(name string) bool {
 func isLowerAlphanumeric(r rune) bool { return (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') }
 
 func isHostname(name string) bool {
-	if len(name) > maxLabelLength || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return false
-	}
-	for label := range strings.SplitSeq(strings.ToLower(name), ".") {
-		if !IsName(label) {
+	return len(name) <= maxLabelLength && isAnyCaseDomainName(name)
+}
+
+func isAnyCaseDomainName(name string) bool {
+	return !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) && isDomainName(strings.ToLower(name))
+}
+
+// isDomainName is Kubernetes' rule for the name of an object.
+func isDomainName(name string) bool {
+	const longest = 253
+	for label := range strings.SplitSeq(name, ".") {
+		if label == "" || strings.Trim(label, "-") != label || strings.ContainsFunc(label, func(r rune) bool { return r != '-' && !isLowerAlphanumeric(r) }) {
 			return false
 		}
 	}
-	return true
+	return len(name) <= longest
 }
 
 // checkOneOf demands exactly one of the named fields of a map.
 func (v *validator) checkOneOf(at place, names ...string) {
+	if v.checkAtMostOneOf(at, names...) == 0 && !v.hasDoubtsInside(at) {
+		v.errorf(at, "needs one of %s", strings.Join(names, ", "))
+	}
+}
+
+func (v *validator) checkAtMostOneOf(at place, names ...string) (count int) {
 	var written []string
 	for _, name := range names {
 		if at.field(name).written() {
 			written = append(written, name)
 		}
 	}
-	switch {
-	case len(written) > 1:
+	if len(written) > 1 {
 		v.errorf(at.field(written[1]), "cannot be used with `%s`; keep one", written[0])
-	case len(written) == 0 && !v.hasDoubtsInside(at):
-		v.errorf(at, "needs one of %s", strings.Join(names, ", "))
 	}
+	return len(written)
 }
 
 func (v *validator) hasDoubtsInside(at place) bool {

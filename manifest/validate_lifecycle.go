@@ -21,6 +21,12 @@ func (v *validator) checkLifecycle(a *App) {
 		} else if port.ContainerPort < 1 || port.ContainerPort > maxPort {
 			v.errorf(at.field("containerPort"), "must be from 1 to %d", maxPort)
 		}
+		if count := at.field("count"); count.written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) && port.ContainerPort <= maxPort {
+			v.errorf(count, "must be at least 1, and the range must end by port %d", maxPort)
+		}
+		if port.SocketActivated && port.Protocol == "SCTP" {
+			v.errorf(at.field("socketActivated"), "needs the protocol TCP or UDP")
+		}
 		if _, err := strconv.Atoi(port.Name); err == nil {
 			v.errorf(at.field("name"), "a port's name needs a letter")
 		} else if port.Name != "" {

@@ -2,26 +2,41 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
+func (v *validator) checkRoot(a *App) {
+	if rootfs := a.at.field("rootfs"); rootfs.node != nil && a.Rootfs == "" {
+		v.errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
+	}
+	v.checkHostSidePath(a.at.field("rootfs"))
+	switch image := a.at.field("image"); {
+	case image.node != nil && a.Image == "":
+		v.errorf(image, "is empty; name an image such as busybox:1.37")
+	case strings.ContainsFunc(a.Image, func(r rune) bool { return r <= ' ' || r > '~' }):
+		v.errorf(image, "%q is not an image's name, which is ASCII with no spaces", a.Image)
+	case a.Image != "" && a.Rootfs != "":
+		v.errorf(a.at.field("rootfs"), "cannot be used with `image`; keep one")
+	case a.Image == "" && a.ImagePullPolicy != "" && !v.doubtful(a.at, "image"):
+		v.errorf(a.at.field("imagePullPolicy"), "is used only with `image`")
+	}
+}
+
 func (v *validator) checkProcess(a *App) {
 	argv := a.Argv()
-	if len(argv) == 0 && !v.doubtful(a.at, "args", unsupportedMark) {
+	if len(argv) == 0 && a.Image == "" && !v.doubtful(a.at, "args", "image", "bundle", unsupportedMark) {
 		v.errorf(a.at.field("command"), `is required, as a list such as ["sh", "-c", "echo hello"]`)
-	} else if len(argv) > 0 && argv[0] == "" && !v.hasDoubtsInside(a.at.field("env")) {
+	} else if len(argv) > 0 && argv[0] == "" && (a.Image == "" || len(a.Command) > 0) && !v.hasDoubtsInside(a.at.field("env")) {
 		v.errorf(a.at.field("command", "args").index(0), "is empty; the first word names the program")
 	}
 	if v.checkExecSize(a.at.field("env"), a.Environ()) {
 		v.checkExecSize(a.at.field("command", "args"), argv)
 	}
-	if rootfs := a.at.field("rootfs"); rootfs.node != nil && a.Rootfs == "" {
-		v.errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
-	}
-	v.checkHostSidePath(a.at.field("rootfs"))
 	if a.WorkingDir != "" {
 		v.checkPathInApp(a.at.field("workingDir"), a.WorkingDir)
 	}
@@ -82,6 +97,16 @@ func (v *validator) checkConfinement(a *App) {
 
 	at, security := a.at.field("securityContext"), &a.SecurityContext
 	v.checkSeccomp(at, security.SeccompProfile)
+	v.checkProtectedPaths(at.field("maskedPaths"), security.MaskedPaths)
+	v.checkProtectedPaths(at.field("readonlyPaths"), security.ReadonlyPaths)
+	if score := a.OOMScoreAdj; score != nil && (*score < -1000 || *score > 1000) {
+		v.errorf(a.at.field("oomScoreAdj"), "must be from -1000 to 1000")
+	}
+	for i, c := range security.AmbientCapabilities {
+		if c != "" && !security.holds(c) && !v.hasDoubtsInside(at) {
+			v.errorf(at.field("ambientCapabilities").index(i), "the app does not hold %s; list it in `capabilities.add` too", c)
+		}
+	}
 	if security.Privileged && security.AllowPrivilegeEscalation != nil && !*security.AllowPrivilegeEscalation {
 		v.errorf(at.field("allowPrivilegeEscalation"), "false contradicts `privileged: true`; keep one")
 	}
@@ -99,11 +124,29 @@ func (v *validator) checkConfinement(a *App) {
 	}
 }
 
+func (v *validator) checkProtectedPaths(at place, paths *[]string) {
+	for i, name := range *firstSet(paths, new([]string)) {
+		if !path.IsAbs(name) {
+			v.errorf(at.index(i), "%q must be an absolute path, as the app sees it", name)
+		}
+	}
+}
+
+// checkNonRoot takes only a number as proof, since any name could map to uid 0.
 func (v *validator) checkNonRoot(a *App) {
-	s := &a.SecurityContext
-	if s.RunAsNonRoot != nil && *s.RunAsNonRoot && (s.RunAsUser == nil || *s.RunAsUser == 0) &&
-		!v.doubtful(v.pod.at.field("securityContext"), "runAsUser") {
-		v.errorf(a.at.field("securityContext").field("runAsUser"), "runAsNonRoot needs a runAsUser other than 0")
+	s, at := &a.SecurityContext, a.at.field("securityContext")
+	uid, err := strconv.ParseUint(s.User, 10, 31)
+	switch {
+	case s.RunAsNonRoot == nil || !*s.RunAsNonRoot:
+	case v.doubtful(v.pod.at.field("securityContext"), "runAsUser") || v.doubtful(at, "user"):
+	case s.RunAsUser != nil && *s.RunAsUser != 0, s.RunAsUser == nil && err == nil && uid != 0:
+	case s.RunAsUser != nil || a.Image == "" || (a.Resolved == nil && s.User != ""):
+		v.errorf(at.field("runAsUser"), "runAsNonRoot needs a runAsUser other than 0")
+	case a.Resolved == nil:
+	case s.User == "" || err == nil:
+		v.errorf(at.field("runAsUser"), "runAsNonRoot is set, and image %s runs as root; set a runAsUser other than 0", a.Image)
+	default:
+		v.errorf(at.field("runAsUser"), "runAsNonRoot is set, and image %s has the non-numeric user %q, which could be root; set a runAsUser other than 0", a.Image, s.User)
 	}
 }
 
@@ -112,9 +155,13 @@ func (v *validator) checkSeccomp(context place, profile *SeccompProfile) {
 	switch {
 	case profile == nil:
 	case profile.Type == "":
-		v.errorf(at.field("type"), "is required: RuntimeDefault, Unconfined or Localhost")
+		v.errorf(at.field("type"), "is required: RuntimeDefault, Unconfined, Localhost or Inline")
 	case profile.Type != Localhost && profile.LocalhostProfile != "":
 		v.unreadablef(at.field("localhostProfile"), "is used only with `type: Localhost`")
+	case profile.Type != Inline && profile.Profile != "":
+		v.errorf(at.field("profile"), "is used only with `type: Inline`")
+	case profile.Type == Inline && (!json.Valid([]byte(profile.Profile)) || !strings.HasPrefix(strings.TrimSpace(profile.Profile), "{")):
+		v.errorf(at.field("profile"), "must be the JSON text of a profile in Docker's format")
 	case profile.Type == Localhost && profile.LocalhostProfile == "":
 		v.errorf(at.field("localhostProfile"), "is required with `type: Localhost`")
 	default:

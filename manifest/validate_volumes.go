@@ -15,9 +15,15 @@ func (v *validator) checkVolumes() map[string]place {
 		at := v.pod.at.field("volumes").index(i)
 		v.claimName(names, at.field("name"), volume.Name)
 		// As in Kubernetes, a volume with no source is an emptyDir.
+		v.checkAtMostOneOf(at, "emptyDir", "hostPath", "files", "persistentVolumeClaim", "configMap", "secret", "downwardAPI", "projected")
 		if volume.EmptyDir != nil {
-			v.checkOneOf(at, "emptyDir", "hostPath")
 			v.checkEmptyDir(at.field("emptyDir"), volume.EmptyDir)
+		}
+		if volume.Files != nil {
+			v.checkVolumeFiles(volume.Files.Items)
+		}
+		if source := at.field("persistentVolumeClaim"); source.node != nil {
+			v.checkClaimName(source.field("claimName"), firstSet(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
 		}
 		if source := at.field("hostPath"); source.node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") && volume.EmptyDir == nil {
 			v.errorf(source.field("path"), "is required")
@@ -26,6 +32,42 @@ func (v *validator) checkVolumes() map[string]place {
 		}
 	}
 	return names
+}
+
+func (v *validator) checkClaimName(at place, name string) {
+	if name == "" {
+		v.errorf(at, "is required")
+	} else if !isDomainName(name) {
+		v.errorf(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
+	}
+}
+
+// checkVolumeFiles keeps each file inside the volume and out of the others' way.
+func (v *validator) checkVolumeFiles(files []File) {
+	const longestName, longestPath = 255, 4096
+	isFile := map[string]bool{}
+	for _, file := range files {
+		at, name := file.at.field("path"), path.Clean(file.Path)
+		parts := strings.Split(file.Path, "/")
+		_, taken := isFile[name]
+		switch {
+		case file.Path == "":
+			v.errorf(at, "is required")
+			continue
+		case path.IsAbs(name) || name == "." || slices.Contains(parts, ".."):
+			v.errorf(at, "%q must be a file's relative path without \"..\"", file.Path)
+			continue
+		case len(name) > longestPath || slices.ContainsFunc(parts, func(part string) bool { return len(part) > longestName }):
+			v.errorf(at, "is too long for a file's path")
+			continue
+		}
+		for dir := path.Dir(name); dir != "." && !taken; dir = path.Dir(dir) {
+			taken, isFile[dir] = isFile[dir], false
+		}
+		if isFile[name] = true; taken {
+			v.errorf(at, "%q collides with another file of the volume", file.Path)
+		}
+	}
 }
 
 func (v *validator) checkEmptyDir(at place, dir *EmptyDir) {

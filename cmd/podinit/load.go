@@ -24,6 +24,9 @@ func loadPod(c *cli.Context, skipFiles bool) (*manifest.Pod, error) {
 	opts.SkipFiles = skipFiles
 	pod, warnings, err := loadFile(c, c.Args().First(), opts)
 	printWarnings(c, warnings)
+	if err == nil && c.Command.Name == "plan" {
+		pod = pod.Redacted()
+	}
 	return pod, err
 }
 

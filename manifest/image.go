@@ -1,0 +1,70 @@
+package manifest
+
+import (
+	"cmp"
+	"path"
+	"strings"
+)
+
+// Image is what a pod needs to know of an unpacked image.
+type Image struct {
+	ID   string `json:"id,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Layers are directories of the host, top first. With none, the image is the host's root.
+	Layers     []string `json:"layers,omitempty"`
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	Env        []string `json:"env,omitempty"`
+	// User is "user" or "user:group".
+	User       string `json:"user,omitempty"`
+	WorkingDir string `json:"workingDir,omitempty"`
+	StopSignal string `json:"stopSignal,omitempty"`
+	// AppcManifest is the image manifest of an ACI.
+	AppcManifest []byte `json:"appcManifest,omitempty"`
+}
+
+// UseImages settles what apps take from their images, which are keyed by
+// App.Image. After it each app's Argv, Environ, WorkingDir, user and stop
+// signal are final. The error is a Problems.
+func (p *Pod) UseImages(images map[string]*Image) error {
+	v := &validator{findings: &findings{}, pod: p}
+	for _, app := range p.Apps {
+		switch image := images[app.Image]; {
+		case app.Image == "":
+		case image == nil:
+			v.errorf(app.at.field("image"), "image %s was not found", app.Image)
+		default:
+			v.useImage(app, image)
+		}
+	}
+	if len(v.errors) > 0 {
+		return v.errors.sorted()
+	}
+	return nil
+}
+
+func (v *validator) useImage(a *App, image *Image) {
+	a.Resolved = image
+	if argv := a.Argv(); len(argv) == 0 || argv[0] == "" {
+		v.errorf(a.at.field("command"), "is required, since image %s names no program to run", a.Image)
+	} else if v.checkExecSize(a.at.field("env"), a.Environ()) {
+		v.checkExecSize(a.at.field("command", "args"), argv)
+	}
+	if a.WorkingDir == "" {
+		a.WorkingDir, a.CreateWorkingDir = path.Join("/", image.WorkingDir), true
+		v.checkPathInApp(a.at.field("workingDir"), a.WorkingDir)
+	}
+	if a.stopSignalProvisional && image.StopSignal != "" {
+		signal, err := parseSignal(image.StopSignal)
+		if err != nil {
+			v.errorf(a.at.field("lifecycle").field("stopSignal"), "is required, since that of image %s is unusable: %v", a.Image, err)
+		}
+		a.Lifecycle.StopSignal = signal
+	}
+	a.stopSignalProvisional = false
+	if s := &a.SecurityContext; s.RunAsUser == nil && s.User == "" {
+		user, group, _ := strings.Cut(image.User, ":")
+		s.User, s.Group = user, cmp.Or(s.Group, group)
+	}
+	v.checkNonRoot(a)
+}

@@ -1,0 +1,57 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+)
+
+const redactedText = "(secret)"
+
+// Redacted returns a copy to show, not to run. It has no secret, nothing made
+// from one and no internal field, and it leaves out a default that an image may
+// replace, so its JSON is a native manifest.
+func (p *Pod) Redacted() *Pod {
+	shown := *p
+	shown.UID, shown.AppcManifest = "", nil
+	shown.Volumes = slices.Clone(p.Volumes)
+	for i, volume := range p.Volumes {
+		if volume.Files != nil {
+			shown.Volumes[i].Files = volume.Files.redacted()
+		}
+	}
+	shown.Apps = slices.Clone(p.Apps)
+	for i, app := range p.Apps {
+		shown.Apps[i] = app.redacted()
+	}
+	return &shown
+}
+
+func (f *Files) redacted() *Files {
+	items := slices.Clone(f.Items)
+	for i := range items {
+		if items[i].Secret {
+			items[i].Content = []byte(redactedText)
+		}
+	}
+	return &Files{Items: items}
+}
+
+// What refers to a secret variable is held unexpanded, so it needs no change.
+func (a *App) redacted() *App {
+	shown := *a
+	shown.Resolved = nil
+	if a.stopSignalProvisional {
+		shown.Lifecycle.StopSignal = ""
+	}
+	shown.Env = slices.Clone(a.Env)
+	for i := range shown.Env {
+		if shown.Env[i].Secret {
+			shown.Env[i].Value = redactedText
+		}
+	}
+	shown.VolumeMounts = slices.Clone(a.VolumeMounts)
+	for i, mount := range a.VolumeMounts {
+		shown.VolumeMounts[i].SubPath = cmp.Or(mount.shownSubPath, mount.SubPath)
+	}
+	return &shown
+}
