@@ -15,6 +15,10 @@ type decoder struct {
 	fieldIndexes map[reflect.Type]map[string]int
 }
 
+func newDecoder(f *findings) *decoder {
+	return &decoder{findings: f, fieldIndexes: map[reflect.Type]map[string]int{}}
+}
+
 // A selfDecoder is a type with more than one written form.
 type selfDecoder interface{ decode(d *decoder, at place) }
 
@@ -132,7 +136,9 @@ func (d *decoder) entries(at place) []*entry {
 }
 
 func keyPlace(parent place, e *entry) place {
-	return place{file: parent.file, path: joinPath(parent.path, e.key), position: e.keyAt}
+	at := parent.enter(e)
+	at.position, at.node = e.keyAt, nil
+	return at
 }
 
 func (d *decoder) dictionary(at place, v reflect.Value) {
@@ -149,6 +155,7 @@ func (d *decoder) fields(at place, v reflect.Value) {
 	for _, e := range d.entries(at) {
 		i, known := d.fieldIndex(v.Type())[e.key]
 		switch {
+		case e.foreign:
 		case !known:
 			d.unknownField(at, e, v.Type())
 		case e.value.kind == nullKind:

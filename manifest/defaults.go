@@ -30,7 +30,7 @@ func (p *Pod) fillDefaults(opts Options) {
 		p.SecurityContext.Sysctls[i].Name = dottedSysctl(sysctl.Name)
 	}
 	for i := range p.Volumes {
-		p.Volumes[i].fillDefaults()
+		p.Volumes[i].fillDefaults(0o755)
 	}
 
 	parents := p.Parents()
@@ -54,9 +54,14 @@ func (p *Pod) fillDefaults(opts Options) {
 // nameFromFile makes a DNS label of a file's stem.
 func nameFromFile(file string) string {
 	base := filepath.Base(file)
-	words := strings.FieldsFunc(strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base))), func(r rune) bool {
-		return !isLowerAlphanumeric(r)
-	})
+	return nameFromText(strings.TrimSuffix(base, filepath.Ext(base)))
+}
+
+func nameFromText(text string) string {
+	if IsName(text) {
+		return text
+	}
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !isLowerAlphanumeric(r) })
 	name := strings.Join(words, "-")
 	return cmp.Or(strings.TrimRight(name[:min(len(name), maxLabelLength)], "-"), "pod")
 }
@@ -77,12 +82,12 @@ func (r *Resources) fillDefaults() {
 	r.Requests.CPU = cmp.Or(r.Requests.CPU, r.Limits.CPU)
 }
 
-func (v *Volume) fillDefaults() {
+func (v *Volume) fillDefaults(mode FileMode) {
 	if v.HostPath != nil || v.Files != nil || v.PersistentVolumeClaim != nil {
 		return
 	}
 	v.EmptyDir = firstSet(v.EmptyDir, &EmptyDir{})
-	v.EmptyDir.Mode = firstSet(v.EmptyDir.Mode, new(FileMode(0o755)))
+	v.EmptyDir.Mode = firstSet(v.EmptyDir.Mode, &mode)
 }
 
 func (g *Group) fillDefaults(nested bool) {

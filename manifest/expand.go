@@ -13,6 +13,13 @@ const maxStringBytes = 128<<10 - 1
 // expand replaces $(NAME) in one pass, as Kubernetes does: $$ gives $, and an
 // unknown or unclosed reference stays as written.
 func expand(text string, variables map[string]string) string {
+	return expandWith(text, func(name string) (string, bool) {
+		value, known := variables[name]
+		return value, known
+	})
+}
+
+func expandWith(text string, lookup func(name string) (string, bool)) string {
 	var out strings.Builder
 	closable := true
 	for out.Len() <= maxStringBytes {
@@ -24,7 +31,7 @@ func expand(text string, variables map[string]string) string {
 		if closable && strings.HasPrefix(after, "(") {
 			var name, rest string
 			if name, rest, closable = strings.Cut(after[1:], ")"); closable {
-				value, known := variables[name]
+				value, known := lookup(name)
 				if !known {
 					value = "$(" + name + ")"
 				}

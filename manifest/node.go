@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -36,6 +37,9 @@ type node struct {
 	kind    nodeKind
 	text    string // a scalar, as written
 	bare    bool   // YAML without quotes
+	block   bool   // a YAML literal block, whose lines are the file's
+	secret  bool   // no message may repeat it
+	origin  *origin
 	items   []*node
 	entries []entry
 }
@@ -44,6 +48,12 @@ type entry struct {
 	key   string
 	keyAt position
 	value *node
+	// foreign hides from the decoder a field that another format's reader handles.
+	foreign bool
+}
+
+func (n *node) has(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return n.lookup(key) != nil })
 }
 
 func (n *node) lookup(key string) *entry {
@@ -61,6 +71,9 @@ func (n *node) lookup(key string) *entry {
 // describe names the value for an error message.
 func (n *node) describe() string {
 	const longest = 40
+	if n.secret && n.kind != nullKind && n.kind < listKind {
+		return "a single value"
+	}
 	switch n.kind {
 	case nullKind:
 		return "nothing"

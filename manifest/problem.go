@@ -64,7 +64,15 @@ func (p place) enter(e *entry) place {
 	if kind := e.value.kind; kind == listKind || kind == mapKind || kind == nullKind {
 		at.position = e.keyAt
 	}
-	return at
+	return at.traced()
+}
+
+// traced follows a value back to where the user wrote it.
+func (p place) traced() place {
+	if from := p.node.origin; from != nil {
+		p.file, p.path = from.file, from.path
+	}
+	return p
 }
 
 func (p place) index(i int) place {
@@ -72,6 +80,7 @@ func (p place) index(i int) place {
 	if p.node != nil && i < len(p.node.items) {
 		item.node = p.node.items[i]
 		item.position = item.node.position
+		return item.traced()
 	} else if p.node != nil && i < len(p.node.entries) {
 		return p.enter(&p.node.entries[i])
 	}
@@ -141,6 +150,12 @@ func (f *findings) silence(path string) {
 	f.unreadable[path] = true
 }
 
+// add takes in the findings of another document.
+func (f *findings) add(other *findings) {
+	f.errors = append(f.errors, other.errors[:min(len(other.errors), max(0, maxProblems+1-len(f.errors)))]...)
+	f.warnings = append(f.warnings, other.warnings...)
+}
+
 func (f *findings) full() bool { return len(f.errors) > maxProblems }
 
 func (f *findings) warnf(at place, format string, args ...any) {
@@ -170,7 +185,7 @@ func displayable(text string) string {
 
 func (ps Problems) sorted() Problems {
 	slices.SortStableFunc(ps, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
-	return ps
+	return slices.Compact(ps)
 }

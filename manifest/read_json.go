@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,13 +13,31 @@ import (
 
 // readJSON exists beside the YAML reader because YAML rejects some valid JSON
 // (surrogate pairs) and accepts slips that JSON tools would not.
-func readJSON(text []byte) (*node, *syntaxError) {
-	if !json.Valid(text) {
-		return nil, jsonSyntaxError(text)
-	}
+// The text is one valid value, or a stream of them.
+func readJSON(text []byte) (documents []*node, fault *syntaxError) {
 	r := jsonReader{tokens: json.NewDecoder(bytes.NewReader(text)), cursor: newCursor(text)}
 	r.tokens.UseNumber()
-	return r.value(0)
+	for r.tokens.More() {
+		document, fault := r.value(0)
+		if fault != nil {
+			return nil, fault
+		}
+		documents = append(documents, document)
+	}
+	return documents, nil
+}
+
+// isObjectStream recognises Kubernetes objects in JSON, one after another, as kubectl prints them.
+func isObjectStream(text []byte) bool {
+	if !bytes.HasPrefix(bytes.TrimLeft(text, jsonSpace), []byte("{")) {
+		return false
+	}
+	for stream := json.NewDecoder(bytes.NewReader(text)); ; {
+		var object struct{ Kind string }
+		if err := stream.Decode(&object); err != nil || object.Kind == "" {
+			return errors.Is(err, io.EOF)
+		}
+	}
 }
 
 func jsonSyntaxError(text []byte) *syntaxError {
@@ -112,7 +131,7 @@ func (r *jsonReader) children(n *node, depth int) *syntaxError {
 		if fault != nil {
 			return fault
 		}
-		n.entries = append(n.entries, entry{child.text, child.position, value})
+		n.entries = append(n.entries, entry{key: child.text, keyAt: child.position, value: value})
 	}
 	if _, err := r.tokens.Token(); err != nil {
 		return &syntaxError{n.position, err.Error()}

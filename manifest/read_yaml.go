@@ -41,6 +41,10 @@ func yamlSyntaxError(err error, text []byte) *syntaxError {
 		return &syntaxError{message: "invalid YAML: " + err.Error()}
 	}
 	message := "invalid YAML: " + fault.Message
+	// Like a tag, the name may be a password that lacks its quotes.
+	if strings.Contains(message, "unknown anchor") {
+		message = "invalid YAML: unknown anchor"
+	}
 	if fault.ContextMsg != "" && fault.ContextMark.Line > 0 && fault.ContextMark.Line != fault.Mark.Line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", fault.ContextMsg, fault.ContextMark.Line)
 	}
@@ -90,7 +94,7 @@ func (r *yamlReader) value(y *yaml.Node, depth int) (*node, *syntaxError) {
 		return nil, fault
 	}
 	if y.Style&yaml.TaggedStyle != 0 && !slices.Contains(coreTags(), y.ShortTag()) {
-		return nil, &syntaxError{n.position, fmt.Sprintf(`the YAML tag %q is not supported; text that starts with "!" needs quotes`, y.ShortTag())}
+		return nil, &syntaxError{n.position, `this YAML tag is not supported; text that starts with "!" needs quotes`}
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
@@ -120,7 +124,7 @@ func (r *yamlReader) value(y *yaml.Node, depth int) (*node, *syntaxError) {
 }
 
 func (n *node) setScalar(y *yaml.Node) {
-	n.text, n.bare = y.Value, y.Style == 0
+	n.text, n.bare, n.block = y.Value, y.Style == 0, y.Style == yaml.LiteralStyle
 	switch y.ShortTag() {
 	case "!!null":
 		n.kind = nullKind
@@ -148,7 +152,7 @@ func (r *yamlReader) entries(n *node, content []*yaml.Node, depth int) *syntaxEr
 		case key.kind == listKind || key.kind == mapKind:
 			return &syntaxError{key.position, "a key must be a plain word; if this is a template, render it first"}
 		case key.text != "<<" || !key.bare:
-			n.entries = append(n.entries, entry{key.text, key.position, value})
+			n.entries = append(n.entries, entry{key: key.text, keyAt: key.position, value: value})
 		case value.kind == listKind:
 			merged = append(merged, value.items...)
 		default:

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -13,6 +14,9 @@ const redactedText = "(secret)"
 func (p *Pod) Redacted() *Pod {
 	shown := *p
 	shown.UID, shown.AppcManifest = "", nil
+	// The annotation has been compiled, and may hold secret variables.
+	shown.Annotations = maps.Clone(p.Annotations)
+	delete(shown.Annotations, specAnnotation)
 	shown.Volumes = slices.Clone(p.Volumes)
 	for i, volume := range p.Volumes {
 		if volume.Files != nil {

@@ -115,7 +115,7 @@ func (v *validator) checkMounts(a *App, volumes map[string]place) {
 		}
 		claim(at.field("mountPath"), mount.MountPath)
 		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
-			v.errorf(at.field("subPath"), "must be a relative path without \"..\"")
+			v.errorf(at.field("subPath", "subPathExpr"), "must be a relative path without \"..\"")
 		}
 	}
 }

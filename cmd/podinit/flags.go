@@ -41,6 +41,8 @@ func choice(c *cli.Context, flag string, allowed ...string) (string, error) {
 func manifestFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "name", Usage: "call the pod `NAME`"},
+		&cli.StringFlag{Name: "workload", Usage: "of several Kubernetes workloads, take `KIND/NAME`"},
+		&cli.BoolFlag{Name: "lenient", Usage: "only warn of unknown and unsupported Kubernetes, appc and OCI fields, unless they isolate", DisableDefaultText: true},
 		&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `KEY=VALUE` in every app", KeepSpace: true},
 		&cli.StringFlag{Name: "net", Usage: "`NETWORK`: auto (the manifest's choice), private (loopback only) or host", Value: "auto"},
 		&cli.StringFlag{Name: "exit-policy", Usage: "`POLICY`: untilAll, onAny or onAnyFailure"},
@@ -54,7 +56,7 @@ func manifestFlags() []cli.Flag {
 
 // manifestOptions reads manifestFlags, and reports all that is wrong with them.
 func manifestOptions(c *cli.Context) (manifest.Options, error) {
-	opts := manifest.Options{Hold: c.Bool("hold")}
+	opts := manifest.Options{Hold: c.Bool("hold"), Workload: c.String("workload"), Lenient: c.Bool("lenient"), Machine: thisMachine()}
 	var faults []error
 	read := func(flag string, parse func(text string) error) {
 		if !c.IsSet(flag) {

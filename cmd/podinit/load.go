@@ -6,23 +6,31 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
 )
 
-// loadPod reads the command's one operand, and prints any warnings.
+// loadPod reads the pod that the command's operands hold, and prints any warnings.
 func loadPod(c *cli.Context, skipFiles bool) (*manifest.Pod, error) {
-	if c.NArg() != 1 {
-		return nil, fmt.Errorf("%s takes one manifest, or - for stdin, and got %d operands; see `%s --help`", c.Command.Name, c.NArg(), c.Command.HelpName)
+	if c.NArg() == 0 {
+		return nil, fmt.Errorf("%s needs a manifest, or - for stdin; see `%s --help`", c.Command.Name, c.Command.HelpName)
 	}
 	opts, err := manifestOptions(c)
 	if err != nil {
 		return nil, err
 	}
 	opts.SkipFiles = skipFiles
-	pod, warnings, err := loadFile(c, c.Args().First(), opts)
+	sources := make([]manifest.Source, c.NArg())
+	for i, name := range c.Args().Slice() {
+		if sources[i], err = readSource(c, name); err != nil {
+			return nil, err
+		}
+	}
+	pod, warnings, err := manifest.LoadAll(sources, opts)
 	printWarnings(c, warnings)
 	if err == nil && c.Command.Name == "plan" {
 		pod = pod.Redacted()
@@ -36,26 +44,34 @@ func printWarnings(c *cli.Context, warnings manifest.Problems) {
 	}
 }
 
-func loadFile(c *cli.Context, name string, opts manifest.Options) (pod *manifest.Pod, warnings manifest.Problems, err error) {
-	source, dir := c.App.Reader, "."
-	opts.File = "stdin"
+// readSource reads a file, the config.json of a bundle's directory, or for "-" stdin.
+func readSource(c *cli.Context, name string) (source manifest.Source, err error) {
+	reader, dir := c.App.Reader, "."
+	source.File = "stdin"
 	if name != "-" {
+		if info, err := os.Stat(name); err == nil && info.IsDir() {
+			config := filepath.Join(name, "config.json")
+			if _, err := os.Stat(config); errors.Is(err, fs.ErrNotExist) {
+				return source, fmt.Errorf("%s is a directory, and has no config.json as an OCI bundle would; name the manifests in it", name)
+			}
+			name = config
+		}
 		file, err := os.Open(name)
 		if err != nil {
-			return nil, nil, unreadable(name, err)
+			return source, unreadable(name, err)
 		}
 		defer func() { _ = file.Close() }()
-		source, opts.File = file, name
+		reader, source.File = file, name
 		// A pipe, as from <(...), has no folder that paths could start at.
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			dir = filepath.Dir(name)
 		}
 	}
-	if opts.Dir, err = filepath.Abs(dir); err != nil {
-		return nil, nil, err
+	if source.Dir, err = filepath.Abs(dir); err != nil {
+		return source, err
 	}
-	pod, warnings, err = manifest.Load(source, opts)
-	return pod, warnings, unreadable(name, err)
+	source.Text, err = manifest.Read(reader)
+	return source, unreadable(name, err)
 }
 
 func unreadable(name string, err error) error {
@@ -63,4 +79,19 @@ func unreadable(name string, err error) error {
 		return fmt.Errorf("cannot read the manifest %s: %w", name, fault.Err)
 	}
 	return err
+}
+
+// thisMachine leaves at zero what the kernel will not tell.
+func thisMachine() manifest.Machine {
+	machine := manifest.Machine{CPUs: int64(runtime.NumCPU())}
+	machine.Name, _ = os.Hostname()
+	var memory unix.Sysinfo_t
+	if unix.Sysinfo(&memory) == nil {
+		machine.MemoryBytes = int64(memory.Totalram) * int64(memory.Unit)
+	}
+	var disk unix.Statfs_t
+	if unix.Statfs("/", &disk) == nil {
+		machine.StorageBytes = int64(disk.Blocks) * disk.Bsize
+	}
+	return machine
 }

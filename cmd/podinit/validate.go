@@ -18,9 +18,12 @@ func validateCommand() *cli.Command {
 		Usage:     "report every error in manifests, and start nothing",
 		ArgsUsage: "FILE... | -",
 		Description: `Each error reads file:line:col: field: problem. The exit code is 0 or 125.
+Each file's pod is checked by itself, but a Kubernetes Pod may use the ConfigMaps
+and Secrets of every file.
 
 Examples:
   podinit validate pod.json
+  podinit validate pod.yaml configmap.yaml
   podinit validate -o json pods/*.yaml`,
 		Flags:  append(manifestFlags(), outputFlag()),
 		Action: validate,
@@ -43,21 +46,26 @@ func validate(c *cli.Context) error {
 		return errors.New("validate needs a manifest, or - for stdin")
 	}
 	all := validation{Errors: manifest.Problems{}, Warnings: manifest.Problems{}}
+	var sources []manifest.Source
 	for _, name := range c.Args().Slice() {
-		_, warnings, err := loadFile(c, name, opts)
-		problems, positioned := errors.AsType[manifest.Problems](err)
-		if err != nil && !positioned {
-			problems = manifest.Problems{{File: name, Message: err.Error()}}
-			err = fmt.Errorf("podinit: %w", err)
+		source, err := readSource(c, name)
+		if err == nil {
+			sources = append(sources, source)
+			continue
 		}
-		all.Errors, all.Warnings = append(all.Errors, problems...), append(all.Warnings, warnings...)
+		if all.Errors = append(all.Errors, manifest.Problem{File: name, Message: err.Error()}); !asJSON {
+			_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit:", err)
+		}
+	}
+	for i, report := range manifest.Validate(sources, opts) {
+		all.Errors, all.Warnings = append(all.Errors, report.Errors...), append(all.Warnings, report.Warnings...)
 		if asJSON {
 			continue
 		}
-		if printWarnings(c, warnings); err != nil {
-			_, _ = fmt.Fprintln(c.App.ErrWriter, err)
+		if printWarnings(c, report.Warnings); len(report.Errors) > 0 {
+			_, _ = fmt.Fprintln(c.App.ErrWriter, report.Errors)
 		} else {
-			_, _ = fmt.Fprintln(c.App.Writer, name+": valid")
+			_, _ = fmt.Fprintln(c.App.Writer, sources[i].File+": valid")
 		}
 	}
 	if all.Valid = len(all.Errors) == 0; asJSON {

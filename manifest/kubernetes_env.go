@@ -1,0 +1,202 @@
+package manifest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+func (r *podReader) flag(at place) bool { return at.written() && r.boolean(at) }
+
+// isMap reports whether a map is written there, and anything else as an error.
+func (d *decoder) isMap(at place) bool { return at.written() && d.expect(at, mapKind, "a map") }
+
+// maps returns the items of a list of maps, and reports anything else.
+func (d *decoder) maps(at place) []place {
+	if !at.written() || !d.expect(at, listKind, "a list") {
+		return nil
+	}
+	return slices.DeleteFunc(at.items(), func(item place) bool { return !d.expect(item, mapKind, "a map") })
+}
+
+// oneSource returns the one of the names that the map holds, and its value.
+func (r *podReader) oneSource(at place, names ...string) (string, place) {
+	if !r.thinned[at.path] {
+		(&validator{findings: r.findings}).checkOneOf(at, names...)
+	}
+	for _, name := range names {
+		if r.isMap(at.field(name)) {
+			return name, at.field(name)
+		}
+	}
+	return "", place{}
+}
+
+// copying bounds what references can multiply, as the limits on a file bound aliases.
+func (r *podReader) copying(at place, size int) bool {
+	const perItem = 128
+	before := r.copiedBytes
+	if r.copiedBytes += size + perItem; r.copiedBytes > maxTextBytes && before <= maxTextBytes {
+		r.errorf(at, "the pod's variables and files come to more than %d MiB", maxTextBytes>>20)
+	}
+	return !r.exhausted()
+}
+
+func (r *podReader) exhausted() bool { return r.copiedBytes > maxTextBytes || r.full() }
+
+// readEnv resolves envFrom and valueFrom. Their values are never expanded.
+func (r *podReader) readEnv(a *App) {
+	r.pinHandlers(a)
+	var env Env
+	add := func(at place, name, value string, secret bool) {
+		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
+			r.errorf(at, "the value for %s is binary, so it can be a file but not a variable", name)
+		} else if r.copying(at, len(name)+len(value)) {
+			env = append(env, EnvVar{Name: name, Value: Literal(verbatim(value)), Secret: secret})
+		}
+	}
+	for _, from := range r.maps(a.at.field("envFrom")) {
+		var prefix string
+		if decodeInto(r.decoder, from.field("prefix"), &prefix); prefix != "" {
+			r.checkVariableName(from.field("prefix"), prefix)
+		}
+		source, at := r.oneSource(from, "configMapRef", "secretRef")
+		if source == "" || r.exhausted() {
+			continue
+		}
+		if o := r.require(at.field("name"), kindOf(source), r.flag(at.field("optional"))); o != nil {
+			for _, key := range slices.Sorted(maps.Keys(o.data)) {
+				add(at, prefix+key, o.data[key], o.kind == "Secret")
+			}
+		}
+	}
+	for i, variable := range a.Env {
+		item := a.at.field("env").index(i)
+		switch from := item.field("valueFrom"); {
+		case !r.isMap(from):
+			env = append(env, variable)
+		case variable.Value != "":
+			r.errorf(from, "cannot be used with `value`; keep one")
+		case !r.exhausted():
+			if value, secret, found := r.valueFrom(a, from); found {
+				add(from, variable.Name, value, secret || variable.Secret)
+			}
+		}
+	}
+	a.Env = env
+}
+
+func kindOf(source string) string {
+	if strings.HasPrefix(source, "secret") {
+		return "Secret"
+	}
+	return "ConfigMap"
+}
+
+func (r *podReader) valueFrom(a *App, from place) (value string, secret, found bool) {
+	switch source, at := r.oneSource(from, "fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"); source {
+	case "":
+		return "", false, false
+	case "fieldRef":
+		return r.podField(at, false), false, true
+	case "resourceFieldRef":
+		return r.resourceField(at, a), false, true
+	default:
+		optional := r.flag(at.field("optional"))
+		o := r.require(at.field("name"), kindOf(source), optional)
+		if o == nil {
+			return "", false, false
+		}
+		value, found = r.key(at.field("key"), o, false, optional)
+		return value, o.kind == "Secret", found
+	}
+}
+
+// key returns one value of a ConfigMap or Secret, and reports one that is missing.
+func (r *podReader) key(at place, o *object, asFile, optional bool) (string, bool) {
+	key := at.text()
+	value, found := o.data[key]
+	binary, isBinary := o.binaryData[key]
+	switch {
+	case key == "":
+		r.errorf(at, "is required: a key of %s", o)
+	case found:
+	case isBinary && asFile:
+		return binary, true
+	case optional || o.broken || r.full():
+	case isBinary:
+		r.errorf(at, "%q is in the `binaryData` of %s, so it can be a file but not a variable", key, o)
+	default:
+		keys := slices.Sorted(maps.Keys(o.data))
+		r.errorf(at, "%s has no key %q%s", o, key, cmp.Or(didYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")))
+	}
+	return value, found
+}
+
+// pinHandlers gives exec handlers the kubelet's words. A probe sees each `value`
+// as it is written, and "" for a `valueFrom`; a hook sees no variables.
+func (r *podReader) pinHandlers(a *App) {
+	written := map[string]string{}
+	for _, variable := range slices.Concat(a.Env, r.opts.Env) {
+		if written[variable.Name] = string(variable.Value); variable.Secret {
+			written[variable.Name] = ""
+		}
+	}
+	for kind := Startup; kind <= Liveness; kind++ {
+		if probe := a.Probe(kind); probe != nil && probe.Exec != nil {
+			for i, word := range probe.Exec.Command {
+				if !r.exhausted() {
+					probe.Exec.Command[i] = verbatim(expand(word, written))
+					r.copying(a.at.field(kind.String()+"Probe"), len(probe.Exec.Command[i]))
+				}
+			}
+		}
+	}
+	for _, hook := range []*Hook{a.Lifecycle.PostStart, a.Lifecycle.PreStop} {
+		if hook != nil && hook.Exec != nil {
+			for i, word := range hook.Exec.Command {
+				hook.Exec.Command[i] = verbatim(word)
+			}
+		}
+	}
+}
+
+// readMounts expands subPathExpr, which sees the final variables.
+func (r *podReader) readMounts(a *App) {
+	var values, shownValues map[string]string
+	for i := range a.VolumeMounts {
+		mount, at := &a.VolumeMounts[i], a.at.field("volumeMounts").index(i).field("subPathExpr")
+		if mount.MountPath != "" && !strings.HasPrefix(mount.MountPath, "/") {
+			mount.MountPath = "/" + mount.MountPath
+		}
+		var expression string
+		if decodeInto(r.decoder, at, &expression); expression == "" || r.exhausted() {
+			continue
+		}
+		if mount.SubPath != "" {
+			r.errorf(at, "cannot be used with `subPath`; keep one")
+		}
+		if values == nil {
+			_, values = a.variables()
+			_, shownValues = a.redacted().variables()
+		}
+		mount.SubPath = expandWith(expression, func(name string) (string, bool) {
+			if values[name] == "" && !r.hasErrorsIn(a.at.field("env"), a.at.field("envFrom")) {
+				r.errorf(at, "the container has no value for $(%s)", name)
+			}
+			return values[name], values[name] != ""
+		})
+		if shown := expand(expression, shownValues); shown != mount.SubPath {
+			mount.shownSubPath = shown
+		}
+		r.copying(at, len(mount.SubPath))
+	}
+}
+
+func (f *findings) hasErrorsIn(places ...place) bool {
+	return slices.ContainsFunc(f.errors, func(p Problem) bool {
+		return slices.ContainsFunc(places, func(at place) bool { return strings.HasPrefix(p.Field, at.path+"[") })
+	})
+}

@@ -1,0 +1,261 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// An object is one Kubernetes document, or one item of a List.
+type object struct {
+	in                                *input
+	at                                place
+	apiVersion, kind, name, namespace string
+
+	// For a ConfigMap or Secret: the keys that variables may use, and those
+	// that only files may. With broken set, some may be missing.
+	data, binaryData map[string]string
+	broken           bool
+}
+
+func (o *object) String() string { return o.kind + "/" + o.name }
+
+func (o *object) isWorkload() bool {
+	group, _, _ := strings.Cut(o.apiVersion, "/")
+	switch o.kind {
+	case "Pod", "Deployment", "ReplicaSet", "Job", "CronJob", "StatefulSet", "DaemonSet", "ReplicationController":
+		return !strings.Contains(group, ".")
+	default:
+		return o.kind == "Service" && group == "serving.knative.dev"
+	}
+}
+
+func (in *input) readObjects(documents []*node, lenient bool) {
+	sections := kubernetesFields()
+	var read func(at place, apiVersion, kind string)
+	read = func(at place, apiVersion, kind string) {
+		// Documents repeat field paths, so what silences one must not reach the next.
+		s := newScreen(&findings{file: in.File}, sections, lenient)
+		defer in.findings.add(s.findings)
+		o := s.identify(at, apiVersion, kind)
+		if o == nil {
+			return
+		}
+		if itemKind, isList := strings.CutSuffix(o.kind, "List"); isList && (itemKind == "" || at.node.has("items")) {
+			if items := at.field("items"); items.written() && s.expect(items, listKind, "a list") {
+				for _, item := range items.items() {
+					if !in.findings.full() {
+						read(item, o.apiVersion, itemKind)
+					}
+				}
+			}
+			return
+		}
+		o.in, in.objects = in, append(in.objects, o)
+		if o.kind == "ConfigMap" || o.kind == "Secret" {
+			s.readData(o)
+		}
+	}
+	for _, document := range documents {
+		if !in.findings.full() {
+			read(place{file: in.File, position: document.position, node: document}, "", "")
+		}
+	}
+}
+
+// identify takes the type of a typed List's items from the list, as the API server leaves it out.
+func (d *decoder) identify(at place, apiVersion, kind string) *object {
+	if at.node.kind != mapKind {
+		at.node.secret = true
+		d.expect(at, mapKind, "a Kubernetes object")
+		return nil
+	}
+	metadata := at.field("metadata")
+	o := &object{
+		at: at, apiVersion: cmp.Or(at.field("apiVersion").text(), apiVersion), kind: cmp.Or(at.field("kind").text(), kind),
+		name: metadata.field("name", "generateName").text(), namespace: metadata.field("namespace").text(),
+	}
+	known := []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "List"}
+	switch meant := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, o.kind) }); {
+	case o.kind == "":
+		d.errorf(at.field("kind"), "is required in each Kubernetes object, such as `kind: Pod`")
+	case o.apiVersion == "":
+		d.errorf(at.field("apiVersion"), "is required in each Kubernetes object, such as `apiVersion: v1`")
+	case meant < 0:
+		return o
+	case strings.Contains(o.apiVersion, "."):
+		// Another API group may use the same word for something else.
+		o.kind += "." + strings.Split(o.apiVersion, "/")[0]
+		return o
+	case o.kind != known[meant]:
+		d.errorf(at.field("kind"), "%q is not a kind; did you mean `%s`?", o.kind, known[meant])
+	case o.apiVersion != "v1":
+		d.errorf(at.field("apiVersion"), "must be v1 for a %s", o.kind)
+	default:
+		return o
+	}
+	return nil
+}
+
+func (s *screen) readData(o *object) {
+	text, encoded := o.at.field("data"), o.at.field("binaryData")
+	if o.kind == "Secret" {
+		o.at.node.visit(func(n *node) { n.secret = true })
+		text, encoded = o.at.field("stringData"), o.at.field("data")
+	}
+	s.walk(o.at, o.kind)
+	if o.name == "" {
+		s.errorf(o.at.field("metadata").field("name"), "is required")
+	}
+	o.data, o.binaryData = map[string]string{}, map[string]string{}
+	if o.kind == "Secret" {
+		o.binaryData = o.data
+	}
+	s.eachKey(encoded, func(key string, at place) {
+		if o.binaryData[key] = ""; at.written() {
+			o.binaryData[key] = string(s.base64(at))
+		}
+	})
+	s.eachKey(text, func(key string, at place) {
+		if _, both := o.binaryData[key]; both && o.kind == "ConfigMap" {
+			s.errorf(at, "is also a key of `binaryData`; keep one")
+		}
+		o.data[key] = s.textOrEmpty(at)
+	})
+	o.broken = len(s.errors) > 0
+}
+
+// textOrEmpty reads null as "", as the API server does in a map of strings.
+func (d *decoder) textOrEmpty(at place) string {
+	if !at.written() {
+		return ""
+	}
+	return d.literal(at)
+}
+
+func (d *decoder) eachKey(at place, visit func(key string, value place)) {
+	if !at.written() {
+		return
+	}
+	for _, e := range d.entries(at) {
+		if isDataKey(e.key) {
+			visit(e.key, at.enter(e))
+		} else {
+			// What stands there may be a key and its value, run together.
+			d.errorf(place{file: at.file, path: at.path, position: e.keyAt}, `a key is up to 253 letters, digits, "-", "_" and ".", and does not start with ".."`)
+		}
+	}
+}
+
+func isDataKey(key string) bool {
+	const longest = 253
+	return key != "" && key != "." && len(key) <= longest && !strings.HasPrefix(key, "..") && !strings.ContainsFunc(key, func(r rune) bool {
+		return !isLowerAlphanumeric(r) && (r < 'A' || r > 'Z') && !strings.ContainsRune("-_.", r)
+	})
+}
+
+// workloads lists those that the selector, KIND/NAME or NAME, allows.
+func workloads(inputs []*input, selector string) (found []*object) {
+	kind, name, hasKind := strings.Cut(selector, "/")
+	for _, in := range inputs {
+		for _, o := range in.objects {
+			if o.isWorkload() && (selector == "" || selector == o.name || (hasKind && name == o.name && strings.EqualFold(kind, o.kind))) {
+				found = append(found, o)
+			}
+		}
+	}
+	return found
+}
+
+func chooseWorkload(f *findings, inputs []*input, selector string) *object {
+	chosen, all := workloads(inputs, selector), workloads(inputs, "")
+	switch {
+	case len(chosen) == 1 && chosen[0].kind == "Pod":
+		return chosen[0]
+	case len(chosen) == 1:
+		kind := chosen[0].kind
+		if kind == "Service" {
+			kind = "Knative Service"
+		}
+		f.errorf(chosen[0].at.field("kind"), "a %s is not supported; podinit runs a Pod, which you can make of its pod template", kind)
+	case len(chosen) > 1:
+		f.errorf(chosen[1].at, "there are %d workloads; choose one with --workload: %s", len(chosen), listObjects(chosen))
+	case len(f.errors) > 0:
+	case len(all) > 0:
+		f.errorf(all[0].at, "--workload %s matches nothing; the choices are %s", selector, listObjects(all))
+	case len(inputs[0].objects) == 0:
+		f.errorf(inputs[0].root, "there is no Pod to run: the list is empty")
+	default:
+		first := inputs[0].objects[0]
+		f.errorf(first.at.field("kind"), "there is no Pod to run, only %s%s", listObjects(inputs[0].objects), didYouMean(first.kind, []string{"Pod"}))
+	}
+	return nil
+}
+
+func listObjects(objects []*object) string {
+	names := make([]string, len(objects))
+	for i, o := range objects {
+		names[i] = o.String()
+	}
+	return strings.Join(names, ", ")
+}
+
+// find returns the object that the pod names, or nil. An object with no
+// namespace is in any, as with `kubectl apply -n`.
+func (r *podReader) find(at place, kind, name string) *object {
+	found := slices.DeleteFunc(slices.Clone(r.objects[kind+"/"+name]), func(o *object) bool {
+		return o.namespace != "" && r.self.namespace != "" && o.namespace != r.self.namespace
+	})
+	if len(found) > 1 {
+		// Each file of a workload may bring an object of the same name for itself.
+		if near := slices.DeleteFunc(slices.Clone(found), func(o *object) bool { return r.ofOtherWorkload[o.in] }); len(near) > 0 {
+			found = near
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	if len(found) > 1 {
+		r.errorf(at, "%s is defined twice, at %s:%d and %s:%d; keep one", found[0], found[0].at.file, found[0].at.line, found[1].at.file, found[1].at.line)
+	}
+	r.used[found[0]] = true
+	return found[0]
+}
+
+// require is find for a ConfigMap or Secret, and reports one that is missing.
+func (r *podReader) require(at place, kind string, optional bool) *object {
+	name := at.text()
+	if name == "" {
+		r.errorf(at, "is required: the name of a %s", kind)
+		return nil
+	}
+	o := r.find(at, kind, name)
+	if o != nil || optional || r.full() {
+		return o
+	}
+	if elsewhere := r.objects[kind+"/"+name]; len(elsewhere) > 0 {
+		r.errorf(at, "%s %q is in the namespace %q, and the pod is in %q", kind, name, elsewhere[0].namespace, r.self.namespace)
+		return nil
+	}
+	var names []string
+	for _, other := range r.others {
+		if other.kind == kind {
+			names = append(names, other.name)
+		}
+	}
+	r.errorf(at, "there is no %s %q%s", kind, name, cmp.Or(didYouMean(name, names), "; give its file too, or set `optional: true`"))
+	return nil
+}
+
+// accountForOthers names the objects that the pod makes no use of.
+func (r *podReader) accountForOthers() {
+	for _, o := range r.others {
+		switch {
+		case r.used[o] || r.ofOtherWorkload[o.in]:
+		case o.kind == "NetworkPolicy" || o.kind == "LimitRange" || o.kind == "ResourceQuota":
+			r.warnf(o.at.field("kind"), "%s is not enforced", o)
+		default:
+			r.irrelevant = append(r.irrelevant, o.String())
+		}
+	}
+}

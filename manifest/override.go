@@ -1,0 +1,72 @@
+package manifest
+
+import (
+	"path/filepath"
+	"slices"
+)
+
+func (p *Pod) override(f *findings, opts Options) {
+	if opts.Name != "" {
+		p.Name = opts.Name
+	}
+	if opts.ExitPolicy != "" {
+		p.ExitPolicy = opts.ExitPolicy
+	}
+	if opts.HostNetwork != nil {
+		if p.HostNetwork && !*opts.HostNetwork {
+			f.warnf(p.at.field("hostNetwork"), "is overridden by --net private")
+		}
+		p.HostNetwork = *opts.HostNetwork
+	}
+	p.MaxRestarts = firstSet(opts.MaxRestarts, p.MaxRestarts)
+	p.TerminationGracePeriodSeconds = firstSet(opts.Grace, p.TerminationGracePeriodSeconds)
+	p.ActiveDeadlineSeconds = firstSet(opts.Timeout, p.ActiveDeadlineSeconds)
+	p.HoldOnFailure = p.HoldOnFailure || opts.Hold
+	for _, app := range p.Apps {
+		app.Env = app.Env.with(opts.Env)
+	}
+}
+
+// with keeps a replaced variable's place in the order and puts new ones first,
+// so that those that refer to either see the value, which is never expanded.
+func (e Env) with(overrides Env) Env {
+	added := 0
+	for _, v := range overrides {
+		v.Value = Literal(verbatim(string(v.Value)))
+		found := false
+		for i := range e {
+			if e[i].Name == v.Name {
+				e[i], found = v, true
+			}
+		}
+		if !found {
+			e = slices.Insert(e, added, v)
+			added++
+		}
+	}
+	return e
+}
+
+func (p *Pod) resolvePaths(dir string) {
+	resolve := func(path *string) {
+		if filepath.IsAbs(*path) {
+			*path = filepath.Clean(*path)
+		} else if *path != "" {
+			*path = filepath.Join(dir, *path)
+		}
+	}
+	for _, volume := range p.Volumes {
+		if volume.HostPath != nil {
+			resolve(&volume.HostPath.Path)
+		}
+	}
+	if profile := p.SecurityContext.SeccompProfile; profile != nil {
+		resolve(&profile.LocalhostProfile)
+	}
+	for _, app := range p.Apps {
+		resolve(&app.Rootfs)
+		if profile := app.SecurityContext.SeccompProfile; profile != nil {
+			resolve(&profile.LocalhostProfile)
+		}
+	}
+}
