@@ -1,0 +1,175 @@
+package image
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrInUse means that an image is held, as by a running pod.
+var ErrInUse = errors.New("is in use by a running pod")
+
+// A Removal says what went.
+type Removal struct {
+	Names  []string `json:"names"`
+	Images []string `json:"images"`
+	// Freed is the size of the files in the layers that went.
+	Freed int64 `json:"freed"`
+}
+
+// Remove takes a name away, and with its last name the image. Given an id, it
+// removes the image with all its names.
+func (s *Store) Remove(nameOrID string) (Removal, error) {
+	var removal Removal
+	if exists, err := s.checkFormat(); !exists {
+		return removal, cmp.Or(err, ErrNotFound)
+	}
+	err := s.locked(func() error {
+		target, err := s.identify(nameOrID)
+		if err != nil {
+			return err
+		}
+		aliases, err := s.aliases()
+		if err != nil {
+			return err
+		}
+		if given, _ := namesFor(target.ID, aliases); len(given) > 1 && slices.Contains(given, target.Name) {
+			removal.Names = []string{target.Name}
+			return os.Remove(s.aliasPath(target.Name))
+		}
+		if removal.Names, err = s.removeImage(target.ID); err == nil {
+			removal.Images = []string{target.ID}
+		}
+		return err
+	})
+	if err != nil {
+		return Removal{}, err
+	}
+	removal.Freed, err = s.sweep()
+	return removal, err
+}
+
+// Prune removes the images that have no name, or with all, every one, unless
+// they are in use. It also clears up after any podinit that was killed.
+func (s *Store) Prune(all bool) (Removal, error) {
+	var removal Removal
+	if exists, err := s.checkFormat(); !exists {
+		return removal, err
+	}
+	err := s.locked(func() error {
+		ids, idsErr := s.ids()
+		aliases, err := s.aliases()
+		if err = errors.Join(idsErr, err); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if given, _ := namesFor(id, aliases); len(given) > 0 && !all {
+				continue
+			}
+			if names, err := s.removeImage(id); err == nil {
+				removal.Names, removal.Images = append(removal.Names, names...), append(removal.Images, id)
+			} else if !errors.Is(err, ErrInUse) {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		removal.Freed, err = s.sweep()
+	}
+	return removal, err
+}
+
+// removeImage needs the store's lock, and leaves the layers to sweep.
+func (s *Store) removeImage(id string) (names []string, err error) {
+	lock, err := lockPath(s.recordPath(id), unix.LOCK_EX|unix.LOCK_NB)
+	switch {
+	case err == nil:
+		defer release(lock)
+	case errors.Is(err, unix.EWOULDBLOCK):
+		return nil, ErrInUse
+	case !errors.Is(err, os.ErrNotExist):
+		return nil, err
+	}
+	aliases, err := s.aliases()
+	if err != nil {
+		return nil, err
+	}
+	given, implied := namesFor(id, aliases)
+	for _, name := range slices.Concat(implied, given) {
+		if err := os.Remove(s.aliasPath(name)); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.RemoveAll(s.recordPath(id)); err != nil {
+		return nil, err
+	}
+	return given, syncDir(s.path(recordsDir))
+}
+
+// sweep deletes the layers of no image, and work that nobody is doing. The
+// slow part is done without the store's lock.
+func (s *Store) sweep() (freed int64, err error) {
+	var rubbish []string
+	err = s.locked(func() (err error) {
+		freed, err = s.discardUnusedLayers()
+		entries, listErr := os.ReadDir(s.path(tmpDir))
+		for _, entry := range entries {
+			if !entry.IsDir() {
+				_ = os.Remove(s.path(tmpDir, entry.Name()))
+			} else {
+				rubbish = append(rubbish, s.path(tmpDir, entry.Name()))
+			}
+		}
+		return errors.Join(err, listErr)
+	})
+	for _, path := range rubbish {
+		if lock, busy := lockPath(path, unix.LOCK_EX|unix.LOCK_NB); busy == nil {
+			err = errors.Join(err, os.RemoveAll(path))
+			release(lock)
+		}
+	}
+	return freed, err
+}
+
+func (s *Store) discardUnusedLayers() (freed int64, err error) {
+	records, damage := s.records()
+	if damage != nil {
+		// Any layer might belong to the image that cannot be read.
+		s.options.Warn(damage)
+		return 0, nil
+	}
+	used := map[string]bool{}
+	for _, r := range records {
+		for _, key := range r.Layers {
+			used[key] = true
+		}
+	}
+	entries, err := os.ReadDir(s.path(layersDir))
+	moved := false
+	for _, entry := range entries {
+		if used[entry.Name()] {
+			continue
+		}
+		lock, busy := lockPath(s.path(layersDir, entry.Name()), unix.LOCK_EX|unix.LOCK_NB)
+		if busy != nil {
+			continue
+		}
+		size, _ := readLayerSize(lock.Name())
+		if moveErr := os.Rename(lock.Name(), s.path(tmpDir, "old-"+rand.Text())); moveErr == nil {
+			freed, moved = freed+size.Bytes, true
+		} else {
+			err = errors.Join(err, moveErr)
+		}
+		release(lock)
+	}
+	if moved {
+		// After a crash, a half-deleted layer must not be found under its name.
+		err = errors.Join(err, syncDir(s.path(layersDir)))
+	}
+	return freed, err
+}
