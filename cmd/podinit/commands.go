@@ -7,6 +7,7 @@ func commands() []*cli.Command {
 		validateCommand(),
 		planCommand(),
 		simulateCommand(),
+		imageCommand(),
 		versionCommand(),
 	}
 }
