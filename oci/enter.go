@@ -99,7 +99,7 @@ func (p *Pod) changeRoot() error {
 	if err != nil {
 		return err
 	}
-	if err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID, "mode=755,size=16m"); err != nil {
+	if err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID|unix.MS_STRICTATIME, "mode=755,size=16m"); err != nil {
 		return fmt.Errorf("mount PID 1's root: %w", err)
 	}
 	root, err := mount.Open(p.host.Dir)

@@ -7,10 +7,12 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runc/libcontainer/configs/validate"
 	"github.com/opencontainers/runc/libcontainer/specconv"
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
@@ -44,7 +46,8 @@ type Pod struct {
 	proc       mount.Handle
 	null       *os.File
 	builders   chan struct{}
-	warnOfCopy sync.Once
+
+	warnOfCopy, warnOfReservation sync.Once
 }
 
 func (p *Pod) open(profiles []func() (profile, error)) (err error) {
@@ -54,6 +57,11 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 	}
 	if p.null, err = os.OpenFile("/dev/null", os.O_RDWR, 0); err != nil {
 		return err
+	}
+	// The cgroups library keeps the first handle that it opens, which would be
+	// of no use if it came from an app's short-lived mount namespace.
+	if p.host.Engine == Libcontainer {
+		_, _ = cgroups.ReadFile(cgroupDir, "cgroup.type")
 	}
 	if err := p.limit(); err != nil {
 		return fmt.Errorf("the pod's resources: %w", err)
@@ -88,7 +96,17 @@ func (p *Pod) limit() error {
 	if err := errors.Join(p.cgroup.Create(), p.cgroup.Delegate()); err != nil {
 		return err
 	}
-	return errors.Join(p.cgroup.Set(limits.Resources), top.Set(cgroup.Requests(limits.Resources)))
+	return errors.Join(p.setLimits(p.cgroup, limits.Resources), top.Set(cgroup.Requests(limits.Resources)))
+}
+
+func (p *Pod) setLimits(g cgroup.Group, r *cgroups.Resources) error {
+	err := g.Set(r)
+	if err == nil && r.MemoryReservation > 0 && g.IgnoresReservation() {
+		p.warnOfReservation.Do(func() {
+			logrus.Warn("resources.requests.memory has no effect: this kernel ignores soft limits on cgroup v1")
+		})
+	}
+	return err
 }
 
 // App returns the app with that index in the manifest.
@@ -166,7 +184,7 @@ func (a *App) prepareCgroup(b *blueprint) error {
 	if err := a.cgroup.Create(); err != nil {
 		return err
 	}
-	err := a.cgroup.Set(b.config.Cgroups.Resources)
+	err := a.pod.setLimits(a.cgroup, b.config.Cgroups.Resources)
 	a.ready = err == nil
 	return err
 }

@@ -257,7 +257,7 @@ func (p *Pod) Stderr() string { return p.stderr.String() }
 // Fatalf fails the test, and shows the end of podinit's output.
 func (p *Pod) Fatalf(format string, args ...any) {
 	p.t.Helper()
-	end := func(text string) string { return text[max(0, len(text)-4000):] }
+	end := func(text string) string { return text[max(0, len(text)-1500):] }
 	p.t.Fatalf("%s\n--- stdout\n%s--- stderr\n%s", fmt.Sprintf(format, args...), end(p.Stdout()), end(p.Stderr()))
 }
 
@@ -274,9 +274,16 @@ func (p *Pod) Contains(text string, parts ...string) {
 // Equal checks that two texts are the same.
 func (p *Pod) Equal(got, want string) {
 	p.t.Helper()
-	if got != want {
-		p.Fatalf("got\n%s\nwant\n%s", got, want)
+	if got == want {
+		return
 	}
+	gotLines, wantLines := strings.SplitAfter(got, "\n"), strings.SplitAfter(want, "\n")
+	line := 0
+	for line < min(len(gotLines), len(wantLines))-1 && gotLines[line] == wantLines[line] {
+		line++
+	}
+	from := func(lines []string) string { return strings.Join(lines[line:min(line+8, len(lines))], "") }
+	p.Fatalf("from line %d, got\n%q\nwant\n%q", line+1, from(gotLines), from(wantLines))
 }
 
 type lockedBuffer struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strconv"
+	"strings"
 
 	"github.com/opencontainers/cgroups"
 	_ "github.com/opencontainers/cgroups/devices" // sets cgroups.DevicesSetV2
@@ -120,4 +121,16 @@ func (g Group) OOMKills() int {
 // has to be set on its ancestors too.
 func Requests(r *cgroups.Resources) *cgroups.Resources {
 	return &cgroups.Resources{MemoryReservation: r.MemoryReservation, CpuShares: r.CpuShares, CpuWeight: r.CpuWeight}
+}
+
+// IgnoresReservation reports, after a Set with one, whether the kernel took the
+// v1 soft limit and dropped it, as recent ones do.
+func (g Group) IgnoresReservation() bool {
+	d := g.with(Memory)
+	if d.V2 {
+		return false
+	}
+	text, _ := d.read("memory.soft_limit_in_bytes")
+	limit, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return limit > 1<<62
 }

@@ -1,0 +1,145 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"podinit/internal/podtest"
+)
+
+// Tests named TestCgroup… run on this machine, and again on cgroup v2 under QEMU.
+
+func TestUnderCgroupV2(t *testing.T) {
+	t.Parallel()
+	podtest.Need(t, "qemu-system-x86_64", "cpio", "apt-get")
+	if runtime.GOARCH != "amd64" {
+		podtest.Missing(t, "an x86-64 machine")
+	}
+	tree := t.TempDir()
+	build := exec.Command("go", "test", "-c", "-ldflags=-s", "-o", filepath.Join(tree, "e2e.test"), ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	for _, cmd := range []*exec.Cmd{build, exec.Command("cp", "-a", podtest.Binary(t), podtest.Rootfs(t), tree)} {
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", cmd, err, out)
+		}
+	}
+	// As on a systemd host, the tests start in a leaf with no controllers turned on.
+	out, err := exec.Command(podtest.Project(t, "scripts/vm.sh"), tree, `
+		mkdir -p /sys/fs/cgroup/slice/shell && echo $$ >/sys/fs/cgroup/slice/shell/cgroup.procs &&
+		CI=true `+podtest.FilesVariable+`=/files /files/e2e.test -test.v -test.parallel 2 -test.run '^TestCgroup|^TestCrashedAppsChildren|^TestPodHasItsOwn|^TestHooksRun'`).CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "--- PASS: TestCgroupLimitsAreSet") {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func TestCgroupLimitsAreSet(t *testing.T) {
+	bothEngines(t, func(t *testing.T, engine string) {
+		files, want := "memory/memory.limit_in_bytes memory/memory.soft_limit_in_bytes cpu/cpu.shares cpu/cpu.cfs_quota_us pids/pids.max",
+			"67108864\n33554432\n256\n50000\n77\n"
+		if onlyCgroupV2() {
+			files, want = "memory.max memory.low memory.swap.max memory.oom.group cpu.weight cpu.max pids.max", "67108864\n33554432\n0\n1\n35\n50000 100000\n77\n"
+		}
+		// The leftover process has the first run's cgroup killed and made anew.
+		p := podtest.Run(t, 1, `
+apps:
+- <<: *app
+  name: a
+  onFailure: restart
+  maxRestarts: 1
+  resources: {limits: {memory: 64Mi, cpu: 500m, pids: 77}, requests: {memory: 32Mi, cpu: 250m}}
+  command: [sh, -c, 'cd /sys/fs/cgroup; cat `+files+`; for f in `+files+`; do echo 9999 2>/dev/null >$f && echo raised $f; done; sleep 999 & exit 1']`, engine)
+		if strings.Contains(p.Stderr(), "warning: resources.requests.memory has no effect") {
+			want = strings.Replace(want, "33554432", "9223372036854771712", 1)
+		}
+		p.Equal(p.Stdout(), want+want)
+	})
+}
+
+func TestCgroupOOMIsToldFromSIGKILL(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 137, `
+backoff: {initialSeconds: 0}
+apps:
+- {<<: *app, name: hog, resources: {limits: {memory: 32Mi}}, onFailure: restart, maxRestarts: 4, command: [payload, eat, "200"]}
+- {<<: *app, name: shot, resources: {limits: {memory: 32Mi}}, command: [sh, -c, 'kill -9 $$$$']}`)
+	for _, e := range p.Events("exited") {
+		p.Equal(fmt.Sprint(e.Reason, *e.ExitCode), map[string]string{"hog": "OOMKilled137", "shot": "Error137"}[e.App])
+	}
+	p.Contains(p.Read("termination-log"), "5 runs: out of memory (limit 32Mi)")
+}
+
+func TestCgroupPodLimitsBindAllAppsButNotPid1(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 137, `
+resources: {limits: {memory: 32Mi, pids: 16}}
+apps:
+- {<<: *app, name: forker, role: init, command: [sh, -c, '(while :; do sleep 999 & echo x >>/v/forks; done) 2>/dev/null; exit 0']}
+- {<<: *app, name: hog, command: [payload, eat, "200"]}`)
+	p.Equal(p.Read("v/forks"), strings.Repeat("x\n", 14))
+	p.Contains(p.Stderr(), "out of memory (the pod's limit is 32Mi)")
+}
+
+func TestCgroupForkBombIsCleanedUp(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 1, `
+apps:
+- <<: *app
+  name: bomb
+  onFailure: restart
+  maxRestarts: 2
+  resources: {limits: {pids: 64}}
+  command: [sh, -c, 'f() { while :; do (f &); done; }; (f &) 2>/dev/null; read -t 0.3 x </dev/ptmx; exit 1']`)
+	p.Equal(fmt.Sprint(p.App("bomb").RestartCount), "2")
+}
+
+func TestCgroupDevicesAreRestricted(t *testing.T) {
+	bothEngines(t, func(t *testing.T, engine string) {
+		// 1:11 is the kernel's log, which is only opened here.
+		p := podtest.Run(t, 0, `
+x-try: &try [sh, -c, 'mknod /dev/k c 1 11; head -c1 /dev/zero | wc -c; (: >/dev/k) 2>/dev/null && echo opened || echo refused']
+apps:
+- {<<: *app, name: plain, command: *try}
+- {<<: *app, name: privileged, command: *try, securityContext: {privileged: true}}`, engine)
+		p.Equal(linesOf(p.Stdout(), "plain")+linesOf(p.Stdout(), "privileged"), "1\nrefused\n1\nopened\n")
+	})
+}
+
+func TestCgroupAppsDoNotInheritPid1sOOMScore(t *testing.T) {
+	bothEngines(t, func(t *testing.T, engine string) {
+		p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'cat /proc/self/oom_score_adj >/v/score; touch /v/up; exec sleep 999']}]`, engine)
+		p.Wrap(`echo 100 >/proc/self/oom_score_adj; (echo -1 >/proc/self/oom_score_adj) 2>/dev/null && touch may-lower; exec "$@"`)
+		p.Start().AwaitFile("v/up")
+		p.Equal(p.Read("v/score")+procFile(p.Init(), "oom_score_adj"), "100\n"+map[bool]string{true: "-999\n", false: "100\n"}[p.Exists("may-lower")])
+	})
+}
+
+func TestCgroupLimitWithoutItsControllerIsRefused(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"], resources: {limits: {memory: 64Mi}}}]`)
+	hide := "umount /sys/fs/cgroup/memory"
+	if onlyCgroupV2() {
+		// A container's view: the root of the mount is a cgroup with processes.
+		hide = `mount --bind /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup) /sys/fs/cgroup && mount -o remount,bind,ro /sys/fs/cgroup`
+	}
+	p.Wrap(`exec unshare -m sh -c '` + hide + ` && exec "$@"' sh "$@"`)
+	p.Start().Ends(125).Contains(p.Stderr(), `app "a": resources.limits.memory cannot be enforced: the memory cgroup controller is not available`)
+}
+
+func TestCgroupV1AloneStillCleansUp(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `
+apps:
+- <<: *app
+  name: a
+  onFailure: restart
+  maxRestarts: 3
+  command: [sh, -c, 'ps -o args | grep -c "^sleep"; for i in 1 2 3; do setsid sleep 999 & done; sleep 0.1; exit 1']`)
+	// On a v2 machine there is nothing to take away, and this tests v2.
+	p.Wrap(`exec unshare -m sh -c 'umount /sys/fs/cgroup/unified 2>/dev/null; exec "$@"' sh "$@"`)
+	p.Equal(p.Start().Ends(1).Stdout(), "0\n0\n0\n0\n")
+}

@@ -1,0 +1,2 @@
+// Package e2e tests the real binary in real namespaces and cgroups.
+package e2e

@@ -1,0 +1,244 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"podinit/internal/podtest"
+)
+
+func TestAppGetsNoStrayDescriptorAndItsOwnStdio(t *testing.T) {
+	bothEngines(t, func(t *testing.T, engine string) {
+		p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sleep, "999"]}]`, engine)
+		p.Wrap(`exec "$@" 7<"$PWD"`)
+		p.Start().Await("the app", func() bool { return running(p, "a", "sleep", "999") == 1 })
+		targets := func(pid int) (links []string) {
+			dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range entries {
+				link, _ := os.Readlink(dir + entry.Name())
+				links = append(links, link)
+			}
+			return links
+		}
+		app, launcher := targets(processes(p, "a")[0]), strings.Join(targets(p.Cmd.Process.Pid), "\n")
+		if len(app) != 3 || strings.Contains(launcher, app[1]) || strings.Contains(launcher, app[2]) {
+			p.Fatalf("the app holds %q, and the launcher %q", app, launcher)
+		}
+		if held := strings.Join(targets(p.Init()), "\n") + "\n"; strings.Contains(held, p.Dir+"\n") {
+			p.Fatalf("PID 1 holds %q", held)
+		}
+	})
+}
+
+func TestWorkingDirCannotFollowAMagicLink(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `
+shareProcessNamespace: true
+apps: [{<<: *app, name: a, workingDir: /v/link, securityContext: {privileged: true}, command: [ls]}]`)
+	p.Must(os.Symlink("/proc/1/root", p.Path("v/link")))
+	p.Start().Ends(125).Contains(p.App("a").State.Terminated.Message, "workingDir /v/link")
+}
+
+func TestBinaryCannotBeOverwrittenThroughProc(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sleep, "999"]}]`)
+	p.Must(os.Mkdir(p.Path("bin"), 0o755), exec.Command("cp", p.Cmd.Path, p.Path("bin/podinit")).Run())
+	p.Cmd.Path = p.Path("bin/podinit")
+	original := p.Read("bin/podinit")
+	// A handle outlives the process, and with it the ban on writing to a running program.
+	handle, err := os.Open("/proc/" + strconv.Itoa(p.Start().Init()) + "/exe")
+	p.Must(err)
+	defer func() { _ = handle.Close() }()
+	p.AwaitEvent("started", "a", 1)
+	p.Stop(143)
+	err = os.WriteFile(fmt.Sprintf("/proc/self/fd/%d", handle.Fd()), []byte("#!/bin/false\n"), 0)
+	if err == nil || p.Read("bin/podinit") != original {
+		t.Errorf("the binary was overwritten (error %v)", err)
+	}
+}
+
+func TestSiblingCannotRedirectAMount(t *testing.T) {
+	t.Parallel()
+	// In PID 1's root, the link would lead to the canary.
+	p := podtest.New(t, `
+backoff: {initialSeconds: 0}
+volumes: [{name: v, hostPath: {path: v}}, {name: secret, hostPath: {path: secret}}, {name: e, emptyDir: {}}]
+apps:
+- {<<: *app, name: swapper, role: sidecar, command: [payload, swap, /v/dir, /v/link], resources: {limits: {cpu: 300m}}}
+- name: victim
+  rootfs: fs
+  onExit: restart
+  maxRestarts: 500
+  volumeMounts: [{name: v, mountPath: /v}, {name: v, mountPath: /sub, subPath: dir}, {name: e, mountPath: /v/dir/point}]
+  command: [ls, /sub]`, "-q")
+	p.Write("secret/canary", "")
+	p.Write("v/dir/honest", "")
+	p.Must(os.Symlink("/volumes/secret", p.Path("v/link")))
+	p.Start().Wait()
+	p.Contains(p.Stdout(), "honest")
+	entries, err := os.ReadDir(p.Path("secret"))
+	if p.Must(err); strings.Contains(p.Stdout(), "canary") || len(entries) != 1 {
+		p.Fatalf("the link was followed out of the volume; the secret holds %v", entries)
+	}
+}
+
+func TestImagesSymlinksCannotMoveKernelFilesystems(t *testing.T) {
+	t.Parallel()
+	for link, c := range map[string]struct{ target, refusal string }{
+		"dev":  {"/v", "mount /dev: it is a symbolic link"},
+		"proc": {"tmp", "mount /proc: it is a symbolic link"},
+		"sys":  {"/tmp", "mount /sys: it is a symbolic link"},
+		"v":    {"/proc/sys", "mount /v: it leads into /proc"},
+	} {
+		for _, shared := range []bool{true, false} {
+			p := podtest.New(t, fmt.Sprintf("shareProcessNamespace: %t\napps: [{<<: *app, name: a, command: [sh, -c, 'ls /proc/sys']}]", shared))
+			p.OwnRootfs()
+			p.Must(os.RemoveAll(p.Path("fs/"+link)), os.Symlink(c.target, p.Path("fs/"+link)))
+			// In a pid namespace of its own the app's /proc comes last, and covers the mount.
+			if p.Start(); link == "v" && !shared {
+				p.Ends(0).Contains(p.Stdout(), "kernel\n")
+			} else {
+				p.Ends(125).Contains(p.App("a").State.Terminated.Message, c.refusal)
+			}
+		}
+	}
+}
+
+func TestMasksDoNotTrustTheImagesDev(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'stat -Lc %t,%T /dev/null /proc/timer_list; ls /sys/firmware; stat -fc %T /dev/pts; cat /etc/hostname']}]`)
+	p.OwnRootfs()
+	p.Write("canary", "untouched")
+	p.Must(os.Symlink("/proc/version", p.Path("fs/dev/null")), os.Symlink("/tmp", p.Path("fs/dev/pts")), os.Symlink(p.Path("canary"), p.Path("fs/etc/hostname")))
+	p.Contains(p.Start().Ends(0).Stdout(), "1,3\n1,3\ndevpts\n"+p.Name+"\n")
+	p.Equal(p.Read("canary"), "untouched")
+}
+
+func TestAccountFilesCannotHangAStart(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"]}]`)
+	p.OwnRootfs()
+	p.Must(os.Remove(p.Path("fs/etc/passwd")), syscall.Mkfifo(p.Path("fs/etc/passwd"), 0o644))
+	p.Start().Ends(125).Contains(p.Stderr(), "read /etc/passwd: not a regular file")
+}
+
+func TestSiblingSeesNoHalfStartedProcess(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, `
+backoff: {initialSeconds: 0}
+apps:
+- {<<: *app, name: snoop, role: sidecar, command: [payload, snoop], resources: {limits: {cpu: 500m}}}
+- {<<: *app, name: a, onExit: restart, maxRestarts: 500, command: ["true"]}`, "-q")
+	p.Equal(fmt.Sprint(p.Count("started", "a"), p.Count("started", "snoop"), p.Stdout()), "501 1")
+}
+
+func TestTerminationFileIsBoundedAndEscaped(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 1, `
+apps:
+- {<<: *app, name: flood, command: [sh, -c, 'yes | head -c 1073741824 >/dev/termination-log; wc -c </dev/termination-log; exit 1']}
+- {<<: *app, name: escapes, command: [sh, -c, 'printf "\033[2Jx\npod ok succeeded" >/dev/termination-log; exit 1']}
+- <<: *app
+  name: swapped
+  securityContext: {capabilities: {add: [SYS_ADMIN]}}
+  terminationMessagePolicy: File
+  command: [sh, -c, 'umount /dev/termination-log && rm /dev/termination-log && mkfifo /dev/termination-log; exit 1']`)
+	p.Equal(linesOf(p.Stdout(), "flood"), "1048576\n")
+	p.Equal(p.App("swapped").State.Terminated.Message, "")
+	p.Contains(p.Stderr(), `| \x1b[2Jx`, "| pod ok succeeded")
+}
+
+func TestFileCapabilitiesGrantNothingExtra(t *testing.T) {
+	t.Parallel()
+	podtest.Need(t, "setcap")
+	p := podtest.New(t, `
+apps:
+- {<<: *app, name: inheritable, securityContext: {runAsUser: 101}, command: [/i/grep, CapPrm, /proc/self/status]}
+- {<<: *app, name: permitted, securityContext: {runAsUser: 101}, command: [/p/grep, CapPrm, /proc/self/status]}
+- {<<: *app, name: barred, securityContext: {runAsUser: 101, allowPrivilegeEscalation: false}, command: [/p/grep, CapPrm, /proc/self/status]}`)
+	p.OwnRootfs()
+	output(p, exec.Command("sh", "-ec", `cd "$0"; for f in i p; do mkdir $f; cp bin/busybox $f/grep; setcap cap_net_raw=$f $f/grep; done`, p.Path("fs")))
+	p.Start().Ends(0)
+	for app, want := range map[string]string{"inheritable": "0000", "permitted": "2000", "barred": "0000"} {
+		p.Equal(linesOf(p.Stdout(), app), "CapPrm:\t000000000000"+want+"\n")
+	}
+}
+
+func TestProbeOutputIsBounded(t *testing.T) {
+	t.Parallel()
+	p := podtest.Start(t, `
+apps:
+- <<: *app
+  name: a
+  command: [sleep, "999"]
+  readinessProbe: {exec: {command: [dd, if=/dev/zero, bs=1M, count=1024]}, initialDelaySeconds: 0.3, timeoutSeconds: 100}`)
+	p.AwaitEvent("started", "a", 1)
+	before := p.InitStatus("VmRSS")
+	p.AwaitEvent("ready", "a", 1)
+	if grown := p.InitStatus("VmRSS") - before; grown > 8<<10 {
+		t.Errorf("PID 1 grew by %d kB", grown)
+	}
+}
+
+func TestPid1IsClosedToApps(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, `
+x-try: &try
+- sh
+- -c
+- |
+  exec 2>/dev/null
+  grep -q podinit /proc/1/comm /proc/1/cmdline && echo visible
+  [ $$$$ = 1 ] && exit
+  for f in root/etc fd exe environ mountinfo; do ls -L /proc/1/$f >/dev/null && echo opened $f; done
+  echo 1000 >/proc/1/oom_score_adj && echo raised
+  payload trace-init | grep -v "not permitted"
+  true
+apps:
+- {<<: *app, name: root, command: *try}
+- {<<: *app, name: bare, command: *try, securityContext: {capabilities: {drop: [ALL]}}}
+- {<<: *app, name: user, command: *try, securityContext: {runAsUser: 101}}
+- {<<: *app, name: tracer, command: [sh, -c, 'cat /proc/1/comm; true'], securityContext: {capabilities: {add: [SYS_PTRACE]}}}
+- {<<: *app, name: all, command: [sh, -c, 'cat /proc/1/comm; true'], securityContext: {capabilities: {add: [ALL]}}}`)
+	p.Equal(fmt.Sprint(strings.Count(p.Stdout(), "\n"), linesOf(p.Stdout(), "tracer"), linesOf(p.Stdout(), "all")), "2sh\nsh\n")
+}
+
+func TestNoSignalFromAnAppKillsPid1(t *testing.T) {
+	t.Parallel()
+	podtest.Run(t, 0, `
+apps:
+- {<<: *app, name: sender, role: init, command: [payload, signal-init]}
+- {<<: *app, name: after, command: [sh, -c, 'sleep 0.1'], onFailure: restart}`)
+}
+
+func TestSignalNeverReachesARecycledPid(t *testing.T) {
+	t.Parallel()
+	p := podtest.Start(t, `
+apps:
+- {<<: *app, name: gone, command: [sh, -c, 'echo $$$$ >/v/pid']}
+- <<: *app
+  name: recycler
+  role: sidecar
+  securityContext: {privileged: true}
+  command:
+  - sh
+  - -c
+  - |
+    until [ -e /v/go ]; do sleep 0.05; done
+    old=$(cat /v/pid)
+    until [ "$!" = $old ]; do echo $((old - 1)) >/proc/sys/kernel/ns_last_pid; sleep 999 & done
+    touch /v/recycled; wait $old; touch /v/hit
+- {<<: *app, name: stays, command: [sh, -c, 'trap "touch /v/got" USR1; touch /v/up; IDLE']}`)
+	p.AwaitEvent("exited", "gone", 1)
+	p.Write("v/go", "")
+	p.AwaitFile("v/recycled", "v/up")
+	p.Signal(syscall.SIGUSR1)
+	p.AwaitFile("v/got")
+	p.Equal(fmt.Sprint(p.Exists("v/hit")), "false")
+}

@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/podtest"
+)
+
+const twoVoices = `
+apps:
+- {<<: *app, name: a, role: init, command: [sh, -c, 'echo out; echo err >&2; printf unended']}
+- {<<: *app, name: long, command: [sh, -c, 'printf "\\377\"\n"; exit 1']}`
+
+func TestPrefixAndRawLogs(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 1, twoVoices)
+	p.Equal(p.Stdout(), "a    | out\na    | unended\nlong | \xff\"\n")
+	p.Contains(p.Stderr(), "a    | err\npodinit: long exited with code 1")
+	p = podtest.Run(t, 1, twoVoices, "--log-format=raw", "-q")
+	p.Equal(p.Stdout(), "out\nunended\xff\"\n")
+	p.Equal(p.Stderr(), "err\n"+p.Read("termination-log"))
+}
+
+func TestJSONLogs(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 1, twoVoices, "--log-format=json")
+	var seen []string
+	for line := range strings.Lines(p.Stdout() + p.Stderr()) {
+		var entry struct{ Time, App, Stream, Level, Message string }
+		p.Must(json.Unmarshal([]byte(line), &entry))
+		if entry.Level != "" {
+			entry.Message = ""
+		}
+		p.Contains(entry.Time, "T")
+		seen = append(seen, strings.TrimSpace(strings.Join([]string{entry.App, entry.Stream, entry.Level + entry.Message}, " ")))
+	}
+	p.Equal(strings.Join(seen, "|"), "a stdout out|a stdout unended|long stdout \ufffd\"|a stderr err|info|error")
+}
+
+func TestLongLinesAreSplitBetweenCharacters(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, `apps: [{<<: *app, name: a, command: [sh, -c, 'yes € | head -n 20000 | tr -d "\n"; echo']}]`, "--log-format=json")
+	whole, partials := "", ""
+	for line := range strings.Lines(p.Stdout()) {
+		var entry struct {
+			Message string
+			Partial bool
+		}
+		p.Must(json.Unmarshal([]byte(line), &entry))
+		whole, partials = whole+entry.Message, fmt.Sprint(partials, entry.Partial, " ")
+	}
+	p.Equal(fmt.Sprint(partials, whole == strings.Repeat("€", 20000)), "true true true false true")
+}
+
+func TestColourOnlyOnATerminal(t *testing.T) {
+	t.Parallel()
+	for noColour, want := range map[string]string{"": "\x1b[36ma    | \x1b[0mout", "1": "a    | out"} {
+		p := podtest.New(t, twoVoices)
+		master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+		p.Must(err, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+		number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
+		p.Must(err)
+		terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
+		p.Must(err)
+		p.Cmd.Stdout, p.Cmd.Env = terminal, append(os.Environ(), "TERM=xterm", "NO_COLOR="+noColour)
+		p.Start().Ends(1).Must(terminal.Close())
+		shown, _ := io.ReadAll(master)
+		p.Must(master.Close())
+		p.Equal(strings.Split(string(shown), "\r\n")[0], want)
+		p.Contains(p.Stderr(), "a    | err\npodinit: ")
+	}
+}
+
+// stalled starts a pod whose stdout nobody reads yet.
+func stalled(p *podtest.Pod) (reader *os.File) {
+	reader, writer, err := os.Pipe()
+	p.Must(err)
+	p.Cmd.Stdout = writer
+	p.Start().Must(writer.Close())
+	return reader
+}
+
+func TestStalledReaderSlowsOnlyTheWriter(t *testing.T) {
+	t.Parallel()
+	const lines = 2_000_000
+	p := podtest.New(t, fmt.Sprintf(`
+backoff: {initialSeconds: 0}
+apps:
+- {<<: *app, name: writer, command: [sh, -c, 'seq %d; touch /v/done']}
+- {<<: *app, name: looper, onExit: restart, maxRestarts: 100, command: [sh, -c, 'sleep 0.01']}`, lines), "--log-format=raw")
+	reader := stalled(p)
+	p.AwaitEvent("gaveUp", "looper", 1)
+	if held := p.InitStatus("RssAnon"); p.Exists("v/done") || held > 10<<10 {
+		p.Fatalf("the writer was not held back; PID 1 holds %d kB", held)
+	}
+	count := 0
+	for scanner := bufio.NewScanner(reader); scanner.Scan(); {
+		count++
+		p.Equal(scanner.Text(), strconv.Itoa(count))
+	}
+	p.Ends(0).Equal(strconv.Itoa(count), strconv.Itoa(lines))
+}
+
+func TestStalledReaderDoesNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'head -c 150000 /dev/zero; touch /v/full; exec yes']}]`, "--grace=1")
+	reader := stalled(p)
+	p.AwaitFile("v/full")
+	p.Stop(143).Must(reader.Close())
+}
+
+func TestPodRunsOnWhenStdoutIsClosed(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'seq 200000; touch /v/done; IDLE']}]`)
+	p.Must(stalled(p).Close())
+	p.AwaitFile("v/done")
+	p.Signal(syscall.SIGTERM)
+	p.Ends(143)
+}
