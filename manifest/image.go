@@ -28,6 +28,15 @@ type Image struct {
 // signal are final. The error is a Problems.
 func (p *Pod) UseImages(images map[string]*Image) error {
 	v := &validator{findings: &findings{}, pod: p}
+	if p.withImages != nil {
+		finished := p.withImages(v.findings, images)
+		if len(v.errors) > 0 {
+			return v.errors.sorted()
+		}
+		for i, app := range finished.Apps {
+			*p.Apps[i] = *app
+		}
+	}
 	for _, app := range p.Apps {
 		switch image := images[app.Image]; {
 		case app.Image == "":
@@ -44,6 +53,10 @@ func (p *Pod) UseImages(images map[string]*Image) error {
 }
 
 func (v *validator) useImage(a *App, image *Image) {
+	// An `app` section, the pod manifest's or the image's, says all of how to run an appc app.
+	if v.pod.Dialect == Appc && a.SecurityContext.User != "" {
+		image = &Image{ID: image.ID, Name: image.Name, Layers: image.Layers, AppcManifest: image.AppcManifest}
+	}
 	a.Resolved = image
 	if argv := a.Argv(); len(argv) == 0 || argv[0] == "" {
 		v.errorf(a.at.field("command"), "is required, since image %s names no program to run", a.Image)

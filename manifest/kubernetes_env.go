@@ -8,19 +8,6 @@ import (
 	"unicode/utf8"
 )
 
-func (r *podReader) flag(at place) bool { return at.written() && r.boolean(at) }
-
-// isMap reports whether a map is written there, and anything else as an error.
-func (d *decoder) isMap(at place) bool { return at.written() && d.expect(at, mapKind, "a map") }
-
-// maps returns the items of a list of maps, and reports anything else.
-func (d *decoder) maps(at place) []place {
-	if !at.written() || !d.expect(at, listKind, "a list") {
-		return nil
-	}
-	return slices.DeleteFunc(at.items(), func(item place) bool { return !d.expect(item, mapKind, "a map") })
-}
-
 // oneSource returns the one of the names that the map holds, and its value.
 func (r *podReader) oneSource(at place, names ...string) (string, place) {
 	if !r.thinned[at.path] {

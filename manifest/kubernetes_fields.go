@@ -52,7 +52,7 @@ func podFields() []fieldSection {
 		sectionOf[ResourceList]("ResourceList",
 			honour("cpu memory", ""),
 			lack("ephemeral-storage", "use of the disk is not limited").warning(),
-			lack("hugepages-64Ki hugepages-2Mi hugepages-32Mi hugepages-1Gi */*", "podinit hands out no huge pages or devices")),
+			lack("hugepages-64Ki hugepages-2Mi hugepages-32Mi hugepages-1Gi */*", "podinit hands out no huge pages or devices").unless("0")),
 	}
 }
 

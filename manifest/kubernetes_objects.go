@@ -125,14 +125,6 @@ func (s *screen) readData(o *object) {
 	o.broken = len(s.errors) > 0
 }
 
-// textOrEmpty reads null as "", as the API server does in a map of strings.
-func (d *decoder) textOrEmpty(at place) string {
-	if !at.written() {
-		return ""
-	}
-	return d.literal(at)
-}
-
 func (d *decoder) eachKey(at place, visit func(key string, value place)) {
 	if !at.written() {
 		return

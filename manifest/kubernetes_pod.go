@@ -70,6 +70,7 @@ func (r *podReader) read() bool {
 		return false
 	}
 
+	r.irrelevant = append(r.irrelevant, r.expandBundles(r.self.in, spec, containerPlaces(spec), r.lenient)...)
 	r.pod = r.decoder.pod(spec)
 	r.pod.Dialect = Kubernetes
 	r.readMetadata(metadata)
@@ -112,8 +113,7 @@ func (r *podReader) dropAPIAccess(spec place) {
 
 // dropRepeatedHostPorts takes out each hostPort that the host's network already grants.
 func (r *podReader) dropRepeatedHostPorts(spec place) {
-	hostNetwork := spec.field("hostNetwork")
-	if !*firstSet(r.opts.HostNetwork, new(hostNetwork.written() && !hostNetwork.node.isZero())) {
+	if !usesHostNetwork(spec, r.opts) {
 		return
 	}
 	for _, container := range containerPlaces(spec) {
@@ -194,7 +194,7 @@ func (r *podReader) readContainers(spec place) {
 			app.Role = cmp.Or(app.Role, Init)
 		}
 		r.pod.Apps = append(r.pod.Apps, app)
-		if app.Image == "" && app.Rootfs == "" && app.Bundle == "" && !r.doubtful(app.at, "rootfs", "bundle") {
+		if app.Image == "" && app.Rootfs == "" && !r.doubtful(app.at, "rootfs", "bundle") {
 			r.unreadablef(app.at.field("image"), "is required")
 		}
 		if s := &app.SecurityContext; s.Privileged && len(s.Capabilities.Drop) > 0 {

@@ -21,6 +21,8 @@ type Options struct {
 	Lenient bool
 	// Machine is what the downward API reports of the node.
 	Machine Machine
+	// Warn, if set, gets the warnings that only UseImages can find.
+	Warn func(Problem)
 
 	// Each of these replaces the manifest's value when it is set.
 	Name        string
@@ -114,15 +116,17 @@ func compile(f *findings, candidates, all []*input, opts Options) *Pod {
 	case opts.Workload != "":
 		f.errorf(in.root, "--workload chooses among Kubernetes objects, and this file has none")
 		return nil
-	case in.format != nativeFormat:
-		f.errorf(in.root, "appc manifests and OCI bundles are not supported")
-		return nil
+	case in.format == appcFormat:
+		return compileAppc(f, in, opts)
+	case in.format == bundleFormat:
+		return compileBundle(f, in, opts)
 	}
 	// Keys that start with x- are a place to keep YAML anchors, as in Compose.
 	in.root.node.entries = slices.DeleteFunc(in.root.node.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
 	d := newDecoder(f)
+	irrelevant := d.expandBundles(in, in.root, in.root.field("apps").items(), opts.Lenient)
 	pod := d.pod(in.root)
-	if pod.prepare(d, in, opts) {
+	if pod.Irrelevant = irrelevant; pod.prepare(d, in, opts) {
 		pod.complete(f, in, opts, func() {})
 	}
 	return pod

@@ -25,10 +25,20 @@ func loadWith(t failer, text string, opts Options) *Pod {
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text)
 	}
+	pod.UID = "" // It is random, and would keep equal pods from comparing so.
 	return pod
 }
 
 func inMemory(file string) Options { return Options{File: file, Dir: "/pods", SkipFiles: true} }
+
+// inTestdata can read the bundle that the full sample names.
+func inTestdata(t failer, file string) Options {
+	dir, err := filepath.Abs("testdata")
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return Options{File: file, Dir: dir, SkipFiles: true}
+}
 
 func load(t failer, text string) *Pod {
 	t.Helper()
@@ -59,7 +69,7 @@ func expectJSON[T any](t failer, value T, want string) {
 
 func expectProblem(t *testing.T, text, file, want string) {
 	t.Helper()
-	_, _, err := Load(strings.NewReader(text), inMemory(file))
+	_, _, err := Load(strings.NewReader(text), inTestdata(t, file))
 	if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %.300v, want one problem with %q", err, want)
 	}
@@ -85,6 +95,7 @@ func TestJSONAndYAMLGiveTheSamePod(t *testing.T) {
 		if err != nil || len(warnings) > 0 {
 			t.Fatalf("errors: %v\nwarnings: %v", err, warnings)
 		}
+		pod.UID = ""
 		pods = append(pods, toJSON(t, pod))
 	}
 	if pods[0] != pods[1] {
@@ -113,13 +124,13 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 	}
 	for _, file := range []string{"full.json", "full.yaml"} {
 		text := readFile(t, "testdata/"+file)
-		want := toJSON(t, loadWith(t, text, inMemory(file)))
+		want := toJSON(t, loadWith(t, text, inTestdata(t, file)))
 		faulty := strings.Replace(text, "workingDir", "workinDir", 1)
-		_, _, wantErr := Load(strings.NewReader(faulty), inMemory(file))
+		_, _, wantErr := Load(strings.NewReader(faulty), inTestdata(t, file))
 		for name, form := range forms {
 			t.Run(file+"/"+name, func(t *testing.T) {
-				expectJSON(t, loadWith(t, form(text), inMemory(file)), want)
-				expectJSON(t, loadWith(t, form(text), inMemory("stdin")), want)
+				expectJSON(t, loadWith(t, form(text), inTestdata(t, file)), want)
+				expectJSON(t, loadWith(t, form(text), inTestdata(t, "stdin")), want)
 				if name != "blank lines" {
 					expectProblem(t, form(faulty), file, wantErr.Error())
 				}
@@ -254,7 +265,7 @@ apps:
 	opts := inMemory("pod.yaml")
 	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", OnAnyFailure, new(0), true, new(false)
 	opts.MaxBackoff, opts.Grace, opts.Timeout = new(Seconds(2)), new(Seconds(3)), new(Seconds(4))
-	opts.Env = Env{{"NEW", "first"}, {"HOST", "$(NEW)$$"}, {"LAST", ""}, {"NEW", "n"}}
+	opts.Env = Env{{Name: "NEW", Value: "first"}, {Name: "HOST", Value: "$(NEW)$$"}, {Name: "LAST", Value: ""}, {Name: "NEW", Value: "n"}}
 	pod, warnings, err := Load(strings.NewReader(text), opts)
 	if err != nil {
 		t.Fatal(err)
@@ -265,15 +276,15 @@ apps:
 	expectJSON(t, b.Environ(), `["NEW=n","HOST=$(NEW)$$","LAST="]`)
 	expectJSON(t, []*Seconds{a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds}, `[3,1]`)
 	expectJSON(t, b.Backoff, `{"initialSeconds":1,"maxSeconds":2,"resetSeconds":60}`)
-	pod.Apps = nil
-	expectJSON(t, pod, `{"version":1,"name":"flag","exitPolicy":"onAnyFailure","restartPolicy":"Always","maxRestarts":0,"withinSeconds":60,`+
+	pod.Apps, pod.UID = nil, ""
+	expectJSON(t, pod, `{"version":1,"name":"flag","namespace":"default","exitPolicy":"onAnyFailure","restartPolicy":"Always","maxRestarts":0,"withinSeconds":60,`+
 		`"backoff":{"initialSeconds":2,"maxSeconds":2,"resetSeconds":60},"holdOnFailure":true,"terminationGracePeriodSeconds":3,`+
 		`"activeDeadlineSeconds":4,"hostname":"flag","shareProcessNamespace":true,"apps":null}`)
 }
 
 func TestAddedVariablesDoNotMovePositions(t *testing.T) {
 	opts := inMemory("pod.yaml")
-	opts.Env = Env{{"NEW", "1"}}
+	opts.Env = Env{{Name: "NEW", Value: "1"}}
 	_, _, err := Load(strings.NewReader("apps: [{name: a, command: [run], env: [{value: 1}, {name: B}]}]"), opts)
 	expectJSON(t, fmt.Sprint(err), `"pod.yaml:1:40: apps[0].env[0].name: a variable needs a name"`)
 }

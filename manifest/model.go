@@ -47,6 +47,8 @@ type Pod struct {
 	Irrelevant []string `json:"-" manifest:"internal"`
 
 	at place
+	// withImages reads an appc pod again, with what its images say of its apps.
+	withImages func(*findings, map[string]*Image) *Pod
 }
 
 // App is one program of a pod.

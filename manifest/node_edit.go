@@ -1,6 +1,10 @@
 package manifest
 
-import "slices"
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
 
 // An origin is where the user wrote a value that a reader has moved or made,
 // so that messages about it keep the user's file and field path.
@@ -111,4 +115,104 @@ func (n *node) overlay(d *decoder, from place) {
 			n.entries = append(n.entries, entry{key: e.key, keyAt: e.keyAt, value: from.enter(e).pinned()})
 		}
 	}
+}
+
+// child returns the map or list under key, which it makes at the place if it is missing.
+func (n *node) child(key string, kind nodeKind, at place) *node {
+	if n.lookup(key) == nil {
+		n.set(key, at.made(kind, ""))
+	}
+	return n.lookup(key).value
+}
+
+func (n *node) push(item *node) { n.items = append(n.items, item) }
+
+// carry sets key to the value, if one is written.
+func (n *node) carry(key string, from place) {
+	if from.written() {
+		n.set(key, from.pinned())
+	}
+}
+
+// with sets key to text of the given kind, placed where n is, and returns n.
+func (n *node) with(key string, kind nodeKind, text string) *node {
+	n.set(key, &node{position: n.position, kind: kind, text: text, origin: n.origin})
+	return n
+}
+
+// take removes a field and returns it.
+func (p place) take(key string) place {
+	at := p.field(key)
+	p.node.remove(key)
+	return at
+}
+
+// carryVerbatim is carry for text, or a list of it, in a format that has no $(VAR).
+func (n *node) carryVerbatim(key string, from place) {
+	if from.written() {
+		from.node.visit(func(word *node) { word.text = verbatim(word.text) })
+		n.carry(key, from)
+	}
+}
+
+// underlay gives the map at p what it lacks of base, which a reader has made.
+// Variables, mounts and the like add up, with those of base first.
+func (p place) underlay(base *node) {
+	for _, e := range base.entries {
+		own := p.field(e.key)
+		adds := slices.Contains([]string{"env", "ports", "volumes", "volumeMounts", "sysctls"}, e.key)
+		if e.key == "env" && own.written() && own.node.kind == mapKind {
+			own.node = own.envAsList()
+		}
+		switch {
+		case !own.written():
+			p.node.set(e.key, e.value)
+		case own.node.kind == mapKind && e.value.kind == mapKind:
+			own.underlay(e.value)
+		case own.node.kind == listKind && adds:
+			for _, item := range own.items() {
+				e.value.push(item.pinned())
+			}
+			p.node.set(e.key, e.value)
+		}
+	}
+}
+
+func (p place) envAsList() *node {
+	list := p.made(listKind, "")
+	for i := range p.node.entries {
+		at := p.index(i)
+		variable := at.made(mapKind, "").with("name", stringKind, p.node.entries[i].key)
+		variable.set("value", at.pinned())
+		list.push(variable)
+	}
+	return list
+}
+
+// appendJSON writes the value as JSON. A number that only YAML can spell becomes a string.
+func (n *node) appendJSON(out []byte) []byte {
+	quote := func(out []byte, text string) []byte {
+		quoted, _ := json.Marshal(text) // A string always has an encoding.
+		return append(out, quoted...)
+	}
+	switch n.kind {
+	case nullKind:
+		return append(out, "null"...)
+	case listKind:
+		out = append(out, '[')
+		for _, item := range n.items {
+			out = append(item.appendJSON(out), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), ']')
+	case mapKind:
+		out = append(out, '{')
+		for _, e := range n.entries {
+			out = append(e.value.appendJSON(append(quote(out, e.key), ':')), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), '}')
+	}
+	if n.kind != stringKind && json.Valid([]byte(n.text)) {
+		return append(out, n.text...)
+	}
+	return quote(out, n.text)
 }

@@ -42,11 +42,12 @@ func render(n *node) string {
 
 // TestOneSlipGivesOneError spoils each key and value of the full sample in turn.
 func TestOneSlipGivesOneError(t *testing.T) {
-	root, fault := readJSON([]byte(readFile(t, "testdata/full.json")))
+	documents, fault := readJSON([]byte(readFile(t, "testdata/full.json")))
 	dir, err := filepath.Abs("testdata")
 	if fault != nil || err != nil {
 		t.Fatal(fault, err)
 	}
+	root := documents[0]
 	problems := func() Problems {
 		pod, _, err := Load(strings.NewReader(render(root)), Options{File: "pod.json", Dir: dir})
 		if err == nil {

@@ -70,3 +70,9 @@ func (p *Pod) resolvePaths(dir string) {
 		}
 	}
 }
+
+// usesHostNetwork answers before the pod is decoded.
+func usesHostNetwork(pod place, opts Options) bool {
+	written := pod.field("hostNetwork")
+	return *firstSet(opts.HostNetwork, new(written.written() && !written.node.isZero()))
+}

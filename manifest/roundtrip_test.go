@@ -16,8 +16,9 @@ import (
 // manifest of the same pod, wherever it is loaded, and it has a start order.
 func checkLoadedPod(t failer, pod *Pod) {
 	t.Helper()
-	text := toJSON(t, pod)
-	expectJSON(t, loadWith(t, text, Options{File: "other.json", Dir: "/elsewhere", SkipFiles: true}), text)
+	text := toJSON(t, pod.Redacted())
+	expectJSON(t, loadWith(t, text, Options{File: "other.json", Dir: "/elsewhere", SkipFiles: true}).Redacted(), text)
+	text = toJSON(t, pod)
 	var plain Pod
 	if err := json.Unmarshal([]byte(text), &plain); err != nil {
 		t.Fatalf("%v\nin %s", err, text)
@@ -29,7 +30,7 @@ func checkLoadedPod(t failer, pod *Pod) {
 }
 
 func TestRoundTrip(t *testing.T) {
-	checkLoadedPod(t, load(t, readFile(t, "testdata/full.yaml")))
+	checkLoadedPod(t, loadWith(t, readFile(t, "testdata/full.yaml"), inTestdata(t, "pod.yaml")))
 }
 
 func randomManifest(r *rand.Rand) string {
@@ -104,7 +105,7 @@ func FuzzLoad(f *testing.F) {
 		f.Add(randomManifest(rand.New(rand.NewPCG(seed, 0))), false)
 	}
 	f.Fuzz(func(t *testing.T, text string, isJSON bool) {
-		opts := inMemory("pod.yaml")
+		opts := inTestdata(t, "pod.yaml")
 		if isJSON {
 			opts.File = "pod.json"
 		}

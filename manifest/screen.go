@@ -172,7 +172,8 @@ func mentions(e *entry, names []string) bool {
 
 func (n *node) isZero() bool {
 	falsehood := (n.kind == boolKind || n.bare) && slices.Contains([]string{"false", "no", "off"}, strings.ToLower(n.text))
-	return len(n.items)+len(n.entries) == 0 && (n.text == "" || n.text == "0" || falsehood)
+	hasContent := len(n.items) > 0 || slices.ContainsFunc(n.entries, func(e entry) bool { return e.value.kind != nullKind })
+	return !hasContent && (n.kind == nullKind || n.text == "" || (n.kind == numberKind && n.text == "0") || falsehood)
 }
 
 // asksNothing looks through a map of one field, such as {type: Unconfined}.
@@ -183,6 +184,6 @@ func (n *node) asksNothing(harmless string) bool {
 	case len(n.entries) == 1:
 		return n.entries[0].value.asksNothing(harmless)
 	default:
-		return len(n.items)+len(n.entries) == 0 && (n.text == "" || strings.EqualFold(n.text, harmless))
+		return len(n.items)+len(n.entries) == 0 && (n.text == "" || slices.Contains(strings.Split(strings.ToLower(harmless), "|"), strings.ToLower(n.text)))
 	}
 }

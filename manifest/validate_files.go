@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // checkFiles looks for what the manifest names on the host. It changes nothing.
@@ -43,7 +44,7 @@ func (v *validator) checkHostPath(at place, h *HostPath) {
 	case missing && h.Type == DirectoryOrCreate:
 	case missing && h.Type == FileOrCreate:
 		v.checkFile(at, filepath.Dir(h.Path), "Directory", "; FileOrCreate makes the file, not its folder")
-	case h.Type != "" && h.Type != "Directory" && h.Type != "File":
+	case !strings.HasSuffix(at.path, ".hostPath.path"), h.Type != "" && h.Type != "Directory" && h.Type != "File":
 		v.checkFile(at, h.Path, h.Type, "")
 	default:
 		v.checkFile(at, h.Path, h.Type, "; `type: DirectoryOrCreate` or `FileOrCreate` would make it")

@@ -21,8 +21,8 @@ type fieldRow struct {
 	// the value, or its items; "*" stands for every other name.
 	names string
 	note  string
-	// harmless is the value with which an unsupported field asks for nothing.
-	// Without one, that is the zero value.
+	// harmless is the value with which an unsupported field asks for nothing, or
+	// several, parted by "|". Without one, that is the zero value.
 	harmless string
 	// isolates says that an app could do more if the field were lost.
 	isolates bool

@@ -24,6 +24,7 @@ func loadPod(c *cli.Context, skipFiles bool) (*manifest.Pod, error) {
 		return nil, err
 	}
 	opts.SkipFiles = skipFiles
+	opts.Warn = func(warning manifest.Problem) { printWarnings(c, manifest.Problems{warning}) }
 	sources := make([]manifest.Source, c.NArg())
 	for i, name := range c.Args().Slice() {
 		if sources[i], err = readSource(c, name); err != nil {

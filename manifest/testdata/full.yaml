@@ -1,6 +1,8 @@
 # Sets every field of the model. full.json says the same.
 version: 1
 name: shop
+namespace: retail
+dialect: native
 labels: {tier: café}
 annotations: {owner: Zoë}
 exitPolicy: onAnyFailure
@@ -14,6 +16,13 @@ terminationGracePeriodSeconds: 20
 activeDeadlineSeconds: 3600
 hostname: shop.local
 hostNetwork: true
+hostIPC: false
+hostAliases: [{ip: 10.0.0.7, hostnames: [db.local]}]
+dnsPolicy: None
+dnsConfig:
+  nameservers: [10.0.0.53]
+  searches: [shop.local]
+  options: [{name: ndots, value: "2"}]
 shareProcessNamespace: false
 securityContext:
   runAsUser: 1000
@@ -21,14 +30,23 @@ securityContext:
   runAsNonRoot: true
   supplementalGroups: [4, 27]
   fsGroup: 2000
+  supplementalGroupsPolicy: Strict
+  sysctls: [{name: kernel/shmmax, value: "65536"}]
   seccompProfile: {type: Localhost, localhostProfile: full.json}
 resources:
   limits: {cpu: 2, memory: 1Gi, pids: 512}
 volumes:
   - name: cache
-    emptyDir: {medium: Memory, sizeLimit: 16Mi, mode: "1777"}
+    emptyDir: {medium: Memory, sizeLimit: 16Mi, mode: "1777", uid: 1, gid: 2}
   - name: data
-    hostPath: {path: data, type: DirectoryOrCreate}
+    hostPath: {path: data, type: DirectoryOrCreate, recursive: false}
+  - name: keys
+    files:
+      items:
+        - {path: a/token, content: s3cret, mode: "0400", secret: true}
+        - {path: blob, content: {base64: AP8=}}
+  - name: state
+    persistentVolumeClaim: {claimName: shop.state, readOnly: true}
 apps:
   - name: migrate
     role: init
@@ -44,10 +62,10 @@ apps:
     command: [redis-server]
     args: [--port, $(PORT)]
     env:
-      - {name: PORT, value: "6379"}
+      - {name: PORT, value: "6379", secret: false}
     workingDir: /data
     ports:
-      - {name: redis, containerPort: 6379, protocol: TCP}
+      - {name: redis, containerPort: 6379, protocol: TCP, count: 2, socketActivated: true}
     volumeMounts:
       - {name: data, mountPath: /data, subPath: redis}
       - {name: cache, mountPath: /cache, readOnly: true}
@@ -109,6 +127,22 @@ apps:
     onExit: nothing
     onFailure: restart
     significant: true
+  - name: web
+    annotations: {owner: web}
+    image: example.com/web:1
+    imagePullPolicy: Never
+    createWorkingDir: true
+    oomScoreAdj: -10
+    securityContext:
+      user: "33"
+      group: www
+      supplementalGroups: [5]
+      ambientCapabilities: [NET_BIND_SERVICE]
+      maskedPaths: []
+      readonlyPaths: [/proc/sys]
+      seccompProfile: {type: Inline, profile: '{"defaultAction": "SCMP_ACT_LOG"}'}
+  - name: tool
+    bundle: bundle
 groups:
   - name: root
     members: [db, batch]
