@@ -1,0 +1,129 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"podinit/e2e/kubelet"
+)
+
+const (
+	apiURL   = "https://127.0.0.1:6443/api/v1"
+	nodeName = "testnode"
+	patience = time.Minute
+)
+
+var errExists = errors.New("already exists")
+
+// A cluster is a client of the API server.
+type cluster struct {
+	client *http.Client
+	token  string
+}
+
+// connect returns once the node is ready.
+func connect(certificateFile, tokenFile string) (cluster, error) {
+	certificate, err := os.ReadFile(certificateFile)
+	if err != nil {
+		return cluster{}, err
+	}
+	token, err := os.ReadFile(tokenFile)
+	if err != nil {
+		return cluster{}, err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(certificate)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
+	c := cluster{&http.Client{Transport: transport, Timeout: patience}, strings.TrimSpace(string(token))}
+	return c, poll("the node to be ready", func() (bool, error) {
+		node, err := c.call(http.MethodGet, "/nodes/"+nodeName, "")
+		return err == nil && strings.Contains(string(node), "KubeletReady"), nil
+	})
+}
+
+func poll(what string, done func() (bool, error)) error {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("waited %v for %s", patience, what)
+}
+
+func (c cluster) call(method, path, body string) ([]byte, error) {
+	request, err := http.NewRequest(method, apiURL+path+"?fieldValidation=Strict", strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Header.Set("Content-Type", "application/yaml")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(response.Body)
+	switch {
+	case response.StatusCode == http.StatusConflict:
+		return nil, fmt.Errorf("%s %s: %w", method, path, errExists)
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return nil, fmt.Errorf("%s %s: %s", method, path, answer)
+	}
+	return answer, err
+}
+
+// create makes each object of a manifest, and returns the path of its pod.
+func (c cluster) create(manifest string) (podPath string, err error) {
+	for document := range strings.SplitSeq(manifest, "\n---\n") {
+		var object struct {
+			Kind     string
+			Metadata struct{ Name, Namespace string }
+		}
+		object.Metadata.Namespace = "default"
+		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
+			return "", err
+		}
+		namespace := object.Metadata.Namespace
+		if _, err := c.call(http.MethodPost, "/namespaces", "metadata: {name: "+namespace+"}"); err != nil && !errors.Is(err, errExists) {
+			return "", err
+		}
+		collection := "/namespaces/" + namespace + "/" + strings.ToLower(object.Kind) + "s"
+		if _, err := c.call(http.MethodPost, collection, document); err != nil {
+			return "", err
+		}
+		if object.Kind == "Pod" {
+			podPath = collection + "/" + object.Metadata.Name
+		}
+	}
+	return podPath, nil
+}
+
+// schedule gives a pod to the node, with a finalizer that keeps its status once it is deleted.
+func (c cluster) schedule(name, podPath string) error {
+	if _, err := c.call(http.MethodPatch, podPath, `{"metadata": {"finalizers": ["podinit.test/record"]}}`); err != nil {
+		return err
+	}
+	_, err := c.call(http.MethodPost, podPath+"/binding", fmt.Sprintf("{metadata: {name: %s}, target: {name: %s}}", name, nodeName))
+	return err
+}
+
+func (c cluster) pod(podPath string) (pod kubelet.Pod, err error) {
+	answer, err := c.call(http.MethodGet, podPath, "")
+	if err == nil {
+		err = json.Unmarshal(answer, &pod)
+	}
+	return pod, err
+}

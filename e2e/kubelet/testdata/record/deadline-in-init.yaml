@@ -1,0 +1,18 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+reason: DeadlineExceeded
+message: Pod was active on the node longer than the specified deadline
+qosClass: BestEffort
+containers:
+  - name: init
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 137
+        reason: Error
+  - name: main
+    restartCount: 0
+    state:
+      waiting:
+        reason: PodInitializing

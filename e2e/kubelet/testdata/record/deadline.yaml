@@ -1,0 +1,23 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+reason: DeadlineExceeded
+message: Pod was active on the node longer than the specified deadline
+qosClass: BestEffort
+containers:
+  - name: done
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      in time
+  - name: late
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      preStop ran

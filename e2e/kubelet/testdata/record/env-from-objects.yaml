@@ -1,0 +1,21 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      CODE=007
+      COLOUR=black
+      OLD_COLOUR=green
+      OLD_RAW=$(COLOUR)
+      OLD_SHAPE=square
+      ONE_KEY=007
+      ONE_RAW=$(COLOUR)
+      RAW=$(COLOUR)
+      SHAPE=square-ish

@@ -1,0 +1,29 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: highest
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 255
+        reason: Error
+  - name: like-a-kill
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 137
+        reason: Error
+  - name: not-found-by-shell
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 127
+        reason: Error
+  - name: zero
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed

@@ -1,0 +1,23 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: kill
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 137
+        reason: Error
+  - name: term
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 143
+        reason: Error
+  - name: usr2
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 140
+        reason: Error

@@ -1,0 +1,45 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: args
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      entrypoint mine $(SHAPE)
+  - name: args-without-entrypoint
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      args
+  - name: both
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      command args
+  - name: command
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      command
+  - name: neither
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      entrypoint cmd $(COLOUR)

@@ -1,0 +1,35 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: named
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      uid=1000(app) gid=1000(app) groups=1000(app),2000(staff)
+      /home/app
+      /home/app
+  - name: numeric
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      1000
+      /
+      /home/app
+  - name: overridden
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      uid=0(root) gid=0(root) groups=0(root)
+      /tmp
+      /root

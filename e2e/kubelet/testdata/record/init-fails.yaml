@@ -1,0 +1,29 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: good
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+  - name: bad
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 4
+        reason: Error
+        message: |
+          no database
+  - name: later
+    restartCount: 0
+    state:
+      waiting:
+        reason: PodInitializing
+  - name: main
+    restartCount: 0
+    state:
+      waiting:
+        reason: PodInitializing

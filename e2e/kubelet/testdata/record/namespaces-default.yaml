@@ -1,0 +1,23 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: first
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+  - name: second
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      ipc shared
+      mnt apart
+      net shared
+      pid apart
+      uts shared

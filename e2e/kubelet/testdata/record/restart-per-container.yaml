@@ -1,0 +1,23 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: inherits
+    restartCount: 1
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    lastState:
+      terminated:
+        exitCode: 4
+        reason: Error
+  - name: never
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 3
+        reason: Error
+    stdout: |
+      once

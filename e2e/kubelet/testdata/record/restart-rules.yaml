@@ -1,0 +1,25 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: in
+    restartCount: 1
+    state:
+      terminated:
+        exitCode: 43
+        reason: Error
+    lastState:
+      terminated:
+        exitCode: 42
+        reason: Error
+  - name: not-in
+    restartCount: 1
+    state:
+      terminated:
+        exitCode: 1
+        reason: Error
+    lastState:
+      terminated:
+        exitCode: 2
+        reason: Error

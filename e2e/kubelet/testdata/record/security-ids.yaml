@@ -1,0 +1,41 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: inherited
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      uid=1234 gid=0(root) groups=0(root)
+      /
+  - name: known
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      uid=1000(app) gid=1000(app) groups=1000(app),2000(staff)
+      /home/app
+  - name: root
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      uid=0(root) gid=0(root) groups=0(root)
+      /root
+  - name: with-group
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      uid=1000(app) gid=4321 groups=2000(staff),4321
+      /home/app

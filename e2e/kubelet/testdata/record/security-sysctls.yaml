@@ -1,0 +1,17 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      net.ipv4.ip_unprivileged_port_start = 80
+      net.ipv4.ip_local_port_range = 20000	30000
+      kernel.shm_rmid_forced = 1
+      bound 80
+      refused 79

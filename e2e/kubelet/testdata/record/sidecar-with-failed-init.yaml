@@ -1,0 +1,24 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: sidecar
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      TERM
+  - name: bad
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 2
+        reason: Error
+  - name: main
+    restartCount: 0
+    state:
+      waiting:
+        reason: PodInitializing

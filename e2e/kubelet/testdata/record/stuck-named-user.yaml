@@ -1,0 +1,13 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Pending
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      waiting:
+        reason: CreateContainerConfigError
+        message: 'container has runAsNonRoot and image has non-numeric user (app),
+          cannot verify user is non-root (pod: "stuck-named-user_default(ID)",
+          container: main)'

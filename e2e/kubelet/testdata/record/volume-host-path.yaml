@@ -1,0 +1,18 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 1
+        reason: Error
+    stdout: |
+      in dir
+      a file of the host
+      in dir/sub
+       00 00 00
+    stderr: |
+      sh: can't create /etc/motd: Read-only file system

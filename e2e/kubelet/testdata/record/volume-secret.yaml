@@ -1,0 +1,20 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 1
+        reason: Error
+    stdout: |
+      tmpfs
+      tmpfs
+      /secret/user 400 app
+      /secret/word 400 new
+      /both/login/user 644 app
+      /both/server 644 db.test
+    stderr: |
+      touch: /secret/new: Read-only file system

@@ -1,0 +1,63 @@
+#!/bin/bash
+# Usage: record.sh [POD...]
+#
+# Records what the real kubelet makes of the pods in e2e/kubelet/testdata/pods:
+# those named, or all. It runs them twice, and keeps only the results on which
+# both runs agree. Needs root, and installs what is missing.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+kubernetes_version=1.34.3
+packages=(busybox-static catatonit containerd containernetworking-plugins iproute2 iptables openssl runc util-linux)
+record=e2e/kubelet/testdata/record
+
+fail() { echo "$*" >&2; exit 1; }
+
+install_packages() {
+  local package missing=()
+  for package in "${packages[@]}"; do
+    [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} != 0 ] || return 0
+  command -v apt-get >/dev/null || fail "This script needs Debian's packages ${missing[*]}, and apt-get to install them."
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends --no-remove "${missing[@]}"
+}
+
+install_kubernetes() {
+  local dir=$PWD/.cache/kubernetes-$kubernetes_version
+  if hash kubelet kube-apiserver etcd 2>/dev/null; then return; fi
+  if [ ! -x "$dir/bin/kubelet" ]; then
+    command -v micromamba >/dev/null || fail "Put one of these on PATH:
+  micromamba, from the Mamba project, with which this script fetches the rest; or
+  kubelet and kube-apiserver, from the server binaries of Kubernetes $kubernetes_version, and etcd"
+    micromamba create -y -p "$dir" -c conda-forge \
+      "kubernetes-node=$kubernetes_version" "kubernetes-server=$kubernetes_version" etcd
+  fi
+  PATH=$dir/bin:$PATH
+}
+
+[ "$(id -u)" = 0 ] || fail "${0##*/} needs root"
+install_packages
+install_kubernetes
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+go build -o "$scratch/record" ./e2e/kubelet/record
+for run in first second; do
+  echo "The $run run:"
+  mkdir "$scratch/$run"
+  scripts/sandbox.sh scripts/kubelet/node.sh "$scratch/record" "$scratch/$run" "$@"
+done
+
+[ $# != 0 ] || rm -f "$record"/*.yaml
+unsteady=()
+for result in "$scratch"/first/*.yaml; do
+  if diff -u "$result" "$scratch/second/${result##*/}"; then
+    cp "$result" "$record/"
+  else
+    unsteady+=("$(basename "$result" .yaml)")
+  fi
+done
+[ ${#unsteady[@]} = 0 ] || fail "Not recorded, because the two runs disagree: ${unsteady[*]}"
+echo "The two runs agree."
