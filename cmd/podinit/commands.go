@@ -8,6 +8,7 @@ func commands() []*cli.Command {
 		planCommand(),
 		simulateCommand(),
 		imageCommand(),
+		schemaCommand(),
 		versionCommand(),
 	}
 }
