@@ -33,6 +33,7 @@ current-context: x
 EOT
   etcd --data-dir /run/etcd >etcd.log 2>&1 &
   # With no controllers there are no service accounts to admit a pod with.
+  # The watch cache needs a newer etcd than some distributions have.
   kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0.1 --advertise-address $node_ip \
     --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
     --service-account-issuer testnode --service-account-key-file api.key --service-account-signing-key-file api.key \

@@ -20,8 +20,16 @@ install_packages() {
   done
   [ ${#missing[@]} != 0 ] || return 0
   command -v apt-get >/dev/null || fail "This script needs Debian's packages ${missing[*]}, and apt-get to install them."
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends --no-remove "${missing[@]}"
+  (
+    # The package would start containerd outside the sandbox.
+    rule=/usr/sbin/policy-rc.d
+    if [ ! -e $rule ]; then
+      printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin $rule
+      trap 'rm -f $rule' EXIT
+    fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends --no-remove "${missing[@]}"
+  )
 }
 
 install_kubernetes() {
