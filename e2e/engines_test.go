@@ -47,6 +47,7 @@ func TestCgroupEnginesAgree(t *testing.T) {
 			"resources: {limits: {memory: 96Mi, cpu: 1500m, pids: 99}, requests: {memory: 8Mi}}, rlimits: {nofile: 333, core: 0}", "pids.max:99",
 		},
 		"capabilities": {"", "securityContext: {capabilities: {add: [SYS_ADMIN, SYS_PTRACE], drop: [NET_RAW]}}", "unshare 0\nclone3 22\n"},
+		"ambient":      {"", "securityContext: {runAsUser: 101, ambientCapabilities: [NET_RAW], maskedPaths: [/etc/group], readonlyPaths: [/tmp]}, oomScoreAdj: 500", "CapAmb:\t0000000000002000"},
 		"own profile":  {"", "securityContext: {seccompProfile: {type: Localhost, localhostProfile: profile.json}}", "getpriority 0\ngetpriority-high 77\nunshare 1\n"},
 		"privileged":   {"hostNetwork: true", "securityContext: {privileged: true}", "Seccomp:\t0"},
 	} {
@@ -55,7 +56,7 @@ func TestCgroupEnginesAgree(t *testing.T) {
 			var seen []string
 			var p *podtest.Pod
 			for _, engine := range []string{"fast", "libcontainer"} {
-				p = podtest.New(t, fmt.Sprintf("hostname: same\n%s\napps: [{<<: *app, name: a, command: [sh, /v/survey], %s}]", c.pod, c.app), "--engine", engine)
+				p = podtest.New(t, fmt.Sprintf("hostname: same\nresources: {requests: {cpu: 1}}\n%s\napps: [{<<: *app, name: a, command: [sh, /v/survey], %s}]", c.pod, c.app), "--engine", engine)
 				p.Write("v/survey", survey)
 				p.Write("profile.json", customProfile)
 				p.Start().Ends(0).Contains(p.Stdout(), c.expect)

@@ -142,7 +142,7 @@ func TestTerminationFileIsBoundedAndEscaped(t *testing.T) {
 	t.Parallel()
 	p := podtest.Run(t, 1, `
 apps:
-- {<<: *app, name: flood, command: [sh, -c, 'yes | head -c 1073741824 >/dev/termination-log; wc -c </dev/termination-log; exit 1']}
+- {<<: *app, name: flood, command: [sh, -c, 'dd if=/dev/zero bs=1M count=1024 2>/dev/null >/dev/termination-log; wc -c </dev/termination-log; exit 1']}
 - {<<: *app, name: escapes, command: [sh, -c, 'printf "\033[2Jx\npod ok succeeded" >/dev/termination-log; exit 1']}
 - <<: *app
   name: swapped

@@ -39,13 +39,21 @@ func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, workingDir mount.
 	for target, file := range []*os.File{pod.null, cmd.Stdout, cmd.Stderr} {
 		plan.Call("set up stdio", unix.SYS_DUP3, plan.FD(int(file.Fd())), uintptr(target), 0)
 	}
+	plan.Call("enter workingDir", unix.SYS_FCHDIR, plan.FD(int(workingDir)))
+	if len(cmd.Sockets) > 0 {
+		var sockets []int
+		for _, socket := range cmd.Sockets {
+			sockets = append(sockets, int(socket.Fd()))
+		}
+		plan.Place(sockets)
+		plan.PidVariable = "LISTEN_PID"
+	}
 	for _, limit := range process.Rlimits {
 		setRlimit(plan, rlimitNumber(limit), unix.Rlimit{Cur: limit.Soft, Max: limit.Hard})
 	}
 	// Keyrings are not namespaced, so leave the launcher's behind.
 	plan.Try(unix.SYS_KEYCTL, unix.KEYCTL_JOIN_SESSION_KEYRING, 0)
 	plan.Call("set the umask", unix.SYS_UMASK, uintptr(*process.User.Umask))
-	plan.Call("enter workingDir", unix.SYS_FCHDIR, plan.FD(int(workingDir)))
 	dropBounding(plan, setOf(process.Capabilities.Bounding))
 
 	// Loading a filter takes either no_new_privs or CAP_SYS_ADMIN. The later it
@@ -77,7 +85,10 @@ const oldestKernelLastCapability = unix.CAP_CHECKPOINT_RESTORE
 
 // assume takes on the app's ids and capabilities.
 func assume(plan *spawn.Plan, process *specs.Process) {
-	who := &process.User
+	who, ambient := &process.User, setOf(process.Capabilities.Ambient)
+	if ambient != 0 {
+		plan.Call("keep capabilities", unix.SYS_PRCTL, unix.PR_SET_KEEPCAPS, 1)
+	}
 	plan.Call("set groups", unix.SYS_SETGROUPS, uintptr(len(who.AdditionalGids)), spawn.Slice(plan, who.AdditionalGids))
 	plan.Call("set the group id", unix.SYS_SETGID, uintptr(who.GID))
 	plan.Call("set the user id", unix.SYS_SETUID, uintptr(who.UID))
@@ -87,9 +98,14 @@ func assume(plan *spawn.Plan, process *specs.Process) {
 	plan.Call("set capabilities", unix.SYS_CAPSET,
 		spawn.Slice(plan, []unix.CapUserHeader{{Version: unix.LINUX_CAPABILITY_VERSION_3}}),
 		spawn.Slice(plan, []unix.CapUserData{
-			{Permitted: uint32(permitted), Effective: uint32(effective)},
-			{Permitted: uint32(permitted >> 32), Effective: uint32(effective >> 32)},
+			{Permitted: uint32(permitted), Effective: uint32(effective), Inheritable: uint32(ambient)},
+			{Permitted: uint32(permitted >> 32), Effective: uint32(effective >> 32), Inheritable: uint32(ambient >> 32)},
 		}))
+	for bit := range uintptr(64) {
+		if ambient&(1<<bit) != 0 {
+			plan.Call("raise ambient capabilities", unix.SYS_PRCTL, unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, bit)
+		}
+	}
 }
 
 func loadFilter(plan *spawn.Plan, filter *seccomp.Filter) {

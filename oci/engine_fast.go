@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/spawn"
 )
@@ -25,11 +26,12 @@ type fastContainer struct {
 	leader int
 }
 
-func (r *Run) startFast(b *blueprint, cmd Command, awaitCgroup func() error) error {
-	c := &fastContainer{app: r.app, blueprint: b, root: -1, mountNamespace: -1, pidNamespace: -1, leader: -1}
+func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
+	c := &fastContainer{app: r.app, root: -1, mountNamespace: -1, pidNamespace: -1, leader: -1}
 	r.container = c
 	var child *spawn.Child
-	err := r.inNewNamespace(func() (err error) {
+	err := r.inNewNamespace(func(b *blueprint) (err error) {
+		c.blueprint = b
 		child, err = c.build(cmd, awaitCgroup)
 		return err
 	})
@@ -44,10 +46,10 @@ func (c *fastContainer) build(cmd Command, awaitCgroup func() error) (child *spa
 	if c.mountNamespace, err = c.app.pod.threadNamespace("mnt"); err != nil {
 		return nil, err
 	}
-	if err := awaitCgroup(); err != nil {
-		return nil, err
+	files := &mount.Container{
+		Root: c.root, Config: c.config, Null: "/dev/null", EmptyDir: emptyDir,
+		Cgroup: func() (cgroup.Group, error) { return c.app.cgroup, awaitCgroup() },
 	}
-	files := &mount.Container{Root: c.root, Config: c.config, Cgroup: c.app.cgroup, Null: "/dev/null", EmptyDir: emptyDir}
 	if err := files.Furnish(); err != nil {
 		return nil, err
 	}
@@ -89,7 +91,7 @@ func (c *fastContainer) build(cmd Command, awaitCgroup func() error) (child *spa
 // fork completes the plan and starts its child. lastStep, if set, comes once
 // nothing more is needed from PID 1's root.
 func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() error) (child *spawn.Child, err error) {
-	workingDir, err := openWorkingDir(c.root, c.process.Cwd)
+	workingDir, err := c.openWorkingDir()
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +109,7 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 	if err := c.confine(plan, cmd, workingDir); err != nil {
 		return nil, err
 	}
-	plan.Exec(c.candidates(cmd.Argv[0]), cmd.Argv, c.process.Env)
+	plan.Exec(c.candidates(cmd.Argv[0]), cmd.Argv, cmd.environment(c.process.Env))
 	err = cmd.Adopt(func() (int, error) {
 		if child, err = plan.Fork(); err != nil {
 			return 0, err
@@ -122,8 +124,12 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 
 // openWorkingDir refuses magic links such as /proc/self/fd/3, which could lead
 // out of the root.
-func openWorkingDir(root mount.Handle, name string) (mount.Handle, error) {
-	dir, err := root.Resolve(name + "/.")
+func (c *fastContainer) openWorkingDir() (mount.Handle, error) {
+	name := c.process.Cwd
+	dir, err := c.root.Resolve(name + "/.")
+	if errors.Is(err, unix.ENOENT) && c.app.spec.CreateWorkingDir && c.leader < 0 {
+		dir, err = c.root.Make(name, unix.S_IFDIR|0o755)
+	}
 	if err != nil {
 		return -1, fmt.Errorf("workingDir %s: %w", name, err)
 	}

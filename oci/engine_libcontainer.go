@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -35,10 +36,11 @@ type runcContainer struct {
 	root mount.Handle
 }
 
-func (r *Run) startLibcontainer(b *blueprint, cmd Command, awaitCgroup func() error) error {
-	c := &runcContainer{app: r.app, blueprint: b, id: r.app.spec.Name + "." + strconv.FormatInt(r.number, 10), root: -1}
+func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
+	c := &runcContainer{app: r.app, id: r.app.spec.Name + "." + strconv.FormatInt(r.number, 10), root: -1}
 	r.container = c
-	return r.inNewNamespace(func() (err error) {
+	return r.inNewNamespace(func(b *blueprint) (err error) {
+		c.blueprint = b
 		if c.root, err = mount.Open(b.config.Rootfs); err != nil {
 			return err
 		}
@@ -58,6 +60,9 @@ func (r *Run) startLibcontainer(b *blueprint, cmd Command, awaitCgroup func() er
 
 // checkWorkingDir refuses a missing one, which libcontainer would create.
 func (c *runcContainer) checkWorkingDir() error {
+	if c.app.spec.CreateWorkingDir {
+		return nil
+	}
 	var cover *configs.Mount
 	for _, m := range c.config.Mounts {
 		if within(c.process.Cwd, m.Destination) {
@@ -94,8 +99,11 @@ func (c *runcContainer) exec(cmd Command) error {
 func (c *runcContainer) run(cmd Command, first bool) error {
 	who := &c.process.User
 	process := &libcontainer.Process{
-		Args: cmd.Argv, Env: c.process.Env, Cwd: c.process.Cwd, UID: int(who.UID), GID: int(who.GID),
-		Stdin: c.app.pod.null, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Init: first,
+		Args: cmd.Argv, Env: cmd.environment(c.process.Env), Cwd: c.process.Cwd, UID: int(who.UID), GID: int(who.GID),
+		Stdin: c.app.pod.null, Stdout: cmd.Stdout, Stderr: cmd.Stderr, ExtraFiles: cmd.Sockets, Init: first,
+	}
+	if len(cmd.Sockets) > 0 {
+		process.Env = append(process.Env, "LISTEN_PID=1")
 	}
 	for _, gid := range who.AdditionalGids {
 		process.AdditionalGroups = append(process.AdditionalGroups, int(gid))
@@ -128,4 +136,8 @@ func (c *runcContainer) release() {
 		c.root.Close()
 	}
 	_ = os.RemoveAll(engineDir + "/" + c.id)
+	// libcontainer's pidfds are closed by its Wait, which is the reaper's job
+	// here, or else by the collector.
+	c.container = nil
+	runtime.GC()
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -19,8 +18,8 @@ import (
 const (
 	podDir     = "/pod"      // the pod's directory on the host
 	volumesDir = "/volumes"  // each volume, by name
-	rootsDir   = "/roots"    // each distinct rootfs, by number
-	hostDir    = "/host"     // the host's root filesystem, read-only
+	rootsDir   = "/roots"    // each distinct rootfs or image layer, by number
+	hostDir    = "/host"     // the host's root filesystem
 	mountsDir  = "/mounts"   // the filesystems below it, by number
 	filesDir   = "/etc"      // hosts, hostname and resolv.conf
 	shmDir     = "/shm"      // the pod's /dev/shm
@@ -58,32 +57,7 @@ func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 	if err := p.changeRoot(); err != nil {
 		return nil, err
 	}
-	return p, p.open(profiles)
-}
-
-func (p *Pod) setUpNetwork() (err error) {
-	if p.hostname = p.spec.Hostname; p.hostname == "" {
-		p.hostname, err = os.Hostname()
-	} else {
-		err = unix.Sethostname([]byte(p.hostname))
-	}
-	if err != nil {
-		return fmt.Errorf("set the hostname: %w", err)
-	}
-	if p.spec.HostNetwork {
-		return nil
-	}
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err == nil {
-		defer func() { _ = unix.Close(socket) }()
-		loopback, _ := unix.NewIfreq("lo")
-		loopback.SetUint16(unix.IFF_UP)
-		err = unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
-	}
-	if err != nil {
-		return fmt.Errorf("bring up the loopback interface: %w", err)
-	}
-	return nil
+	return p, errors.Join(p.setSysctls(), p.open(profiles))
 }
 
 // changeRoot builds the new root on top of the pod's directory.
@@ -112,7 +86,7 @@ func (p *Pod) changeRoot() error {
 			return fmt.Errorf("%s: %w", i.what, err)
 		}
 	}
-	if err := errors.Join(p.furnish(root), p.makeEmptyDirs(root), p.inspectHost()); err != nil {
+	if err := errors.Join(p.furnish(root), p.makeVolumes(root), p.inspectHost()); err != nil {
 		return err
 	}
 	return root.Pivot()
@@ -135,20 +109,26 @@ func (p *Pod) cloneSources() (imports []imported, err error) {
 	}
 	faults := []error{add("the pod's directory", p.host.Dir, podDir, false)}
 	for _, volume := range p.spec.Volumes {
-		if volume.HostPath != nil {
-			faults = append(faults, add("volume "+strconv.Quote(volume.Name), volume.HostPath.Path, volumesDir+"/"+volume.Name, true))
+		what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
+		if h := volume.HostPath; h != nil {
+			faults = append(faults, add(what, h.Path, target, h.Recursive == nil || *h.Recursive))
+		} else if claim := volume.PersistentVolumeClaim; claim != nil {
+			faults = append(faults, add(what, p.host.claimDir(p.spec, claim), target, true))
 		}
 	}
+	if p.spec.HostIPC {
+		faults = append(faults, add("hostIPC", "/dev/shm", shmDir, false))
+	}
+	if slices.ContainsFunc(p.spec.Apps, seesHost) {
+		faults = append(faults, add("the host's root", "/", hostDir, false))
+	}
 	for _, app := range p.spec.Apps {
-		if p.roots[app.Rootfs] != "" {
-			continue
+		for _, layer := range layersOf(app) {
+			if p.roots[layer] == "" {
+				p.roots[layer] = rootsDir + "/" + strconv.Itoa(len(p.roots))
+				faults = append(faults, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
+			}
 		}
-		source, target := app.Rootfs, rootsDir+"/"+strconv.Itoa(len(p.roots))
-		if seesHost(app) {
-			source, target = "/", hostDir
-		}
-		p.roots[app.Rootfs] = target
-		faults = append(faults, add("app "+strconv.Quote(app.Name)+": rootfs", source, target, false))
 	}
 	for _, source := range p.host.Submounts {
 		if within(source, p.host.StateRoot) {
@@ -173,9 +153,11 @@ func (p *Pod) furnish(root mount.Handle) error {
 	faults := []error{
 		unix.Mknodat(int(root), "dev/null", unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))),
 		root.NewFSAt("/proc", "proc", inert, ""),
-		root.NewFSAt(shmDir, "tmpfs", inert, "mode=1777,size=65536k"),
 		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
+	}
+	if !p.spec.HostIPC {
+		faults = append(faults, root.NewFSAt(shmDir, "tmpfs", inert, "mode=1777,size=65536k"))
 	}
 	for name, text := range p.networkFiles() {
 		faults = append(faults,
@@ -185,60 +167,6 @@ func (p *Pod) furnish(root mount.Handle) error {
 	return errors.Join(faults...)
 }
 
-func (p *Pod) networkFiles() map[string][]byte {
-	// A host without these files has nothing to pass on.
-	resolver, _ := os.ReadFile("/etc/resolv.conf")
-	hosts := []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
-	if p.spec.HostNetwork {
-		if own, err := os.ReadFile("/etc/hosts"); err == nil {
-			hosts = append(own, '\n')
-		}
-	}
-	if p.spec.Hostname != "" {
-		hosts = append(hosts, "127.0.0.1\t"+p.hostname+"\n"...)
-	}
-	return map[string][]byte{"hosts": hosts, "hostname": []byte(p.hostname + "\n"), "resolv.conf": resolver}
-}
-
-func (p *Pod) makeEmptyDirs(root mount.Handle) error {
-	for _, volume := range p.spec.Volumes {
-		if volume.EmptyDir == nil {
-			continue
-		}
-		if err := p.makeEmptyDir(root, volume.Name, volume.EmptyDir); err != nil {
-			return fmt.Errorf("volume %q: %w", volume.Name, err)
-		}
-	}
-	return nil
-}
-
-func (p *Pod) makeEmptyDir(root mount.Handle, name string, dir *manifest.EmptyDir) error {
-	target := volumesDir + "/" + name
-	if dir.Medium == manifest.Memory {
-		options := ""
-		if limit := dir.SizeLimit.Value(); limit > 0 {
-			options = "size=" + strconv.FormatInt(limit, 10)
-		}
-		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, options); err != nil {
-			return err
-		}
-	} else {
-		store, err := root.Make(podDir+target, unix.S_IFDIR|0o700)
-		if err != nil {
-			return err
-		}
-		defer store.Close()
-		if err := root.BindAt(target, store, 0); err != nil {
-			return err
-		}
-	}
-	mode, gid := uint32(*dir.Mode), 0
-	if group := p.spec.SecurityContext.FSGroup; group != nil {
-		mode, gid = mode|unix.S_ISGID|0o070, int(*group)
-	}
-	return errors.Join(unix.Fchownat(int(root), target[1:], 0, gid, 0), unix.Fchmodat(int(root), target[1:], mode, 0))
-}
-
 // inspectHost notes what specs need to know of the host, while it can be seen.
 func (p *Pod) inspectHost() (err error) {
 	p.masked = maskedPaths()
@@ -246,17 +174,4 @@ func (p *Pod) inspectHost() (err error) {
 		p.hostDevices, err = hostDevices()
 	}
 	return err
-}
-
-// protectFromOOM makes PID 1 the kernel's last choice, if it may. Apps go back
-// to the score that podinit was started with.
-func (p *Pod) protectFromOOM() {
-	const file = "/proc/self/oom_score_adj"
-	if p.held&(1<<unix.CAP_SYS_RESOURCE) == 0 {
-		return
-	}
-	text, _ := os.ReadFile(file)
-	if score, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && score > -999 && os.WriteFile(file, []byte("-999"), 0) == nil {
-		p.appOOMScore = &score
-	}
 }

@@ -7,7 +7,6 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -72,7 +71,16 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = readProfiles(pod)
-	return h, errors.Join(append(faults, err, checkRlimits(pod))...)
+	return h, errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...)
+}
+
+func checkEngine(pod *manifest.Pod, engine Engine) error {
+	for _, app := range pod.Apps {
+		if engine == Libcontainer && !hasOwnPids(pod, app) && slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
+			return fmt.Errorf("app %q: socketActivated: libcontainer cannot set LISTEN_PID in a shared pid namespace; use --engine fast", app.Name)
+		}
+	}
+	return nil
 }
 
 // checkKernel looks for mount_setattr, the newest syscall that pods need.
@@ -83,7 +91,19 @@ func checkKernel() error {
 	return nil
 }
 
-func seesHost(app *manifest.App) bool { return app.Rootfs == "" }
+// layersOf lists the host's directories that make up an app's root, top first.
+func layersOf(app *manifest.App) []string {
+	switch {
+	case app.Rootfs != "":
+		return []string{app.Rootfs}
+	case app.Resolved != nil:
+		return app.Resolved.Layers
+	default:
+		return nil
+	}
+}
+
+func seesHost(app *manifest.App) bool { return len(layersOf(app)) == 0 }
 
 // visibleSubmounts lists the topmost mounts below /, less those that an app
 // gets its own of.
@@ -121,45 +141,4 @@ func (c Cgroup) Remove() error {
 		err = c.Dirs.Remove()
 	}
 	return err
-}
-
-// CreateHostPaths makes the DirectoryOrCreate and FileOrCreate paths that are
-// missing. undo removes them again, for a pod that then fails to start.
-func CreateHostPaths(pod *manifest.Pod) (undo func(), err error) {
-	var made []string
-	undo = func() {
-		for _, name := range slices.Backward(made) {
-			_ = os.Remove(name)
-		}
-	}
-	var create func(name string, dir bool) error
-	create = func(name string, dir bool) error {
-		if _, err := os.Stat(name); !errors.Is(err, os.ErrNotExist) {
-			return err
-		}
-		if err := create(filepath.Dir(name), true); err != nil {
-			return err
-		}
-		var err error
-		mode := os.FileMode(0o644)
-		if dir {
-			mode, err = 0o755, unix.Mkdir(name, 0o755)
-		} else {
-			err = unix.Mknod(name, unix.S_IFREG|0o644, 0)
-		}
-		if err != nil {
-			return fmt.Errorf("create %s: %w", name, err)
-		}
-		made = append(made, name)
-		return os.Chmod(name, mode)
-	}
-	for _, volume := range pod.Volumes {
-		if h := volume.HostPath; h != nil && (h.Type == manifest.DirectoryOrCreate || h.Type == manifest.FileOrCreate) {
-			if err := create(h.Path, h.Type == manifest.DirectoryOrCreate); err != nil {
-				undo()
-				return nil, fmt.Errorf("volume %q: %w", volume.Name, err)
-			}
-		}
-	}
-	return undo, nil
 }

@@ -35,7 +35,10 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 	}
 	defer func() { _ = sealed.Close() }()
 
-	plan := &spawn.Plan{Namespaces: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS}
+	plan := &spawn.Plan{Namespaces: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWUTS}
+	if !pod.HostIPC {
+		plan.Namespaces |= unix.CLONE_NEWIPC
+	}
 	if !pod.HostNetwork {
 		plan.Namespaces |= unix.CLONE_NEWNET
 	}

@@ -32,13 +32,14 @@ type Pod struct {
 
 	hostname string
 	held     capabilitySet
-	// roots maps each Rootfs of the manifest to its place in PID 1's root.
+	// roots maps each layer of an app's root to its place in PID 1's root.
 	roots       map[string]string
 	submounts   []string
 	masked      []string
 	hostDevices []specs.LinuxDevice
-	// appOOMScore is set if PID 1's own differs from what apps should have.
-	appOOMScore *int
+	// launchOOMScore is what PID 1 started with; protected says that it has lowered its own.
+	launchOOMScore int
+	protected      bool
 
 	// cgroup is the parent of the apps' cgroups, and cgroupPath its name.
 	cgroup     cgroup.Group
@@ -88,15 +89,14 @@ func (p *Pod) limit() error {
 	top := p.cgroup
 	p.cgroup, p.cgroupPath = p.cgroup.Child("apps"), "/apps"
 	// An OOM kill should take one app, not all of them, so no memory.oom.group.
-	spec := &specs.Spec{Linux: &specs.Linux{Resources: linuxResources(&p.spec.Resources, false)}}
-	limits, err := specconv.CreateCgroupConfig(&specconv.CreateOpts{Spec: spec}, nil)
+	limits, err := cgroupSettings(linuxResources(&p.spec.Resources, false), nil)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(p.cgroup.Create(), p.cgroup.Delegate()); err != nil {
 		return err
 	}
-	return errors.Join(p.setLimits(p.cgroup, limits.Resources), top.Set(cgroup.Requests(limits.Resources)))
+	return errors.Join(p.setLimits(p.cgroup, limits), top.Set(cgroup.Requests(limits)))
 }
 
 func (p *Pod) setLimits(g cgroup.Group, r *cgroups.Resources) error {
@@ -136,6 +136,7 @@ type App struct {
 	cgroupPath string
 	layers     chan struct{}
 	runs       atomic.Int64
+	extraEnv   []string
 
 	// mu keeps a kill from reaching the processes of a later epoch.
 	mu    sync.Mutex
@@ -144,12 +145,17 @@ type App struct {
 	ready, spent bool
 }
 
+// AddEnv gives the app variables that its own do not replace. It must come
+// before the first Start.
+func (a *App) AddEnv(variables ...string) { a.extraEnv = append(a.extraEnv, variables...) }
+
 // A blueprint is all that an engine needs to start a process of an app.
 type blueprint struct {
 	config  *configs.Config
 	process *specs.Process
 }
 
+// draw reads the app's root, so it needs a thread in which that is staged.
 func (a *App) draw() (*blueprint, error) {
 	spec, err := a.runtimeSpec()
 	if err != nil {
@@ -169,7 +175,7 @@ func (a *App) draw() (*blueprint, error) {
 	return &blueprint{config, spec.Process}, validate.Validate(config)
 }
 
-func (a *App) prepareCgroup(b *blueprint) error {
+func (a *App) prepareCgroup() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.spent {
@@ -184,7 +190,10 @@ func (a *App) prepareCgroup(b *blueprint) error {
 	if err := a.cgroup.Create(); err != nil {
 		return err
 	}
-	err := a.pod.setLimits(a.cgroup, b.config.Cgroups.Resources)
+	limits, err := cgroupSettings(a.resources(), specconv.AllowedDevices)
+	if err == nil {
+		err = a.pod.setLimits(a.cgroup, limits)
+	}
 	a.ready = err == nil
 	return err
 }

@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -41,17 +42,23 @@ func loadProfile(text string, granted capabilitySet) (p profile, err error) {
 
 const maxProfileBytes = 1 << 20
 
-// readProfiles reads and checks the files that Localhost profiles name.
+// readProfiles checks the manifest's profiles, and returns those that are files.
 func readProfiles(pod *manifest.Pod) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, app := range pod.Apps {
-		name := app.SecurityContext.SeccompProfile.LocalhostProfile
+		choice, granted := app.SecurityContext.SeccompProfile, grantedCapabilities(&app.SecurityContext, heldCapabilities())
+		if choice.Type == manifest.Inline {
+			if _, err := loadProfile(choice.Profile, granted); err != nil {
+				return nil, fmt.Errorf("app %q: seccomp profile: %w", app.Name, err)
+			}
+		}
+		name := choice.LocalhostProfile
 		if name == "" || texts[name] != "" {
 			continue
 		}
 		text, err := readProfile(name)
 		if err == nil {
-			_, err = loadProfile(text, grantedCapabilities(&app.SecurityContext, heldCapabilities()))
+			_, err = loadProfile(text, granted)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("app %q: seccomp profile %s: %w", app.Name, name, err)
@@ -78,7 +85,7 @@ func readProfile(name string) (string, error) {
 // share one, and the work starts now, beside the rest of the pod's set-up.
 func compileProfiles(pod *manifest.Pod, texts map[string]string) []func() (profile, error) {
 	type key struct {
-		file    string
+		text    string
 		granted capabilitySet
 	}
 	shared := map[key]func() (profile, error){}
@@ -90,9 +97,9 @@ func compileProfiles(pod *manifest.Pod, texts map[string]string) []func() (profi
 			loaders[i] = func() (profile, error) { return profile{}, nil }
 			continue
 		}
-		k := key{choice.LocalhostProfile, grantedCapabilities(&app.SecurityContext, held)}
+		k := key{cmp.Or(choice.Profile, texts[choice.LocalhostProfile]), grantedCapabilities(&app.SecurityContext, held)}
 		if shared[k] == nil {
-			load := sync.OnceValues(func() (profile, error) { return loadProfile(texts[k.file], k.granted) })
+			load := sync.OnceValues(func() (profile, error) { return loadProfile(k.text, k.granted) })
 			go func() { _, _ = load() }()
 			shared[k] = load
 		}

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opencontainers/cgroups"
+	devices "github.com/opencontainers/cgroups/devices/config"
+	"github.com/opencontainers/runc/libcontainer/specconv"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
@@ -45,6 +48,29 @@ func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 	return linux
 }
 
+// resources are an app's cgroup settings.
+func (a *App) resources() *specs.LinuxResources {
+	r := linuxResources(&a.spec.Resources, a.cgroup.OnlyV2())
+	// specconv then allows the few devices that every container has.
+	r.Devices = []specs.LinuxDeviceCgroup{{Allow: a.spec.SecurityContext.Privileged, Access: "rwm"}}
+	if a.pod.spec.Dialect == manifest.Kubernetes {
+		// The kubelet uses a memory request only for oom_score_adj.
+		r.Memory.Reservation = nil
+		if r.CPU.Shares == nil && a.cgroup.Has(cgroup.CPU) {
+			r.CPU.Shares = new(uint64(minShares))
+		}
+	}
+	return r
+}
+
+func cgroupSettings(r *specs.LinuxResources, allowed []*devices.Device) (*cgroups.Resources, error) {
+	config, err := specconv.CreateCgroupConfig(&specconv.CreateOpts{Spec: &specs.Spec{Linux: &specs.Linux{Resources: r}}}, allowed)
+	if err != nil {
+		return nil, err
+	}
+	return config.Resources, nil
+}
+
 // A need is a field that only a cgroup controller can enforce.
 type need struct{ field, controller string }
 
@@ -56,7 +82,9 @@ func neededControllers(pod *manifest.Pod) (needs []need) {
 			}
 		}
 		add(r.Limits.Memory, "limits", cgroup.Memory)
-		add(r.Requests.Memory, "requests", cgroup.Memory)
+		if pod.Dialect != manifest.Kubernetes || owner == "" {
+			add(r.Requests.Memory, "requests", cgroup.Memory)
+		}
 		add(r.Limits.Pids, "limits", cgroup.Pids)
 		if add(r.Limits.CPU, "limits", cgroup.CPU); r.Requests.CPU != r.Limits.CPU {
 			add(r.Requests.CPU, "requests", cgroup.CPU)

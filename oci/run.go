@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/sirupsen/logrus"
@@ -15,9 +18,25 @@ import (
 type Command struct {
 	Argv           []string
 	Stdout, Stderr *os.File
+	// Sockets are passed on by systemd's LISTEN_FDS protocol. Each descriptor
+	// must be at least 3 plus their number.
+	Sockets []*os.File
 	// Adopt calls fork and takes on the child, which it must reap even if the
 	// start then fails.
 	Adopt func(fork func() (pid int, err error)) error
+}
+
+// environment adds what tells a process of its Sockets, but for LISTEN_PID.
+func (cmd Command) environment(env []string) []string {
+	if len(cmd.Sockets) == 0 {
+		return env
+	}
+	names := make([]string, len(cmd.Sockets))
+	for i, socket := range cmd.Sockets {
+		names[i] = socket.Name()
+	}
+	env = slices.DeleteFunc(slices.Clone(env), func(variable string) bool { return strings.HasPrefix(variable, "LISTEN_PID=") })
+	return withDefaults([]string{"LISTEN_FDS=" + strconv.Itoa(len(names)), "LISTEN_FDNAMES=" + strings.Join(names, ":")}, env...)
 }
 
 // A CommandError means that all was in place but the command could not be run.
@@ -69,23 +88,19 @@ func (r *Run) Start(cmd Command) error {
 		r.begun = true
 	}
 	r.releaseContainer()
-	b, err := a.blueprint()
-	if err != nil {
-		return err
-	}
 	// The cgroup and the mounts wait on different kernel locks, so make both at once.
 	cgroupDone := make(chan error, 1)
 	go func() {
-		err := a.prepareCgroup(b)
+		err := a.prepareCgroup()
 		r.oomKillsBefore = a.cgroup.OOMKills()
 		cgroupDone <- err
 	}()
 	awaitCgroup := sync.OnceValue(func() error { return <-cgroupDone })
 	defer func() { _ = awaitCgroup() }()
 	if a.pod.host.Engine == Libcontainer {
-		return r.startLibcontainer(b, cmd, awaitCgroup)
+		return r.startLibcontainer(cmd, awaitCgroup)
 	}
-	return r.startFast(b, cmd, awaitCgroup)
+	return r.startFast(cmd, awaitCgroup)
 }
 
 // Exec starts cmd in the container of the last Start.
@@ -97,14 +112,18 @@ func (r *Run) Exec(cmd Command) error {
 }
 
 // inNewNamespace calls build in a new mount namespace that holds the run's files.
-func (r *Run) inNewNamespace(build func() error) error {
+func (r *Run) inNewNamespace(build func(*blueprint) error) error {
 	r.app.pod.builders <- struct{}{}
 	defer func() { <-r.app.pod.builders }()
 	return onOwnThread(func() error {
 		if err := r.enterStage(); err != nil {
 			return err
 		}
-		return build()
+		b, err := r.app.blueprint()
+		if err != nil {
+			return err
+		}
+		return build(b)
 	})
 }
 

@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/moby/sys/devices"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"podinit/manifest"
 	"podinit/oci/internal/mount"
 )
 
@@ -27,18 +29,21 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 	linux := &specs.Linux{
 		Namespaces:  []specs.LinuxNamespace{{Type: specs.MountNamespace}, {Type: specs.CgroupNamespace}},
 		CgroupsPath: a.cgroupPath,
-		Resources:   linuxResources(&a.spec.Resources, a.cgroup.OnlyV2()),
+		Resources:   a.resources(),
 	}
-	if a.hasOwnPids() {
+	if hasOwnPids(p.spec, a.spec) {
 		linux.Namespaces = append(linux.Namespaces, specs.LinuxNamespace{Type: specs.PIDNamespace})
 	}
-	// specconv then allows the few devices that every container has.
-	linux.Resources.Devices = []specs.LinuxDeviceCgroup{{Allow: context.Privileged, Access: "rwm"}}
 	if context.Privileged {
 		linux.Devices = p.hostDevices
 	} else {
 		linux.MaskedPaths = p.masked
 		linux.ReadonlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
+	}
+	linux.MaskedPaths, linux.ReadonlyPaths = *cmp.Or(context.MaskedPaths, &linux.MaskedPaths), *cmp.Or(context.ReadonlyPaths, &linux.ReadonlyPaths)
+	if p.spec.Dialect == manifest.Appc {
+		// appc promises the node. There is no console behind it, so it is /dev/null.
+		linux.Devices = append(slices.Clip(linux.Devices), specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3})
 	}
 	if seesHost(a.spec) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), p.host.StateRoot)
@@ -56,13 +61,13 @@ func (a *App) hasReadOnlyRoot() bool {
 	return seesHost(a.spec) || a.spec.SecurityContext.ReadOnlyRootFilesystem
 }
 
-func (a *App) hasOwnPids() bool {
-	return !*a.pod.spec.ShareProcessNamespace || a.spec.SecurityContext.CanPtrace()
+func hasOwnPids(pod *manifest.Pod, app *manifest.App) bool {
+	return !*pod.ShareProcessNamespace || app.SecurityContext.CanPtrace()
 }
 
 func (a *App) process() (*specs.Process, error) {
 	p, context := a.pod, &a.spec.SecurityContext
-	root, err := mount.Open(p.roots[a.spec.Rootfs])
+	root, err := mount.Open(stageRoot)
 	if err != nil {
 		return nil, err
 	}
@@ -72,18 +77,19 @@ func (a *App) process() (*specs.Process, error) {
 		return nil, err
 	}
 	granted := grantedCapabilities(context, p.held).names()
-	capabilities := &specs.LinuxCapabilities{Bounding: granted}
+	ambient := setOf(context.AmbientCapabilities).names()
+	capabilities := &specs.LinuxCapabilities{Bounding: granted, Effective: ambient, Permitted: ambient, Inheritable: ambient, Ambient: ambient}
 	if who.UID == 0 {
 		capabilities.Effective, capabilities.Permitted = granted, granted
 	}
 	return &specs.Process{
 		User:            who,
-		Env:             withDefaults(a.spec.Environ(), "PATH="+defaultPath, "HOSTNAME="+p.hostname, "HOME="+home),
+		Env:             withDefaults(a.extraEnv, withDefaults(a.spec.Environ(), "PATH="+defaultPath, "HOSTNAME="+p.hostname, "HOME="+home)...),
 		Cwd:             a.spec.WorkingDir,
 		Capabilities:    capabilities,
 		Rlimits:         rlimits(a.spec),
 		NoNewPrivileges: context.AllowPrivilegeEscalation != nil && !*context.AllowPrivilegeEscalation,
-		OOMScoreAdj:     p.appOOMScore,
+		OOMScoreAdj:     a.oomScore(),
 	}, nil
 }
 
@@ -120,7 +126,7 @@ func (a *App) systemMounts() []specs.Mount {
 	proc, sys := "nosuid,noexec,nodev", "nosuid,noexec,nodev"
 	if !a.spec.SecurityContext.Privileged {
 		sys += ",ro"
-		if !a.hasOwnPids() {
+		if !hasOwnPids(a.pod.spec, a.spec) {
 			// This keeps an app from reading PID 1's mounts or raising its OOM score.
 			proc += ",hidepid=ptraceable"
 		}
@@ -163,7 +169,7 @@ func (a *App) ownMounts() []specs.Mount {
 		if m.SubPath != "" {
 			source = subPathSource(i)
 		}
-		mounts = append(mounts, bind(m.MountPath, source, m.ReadOnly))
+		mounts = append(mounts, bind(m.MountPath, source, m.ReadOnly || a.pod.isReadOnly(m.Name)))
 	}
 	slices.SortStableFunc(mounts, func(a, b specs.Mount) int {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
-	"github.com/mrunalp/fileutils"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/image"
 	"podinit/oci/internal/mount"
 )
 
@@ -46,7 +47,13 @@ func (r *Run) stage() error {
 // mountLayer puts a fresh writable layer over the app's root.
 func (r *Run) mountLayer() error {
 	a := r.app
-	source := a.pod.roots[a.spec.Rootfs]
+	var sources []string
+	for _, layer := range layersOf(a.spec) {
+		sources = append(sources, a.pod.roots[layer])
+	}
+	if seesHost(a.spec) {
+		sources = []string{hostDir}
+	}
 	// A read-only root gains only mount points, so its layer needs no disk.
 	layer := stageDir
 	if !a.hasReadOnlyRoot() {
@@ -55,13 +62,13 @@ func (r *Run) mountLayer() error {
 		}
 		layer = r.layerDir
 	}
-	err := mountOverlay(source, layer)
+	err := mountOverlay(sources, layer)
 	if err == nil || errors.Is(err, unix.ENOSPC) {
 		return err
 	}
 	if seesHost(a.spec) {
 		a.pod.warnOfCopy.Do(func() { logrus.Warnf("overlayfs cannot be used (%v), so mount points must exist on the host", err) })
-		return bindReadOnly(source, stageRoot)
+		return bindReadOnly(hostDir, stageRoot)
 	}
 	a.pod.warnOfCopy.Do(func() { logrus.Warnf("overlayfs cannot be used (%v), so each run copies its rootfs", err) })
 	if r.layerDir == "" {
@@ -69,7 +76,7 @@ func (r *Run) mountLayer() error {
 			return err
 		}
 	}
-	if err := fileutils.CopyDirectory(source, r.layerDir+"/copy"); err != nil {
+	if err := image.Flatten(sources, r.layerDir+"/copy"); err != nil {
 		return err
 	}
 	return unix.Mount(r.layerDir+"/copy", stageRoot, "", unix.MS_BIND, "")
@@ -80,11 +87,11 @@ func (r *Run) makeLayerDir() error {
 	return os.MkdirAll(r.layerDir, 0o700)
 }
 
-func mountOverlay(source, layer string) error {
+func mountOverlay(sources []string, layer string) error {
 	// The root of an overlay takes its owner and mode from the upper layer.
 	var top unix.Stat_t
 	upper, work := layer+"/upper", layer+"/work"
-	if err := errors.Join(unix.Stat(source, &top), unix.Mkdir(upper, top.Mode&0o777), unix.Mkdir(work, 0o700)); err != nil {
+	if err := errors.Join(unix.Stat(sources[0], &top), unix.Mkdir(upper, top.Mode&0o777), unix.Mkdir(work, 0o700)); err != nil {
 		return err
 	}
 	if top.Uid != 0 || top.Gid != 0 || top.Mode&0o7000 != 0 {
@@ -94,7 +101,7 @@ func mountOverlay(source, layer string) error {
 	}
 	// Without volatile, each unmount would sync the whole disk for a layer
 	// that is about to be deleted.
-	return unix.Mount("overlay", stageRoot, "overlay", 0, "volatile,lowerdir="+source+":"+skeleton+",upperdir="+upper+",workdir="+work)
+	return unix.Mount("overlay", stageRoot, "overlay", 0, "volatile,lowerdir="+strings.Join(sources, ":")+":"+skeleton+",upperdir="+upper+",workdir="+work)
 }
 
 func bindReadOnly(source, target string) error {

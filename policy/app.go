@@ -213,11 +213,27 @@ func (a *app) becomeStarted() {
 	a.reportStarted()
 }
 
+// markReady keeps track of when the pod as a whole became ready or ceased to be.
+func (a *app) markReady(ready bool) {
+	if a.run.ready == ready {
+		return
+	}
+	p, before := a.pod, a.pod.unready
+	if a.run.ready = ready; ready {
+		p.unready--
+	} else {
+		p.unready++
+	}
+	if before == 0 || p.unready == 0 {
+		p.readyChangedAt = p.now
+	}
+}
+
 func (a *app) setReady(ready bool, why string) {
 	if a.run.ready == ready {
 		return
 	}
-	a.run.ready = ready
+	a.markReady(ready)
 	if !ready {
 		a.note(Note{Type: NoteUnready, Message: why, Text: "is no longer ready: " + why})
 		return
@@ -244,6 +260,9 @@ func (a *app) processExited(e Exited) {
 		exit.Reason = ReasonGracePeriodExpired
 		exit.Detail = join("; ", exit.Detail, "killed when its grace period ran out, "+
 			seconds(time.Duration(a.pod.now-stop.signalledAt))+" after "+string(a.spec.Lifecycle.StopSignal))
+		if e.Deaf {
+			exit.Detail += "; as PID 1 of its own namespace it ignores a signal that it does not handle, so " + a.cureForDeafness()
+		}
 	case e.OOM && !stop.killed:
 		exit.Reason = ReasonOOMKilled
 		exit.Detail = join("; ", exit.Detail, a.describeOOM())
@@ -263,6 +282,13 @@ func (a *app) processExited(e Exited) {
 	a.setKillTimer()
 }
 
+func (a *app) cureForDeafness() string {
+	if a.spec.SecurityContext.CanPtrace() {
+		return "handle it, or drop SYS_PTRACE, which calls for that namespace"
+	}
+	return "handle it, or set shareProcessNamespace: true"
+}
+
 func (a *app) describeOOM() string {
 	if limit := a.spec.Resources.Limits.Memory; limit != "" {
 		return "out of memory (limit " + string(limit) + ")"
@@ -278,7 +304,8 @@ func (a *app) owesPostStop() bool {
 }
 
 func (a *app) clean(signal int) {
-	a.phase, a.run.ready = cleaning, false
+	a.phase = cleaning
+	a.markReady(false)
 	a.stopProbing()
 	a.pod.timers.clear(&a.stopTimer)
 	a.pod.do(Clean{Run: a.id, Signal: signal, Again: a.owesPostStop()})

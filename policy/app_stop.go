@@ -79,7 +79,7 @@ func (a *app) ask(grace time.Duration, why string) {
 		return
 	}
 	stop.asked, stop.grace, stop.deadline = true, grace, a.pod.now.add(grace)
-	a.run.ready = false
+	a.markReady(false)
 	a.stopProbing()
 	a.note(Note{Type: NoteStopping, Message: why, Text: "is stopping " + why, Routine: !a.run.exit.faulted})
 	a.shortenStop(grace)

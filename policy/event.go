@@ -53,6 +53,9 @@ type Exited struct {
 	Code, Signal int
 	// OOM is set when the kernel killed a process of this run for memory.
 	OOM bool
+	// Deaf is set when it was PID 1 of its own namespace and had no handler for
+	// its stop signal, which the kernel then drops.
+	Deaf bool
 }
 
 // Cleaned answers Clean: no process of the run is left.

@@ -32,6 +32,9 @@ type Pod struct {
 	budget budget
 	// active counts the apps that run or are due to; essential leaves out sidecars.
 	active, essential int
+	// unready counts the main apps and sidecars that are not ready.
+	unready                       int
+	readyChangedAt, initializedAt Instant
 	// startOverAt is when a restartAll may start the first app.
 	startOverAt Instant
 	ending      ending
@@ -54,6 +57,9 @@ func New(spec *manifest.Pod) *Pod {
 	for i, app := range spec.Apps {
 		p.apps = append(p.apps, newApp(p, i, app))
 		members[app.Name] = p.apps[i]
+		if app.Role != manifest.Init {
+			p.unready++
+		}
 	}
 	for i, group := range spec.Groups {
 		p.groups = append(p.groups, newGroup(p, group))
@@ -127,6 +133,9 @@ func (p *Pod) handle(e Event) {
 		}
 	case StartFailed:
 		if a := p.current(e.Run, starting); a != nil {
+			if p.spec.Dialect == manifest.Kubernetes {
+				e.Code = kubeletStartErrorCode
+			}
 			a.failToStart(ReasonStartError, e.Code, e.Message)
 		}
 	case Exited:
@@ -190,7 +199,9 @@ func (p *Pod) passPrelude(a *app) {
 	if p.through == len(p.prelude) || p.prelude[p.through] != a {
 		return
 	}
-	p.through++
+	if p.through++; p.through == len(p.prelude) {
+		p.initializedAt = p.now
+	}
 	for _, next := range p.gated[p.through] {
 		next.startIfClear()
 	}

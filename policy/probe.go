@@ -98,7 +98,7 @@ func (pr *prober) done(e ProbeDone) {
 	}
 
 	next := pr.countsAt
-	if !passed && pr.kind != manifest.Liveness && !a.run.everReady {
+	if !passed && pr.kind != manifest.Liveness && !a.run.everReady && p.spec.Dialect != manifest.Kubernetes {
 		next = min(next, p.now.add(pr.retry))
 		pr.retry = min(pr.retry+pr.retry/4, period)
 	}

@@ -22,11 +22,13 @@ const (
 type Status struct {
 	Phase Phase
 	// Reason, Message and ExitCode are set once the pod has succeeded or failed.
-	Reason, Message string
-	ExitCode        int
-	Initialized     bool
-	Apps            []AppStatus
-	Groups          []GroupStatus
+	Reason, Message    string
+	ExitCode           int
+	Initialized, Ready bool
+	// These say when Initialized last became true, and when Ready last changed.
+	InitializedAt, ReadyChangedAt Instant
+	Apps                          []AppStatus
+	Groups                        []GroupStatus
 }
 
 // AppStatus has at most one of Waiting, RunningSince and Ended.
@@ -53,7 +55,7 @@ type GroupStatus struct {
 
 // Status takes a snapshot.
 func (p *Pod) Status() Status {
-	s := Status{Phase: Running, Initialized: p.through == len(p.prelude)}
+	s := Status{Phase: Running, Initialized: p.through == len(p.prelude), InitializedAt: p.initializedAt, Ready: p.unready == 0, ReadyChangedAt: p.readyChangedAt}
 	switch why := &p.ending.cause; {
 	case p.mode >= held:
 		s.Phase, s.Reason, s.Message, s.ExitCode = Succeeded, why.reason, why.text, why.code

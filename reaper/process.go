@@ -25,6 +25,9 @@ func (p *Process) end(status Status) {
 	close(p.done)
 }
 
+// Pid is of use only until the process has ended.
+func (p *Process) Pid() int { return p.pid }
+
 // Done is closed when the process has been reaped.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -30,6 +30,8 @@ type Options struct {
 	Colour, Quiet bool
 	// Each of these names a file, or is empty. "-" is stdout.
 	Result, Events, TerminationLog string
+	// Leases are locks on the pod's images, which PID 1 holds too.
+	Leases []*os.File
 	// Warn reports a fault that does not change the pod's result.
 	Warn func(error)
 }
@@ -49,7 +51,7 @@ func Run(pod *manifest.Pod, opts Options) (code int, err error) {
 		return 0, err
 	}
 	host.Dir, host.StateRoot = dir.path, dir.root
-	l := &launch{pod: pod, host: host, dir: dir, signals: signals}
+	l := &launch{pod: pod, host: host, dir: dir, signals: signals, leases: opts.Leases}
 	defer func() {
 		if err := l.clearUp(); err != nil {
 			opts.Warn(fmt.Errorf("%w; the next pod named %s will try again", err, pod.Name))
@@ -71,6 +73,7 @@ type launch struct {
 	host    *oci.Host
 	dir     *podDir
 	signals *signals
+	leases  []*os.File
 }
 
 func (l *launch) clearUp() error {
@@ -85,7 +88,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	if err := l.dir.record(l.host.Cgroup); err != nil {
 		return 0, fmt.Errorf("write the pod's state: %w", err)
 	}
-	undoHostPaths, err := oci.CreateHostPaths(l.pod)
+	undoHostPaths, err := l.host.CreateVolumes(l.pod)
 	if err != nil {
 		return 0, err
 	}
@@ -95,7 +98,15 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			undoHostPaths()
 		}
 	}()
-	config := &stage1.Config{Pod: l.pod, Host: l.host, Output: output, Lock: int(l.dir.lock.Fd())}
+	config := &stage1.Config{Pod: l.pod, Host: l.host, Output: output, Locks: []int{int(l.dir.lock.Fd())}}
+	for _, lease := range l.leases {
+		config.Locks = append(config.Locks, int(lease.Fd()))
+	}
+	if l.pod.Dialect == manifest.Appc {
+		if config.MetadataKey, err = metadataKey(l.dir.root); err != nil {
+			return 0, fmt.Errorf("the metadata service's key: %w", err)
+		}
+	}
 	pid, link, err := startInit(config)
 	if err != nil {
 		return 0, err
@@ -120,16 +131,11 @@ func startInit(config *stage1.Config) (pid int, link *os.File, err error) {
 		// More threads would only cost memory. A fixed number also keeps the
 		// runtime from watching the CPU limit.
 		Env:     []string{stage1.LinkVariable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=2"},
-		Inherit: []int{ends[1], config.Lock},
+		Inherit: append(config.Descriptors(), ends[1]),
 		Reap:    func(pid int) { _, _ = reaper.WaitFor(pid) },
 	}
 	if debug := os.Getenv("GODEBUG"); debug != "" {
 		cmd.Env = append(cmd.Env, "GODEBUG="+debug)
-	}
-	for _, fd := range []int{config.Output.Result, config.Output.Events, config.Output.TerminationLog} {
-		if fd > unix.Stderr {
-			cmd.Inherit = append(cmd.Inherit, fd)
-		}
 	}
 	if pid, err = config.Host.StartInit(config.Pod, cmd); err != nil {
 		_ = link.Close()

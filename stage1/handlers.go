@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"podinit/manifest"
+	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
 	"podinit/stage1/internal/netprobe"
@@ -106,7 +107,7 @@ func (r *run) runAlone(ctx context.Context, argv []string) error {
 	defer r.box.Drain(0)
 	adopted, release := killOnCancel(ctx)
 	defer release()
-	process, err := r.launch(argv, adopted)
+	process, err := r.launch(oci.Command{Argv: argv}, adopted)
 	if err != nil {
 		return err
 	}

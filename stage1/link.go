@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -24,8 +25,16 @@ type Config struct {
 	Pod    *manifest.Pod `json:"pod"`
 	Host   *oci.Host     `json:"host"`
 	Output Output        `json:"output"`
-	// Lock is a descriptor that PID 1 keeps open while it lives.
-	Lock int `json:"lock"`
+	// Locks are descriptors that PID 1 keeps open while it lives.
+	Locks []int `json:"locks"`
+	// MetadataKey lets the appc pods of one state root check each other's signatures.
+	MetadataKey []byte `json:"metadataKey,omitempty"`
+}
+
+// Descriptors lists those that PID 1 must inherit, besides stdio and the link.
+func (c *Config) Descriptors() []int {
+	all := append([]int{c.Output.Result, c.Output.Events, c.Output.TerminationLog}, c.Locks...)
+	return slices.DeleteFunc(all, func(fd int) bool { return fd <= unix.Stderr })
 }
 
 // Output says what PID 1 writes, and where. A descriptor of 0 is none.
@@ -79,10 +88,8 @@ func (l *link) readConfig() (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the pod from the launcher: %w", err)
 	}
-	for _, fd := range []int{config.Lock, config.Output.Result, config.Output.Events, config.Output.TerminationLog} {
-		if fd > unix.Stderr {
-			unix.CloseOnExec(fd)
-		}
+	for _, fd := range config.Descriptors() {
+		unix.CloseOnExec(fd)
 	}
 	return config, nil
 }

@@ -1,6 +1,7 @@
 package stage1
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -41,7 +42,11 @@ func newLoop(spec *manifest.Pod, pod *oci.Pod, children *reaper.Reaper, out *spe
 		if err != nil {
 			return nil, err
 		}
-		l.apps = append(l.apps, &app{spec: appSpec, box: pod.App(i), output: output, children: children, events: l.events})
+		sockets, err := listen(appSpec.Ports)
+		if err != nil {
+			return nil, fmt.Errorf("app %q: %w", appSpec.Name, err)
+		}
+		l.apps = append(l.apps, &app{spec: appSpec, box: pod.App(i), output: output, children: children, events: l.events, sockets: sockets})
 	}
 	return l, nil
 }

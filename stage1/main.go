@@ -5,9 +5,11 @@ import (
 	"os"
 	"runtime"
 
+	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
+	"podinit/stage1/internal/metadata"
 )
 
 // Threads that change their namespaces are thrown away afterwards, which the
@@ -51,6 +53,9 @@ func supervise() int {
 	if err == nil {
 		err = <-listening
 	}
+	if err == nil && config.Pod.Dialect == manifest.Appc {
+		err = serveMetadata(config, pod)
+	}
 	var l *loop
 	if err == nil {
 		l, err = newLoop(config.Pod, pod, children, out, inbox)
@@ -73,6 +78,14 @@ func supervise() int {
 		pod.Dismantle()
 	}
 	return code
+}
+
+func serveMetadata(config *Config, pod *oci.Pod) error {
+	url, err := metadata.Serve(config.Pod, config.MetadataKey)
+	for i, app := range config.Pod.Apps {
+		pod.App(i).AddEnv("AC_APP_NAME="+app.Name, "AC_METADATA_URL="+url, "container=podinit")
+	}
+	return err
 }
 
 func complain(err error) int {

@@ -3,7 +3,9 @@ package stage1
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +23,9 @@ type app struct {
 	output   *logs.Output
 	children *reaper.Reaper
 	events   chan<- policy.Event
-	current  *run
+	// sockets stay open between runs, so that no connection is refused.
+	sockets []*os.File
+	current *run
 }
 
 // A run's fields belong to the loop, except where an event hands one over.
@@ -32,6 +36,7 @@ type run struct {
 	// process is set before Started is sent, and oom before Exited.
 	process *reaper.Process
 	oom     bool
+	deaf    atomic.Bool
 	// previous is the run before, until its files have been dealt with.
 	previous *run
 	// over is set once the last Clean has been ordered.
@@ -62,13 +67,12 @@ func (a *app) discardIfOver() {
 
 // launch starts a container of the run. Deleting the previous run's files would
 // compete with it, so that comes after, unless they may be what used up the memory.
-func (r *run) launch(argv []string, adopted func(*reaper.Process)) (*reaper.Process, error) {
+func (r *run) launch(cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
 	if r.previous != nil && r.previous.oom {
 		r.previous.files.Close()
 		r.previous = nil
 	}
 	defer r.discardPrevious()
-	cmd := oci.Command{Argv: argv}
 	cmd.Stdout, cmd.Stderr = r.output.Writers()
 	return r.spawn(r.files.Start, cmd, adopted)
 }
@@ -102,7 +106,7 @@ func exitCodeOf(err error) int {
 
 func (r *run) start() {
 	go func() {
-		process, err := r.launch(r.spec.Argv(), func(*reaper.Process) {})
+		process, err := r.launch(oci.Command{Argv: r.spec.Argv(), Sockets: r.sockets}, func(*reaper.Process) {})
 		if err != nil {
 			r.events <- policy.StartFailed{Run: r.id, Code: exitCodeOf(err), Message: err.Error()}
 			return
@@ -111,14 +115,18 @@ func (r *run) start() {
 		r.events <- policy.Started{Run: r.id}
 		status := process.Wait()
 		r.oom = status.Code != 0 && r.files.OOM()
-		r.events <- policy.Exited{Run: r.id, Code: status.Code, Signal: status.Signal, OOM: r.oom}
+		r.events <- policy.Exited{Run: r.id, Code: status.Code, Signal: status.Signal, OOM: r.oom, Deaf: r.deaf.Load()}
 	}()
 }
 
 func (r *run) kill() {
-	// A privileged app may have left its cgroup.
-	r.process.Signal(int(unix.SIGKILL))
-	go r.box.Killer()()
+	killAll := r.box.Killer()
+	go func() {
+		r.deaf.Store(isDeafInit(r.process.Pid(), r.spec.Lifecycle.StopSignal.Number()))
+		// A privileged app may have left its cgroup.
+		r.process.Signal(int(unix.SIGKILL))
+		killAll()
+	}()
 }
 
 func (r *run) clean(order policy.Clean) {

@@ -3,6 +3,8 @@ package stage1
 import (
 	"os"
 	"os/signal"
+	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -41,4 +43,22 @@ func (in *inbox) listen() {
 		const signalSetBytes = 8
 		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(fatal), uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetBytes, 0, 0)
 	}
+}
+
+// isDeafInit reports whether a process is PID 1 of a namespace, and neither
+// catches that signal nor blocks it to read it.
+func isDeafInit(pid, signal int) bool {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	isInit := false
+	for line := range strings.Lines(string(status)) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ":\t"); key {
+		case "NSpid":
+			isInit = strings.HasSuffix(value, "\t1")
+		case "SigCgt", "SigBlk":
+			if mask, _ := strconv.ParseUint(value, 16, 64); mask&(1<<(signal-1)) != 0 {
+				return false
+			}
+		}
+	}
+	return isInit
 }

@@ -16,7 +16,7 @@ func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
 		Usage:     "run a pod until it ends",
-		ArgsUsage: "FILE | -",
+		ArgsUsage: "FILE... | - | BUNDLE_DIR",
 		Description: `TERM or INT stops the pod gracefully, and a second INT kills it. HUP, USR1,
 USR2, QUIT and WINCH go to the main apps.
 
@@ -27,8 +27,9 @@ Examples:
   podinit run pod.json
   podinit run pod.yaml --timeout 10m --result result.json
   podinit run --net host -e PORT=8080 --log-format json pod.yaml
+  podinit run pod.yaml configmap.yaml --image myapp:dev=oci:./build
   echo '{"apps": [{"name": "hi", "command": ["echo", "hi"]}]}' | podinit run -`,
-		Flags: append(manifestFlags(),
+		Flags: append(append(manifestFlags(), imageFlags()...),
 			&cli.StringFlag{Name: "engine", Usage: "start apps with `ENGINE`: auto, fast or libcontainer", Value: "auto"},
 			&cli.StringFlag{Name: "log-format", Usage: "write apps' output as `FORMAT`: prefix, raw or json", DefaultText: "raw for one app, else prefix"},
 			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "say nothing but warnings and the closing report", DisableDefaultText: true},
@@ -42,7 +43,7 @@ Examples:
 			terminationLog := chooseTerminationLog(c)
 			code, err := runPod(c, terminationLog)
 			switch {
-			case err != nil && terminationLog != "":
+			case err != nil && terminationLog != "" && !errors.As(err, new(exitCode)):
 				stage0.WriteTerminationLog(terminationLog, err)
 			case code != 0:
 				return exitCode(code)
@@ -89,6 +90,9 @@ func runPod(c *cli.Context, terminationLog string) (code int, err error) {
 		if opts.LogFormat = "prefix"; len(pod.Apps) == 1 {
 			opts.LogFormat = "raw"
 		}
+	}
+	if opts.Leases, err = resolveImages(c, opts.Root, pod); err != nil {
+		return 0, err
 	}
 	return stage0.Run(pod, opts)
 }

@@ -88,15 +88,21 @@ func (d *Dir) climb(root string) {
 // refuses a limit whose controller is still missing.
 func (d *Dir) enable(root string, needCPU bool) {
 	for _, controller := range []string{Memory, Pids, CPU} {
-		if (controller != CPU || needCPU) && d.enableOne(root, controller) {
+		if d.delegates(controller) || (controller != CPU || needCPU) && d.enableOne(root, controller) {
 			d.Controllers = append(d.Controllers, controller)
 		}
 	}
 }
 
+const subtreeControl = "cgroup.subtree_control"
+
+func (d Dir) delegates(controller string) bool {
+	enabled, _ := d.read(subtreeControl)
+	return slices.Contains(strings.Fields(enabled), controller)
+}
+
 func (d Dir) enableOne(root, controller string) bool {
-	const file = "cgroup.subtree_control"
-	if enabled, _ := d.read(file); slices.Contains(strings.Fields(enabled), controller) {
+	if d.delegates(controller) {
 		return true
 	}
 	// A thread-aware controller could be turned on in a cgroup with processes,
@@ -108,5 +114,5 @@ func (d Dir) enableOne(root, controller string) bool {
 	if d.Path != root && !(Dir{Path: filepath.Dir(d.Path)}).enableOne(root, controller) {
 		return false
 	}
-	return d.write(file, "+"+controller) == nil
+	return d.write(subtreeControl, "+"+controller) == nil
 }

@@ -81,7 +81,7 @@ func (g Group) Create() error {
 // Delegate lets g's children use its controllers. On v2, g must hold no process.
 func (g Group) Delegate() error {
 	if d := g.unified(); d != nil && len(d.Controllers) > 0 {
-		return d.write("cgroup.subtree_control", "+"+strings.Join(d.Controllers, " +"))
+		return d.write(subtreeControl, "+"+strings.Join(d.Controllers, " +"))
 	}
 	return nil
 }
@@ -105,7 +105,8 @@ func (d Dir) remove() error {
 		}
 		err = unix.Rmdir(d.Path)
 	}
-	if err != nil && !errors.Is(err, unix.ENOENT) {
+	// A read-only mount refuses even to look for the directory.
+	if err != nil && !errors.Is(unix.Access(d.Path, unix.F_OK), unix.ENOENT) {
 		return fmt.Errorf("remove cgroup %s: %w", d.Path, err)
 	}
 	return nil

@@ -16,7 +16,8 @@ import (
 type Container struct {
 	Root   Handle
 	Config *configs.Config
-	Cgroup cgroup.Group
+	// Cgroup may have to wait for it to be made.
+	Cgroup func() (cgroup.Group, error)
 	// Masks are made of these paths, which are podinit's own and never the image's.
 	Null, EmptyDir string
 }
@@ -38,7 +39,9 @@ func (c *Container) Furnish() error {
 		if err == nil && m.Destination == "/dev" && !m.IsBind() {
 			err = c.fillDev()
 		}
-		if err != nil {
+		if fault, ok := errors.AsType[cgroupError](err); ok {
+			return fault.error
+		} else if err != nil {
 			return fmt.Errorf("mount %s: %w", m.Destination, err)
 		}
 	}
@@ -128,9 +131,16 @@ func attributes(flags int) uint64 {
 	return uint64(flags & (unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC))
 }
 
+// A cgroupError is no fault of the mount that waited for the cgroup.
+type cgroupError struct{ error }
+
 // showCgroup shows the container its own cgroup, as the root of each hierarchy.
 func (c *Container) showCgroup(m *configs.Mount) error {
-	return c.Root.ShowCgroup(m.Destination, c.Cgroup, m.Flags)
+	g, err := c.Cgroup()
+	if err != nil {
+		return cgroupError{err}
+	}
+	return c.Root.ShowCgroup(m.Destination, g, m.Flags)
 }
 
 // ShowCgroup mounts g at a path under h, laid out like the host's /sys/fs/cgroup.

@@ -42,6 +42,13 @@ func (h Handle) kind() uint32 {
 	return stat.Mode & unix.S_IFMT
 }
 
+// Owner returns the ids of h.
+func (h Handle) Owner() (uid, gid uint32, err error) {
+	var stat unix.Stat_t
+	err = unix.Fstat(int(h), &stat)
+	return stat.Uid, stat.Gid, err
+}
+
 // Resolve follows name as if h were the root directory.
 func (h Handle) Resolve(name string) (Handle, error) {
 	return h.resolve(name, unix.O_PATH, 0)

@@ -60,6 +60,14 @@ static long exec_first(char *const *paths, unsigned long argv, unsigned long env
 	return -1;
 }
 
+static void write_pid(char *text) {
+	long pid = syscall(SYS_getpid);
+	for (long rest = pid / 10; rest; rest /= 10)
+		text++;
+	for (; pid; pid /= 10)
+		*text-- = '0' + pid % 10;
+}
+
 static long take(const struct spawn_step *step, int index, int link) {
 	const unsigned long *a = step->args;
 	char go_on;
@@ -68,6 +76,9 @@ static long take(const struct spawn_step *step, int index, int link) {
 		report(link, index, 0);
 		if (syscall(SYS_read, link, &go_on, 1) != 1)
 			_exit(125);
+		return 0;
+	case SPAWN_PID:
+		write_pid((char *)a[0]);
 		return 0;
 	case SPAWN_EXEC:
 		return exec_first((char *const *)a[0], a[1], a[2]);

@@ -7,6 +7,8 @@ enum {
 	SPAWN_PAUSE = -1,
 	// execve each of a null-ended list of paths, as execvp does.
 	SPAWN_EXEC = -2,
+	// Write the child's pid, in decimal, over the zero bytes at args[0].
+	SPAWN_PID = -3,
 };
 
 // The step that a report names when joining the cgroup failed.

@@ -43,6 +43,13 @@ func (p *Plan) Fork() (*Child, error) {
 		return nil, fmt.Errorf("make a socket pair: %w", err)
 	}
 	ours, theirs := link[0], link[1]
+	if firstFree := 3 + p.placed; theirs < firstFree {
+		theirs, err = unix.FcntlInt(uintptr(theirs), unix.F_DUPFD_CLOEXEC, firstFree)
+		if _ = unix.Close(link[1]); err != nil {
+			_ = unix.Close(ours)
+			return nil, fmt.Errorf("move a descriptor: %w", err)
+		}
+	}
 	p.FD(theirs)
 	p.closeUnused()
 	cgroup := -1

@@ -16,6 +16,8 @@ import (
 type Plan struct {
 	// Namespaces are the CLONE_NEW* flags of the fork.
 	Namespaces uint64
+	// PidVariable, if set, is added to the environment with the child's pid.
+	PidVariable string
 
 	steps  []C.struct_spawn_step
 	labels []string
@@ -24,6 +26,8 @@ type Plan struct {
 	// used are the descriptors that the steps need; the child closes the rest.
 	used   []int
 	cgroup *int
+	// placed counts the descriptors from 3 up that Place will overwrite.
+	placed int
 }
 
 // Call adds a syscall. The label says what it does, for an error message.
@@ -57,12 +61,13 @@ func Slice[T any](p *Plan, values []T) uintptr {
 	return uintptr(data)
 }
 
-func (p *Plan) strings(texts []string) uintptr {
-	pointers := make([]uintptr, len(texts)+1)
-	for i, text := range texts {
-		pointers[i] = p.String(text)
+// strings makes a null-ended list of texts, then of any C strings already made.
+func (p *Plan) strings(texts []string, made ...uintptr) uintptr {
+	pointers := make([]uintptr, 0, len(texts)+len(made)+1)
+	for _, text := range texts {
+		pointers = append(pointers, p.String(text))
 	}
-	return Slice(p, pointers)
+	return Slice(p, append(append(pointers, made...), 0))
 }
 
 // Write adds a write of text to a descriptor.
@@ -78,7 +83,22 @@ func (p *Plan) Pause() { p.Call("pause", C.SPAWN_PAUSE) }
 
 // Exec executes the first of paths that exists, as execvp does.
 func (p *Plan) Exec(paths, argv, env []string) {
-	p.Call(execLabel, C.SPAWN_EXEC, p.strings(paths), p.strings(argv), p.strings(env))
+	var made []uintptr
+	if p.PidVariable != "" {
+		const pidDigits = 10
+		made = append(made, p.String(p.PidVariable+"="+string(make([]byte, pidDigits))))
+		p.Call("", C.SPAWN_PID, made[0]+uintptr(len(p.PidVariable)+1))
+	}
+	p.Call(execLabel, C.SPAWN_EXEC, p.strings(paths), p.strings(argv), p.strings(env, made...))
+}
+
+// Place gives the new program these descriptors as 3, 4 and so on. Each must be
+// numbered above that range, and no later step may use another descriptor.
+func (p *Plan) Place(fds []int) {
+	p.placed = len(fds)
+	for i, fd := range fds {
+		p.Call("pass a descriptor", unix.SYS_DUP3, p.FD(fd), uintptr(3+i), 0)
+	}
 }
 
 // ExecFile executes an open file.

@@ -1,0 +1,147 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+)
+
+func (p *Pod) setUpNetwork() (err error) {
+	if p.hostname = p.spec.Hostname; p.hostname == "" {
+		p.hostname, err = os.Hostname()
+	} else {
+		err = unix.Sethostname([]byte(p.hostname))
+	}
+	if err != nil {
+		return fmt.Errorf("set the hostname: %w", err)
+	}
+	if p.spec.HostNetwork {
+		return nil
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err == nil {
+		defer func() { _ = unix.Close(socket) }()
+		loopback, _ := unix.NewIfreq("lo")
+		loopback.SetUint16(unix.IFF_UP)
+		err = unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
+	}
+	if err != nil {
+		return fmt.Errorf("bring up the loopback interface: %w", err)
+	}
+	return nil
+}
+
+// setSysctls writes through the /proc that PID 1 has just mounted, before any app runs.
+func (p *Pod) setSysctls() error {
+	// As under Docker and containerd 2, any user may bind any port of a private network.
+	if !p.spec.HostNetwork {
+		_ = setSysctl(manifest.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"})
+	}
+	var faults []error
+	for _, sysctl := range p.spec.SecurityContext.Sysctls {
+		if err := setSysctl(sysctl); errors.Is(err, unix.ENOENT) {
+			faults = append(faults, fmt.Errorf("sysctl %s: this kernel has none of that name for a pod's namespaces", sysctl.Name))
+		} else if err != nil {
+			faults = append(faults, fmt.Errorf("sysctl %s: set it to %q: %w", sysctl.Name, sysctl.Value, err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func setSysctl(sysctl manifest.Sysctl) error {
+	name := strings.Map(func(r rune) rune {
+		if r == '.' || r == '/' {
+			return '.' + '/' - r
+		}
+		return r
+	}, sysctl.Name)
+	// No symlink is on the way, and ".." could only lead to another namespace's setting.
+	if slices.Contains(strings.Split(name, "/"), "..") {
+		return unix.ENOENT
+	}
+	fd, err := unix.Open("/proc/sys/"+name, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	_, err = unix.Write(fd, []byte(sysctl.Value))
+	return err
+}
+
+// networkFiles gives the files for each app's /etc. A host that lacks one of
+// its own has nothing to pass on.
+func (p *Pod) networkFiles() map[string][]byte {
+	resolver, _ := os.ReadFile("/etc/resolv.conf")
+	if p.spec.DNSPolicy == manifest.DNSNone {
+		resolver = nil
+	}
+	if p.spec.DNSConfig != nil {
+		resolver = mergeResolver(string(resolver), p.spec.DNSConfig)
+	}
+	hosts := []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
+	if p.spec.HostNetwork {
+		if own, err := os.ReadFile("/etc/hosts"); err == nil {
+			hosts = append(own, '\n')
+		}
+	}
+	if p.spec.Hostname != "" {
+		hosts = append(hosts, "127.0.0.1\t"+p.hostname+"\n"...)
+	}
+	for _, alias := range p.spec.HostAliases {
+		hosts = append(hosts, alias.IP+"\t"+strings.Join(alias.Hostnames, "\t")+"\n"...)
+	}
+	return map[string][]byte{"hosts": hosts, "hostname": []byte(p.hostname + "\n"), "resolv.conf": resolver}
+}
+
+// maxNameservers is as many as a resolver reads.
+const maxNameservers = 3
+
+// mergeResolver adds to a resolv.conf as the kubelet does.
+func mergeResolver(base string, extra *manifest.DNSConfig) []byte {
+	var servers, searches, options []string
+	for line := range strings.Lines(base) {
+		switch words := strings.Fields(line); {
+		case len(words) < 2:
+		case words[0] == "nameserver":
+			servers = append(servers, words[1])
+		case words[0] == "search":
+			searches = words[1:]
+		case words[0] == "options":
+			options = append(options, words[1:]...)
+		}
+	}
+	for _, option := range extra.Options {
+		options = slices.DeleteFunc(options, func(old string) bool { return strings.Split(old, ":")[0] == option.Name })
+		if options = append(options, option.Name); option.Value != nil && *option.Value != "" {
+			options[len(options)-1] += ":" + *option.Value
+		}
+	}
+	var text []byte
+	addLine := func(keyword string, words ...string) {
+		if len(words) > 0 {
+			text = append(text, keyword+" "+strings.Join(words, " ")+"\n"...)
+		}
+	}
+	addLine("search", union(searches, extra.Searches)...)
+	servers = union(servers, extra.Nameservers)
+	for _, server := range servers[:min(len(servers), maxNameservers)] {
+		addLine("nameserver", server)
+	}
+	addLine("options", options...)
+	return text
+}
+
+func union(first, second []string) (all []string) {
+	for _, word := range slices.Concat(first, second) {
+		if !slices.Contains(all, word) {
+			all = append(all, word)
+		}
+	}
+	return all
+}

@@ -1,0 +1,95 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+)
+
+const oomScoreFile = "/proc/self/oom_score_adj"
+
+// PID 1's score, and the kubelet's for each QoS class.
+const (
+	initScore                  = -999
+	guaranteedScore            = -997
+	minBurstable, maxBurstable = 3, 999
+	bestEffortScore            = 1000
+)
+
+func ownOOMScore() int {
+	text, _ := os.ReadFile(oomScoreFile)
+	score, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return score
+}
+
+func (s capabilitySet) mayLowerOOMScore() bool { return s&(1<<unix.CAP_SYS_RESOURCE) != 0 }
+
+// protectFromOOM makes PID 1 the kernel's last choice, if it may.
+func (p *Pod) protectFromOOM() {
+	p.launchOOMScore = ownOOMScore()
+	p.protected = p.held.mayLowerOOMScore() && p.launchOOMScore > initScore && os.WriteFile(oomScoreFile, []byte(strconv.Itoa(initScore)), 0) == nil
+}
+
+// oomScore is nil for an app that may keep PID 1's.
+func (a *App) oomScore() *int {
+	switch p := a.pod; {
+	case a.spec.OOMScoreAdj != nil:
+		return a.spec.OOMScoreAdj
+	case p.spec.Dialect == manifest.Kubernetes && p.protected:
+		return new(qosScore(p.spec, a.spec))
+	case p.spec.Dialect == manifest.Kubernetes:
+		return new(max(qosScore(p.spec, a.spec), p.launchOOMScore))
+	case p.protected:
+		return &p.launchOOMScore
+	default:
+		return nil
+	}
+}
+
+func qosScore(pod *manifest.Pod, app *manifest.App) int {
+	switch pod.QOSClass() {
+	case "Guaranteed":
+		return guaranteedScore
+	case "BestEffort":
+		return bestEffortScore
+	}
+	request := memoryRequest(app)
+	// A sidecar is killed no sooner than the apps that it serves.
+	if app.Role == manifest.Sidecar {
+		var requests []int64
+		for _, other := range pod.Apps {
+			if other.Role == manifest.Main {
+				requests = append(requests, memoryRequest(other))
+			}
+		}
+		request = max(request, slices.Min(requests))
+	}
+	var machine unix.Sysinfo_t
+	_ = unix.Sysinfo(&machine)
+	share := float64(request) / max(1, float64(machine.Totalram)*float64(machine.Unit))
+	return min(max(bestEffortScore-int(min(share, 1)*bestEffortScore), minBurstable), maxBurstable)
+}
+
+func memoryRequest(app *manifest.App) int64 {
+	if app.Resources.Requests.Memory == "" {
+		return app.Resources.Limits.Memory.Value()
+	}
+	return app.Resources.Requests.Memory.Value()
+}
+
+func checkOOMScores(pod *manifest.Pod) error {
+	var faults []error
+	for _, app := range pod.Apps {
+		if app.OOMScoreAdj != nil && !heldCapabilities().mayLowerOOMScore() && *app.OOMScoreAdj < ownOOMScore() {
+			faults = append(faults, fmt.Errorf("app %q: oomScoreAdj: less than podinit's own %d needs CAP_SYS_RESOURCE, which it lacks", app.Name, ownOOMScore()))
+		}
+	}
+	return errors.Join(faults...)
+}

@@ -1,0 +1,105 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/oci/internal/mount"
+)
+
+// makeVolumes makes those that live only as long as the pod.
+func (p *Pod) makeVolumes(root mount.Handle) error {
+	for _, volume := range p.spec.Volumes {
+		var err error
+		switch target := volumesDir + "/" + volume.Name; {
+		case volume.EmptyDir != nil:
+			err = p.makeEmptyDir(root, target, volume.EmptyDir)
+		case volume.Files != nil:
+			err = p.makeFiles(root, target, volume.Files)
+		}
+		if err != nil {
+			return fmt.Errorf("volume %q: %w", volume.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p *Pod) isReadOnly(volume string) bool {
+	v := p.spec.Volumes[slices.IndexFunc(p.spec.Volumes, func(v manifest.Volume) bool { return v.Name == volume })]
+	return v.Files != nil || v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly
+}
+
+func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.EmptyDir) error {
+	if dir.Medium == manifest.Memory {
+		options := ""
+		if limit := dir.SizeLimit.Value(); limit > 0 {
+			options = "size=" + strconv.FormatInt(limit, 10)
+		}
+		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, options); err != nil {
+			return err
+		}
+	} else {
+		store, err := root.Make(podDir+target, unix.S_IFDIR|0o700)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		if err := root.BindAt(target, store, 0); err != nil {
+			return err
+		}
+	}
+	mode, gid := uint32(*dir.Mode), dir.GID
+	if dir.Medium == manifest.Memory && p.spec.Dialect == manifest.Kubernetes {
+		// The kubelet leaves a tmpfs the sticky bit that it comes with.
+		mode |= unix.S_ISVTX
+	}
+	if group := p.spec.SecurityContext.FSGroup; group != nil {
+		mode, gid = mode|unix.S_ISGID|0o070, *group
+	}
+	return errors.Join(unix.Fchownat(int(root), target[1:], int(dir.UID), int(gid), 0), unix.Fchmodat(int(root), target[1:], mode, 0))
+}
+
+// makeFiles keeps them in a tmpfs, since they may be secrets.
+func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files) error {
+	options, groupBits := "mode=777", uint32(0)
+	if group := p.spec.SecurityContext.FSGroup; group != nil {
+		// The setgid bit hands the group down to all that is made here.
+		options, groupBits = fmt.Sprintf("mode=2777,gid=%d", *group), 0o440
+	}
+	if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV|unix.MS_NOSUID, options); err != nil {
+		return err
+	}
+	volume, err := root.Resolve(target)
+	if err != nil {
+		return err
+	}
+	defer volume.Close()
+	for _, file := range files.Items {
+		if err := writeFile(volume, file, groupBits); err != nil {
+			return fmt.Errorf("%s: %w", file.Path, err)
+		}
+	}
+	return volume.MakeReadOnly()
+}
+
+func writeFile(volume mount.Handle, file manifest.File, extraMode uint32) error {
+	dir, err := volume.Make(path.Dir(file.Path), unix.S_IFDIR|0o755)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	fd, err := unix.Openat(int(dir), path.Base(file.Path), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(file.Mode)|extraMode)
+	if err != nil {
+		return err
+	}
+	out := os.NewFile(uintptr(fd), file.Path)
+	_, err = out.Write(file.Content)
+	return errors.Join(err, out.Close())
+}
