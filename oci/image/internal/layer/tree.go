@@ -125,8 +125,18 @@ func (d *dir) findBelow(name string) (found, error) {
 	return top, nil
 }
 
-// walk returns the directory at path. With create it makes any that are missing.
-func (t *tree) walk(path string, create bool) (*dir, error) {
+// A walkRule says what a walk does besides following the path.
+type walkRule int
+
+const (
+	makeMissing walkRule = 1 << iota
+	// stopAtOwnLinks is for whiteouts. When a symlink replaces a directory, some
+	// tools go on to white out the old contents, which must not hit the link's target.
+	stopAtOwnLinks
+)
+
+// walk returns the directory at path.
+func (t *tree) walk(path string, rules walkRule) (*dir, error) {
 	d := t.root
 	for links := 0; path != ""; {
 		var name string
@@ -145,13 +155,13 @@ func (t *tree) walk(path string, create bool) (*dir, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case next.path == "" && !create:
+		case next.path == "" && rules&makeMissing == 0:
 			return nil, unix.ENOENT
 		case next.path == "" || isDir(&next.stat):
 			if d, err = t.implyDir(d, name, next); err != nil {
 				return nil, err
 			}
-		case next.stat.Mode&unix.S_IFMT != unix.S_IFLNK:
+		case next.stat.Mode&unix.S_IFMT != unix.S_IFLNK || (rules&stopAtOwnLinks != 0 && !next.below):
 			return nil, unix.ENOTDIR
 		case links == maxSymlinks:
 			return nil, unix.ELOOP

@@ -95,7 +95,7 @@ func (u *unpacker) add(header *tar.Header) error {
 	case name == "" && header.Typeflag != tar.TypeDir:
 		return errors.New("the root must be a directory")
 	}
-	parent, err := u.walk(parentPath, true)
+	parent, err := u.walk(parentPath, makeMissing)
 	if err != nil {
 		return fmt.Errorf("find its directory: %w", err)
 	}
@@ -199,7 +199,7 @@ func (u *unpacker) linkTarget(targetName string) (string, error) {
 	if name == "" {
 		return "", errors.New("is not a file of the image")
 	}
-	parent, err := u.walk(parentPath, false)
+	parent, err := u.walk(parentPath, 0)
 	if err != nil {
 		return "", err
 	}

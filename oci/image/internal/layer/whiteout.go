@@ -20,7 +20,11 @@ func (u *unpacker) whiteOut(parentPath, marker string) error {
 	if name == "" || name == "." || name == ".." {
 		return errors.New("is a whiteout that names no file")
 	}
-	parent, err := u.walk(parentPath, marker == opaqueMarker)
+	rules := stopAtOwnLinks
+	if marker == opaqueMarker {
+		rules |= makeMissing
+	}
+	parent, err := u.walk(parentPath, rules)
 	switch {
 	case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR):
 		return nil
