@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+const fullConfig = `---
+images: {maxBytes: 2Gi, maxEntries: 5000}
+registries:
+  index.docker.io:
+    mirrors: &near [https://mirror.test/v2/hub, "http://127.0.0.1:5000"]
+    mirrorsOnly: true
+  quay.test: {mirrors: *near, caFile: ca.pem}
+  Lab.Test:5000: {plainHTTP: true}
+  bare.test:
+---
+`
+
+func TestConfigAsPeopleSaveIt(t *testing.T) {
+	const mirrors = "[https://mirror.test/hub/ http://127.0.0.1:5000/]"
+	const want = "2147483648 5000 map[bare.test:{[] false false } docker.io:{" + mirrors + " true false } lab.test:5000:{[] false true } quay.test:{" + mirrors + " false false /etc/podinit/ca.pem}]"
+	var wide []byte
+	for _, unit := range utf16.Encode([]rune("\ufeff" + fullConfig)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
+	}
+	for _, text := range []string{fullConfig, "\ufeff" + strings.ReplaceAll(fullConfig, "\n", "\r\n"), string(wide)} {
+		config, err := parseConfig(defaultConfigFile, []byte(text))
+		if got := fmt.Sprint(config.images.MaxBytes, config.images.MaxEntries, config.images.Registries); err != nil || got != want {
+			t.Errorf("got %s, %v\nwant %s", got, err, want)
+		}
+	}
+	if _, err := parseConfig("c", []byte("# nothing yet\n")); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestConfigFaultsArePositioned(t *testing.T) {
+	var manyAliases strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&manyAliases, "  r%d: *m\n", i)
+	}
+	for _, c := range []struct{ text, want string }{
+		{"seccomp: x\nimages: {maxBytes: 5GB}", "c:1:1: seccomp: unknown key; the keys here are images, registries\nc:2:20: images.maxBytes: must be an amount above 0"},
+		{"registries:\n  a.test:\n    plainHttp: true", "c:3:5: registries.a.test.plainHttp: unknown key; did you mean `plainHTTP`?"},
+		{"registries: {a: {plainHTTP: maybe}}", "c:1:29: registries.a.plainHTTP: must be true or false"},
+		{"registries: {'http://a': {}}", "c:1:14: registries.http://a: a registry is named HOST or HOST:PORT"},
+		{"registries: {docker.io: {}, index.docker.io: {}}", "c:1:29: registries.index.docker.io: is another spelling of docker.io"},
+		{"registries: {a: {mirrors: https://b}}", "c:1:27: registries.a.mirrors: must be a list"},
+		{"registries: {a: {mirrors: [b.test]}}", "c:1:28: registries.a.mirrors[0]: must be https://HOST or http://HOST"},
+		{"registries: {a: {mirrors: ['https://u:p@b']}}", "registries.a.mirrors[0]: must not hold a login"},
+		{"registries: {a: {mirrorsOnly: true}}", "registries.a: has mirrorsOnly, but no mirrors"},
+		{"images:\nimages:", "c:2:1: images: is given twice"},
+		{"[images]", "c:1:1: must be a map"},
+		{"images: {}\n---\nimages: {}", "c:3:1: the file may hold only one document"},
+		{"images:\n\tmaxBytes: 1", "c:2:1: invalid YAML"},
+		{strings.Repeat("#", maxConfigBytes+1), "larger than 1 MiB"},
+		{"registries:\n  a: &m {mirrors: [" + strings.Repeat("'http://b',", 2000) + "]}\n" + manyAliases.String(), "expands to more than"},
+	} {
+		if _, err := parseConfig("c", []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.60q: got %.300v, want %q", c.text, err, c.want)
+		}
+	}
+}
