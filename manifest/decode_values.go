@@ -218,11 +218,15 @@ func (d *decoder) checkVariableName(at place, name string) {
 // content reads a file's text, or its bytes as {base64: ...}. It may be a
 // secret, so no message repeats it.
 func (d *decoder) content(at place) []byte {
+	at.node.visit(func(n *node) { n.secret = true })
 	if at.node.kind != mapKind {
 		return []byte(d.literal(at))
 	}
-	if len(at.node.entries) != 1 || !at.field("base64").written() {
-		d.unreadablef(at, "expected text, or {base64: ...}")
+	var binary struct {
+		Base64 *string `json:"base64"`
+	}
+	if decodeInto(d, at, &binary); binary.Base64 == nil {
+		d.errorf(at.field("base64"), "is required")
 		return nil
 	}
 	return d.base64(at.field("base64"))

@@ -9,7 +9,7 @@ import (
 func TestDefaults(t *testing.T) {
 	const backoff = `"backoff":{"initialSeconds":0.1,"maxSeconds":30,"resetSeconds":60}`
 	expectJSON(t, load(t, "{volumes: [{name: v}], apps: [{name: a, command: [run]}]}"),
-		`{"version":1,"name":"pod","exitPolicy":"untilAll",`+backoff+`,"terminationGracePeriodSeconds":30,"hostname":"pod",`+
+		`{"version":1,"name":"pod","namespace":"default","exitPolicy":"untilAll",`+backoff+`,"terminationGracePeriodSeconds":30,"hostname":"pod",`+
 			`"shareProcessNamespace":true,"volumes":[{"name":"v","emptyDir":{"mode":"0755"}}],`+
 			`"apps":[{"name":"a","role":"main","command":["run"],"workingDir":"/","securityContext":{"seccompProfile":{"type":"RuntimeDefault"}},`+
 			`"onExit":"nothing","onFailure":"nothing","restartPolicy":"Never",`+backoff+`,"lifecycle":{"stopSignal":"SIGTERM"},`+
@@ -24,7 +24,7 @@ func TestProbeDefaultsAndPortNames(t *testing.T) {
 	app := loadApp(t, `ports: [{containerPort: 1}, {name: http, containerPort: 8080}], readinessProbe: {httpGet: {port: http, path: up}},
 		livenessProbe: {grpc: {port: http}, periodSeconds: 0}, lifecycle: {preStop: {httpGet: {port: http}}}`)
 	const timing = `"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":3}`
-	expectJSON(t, app.Ports[0], `{"containerPort":1,"protocol":"TCP"}`)
+	expectJSON(t, app.Ports[0], `{"containerPort":1,"protocol":"TCP","count":1}`)
 	expectJSON(t, app.Probe(Readiness), `{"httpGet":{"port":"8080","path":"/up","scheme":"HTTP"},`+timing)
 	expectJSON(t, app.Probe(Liveness), `{"grpc":{"port":"8080"},`+timing)
 	expectJSON(t, app.Hook(PreStop), `{"httpGet":{"port":"8080","path":"/","scheme":"HTTP"}}`)

@@ -42,14 +42,25 @@ func TestReferenceNamesEveryFieldAndValue(t *testing.T) {
 	}
 }
 
-func TestReferenceExamplesLoad(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```(json|yaml)\n(.*?)```").FindAllStringSubmatch(readFile(t, referencePage), -1)
-	if len(examples) == 0 {
-		t.Fatal("found no examples")
+type example struct{ language, text string }
+
+func examples(t *testing.T, page string) (found []example) {
+	t.Helper()
+	for _, match := range regexp.MustCompile("(?s)```(json|yaml)\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+		found = append(found, example{match[1], match[2]})
 	}
-	for _, example := range examples {
-		if _, warnings, err := Load(strings.NewReader(example[2]), inMemory("example."+example[1])); err != nil || len(warnings) > 0 {
-			t.Errorf("errors: %v\nwarnings: %v\nin:\n%s", err, warnings, example[2])
+	if len(found) == 0 {
+		t.Fatalf("%s has no examples", page)
+	}
+	return found
+}
+
+func TestExamplesLoad(t *testing.T) {
+	for _, page := range []string{referencePage, "../docs/kubernetes.md", "../docs/appc.md", "../docs/bundles.md"} {
+		for _, example := range examples(t, page) {
+			if _, warnings, err := Load(strings.NewReader(example.text), inTestdata(t, "example."+example.language)); err != nil || len(warnings) > 0 {
+				t.Errorf("errors: %v\nwarnings: %v\nin:\n%s", err, warnings, example.text)
+			}
 		}
 	}
 }

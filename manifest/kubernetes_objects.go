@@ -36,6 +36,7 @@ func (in *input) readObjects(documents []*node, lenient bool) {
 	read = func(at place, apiVersion, kind string) {
 		// Documents repeat field paths, so what silences one must not reach the next.
 		s := newScreen(&findings{file: in.File}, sections, lenient)
+		s.ignored = len(in.findings.warnings)
 		defer in.findings.add(s.findings)
 		o := s.identify(at, apiVersion, kind)
 		if o == nil {

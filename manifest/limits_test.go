@@ -78,3 +78,25 @@ func TestReportIsBounded(t *testing.T) {
 		t.Errorf("a long value: got %.2000v", err)
 	}
 }
+
+func TestReferenceBombs(t *testing.T) {
+	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {k: " + strings.Repeat("x", 100<<10) + "}}"
+	wide := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {" + repeated(5000, "k%d: %d, ") + "}}"
+	for name, text := range map[string]string{
+		"files":     podWith("volumes: ["+repeated(1000, "{name: v%d-%d, configMap: {name: c}}, ")+"]", "") + large,
+		"variables": podWith("", "envFrom: ["+repeated(1000, "{prefix: p%d-%d, configMapRef: {name: c}}, ")+"]") + wide,
+	} {
+		if _, _, err := Load(strings.NewReader(text), inMemory("pod.yaml")); err == nil || !strings.Contains(err.Error(), "come to more than 32 MiB") {
+			t.Errorf("%s: got %.300v", name, err)
+		}
+	}
+}
+
+func TestLeniencyIsBounded(t *testing.T) {
+	opts := inMemory("pod.yaml")
+	opts.Lenient = true
+	_, warnings, err := Load(strings.NewReader(podWith(repeated(20_000, "unheard%d: %d, "), "")), opts)
+	if len(warnings) != maxIgnored || err == nil || !strings.Contains(err.Error(), "ignores at most 1000 fields") {
+		t.Errorf("got %d warnings and %.300v", len(warnings), err)
+	}
+}

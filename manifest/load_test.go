@@ -75,6 +75,16 @@ func expectProblem(t *testing.T, text, file, want string) {
 	}
 }
 
+// tree parses the first document.
+func tree(t failer, text string) *node {
+	t.Helper()
+	documents, fault := readDocuments([]byte(text), "")
+	if fault != nil {
+		t.Fatalf("%s\nin:\n%s", fault.message, text)
+	}
+	return documents[0]
+}
+
 func readFile(t failer, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(name)
@@ -122,15 +132,17 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 		"no final newline": strings.TrimSpace,
 		"blank lines":      func(s string) string { return "\n\n" + s + "\n  \n" },
 	}
-	for _, file := range []string{"full.json", "full.yaml"} {
+	for _, file := range []string{"full.json", "full.yaml", "kubernetes.yaml", "appc.json", "bundle/config.json"} {
 		text := readFile(t, "testdata/"+file)
 		want := toJSON(t, loadWith(t, text, inTestdata(t, file)))
-		faulty := strings.Replace(text, "workingDir", "workinDir", 1)
+		faulty := strings.NewReplacer("  workingDir", "  workinDir", `"workingDir"`, `"workinDir"`, "userLabels", "usrLabels", "cwd", "cwdd").Replace(text)
 		_, _, wantErr := Load(strings.NewReader(faulty), inTestdata(t, file))
 		for name, form := range forms {
 			t.Run(file+"/"+name, func(t *testing.T) {
 				expectJSON(t, loadWith(t, form(text), inTestdata(t, file)), want)
-				expectJSON(t, loadWith(t, form(text), inTestdata(t, "stdin")), want)
+				if file != "appc.json" { // It is named after its file.
+					expectJSON(t, loadWith(t, form(text), inTestdata(t, "stdin")), want)
+				}
 				if name != "blank lines" {
 					expectProblem(t, form(faulty), file, wantErr.Error())
 				}

@@ -52,6 +52,12 @@ type entry struct {
 	foreign bool
 }
 
+// hasOwn leaves out a field that a reader has added.
+func (n *node) hasOwn(key string) bool {
+	e := n.lookup(key)
+	return e != nil && e.value.origin == nil
+}
+
 func (n *node) has(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return n.lookup(key) != nil })
 }

@@ -99,7 +99,7 @@ func (r *yamlReader) value(y *yaml.Node, depth int) (*node, *syntaxError) {
 	switch y.Kind {
 	case yaml.AliasNode:
 		if slices.Contains(r.aliases, y) {
-			return nil, &syntaxError{n.position, fmt.Sprintf("*%s is used inside its own anchor", y.Value)}
+			return nil, &syntaxError{n.position, "this alias is used inside its own anchor"}
 		}
 		r.aliases = append(r.aliases, y)
 		defer func() { r.aliases = r.aliases[:len(r.aliases)-1] }()
@@ -173,7 +173,7 @@ func (n *node) merge(sources []*node) *syntaxError {
 	var inherited []entry
 	for _, source := range sources {
 		if source.kind != mapKind {
-			return &syntaxError{source.position, "<< merges maps, not " + source.describe()}
+			return &syntaxError{source.position, "<< merges only maps"}
 		}
 		// A key that stands twice in one source is kept twice, to be refused.
 		for _, e := range source.entries {

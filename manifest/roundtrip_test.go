@@ -90,6 +90,9 @@ func TestRandomPodsRoundTrip(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add(readFile(f, "testdata/full.json"), true)
 	f.Add(readFile(f, "testdata/full.yaml"), false)
+	f.Add(readFile(f, kubernetesSample), false)
+	f.Add(readFile(f, appcSample), true)
+	f.Add(readFile(f, bundleSample), true)
 	transcripts, err := filepath.Glob("testdata/transcripts/*")
 	if err != nil || len(transcripts) == 0 {
 		f.Fatalf("no transcripts: %v", err)
@@ -109,6 +112,7 @@ func FuzzLoad(f *testing.F) {
 		if isJSON {
 			opts.File = "pod.json"
 		}
+		opts.Lenient = len(text)%2 == 1
 		pod, warnings, err := Load(strings.NewReader(text), opts)
 		problems, _ := errors.AsType[Problems](err)
 		if (pod == nil) != (len(problems) > 0) {
@@ -122,6 +126,24 @@ func FuzzLoad(f *testing.F) {
 		}
 		if pod != nil {
 			checkLoadedPod(t, pod)
+			checkUsesAnyImage(t, pod, text)
 		}
 	})
+}
+
+// checkUsesAnyImage gives every app one image, with the text as its appc manifest.
+func checkUsesAnyImage(t failer, pod *Pod, text string) {
+	t.Helper()
+	images := map[string]*Image{}
+	for _, app := range pod.Apps {
+		images[app.Image] = &Image{Cmd: []string{"run"}, AppcManifest: []byte(text)}
+	}
+	if pod.UseImages(images) != nil {
+		return
+	}
+	for _, app := range pod.Apps {
+		if len(app.Argv()) == 0 || app.WorkingDir == "" || app.Lifecycle.StopSignal.Number() == 0 {
+			t.Fatalf("the app cannot be run: %s", toJSON(t, app))
+		}
+	}
 }

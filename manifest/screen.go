@@ -6,12 +6,16 @@ import (
 	"strings"
 )
 
+// maxIgnored bounds the report on a file that is no manifest at all.
+const maxIgnored = 1000
+
 // A screen holds a document to a table of verdicts. It takes out what is not
 // honoured, and hides from the decoder what only the format's reader understands.
 type screen struct {
 	*decoder
 	sections   []fieldSection
 	lenient    bool
+	ignored    int
 	irrelevant []string
 	// thinned holds the paths of the maps that lost an unknown or unsupported field.
 	thinned map[string]bool
@@ -103,10 +107,14 @@ func (s *screen) reject(at place, message string, isolates bool) (ignored bool) 
 		s.errorf(at, "%s", message)
 	case isolates:
 		s.errorf(at, "%s (ignoring it could weaken isolation, so --lenient does not)", message)
+	case s.ignored >= maxIgnored:
+		s.errorf(at, "%s (--lenient ignores at most %d fields)", message, maxIgnored)
 	default:
+		s.ignored++
 		s.warnf(at, "%s (ignored)", message)
+		return true
 	}
-	return s.lenient && !isolates
+	return false
 }
 
 func (s *screen) unknown(at place, e *entry, section *fieldSection, isolates bool) {

@@ -19,14 +19,14 @@ func fold(word string) string {
 
 // nearest returns the candidate that word is most likely a slip for, or "".
 func nearest(word string, candidates []string) string {
-	const longestName = 64
+	const longestName, mostCandidates = 64, 2000
 	word = fold(word)
 	if word == "" || len(word) > longestName {
 		return ""
 	}
 	farthest := len(word)/4 + 1
 	best, bestDistance := "", farthest+1
-	for _, candidate := range candidates {
+	for _, candidate := range candidates[:min(len(candidates), mostCandidates)] {
 		if len(candidate) > longestName {
 			continue
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/cockroachdb/datadriven"
 )
 
-// TestTranscripts runs `validate [FILE]` on each manifest in testdata, in a
-// folder that holds the directory fs and the file notes.txt. After a change to
+// TestTranscripts runs `validate [lenient] [workload=W] [FILE]` on each manifest
+// in testdata, in a folder that holds the directory fs and the file notes.txt. After a change to
 // a message, run `go test -run Transcripts -rewrite` and read the diff.
 func TestTranscripts(t *testing.T) {
 	dir := t.TempDir()
@@ -24,8 +24,15 @@ func TestTranscripts(t *testing.T) {
 				d.Fatalf(t, "unknown command %q", d.Cmd)
 			}
 			opts := Options{File: "pod.yaml", Dir: dir}
-			if len(d.CmdArgs) > 0 {
-				opts.File = d.CmdArgs[0].Key
+			for _, arg := range d.CmdArgs {
+				switch arg.Key {
+				case "lenient":
+					opts.Lenient = true
+				case "workload":
+					opts.Workload = arg.Vals[0]
+				default:
+					opts.File = arg.Key
+				}
 			}
 			_, warnings, err := Load(strings.NewReader(d.Input+"\n"), opts)
 			var out strings.Builder

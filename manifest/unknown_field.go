@@ -30,7 +30,7 @@ func (d *decoder) unknownField(at place, e *entry, t reflect.Type) {
 	switch {
 	case meant != "":
 		d.errorf(key, "unknown field; did you mean `%s`?", meant)
-		if field := t.Field(d.fieldIndex(t)[meant]); at.node.lookup(jsonName(field)) == nil {
+		if field := t.Field(d.fieldIndex(t)[meant]); !at.node.hasOwn(jsonName(field)) {
 			d.silence(joinPath(at.path, jsonName(field)))
 		}
 	case inside != "":

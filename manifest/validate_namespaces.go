@@ -57,10 +57,11 @@ func (v *validator) checkIP(at place, text string) {
 
 // checkSysctls allows only those that cannot reach outside the pod.
 func (v *validator) checkSysctls() {
-	taken := map[string]bool{}
+	values := map[string]string{}
 	for i, sysctl := range v.pod.SecurityContext.Sysctls {
 		item := v.pod.at.field("securityContext").field("sysctls").index(i)
 		at, name := item.field("name"), dottedSysctl(sysctl.Name)
+		earlier, repeated := values[name]
 		ofNetwork := strings.HasPrefix(name, "net.")
 		switch {
 		case !isSysctlName(name):
@@ -71,10 +72,10 @@ func (v *validator) checkSysctls() {
 			v.errorf(at, "%s would change the host's network, which the pod shares", name)
 		case !ofNetwork && v.pod.HostIPC:
 			v.errorf(at, "%s would change the host's IPC, which the pod shares", name)
-		case taken[name]:
-			v.errorf(at, "%s is set twice", name)
+		case repeated && earlier != sysctl.Value:
+			v.errorf(at, "%s is set twice, to different values", name)
 		}
-		taken[name] = true
+		values[name] = sysctl.Value
 		if !item.field("value").written() {
 			v.errorf(item.field("value"), "is required")
 		}

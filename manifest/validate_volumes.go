@@ -109,7 +109,7 @@ func (v *validator) checkMounts(a *App, volumes map[string]place) {
 		_, someUnnamed := volumes[""]
 		if mount.Name == "" {
 			v.errorf(at.field("name"), "is required: the name of one of the pod's `volumes`")
-		} else if !known && !someUnnamed && !v.unreadable["volumes"] && !v.full() {
+		} else if !known && !someUnnamed && !v.unreadable[joinPath(v.pod.at.path, "volumes")] && !v.full() {
 			advice := cmp.Or(didYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))), "; declare it in the pod's `volumes`")
 			v.errorf(at.field("name"), "there is no volume %q%s", mount.Name, advice)
 		}

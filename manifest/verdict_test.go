@@ -1,0 +1,214 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	corev1 "k8s.io/api/core/v1"
+)
+
+const kubernetesSample = "testdata/kubernetes.yaml"
+
+// upstreamFields returns a struct's fields by JSON name, with those of embedded structs.
+func upstreamFields(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for f := range t.Fields() {
+		inner := f.Type
+		for inner.Kind() == reflect.Pointer || inner.Kind() == reflect.Slice {
+			inner = inner.Elem()
+		}
+		if jsonName(f) != "" {
+			fields[jsonName(f)] = inner
+			continue
+		}
+		for name, embedded := range upstreamFields(inner) {
+			fields[name] = embedded
+		}
+	}
+	return fields
+}
+
+// walkUpstream holds the table to an upstream type, and calls visit for each honoured field.
+func walkUpstream(t *testing.T, s *screen, upstream reflect.Type, sectionName string, visit func(owner reflect.Type, name string)) {
+	if upstream.Kind() != reflect.Struct {
+		return
+	}
+	section, fields := s.section(sectionName), upstreamFields(upstream)
+	for _, name := range section.names() {
+		if fields[name] == nil {
+			t.Errorf("%s has no field %s", upstream.Name(), name)
+		}
+	}
+	for name, inner := range fields {
+		isScalar := inner.Kind() != reflect.Struct || reflect.PointerTo(inner).Implements(reflect.TypeFor[json.Unmarshaler]())
+		switch row, innerSection := section.find(name); {
+		case row == nil:
+			t.Errorf("%s.%s has no verdict", upstream.Name(), name)
+		case row.verdict != honoured:
+		case !isScalar && innerSection == "":
+			t.Errorf("the fields of %s.%s have no verdicts", upstream.Name(), name)
+		default:
+			visit(upstream, name)
+			if innerSection != "" {
+				walkUpstream(t, s, inner, innerSection, visit)
+			}
+		}
+	}
+}
+
+func TestEveryUpstreamFieldHasAVerdict(t *testing.T) {
+	count := 0
+	for _, upstream := range []reflect.Type{
+		reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.ConfigMap](), reflect.TypeFor[corev1.Secret](), reflect.TypeFor[corev1.PersistentVolumeClaim](),
+	} {
+		walkUpstream(t, &screen{sections: kubernetesFields()}, upstream, upstream.Name(), func(reflect.Type, string) { count++ })
+	}
+	walkUpstream(t, &screen{sections: bundleFields()}, reflect.TypeFor[specs.Spec](), "Spec", func(reflect.Type, string) { count++ })
+	if count < 300 {
+		t.Errorf("the walk reached only %d fields", count)
+	}
+}
+
+// eachUpstreamField calls visit for each field written under n, with the type that owns it.
+func eachUpstreamField(n *node, upstream reflect.Type, visit func(owner reflect.Type, parent *node, i int)) {
+	for _, item := range n.items {
+		eachUpstreamField(item, upstream, visit)
+	}
+	if upstream.Kind() != reflect.Struct {
+		return
+	}
+	for i, e := range n.entries {
+		visit(upstream, n, i)
+		eachUpstreamField(e.value, upstreamFields(upstream)[e.key], visit)
+	}
+}
+
+// TestNoHonouredFieldIsDropped demands that the sample give another result
+// without each field, and again with another value in it.
+func TestNoHonouredFieldIsDropped(t *testing.T) {
+	documents, fault := readYAML([]byte(readFile(t, kubernetesSample)))
+	if fault != nil {
+		t.Fatal(fault)
+	}
+	strict := json.NewDecoder(bytes.NewReader(documents[0].appendJSON(nil)))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(new(corev1.Pod)); err != nil {
+		t.Fatalf("the sample is not a Kubernetes Pod: %v", err)
+	}
+	outcome := func() string {
+		pod, _, err := Load(bytes.NewReader(slices.Concat(documents[0].appendJSON(nil), documents[1].appendJSON(nil), documents[2].appendJSON(nil))), inMemory("pod.json"))
+		if err != nil {
+			return err.Error()
+		}
+		pod.UID = ""
+		return toJSON(t, pod)
+	}
+	matters, whole := map[string]bool{}, outcome()
+	eachUpstreamField(documents[0], reflect.TypeFor[corev1.Pod](), func(owner reflect.Type, parent *node, i int) {
+		entries, value := parent.entries, parent.entries[i].value
+		parent.entries = slices.Delete(slices.Clone(entries), i, i+1)
+		// These two are written with their defaults.
+		missed := outcome() != whole || value.text == "false" || value.text == "v1"
+		parent.entries = entries
+		if text := value.text; text != "" {
+			value.text = text + "1"
+			if value.kind == boolKind {
+				value.text = strconv.FormatBool(text == "false")
+			}
+			missed = missed && outcome() != whole
+			value.text = text
+		}
+		matters[owner.Name()+"."+entries[i].key] = matters[owner.Name()+"."+entries[i].key] || missed
+	})
+
+	// These two exclude fields that the sample has.
+	pod := load(t, "{apiVersion: v1, kind: Pod, metadata: {generateName: job-}, spec: {hostnameOverride: a.b, containers: [{name: a, image: i}]}}")
+	matters["ObjectMeta.generateName"] = strings.HasPrefix(pod.Name, "job-") && len(pod.Name) == len("job-12345")
+	matters["PodSpec.hostnameOverride"] = pod.Hostname == "a.b"
+
+	walkUpstream(t, &screen{sections: kubernetesFields()}, reflect.TypeFor[corev1.Pod](), "Pod", func(owner reflect.Type, name string) {
+		if field := owner.Name() + "." + name; !matters[field] {
+			t.Errorf("%s is called honoured, but it changes nothing or %s lacks it", field, kubernetesSample)
+		}
+	})
+}
+
+// Each field that is not honoured must be listed or reported under its own name.
+func TestNoOtherFieldIsSilent(t *testing.T) {
+	for _, sections := range [][]fieldSection{kubernetesFields(), appcFields(), bundleFields()} {
+		for _, section := range sections {
+			for _, row := range section.rows {
+				row.each(func(name, _ string) {
+					for _, lenient := range []bool{false, true} {
+						s := newScreen(&findings{}, sections, lenient)
+						s.walk(place{node: tree(t, fmt.Sprintf(`{%q: "0x"}`, name))}, section.name)
+						got := [3]int{len(s.irrelevant), len(s.warnings), len(s.errors)}
+						want := [3]int{0, 0, 1}
+						switch {
+						case row.verdict == honoured:
+							want = [3]int{}
+						case row.verdict == irrelevant:
+							want = [3]int{1, 0, 0}
+						case row.warns || (lenient && !row.isolates):
+							want = [3]int{0, 1, 0}
+						}
+						if got != want {
+							t.Errorf("%s.%s, lenient %v: got %v listed, warnings and errors, want %v", section.name, name, lenient, got, want)
+						}
+					}
+				})
+			}
+		}
+	}
+}
+
+func supportTable(sections []fieldSection) string {
+	var out strings.Builder
+	out.WriteString("| In | Fields | Verdict | Note |\n|---|---|---|---|\n")
+	for _, section := range sections {
+		label := section.name
+		for _, row := range section.rows {
+			var names []string
+			row.each(func(name, _ string) { names = append(names, "`"+name+"`") })
+			verdict := [...]string{"honoured", "irrelevant", "unsupported"}[row.verdict]
+			if row.harmless != "" {
+				verdict += " unless `" + strings.ReplaceAll(row.harmless, "|", "` or `") + "`"
+			}
+			if row.warns {
+				verdict += "; a warning"
+			} else if row.verdict == unsupported && row.isolates {
+				verdict += ", even with `--lenient`"
+			}
+			fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", label, strings.Join(names, ", "), verdict, row.note)
+			label = ""
+		}
+	}
+	return out.String()
+}
+
+// TestSupportTablesAreCurrent writes the tables when it is given -rewrite.
+func TestSupportTablesAreCurrent(t *testing.T) {
+	const marker = "<!-- Generated by: go test ./manifest -run SupportTables -rewrite -->\n"
+	for page, sections := range map[string][]fieldSection{"../docs/kubernetes.md": kubernetesFields(), "../docs/bundles.md": bundleFields()} {
+		prose, table, found := strings.Cut(readFile(t, page), marker)
+		switch want := supportTable(sections); {
+		case !found:
+			t.Errorf("%s lacks the line %s", page, marker)
+		case flag.Lookup("rewrite").Value.String() == "true":
+			if err := os.WriteFile(page, []byte(prose+marker+want), 0o644); err != nil {
+				t.Error(err)
+			}
+		case table != want:
+			t.Errorf("the table in %s is out of date; see the comment above it", page)
+		}
+	}
+}
