@@ -1,0 +1,14 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Failed
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 1
+        reason: Error
+    stdout: |
+      url:/dir
+      url:/dir/

@@ -1,0 +1,26 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: early
+    restartCount: 2
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    lastState:
+      terminated:
+        exitCode: 128
+        reason: StartError
+        message: 'failed to create containerd task: failed to create shim task: OCI
+          runtime create failed: runc create failed: unable to start container process:
+          exec: "/v/echo": stat /v/echo: no such file or directory: unknown'
+    stdout: |
+      found
+  - name: installer
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
