@@ -46,6 +46,7 @@ func claimPodDir(root, name string) (*podDir, error) {
 		if d.lock, err = d.tryLock(); errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, fmt.Errorf("a pod named %s is already running; stop it, or give this one another name with --name", name)
 		} else if err != nil {
+			_ = unix.Rmdir(d.path)
 			return nil, fmt.Errorf("make the pod's directory: %w; choose another place with --root", err)
 		}
 	}
