@@ -50,6 +50,9 @@ func readAppc(f *findings, in *input, opts Options, images map[string]*Image) *P
 	if version := root.field("acVersion"); version.text() == "" {
 		f.errorf(version, "is required, such as 0.8.11")
 	}
+	if apps := root.field("apps"); !f.admitMembers(apps, len(apps.items())) {
+		return nil
+	}
 	r := &appcReader{screen: newScreen(f, appcFields(), opts.Lenient), opts: opts, images: images, declared: map[string]place{}}
 	dropRepeatedAppcPorts(root, opts)
 	r.walk(root, "PodManifest")
@@ -158,7 +161,9 @@ func (r *appcReader) readApp(at place) {
 	default:
 		r.readMounts(base, at, mounts, place{})
 	}
-	at.underlay(base)
+	if at.underlay(base); process.written() {
+		at.node.alias("app", process)
+	}
 }
 
 func (r *appcReader) imageReference(image place) place {

@@ -3,15 +3,15 @@ package manifest
 // appcFields gives every field of appc's pod manifest its verdict.
 func appcFields() []fieldSection {
 	process := []fieldRow{
-		honour("exec supplementaryGIDs workingDirectory environment>NameValue eventHandlers>EventHandler mountPoints>MountPoint ports>Port", ""),
+		honour("exec>* supplementaryGIDs>* workingDirectory environment>NameValue eventHandlers>EventHandler mountPoints>MountPoint ports>Port", ""),
 		honour("user group", "").isolating(),
-		honour("isolators", "").isolating(),
+		honour("isolators>*", "").isolating(),
 		skip("userLabels userAnnotations", ""),
 	}
 	return []fieldSection{
 		sectionOf[Pod]("PodManifest",
 			honour("acKind acVersion apps>RuntimeApp volumes>Volume annotations>NameValue", ""),
-			honour("isolators", "").isolating(),
+			honour("isolators>*", "").isolating(),
 			skip("userLabels userAnnotations", ""),
 			lack("ports", "no port is forwarded; on the host's network (`hostNetwork`, --net host) `hostPort` may repeat the app's port"),
 		).without("version dialect"),
@@ -24,14 +24,14 @@ func appcFields() []fieldSection {
 		// An image cannot set podinit's own fields.
 		section("ImageApp", process...),
 		section("NameValue", honour("name value", "")),
-		section("EventHandler", honour("name exec", "")),
+		section("EventHandler", honour("name exec>*", "")),
 		section("MountPoint", honour("name path", ""), honour("readOnly", "").isolating()),
 		section("Port", honour("name protocol port count socketActivated", "")),
 		section("Mount", honour("volume path appVolume>Volume", "")),
 		section("Volume", honour("name kind source recursive mode uid gid", ""), honour("readOnly", "").isolating()),
-		section("Isolator", honour("name value", "")),
+		section("Isolator", honour("name value>*", "")),
 		section("Amounts", honour("request limit", ""), lack("default", "")),
-		section("CapabilitySet", honour("set", "")),
-		section("SyscallSet", honour("set errno", "")),
+		section("CapabilitySet", honour("set>*", "")),
+		section("SyscallSet", honour("set>* errno", "")),
 	}
 }

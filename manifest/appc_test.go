@@ -135,3 +135,11 @@ func TestAppcImageCannotWidenItsRights(t *testing.T) {
 	expectJSON(t, plain.OOMScoreAdj, "null")
 	expectJSON(t, seccompVerdicts(t, plain.SecurityContext.SeccompProfile, "read", "mount"), `"ALLOW KILL_PROCESS"`)
 }
+
+func TestAppcAppFromAnImageThatIsNoACI(t *testing.T) {
+	pod := load(t, "{acKind: PodManifest, acVersion: 0.8.11, apps: [{name: a, image: {name: i}, securityContext: {user: www}}]}")
+	if err := pod.UseImages(map[string]*Image{"i": {Cmd: []string{"run"}, Env: []string{"A=1"}}}); err != nil {
+		t.Fatal(err)
+	}
+	expectJSON(t, [][]string{pod.Apps[0].Argv(), pod.Apps[0].Environ()}, `[["run"],["A=1"]]`)
+}

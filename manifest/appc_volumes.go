@@ -29,7 +29,7 @@ func (r *appcReader) addVolume(at place) *node {
 			r.checkSource(source)
 		}
 	default:
-		r.errorf(kind, "must be empty or host")
+		r.errorf(kind, "%q is not one of empty, host", kind.text())
 	}
 	for _, name := range foreign {
 		if at.field(name).text() != "" {

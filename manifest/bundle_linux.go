@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -43,11 +44,15 @@ func (r *bundleReader) readSeccomp(filter place) {
 		return
 	}
 	var checked specs.LinuxSeccomp
-	text := filter.node.appendJSON(nil)
-	if err := json.Unmarshal(text, &checked); err != nil {
-		r.errorf(filter, "%v", err)
+	err := json.Unmarshal(filter.node.appendJSON(nil), &checked)
+	if fault, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
+		r.errorf(filter, "`%s` cannot hold this %s", fault.Field, fault.Value)
 	} else if checked.DefaultAction == "" {
 		r.errorf(filter.field("defaultAction"), "is required")
+	}
+	text, err := json.Marshal(checked)
+	if err != nil {
+		r.errorf(filter, "%v", err)
 	}
 	choice.with("type", stringKind, string(Inline)).with("profile", stringKind, string(text))
 }

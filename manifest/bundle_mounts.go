@@ -57,7 +57,7 @@ func (r *bundleReader) checkStandardMount(at place, target string, options []pla
 	same := strings.Fields("ro rw nosuid noexec nodev relatime strictatime newinstance ptmxmode=0666 mode=0620 gid=5 mode=755 mode=1777 size=65536k size=64m")
 	for _, option := range options {
 		if text := r.literal(option); !slices.Contains(same, text) {
-			r.reject(option, "the option "+text+" is not supported on "+target+", which podinit mounts itself", strings.HasPrefix(text, "hidepid") || strings.HasPrefix(text, "subset"))
+			r.reject(option, "the option "+strconv.Quote(text)+" is not supported on "+target+", which podinit mounts itself", strings.HasPrefix(text, "hidepid") || strings.HasPrefix(text, "subset"))
 		}
 	}
 }
@@ -84,6 +84,6 @@ func (r *bundleReader) readMountOption(at place, volume, mount *node) {
 	case tmpfs != nil && (name == "uid" || name == "gid"):
 		tmpfs.value.set(name, at.made(numberKind, value))
 	default:
-		r.reject(at, "the option "+name+" is not supported", !slices.Contains(strings.Fields("shared rshared slave rslave tmpcopyup dev"), name))
+		r.reject(at, "the option "+strconv.Quote(name)+" is not supported", !slices.Contains(strings.Fields("shared rshared slave rslave tmpcopyup dev"), name))
 	}
 }

@@ -54,7 +54,7 @@ func (p *Pod) UseImages(images map[string]*Image) error {
 
 func (v *validator) useImage(a *App, image *Image) {
 	// An `app` section, the pod manifest's or the image's, says all of how to run an appc app.
-	if v.pod.Dialect == Appc && a.SecurityContext.User != "" {
+	if a.at.node.has("app") {
 		image = &Image{ID: image.ID, Name: image.Name, Layers: image.Layers, AppcManifest: image.AppcManifest}
 	}
 	a.Resolved = image

@@ -14,7 +14,7 @@ func podFields() []fieldSection {
 			honour("apiVersion kind metadata>ObjectMeta spec>PodSpec", ""),
 			skip("status", "")),
 		section("ObjectMeta",
-			honour("name generateName namespace labels annotations", ""),
+			honour("name generateName namespace labels>* annotations>*", ""),
 			skip("uid", "each run has a new one"),
 			skip("selfLink resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds ownerReferences finalizers managedFields", "")),
 		sectionOf[Pod]("PodSpec",
@@ -147,8 +147,8 @@ func volumeFields() []fieldSection {
 
 func objectFields() []fieldSection {
 	return []fieldSection{
-		section("ConfigMap", honour("apiVersion kind metadata>ObjectMeta data binaryData", ""), skip("immutable", "it is read once")),
-		section("Secret", honour("apiVersion kind metadata>ObjectMeta data stringData", ""), skip("immutable type", "")),
+		section("ConfigMap", honour("apiVersion kind metadata>ObjectMeta data>* binaryData>*", ""), skip("immutable", "it is read once")),
+		section("Secret", honour("apiVersion kind metadata>ObjectMeta data>* stringData>*", ""), skip("immutable type", "")),
 		section("PersistentVolumeClaim", honour("apiVersion kind metadata>ObjectMeta spec>PersistentVolumeClaimSpec", ""), skip("status", "")),
 		section("PersistentVolumeClaimSpec",
 			skip("accessModes resources selector storageClassName volumeName volumeAttributesClassName", "a claim is a directory, of any size"),

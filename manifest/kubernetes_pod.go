@@ -57,8 +57,17 @@ func containerPlaces(spec place) []place {
 
 func (r *podReader) read() bool {
 	metadata, spec := r.self.at.field("metadata"), r.self.at.field("spec")
+	if !r.admitMembers(spec.field("containers"), len(containerPlaces(spec))) {
+		return false
+	}
 	if spec.written() && spec.node.kind == mapKind {
 		r.applyAnnotation(r.self.in, metadata.field("annotations").field(specAnnotation), spec.node, containerPlaces(spec))
+		for _, container := range containerPlaces(spec) {
+			// The native form, which the annotation invites.
+			if env := container.field("env"); env.written() && env.node.kind == mapKind && !env.node.has("name", "value") {
+				container.node.set("env", env.envAsList())
+			}
+		}
 		r.dropAPIAccess(spec)
 		r.dropRepeatedHostPorts(spec)
 	}

@@ -118,9 +118,9 @@ func TestQOSClass(t *testing.T) {
 func TestOwnFieldsInlineOrInTheAnnotation(t *testing.T) {
 	const lifecycle = "lifecycle: {preStop: {sleep: {seconds: 1}}"
 	inline := load(t, podWith("restartPolicy: Never, exitPolicy: onAny, groups: [{name: g, members: [a]}]",
-		"onFailure: restart, rlimits: {core: 0}, "+lifecycle+", preStart: {sleep: {seconds: 2}}}"))
+		"onFailure: restart, env: [{name: A, value: 1}], rlimits: {core: 0}, "+lifecycle+", preStart: {sleep: {seconds: 2}}}"))
 	const spec = "{restartPolicy: Never, exitPolicy: onAny, groups: [{name: g, members: [a]}], " +
-		"apps: [{name: a, onFailure: restart, rlimits: {core: 0}, tty: null, lifecycle: {preStart: {sleep: {seconds: 2}}}}]}"
+		"apps: [{name: a, onFailure: restart, env: {A: 1}, rlimits: {core: 0}, tty: null, lifecycle: {preStart: {sleep: {seconds: 2}}}}]}"
 	annotated := load(t, strings.Replace(podWith("restartPolicy: Always", "tty: true, "+lifecycle+"}"),
 		"name: p", "name: p, annotations: {podinit/spec: '"+spec+"'}", 1)).Redacted()
 	expectJSON(t, annotated, toJSON(t, inline.Redacted()))

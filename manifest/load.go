@@ -143,13 +143,19 @@ func (d *decoder) pod(at place) *Pod {
 func (p *Pod) prepare(d *decoder, in *input, opts Options) bool {
 	p.Apps = append(slices.DeleteFunc(p.Apps, func(a *App) bool { return a == nil }), d.inlineApps...)
 	p.Groups = append(slices.DeleteFunc(p.Groups, func(g *Group) bool { return g == nil }), d.inlineGroups...)
-	if len(p.Apps)+len(p.Groups) > maxMembers {
-		d.errorf(p.at.field("apps"), "a pod has at most %d apps and groups", maxMembers)
+	if !d.admitMembers(p.at.field("apps"), len(p.Apps)+len(p.Groups)) {
 		return false
 	}
 	p.override(d.findings, opts)
 	p.resolvePaths(in.Dir)
 	return !d.full()
+}
+
+func (f *findings) admitMembers(at place, count int) bool {
+	if count > maxMembers {
+		f.errorf(at, "a pod has at most %d apps and groups", maxMembers)
+	}
+	return count <= maxMembers
 }
 
 // complete checks the pod, and fills in its format's defaults and then the native ones.

@@ -1,10 +1,6 @@
 package manifest
 
-import (
-	"bytes"
-	"encoding/json"
-	"slices"
-)
+import "slices"
 
 // An origin is where the user wrote a value that a reader has moved or made,
 // so that messages about it keep the user's file and field path.
@@ -103,18 +99,20 @@ func (p place) text() string {
 // overlay writes the map at from over n: maps merge, null removes, and
 // anything else replaces.
 func (n *node) overlay(d *decoder, from place) {
+	old := make(map[string]*node, len(n.entries))
+	for _, e := range n.entries {
+		old[e.key] = e.value
+	}
+	var added []entry
+	replaced := map[string]bool{}
 	for _, e := range d.entries(from) {
-		switch old := n.lookup(e.key); {
-		case d.full():
-		case e.value.kind == nullKind:
-			n.remove(e.key)
-		case old != nil && old.value.kind == mapKind && e.value.kind == mapKind:
-			old.value.overlay(d, from.enter(e))
-		default:
-			n.remove(e.key)
-			n.entries = append(n.entries, entry{key: e.key, keyAt: e.keyAt, value: from.enter(e).pinned()})
+		if under := old[e.key]; under != nil && under.kind == mapKind && e.value.kind == mapKind {
+			under.overlay(d, from.enter(e))
+		} else if replaced[e.key] = true; e.value.kind != nullKind {
+			added = append(added, entry{key: e.key, keyAt: e.keyAt, value: from.enter(e).pinned()})
 		}
 	}
+	n.entries = append(slices.DeleteFunc(n.entries, func(e entry) bool { return replaced[e.key] }), added...)
 }
 
 // child returns the map or list under key, which it makes at the place if it is missing.
@@ -187,32 +185,4 @@ func (p place) envAsList() *node {
 		list.push(variable)
 	}
 	return list
-}
-
-// appendJSON writes the value as JSON. A number that only YAML can spell becomes a string.
-func (n *node) appendJSON(out []byte) []byte {
-	quote := func(out []byte, text string) []byte {
-		quoted, _ := json.Marshal(text) // A string always has an encoding.
-		return append(out, quoted...)
-	}
-	switch n.kind {
-	case nullKind:
-		return append(out, "null"...)
-	case listKind:
-		out = append(out, '[')
-		for _, item := range n.items {
-			out = append(item.appendJSON(out), ',')
-		}
-		return append(bytes.TrimSuffix(out, []byte(",")), ']')
-	case mapKind:
-		out = append(out, '{')
-		for _, e := range n.entries {
-			out = append(e.value.appendJSON(append(quote(out, e.key), ':')), ',')
-		}
-		return append(bytes.TrimSuffix(out, []byte(",")), '}')
-	}
-	if n.kind != stringKind && json.Valid([]byte(n.text)) {
-		return append(out, n.text...)
-	}
-	return quote(out, n.text)
 }

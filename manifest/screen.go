@@ -67,6 +67,8 @@ func (s *screen) admit(at place, e *entry, section *fieldSection, isolates bool)
 	case row.verdict == honoured:
 		if inner != "" {
 			s.walkWithin(at.enter(e), s.section(inner), isolates || row.isolates)
+		} else if section.model == nil && e.value.kind >= listKind && row.isScalar(e.key) {
+			s.unreadablef(at.enter(e), "expected a single value, got %s", e.value.describe())
 		}
 		return true
 	case row.verdict == irrelevant:

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,9 @@ const (
 type fieldRow struct {
 	verdict verdict
 	// names are parted by spaces. "name>Section" says which section describes
-	// the value, or its items; "*" stands for every other name.
+	// the value, or its items. Where no model checks the types, a value is a
+	// scalar unless it has a section or is marked "name>*". The name "*/*"
+	// stands for any with a slash.
 	names string
 	note  string
 	// harmless is the value with which an unsupported field asks for nothing, or
@@ -43,9 +46,11 @@ type fieldSection struct {
 func (r *fieldRow) each(visit func(name, section string)) {
 	for word := range strings.FieldsSeq(r.names) {
 		name, section, _ := strings.Cut(word, ">")
-		visit(name, section)
+		visit(name, strings.TrimSuffix(section, "*"))
 	}
 }
+
+func (r *fieldRow) isScalar(name string) bool { return slices.Contains(strings.Fields(r.names), name) }
 
 // find returns a field's row, or nil, and the section of its value.
 func (s *fieldSection) find(key string) (found *fieldRow, inner string) {

@@ -1,0 +1,55 @@
+package manifest
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+// eachSpoilt loads each format's sample with each of its values replaced in
+// turn, which a fuzzer of bytes would take long to reach.
+func eachSpoilt(t *testing.T, replacements func(right *node) []string, check func(where string, pod *Pod, err error)) {
+	t.Helper()
+	for _, file := range []string{kubernetesSample, appcSample, bundleSample} {
+		documents, fault := readDocuments([]byte(readFile(t, file)), file)
+		if fault != nil {
+			t.Fatal(fault)
+		}
+		documents[0].remove("userLabels") // Nothing reads it.
+		eachValue(&node{items: documents}, func(key *string, value *node) {
+			right := *value
+			for _, odd := range replacements(&right) {
+				*value = node{text: odd}
+				var text strings.Builder
+				for _, document := range documents {
+					text.WriteString(render(document) + "\n")
+				}
+				pod, _, err := Load(strings.NewReader(text.String()), inMemory("pod.json"))
+				check(file+": "+odd+" as "+*firstSet(key, new("an item")), pod, err)
+			}
+			*value = right
+		})
+	}
+}
+
+func TestOddValuesAreSurvived(t *testing.T) {
+	eachSpoilt(t, func(*node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} }, func(where string, pod *Pod, err error) {
+		if problems, _ := errors.AsType[Problems](err); (pod == nil) != (len(problems) > 0) {
+			t.Errorf("%s: got %v", where, err)
+		}
+	})
+}
+
+func TestNoMistypedValueIsTakenForNone(t *testing.T) {
+	wrongType := func(right *node) []string {
+		if right.kind == listKind {
+			return []string{`{"x": ["y"]}`}
+		}
+		return []string{`[["x"]]`}
+	}
+	eachSpoilt(t, wrongType, func(where string, _ *Pod, err error) {
+		if err == nil {
+			t.Errorf("%s is accepted", where)
+		}
+	})
+}
