@@ -51,7 +51,7 @@ func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 		return nil, fmt.Errorf("make mounts private: %w", err)
 	}
 	p := &Pod{spec: spec, host: host, roots: map[string]string{}, held: heldCapabilities(), builders: make(chan struct{}, maxBuilders)}
-	if err := p.setUpNetwork(); err != nil {
+	if err := p.setHostname(); err != nil {
 		return nil, err
 	}
 	if err := p.changeRoot(); err != nil {

@@ -7,6 +7,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,21 +30,24 @@ const (
 	Libcontainer Engine = "libcontainer"
 )
 
-// Host is what a pod has on the host. The launcher sends it to PID 1 as JSON.
+// Host is what a pod has on the host. The launcher sends it to PID 1.
 type Host struct {
-	Engine Engine `json:"engine"`
+	Engine Engine
 	// Dir is the pod's own directory, somewhere under StateRoot.
-	Dir       string `json:"dir"`
-	StateRoot string `json:"stateRoot"`
-	Cgroup    Cgroup `json:"cgroup"`
+	Dir       string
+	StateRoot string
+	Cgroup    Cgroup
 	// Profiles holds the text of each seccomp profile that the manifest names.
-	Profiles map[string]string `json:"profiles,omitempty"`
+	Profiles map[string]string
 	// Submounts are the filesystems below / that an app with no rootfs sees.
-	Submounts []string `json:"submounts,omitempty"`
+	Submounts []string
+
+	// Each takes the kernel most of a millisecond, so they are made in the background.
+	sealedBinary, network func() (*os.File, error)
 }
 
 // Inspect checks that this process can give the pod all that it asks for, and
-// names its cgroup, which it does not yet make.
+// names its cgroup, which it does not yet make. Call Release when done.
 func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
@@ -71,7 +75,11 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = readProfiles(pod)
-	return h, errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...)
+	if err = errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...); err != nil {
+		return nil, err
+	}
+	h.prepare(pod)
+	return h, nil
 }
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {

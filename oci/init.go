@@ -3,7 +3,9 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
+	"sync"
 
 	"github.com/opencontainers/runc/libcontainer/exeseal"
 	"golang.org/x/sys/unix"
@@ -22,25 +24,55 @@ type InitCommand struct {
 	Reap func(pid int)
 }
 
+func (h *Host) prepare(pod *manifest.Pod) {
+	// An app that reached this file through /proc could otherwise overwrite it.
+	// The directory is only a second layer for an overlay.
+	h.sealedBinary = inBackground(func() (*os.File, error) { return exeseal.CloneSelfExe("/dev") })
+	if !pod.HostNetwork {
+		h.network = inBackground(newNetwork)
+	}
+}
+
+func inBackground[T any](work func() (T, error)) (await func() (T, error)) {
+	await = sync.OnceValues(work)
+	go func() { _, _ = await() }()
+	return await
+}
+
+// Release frees what Inspect made ready. Once PID 1 has started, it holds its own.
+func (h *Host) Release() {
+	for _, await := range []func() (*os.File, error){h.sealedBinary, h.network} {
+		if await == nil {
+			continue
+		}
+		if file, err := await(); err == nil {
+			_ = file.Close()
+		}
+	}
+}
+
 // StartInit makes the pod's cgroup and namespaces, and starts PID 1 in them.
 func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error) {
 	home := h.Cgroup.Dirs
 	if err := home.Create(); err != nil {
 		return 0, explainCgroupError(err)
 	}
-	// An app that reached this file through /proc could otherwise overwrite it.
-	sealed, err := exeseal.CloneSelfExe(h.Dir)
+	defer h.Release()
+	sealed, err := h.sealedBinary()
 	if err != nil {
 		return 0, fmt.Errorf("seal podinit's binary: %w", err)
 	}
-	defer func() { _ = sealed.Close() }()
 
 	plan := &spawn.Plan{Namespaces: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWUTS}
 	if !pod.HostIPC {
 		plan.Namespaces |= unix.CLONE_NEWIPC
 	}
 	if !pod.HostNetwork {
-		plan.Namespaces |= unix.CLONE_NEWNET
+		network, err := h.network()
+		if err != nil {
+			return 0, explainNamespaceError(err)
+		}
+		plan.Call("enter the network namespace", unix.SYS_SETNS, plan.FD(int(network.Fd())), unix.CLONE_NEWNET)
 	}
 	namespace := -1
 	if home.OnlyV2() {
@@ -73,10 +105,8 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 	plan.ExecFile(int(sealed.Fd()), cmd.Argv, cmd.Env)
 
 	child, err := plan.Fork()
-	if errors.Is(err, unix.EPERM) {
-		return 0, fmt.Errorf("make the pod's namespaces: %w; a seccomp filter or security module forbids it, so run podinit on the host or in a privileged container", unix.EPERM)
-	} else if err != nil {
-		return 0, fmt.Errorf("start PID 1: %w", err)
+	if err != nil {
+		return 0, explainNamespaceError(err)
 	}
 	defer child.Close()
 	if err := child.Await(); err != nil {
@@ -84,6 +114,17 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 		return 0, fmt.Errorf("start PID 1: %w", err)
 	}
 	return child.Pid, nil
+}
+
+func explainNamespaceError(err error) error {
+	switch err = fmt.Errorf("make the pod's namespaces: %w", err); {
+	case errors.Is(err, unix.EPERM):
+		return fmt.Errorf("%w; a seccomp filter or security module forbids it, so run podinit on the host or in a privileged container", err)
+	case errors.Is(err, unix.ENOSPC):
+		return fmt.Errorf("%w; a limit in /proc/sys/user has been reached", err)
+	default:
+		return err
+	}
 }
 
 func explainCgroupError(err error) error {

@@ -12,7 +12,7 @@ import (
 	"podinit/manifest"
 )
 
-func (p *Pod) setUpNetwork() (err error) {
+func (p *Pod) setHostname() (err error) {
 	if p.hostname = p.spec.Hostname; p.hostname == "" {
 		p.hostname, err = os.Hostname()
 	} else {
@@ -21,9 +21,27 @@ func (p *Pod) setUpNetwork() (err error) {
 	if err != nil {
 		return fmt.Errorf("set the hostname: %w", err)
 	}
-	if p.spec.HostNetwork {
-		return nil
-	}
+	return nil
+}
+
+// newNetwork makes a network namespace that has only loopback.
+func newNetwork() (namespace *os.File, err error) {
+	err = onOwnThread(func() (err error) {
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		if err := raiseLoopback(); err != nil {
+			return err
+		}
+		// As under Docker and containerd 2, any user may bind any port.
+		_ = setSysctl(manifest.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"})
+		namespace, err = os.Open("/proc/thread-self/ns/net")
+		return err
+	})
+	return namespace, err
+}
+
+func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err == nil {
 		defer func() { _ = unix.Close(socket) }()
@@ -39,10 +57,6 @@ func (p *Pod) setUpNetwork() (err error) {
 
 // setSysctls writes through the /proc that PID 1 has just mounted, before any app runs.
 func (p *Pod) setSysctls() error {
-	// As under Docker and containerd 2, any user may bind any port of a private network.
-	if !p.spec.HostNetwork {
-		_ = setSysctl(manifest.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"})
-	}
 	var faults []error
 	for _, sysctl := range p.spec.SecurityContext.Sysctls {
 		if err := setSysctl(sysctl); errors.Is(err, unix.ENOENT) {

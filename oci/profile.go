@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 
 	docker "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -99,9 +98,7 @@ func compileProfiles(pod *manifest.Pod, texts map[string]string) []func() (profi
 		}
 		k := key{cmp.Or(choice.Profile, texts[choice.LocalhostProfile]), grantedCapabilities(&app.SecurityContext, held)}
 		if shared[k] == nil {
-			load := sync.OnceValues(func() (profile, error) { return loadProfile(k.text, k.granted) })
-			go func() { _, _ = load() }()
-			shared[k] = load
+			shared[k] = inBackground(func() (profile, error) { return loadProfile(k.text, k.granted) })
 		}
 		loaders[i] = shared[k]
 	}

@@ -132,7 +132,13 @@ func onOwnThread(work func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
-		done <- work()
+		if unix.Gettid() != unix.Getpid() {
+			done <- work()
+			return
+		}
+		// The main thread never exits. While it is held, the next try gets another.
+		defer runtime.UnlockOSThread()
+		done <- onOwnThread(work)
 	}()
 	return <-done
 }

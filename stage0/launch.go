@@ -3,7 +3,6 @@
 package stage0
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -45,6 +44,7 @@ func Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	defer host.Release()
 	signals.awaitCaught()
 	dir, err := claimPodDir(opts.Root, pod.Name)
 	if err != nil {
@@ -113,7 +113,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	}
 	defer func() { _ = link.Close() }()
 	// If PID 1 has died, its exit status says more than this error would.
-	_ = json.NewEncoder(link).Encode(config)
+	_, _ = link.Write(config.Encode())
 	go l.signals.relay(link)
 	news, _ = io.ReadAll(link)
 	return awaitInit(pid, news)

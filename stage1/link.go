@@ -3,7 +3,6 @@ package stage1
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -13,23 +12,27 @@ import (
 
 	"podinit/manifest"
 	"podinit/oci"
+	"podinit/stage1/internal/wire"
 )
 
 // LinkVariable names, in PID 1's environment, the descriptor of a socket to its
-// launcher. The launcher sends a Config as one line of JSON, then one byte for
+// launcher. The launcher sends an encoded Config, then one byte for
 // each signal that it gets; the socket's end asks the pod to stop. PID 1 sends News.
 const LinkVariable = "_PODINIT_LINK"
 
 // Config is all that PID 1 is told.
 type Config struct {
-	Pod    *manifest.Pod `json:"pod"`
-	Host   *oci.Host     `json:"host"`
-	Output Output        `json:"output"`
+	Pod    *manifest.Pod
+	Host   *oci.Host
+	Output Output
 	// Locks are descriptors that PID 1 keeps open while it lives.
-	Locks []int `json:"locks"`
+	Locks []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.
-	MetadataKey []byte `json:"metadataKey,omitempty"`
+	MetadataKey []byte
 }
+
+// Encode gives the bytes for the link.
+func (c *Config) Encode() []byte { return wire.Encode(c) }
 
 // Descriptors lists those that PID 1 must inherit, besides stdio and the link.
 func (c *Config) Descriptors() []int {
@@ -40,12 +43,12 @@ func (c *Config) Descriptors() []int {
 // Output says what PID 1 writes, and where. A descriptor of 0 is none.
 type Output struct {
 	// LogFormat is prefix, raw or json.
-	LogFormat      string `json:"logFormat"`
-	Colour         bool   `json:"colour"`
-	Quiet          bool   `json:"quiet"`
-	Result         int    `json:"result"`
-	Events         int    `json:"events"`
-	TerminationLog int    `json:"terminationLog"`
+	LogFormat      string
+	Colour         bool
+	Quiet          bool
+	Result         int
+	Events         int
+	TerminationLog int
 }
 
 // News is a byte from PID 1 to its launcher.
@@ -80,11 +83,7 @@ func openLink() (*link, error) {
 }
 
 func (l *link) readConfig() (*Config, error) {
-	config := &Config{}
-	line, err := l.reader.ReadBytes('\n')
-	if err == nil {
-		err = json.Unmarshal(line, config)
-	}
+	config, err := wire.Decode[Config](l.reader)
 	if err != nil {
 		return nil, fmt.Errorf("read the pod from the launcher: %w", err)
 	}

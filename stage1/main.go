@@ -3,7 +3,6 @@ package stage1
 import (
 	"fmt"
 	"os"
-	"runtime"
 
 	"podinit/manifest"
 	"podinit/oci"
@@ -12,14 +11,11 @@ import (
 	"podinit/stage1/internal/metadata"
 )
 
-// Threads that change their namespaces are thrown away afterwards, which the
-// main thread cannot be. Only a lock taken in init is sure to hold that one.
-func init() { runtime.LockOSThread() }
-
 // IsInit reports whether a launcher started this process as a pod's PID 1.
 func IsInit() bool { return os.Getenv(LinkVariable) != "" && os.Getpid() == 1 }
 
-// Main runs the pod, and returns its exit code.
+// Main runs the pod, and returns its exit code. The caller must be locked to the
+// main thread, which unlike others cannot be thrown away once it has changed namespaces.
 func Main() int {
 	code := make(chan int)
 	// Every switch to or from a goroutine that is locked to a thread is slow.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
@@ -16,11 +17,16 @@ import (
 	"podinit/stage1"
 )
 
+// PID 1 and libcontainer both need the main thread, and only a lock taken in
+// init is sure to hold that one.
+func init() { runtime.LockOSThread() }
+
 func main() {
 	oci.BecomeLibcontainerInit()
 	if stage1.IsInit() {
 		os.Exit(stage1.Main())
 	}
+	runtime.UnlockOSThread()
 	os.Exit(runCommandLine(os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 

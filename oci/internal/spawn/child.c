@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,6 +27,12 @@ __attribute__((constructor)) static void remember_limits(void) {
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
 		getrlimit(resource, &inherited[resource]);
 }
+
+#ifdef M_ARENA_MAX
+// glibc would give each thread an arena, for every fork to copy, though Go has
+// no use for them.
+__attribute__((constructor)) static void share_one_arena(void) { mallopt(M_ARENA_MAX, 1); }
+#endif
 
 struct rlimit spawn_inherited_limit(int resource) { return inherited[resource]; }
 
