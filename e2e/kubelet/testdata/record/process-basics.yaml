@@ -36,5 +36,5 @@ containers:
         exitCode: 0
         reason: Completed
     stdout: |
-      SigBlk:	0000000000000000
-      SigIgn:	0000000000000000
+      SigBlk 0000000
+      SigIgn 0000000
