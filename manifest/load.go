@@ -1,9 +1,10 @@
 package manifest
 
 import (
-	"crypto/rand"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 )
@@ -171,10 +172,10 @@ func (p *Pod) complete(f *findings, in *input, opts Options, fillFormatDefaults 
 	}
 }
 
-// newUID returns a random UUID.
+// newUID returns a random UUID. It is no secret, and the first use of
+// crypto/rand would add to the start of every pod.
 func newUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // It never fails.
+	b := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, rand.Uint64()), rand.Uint64())
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
