@@ -259,6 +259,18 @@ func TestAddingAndPruningAtOnce(t *testing.T) {
 	s.wantCounts(0, 0)
 }
 
+func TestPruningSparesTheLayersOfAnUnfinishedImage(t *testing.T) {
+	var s *testStore
+	s = newStore(t, Options{Progress: func(p Progress) {
+		if p.Stage == Stored {
+			_, err := s.Prune(true)
+			check(t, err)
+		}
+	}})
+	s.put(imagetest.Tags{"app": twoLayers()})
+	wantLines(t, s.files("app"), "base", "top")
+}
+
 func TestReadingMakesNothing(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "root")
 	s := storeAt(t, root, Options{})

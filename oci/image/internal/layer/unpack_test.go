@@ -234,3 +234,14 @@ func TestTimesSurvive(t *testing.T) {
 		}
 	}
 }
+
+func TestAHardLinkSharesNoInodeWithALowerLayer(t *testing.T) {
+	s := newSite(t)
+	check(t, s.unpack(imagetest.Tar("f=x")))
+	check(t, s.unpack(imagetest.Tar("g=>f")))
+	upper, upperErr := os.Stat(s.layers[0] + "/g")
+	lower, lowerErr := os.Stat(s.layers[1] + "/f")
+	if check(t, errors.Join(upperErr, lowerErr)); os.SameFile(upper, lower) {
+		t.Error("other images would see the link count change")
+	}
+}

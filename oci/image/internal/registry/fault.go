@@ -13,11 +13,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
-const longestRetryAfter = 30 * time.Second
+const (
+	longestRetryAfter = 30 * time.Second
+	longestFault      = 1000
+)
 
 var errStalled = errors.New("the server stopped sending")
 
@@ -73,6 +77,10 @@ func (e *endpoint) explain(err error) error {
 		err = errors.New("it speaks plain HTTP; to allow that, set plainHTTP for it under registries in the operator's file (--config)")
 	case untrusted:
 		err = fmt.Errorf("%w; to trust it, set caFile for it under registries in the operator's file (--config)", err)
+	}
+	// The library may quote a whole answer.
+	if text := err.Error(); len(text) > longestFault || strings.ContainsFunc(text, unicode.IsControl) {
+		err = fmt.Errorf("%.*q", longestFault, text)
 	}
 	if e.isMirror {
 		return fmt.Errorf("mirror %s: %w", e.host, err)

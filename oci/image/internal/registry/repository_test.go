@@ -228,6 +228,20 @@ func TestTokensExpireAndStayWithTheRegistry(t *testing.T) {
 	}
 }
 
+func TestAServersWordsAreEscaped(t *testing.T) {
+	f := newFixture(t)
+	server := imagetest.Serve(t, f.tags)
+	server.Inject(func(w http.ResponseWriter, r *http.Request, _ []byte) bool {
+		if r.URL.Path != "/token" {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="`+server.URL+`/token"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = fmt.Fprint(w, "{\"say\":\r\"\u009b2J\"}")
+		return true
+	})
+	f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), `\r\"\u009b2J`)
+}
+
 func TestDockerHubsLoginIsFoundUnderItsOldKey(t *testing.T) {
 	newFixture(t).logins(`{"auths":{"https://index.docker.io/v1/":{"username":"ann","password":"secret"}}}`)
 	ref, _ := Parse("redis")
