@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,6 +21,18 @@ apps:
 	p.Contains(p.Stderr(), "pod.yaml:3:21: apps[0].rootfs: ", "pod.yaml:4:10: apps[1].name: ", "pod.yaml:4:39: apps[1].onFailur: unknown field; did you mean `onFailure`?")
 	p.Equal(p.Read("termination-log"), p.Stderr())
 	p.Equal(fmt.Sprint(p.Exists("state"), p.Exists("new"), p.Exists("events")), "false false false")
+}
+
+func TestLaunchersMessagesFollowTheLogFormat(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 125, `{maxRestarts: 1, apps: [{name: a, rootfs: nosuch, command: [x]}]}`, "--log-format=json")
+	var levels []string
+	for line := range strings.Lines(p.Stderr()) {
+		var entry struct{ Level, Message string }
+		p.Must(json.Unmarshal([]byte(line), &entry))
+		levels = append(levels, entry.Level+" "+entry.Message[:len("pod.yaml")])
+	}
+	p.Equal(strings.Join(levels, ", "), "warning pod.yaml, error pod.yaml")
 }
 
 func TestFailureHalfwayLeavesNothing(t *testing.T) {

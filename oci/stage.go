@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strconv"
-	"strings"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -38,7 +38,8 @@ func (r *Run) stage() error {
 			continue
 		}
 		if err := stageSubPath(volumesDir+"/"+m.Name, m.SubPath, subPathSource(i)); err != nil {
-			return fmt.Errorf("volume %q: subPath %s: %w", m.Name, m.SubPath, err)
+			// The subPath itself may have been made from a secret.
+			return fmt.Errorf("volume %q: the subPath for %s: %w", m.Name, m.MountPath, err)
 		}
 	}
 	return nil
@@ -99,9 +100,17 @@ func mountOverlay(sources []string, layer string) error {
 			return err
 		}
 	}
+	// Options are limited to a page, which relative paths make room in for 500 layers.
+	if err := unix.Chdir(path.Dir(sources[0])); err != nil {
+		return err
+	}
+	lower := ""
+	for _, source := range sources {
+		lower += path.Base(source) + ":"
+	}
 	// Without volatile, each unmount would sync the whole disk for a layer
 	// that is about to be deleted.
-	return unix.Mount("overlay", stageRoot, "overlay", 0, "volatile,lowerdir="+strings.Join(sources, ":")+":"+skeleton+",upperdir="+upper+",workdir="+work)
+	return unix.Mount("overlay", stageRoot, "overlay", 0, "volatile,lowerdir="+lower+skeleton+",upperdir="+upper+",workdir="+work)
 }
 
 func bindReadOnly(source, target string) error {

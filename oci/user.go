@@ -63,8 +63,9 @@ func identity(root mount.Handle, pod *manifest.Pod, app *manifest.App) (who spec
 	}
 	// The primary group is listed too, or a setgid program could shed it.
 	gids := []int{account.Gid}
+	strict := pod.SecurityContext.SupplementalGroupsPolicy == manifest.StrictGroups || pod.Dialect == manifest.Appc
 	for _, group := range known.groups {
-		if pod.SecurityContext.SupplementalGroupsPolicy != manifest.StrictGroups && account.Name != "" && slices.Contains(group.List, account.Name) {
+		if !strict && account.Name != "" && slices.Contains(group.List, account.Name) {
 			gids = append(gids, group.Gid)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +26,14 @@ func (p *Pod) makeVolumes(root mount.Handle) error {
 			err = p.makeFiles(root, target, volume.Files)
 		}
 		if err != nil {
+			return fmt.Errorf("volume %q: %w", volume.Name, err)
+		}
+	}
+	for _, volume := range p.spec.Volumes {
+		if volume.Files == nil {
+			continue
+		}
+		if err := p.sealFiles(root, volume.Name); err != nil {
 			return fmt.Errorf("volume %q: %w", volume.Name, err)
 		}
 	}
@@ -86,7 +95,45 @@ func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files)
 			return fmt.Errorf("%s: %w", file.Path, err)
 		}
 	}
+	return nil
+}
+
+// sealFiles makes a volume read-only, once it has a mount point for whatever
+// apps mount inside it.
+func (p *Pod) sealFiles(root mount.Handle, name string) error {
+	volume, err := root.Resolve(volumesDir + "/" + name)
+	if err != nil {
+		return err
+	}
+	defer volume.Close()
+	for _, app := range p.spec.Apps {
+		for _, outer := range app.VolumeMounts {
+			if outer.Name == name {
+				makeMountPoints(root, volume, outer, app.VolumeMounts)
+			}
+		}
+	}
 	return volume.MakeReadOnly()
+}
+
+// makeMountPoints leaves it to the mount itself to report one that it cannot make.
+func makeMountPoints(root, volume mount.Handle, outer manifest.VolumeMount, all []manifest.VolumeMount) {
+	for _, inner := range all {
+		rest, nested := strings.CutPrefix(path.Clean(inner.MountPath), path.Clean(outer.MountPath)+"/")
+		if !nested {
+			continue
+		}
+		mode := uint32(unix.S_IFDIR | 0o755)
+		if source, err := root.Resolve(path.Join(volumesDir, inner.Name, inner.SubPath)); err == nil {
+			if !source.IsDir() {
+				mode = unix.S_IFREG | 0o644
+			}
+			source.Close()
+		}
+		if point, err := volume.Make(path.Join(outer.SubPath, rest), mode); err == nil {
+			point.Close()
+		}
+	}
 }
 
 func writeFile(volume mount.Handle, file manifest.File, extraMode uint32) error {

@@ -114,9 +114,6 @@ const (
 	CodeInternal = 125
 )
 
-// kubeletStartErrorCode is what a Kubernetes pod has for every start error.
-const kubeletStartErrorCode = 128
-
 func (Start) action()  {}
 func (Signal) action() {}
 func (Kill) action()   {}

@@ -27,6 +27,11 @@ type app struct {
 
 	gate              int
 	after, dependants []*app
+	// heldBy is the app whose postStart hook this one waits for; holds is the reverse.
+	heldBy *app
+	holds  []*app
+	// pastPostStart stays set through restarts.
+	pastPostStart bool
 	// follows are the apps that start ahead of this one, so stop after it.
 	// followers counts those that have this one there, and during a pod's stop
 	// only those that are not yet gone.
@@ -81,7 +86,10 @@ func (a *app) name() string      { return a.spec.Name }
 func (a *app) isDown() bool      { return a.phase == idle }
 func (a *app) temporary() bool   { return a.spec.Temporary() }
 func (a *app) significant() bool { return a.spec.Significant }
-func (a *app) revive()           { a.retired, a.completed, a.gaveUp = false, false, false }
+
+func (a *app) revive() {
+	a.retired, a.completed, a.gaveUp, a.pastPostStart = false, false, false, false
+}
 
 func (a *app) retire() {
 	a.retired = true
@@ -121,7 +129,7 @@ func (a *app) startIfClear() {
 	if a.phase != waiting || p.mode != supervising {
 		return
 	}
-	clear := !a.wake.isSet() && p.through >= a.gate
+	clear := !a.wake.isSet() && p.through >= a.gate && !a.isHeld()
 	for _, dependency := range a.after {
 		if dependency.satisfiesAfter() {
 			continue
@@ -189,6 +197,7 @@ func (a *app) hookDone(e HookDone) {
 		a.stopForFault(failure, a.grace())
 	default:
 		a.awaitStartup()
+		a.passPostStart()
 	}
 }
 

@@ -54,6 +54,7 @@ func (a *app) endRun() {
 	if a.pod.mode == supervising && exit.stoppedBy == nobody {
 		a.react(&exit)
 	}
+	a.passPostStart()
 }
 
 func (a *app) becomeIdle() {

@@ -72,6 +72,9 @@ func New(spec *manifest.Pod) *Pod {
 		}
 	}
 	p.link(spec.Order())
+	if spec.Dialect == manifest.Kubernetes {
+		p.linkPostStarts()
+	}
 	return p
 }
 

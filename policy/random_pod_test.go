@@ -52,7 +52,7 @@ func drawManifest(t *rapid.T) string {
 		sometimes(t, 4, "exitPolicy: onAnyFailure", "exitPolicy: onAny"),
 		sometimes(t, 2, "restartPolicy: Always", "restartPolicy: OnFailure"),
 		d.budget(4), d.backoff(), d.grace(),
-		sometimes(t, 8, "activeDeadlineSeconds: 20"), sometimes(t, 6, "holdOnFailure: true"),
+		sometimes(t, 8, "activeDeadlineSeconds: 20"), sometimes(t, 6, "holdOnFailure: true"), sometimes(t, 3, "dialect: kubernetes"),
 	)
 }
 

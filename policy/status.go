@@ -114,6 +114,9 @@ func (a *app) obstacle() string {
 		}
 		return "waiting for sidecar " + p.prelude[p.through].name() + " to start"
 	}
+	if a.isHeld() {
+		return "waiting for the postStart hook of " + a.heldBy.name()
+	}
 	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
 		if g := s.parent; (!g.isDown() || g.ended != nil) && g.next < s.position {
 			return "waiting for " + g.members[g.next].name() + " to start"

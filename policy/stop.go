@@ -233,7 +233,7 @@ func (p *Pod) judgeByApps(why *cause) {
 // group that gave up for good. Without either it returns the zero cause.
 func (p *Pod) firstFailure() cause {
 	for _, a := range p.apps {
-		if a.spec.Role == manifest.Main && a.last != nil && a.last.failed() && a.last.stoppedBy <= byPod {
+		if a.spec.Role == manifest.Main && a.last != nil && p.spoilsResult(a.last) && a.last.stoppedBy <= byPod {
 			return a.failure()
 		}
 	}

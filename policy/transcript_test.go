@@ -152,7 +152,7 @@ func (h *hand) event(name string, args []string) policy.Event {
 		return policy.Started{Run: h.run(args[0])}
 	case "exited":
 		code := h.number(args[1])
-		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom"}
+		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom", Deaf: args[2] == "deaf"}
 	case "cleaned":
 		message, log, _ := strings.Cut(text(1), "log=")
 		return policy.Cleaned{Run: h.run(args[0]), Message: strings.TrimSpace(message), Log: log}

@@ -67,9 +67,9 @@ func (r *run) hook(kind manifest.HookKind) {
 		case hook.HTTPGet != nil:
 			err = netprobe.HTTPHook(ctx, hook.HTTPGet)
 		case kind == manifest.PreStart || kind == manifest.PostStop:
-			err = r.runAlone(ctx, hook.Exec.Command)
+			err = r.runAlone(ctx, r.spec.Expand(hook.Exec.Command))
 		default:
-			err = r.exec(ctx, hook.Exec.Command, keepLeftovers)
+			err = r.exec(ctx, r.spec.Expand(hook.Exec.Command), keepLeftovers)
 		}
 		if err == nil {
 			return policy.HookDone{Run: r.id, Kind: kind}

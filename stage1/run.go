@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -93,7 +95,16 @@ func (r *run) spawn(start func(oci.Command) error, cmd oci.Command, adopted func
 		return err
 	}
 	err = start(cmd)
+	if fault, ok := errors.AsType[*oci.CommandError](err); ok && r.holdsSecret(cmd.Argv[0]) {
+		fault.Message = "its command, whose name holds a secret, cannot be found or run"
+	}
 	return process, err
+}
+
+func (a *app) holdsSecret(text string) bool {
+	return slices.ContainsFunc(a.spec.Env, func(v manifest.EnvVar) bool {
+		return v.Secret && v.Value != "" && strings.Contains(text, a.spec.Expand([]string{"$(" + v.Name + ")"})[0])
+	})
 }
 
 // exitCodeOf gives the code of a process that could not be started.

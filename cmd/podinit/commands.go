@@ -4,6 +4,7 @@ import "github.com/urfave/cli/v2"
 
 func commands() []*cli.Command {
 	return []*cli.Command{
+		runCommand(),
 		validateCommand(),
 		planCommand(),
 		simulateCommand(),

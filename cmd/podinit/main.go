@@ -47,9 +47,9 @@ func runCommandLine(args []string, stdin io.Reader, stdout, stderr io.Writer) in
 	case errors.As(err, &code):
 		return int(code)
 	case errors.As(err, &problems):
-		_, _ = fmt.Fprintln(stderr, problems)
+		_, _ = fmt.Fprintln(app.ErrWriter, problems)
 	default:
-		_, _ = fmt.Fprintln(stderr, "podinit:", err)
+		_, _ = fmt.Fprintln(app.ErrWriter, "podinit:", err)
 	}
 	return policy.CodeInternal
 }
@@ -62,7 +62,7 @@ func newApp() *cli.App {
   podinit run pod.json          run a pod until it ends; Ctrl-C stops it
   podinit validate pod.yaml     list every error, start nothing
   podinit run --help            the flags of one command`,
-		Commands:                  append([]*cli.Command{runCommand()}, commands()...),
+		Commands:                  commands(),
 		Flags:                     []cli.Flag{rootFlag()},
 		Version:                   currentVersion().Version,
 		DisableSliceFlagSeparator: true,

@@ -40,6 +40,12 @@ Examples:
 			rootFlag(),
 		),
 		Action: func(c *cli.Context) error {
+			if c.String("log-format") == "json" {
+				stderr := c.App.ErrWriter
+				c.App.ErrWriter = jsonMessages{stderr, "info"}
+				// What is written after this is the error that is returned.
+				defer func() { c.App.ErrWriter = jsonMessages{stderr, "error"} }()
+			}
 			terminationLog := chooseTerminationLog(c)
 			code, err := runPod(c, terminationLog)
 			switch {

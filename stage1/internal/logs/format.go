@@ -22,7 +22,7 @@ const (
 	JSON Format = "json"
 )
 
-// A lineWriter appends one line, which is partial if the next continues it.
+// A lineWriter appends one line, which is partial if no newline ended it.
 type lineWriter func(out, line []byte, partial bool) []byte
 
 // Style is how one pod's output looks.

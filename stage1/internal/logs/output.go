@@ -130,13 +130,13 @@ func (s *stream) split(data []byte) {
 			s.line = s.line[:copy(s.line, s.line[cut:])]
 		}
 		if whole {
-			s.endLine()
+			s.endLine(false)
 		}
 	}
 }
 
-func (s *stream) endLine() {
-	s.sink.queue, s.line = s.writeLine(s.sink.queue, s.line, false), s.line[:0]
+func (s *stream) endLine(partial bool) {
+	s.sink.queue, s.line = s.writeLine(s.sink.queue, s.line, partial), s.line[:0]
 }
 
 func (o *Output) remember(data []byte) {
@@ -182,7 +182,7 @@ func (s *stream) empty(proceed func() bool) {
 			continue
 		}
 		if len(s.line) > 0 {
-			s.endLine()
+			s.endLine(true)
 			s.sink.queued()
 		}
 		return

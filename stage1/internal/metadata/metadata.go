@@ -113,7 +113,9 @@ func notFound() *http.Response { return text(http.StatusNotFound, "no such entry
 func answerApp(app *manifest.App, what string) *http.Response {
 	switch image := app.Resolved; {
 	case what == "annotations":
-		return annotations(app.Annotations)
+		merged := imageAnnotations(image)
+		maps.Copy(merged, app.Annotations)
+		return annotations(merged)
 	case what == "image/id" && image != nil:
 		return text(http.StatusOK, image.ID)
 	case what == "image/manifest" && image != nil && image.AppcManifest != nil:
@@ -123,11 +125,25 @@ func answerApp(app *manifest.App, what string) *http.Response {
 	}
 }
 
-func annotations(values map[string]string) *http.Response {
-	type annotation struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
+type annotation struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+func imageAnnotations(image *manifest.Image) map[string]string {
+	var written struct{ Annotations []annotation }
+	if image != nil {
+		// An image that is not an ACI has none.
+		_ = json.Unmarshal(image.AppcManifest, &written)
 	}
+	values := map[string]string{}
+	for _, a := range written.Annotations {
+		values[a.Name] = a.Value
+	}
+	return values
+}
+
+func annotations(values map[string]string) *http.Response {
 	list := []annotation{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		list = append(list, annotation{name, values[name]})

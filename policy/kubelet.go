@@ -1,0 +1,46 @@
+package policy
+
+import "podinit/manifest"
+
+// kubeletStartErrorCode is what a Kubernetes pod has for every start error.
+const kubeletStartErrorCode = 128
+
+// linkPostStarts has each main app wait for the postStart hooks of those before
+// it, as under the kubelet; pods rely on that to start a proxy first. An app
+// that is ordered by other means is left out, since the two could deadlock.
+func (p *Pod) linkPostStarts() {
+	var last *app
+	for _, a := range p.apps {
+		if a.spec.Role != manifest.Main || a.parent != nil || len(a.after) > 0 || a.gate < len(p.prelude) {
+			continue
+		}
+		if last != nil {
+			a.heldBy, last.holds = last, append(last.holds, a)
+		}
+		if a.spec.Lifecycle.PostStart != nil {
+			last = a
+		}
+	}
+}
+
+func (a *app) isHeld() bool { return a.heldBy != nil && !a.heldBy.pastPostStart }
+
+// passPostStart follows the hook's success, or the end of the run.
+func (a *app) passPostStart() {
+	if a.pastPostStart {
+		return
+	}
+	a.pastPostStart = true
+	for _, next := range a.holds {
+		next.startIfClear()
+	}
+}
+
+// spoilsResult reports whether a main app's last exit fails the pod. The kubelet
+// looks only at the code, even of an app that it stopped for a failed probe.
+func (p *Pod) spoilsResult(exit *Exit) bool {
+	if p.spec.Dialect == manifest.Kubernetes {
+		return exit.Code != 0
+	}
+	return exit.failed()
+}
