@@ -66,9 +66,13 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 	}
 	h := &Host{Engine: engine, Cgroup: Cgroup{parent.Child(cgroupPrefix + cgroupName)}}
 	var faults []error
+	advice := "mount it under /sys/fs/cgroup"
+	if parent.OnlyV2() {
+		advice = "it must be delegated to a cgroup above podinit's that holds no process"
+	}
 	for _, n := range needs {
 		if !parent.Has(n.controller) {
-			faults = append(faults, fmt.Errorf("%s cannot be enforced: the %s cgroup controller is not available to podinit", n.field, n.controller))
+			faults = append(faults, fmt.Errorf("%s cannot be enforced: the %s cgroup controller is not available; %s", n.field, n.controller, advice))
 		}
 	}
 	if slices.ContainsFunc(pod.Apps, seesHost) {

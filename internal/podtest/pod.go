@@ -208,7 +208,9 @@ func (p *Pod) Init() (pid int) {
 }
 
 // InitStatus returns a number from PID 1's /proc status, such as VmRSS.
-func (p *Pod) InitStatus(field string) int { return statusField("/proc/"+strconv.Itoa(p.Init()), field) }
+func (p *Pod) InitStatus(field string) int {
+	return statusField("/proc/"+strconv.Itoa(p.Init()), field)
+}
 
 // InitDescriptors counts PID 1's open files.
 func (p *Pod) InitDescriptors() int {

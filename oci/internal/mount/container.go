@@ -227,13 +227,16 @@ func (c *Container) fillDev() error {
 
 // Seal applies the masks and read-only paths, and enters the root.
 func (c *Container) Seal() error {
-	null, nullErr := Open(c.Null)
-	defer null.Close()
-	emptyDir, emptyErr := Open(c.EmptyDir)
-	defer emptyDir.Close()
-	if err := errors.Join(nullErr, emptyErr); err != nil {
+	null, err := Open(c.Null)
+	if err != nil {
 		return err
 	}
+	defer null.Close()
+	emptyDir, err := Open(c.EmptyDir)
+	if err != nil {
+		return err
+	}
+	defer emptyDir.Close()
 	for _, name := range c.Config.ReadonlyPaths {
 		if err := c.cover(name, func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) }); err != nil {
 			return fmt.Errorf("make %s read-only: %w", name, err)
