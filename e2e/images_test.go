@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"podinit/internal/podtest"
 )
 
@@ -61,6 +63,14 @@ func TestImageWithTheMostLayers(t *testing.T) {
 	}
 	importImage(p, podtest.Binary(t), dockerArchive(p, "{}", layers...))
 	p.Equal(p.Start().Ends(0).Stdout()+p.Stderr(), "479\n")
+}
+
+func TestDeviceNodeInARootCannotBeOpened(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, ': >/kmsg']}]`)
+	p.OwnRootfs()
+	p.Must(unix.Mknod(p.Path("fs/kmsg"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 11))))
+	p.Start().Ends(1).Contains(p.Stderr(), "Operation not permitted")
 }
 
 func TestImageIsTheHostOnlyIfMappedToIt(t *testing.T) {

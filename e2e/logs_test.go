@@ -119,6 +119,15 @@ func TestStalledReaderDoesNotHoldUpAStop(t *testing.T) {
 	p.Stop(143).Must(reader.Close())
 }
 
+func TestRepeatedInterruptsEndTheWaitForAReader(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [head, -c, "150000", /dev/zero]}]`, "--grace=999")
+	reader := stalled(p)
+	p.AwaitEvent("finished", "", 1)
+	p.Await("the end", func() bool { return p.Cmd.Process.Signal(syscall.SIGINT) != nil })
+	p.Ends(0).Must(reader.Close())
+}
+
 func TestPodRunsOnWhenStdoutIsClosed(t *testing.T) {
 	t.Parallel()
 	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'seq 200000; touch /v/done; IDLE']}]`)

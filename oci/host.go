@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+	"github.com/opencontainers/runc/libcontainer/seccomp"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
@@ -87,8 +88,17 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 }
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {
+	if engine != Libcontainer {
+		return nil
+	}
+	// It executes podinit again from PID 1's root, which has no shared libraries.
+	const loaderAddress = 7 // AT_BASE
+	vector, _ := unix.Auxv()
+	if !seccomp.Enabled || slices.ContainsFunc(vector, func(entry [2]uintptr) bool { return entry[0] == loaderAddress && entry[1] != 0 }) {
+		return errors.New("--engine libcontainer needs the static binary with libseccomp that `make build` writes")
+	}
 	for _, app := range pod.Apps {
-		if engine == Libcontainer && !hasOwnPids(pod, app) && slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
+		if !hasOwnPids(pod, app) && slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
 			return fmt.Errorf("app %q: socketActivated: libcontainer cannot set LISTEN_PID in a shared pid namespace; use --engine fast", app.Name)
 		}
 	}

@@ -27,10 +27,10 @@ type loop struct {
 	timer   *time.Timer
 	trimmer *trimmer
 	// stopAskedAt is when something outside first asked the pod to stop.
-	stopAskedAt time.Time
-	interrupted bool
-	announced   bool
-	code        *int
+	stopAskedAt         time.Time
+	interrupted, killed bool
+	announced           bool
+	code                *int
 }
 
 func newLoop(spec *manifest.Pod, pod *oci.Pod, children *reaper.Reaper, out *speaker, in *inbox) (*loop, error) {
@@ -84,9 +84,10 @@ func (l *loop) signalled(signal os.Signal) {
 		l.step(policy.Forward{Signal: int(number)})
 		return
 	}
-	again := l.interrupted && signal == unix.SIGINT
-	l.interrupted = l.interrupted || signal == unix.SIGINT
-	l.stop(policy.Stop{Signal: int(number), Now: again})
+	if signal == unix.SIGINT {
+		l.interrupted, l.killed = true, l.interrupted
+	}
+	l.stop(policy.Stop{Signal: int(number), Now: l.killed})
 }
 
 func (l *loop) stop(request policy.Stop) {
@@ -149,7 +150,7 @@ func (l *loop) announce() {
 const leastPatience = 2 * time.Second
 
 // awaitOutput waits until all output has been read. A pod that was asked to
-// stop waits only for the rest of its grace period, or until it is asked again.
+// stop waits only for the rest of its grace period, or less after a further INT.
 func (l *loop) awaitOutput() {
 	flushed := make(chan struct{})
 	go func() {
@@ -161,7 +162,10 @@ func (l *loop) awaitOutput() {
 	limit := func(from time.Time) {
 		l.timer.Reset(max(time.Until(from.Add(l.spec.TerminationGracePeriodSeconds.Duration())), leastPatience))
 	}
-	if asked {
+	switch {
+	case l.killed:
+		l.timer.Reset(leastPatience)
+	case asked:
 		limit(l.stopAskedAt)
 	}
 	for launcherGone := l.inbox.launcherGone; ; {
@@ -177,8 +181,9 @@ func (l *loop) awaitOutput() {
 			launcherGone, signal = nil, unix.SIGTERM
 		}
 		switch {
-		case asked && signal == unix.SIGINT:
-			l.timer.Reset(leastPatience / 10)
+		case asked && signal == unix.SIGINT && !l.killed:
+			l.killed = true
+			l.timer.Reset(leastPatience)
 		case !asked && isStop(signal):
 			asked = true
 			limit(time.Now())
