@@ -212,6 +212,7 @@ func (r *podReader) readContainers(spec place) {
 		}
 		app.Resources.readAsKubernetes()
 	}
+	r.pod.requestWhatAppsDo()
 	r.pod.Resources.readAsKubernetes()
 }
 

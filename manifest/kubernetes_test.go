@@ -115,6 +115,14 @@ func TestQOSClass(t *testing.T) {
 	}
 }
 
+func TestPodRequestsWhatItsContainersDo(t *testing.T) {
+	pod := load(t, podWith("resources: {limits: {cpu: 1, memory: 1Mi}}, initContainers: ["+
+		"{name: side, image: i, restartPolicy: Always, resources: {requests: {cpu: 100m, memory: 10}}},"+
+		"{name: init, image: i, resources: {limits: {cpu: 500m}}}]", "resources: {requests: {cpu: 200m, memory: 5}}"))
+	expectJSON(t, pod.Resources.Requests, `{"cpu":"600m","memory":"15"}`)
+	expectJSON(t, pod.QOSClass(), `"Burstable"`)
+}
+
 func TestOwnFieldsInlineOrInTheAnnotation(t *testing.T) {
 	const lifecycle = "lifecycle: {preStop: {sleep: {seconds: 1}}"
 	inline := load(t, podWith("restartPolicy: Never, exitPolicy: onAny, groups: [{name: g, members: [a]}]",
