@@ -33,9 +33,6 @@ func loadPod(c *cli.Context, skipFiles bool) (*manifest.Pod, error) {
 	}
 	pod, warnings, err := manifest.LoadAll(sources, opts)
 	printWarnings(c, warnings)
-	if err == nil && c.Command.Name == "plan" {
-		pod = pod.Redacted()
-	}
 	return pod, err
 }
 

@@ -12,12 +12,13 @@ func planCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "plan",
 		Usage:     "draw a pod's tree, its start and stop order and its effective settings",
-		ArgsUsage: "FILE | -",
-		Description: `Nothing is started, and the paths in the manifest need not exist. With -o json the
-output is a native manifest of the same pod, with every default filled in.
+		ArgsUsage: "FILE... | BUNDLE | -",
+		Description: `Nothing is started, no image is read, and the paths in the manifest need not exist.
+Fields that mean nothing on one machine are listed. With -o json the output is a
+native manifest of the same pod, with every default filled in and secrets hidden.
 
 Examples:
-  podinit plan pod.yaml
+  podinit plan pod.yaml configmap.yaml
   podinit plan pod.yaml --grace 5 -o json > effective.json`,
 		Flags:  append([]cli.Flag{outputFlag()}, manifestFlags()...),
 		Action: planPod,
@@ -33,7 +34,7 @@ func planPod(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if asJSON {
+	if pod = pod.Redacted(); asJSON {
 		return writeIndented(c.App.Writer, pod)
 	}
 	_, err = io.WriteString(c.App.Writer, plan.Describe(pod))

@@ -117,3 +117,44 @@ func TestPlanAsJSONLoadsToTheSamePod(t *testing.T) {
 		t.Errorf("the plan of\n%s\nis\n%s%s", planned, again, stderr)
 	}
 }
+
+func TestPlanOfAKubernetesPod(t *testing.T) {
+	const want = `pod web
+  format       kubernetes
+  namespace    default
+  QoS class    BestEffort
+  exit policy  untilAll
+  budget       unlimited restarts
+  grace        30s
+  network      private, hostname web
+  volume keys  files TOKEN (secret)
+
+tree
+  └── web  main, runs once
+
+start order (the apps of one step do not wait for each other)
+  1  web
+
+stop order
+  1  web
+
+app web
+  command  the image's entrypoint, then (secret)
+  root     image web:1, pull IfNotPresent
+  mount    keys at /keys
+  on exit  success: nothing, failure: nothing
+  stop     the image's signal or SIGTERM, SIGKILL after 30s
+
+irrelevant on one machine
+  spec.nodeSelector
+  "Service/\x1b[2J"
+`
+	const files = podUsingSecret + "---\n" + secretOfPod + "\n---\n" + `{apiVersion: v1, kind: Service, metadata: {name: "\e[2J"}}`
+	if stdout, stderr, code := runOnManifest(files, "plan -"); stdout != want || stderr != "" || code != 0 {
+		t.Errorf("got exit %d\nstdout:\n%s\nstderr:\n%s", code, stdout, stderr)
+	}
+	planned, _, _ := runOnManifest(files, "plan - -o json")
+	if again, stderr, _ := runOnManifest(planned, "plan - -o json"); again != planned || stderr != "" || strings.Contains(planned, "s3cret") {
+		t.Errorf("the plan of\n%s\nis\n%s%s", planned, again, stderr)
+	}
+}

@@ -16,7 +16,7 @@ func validateCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "validate",
 		Usage:     "report every error in manifests, and start nothing",
-		ArgsUsage: "FILE... | -",
+		ArgsUsage: "FILE... | BUNDLE... | -",
 		Description: `Each error reads file:line:col: field: problem. The exit code is 0 or 125.
 Each file's pod is checked by itself, but a Kubernetes Pod may use the ConfigMaps
 and Secrets of every file.

@@ -25,7 +25,8 @@ func (p page) row(label string, parts ...string) {
 	}
 }
 
-// Describe gives the tree, the start and stop order, and the settings in effect.
+// Describe gives the tree, the start and stop order, and the settings in
+// effect. It shows what it is given, so the pod should be Redacted.
 func Describe(pod *manifest.Pod) string {
 	var out strings.Builder
 	p := page{tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)}
@@ -39,6 +40,12 @@ func Describe(pod *manifest.Pod) string {
 	p.steps(pod, reversed(order.Follows))
 	for _, app := range pod.Apps {
 		p.appSettings(app)
+	}
+	if len(pod.Irrelevant) > 0 {
+		p.section("irrelevant on one machine")
+	}
+	for _, field := range pod.Irrelevant {
+		_, _ = fmt.Fprintf(p, "  %s\n", printable(field))
 	}
 	_ = p.Flush()
 	return strings.TrimPrefix(out.String(), "\n")
@@ -163,8 +170,13 @@ func labelled[Text ~string](label string, value Text) string {
 	return when(value != "", label+" "+string(value))
 }
 
-// quoted quotes a word that would be unclear, or unsafe on a terminal, if bare.
+// printable quotes text that would be unsafe on a terminal.
+func printable(text string) string {
+	q := strconv.Quote(text)
+	return cmp.Or(when(q[1:len(q)-1] == text, text), q)
+}
+
+// quoted also quotes a word that would be unclear if bare.
 func quoted(word string) string {
-	q := strconv.Quote(word)
-	return cmp.Or(when(q[1:len(q)-1] == word && !strings.Contains(word, " "), word), q)
+	return cmp.Or(when(strings.Contains(word, " "), strconv.Quote(word)), printable(word))
 }

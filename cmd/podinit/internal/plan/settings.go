@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +12,11 @@ import (
 
 func (p page) podSettings(pod *manifest.Pod) {
 	p.section("pod " + pod.Name)
+	p.row("format", string(pod.Dialect))
+	if pod.Dialect == manifest.Kubernetes {
+		p.row("namespace", pod.Namespace)
+		p.row("QoS class", pod.QOSClass())
+	}
 	p.row("exit policy", string(pod.ExitPolicy), when(pod.HoldOnFailure, "held on failure"))
 	p.row("budget", policy.DescribeBudget(pod.MaxRestarts, pod.WithinSeconds))
 	p.row("grace", seconds(*pod.TerminationGracePeriodSeconds))
@@ -21,20 +25,59 @@ func (p page) podSettings(pod *manifest.Pod) {
 	}
 	p.row("network", cmp.Or(when(pod.HostNetwork, "host"), "private"), labelled("hostname", pod.Hostname))
 	p.row("limits", limits(pod.Resources.Limits)...)
+	p.row("IPC", when(pod.HostIPC, "host"))
+	for _, sysctl := range pod.SecurityContext.Sysctls {
+		p.row("sysctl", sysctl.Name+"="+quoted(sysctl.Value))
+	}
 	for _, volume := range pod.Volumes {
-		if volume.HostPath != nil {
-			p.row("volume "+volume.Name, "hostPath "+quoted(volume.HostPath.Path), string(volume.HostPath.Type))
-		} else {
-			p.row("volume "+volume.Name, "emptyDir", when(volume.EmptyDir.Medium == manifest.Memory, "in memory"), labelled("at most", volume.EmptyDir.SizeLimit))
+		p.row("volume "+volume.Name, volumeSource(volume)...)
+	}
+}
+
+func volumeSource(v manifest.Volume) []string {
+	switch {
+	case v.HostPath != nil:
+		return []string{"hostPath " + quoted(v.HostPath.Path), string(v.HostPath.Type)}
+	case v.PersistentVolumeClaim != nil:
+		return []string{"claim " + v.PersistentVolumeClaim.ClaimName, when(v.PersistentVolumeClaim.ReadOnly, "read-only")}
+	case v.Files != nil:
+		var paths []string
+		for _, file := range v.Files.Items {
+			paths = append(paths, quoted(file.Path)+when(file.Secret, " (secret)"))
 		}
+		return []string{cmp.Or(labelled("files", strings.Join(paths, ", ")), "no files")}
+	default:
+		return []string{"emptyDir", when(v.EmptyDir.Medium == manifest.Memory, "in memory"), labelled("at most", v.EmptyDir.SizeLimit)}
+	}
+}
+
+func root(app *manifest.App) string {
+	switch {
+	case app.Image != "":
+		return "image " + app.Image + ", pull " + string(app.ImagePullPolicy)
+	case app.Rootfs != "":
+		return quoted(app.Rootfs)
+	default:
+		return "the filesystem that podinit runs in"
+	}
+}
+
+// command shows the words as the app gets them, as far as they are known without its image.
+func command(app *manifest.App) string {
+	switch {
+	case app.Image == "" || len(app.Command) > 0:
+		return words(app.Argv())
+	case len(app.Args) > 0:
+		return "the image's entrypoint, then " + words(app.Argv())
+	default:
+		return "the image's"
 	}
 }
 
 func (p page) appSettings(app *manifest.App) {
 	p.section("app " + app.Name)
-	p.row("command", words(slices.Concat(app.Command, app.Args)))
-	p.row("root", cmp.Or(when(app.Rootfs != "", quoted(app.Rootfs)), "the filesystem that podinit runs in"),
-		when(app.SecurityContext.ReadOnlyRootFilesystem, "read-only"))
+	p.row("command", command(app))
+	p.row("root", root(app), when(app.SecurityContext.ReadOnlyRootFilesystem, "read-only"))
 	for _, mount := range app.VolumeMounts {
 		p.row("mount", mount.Name+" at "+quoted(mount.MountPath), when(mount.SubPath != "", "subPath "+quoted(mount.SubPath)), when(mount.ReadOnly, "read-only"))
 	}
@@ -49,7 +92,7 @@ func (p page) appSettings(app *manifest.App) {
 	}
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
 		if probe := app.Probe(kind); probe != nil {
-			p.row(kind.String(), probeHandler(probe), when(probe.InitialDelaySeconds > 0, "after "+seconds(probe.InitialDelaySeconds)),
+			p.row(kind.String(), probeHandler(app, probe), when(probe.InitialDelaySeconds > 0, "after "+seconds(probe.InitialDelaySeconds)),
 				"every "+seconds(probe.PeriodSeconds), "timeout "+seconds(probe.TimeoutSeconds),
 				"failureThreshold "+strconv.Itoa(probe.FailureThreshold),
 				when(probe.SuccessThreshold > 1, "successThreshold "+strconv.Itoa(probe.SuccessThreshold)))
@@ -57,31 +100,31 @@ func (p page) appSettings(app *manifest.App) {
 	}
 	for kind := manifest.PreStart; kind <= manifest.PostStop; kind++ {
 		if hook := app.Hook(kind); hook != nil {
-			p.row(kind.String(), hookHandler(hook))
+			p.row(kind.String(), hookHandler(app, hook))
 		}
 	}
 	if grace := *app.TerminationGracePeriodSeconds; grace > 0 {
-		p.row("stop", string(app.Lifecycle.StopSignal), "SIGKILL after "+seconds(grace))
+		p.row("stop", cmp.Or(string(app.Lifecycle.StopSignal), "the image's signal or SIGTERM"), "SIGKILL after "+seconds(grace))
 	} else {
 		p.row("stop", "SIGKILL at once")
 	}
 }
 
-func probeHandler(probe *manifest.Probe) string {
+func probeHandler(app *manifest.App, probe *manifest.Probe) string {
 	switch {
 	case probe.TCPSocket != nil:
 		return "tcpSocket :" + string(probe.TCPSocket.Port)
 	case probe.GRPC != nil:
 		return "grpc :" + string(probe.GRPC.Port) + when(probe.GRPC.Service != "", " "+quoted(probe.GRPC.Service))
 	default:
-		return hookHandler(&manifest.Hook{Exec: probe.Exec, HTTPGet: probe.HTTPGet})
+		return hookHandler(app, &manifest.Hook{Exec: probe.Exec, HTTPGet: probe.HTTPGet})
 	}
 }
 
-func hookHandler(hook *manifest.Hook) string {
+func hookHandler(app *manifest.App, hook *manifest.Hook) string {
 	switch {
 	case hook.Exec != nil:
-		return "exec " + words(hook.Exec.Command)
+		return "exec " + words(app.Expand(hook.Exec.Command))
 	case hook.HTTPGet != nil:
 		return "httpGet " + quoted(":"+string(hook.HTTPGet.Port)+hook.HTTPGet.Path)
 	default:
