@@ -112,6 +112,7 @@ func loadFilter(plan *spawn.Plan, filter *seccomp.Filter) {
 	if filter == nil {
 		return
 	}
-	program := unix.SockFprog{Len: uint16(len(filter.Program)), Filter: &filter.Program[0]}
-	plan.Call("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(filter.Flags), spawn.Slice(plan, []unix.SockFprog{program}))
+	// A sock_fprog, on a little-endian machine.
+	program := plan.Words(uintptr(len(filter.Program)), spawn.Slice(plan, filter.Program))
+	plan.Call("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(filter.Flags), program)
 }

@@ -12,6 +12,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/spawn"
 )
 
 // The layout of PID 1's root, a tmpfs that holds only what its apps need.
@@ -42,6 +43,7 @@ const (
 // leaves the host's filesystem for good.
 func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 	profiles := compileProfiles(spec, host.Profiles)
+	spawn.Lighten()
 	// A child has podinit's memory until it execs, and app credentials before that.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("become non-dumpable: %w", err)

@@ -7,7 +7,6 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,13 +41,10 @@ type Host struct {
 	Profiles map[string]string
 	// Submounts are the filesystems below / that an app with no rootfs sees.
 	Submounts []string
-
-	// Each takes the kernel most of a millisecond, so they are made in the background.
-	sealedBinary, network func() (*os.File, error)
 }
 
 // Inspect checks that this process can give the pod all that it asks for, and
-// names its cgroup, which it does not yet make. Call Release when done.
+// names its cgroup, which it does not yet make.
 func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
@@ -80,11 +76,7 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = readProfiles(pod)
-	if err = errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...); err != nil {
-		return nil, err
-	}
-	h.prepare(pod)
-	return h, nil
+	return h, errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...)
 }
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {

@@ -3,11 +3,8 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
-	"sync"
 
-	"github.com/opencontainers/runc/libcontainer/exeseal"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
@@ -20,35 +17,9 @@ type InitCommand struct {
 	Argv, Env []string
 	// Inherit are descriptors that PID 1 gets, besides stdout and stderr.
 	Inherit []int
+	Kit     *Kit
 	// Reap waits for a child that has ended, or is about to.
 	Reap func(pid int)
-}
-
-func (h *Host) prepare(pod *manifest.Pod) {
-	// An app that reached this file through /proc could otherwise overwrite it.
-	// The directory is only a second layer for an overlay.
-	h.sealedBinary = inBackground(func() (*os.File, error) { return exeseal.CloneSelfExe("/dev") })
-	if !pod.HostNetwork {
-		h.network = inBackground(newNetwork)
-	}
-}
-
-func inBackground[T any](work func() (T, error)) (await func() (T, error)) {
-	await = sync.OnceValues(work)
-	go func() { _, _ = await() }()
-	return await
-}
-
-// Release frees what Inspect made ready. Once PID 1 has started, it holds its own.
-func (h *Host) Release() {
-	for _, await := range []func() (*os.File, error){h.sealedBinary, h.network} {
-		if await == nil {
-			continue
-		}
-		if file, err := await(); err == nil {
-			_ = file.Close()
-		}
-	}
 }
 
 // StartInit makes the pod's cgroup and namespaces, and starts PID 1 in them.
@@ -57,8 +28,8 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 	if err := home.Create(); err != nil {
 		return 0, explainCgroupError(err)
 	}
-	defer h.Release()
-	sealed, err := h.sealedBinary()
+	defer cmd.Kit.Release()
+	sealed, err := cmd.Kit.sealedBinary()
 	if err != nil {
 		return 0, fmt.Errorf("seal podinit's binary: %w", err)
 	}
@@ -68,7 +39,7 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 		plan.Namespaces |= unix.CLONE_NEWIPC
 	}
 	if !pod.HostNetwork {
-		network, err := h.network()
+		network, err := cmd.Kit.network()
 		if err != nil {
 			return 0, explainNamespaceError(err)
 		}

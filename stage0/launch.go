@@ -35,23 +35,38 @@ type Options struct {
 	Warn func(error)
 }
 
+// A Launcher runs one pod.
+type Launcher struct {
+	kit     *oci.Kit
+	signals *signals
+}
+
+// NewLauncher begins, in the background, the slow steps that need no manifest
+// and leave no trace.
+func NewLauncher() *Launcher { return &Launcher{oci.NewKit(), newSignals()} }
+
+// Close frees what Run has not used.
+func (l *Launcher) Close() {
+	l.kit.Release()
+	l.signals.release()
+}
+
 // Run runs a pod to its end and returns its exit code. An error means that the
 // pod could not be set up, or lost its PID 1; otherwise it has said why it ended.
-func Run(pod *manifest.Pod, opts Options) (code int, err error) {
-	signals := catchSignals()
-	defer signals.release()
+func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err error) {
+	awaitCaught := launcher.signals.catch()
 	host, err := oci.Inspect(pod, opts.Engine, pod.Name+"-"+fmt.Sprintf("%08x", rand.Uint32()))
 	if err != nil {
 		return 0, err
 	}
-	defer host.Release()
-	signals.awaitCaught()
+	// From here on, a signal that killed the launcher would leave things behind.
+	awaitCaught()
 	dir, err := claimPodDir(opts.Root, pod.Name)
 	if err != nil {
 		return 0, err
 	}
 	host.Dir, host.StateRoot = dir.path, dir.root
-	l := &launch{pod: pod, host: host, dir: dir, signals: signals, leases: opts.Leases}
+	l := &launch{pod: pod, host: host, dir: dir, Launcher: launcher, leases: opts.Leases}
 	defer func() {
 		if err := l.clearUp(); err != nil {
 			opts.Warn(fmt.Errorf("%w; the next pod named %s will try again", err, pod.Name))
@@ -69,11 +84,11 @@ func Run(pod *manifest.Pod, opts Options) (code int, err error) {
 }
 
 type launch struct {
-	pod     *manifest.Pod
-	host    *oci.Host
-	dir     *podDir
-	signals *signals
-	leases  []*os.File
+	pod  *manifest.Pod
+	host *oci.Host
+	dir  *podDir
+	*Launcher
+	leases []*os.File
 }
 
 func (l *launch) clearUp() error {
@@ -107,7 +122,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			return 0, fmt.Errorf("the metadata service's key: %w", err)
 		}
 	}
-	pid, link, err := startInit(config)
+	pid, link, err := startInit(config, l.kit)
 	if err != nil {
 		return 0, err
 	}
@@ -119,7 +134,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	return awaitInit(pid, news)
 }
 
-func startInit(config *stage1.Config) (pid int, link *os.File, err error) {
+func startInit(config *stage1.Config, kit *oci.Kit) (pid int, link *os.File, err error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, nil, fmt.Errorf("make a socket pair: %w", err)
@@ -132,6 +147,7 @@ func startInit(config *stage1.Config) (pid int, link *os.File, err error) {
 		// runtime from watching the CPU limit.
 		Env:     []string{stage1.LinkVariable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=2"},
 		Inherit: append(config.Descriptors(), ends[1]),
+		Kit:     kit,
 		Reap:    func(pid int) { _, _ = reaper.WaitFor(pid) },
 	}
 	if debug := os.Getenv("GODEBUG"); debug != "" {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -14,25 +15,28 @@ import (
 // signals are those that the launcher passes to PID 1.
 type signals struct {
 	// stops has its own channel, so that a storm of others cannot crowd one out.
-	stops, others    chan os.Signal
-	caught, released chan struct{}
+	stops, others chan os.Signal
+	released      chan struct{}
 }
 
-// catchSignals works in the background, since each signal takes a round trip
-// to a thread of the runtime.
-func catchSignals() *signals {
-	s := &signals{make(chan os.Signal, 4), make(chan os.Signal, 16), make(chan struct{}), make(chan struct{})}
-	go func() {
-		defer close(s.caught)
-		signal.Notify(s.stops, unix.SIGTERM, unix.SIGINT)
-		// Under nohup, a hang-up is not meant for the apps either.
-		signal.Notify(s.others, slices.DeleteFunc(stage1.Forwarded(), signal.Ignored)...)
-	}()
+// newSignals catches those that do nothing by default. The first takes long, as
+// the runtime has to start threads for it.
+func newSignals() *signals {
+	s := &signals{make(chan os.Signal, 4), make(chan os.Signal, 16), make(chan struct{})}
+	go signal.Notify(s.others, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
 	return s
 }
 
-// awaitCaught must come before anything is made that a signal would leave behind.
-func (s *signals) awaitCaught() { <-s.caught }
+// catch catches the rest, in the background.
+func (s *signals) catch() (await func()) {
+	var caught sync.WaitGroup
+	caught.Go(func() {
+		signal.Notify(s.stops, unix.SIGTERM, unix.SIGINT)
+		// Under nohup, a hang-up is not meant for the apps either.
+		signal.Notify(s.others, slices.DeleteFunc(stage1.Forwarded(), signal.Ignored)...)
+	})
+	return caught.Wait
+}
 
 func (s *signals) relay(link io.Writer) {
 	for {

@@ -12,7 +12,7 @@
 static void stamp(const char *what) {
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	int out = open("/out/stamps", O_WRONLY);
+	int out = open("/out/stamps", O_WRONLY | O_APPEND);
 	dprintf(out, "%s %lld\n", what, now.tv_sec * 1000000000LL + now.tv_nsec);
 	close(out);
 }

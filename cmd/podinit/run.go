@@ -69,6 +69,8 @@ func chooseTerminationLog(c *cli.Context) string {
 }
 
 func runPod(c *cli.Context, terminationLog string) (code int, err error) {
+	launcher := stage0.NewLauncher()
+	defer launcher.Close()
 	opts := stage0.Options{
 		Root: stateRoot(c), Engine: oci.Fast, Quiet: c.Bool("quiet"),
 		Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
@@ -100,7 +102,7 @@ func runPod(c *cli.Context, terminationLog string) (code int, err error) {
 	if opts.Leases, err = resolveImages(c, opts.Root, pod); err != nil {
 		return 0, err
 	}
-	return stage0.Run(pod, opts)
+	return launcher.Run(pod, opts)
 }
 
 // stateRoot reads --root from either side of the command's name.

@@ -1,10 +1,13 @@
 // The child of a fork in a threaded program may take no lock and may not
-// allocate, so all that it does here is make syscalls.
+// allocate, so all that it does here is make syscalls. It has only its steps
+// and its stack for sure (see Lighten), so it uses no variable outside them.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,6 +39,12 @@ __attribute__((constructor)) static void share_one_arena(void) { mallopt(M_ARENA
 
 struct rlimit spawn_inherited_limit(int resource) { return inherited[resource]; }
 
+// _exit could need the dynamic linker's tables.
+static _Noreturn void leave(int code) {
+	for (;;)
+		syscall(SYS_exit_group, code);
+}
+
 static void report(int link, int step, int error) {
 	struct spawn_report news = {step, error};
 	syscall(SYS_write, link, &news, sizeof news);
@@ -43,7 +52,7 @@ static void report(int link, int step, int error) {
 
 static _Noreturn void fail(int link, int step) {
 	report(link, step, errno);
-	_exit(125);
+	leave(125);
 }
 
 // An ignored or blocked signal would stay so in the new program.
@@ -82,7 +91,7 @@ static long take(const struct spawn_step *step, int index, int link) {
 	case SPAWN_PAUSE:
 		report(link, index, 0);
 		if (syscall(SYS_read, link, &go_on, 1) != 1)
-			_exit(125);
+			leave(125);
 		return 0;
 	case SPAWN_PID:
 		write_pid((char *)a[0]);
@@ -104,12 +113,32 @@ static _Noreturn void child(int cgroup, int link, const struct spawn_step *steps
 	for (int i = 0; i < count; i++)
 		if (take(&steps[i], i, link) == -1 && !steps[i].optional)
 			fail(link, i);
-	_exit(0);
+	leave(0);
+}
+
+static void include_in_forks(const void *start, size_t size) {
+	uintptr_t first = (uintptr_t)start & -sysconf(_SC_PAGESIZE);
+	madvise((void *)first, (uintptr_t)start + size - first, MADV_DOFORK);
+}
+
+// A thread's own variables, errno among them, lie at the top of its stack.
+static void include_own_stack(void) {
+	pthread_attr_t attributes;
+	void *stack;
+	size_t size;
+	if (getpid() == syscall(SYS_gettid) || pthread_getattr_np(pthread_self(), &attributes) != 0)
+		return;
+	if (pthread_attr_getstack(&attributes, &stack, &size) == 0)
+		include_in_forks(stack, size);
+	pthread_attr_destroy(&attributes);
 }
 
 // Memory is copied, not shared: an OOM kill takes every process that shares
 // the victim's memory, and the child is in the app's cgroup before it execs.
-long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count) {
+long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count, size_t size) {
+	include_in_forks(steps, size);
+	include_own_stack();
+	errno = 0; // has the dynamic linker find errno now
 	uint64_t all = ~0ULL, before;
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
 	long pid = -1;

@@ -1,4 +1,5 @@
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 // Steps that are not one syscall.
@@ -25,7 +26,8 @@ struct spawn_report {
 	int32_t step, error;
 };
 
-// spawn_fork returns the child's pid, or a negative errno.
-long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count);
+// spawn_fork returns the child's pid, or a negative errno. The steps begin a
+// block of size bytes, which holds all that they point to.
+long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count, size_t size);
 
 struct rlimit spawn_inherited_limit(int resource);

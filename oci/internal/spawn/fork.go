@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -56,8 +55,9 @@ func (p *Plan) Fork() (*Child, error) {
 	if p.cgroup != nil {
 		cgroup = *p.cgroup
 	}
-	pid := C.spawn_fork(C.uint64_t(p.Namespaces), C.int(cgroup), C.int(theirs), &p.steps[0], C.int(len(p.steps)))
-	runtime.KeepAlive(p)
+	block, size := p.layOut()
+	pid := C.spawn_fork(C.uint64_t(p.Namespaces), C.int(cgroup), C.int(theirs), (*C.struct_spawn_step)(block), C.int(len(p.steps)), size)
+	C.free(block)
 	_ = unix.Close(theirs)
 	if pid < 0 {
 		_ = unix.Close(ours)

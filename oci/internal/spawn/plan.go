@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,8 +20,9 @@ type Plan struct {
 
 	steps  []C.struct_spawn_step
 	labels []string
-	// memory keeps alive, and on the heap, what the steps point to.
-	memory []unsafe.Pointer
+	// data is what the steps point to, and links where it holds addresses itself.
+	data  []byte
+	links []int
 	// used are the descriptors that the steps need; the child closes the rest.
 	used   []int
 	cgroup *int
@@ -49,25 +49,6 @@ func (p *Plan) Try(number int, args ...uintptr) {
 func (p *Plan) FD(fd int) uintptr {
 	p.used = append(p.used, fd)
 	return uintptr(fd)
-}
-
-// String makes text an argument, as a C string.
-func (p *Plan) String(text string) uintptr { return Slice(p, append([]byte(text), 0)) }
-
-// Slice makes a copy of values an argument.
-func Slice[T any](p *Plan, values []T) uintptr {
-	data := unsafe.Pointer(unsafe.SliceData(slices.Clone(values)))
-	p.memory = append(p.memory, data)
-	return uintptr(data)
-}
-
-// strings makes a null-ended list of texts, then of any C strings already made.
-func (p *Plan) strings(texts []string, made ...uintptr) uintptr {
-	pointers := make([]uintptr, 0, len(texts)+len(made)+1)
-	for _, text := range texts {
-		pointers = append(pointers, p.String(text))
-	}
-	return Slice(p, append(append(pointers, made...), 0))
 }
 
 // Write adds a write of text to a descriptor.

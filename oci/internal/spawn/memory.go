@@ -1,0 +1,94 @@
+package spawn
+
+// #include "child.h"
+import "C"
+
+import (
+	"encoding/binary"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Lighten leaves the Go runtime's memory out of later forks. That saves copying
+// its page tables and then faulting each page back in. It must not run during
+// a Fork, and after it the main thread must not fork.
+func Lighten() {
+	text, _ := os.ReadFile("/proc/self/maps")
+	for line := range strings.Lines(string(text)) {
+		const nameField = 5
+		fields := strings.Fields(line)
+		if len(fields) > nameField && !strings.HasPrefix(fields[nameField], "[anon:") {
+			continue
+		}
+		first, last, _ := strings.Cut(fields[0], "-")
+		start, _ := strconv.ParseUint(first, 16, 64)
+		end, _ := strconv.ParseUint(last, 16, 64)
+		_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, uintptr(start), uintptr(end-start), unix.MADV_DONTFORK)
+	}
+}
+
+// An argument with this bit is an offset into a plan's data, until layOut.
+const dataTag = 1 << 62
+
+const wordSize = 8
+
+// Slice makes a copy of values, which must hold no pointer, an argument.
+func Slice[T any](p *Plan, values []T) uintptr {
+	p.data = append(p.data, make([]byte, -len(p.data)&(wordSize-1))...)
+	offset := len(p.data)
+	p.data = append(p.data, bytesOf(values)...)
+	return dataTag | uintptr(offset)
+}
+
+func bytesOf[T any](values []T) []byte {
+	var one T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(one)))
+}
+
+// String makes text an argument, as a C string.
+func (p *Plan) String(text string) uintptr { return Slice(p, append([]byte(text), 0)) }
+
+// Words makes an array of numbers and of other arguments an argument.
+func (p *Plan) Words(words ...uintptr) uintptr {
+	array := Slice(p, words)
+	for i, word := range words {
+		if word&dataTag != 0 {
+			p.links = append(p.links, int(array&^dataTag)+i*wordSize)
+		}
+	}
+	return array
+}
+
+// strings makes a null-ended list of texts, then of any C strings already made.
+func (p *Plan) strings(texts []string, made ...uintptr) uintptr {
+	pointers := make([]uintptr, 0, len(texts)+len(made)+1)
+	for _, text := range texts {
+		pointers = append(pointers, p.String(text))
+	}
+	return p.Words(append(append(pointers, made...), 0)...)
+}
+
+// layOut copies the steps and then their data to one block of C memory.
+func (p *Plan) layOut() (block unsafe.Pointer, size C.size_t) {
+	steps := bytesOf(p.steps)
+	size = C.size_t(len(steps) + len(p.data))
+	block = C.malloc(size)
+	shift := uint64(uintptr(block)) + uint64(len(steps)) - dataTag
+	for i := range p.steps {
+		for j, arg := range p.steps[i].args {
+			if arg&dataTag != 0 {
+				p.steps[i].args[j] += C.ulong(shift)
+			}
+		}
+	}
+	for _, at := range p.links {
+		binary.NativeEndian.PutUint64(p.data[at:], binary.NativeEndian.Uint64(p.data[at:])+shift)
+	}
+	whole := unsafe.Slice((*byte)(block), size)
+	copy(whole[copy(whole, steps):], p.data)
+	return block, size
+}
