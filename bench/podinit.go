@@ -123,6 +123,7 @@ func (l *lab) reportIdle() {
 	time.Sleep(settle)
 	rss, before := megabytes(statusField(init, "VmRSS")), switches()
 	fmt.Printf("PID 1 with 10 apps: RSS %.1f MB, of which %.1f anonymous; target at most 14, %s\n", rss, megabytes(statusField(init, "RssAnon")), verdict(rss <= 14))
+	fmt.Printf("its peak, with the pages of the binary that it has since unmapped: %.1f MB\n", megabytes(statusField(init, "VmHWM")))
 	launcher := "/proc/" + strconv.Itoa(pod.Process.Pid)
 	fmt.Printf("its launcher: RSS %.1f MB, of which %.1f anonymous\n", megabytes(statusField(launcher, "VmRSS")), megabytes(statusField(launcher, "RssAnon")))
 	time.Sleep(watch)

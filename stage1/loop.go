@@ -23,9 +23,8 @@ type loop struct {
 	inbox  *inbox
 	events chan policy.Event
 
-	began   time.Time
-	timer   *time.Timer
-	trimmer *trimmer
+	began time.Time
+	timer *time.Timer
 	// stopAskedAt is when something outside first asked the pod to stop.
 	stopAskedAt         time.Time
 	interrupted, killed bool
@@ -36,7 +35,7 @@ type loop struct {
 func newLoop(spec *manifest.Pod, pod *oci.Pod, children *reaper.Reaper, out *speaker, in *inbox) (*loop, error) {
 	l := &loop{
 		spec: spec, policy: policy.New(spec), out: out, inbox: in,
-		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0), trimmer: newTrimmer(),
+		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0),
 	}
 	for i, appSpec := range spec.Apps {
 		output, err := out.addApp(i, appSpec.Name)
@@ -104,7 +103,7 @@ func (l *loop) step(event policy.Event) {
 	if cleaned, ok := event.(policy.Cleaned); ok && !l.spec.HoldOnFailure {
 		l.apps[cleaned.Run.App].discardIfOver()
 	}
-	l.trimmer.soon()
+	l.out.trimmer.soon()
 	if at, set := l.policy.Deadline(); set {
 		l.timer.Reset(time.Duration(at) - time.Since(l.began))
 	} else {

@@ -15,10 +15,11 @@ import (
 
 // A speaker writes all that PID 1 says. Only flush blocks.
 type speaker struct {
-	pod   *manifest.Pod
-	style logs.Style
-	voice logs.Voice
-	apps  []*logs.Output
+	pod     *manifest.Pod
+	style   logs.Style
+	voice   logs.Voice
+	apps    []*logs.Output
+	trimmer trimmer
 
 	sinks          logs.Sinks
 	stdout, stderr *logs.Sink
@@ -29,6 +30,8 @@ type speaker struct {
 func newSpeaker(config *Config) *speaker {
 	o := &config.Output
 	s := &speaker{pod: config.Pod, style: logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour}}
+	s.trimmer = newTrimmer()
+	s.sinks.AfterWrite = s.trimmer.soon
 	for _, app := range config.Pod.Apps {
 		s.style.NameWidth = max(s.style.NameWidth, len(app.Name))
 	}

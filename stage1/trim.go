@@ -5,37 +5,46 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// trimDelay lets a burst of work end before its code is unmapped.
-const trimDelay = 50 * time.Millisecond
+// The delay lets a burst of work end before its code is unmapped, and grows
+// while the work goes on.
+const minTrimDelay, maxTrimDelay = 50 * time.Millisecond, 2 * time.Second
 
 // A trimmer unmaps the binary's clean pages after PID 1 has worked. The kernel
 // maps up to 2 MiB around each page that is touched, so PID 1 would otherwise
 // hold all of the binary, the parts that only a launcher uses included. The
 // pages stay in the page cache, and come back with a minor fault.
-type trimmer struct {
-	due    atomic.Bool
-	ranges func() [][2]uintptr
+type trimmer chan struct{}
+
+// newTrimmer keeps one goroutine, since the end of one maps the symbol table again.
+func newTrimmer() trimmer {
+	t := make(trimmer, 1)
+	go func() {
+		ranges := sync.OnceValue(cleanFileMappings)
+		delay := minTrimDelay
+		for range t {
+			time.Sleep(delay)
+			if delay = min(2*delay, maxTrimDelay); len(t) == 0 {
+				delay = minTrimDelay
+			}
+			for _, r := range ranges() {
+				_, _, _ = unix.Syscall(unix.SYS_MADVISE, r[0], r[1]-r[0], unix.MADV_DONTNEED)
+			}
+		}
+	}()
+	return t
 }
 
-func newTrimmer() *trimmer { return &trimmer{ranges: sync.OnceValue(cleanFileMappings)} }
-
-// soon trims once, so an idle pod is never woken.
-func (t *trimmer) soon() {
-	if t.due.Swap(true) {
-		return
+// soon asks for one trim, so an idle pod is never woken.
+func (t trimmer) soon() {
+	select {
+	case t <- struct{}{}:
+	default:
 	}
-	time.AfterFunc(trimDelay, func() {
-		t.due.Store(false)
-		for _, r := range t.ranges() {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, r[0], r[1]-r[0], unix.MADV_DONTNEED)
-		}
-	})
 }
 
 // cleanFileMappings leaves out any that is writable, or was written to before

@@ -22,7 +22,7 @@ func simulateCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "simulate",
 		Usage:     "rehearse failures: the real policy on a fake clock, with nothing run",
-		ArgsUsage: "FILE | -",
+		ArgsUsage: "FILE... | -",
 		Description: `Apps start and stop at once, init apps succeed, and probes and hooks pass,
 unless a flag says otherwise; those flags may be repeated. Times are seconds from
 the start of the pod. A CODE is an exit code, a signal's name, or oom.

@@ -20,7 +20,8 @@ const (
 
 // Sink queues bytes for one file.
 type Sink struct {
-	fd int
+	fd         int
+	afterWrite func()
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -37,6 +38,9 @@ type Sink struct {
 // Sinks gives one Sink for each file, however many descriptors lead to it, so
 // that lines keep their order.
 type Sinks struct {
+	// AfterWrite is called whenever a queue has been emptied. It must not block.
+	AfterWrite func()
+
 	all   []*Sink
 	files map[[2]uint64]*Sink
 }
@@ -47,7 +51,7 @@ func (ss *Sinks) For(fd int) *Sink {
 	_ = unix.Fstat(fd, &stat)
 	file := [2]uint64{stat.Dev, stat.Ino}
 	if ss.files[file] == nil {
-		s := &Sink{fd: fd}
+		s := &Sink{fd: fd, afterWrite: ss.AfterWrite}
 		s.changed.L = &s.mu
 		if ss.files == nil {
 			ss.files = map[[2]uint64]*Sink{}
@@ -146,6 +150,7 @@ func (s *Sink) write() {
 	}
 	s.writing = false
 	s.changed.Broadcast()
+	s.afterWrite()
 }
 
 // writeAll drops what a closed pipe or a full disk will not take, since the pod
