@@ -85,6 +85,8 @@ const (
 	NotePodStopping NoteType = "podStopping"
 	NoteHeld        NoteType = "held"
 	NoteFinished    NoteType = "finished"
+	NoteRequested   NoteType = "requested"
+	NoteUnkillable  NoteType = "unkillable"
 )
 
 // String gives the note as a sentence, safe to print on a terminal.
@@ -104,7 +106,8 @@ const (
 	// lastChance is the least time between a stop signal and SIGKILL, as in the
 	// kubelet, unless the grace period itself is shorter.
 	lastChance = 2 * time.Second
-	// abandonAfter is how long past its deadline a stop waits for the unkillable.
+	// abandonAfter is how long past its deadline a stop waits for the unkillable,
+	// and how long after SIGKILL an app is called that.
 	abandonAfter = 4500 * time.Millisecond
 )
 

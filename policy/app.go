@@ -51,11 +51,19 @@ type app struct {
 	gaveUp bool
 	// skipped says what an app that never ran was waiting for when the pod stopped.
 	skipped string
+	// parked: it was stopped by hand, as parkedBy says, and only a request starts it.
+	parked   bool
+	parkedBy string
+	// lastOwn is the last exit that nobody asked for, and stoppedWhy the reason
+	// for the last stop that somebody did.
+	lastOwn    *Exit
+	stoppedWhy string
 
 	budget    budget
 	backoff   backoff
 	wake      timer
 	stopTimer timer
+	killWatch timer
 	probes    [3]prober
 }
 
@@ -66,6 +74,9 @@ type runState struct {
 	launched, started, ready, everReady bool
 	postStopDone                        bool
 	stop                                stopState
+	// unkillable: it has outlived SIGKILL by abandonAfter.
+	unkillable   bool
+	probeFailure string
 }
 
 func newApp(p *Pod, index int, spec *manifest.App) *app {
@@ -76,6 +87,7 @@ func newApp(p *Pod, index int, spec *manifest.App) *app {
 	}
 	a.wake.fire = a.startIfClear
 	a.stopTimer.fire = a.stopTimeUp
+	a.killWatch.fire = a.outliveKill
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
 		a.probes[kind].attach(a, kind)
 	}
@@ -86,6 +98,8 @@ func (a *app) name() string      { return a.spec.Name }
 func (a *app) isDown() bool      { return a.phase == idle }
 func (a *app) temporary() bool   { return a.spec.Temporary() }
 func (a *app) significant() bool { return a.spec.Significant }
+
+func (a *app) leaves() []*app { return []*app{a} }
 
 func (a *app) revive() {
 	a.retired, a.completed, a.gaveUp, a.pastPostStart = false, false, false, false
@@ -114,6 +128,11 @@ func (a *app) start(notBefore Instant) {
 	if a.pod.mode != supervising {
 		return
 	}
+	if a.parked {
+		// Its group goes on without it.
+		a.reportStarted()
+		return
+	}
 	a.phase = waiting
 	a.count(+1)
 	if notBefore > a.pod.now {
@@ -126,7 +145,7 @@ func (a *app) satisfiesAfter() bool { return a.completed || (a.phase == running 
 
 func (a *app) startIfClear() {
 	p := a.pod
-	if a.phase != waiting || p.mode != supervising {
+	if a.phase != waiting || a.parked || p.mode != supervising {
 		return
 	}
 	clear := !a.wake.isSet() && p.through >= a.gate && !a.isHeld()
@@ -134,7 +153,7 @@ func (a *app) startIfClear() {
 		if dependency.satisfiesAfter() {
 			continue
 		}
-		if dependency.retired {
+		if dependency.retired && !dependency.parked {
 			p.stop(dependency.blame(ReasonDependencyFailed, true,
 				a.name()+" waits for "+dependency.name()+", which has ended and will never be ready"))
 			return
@@ -211,6 +230,7 @@ func (a *app) awaitStartup() {
 
 func (a *app) becomeStarted() {
 	a.run.started = true
+	a.reportStart("")
 	a.probes[manifest.Liveness].begin()
 	a.probes[manifest.Readiness].begin()
 	if a.spec.ReadinessProbe == nil && a.spec.Role != manifest.Init {
@@ -317,11 +337,16 @@ func (a *app) clean(signal int) {
 	a.markReady(false)
 	a.stopProbing()
 	a.pod.timers.clear(&a.stopTimer)
+	if signal == 0 {
+		a.watchKill()
+	}
 	a.pod.do(Clean{Run: a.id, Signal: signal, Again: a.owesPostStop()})
 }
 
 func (a *app) cleaned(e Cleaned) {
 	a.pod.timers.clear(&a.stopTimer)
+	a.pod.timers.clear(&a.killWatch)
+	a.run.unkillable = false
 	exit := &a.run.exit
 	switch {
 	case e.Message != "":

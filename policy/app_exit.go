@@ -51,10 +51,24 @@ func (a *app) endRun() {
 		Routine: exit.stoppedBy != nobody && exit.Reason != ReasonGracePeriodExpired || !exit.failed(),
 	})
 	a.becomeIdle()
-	if a.pod.mode == supervising && exit.stoppedBy == nobody {
-		a.react(&exit)
+	if exit.stoppedBy == nobody {
+		a.lastOwn = &exit
+		if !a.run.started && !a.parked {
+			a.reportStart(a.startFailure(&exit))
+		}
+		if a.pod.mode == supervising && !a.parked {
+			a.react(&exit)
+		}
 	}
 	a.passPostStart()
+}
+
+// startFailure describes a run that ended before it had started; "" if it succeeded.
+func (a *app) startFailure(exit *Exit) string {
+	if !exit.failed() {
+		return ""
+	}
+	return join(": ", a.name()+" "+exit.verb(), exit.Detail)
 }
 
 func (a *app) becomeIdle() {

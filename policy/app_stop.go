@@ -16,6 +16,7 @@ const (
 	byPod
 	byGroup
 	byRestartAll
+	byRequest
 )
 
 type hookProgress int
@@ -79,6 +80,7 @@ func (a *app) ask(grace time.Duration, why string) {
 		return
 	}
 	stop.asked, stop.grace, stop.deadline = true, grace, a.pod.now.add(grace)
+	a.stoppedWhy = why
 	a.markReady(false)
 	a.stopProbing()
 	a.note(Note{Type: NoteStopping, Message: why, Text: "is stopping " + why, Routine: !a.run.exit.faulted})
@@ -175,4 +177,26 @@ func (a *app) kill(why string) {
 	a.pod.timers.clear(&a.stopTimer)
 	a.note(Note{Type: NoteKilling, Message: why, Text: "gets SIGKILL " + why, Routine: a.phase == running})
 	a.pod.do(Kill{a.id})
+	a.watchKill()
 }
+
+// watchKill times a SIGKILL, so that an app that survives it is named.
+func (a *app) watchKill() {
+	if !a.killWatch.isSet() && !a.run.unkillable {
+		a.pod.timers.set(&a.killWatch, a.pod.now.add(abandonAfter))
+	}
+}
+
+// outliveKill only tells. The process may yet die, and a second run beside it
+// would not be safe. A pod that is stopping has a deadline of its own for this.
+func (a *app) outliveKill() {
+	a.run.unkillable = true
+	if a.pod.mode < stopping {
+		text := "is still there " + seconds(abandonAfter) + " after SIGKILL, and any restart waits for it; " + unkillableHint
+		a.note(Note{Type: NoteUnkillable, Reason: ReasonUnkillable, Message: text, Text: text})
+	}
+}
+
+const unkillableHint = "a process may be frozen or stuck in the kernel"
+
+func sayUnkillable(names string) string { return names + " could not be killed; " + unkillableHint }

@@ -43,6 +43,10 @@ type group struct {
 	ended       *cause
 	// lost is set while the group has given up and nothing is to start it again.
 	lost bool
+	// suspended: a request put it down, so its next start is no new life.
+	suspended bool
+	// restartedFor is the chain of causes of its last restart.
+	restartedFor []string
 }
 
 func newGroup(p *Pod, spec *manifest.Group) *group {
@@ -54,6 +58,13 @@ func (g *group) isDown() bool      { return g.phase == groupDown }
 func (g *group) temporary() bool   { return g.spec.RestartPolicy == manifest.Never }
 func (g *group) significant() bool { return g.spec.Significant }
 
+func (g *group) leaves() (apps []*app) {
+	for _, m := range g.members {
+		apps = append(apps, m.leaves()...)
+	}
+	return apps
+}
+
 func (g *group) retire() {
 	for _, m := range g.members {
 		m.retire()
@@ -61,7 +72,7 @@ func (g *group) retire() {
 }
 
 func (g *group) revive() {
-	g.lost = false
+	g.lost, g.suspended = false, false
 	for _, m := range g.members {
 		m.revive()
 	}
@@ -74,14 +85,18 @@ func (g *group) wake() {
 	}
 }
 
-// start begins a new life: an unspent budget, and every member due.
+// start begins a new life: an unspent budget, and every member due. A suspended
+// group keeps its budget and back-off, and this is no member's first start.
 func (g *group) start(notBefore Instant) {
 	g.phase, g.toStop, g.mailbox, g.next, g.farewell, g.ended = groupStarting, nil, nil, 0, nil, nil
-	g.budget.reset()
-	g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, max(g.pod.now, notBefore)
-	for i, m := range g.members {
-		*m.standing() = seat{parent: g, position: i, due: true, notBefore: notBefore}
+	if !g.suspended {
+		g.budget.reset()
+		g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, max(g.pod.now, notBefore)
 	}
+	for i, m := range g.members {
+		*m.standing() = seat{parent: g, position: i, due: true, proven: g.suspended && m.standing().proven, notBefore: notBefore}
+	}
+	g.suspended = false
 	g.wake()
 }
 
@@ -173,6 +188,7 @@ func (g *group) answer(m member, d *departure) {
 	case d.restart && g.budget.spent(g.pod.now):
 		g.giveUp(d.cause, ReasonGroupGaveUp, "gave up after "+g.budget.String())
 	case d.restart:
+		g.restartedFor = d.cause.chain
 		g.restart(m, d.notBefore)
 	case m.significant() && g.shutsDown():
 		text := "shuts down, as " + m.name() + " has ended"
@@ -187,7 +203,7 @@ func (g *group) answer(m member, d *departure) {
 func (g *group) shutsDown() bool {
 	return g.spec.AutoShutdown == manifest.AnySignificant || !slices.ContainsFunc(g.members, func(m member) bool {
 		s := m.standing()
-		return m.significant() && (!m.isDown() || s.due || s.departure != nil)
+		return m.significant() && (!m.isDown() || s.due || s.departure != nil || slices.ContainsFunc(m.leaves(), (*app).isParked))
 	})
 }
 

@@ -23,7 +23,7 @@ func (p *Pod) linkPostStarts() {
 	}
 }
 
-func (a *app) isHeld() bool { return a.heldBy != nil && !a.heldBy.pastPostStart }
+func (a *app) isHeld() bool { return a.heldBy != nil && !a.heldBy.pastPostStart && !a.heldBy.parked }
 
 // passPostStart follows the hook's success, or the end of the run.
 func (a *app) passPostStart() {
@@ -31,6 +31,10 @@ func (a *app) passPostStart() {
 		return
 	}
 	a.pastPostStart = true
+	a.wakeHeld()
+}
+
+func (a *app) wakeHeld() {
 	for _, next := range a.holds {
 		next.startIfClear()
 	}

@@ -17,6 +17,13 @@ type member interface {
 	// retire and revive tell its apps whether they will run again.
 	retire()
 	revive()
+
+	// leaves lists its apps, in start order.
+	leaves() []*app
+	// recall makes what is down of it due, on request, and reports whether the
+	// member itself now needs a start.
+	recall() bool
+	cutBackoff()
 }
 
 // A seat is a member's standing in its group. Without a parent it is unused.

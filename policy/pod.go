@@ -18,9 +18,10 @@ const (
 
 // Pod is the state of one pod. It is not safe for concurrent use.
 type Pod struct {
-	spec   *manifest.Pod
-	apps   []*app
-	groups []*group
+	spec    *manifest.Pod
+	apps    []*app
+	groups  []*group
+	members map[string]member
 
 	// prelude holds the init apps and sidecars; the first `through` of them are
 	// done or started. gated[n] holds the apps that wait for n to be.
@@ -32,6 +33,9 @@ type Pod struct {
 	budget budget
 	// active counts the apps that run or are due to; essential leaves out sidecars.
 	active, essential int
+	// parked counts the apps stopped by hand; the pod stays up for them.
+	parked   int
+	requests []*request
 	// unready counts the main apps and sidecars that are not ready.
 	unready                       int
 	readyChangedAt, initializedAt Instant
@@ -71,6 +75,7 @@ func New(spec *manifest.Pod) *Pod {
 			*members[name].standing() = seat{parent: g, position: i}
 		}
 	}
+	p.members = members
 	p.link(spec.Order())
 	if spec.Dialect == manifest.Kubernetes {
 		p.linkPostStarts()
@@ -98,9 +103,10 @@ func (p *Pod) link(order manifest.Order) {
 }
 
 // Step answers one event. Time must not run backwards between calls.
+// After Finish, only a Request gets an answer.
 func (p *Pod) Step(now Instant, e Event) []Action {
 	if p.mode == finished {
-		return nil
+		return p.answerLate(e)
 	}
 	p.now, p.actions = now, nil
 	p.handle(e)
@@ -128,6 +134,8 @@ func (p *Pod) handle(e Event) {
 		p.begin()
 	case Stop:
 		p.stopOnRequest(e)
+	case Request:
+		p.receive(e)
 	case Forward:
 		p.forward(e.Signal)
 	case Started:
@@ -218,17 +226,22 @@ func (p *Pod) forward(signal int) {
 	}
 }
 
-// settle lets the woken groups act, then sees whether that ends the pod.
+// settle lets the requests and the woken groups act, then sees whether that ends the pod.
 // Groups act here, not where they are woken, so that none is ever re-entered.
 func (p *Pod) settle() {
 	for {
+		// Requests go first too, or a group would pass over an app that is being restarted.
+		for len(p.requests) > 0 && p.serveRequests() {
+		}
+		acted := len(p.woken) > 0
 		for i := 0; i < len(p.woken); i++ {
 			p.woken[i].awake = false
 			p.woken[i].advance()
 		}
 		p.woken = p.woken[:0]
 		switch {
-		case p.mode == supervising && p.essential == 0:
+		case acted && len(p.requests) > 0:
+		case p.mode == supervising && p.essential == 0 && p.parked == 0:
 			p.stop(cause{})
 		case p.mode == restartingAll && p.active == 0:
 			p.startAll(p.startOverAt)

@@ -83,6 +83,9 @@ func (pr *prober) done(e ProbeDone) {
 	}
 	pr.tries = 0
 	passed, period := e.Outcome == Pass, pr.spec.PeriodSeconds.Duration()
+	if !passed && pr.kind != manifest.Liveness {
+		a.run.probeFailure = pr.failure(e.Message)
+	}
 	switch {
 	case passed && pr.streak <= 0:
 		pr.streak, pr.countsAt = 1, pr.launchedAt.add(period)
@@ -118,6 +121,7 @@ func (pr *prober) judge(message string) {
 		a.setReady(passing, pr.failure(message))
 	case pr.kind == manifest.Startup && passing:
 		a.pod.timers.clear(&pr.timer)
+		a.run.probeFailure = ""
 		a.becomeStarted()
 	case failing:
 		grace := a.grace()

@@ -22,7 +22,7 @@ func (p *Pod) Report() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, printable(p.verdict()))
 	if len(why.chain) > 2 {
-		fmt.Fprintf(&out, "  cause: %s\n", strings.Join(why.chain, " -> "))
+		writeChain(&out, why.chain)
 	}
 	apps := slices.Clone(p.apps)
 	rank := func(a *app) int {
@@ -36,23 +36,41 @@ func (p *Pod) Report() string {
 		}
 	}
 	slices.SortStableFunc(apps, func(a, b *app) int { return rank(a) - rank(b) })
-	width := 0
-	for _, a := range apps {
-		width = max(width, len(a.name()))
+	rows := make([]row, len(apps))
+	for i, a := range apps {
+		rows[i].name = a.name()
+		rows[i].summary, rows[i].message = a.account()
 	}
-	for _, a := range apps {
-		summary, message := a.account()
-		if len(message) == 1 {
-			summary, message = summary+": "+message[0], nil
-		} else if len(message) > 1 {
-			summary += ":"
-		}
-		fmt.Fprintf(&out, "  %-*s  %s\n", width, a.name(), printable(summary))
-		for _, line := range message {
-			fmt.Fprintf(&out, "  %*s  | %s\n", width, "", printable(line))
-		}
-	}
+	writeRows(&out, rows)
 	return out.String()
+}
+
+func writeChain(out *strings.Builder, chain []string) {
+	fmt.Fprintf(out, "  cause: %s\n", printable(strings.Join(chain, " -> ")))
+}
+
+// A row is an app's line of a report, and the lines of its message.
+type row struct {
+	name, summary string
+	message       []string
+}
+
+func writeRows(out *strings.Builder, rows []row) {
+	width := 0
+	for _, r := range rows {
+		width = max(width, len(r.name))
+	}
+	for _, r := range rows {
+		if len(r.message) == 1 {
+			r.summary, r.message = r.summary+": "+r.message[0], nil
+		} else if len(r.message) > 1 {
+			r.summary += ":"
+		}
+		fmt.Fprintf(out, "  %-*s  %s\n", width, r.name, printable(r.summary))
+		for _, line := range r.message {
+			fmt.Fprintf(out, "  %*s  | %s\n", width, "", printable(line))
+		}
+	}
 }
 
 func (p *Pod) verdict() string {
@@ -85,14 +103,19 @@ func (a *app) account() (summary string, message []string) {
 	if a.runs > 1 {
 		summary += ", " + plural(a.runs, "run")
 	}
+	return join(": ", summary, exit.Detail), exit.lines()
+}
+
+// lines gives what a report shows of the termination message.
+func (e *Exit) lines() (message []string) {
 	// The last output of an app that was told to stop explains nothing.
-	if text := strings.TrimSpace(exit.Message); text != "" && (!exit.fromLog || exit.stoppedBy == nobody) {
+	if text := strings.TrimSpace(e.Message); text != "" && (!e.fromLog || e.stoppedBy == nobody) {
 		message = strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
 	}
-	if exit.fromLog {
+	if e.fromLog {
 		message = message[max(0, len(message)-reportLogLines):]
 	}
-	return join(": ", summary, exit.Detail), message
+	return message
 }
 
 func (e *Exit) ran() bool { return e.Reason != ReasonStartError && e.Reason != ReasonPreStartHookError }

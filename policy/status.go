@@ -25,6 +25,8 @@ type Status struct {
 	Reason, Message    string
 	ExitCode           int
 	Initialized, Ready bool
+	// Held: it has failed and waits under holdOnFailure. Stopping: its stop is under way.
+	Held, Stopping bool
 	// These say when Initialized last became true, and when Ready last changed.
 	InitializedAt, ReadyChangedAt Instant
 	Apps                          []AppStatus
@@ -43,19 +45,24 @@ type AppStatus struct {
 }
 
 // Waiting says why an app is not running.
-type Waiting struct{ Reason, Message string }
+type Waiting struct {
+	Reason, Message string
+	// Until is set in a back-off: when the app will restart.
+	Until *Instant
+}
 
 // GroupStatus is a snapshot of a group.
 type GroupStatus struct {
 	Running  bool
 	Restarts int
-	// Reason and Message are set if the group ended by its own choice.
+	// Reason and Message are set if the group ended by its own choice, or was stopped by hand.
 	Reason, Message string
 }
 
 // Status takes a snapshot.
 func (p *Pod) Status() Status {
 	s := Status{Phase: Running, Initialized: p.through == len(p.prelude), InitializedAt: p.initializedAt, Ready: p.unready == 0, ReadyChangedAt: p.readyChangedAt}
+	s.Held, s.Stopping = p.mode == held, p.mode == stopping
 	switch why := &p.ending.cause; {
 	case p.mode >= held:
 		s.Phase, s.Reason, s.Message, s.ExitCode = Succeeded, why.reason, why.text, why.code
@@ -73,29 +80,54 @@ func (p *Pod) Status() Status {
 		if g.ended != nil {
 			status.Reason, status.Message = g.ended.reason, g.ended.text
 		}
+		if apps := g.leaves(); p.mode < stopping && !slices.ContainsFunc(apps, func(a *app) bool { return !a.parked || !a.isDown() }) {
+			status.Running, status.Reason, status.Message = false, ReasonStopped, apps[0].obstacle()
+		}
 		s.Groups = append(s.Groups, status)
 	}
 	return s
 }
 
-func (a *app) awaitsFirstRun() bool { return a.runs == 0 && !a.retired }
+func (a *app) awaitsFirstRun() bool { return a.runs == 0 && !a.retired && !a.parked }
+
+// isOver reports whether the app is down, and only a request could start it.
+func (a *app) isOver() bool { return a.phase == idle && (a.retired || a.pod.mode >= stopping) }
+
+// backsOffUntil returns the end of the app's back-off, or of its group's.
+func (a *app) backsOffUntil() *Instant {
+	if a.wake.isSet() {
+		return new(a.wake.at)
+	}
+	until := a.pod.now
+	for s := &a.seat; a.isDown() && s.parent != nil; s = &s.parent.seat {
+		if s.due {
+			until = max(until, s.notBefore)
+		}
+	}
+	if until == a.pod.now {
+		return nil
+	}
+	return &until
+}
 
 func (a *app) status() AppStatus {
 	s := AppStatus{Previous: a.last, Restarts: max(0, a.runs-1)}
-	over := a.phase == idle && (a.retired || a.pod.mode >= stopping)
+	over, until := a.isOver(), a.backsOffUntil()
 	switch {
 	case a.phase >= running && a.run.launched:
 		s.RunningSince, s.Started, s.Ready = new(a.run.exit.StartedAt), a.run.started, a.run.ready
+	case a.parked && a.isDown() && a.pod.mode < stopping:
+		s.Waiting = &Waiting{Reason: ReasonStopped, Message: a.obstacle()}
 	case over && a.last != nil:
 		s.Ended, s.Previous = a.last, a.previous
 	case over:
-		s.Waiting = &Waiting{"Skipped", cmp.Or(a.skipped, a.obstacle())}
+		s.Waiting = &Waiting{Reason: "Skipped", Message: cmp.Or(a.skipped, a.obstacle())}
 	case a.phase > waiting:
 		s.Waiting = &Waiting{Reason: "ContainerCreating"}
-	case a.wake.isSet():
-		s.Waiting = &Waiting{Reason: "CrashLoopBackOff"}
+	case until != nil:
+		s.Waiting = &Waiting{Reason: "CrashLoopBackOff", Until: until}
 	default:
-		s.Waiting = &Waiting{"PodInitializing", a.obstacle()}
+		s.Waiting = &Waiting{Reason: "PodInitializing", Message: a.obstacle()}
 	}
 	return s
 }
@@ -103,6 +135,9 @@ func (a *app) status() AppStatus {
 // obstacle says what keeps an app from starting.
 func (a *app) obstacle() string {
 	p := a.pod
+	if a.parked {
+		return "stopped " + a.parkedBy
+	}
 	for _, dependency := range a.after {
 		if !dependency.satisfiesAfter() && dependency.spec.Role != manifest.Init && p.through >= dependency.gate {
 			return "waiting for " + dependency.name() + " to be ready"
@@ -120,6 +155,11 @@ func (a *app) obstacle() string {
 	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
 		if g := s.parent; (!g.isDown() || g.ended != nil) && g.next < s.position {
 			return "waiting for " + g.members[g.next].name() + " to start"
+		}
+	}
+	if i := slices.IndexFunc(p.apps, func(other *app) bool { return other.run.unkillable }); i >= 0 {
+		if stuck := p.apps[i]; p.mode == restartingAll || (a.parent.isBusy() && stuck.parent.isBusy()) {
+			return "waiting for " + stuck.name() + ", which could not be killed"
 		}
 	}
 	return "waiting for its turn"

@@ -187,7 +187,7 @@ func (p *Pod) abandon() {
 	}
 	p.ending.cause = cause{
 		reason: ReasonUnkillable, code: CodeInternal, failed: true,
-		text: strings.Join(stuck, ", ") + " could not be killed; a process may be frozen or stuck in the kernel",
+		text: sayUnkillable(strings.Join(stuck, ", ")),
 	}
 	p.finish()
 }
@@ -215,7 +215,7 @@ func (p *Pod) conclude() {
 // judgeByApps finds the result of a pod that no one exit stopped.
 func (p *Pod) judgeByApps(why *cause) {
 	verdict := p.firstFailure()
-	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 }
+	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 && !a.parked }
 	switch {
 	case why.reason != ReasonStopped:
 		*why = verdict
@@ -266,5 +266,6 @@ func (p *Pod) finish() {
 	p.mode = finished
 	why := &p.ending.cause
 	p.do(Note{Type: NoteFinished, ExitCode: &why.code, Reason: why.reason, Message: why.text, Text: p.verdict(), Routine: true})
+	p.answerTheRest()
 	p.do(Finish{why.code})
 }

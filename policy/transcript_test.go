@@ -17,12 +17,16 @@ import (
 	"podinit/policy/simulate"
 )
 
-// TestTranscripts plays the files in testdata/transcripts. They have three commands:
+// TestTranscripts plays the files in testdata/transcripts. They have four commands:
 //
 //	pod       reads a manifest, whose apps need no command
 //	simulate  runs it under the flags of `podinit simulate`
 //	step      feeds it events by hand, as `SECONDS EVENT [APP[#RUN]] [WORD...]`,
-//	          to show races; `status` and `report` print those
+//	          to show races; `status`, `why` and `report` print those.
+//	          `SECONDS ask VERB [SIGNAL] [TARGET]` is a request
+//	play      is step in a world that answers every action well and at once, and
+//	          prints only notes and replies. `SECONDS mute APP` keeps that app's
+//	          answers back, and `SECONDS unmute APP` delivers them
 //
 // `go test ./policy -run Transcripts -rewrite` records new output.
 func TestTranscripts(t *testing.T) {
@@ -35,8 +39,8 @@ func TestTranscripts(t *testing.T) {
 				return ""
 			case "simulate":
 				return simulateByFlags(t, pod, strings.Fields(d.Input))
-			case "step":
-				return stepByHand(t, pod, d.Input)
+			case "step", "play":
+				return stepByHand(t, pod, d.Input, d.Cmd == "play")
 			}
 			t.Fatalf("%s: unknown command %q", d.Pos, d.Cmd)
 			return ""
@@ -104,15 +108,19 @@ type hand struct {
 	spec *manifest.Pod
 	// attempts holds each app's latest run.
 	attempts []int
+	requests int
 	out      strings.Builder
 }
 
-func stepByHand(t *testing.T, spec *manifest.Pod, input string) string {
+func stepByHand(t *testing.T, spec *manifest.Pod, input string, prompt bool) string {
 	h, pod := &hand{t: t, spec: spec, attempts: make([]int, len(spec.Apps))}, policy.New(spec)
+	cast := &cast{hand: h, pod: pod, muted: map[int]bool{}}
 	for line := range strings.SplitSeq(input, "\n") {
 		switch words := strings.Fields(line); words[0] {
 		case "report":
 			h.out.WriteString(pod.Report())
+		case "why":
+			h.out.WriteString(pod.Why())
 		case "status":
 			h.writeStatus(pod.Status())
 		default:
@@ -121,7 +129,12 @@ func stepByHand(t *testing.T, spec *manifest.Pod, input string) string {
 				t.Fatal(err)
 			}
 			fmt.Fprintln(&h.out, line)
-			for _, action := range pod.Step(policy.Instant(at), h.event(words[1], append(words[2:], "", "", "", ""))) {
+			name, args := words[1], append(words[2:], "", "", "", "")
+			if prompt {
+				cast.play(policy.Instant(at), name, args)
+				continue
+			}
+			for _, action := range pod.Step(policy.Instant(at), h.event(name, args)) {
 				fmt.Fprintln(&h.out, "   ", h.describe(action))
 			}
 		}
@@ -148,8 +161,16 @@ func (h *hand) event(name string, args []string) policy.Event {
 		return policy.Stop{Signal: 2, Now: true}
 	case "stop":
 		return policy.Stop{Why: text(0)}
+	case "ask":
+		h.requests++
+		if args[0] == "signal" {
+			return policy.Request{ID: h.requests, Verb: policy.VerbSignal, Signal: h.number(args[1]), Target: args[2]}
+		}
+		return policy.Request{ID: h.requests, Verb: policy.Verb(args[0]), Target: args[1], By: text(2)}
 	case "started":
 		return policy.Started{Run: h.run(args[0])}
+	case "unstartable":
+		return policy.StartFailed{Run: h.run(args[0]), Code: 127, Message: text(1)}
 	case "exited":
 		code := h.number(args[1])
 		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom", Deaf: args[2] == "deaf"}
@@ -210,6 +231,8 @@ func (h *hand) describe(action policy.Action) string {
 			text += ", again later"
 		}
 		return text
+	case policy.Reply:
+		return fmt.Sprintf("Reply %d: %s", a.ID, cmp.Or(a.Refusal, "ok"))
 	case policy.Finish:
 		return "Finish " + strconv.Itoa(a.Code)
 	default:
@@ -218,12 +241,22 @@ func (h *hand) describe(action policy.Action) string {
 }
 
 func (h *hand) writeStatus(s policy.Status) {
-	fmt.Fprintf(&h.out, "status: %s, initialized=%t\n", strings.TrimSpace(string(s.Phase)+" "+s.Reason), s.Initialized)
+	fmt.Fprintf(&h.out, "status: %s, initialized=%t", strings.TrimSpace(string(s.Phase)+" "+s.Reason), s.Initialized)
+	switch {
+	case s.Held:
+		h.out.WriteString(", held")
+	case s.Stopping:
+		h.out.WriteString(", stopping")
+	}
+	h.out.WriteByte('\n')
 	for i, app := range s.Apps {
 		var state string
 		switch {
 		case app.Waiting != nil:
 			state = strings.TrimSpace("waiting " + app.Waiting.Reason + " " + app.Waiting.Message)
+			if until := app.Waiting.Until; until != nil {
+				state += " until " + time.Duration(*until).String()
+			}
 		case app.Ended != nil:
 			state = fmt.Sprintf("terminated %d %s", app.Ended.Code, app.Ended.Reason)
 		default:

@@ -1,0 +1,119 @@
+package policy
+
+import "slices"
+
+// hindrance says why an app that the request wants will not start unless someone
+// steps in, or "" if all are on their way. afresh asks that of running apps too.
+func (p *Pod) hindrance(r *request, afresh bool) string {
+	search := hindranceSearch{pod: p, request: r, seen: map[*app]bool{}}
+	for _, a := range r.apps {
+		if !r.wanted[a] {
+			continue
+		}
+		if a.phase > waiting && a.run.unkillable {
+			return sayUnkillable(a.name())
+		}
+		if g := r.endedGroupAbove(a); g != nil {
+			return a.name() + " is in group " + g.name() + ", which has ended; start the group"
+		}
+		if r.stage == awaitingStart && a.retired && !a.parked {
+			return a.name() + " was stopped by its group before it had started"
+		}
+		if afresh || a.phase <= waiting {
+			if what := search.from(a); what != "" {
+				return a.name() + " waits for " + what
+			}
+		}
+	}
+	return ""
+}
+
+// endedGroupAbove finds the outermost group around the app that is down for
+// good, and that the request is not about to start.
+func (r *request) endedGroupAbove(a *app) (ended *group) {
+	inner := a.standing()
+	if r.stage != awaitingStart {
+		if r.target == nil {
+			return nil
+		}
+		inner = r.target.standing()
+	}
+	for g := inner.parent; g != nil && a.pod.mode == supervising; g = g.parent {
+		if g.isDown() {
+			ended = g
+		}
+	}
+	if ended == nil || ended.due || ended.departure != nil || ended.parent.isBusy() {
+		return nil
+	}
+	return ended
+}
+
+// A hindranceSearch follows what apps wait for, visiting each once.
+type hindranceSearch struct {
+	pod     *Pod
+	request *request
+	seen    map[*app]bool
+}
+
+// from names what the app waits for in vain.
+func (s *hindranceSearch) from(a *app) string {
+	if s.seen[a] || s.pod.mode != supervising {
+		return ""
+	}
+	s.seen[a] = true
+	needed := a.needs()
+	for _, other := range needed {
+		switch {
+		case s.request.stage != awaitingStart && s.request.wanted[other]:
+		case other.parked && !s.pod.isWanted(other):
+			return other.name() + ", which is stopped; start that first"
+		case other.retired && !other.parked:
+			return other.name() + ", which has ended; start that first"
+		}
+	}
+	for _, other := range append(needed, a.queuesBehind()...) {
+		if other.phase > waiting && other.run.unkillable {
+			return other.name() + ", which could not be killed"
+		}
+		if other.phase <= waiting && !other.parked {
+			if what := s.from(other); what != "" {
+				return other.name() + ", which waits for " + what
+			}
+		}
+	}
+	return ""
+}
+
+// isWanted reports whether a pending request is going to start a parked app.
+func (p *Pod) isWanted(a *app) bool {
+	return slices.ContainsFunc(p.requests, func(r *request) bool { return !r.answered && r.stage != awaitingStart && r.wanted[a] })
+}
+
+// needs lists the apps that have yet to be ready, succeed or start before this one can.
+func (a *app) needs() []*app {
+	needed := slices.DeleteFunc(slices.Clone(a.after), (*app).satisfiesAfter)
+	return append(needed, a.pod.prelude[min(a.pod.through, a.gate):a.gate]...)
+}
+
+// queuesBehind lists the apps that go first if they are due, and are passed over if not.
+func (a *app) queuesBehind() (ahead []*app) {
+	if a.isHeld() {
+		ahead = append(ahead, a.heldBy)
+	}
+	if !a.isDown() {
+		return ahead
+	}
+	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
+		g, from := s.parent, s.parent.next
+		if g.isDown() {
+			from = 0
+		}
+		for _, m := range g.members[min(from, s.position):s.position] {
+			if m.standing().due || g.isDown() {
+				ahead = append(ahead, m.leaves()...)
+			}
+		}
+	}
+	return slices.DeleteFunc(ahead, func(other *app) bool { return other.retired })
+}

@@ -1,0 +1,166 @@
+package policy
+
+import "slices"
+
+// serveStart reports whether the request moved on.
+func (p *Pod) serveStart(r *request) bool {
+	if p.mode >= stopping {
+		p.reply(r, p.sayStopping())
+		return true
+	}
+	if len(r.wanted) == 0 {
+		p.reply(r, r.refusal)
+		return true
+	}
+	if refusal := p.hindrance(r, false); refusal != "" {
+		p.reply(r, refusal)
+		return true
+	}
+	if r.stage == awaitingStart || !p.isCalm(r) {
+		return false
+	}
+	p.resume(r)
+	return true
+}
+
+// isCalm reports whether no stop is under way that a start could get ahead of.
+func (p *Pod) isCalm(r *request) bool {
+	for _, other := range p.requests {
+		if !other.answered && other.stage == awaitingStop && slices.ContainsFunc(other.apps, func(a *app) bool { return r.wanted[a] }) {
+			return false
+		}
+	}
+	return p.mode == supervising && !slices.ContainsFunc(r.apps, func(a *app) bool {
+		return r.wanted[a] && (a.isLeaving() || a.parent.isBusy())
+	})
+}
+
+func (a *app) isLeaving() bool { return a.phase > running || (a.phase > waiting && a.run.stop.asked) }
+
+// isBusy reports whether the group, or one above it, has a member to stop or a
+// departure to answer.
+func (g *group) isBusy() bool {
+	if g == nil {
+		return false
+	}
+	return g.parent.isBusy() || (!g.isDown() && (g.phase == groupClosing || len(g.toStop)+len(g.mailbox) > 0))
+}
+
+// resume makes all that the request wants due to start, in the usual order.
+func (p *Pod) resume(r *request) {
+	r.stage = awaitingStart
+	if r.Verb == VerbRestart && r.target == nil && !slices.ContainsFunc(p.apps, func(a *app) bool { return !a.isDown() }) {
+		p.through = 0
+	}
+	// All are revived before any starts, so that none finds its dependency ended.
+	for _, a := range r.apps {
+		if !r.wanted[a] {
+			continue
+		}
+		a.setParked(false)
+		switch {
+		case a.isFinishedInit(), a.phase == running && a.run.started:
+			delete(r.wanted, a)
+		case a.isDown():
+			a.revive()
+		}
+	}
+	if r.target != nil {
+		p.summon(r.target)
+		return
+	}
+	for _, a := range p.apps {
+		if a.parent == nil && r.wanted[a] {
+			p.summon(a)
+		}
+	}
+	for _, g := range p.groups {
+		if g.parent == nil {
+			p.summon(g)
+		}
+	}
+}
+
+// summon starts a member now, or has its group start it if that has yet to reach it.
+func (p *Pod) summon(m member) {
+	s := m.standing()
+	// A back-off of the group holds up the member through those ahead of it.
+	for step := s; step.parent != nil; step = &step.parent.seat {
+		step.notBefore = 0
+		if g := step.parent; !g.isDown() && g.next < step.position {
+			for _, ahead := range g.members[g.next:step.position] {
+				ahead.cutBackoff()
+			}
+		}
+	}
+	m.cutBackoff()
+	switch {
+	case !m.recall():
+	case s.parent == nil, !s.parent.isDown() && s.position < s.parent.next:
+		m.start(p.now)
+	default:
+		s.parent.wake()
+	}
+}
+
+func (a *app) cutBackoff() {
+	a.notBefore = 0
+	if a.wake.isSet() {
+		a.pod.timers.set(&a.wake, a.pod.now)
+	}
+}
+
+func (g *group) cutBackoff() {
+	g.notBefore, g.restartedAt = 0, min(g.restartedAt, g.pod.now)
+	for _, m := range g.members {
+		m.cutBackoff()
+	}
+}
+
+func (a *app) recall() bool {
+	if !a.isDown() || a.parked {
+		return false
+	}
+	a.due, a.dropped = true, false
+	return true
+}
+
+// recall treats a group with nothing running as down, so that it starts in its
+// turn. One that is partly up starts its other members itself.
+func (g *group) recall() bool {
+	if !slices.ContainsFunc(g.leaves(), func(a *app) bool { return !a.isDown() }) {
+		g.suspend()
+		g.due, g.dropped = true, false
+		return true
+	}
+	for i, m := range g.members {
+		if m.recall() {
+			g.next = min(g.next, i)
+		}
+	}
+	g.wake()
+	return false
+}
+
+// suspend puts a group down in such a way that its next start carries on its life.
+func (g *group) suspend() {
+	g.suspended = g.suspended || !g.isDown()
+	g.phase, g.lost = groupDown, false
+	for _, m := range g.members {
+		if inner, isGroup := m.(*group); isGroup {
+			inner.suspend()
+		}
+	}
+}
+
+// reportStart tells the requests that wait for the app how its start went.
+func (a *app) reportStart(failure string) {
+	for _, r := range a.pod.requests {
+		if r.stage != awaitingStart || !r.wanted[a] {
+			continue
+		}
+		if delete(r.wanted, a); failure != "" {
+			a.pod.reply(r, failure)
+		}
+	}
+}

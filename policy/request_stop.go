@@ -1,0 +1,91 @@
+package policy
+
+import "slices"
+
+// park marks a request's apps as stopped by hand. From here on nothing starts
+// them and nothing reacts to their exits, though each runs until its turn to stop.
+func (p *Pod) park(r *request) {
+	for _, a := range r.apps {
+		a.setParked(true)
+		a.parkedBy, a.departure = r.origin(), nil
+		if r.Verb == VerbStop {
+			p.overrule(a)
+		}
+	}
+	for _, a := range r.apps {
+		// These have no process, so need not wait their turn.
+		if a.phase == waiting || a.phase == preparing {
+			a.stopFor(byRequest, a.grace(), r.origin())
+		}
+		a.wakeHeld()
+	}
+}
+
+func (a *app) isParked() bool { return a.parked }
+
+func (a *app) setParked(parked bool) {
+	switch {
+	case parked && !a.parked:
+		a.pod.parked++
+	case !parked && a.parked:
+		a.pod.parked--
+	}
+	a.parked = parked
+}
+
+// overrule takes an app out of the starts that are pending: the last word wins.
+func (p *Pod) overrule(a *app) {
+	for _, earlier := range p.requests {
+		if earlier.wanted[a] {
+			delete(earlier.wanted, a)
+			earlier.refusal = a.name() + " was stopped by a later request"
+		}
+	}
+}
+
+// serveStop stops the apps whose turn has come, and reports whether the request moved on.
+func (p *Pod) serveStop(r *request) bool {
+	up := slices.DeleteFunc(slices.Clone(r.apps), (*app).isDown)
+	stuck := slices.IndexFunc(up, func(a *app) bool { return a.run.unkillable })
+	if p.mode == supervising {
+		p.stopInTurn(up, r.origin())
+	}
+	switch {
+	case r.Verb == VerbRestart && p.mode >= stopping:
+		p.reply(r, p.sayStopping())
+	case stuck >= 0:
+		p.reply(r, sayUnkillable(up[stuck].name()))
+	case len(up) > 0:
+		return false
+	case r.Verb == VerbStop:
+		p.reply(r, "")
+	default:
+		r.stage = awaitingCalm
+	}
+	return true
+}
+
+// stopInTurn stops those of the apps that none of the others started after.
+// An unkillable app holds up no other.
+func (p *Pod) stopInTurn(apps []*app, why string) {
+	followed := map[*app]bool{}
+	var mark func(a *app)
+	mark = func(a *app) {
+		for _, earlier := range a.follows {
+			if !followed[earlier] {
+				followed[earlier] = true
+				mark(earlier)
+			}
+		}
+	}
+	for _, a := range apps {
+		if !a.run.unkillable {
+			mark(a)
+		}
+	}
+	for _, a := range slices.Backward(apps) {
+		if !followed[a] && a.phase <= running && !a.run.stop.asked {
+			a.stopFor(byRequest, a.grace(), why)
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"podinit/manifest"
+)
+
+// Why tells the causes so far: what has failed, restarted, given up, been
+// stopped by hand or is waiting, and for what. A healthy pod takes one line.
+// For a pod that has ended or is held it is the closing report.
+func (p *Pod) Why() string {
+	switch p.mode {
+	case finished:
+		return p.Report()
+	case held:
+		return p.Report() + "it is held for inspection until it is told to stop\n"
+	}
+	var rows []row
+	for _, a := range p.apps {
+		if r, notable := a.explain(); notable {
+			rows = append(rows, r)
+		}
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, printable(p.condition(len(rows) == 0)))
+	if chain := p.ending.cause.chain; len(chain) > 2 {
+		writeChain(&out, chain)
+	}
+	for _, g := range p.groups {
+		if chain := g.explain(); chain != nil {
+			writeChain(&out, chain)
+		}
+	}
+	writeRows(&out, rows)
+	return out.String()
+}
+
+func (p *Pod) condition(uneventful bool) string {
+	switch {
+	case p.mode == stopping:
+		return join(": ", "is stopping", p.ending.cause.text)
+	case p.mode == restartingAll:
+		return "is stopping every app, to start over"
+	case uneventful:
+		return "is healthy: every app is ready or has succeeded, and none has failed"
+	}
+	ready, all := 0, 0
+	for _, a := range p.apps {
+		if a.spec.Role != manifest.Init {
+			all++
+		}
+		if a.run.ready {
+			ready++
+		}
+	}
+	state := "running"
+	if p.Status().Phase == Pending {
+		state = "starting"
+	}
+	return fmt.Sprintf("is %s, with %d of %s ready", state, ready, plural(all, "app"))
+}
+
+// explain gives the chain that last ended the group, or else made it restart.
+func (g *group) explain() []string {
+	switch {
+	case g.ended != nil && g.parent != nil:
+		return g.ended.chain
+	case g.ended != nil || g.restartedFor == nil:
+		return nil
+	}
+	return append(slices.Clip(g.restartedFor), "group "+g.name()+" made restart "+fmt.Sprint(g.restarts))
+}
+
+// explain gives the app's state and its last failure, and reports whether
+// there is more to say than that all is well.
+func (a *app) explain() (r row, notable bool) {
+	state, well := a.condition()
+	r = row{name: a.name(), summary: state}
+	if a.runs > 1 {
+		r.summary += ", " + plural(a.runs, "run")
+	}
+	switch exit := a.lastOwn; {
+	case exit != nil && (exit.failed() || a.runs > 1 || a.wake.isSet()):
+		r.summary += "; last " + exit.sentence()
+		if exit.faulted {
+			r.summary += ": " + exit.Detail
+		}
+		r.message, well = exit.lines(), false
+	case a.runs > 1:
+		r.summary += "; last stopped " + a.stoppedWhy
+	}
+	return r, !well || a.runs > 1
+}
+
+func (a *app) condition() (state string, well bool) {
+	switch {
+	case a.phase > waiting && a.run.unkillable:
+		return "could not be killed; " + unkillableHint, false
+	case a.isLeaving() && a.run.stop.asked:
+		return "stopping " + a.stoppedWhy, false
+	case a.isLeaving():
+		return "ending", false
+	case a.run.ready:
+		return "ready", true
+	case a.phase == running && a.spec.Role == manifest.Init:
+		return "running", false
+	case a.phase == running:
+		return join(": ", "running, not ready", a.run.probeFailure), false
+	case a.phase == preparing:
+		return "running its preStart hook", false
+	case a.phase == starting:
+		return "starting", false
+	case a.parked:
+		return "stopped " + a.parkedBy, false
+	case a.gaveUp:
+		return "gave up after " + a.budget.String(), false
+	case a.completed:
+		return "succeeded", true
+	case a.isOver() && a.runs == 0:
+		return join(": ", "never started", a.skipped), false
+	case a.isOver():
+		return "ended", false
+	}
+	if until := a.backsOffUntil(); until != nil {
+		return "backing off for " + seconds(time.Duration(*until-a.pod.now)), false
+	}
+	return a.obstacle(), false
+}
