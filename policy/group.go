@@ -45,7 +45,8 @@ type group struct {
 	lost bool
 	// suspended: a request put it down, so its next start is no new life.
 	suspended bool
-	// restartedFor is the chain of causes of its last restart.
+	// Its last restart was of the member restarted, for this chain of causes.
+	restarted    member
 	restartedFor []string
 }
 
@@ -86,8 +87,13 @@ func (g *group) wake() {
 }
 
 // start begins a new life: an unspent budget, and every member due. A suspended
-// group keeps its budget and back-off, and this is no member's first start.
+// group keeps its budget and back-off, and this is no member's first start. One
+// that is partly up only goes on with its members.
 func (g *group) start(notBefore Instant) {
+	if g.awaitsTurn = false; !g.isDown() {
+		g.wake()
+		return
+	}
 	g.phase, g.toStop, g.mailbox, g.next, g.farewell, g.ended = groupStarting, nil, nil, 0, nil, nil
 	if !g.suspended {
 		g.budget.reset()
@@ -165,9 +171,12 @@ func (g *group) stopLast() bool {
 }
 
 func (g *group) startNext() {
+	if g.awaitsTurn {
+		return
+	}
 	for ; g.next < len(g.members); g.next++ {
 		if m := g.members[g.next]; m.standing().due {
-			if m.isDown() {
+			if m.isDown() || m.standing().awaitsTurn {
 				m.start(m.standing().notBefore)
 			}
 			return
@@ -188,7 +197,7 @@ func (g *group) answer(m member, d *departure) {
 	case d.restart && g.budget.spent(g.pod.now):
 		g.giveUp(d.cause, ReasonGroupGaveUp, "gave up after "+g.budget.String())
 	case d.restart:
-		g.restartedFor = d.cause.chain
+		g.restarted, g.restartedFor = m, d.cause.chain
 		g.restart(m, d.notBefore)
 	case m.significant() && g.shutsDown():
 		text := "shuts down, as " + m.name() + " has ended"

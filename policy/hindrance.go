@@ -10,7 +10,7 @@ func (p *Pod) hindrance(r *request, afresh bool) string {
 		if !r.wanted[a] {
 			continue
 		}
-		if a.phase > waiting && a.run.unkillable {
+		if a.run.unkillable {
 			return sayUnkillable(a.name())
 		}
 		if g := r.endedGroupAbove(a); g != nil {
@@ -19,13 +19,34 @@ func (p *Pod) hindrance(r *request, afresh bool) string {
 		if r.stage == awaitingStart && a.retired && !a.parked {
 			return a.name() + " was stopped by its group before it had started"
 		}
-		if afresh || a.phase <= waiting {
+		if stuck := a.unkillableInWay(); stuck != nil {
+			return a.name() + " waits for " + stuck.name() + ", which could not be killed"
+		}
+		// The pod starts all it can, even if a later request has stopped a part.
+		if (afresh || a.phase <= waiting) && (r.target != nil || r.stage == awaitingStart) {
 			if what := search.from(a); what != "" {
 				return a.name() + " waits for " + what
 			}
 		}
 	}
 	return ""
+}
+
+// unkillableInWay finds an app that holds up a restartAll, or a group above this one.
+func (a *app) unkillableInWay() *app {
+	var awaited []*app
+	if a.pod.mode == restartingAll {
+		awaited = a.pod.apps
+	}
+	for g := a.parent; g != nil; g = g.parent {
+		if !g.isDown() && len(g.toStop) > 0 {
+			awaited = append(awaited, g.toStop[len(g.toStop)-1].leaves()...)
+		}
+	}
+	if i := slices.IndexFunc(awaited, func(other *app) bool { return other.run.unkillable }); i >= 0 {
+		return awaited[i]
+	}
+	return nil
 }
 
 // endedGroupAbove finds the outermost group around the app that is down for
@@ -73,7 +94,7 @@ func (s *hindranceSearch) from(a *app) string {
 		}
 	}
 	for _, other := range append(needed, a.queuesBehind()...) {
-		if other.phase > waiting && other.run.unkillable {
+		if other.run.unkillable {
 			return other.name() + ", which could not be killed"
 		}
 		if other.phase <= waiting && !other.parked {

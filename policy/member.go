@@ -7,8 +7,8 @@ type member interface {
 	temporary() bool
 	significant() bool
 
-	// start begins to start a member that is down. It calls reportStarted or
-	// reportDeparture when it knows how that went.
+	// start begins to start a member that is down or awaits its turn. It calls
+	// reportStarted or reportDeparture when it knows how that went.
 	start(notBefore Instant)
 	// stop begins to stop it. It wakes its parent once it is down.
 	stop()
@@ -20,8 +20,8 @@ type member interface {
 
 	// leaves lists its apps, in start order.
 	leaves() []*app
-	// recall makes what is down of it due, on request, and reports whether the
-	// member itself now needs a start.
+	// recall makes what is down of it due, on request, and reports whether it
+	// now needs a start.
 	recall() bool
 	cutBackoff()
 }
@@ -34,7 +34,9 @@ type seat struct {
 	// due: the group is to start it. proven: it has started since the group did.
 	// dropped: it is temporary, and has had its one run.
 	due, proven, dropped bool
-	notBefore            Instant
+	// awaitsTurn: it is a group that is partly up, and starts the rest when told to.
+	awaitsTurn bool
+	notBefore  Instant
 	// departure waits for the group to deal with it.
 	departure *departure
 }

@@ -29,13 +29,7 @@ func TestMain(m *testing.M) {
 // answer may be late or bad, and then through calm. A watcher checks each action.
 func TestRandomHistories(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := drawManifest(t)
-		t.Log(text)
-		spec, err := tryLoad(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		w := &world{watcher: newWatcher(t, spec), pod: policy.New(spec)}
+		w := drawWorld(t)
 		w.step(policy.Begin{})
 		if oneOf(t, true, false) {
 			w.calm(w.settled)
@@ -50,6 +44,16 @@ func TestRandomHistories(t *testing.T) {
 		w.checkResult()
 		w.checkReplay()
 	})
+}
+
+func drawWorld(t *rapid.T) *world {
+	text := drawManifest(t)
+	t.Log(text)
+	spec, err := tryLoad(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &world{watcher: newWatcher(t, spec), pod: policy.New(spec)}
 }
 
 // Dice spread one drawn number evenly, since rapid favours small ones.
@@ -189,25 +193,31 @@ func (w *world) calm(done func() bool) {
 	w.t.Fatal("the pod never settles")
 }
 
-// settled means that the pod is over, or that each app is ready or has no more to do.
+// settled means that the pod is over, or that each app is ready or has no more to
+// do, or is stopped by hand or may be waiting for one that is.
 func (w *world) settled() bool {
 	status := w.pod.Status()
 	if w.stoppingSince != nil {
 		return w.finished || w.held
 	}
-	ready := 0
+	ready, byHand := 0, slices.ContainsFunc(status.Apps, func(app policy.AppStatus) bool { return waitsAs(app, policy.ReasonStopped) })
 	for i, app := range status.Apps {
 		if app.Ready && w.spec.Apps[i].Role == manifest.Main {
 			ready++
 		}
-		if !app.Ready && app.Ended == nil && (app.Waiting == nil || app.Waiting.Reason != "Skipped") {
+		if !app.Ready && app.Ended == nil && !waitsAs(app, "Skipped") && (!byHand || !waitsAs(app, policy.ReasonStopped, "PodInitializing")) {
 			return false
 		}
 	}
-	if ready == 0 || status.Phase != policy.Running {
+	w.require(len(w.asked) == 0, "a pod that has settled has answered every request")
+	if !byHand && (ready == 0 || status.Phase != policy.Running) {
 		w.t.Fatalf("the pod has settled as %s with %d main apps ready", status.Phase, ready)
 	}
 	return true
+}
+
+func waitsAs(app policy.AppStatus, reasons ...string) bool {
+	return app.Waiting != nil && slices.Contains(reasons, app.Waiting.Reason)
 }
 
 // endGracefully checks that a stop of a prompt world ends in time, with nothing abandoned.

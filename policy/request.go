@@ -127,7 +127,9 @@ func (p *Pod) sayStopping() string {
 	return join(": ", "pod "+p.spec.Name+" is stopping", p.ending.cause.text)
 }
 
-func (a *app) isFinishedInit() bool { return a.spec.Role == manifest.Init && a.pod.through > a.gate }
+func (a *app) isFinishedInit() bool {
+	return a.spec.Role == manifest.Init && a.pod.through > a.gate && a.pod.mode != restartingAll
+}
 
 // answerLate answers an event that comes after Finish.
 func (p *Pod) answerLate(e Event) []Action {

@@ -49,9 +49,6 @@ func (g *group) isBusy() bool {
 // resume makes all that the request wants due to start, in the usual order.
 func (p *Pod) resume(r *request) {
 	r.stage = awaitingStart
-	if r.Verb == VerbRestart && r.target == nil && !slices.ContainsFunc(p.apps, func(a *app) bool { return !a.isDown() }) {
-		p.through = 0
-	}
 	// All are revived before any starts, so that none finds its dependency ended.
 	for _, a := range r.apps {
 		if !r.wanted[a] {
@@ -125,21 +122,24 @@ func (a *app) recall() bool {
 	return true
 }
 
-// recall treats a group with nothing running as down, so that it starts in its
-// turn. One that is partly up starts its other members itself.
+// recall treats a group with nothing running as down. Either way, its members
+// start in order once its own turn has come.
 func (g *group) recall() bool {
 	if !slices.ContainsFunc(g.leaves(), func(a *app) bool { return !a.isDown() }) {
 		g.suspend()
 		g.due, g.dropped = true, false
 		return true
 	}
+	recalled := false
 	for i, m := range g.members {
 		if m.recall() {
-			g.next = min(g.next, i)
+			g.next, recalled = min(g.next, i), true
 		}
 	}
-	g.wake()
-	return false
+	if recalled {
+		g.phase, g.due, g.awaitsTurn = groupStarting, true, true
+	}
+	return recalled
 }
 
 // suspend puts a group down in such a way that its next start carries on its life.

@@ -6,8 +6,9 @@ import "slices"
 // them and nothing reacts to their exits, though each runs until its turn to stop.
 func (p *Pod) park(r *request) {
 	for _, a := range r.apps {
-		a.setParked(true)
-		a.parkedBy, a.departure = r.origin(), nil
+		if !a.isFinishedInit() {
+			a.park(r)
+		}
 		if r.Verb == VerbStop {
 			p.overrule(a)
 		}
@@ -19,6 +20,11 @@ func (p *Pod) park(r *request) {
 		}
 		a.wakeHeld()
 	}
+}
+
+func (a *app) park(r *request) {
+	a.setParked(true)
+	a.parkedBy, a.departure = r.origin(), nil
 }
 
 func (a *app) isParked() bool { return a.parked }
@@ -46,23 +52,36 @@ func (p *Pod) overrule(a *app) {
 // serveStop stops the apps whose turn has come, and reports whether the request moved on.
 func (p *Pod) serveStop(r *request) bool {
 	up := slices.DeleteFunc(slices.Clone(r.apps), (*app).isDown)
-	stuck := slices.IndexFunc(up, func(a *app) bool { return a.run.unkillable })
 	if p.mode == supervising {
 		p.stopInTurn(up, r.origin())
 	}
 	switch {
 	case r.Verb == VerbRestart && p.mode >= stopping:
 		p.reply(r, p.sayStopping())
-	case stuck >= 0:
-		p.reply(r, sayUnkillable(up[stuck].name()))
-	case len(up) > 0:
+	case slices.ContainsFunc(up, func(a *app) bool { return !a.run.unkillable }):
 		return false
+	case len(up) > 0:
+		p.reply(r, sayUnkillable(up[0].name()))
 	case r.Verb == VerbStop:
 		p.reply(r, "")
 	default:
 		r.stage = awaitingCalm
+		if r.target == nil {
+			p.rewindPrelude(r)
+		}
 	}
 	return true
+}
+
+// rewindPrelude has the init apps of a pod that is down run again.
+func (p *Pod) rewindPrelude(r *request) {
+	p.through = 0
+	for _, a := range p.prelude {
+		if !a.parked {
+			a.park(r)
+		}
+		a.revive()
+	}
 }
 
 // stopInTurn stops those of the apps that none of the others started after.

@@ -138,6 +138,9 @@ func (a *app) obstacle() string {
 	if a.parked {
 		return "stopped " + a.parkedBy
 	}
+	if stuck := a.unkillableInWay(); stuck != nil {
+		return "waiting for " + stuck.name() + ", which could not be killed"
+	}
 	for _, dependency := range a.after {
 		if !dependency.satisfiesAfter() && dependency.spec.Role != manifest.Init && p.through >= dependency.gate {
 			return "waiting for " + dependency.name() + " to be ready"
@@ -155,11 +158,6 @@ func (a *app) obstacle() string {
 	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
 		if g := s.parent; (!g.isDown() || g.ended != nil) && g.next < s.position {
 			return "waiting for " + g.members[g.next].name() + " to start"
-		}
-	}
-	if i := slices.IndexFunc(p.apps, func(other *app) bool { return other.run.unkillable }); i >= 0 {
-		if stuck := p.apps[i]; p.mode == restartingAll || (a.parent.isBusy() && stuck.parent.isBusy()) {
-			return "waiting for " + stuck.name() + ", which could not be killed"
 		}
 	}
 	return "waiting for its turn"

@@ -28,6 +28,11 @@ type watcher struct {
 	// restarts holds the times of restarts by app or group name; "" is the pod.
 	restarts map[string][]policy.Instant
 
+	// asked holds the requests that await a Reply. keptDown: a stop was the last word on the app.
+	asked    map[int]*watchedRequest
+	keptDown []bool
+	newest   *watchedRequest
+
 	stoppingSince           *policy.Instant
 	hurried, held, finished bool
 	code                    int
@@ -46,6 +51,7 @@ func newWatcher(t *rapid.T, spec *manifest.Pod) *watcher {
 	n := len(spec.Apps)
 	w := &watcher{
 		t: t, spec: spec, order: spec.Order(), restarts: map[string][]policy.Instant{},
+		asked: map[int]*watchedRequest{}, keptDown: make([]bool, n),
 		runs: make([]watchedRun, n), served: make([]bool, n), credit: slices.Repeat([]int{1}, n),
 	}
 	for i := range w.runs {
@@ -79,13 +85,19 @@ func (w *watcher) sawEvent(e policy.Event) {
 		r.cleaning, r.open = false, !r.lastClean
 	case policy.ProbeDone:
 		w.latest(e.Run).probing[e.Kind] = false
+	case policy.Request:
+		w.sawRequest(e)
 	case policy.Stop:
 		w.hurried = w.hurried || e.Now
 	}
 }
 
 func (w *watcher) sawAction(action policy.Action) {
-	w.require(!w.finished, "nothing follows Finish")
+	if reply, isReply := action.(policy.Reply); isReply {
+		w.sawReply(reply)
+		return
+	}
+	w.require(!w.finished, "nothing follows Finish but replies to later requests")
 	switch a := action.(type) {
 	case policy.Start:
 		w.require(w.stoppingSince == nil, "no start after a stop")
@@ -123,6 +135,7 @@ func (w *watcher) sawAction(action policy.Action) {
 		w.require(!w.held && w.spec.HoldOnFailure, "one Hold, if asked for")
 		w.held = true
 	case policy.Finish:
+		w.require(len(w.asked) == 0, "every request is answered before Finish")
 		w.finished, w.code = true, a.Code
 	}
 }
@@ -130,13 +143,14 @@ func (w *watcher) sawAction(action policy.Action) {
 func (w *watcher) openRun(run policy.Run) {
 	r := &w.runs[run.App]
 	w.require(w.stoppingSince == nil, "no run opens after a stop")
+	w.require(!w.keptDown[run.App], "an app that was stopped by hand stays down")
 	w.require(!r.open && run.Attempt == r.id.Attempt+1, "one live run per app")
 	for _, earlier := range slices.Concat(w.order.After[run.App], w.order.Prelude[:w.order.Gate[run.App]]) {
 		startedSidecar := w.spec.Apps[earlier].Role == manifest.Sidecar && w.runs[earlier].id.Attempt > 0 && !slices.Contains(w.order.After[run.App], earlier)
 		w.require(w.served[earlier] || startedSidecar, "an app waits for `after`, init apps and sidecars")
 	}
 	if w.spec.Parents()[w.spec.Apps[run.App].Name] == nil {
-		w.require(w.credit[run.App] > 0, "every restart is announced, and so counted")
+		w.require(w.credit[run.App] > 0 || w.isAskedToStart(run.App), "every restart is asked for, or announced and so counted")
 		w.credit[run.App] = 0
 	}
 	*r = watchedRun{id: run, open: true}
@@ -165,6 +179,8 @@ func (w *watcher) sawKill(run policy.Run) {
 func (w *watcher) sawNote(n policy.Note) {
 	app := slices.IndexFunc(w.spec.Apps, func(a *manifest.App) bool { return a.Name == n.App })
 	switch n.Type {
+	case policy.NoteRequested:
+		w.sawAcceptance()
 	case policy.NoteReady:
 		w.served[app] = true
 	case policy.NoteExited:

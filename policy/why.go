@@ -72,7 +72,7 @@ func (g *group) explain() []string {
 	case g.ended != nil || g.restartedFor == nil:
 		return nil
 	}
-	return append(slices.Clip(g.restartedFor), "group "+g.name()+" made restart "+fmt.Sprint(g.restarts))
+	return append(slices.Clip(g.restartedFor), fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), plural(g.restarts, "restart")))
 }
 
 // explain gives the app's state and its last failure, and reports whether
@@ -85,20 +85,23 @@ func (a *app) explain() (r row, notable bool) {
 	}
 	switch exit := a.lastOwn; {
 	case exit != nil && (exit.failed() || a.runs > 1 || a.wake.isSet()):
-		r.summary += "; last " + exit.sentence()
+		if r.summary += "; "; exit != a.last || a.phase > waiting {
+			r.summary += "earlier "
+		}
+		r.summary += "it " + exit.sentence()
 		if exit.faulted {
 			r.summary += ": " + exit.Detail
 		}
 		r.message, well = exit.lines(), false
-	case a.runs > 1:
-		r.summary += "; last stopped " + a.stoppedWhy
+	case a.runs > 1 && !a.parked && !a.isLeaving():
+		r.summary += "; earlier it was stopped " + a.stoppedWhy
 	}
 	return r, !well || a.runs > 1
 }
 
 func (a *app) condition() (state string, well bool) {
 	switch {
-	case a.phase > waiting && a.run.unkillable:
+	case a.run.unkillable:
 		return "could not be killed; " + unkillableHint, false
 	case a.isLeaving() && a.run.stop.asked:
 		return "stopping " + a.stoppedWhy, false
@@ -125,8 +128,8 @@ func (a *app) condition() (state string, well bool) {
 	case a.isOver():
 		return "ended", false
 	}
-	if until := a.backsOffUntil(); until != nil {
-		return "backing off for " + seconds(time.Duration(*until-a.pod.now)), false
+	if until := a.backsOffUntil(); until != nil && a.last != nil {
+		return "restarts after a back-off of " + seconds(time.Duration(*until-a.last.FinishedAt)), false
 	}
 	return a.obstacle(), false
 }

@@ -1,0 +1,18 @@
+package policy
+
+import "fmt"
+
+// Accounts describes the budget and back-off of the pod, each app and each group
+// that is in the middle of a life.
+func (p *Pod) Accounts() map[string]string {
+	accounts := map[string]string{"": fmt.Sprint(p.budget.total)}
+	for _, a := range p.apps {
+		accounts[a.name()] = fmt.Sprint(a.budget.total, a.backoff.next)
+	}
+	for _, g := range p.groups {
+		if !g.isDown() || g.suspended {
+			accounts[g.name()] = fmt.Sprint(g.budget.total, g.backoff.next)
+		}
+	}
+	return accounts
+}
