@@ -129,8 +129,10 @@ func (a *app) start(notBefore Instant) {
 		return
 	}
 	if a.parked {
-		// Its group goes on without it.
-		a.reportStarted()
+		// Its group goes on without it, unless a request is about to start it.
+		if !a.pod.isWanted(a) {
+			a.reportStarted()
+		}
 		return
 	}
 	a.phase = waiting

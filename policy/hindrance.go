@@ -19,11 +19,13 @@ func (p *Pod) hindrance(r *request, afresh bool) string {
 		if r.stage == awaitingStart && a.retired && !a.parked {
 			return a.name() + " was stopped by its group before it had started"
 		}
+		if r.stage == awaitingStart && a.parked && !p.isWanted(a) {
+			return a.sayOverruled()
+		}
 		if stuck := a.unkillableInWay(); stuck != nil {
 			return a.name() + " waits for " + stuck.name() + ", which could not be killed"
 		}
-		// The pod starts all it can, even if a later request has stopped a part.
-		if (afresh || a.phase <= waiting) && (r.target != nil || r.stage == awaitingStart) {
+		if afresh || a.phase <= waiting {
 			if what := search.from(a); what != "" {
 				return a.name() + " waits for " + what
 			}
@@ -87,6 +89,9 @@ func (s *hindranceSearch) from(a *app) string {
 	for _, other := range needed {
 		switch {
 		case s.request.stage != awaitingStart && s.request.wanted[other]:
+		case other.parked && s.request.stage == awaitingCalm:
+			// It was stopped after the request was accepted. Refusing only once the
+			// apps are due keeps a restart from ending as a stop.
 		case other.parked && !s.pod.isWanted(other):
 			return other.name() + ", which is stopped; start that first"
 		case other.retired && !other.parked:

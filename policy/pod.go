@@ -230,7 +230,6 @@ func (p *Pod) forward(signal int) {
 // Groups act here, not where they are woken, so that none is ever re-entered.
 func (p *Pod) settle() {
 	for {
-		// Requests go first too, or a group would pass over an app that is being restarted.
 		for len(p.requests) > 0 && p.serveRequests() {
 		}
 		acted := len(p.woken) > 0

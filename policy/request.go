@@ -216,9 +216,16 @@ func (p *Pod) noteRequest(r *request, what string) {
 func (r *request) origin() string { return join(" of ", "on request", r.By) }
 
 func (p *Pod) reply(r *request, refusal string) {
-	if !r.answered {
-		r.answered = true
-		p.do(Reply{r.ID, printable(refusal)})
+	if r.answered {
+		return
+	}
+	r.answered = true
+	p.do(Reply{r.ID, printable(refusal)})
+	// Their groups may have been keeping their turn for them.
+	for _, a := range r.apps {
+		if r.wanted[a] && a.parked {
+			a.parent.wake()
+		}
 	}
 }
 

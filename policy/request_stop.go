@@ -44,10 +44,13 @@ func (p *Pod) overrule(a *app) {
 	for _, earlier := range p.requests {
 		if earlier.wanted[a] {
 			delete(earlier.wanted, a)
-			earlier.refusal = a.name() + " was stopped by a later request"
+			earlier.refusal = a.sayOverruled()
+			a.parent.wake()
 		}
 	}
 }
+
+func (a *app) sayOverruled() string { return a.name() + " was stopped by a later request" }
 
 // serveStop stops the apps whose turn has come, and reports whether the request moved on.
 func (p *Pod) serveStop(r *request) bool {
