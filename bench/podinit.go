@@ -39,7 +39,7 @@ func list(items []string) string { return "[" + strings.Join(items, ", ") + "]" 
 
 // launch returns the time just before podinit was started.
 func (l *lab) launch(manifest string) (pod *exec.Cmd, began time.Duration) {
-	pod = exec.Command(l.podinit, "run", "-q", "--net", "private", "--root", l.path("podinit"), manifest)
+	pod = exec.Command(l.podinit, "run", "--rm", "-q", "--net", "private", "--root", l.path("podinit"), manifest)
 	pod.Stderr = os.Stderr
 	began = now()
 	must(pod.Start())

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -64,13 +63,8 @@ func dockerArchive(p *podtest.Pod, config string, layers ...map[string]string) s
 	return archive(p, "", files)
 }
 
-// imageCommand prepares `podinit image` on the pod's state root.
-func imageCommand(p *podtest.Pod, binary string, args ...string) *exec.Cmd {
-	return exec.Command(binary, append([]string{"--root", p.Path("state"), "image"}, args...)...)
-}
-
-func importImage(p *podtest.Pod, binary, archive string) {
-	cmd := imageCommand(p, binary, "import", "-")
+func importImage(p *podtest.Pod, archive string) {
+	cmd := p.Command("image", "import", "-")
 	cmd.Stdin = strings.NewReader(archive)
 	output(p, cmd)
 }

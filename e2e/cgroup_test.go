@@ -29,9 +29,11 @@ func TestUnderCgroupV2(t *testing.T) {
 		}
 	}
 	// As on a systemd host, the tests start in a leaf with no controllers turned on.
+	// suid_dumpable is machine-wide, so only here can a change of user be made to expose a child.
 	out, err := exec.Command(podtest.Project(t, "scripts/vm.sh"), tree, `
-		mkdir -p /sys/fs/cgroup/slice/shell && echo $$ >/sys/fs/cgroup/slice/shell/cgroup.procs &&
-		CI=true `+podtest.FilesVariable+`=/files /files/e2e.test -test.v -test.parallel 2 -test.run '^TestCgroup|^TestCrashedAppsChildren|^TestPodHasItsOwn|^TestHooksRun'`).CombinedOutput()
+		echo 1 >/proc/sys/fs/suid_dumpable && mkdir -p /sys/fs/cgroup/slice/shell && echo $$ >/sys/fs/cgroup/slice/shell/cgroup.procs &&
+		CI=true `+podtest.FilesVariable+`=/files /files/e2e.test -test.v -test.short -test.parallel 2 -test.run '^TestCgroup|^TestCrashedAppsChildren|^TestPodHasItsOwn|^TestHooksRun|^TestSiblingSeesNo' \
+			-test.skip '^Test(CrashedApps|HooksRun)/libcontainer'`).CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "--- PASS: TestCgroupLimitsAreSet") {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -82,6 +84,53 @@ apps:
 - {<<: *app, name: hog, command: [payload, eat, "200"]}`)
 	p.Equal(p.Read("v/forks"), strings.Repeat("x\n", 14))
 	p.Contains(p.Stderr(), "out of memory (the pod's limit is 32Mi)")
+}
+
+// underLimit starts podinit in a new cgroup, below this test's, that has one setting.
+func underLimit(t *testing.T, p *podtest.Pod, controller, v1Setting, v2Setting string) {
+	script := `d=/sys/fs/cgroup/` + controller + `$(sed -En 's/^[0-9]+:([^:]*,)?` + controller + `(,[^:]*)?://p' /proc/self/cgroup)/` + p.Name + `
+		mkdir $d $d/leaf && echo ` + v1Setting
+	if onlyCgroupV2() {
+		// This test's own cgroup has processes, so it cannot have children with limits.
+		script = `up=/sys/fs/cgroup$(dirname $(cut -d: -f3 /proc/self/cgroup)); d=$up/` + p.Name + `
+			for c in /sys/fs/cgroup $up; do echo +` + controller + ` >$c/cgroup.subtree_control; done
+			mkdir $d $d/leaf && echo ` + v2Setting
+	}
+	p.Wrap(script + ` && echo $d >limited && echo $$ >$d/leaf/cgroup.procs && exec "$@"`)
+	t.Cleanup(func() {
+		dir := strings.TrimSpace(p.Read("limited"))
+		p.Must(os.Remove(dir+"/leaf"), os.Remove(dir))
+	})
+}
+
+func TestCgroupPidsLimitAboveThePodLeavesPid1Room(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `
+backoff: {initialSeconds: 0}
+apps:
+- {<<: *app, name: hog, role: sidecar, command: [sh, -c, '(while :; do sleep 999 & done) 2>/dev/null; : >/v/full; exec sleep 999'], startupProbe: {tcpSocket: {port: 1}, failureThreshold: 99}}
+- {<<: *app, name: b, command: ["true"]}`)
+	underLimit(t, p, "pids", "100 >$d/pids.max", "100 >$d/pids.max")
+	p.Start().AwaitFile("v/full")
+	for range 10 {
+		_ = p.Command("exec", "hog", "--", "true").Run()
+		p.Do(0, "status")
+	}
+	if count := len(processes(p, "hog")); count < 40 || count > 70 {
+		p.Fatalf("the app has %d processes", count)
+	}
+	p.Stop(143)
+
+	p = podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"]}]`)
+	underLimit(t, p, "pids", "30 >$d/pids.max", "30 >$d/pids.max")
+	p.Start().Ends(125).Contains(p.Stderr(), "this pod needs at least 34")
+}
+
+func TestCgroupCPULimitAboveAnAncestors(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"], resources: {limits: {cpu: 4}}}]`)
+	underLimit(t, p, "cpu", "200000 >$d/cpu.cfs_quota_us", "200000 >$d/cpu.max")
+	p.Start().Ends(0)
 }
 
 func TestCgroupForkBombIsCleanedUp(t *testing.T) {

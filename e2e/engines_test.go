@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,9 +23,16 @@ sort devices/devices.list 2>/dev/null
 payload syscalls
 `
 
-// alike drops the two ways in which the engines differ on a v1 host: only
-// the fast one shows the unified hierarchy, and makes the tmpfs above read-only.
+// alike drops the ways in which the engines differ. Only the fast one makes file
+// masks read-only; on a v1 host it also shows the unified hierarchy, and makes
+// the tmpfs above it read-only.
 func alike(text string) string {
+	text = regexp.MustCompile(`(?m)^(mount /(?:proc|etc)/\S+) r[ow],nosuid tmpfs$`).ReplaceAllStringFunc(text, func(line string) string {
+		if strings.Contains(line, "/etc/host") || strings.Contains(line, "/etc/resolv") {
+			return line
+		}
+		return strings.Replace(line, " rw,", " ro,", 1)
+	})
 	return strings.Join(slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
 		return strings.HasPrefix(line, "mount /sys/fs/cgroup/unified ") || strings.HasPrefix(line, "mount /sys/fs/cgroup ") && strings.HasSuffix(line, " tmpfs")
 	}), "\n")

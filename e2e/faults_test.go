@@ -23,6 +23,20 @@ apps:
 	p.Equal(fmt.Sprint(p.Exists("state"), p.Exists("new"), p.Exists("events")), "false false false")
 }
 
+func TestFailureReplacesAnEarlierRunsReports(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{name: a, rootfs: nosuch, command: [x]}]`)
+	p.Write("result", `{"status": {"phase": "Succeeded"}}`+strings.Repeat(" old", 500))
+	p.Write("events", "old\n")
+	p.Equal(p.Start().Ends(125).Status().Phase+p.Read("events"), "Failed")
+}
+
+func TestFailedWritesAreReported(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 125, `apps: [{<<: *app, name: a, command: ["true"]}]`, "--result=/dev/full")
+	p.Contains(p.Stderr(), "--result is incomplete: no space left on device")
+}
+
 func TestLaunchersMessagesFollowTheLogFormat(t *testing.T) {
 	t.Parallel()
 	p := podtest.Run(t, 125, `{maxRestarts: 1, apps: [{name: a, rootfs: nosuch, command: [x]}]}`, "--log-format=json")
@@ -85,7 +99,7 @@ func TestBadSeccompProfileStartsNothing(t *testing.T) {
 }
 
 func again(p *podtest.Pod) *exec.Cmd {
-	cmd := exec.Command(p.Cmd.Path, "run", "-", "--name", p.Name, "--root", "state")
+	cmd := exec.Command(p.Cmd.Path, "run", "-", "--rm", "--name", p.Name, "--root", "state")
 	cmd.Dir, cmd.Stdin = p.Dir, strings.NewReader(`apps: [{name: a, rootfs: fs, command: [echo, again]}]`)
 	return cmd
 }

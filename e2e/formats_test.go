@@ -69,6 +69,23 @@ func TestDeafPid1IsExplained(t *testing.T) {
 	}
 }
 
+func TestSharedProcessNamespaceShowsOtherUsers(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, kubernetesPod(`
+  shareProcessNamespace: true
+  initContainers: [{name: server, image: any, restartPolicy: Always, securityContext: {runAsUser: 101}, command: [sleep, "999"]}]
+  containers: [{name: a, image: any, command: [sh, -c, 'pidof sleep | wc -w; ls /proc/1']}]`), "--image", "*=fs")
+	p.Equal(p.Stdout(), "a      | 1\n")
+}
+
+func TestSubPathThatAnOptionalConfigMapLacks(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, kubernetesPod(`
+  volumes: [{name: o, configMap: {name: none, optional: true}}]
+  containers: [{name: a, image: any, volumeMounts: [{name: o, mountPath: /app.conf, subPath: app.conf}], command: [test, -d, /app.conf]}]`), "--image", "*=fs")
+	p.Contains(p.Stderr(), `volume "o" has no file for the subPath of /app.conf`)
+}
+
 func TestHostIPC(t *testing.T) {
 	t.Parallel()
 	p := podtest.New(t, "hostIPC: true\napps: [{<<: *app, name: a, command: [sh, -c, 'readlink /proc/self/ns/ipc; cat /dev/shm/note']}]")
@@ -87,7 +104,7 @@ func TestUnknownSysctlStartsNothing(t *testing.T) {
 func appcPod(t *testing.T, imageApp, podFields string, flags ...string) *podtest.Pod {
 	p := podtest.New(t, "", flags...)
 	p.Write("pod.yaml", `{"acKind": "PodManifest", "acVersion": "0.8.11", "volumes": [{"name": "v", "kind": "host", "source": "`+p.Path("v")+`"}], `+podFields+`}`)
-	importImage(p, podtest.Binary(t), archive(p, "rootfs/", map[string]string{
+	importImage(p, archive(p, "rootfs/", map[string]string{
 		"manifest": `{"acKind": "ImageManifest", "acVersion": "0.8.11", "name": "example.com/app",
 			"annotations": [{"name": "from", "value": "image"}, {"name": "both", "value": "image"}], "app": ` + imageApp + `}`,
 	}))

@@ -42,7 +42,41 @@ func TestWorkingDirCannotFollowAMagicLink(t *testing.T) {
 shareProcessNamespace: true
 apps: [{<<: *app, name: a, workingDir: /v/link, securityContext: {privileged: true}, command: [ls]}]`)
 	p.Must(os.Symlink("/proc/1/root", p.Path("v/link")))
-	p.Start().Ends(125).Contains(p.App("a").State.Terminated.Message, "workingDir /v/link")
+	p.Start().Ends(125).Contains(p.App("a").State.Terminated.Message, "workingDir /v/link: too many levels of symbolic links")
+}
+
+func TestWorkingDirLiesAboveTheMasks(t *testing.T) {
+	t.Parallel()
+	for _, shared := range []bool{true, false} {
+		// Only the pod's own network is at stake if the guard fails.
+		p := podtest.New(t, fmt.Sprintf(`
+shareProcessNamespace: %t
+apps:
+- {<<: *app, name: sysctl, workingDir: /work, command: [sh, -c, 'echo 77 2>/dev/null >net/ipv4/ip_default_ttl || echo refused']}
+- {<<: *app, name: masked, workingDir: /secret, securityContext: {maskedPaths: [/secret]}, command: [sh, -c, 'cat f 2>/dev/null || echo refused']}
+- {<<: *app, name: fixed, workingDir: /secret, securityContext: {readonlyPaths: [/secret]}, command: [sh, -c, 'touch g 2>/dev/null || echo refused']}`, shared), "--log-format=raw")
+		p.OwnRootfs()
+		p.Write("fs/secret/f", "canary\n")
+		p.Must(os.Symlink("/proc/sys", p.Path("fs/work")))
+		p.Equal(p.Start().Ends(0).Stdout(), "refused\nrefused\nrefused\n")
+	}
+}
+
+func TestRootfsThatContainsTheStateRootDoesNotShowIt(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [ls, -A, /tmp/state]}]`, "--root=fs/tmp/state")
+	p.OwnRootfs()
+	p.Equal(p.Start().Ends(0).Stdout(), "")
+}
+
+func TestAppCannotSpoilWhatPid1Shares(t *testing.T) {
+	t.Parallel()
+	podtest.Need(t, "prlimit")
+	p := podtest.Run(t, 0, `
+apps:
+- {name: vandal, role: init, securityContext: {capabilities: {drop: [ALL]}}, command: [sh, -c, 'prlimit --pid 1 --nofile=3:3; chmod 0 /dev/stdin; true']}
+- {name: next, securityContext: {runAsUser: 101}, command: [cat, /dev/stdin, /proc/timer_list]}`)
+	p.Contains(p.Stderr(), "Operation not permitted", "Read-only file system")
 }
 
 func TestBinaryCannotBeOverwrittenThroughProc(t *testing.T) {
@@ -130,12 +164,17 @@ func TestAccountFilesCannotHangAStart(t *testing.T) {
 
 func TestSiblingSeesNoHalfStartedProcess(t *testing.T) {
 	t.Parallel()
+	restarts := 500
+	if testing.Short() {
+		restarts = 20
+	}
 	p := podtest.Run(t, 0, `
 backoff: {initialSeconds: 0}
+securityContext: {runAsUser: 101}
 apps:
 - {<<: *app, name: snoop, role: sidecar, command: [payload, snoop], resources: {limits: {cpu: 500m}}}
-- {<<: *app, name: a, onExit: restart, maxRestarts: 500, command: ["true"]}`, "-q")
-	p.Equal(fmt.Sprint(p.Count("started", "a"), p.Count("started", "snoop"), p.Stdout()), "501 1")
+- {<<: *app, name: a, onExit: restart, maxRestarts: `+strconv.Itoa(restarts)+`, command: ["true"]}`, "-q")
+	p.Equal(fmt.Sprint(p.Count("started", "a")-restarts, p.Count("started", "snoop"), p.Stdout()), "1 1")
 }
 
 func TestTerminationFileIsBoundedAndEscaped(t *testing.T) {
@@ -241,4 +280,40 @@ apps:
 	p.Signal(syscall.SIGUSR1)
 	p.AwaitFile("v/got")
 	p.Equal(fmt.Sprint(p.Exists("v/hit")), "false")
+}
+
+func TestCommandCannotLeadThroughPid1sDescriptors(t *testing.T) {
+	t.Parallel()
+	manifest := "volumes: [{name: v, hostPath: {path: v}}, {name: secret, hostPath: {path: fs/bin}}]\napps:\n"
+	for fd := 3; fd < 20; fd++ {
+		manifest += fmt.Sprintf("- {<<: *app, name: a%d, command: [/proc/self/fd/%[1]d/../volumes/secret/echo, escaped]}\n", fd)
+	}
+	p := podtest.Start(t, "\n"+manifest)
+	p.Wait()
+	p.Equal(p.Stdout(), "")
+	p.Contains(p.Stderr(), "no such file")
+}
+
+func TestMountCannotTakeThePlaceOfAnAppsOwnProc(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, "shareProcessNamespace: false\napps: [{<<: *app, name: a, command: ['true']}]")
+	p.OwnRootfs()
+	p.Must(os.Symlink("/proc", p.Path("fs/v")))
+	p.Start().Ends(125).Contains(p.Stderr(), "mount /v: it leads into /proc")
+}
+
+// The app has all of PID 1's capabilities and no hidepid, so nothing else protects PID 1.
+func TestPid1IsNotDumpable(t *testing.T) {
+	t.Parallel()
+	podtest.Need(t, "setpriv")
+	p := podtest.New(t, `apps: [{<<: *app, name: a, securityContext: {privileged: true}, command: [sh, -c, 'cat /proc/1/comm; readlink /proc/1/root; true']}]`)
+	p.Wrap(`exec setpriv --bounding-set -sys_ptrace --inh-caps -sys_ptrace "$@"`)
+	p.Equal(p.Start().Ends(0).Stdout(), "podinit\n")
+}
+
+func TestOnlyTheEndOfATerminationFileIsRead(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 1, `apps: [{<<: *app, name: a, command: [sh, -c, '(yes | head -c 9000; printf end) >/dev/termination-log; exit 1']}]`)
+	message := p.App("a").State.Terminated.Message
+	p.Equal(fmt.Sprint(len(message), strings.HasSuffix(message, "end")), "4096 true")
 }

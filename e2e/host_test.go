@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"podinit/internal/podtest"
 )
 
@@ -32,7 +34,10 @@ func onlyCgroupV2() bool {
 // processes lists the host's pids of an app, oldest first.
 func processes(p *podtest.Pod, app string) (pids []int) {
 	for _, dir := range p.Cgroups() {
-		text, _ := os.ReadFile(filepath.Join(dir, "app-"+app, "cgroup.procs"))
+		text, err := os.ReadFile(filepath.Join(dir, "app-"+app, "cgroup.procs"))
+		if err != nil {
+			text, _ = os.ReadFile(filepath.Join(dir, "apps", "app-"+app, "cgroup.procs"))
+		}
 		for word := range strings.FieldsSeq(string(text)) {
 			pid, _ := strconv.Atoi(word)
 			pids = append(pids, pid)
@@ -104,4 +109,14 @@ func linesOf(text, app string) string {
 		}
 	}
 	return out.String()
+}
+
+func newTerminal(p *podtest.Pod) (master, terminal *os.File) {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	p.Must(err, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
+	p.Must(err)
+	terminal, err = os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
+	p.Must(err)
+	return master, terminal
 }

@@ -32,15 +32,14 @@ func seesItsImage(p *podtest.Pod) {
 
 func TestImageSuppliesWhatTheManifestLeavesOut(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
-		p, binary := podtest.New(t, layeredApp, engine), podtest.Binary(t)
-		importImage(p, binary, layeredImage(p))
+		p := podtest.New(t, layeredApp, engine)
+		importImage(p, layeredImage(p))
 		seesItsImage(p.Start())
 
-		refusal, _ := imageCommand(p, binary, "rm", "localhost/app:1").CombinedOutput()
-		p.Contains(string(refusal), "in use")
+		p.Contains(p.Do(125, "image", "rm", "localhost/app:1"), "in use")
 		p.Stop(0).Contains(p.Stdout(), "stopped\n")
 		p.Equal(p.App("a").Image, "localhost/app:1")
-		output(p, imageCommand(p, binary, "rm", "localhost/app:1"))
+		p.Do(0, "image", "rm", "localhost/app:1")
 	})
 }
 
@@ -61,7 +60,7 @@ func TestImageWithTheMostLayers(t *testing.T) {
 	for i := range layers {
 		layers[i] = map[string]string{fmt.Sprint("n/", i): ""}
 	}
-	importImage(p, podtest.Binary(t), dockerArchive(p, "{}", layers...))
+	importImage(p, dockerArchive(p, "{}", layers...))
 	p.Equal(p.Start().Ends(0).Stdout()+p.Stderr(), "479\n")
 }
 

@@ -85,7 +85,7 @@ apps:
   volumeMounts: [{name: v, mountPath: /no/such/place}]
   command: [sh, -c, 'cat /mnt/seen; ls -A /tmp /run /mnt/state; for d in / /etc /mnt /tmp /run /no/such/place; do touch $d/x 2>/dev/null && echo wrote $d; done']`, engine, "--root=/mnt/state")
 		p.Wrap(`exec unshare -m sh -c 'mount -t tmpfs host /mnt && echo submount >/mnt/seen && exec "$@"' sh "$@"`)
-		p.Equal(p.Start().Ends(0).Stdout(), "submount\n/mnt/state:\n\n/run:\n\n/tmp:\nwrote /tmp\nwrote /run\nwrote /no/such/place\n")
+		p.Equal(p.Start().Ends(0).Stdout(), "submount\n/mnt/state:\n\n/run:\nlock\n\n/tmp:\nwrote /tmp\nwrote /run\nwrote /no/such/place\n")
 		if _, err := os.Stat("/no"); err == nil {
 			t.Error("the mount point was made on the host")
 		}

@@ -94,6 +94,21 @@ apps:
 	})
 }
 
+func TestExitThatKillsAHookIsNoHookFailure(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, `
+shareProcessNamespace: false
+backoff: {initialSeconds: 0}
+apps:
+- <<: *app
+  name: job
+  onExit: restart
+  maxRestarts: 40
+  command: [sh, -c, 'until [ -e /hooked ]; do sleep 0.01; done']
+  lifecycle: {postStart: {exec: {command: [sh, -c, 'touch /hooked; exec sleep 999']}}}`, "-q")
+	p.Equal(p.Story("hookFailed"), "")
+}
+
 func TestHTTPHookAcceptsAnyStatus(t *testing.T) {
 	t.Parallel()
 	p := podtest.Start(t, `

@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"podinit/internal/podtest"
 )
 
@@ -66,12 +64,7 @@ func TestColourOnlyOnATerminal(t *testing.T) {
 	t.Parallel()
 	for noColour, want := range map[string]string{"": "\x1b[36ma    | \x1b[0mout", "1": "a    | out"} {
 		p := podtest.New(t, twoVoices)
-		master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-		p.Must(err, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-		number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-		p.Must(err)
-		terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
-		p.Must(err)
+		master, terminal := newTerminal(p)
 		p.Cmd.Stdout, p.Cmd.Env = terminal, append(os.Environ(), "TERM=xterm", "NO_COLOR="+noColour)
 		p.Start().Ends(1).Must(terminal.Close())
 		shown, _ := io.ReadAll(master)
@@ -117,6 +110,7 @@ func TestStalledReaderDoesNotHoldUpAStop(t *testing.T) {
 	reader := stalled(p)
 	p.AwaitFile("v/full")
 	p.Stop(143).Must(reader.Close())
+	p.Contains(p.Stderr(), "output was not read in time")
 }
 
 func TestRepeatedInterruptsEndTheWaitForAReader(t *testing.T) {

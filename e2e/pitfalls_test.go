@@ -172,11 +172,11 @@ apps:
 - <<: *app
   name: a
   command: [sleep, "9999"]
-  readinessProbe: {exec: {command: [sh, -c, 'sleep 999 | cat']}, periodSeconds: 0.1, timeoutSeconds: 0.1}`)
+  readinessProbe: {exec: {command: [sh, -c, 'setsid sleep 999 & (sleep 999 &); sleep 999 | cat']}, periodSeconds: 0.1, timeoutSeconds: 0.1}`)
 	p.AwaitEvent("probeFailed", "a", 2)
 	descriptors := p.InitDescriptors()
 	p.AwaitEvent("probeFailed", "a", 20)
-	p.Await("at most one probe", func() bool { return running(p, "a", "sleep", "999") <= 1 && p.InitDescriptors() <= descriptors+3 })
+	p.Await("at most one probe", func() bool { return running(p, "a", "sleep", "999") <= 3 && p.InitDescriptors() <= descriptors+3 })
 	awaitNoZombies(p)
 	p.Equal(p.Story("ready")+p.Events("probeFailed")[0].Message, "timed out after 100ms")
 }

@@ -125,7 +125,7 @@ func (id *ID) decode(d *decoder, at place) {
 }
 
 func (l *Literal) decode(d *decoder, at place)    { *l = Literal(d.literal(at)) }
-func (s *Signal) decode(d *decoder, at place)     { *s = parsed(d, at, parseSignal) }
+func (s *Signal) decode(d *decoder, at place)     { *s = parsed(d, at, ParseSignal) }
 func (c *Capability) decode(d *decoder, at place) { *c = parsed(d, at, parseCapability) }
 
 func (p *PortRef) decode(d *decoder, at place) {

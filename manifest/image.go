@@ -68,7 +68,7 @@ func (v *validator) useImage(a *App, image *Image) {
 		v.checkPathInApp(a.at.field("workingDir"), a.WorkingDir)
 	}
 	if a.stopSignalProvisional && image.StopSignal != "" {
-		signal, err := parseSignal(image.StopSignal)
+		signal, err := ParseSignal(image.StopSignal)
 		if err != nil {
 			v.errorf(a.at.field("lifecycle").field("stopSignal"), "is required, since that of image %s is unusable: %v", a.Image, err)
 		}

@@ -42,7 +42,8 @@ func (s Signal) Number() int {
 	return number
 }
 
-func parseSignal(text string) (Signal, error) {
+// ParseSignal reads a name, with or without SIG, or a number.
+func ParseSignal(text string) (Signal, error) {
 	signal := Signal("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
 	signal = cmp.Or(map[Signal]Signal{"SIGIOT": "SIGABRT", "SIGCLD": "SIGCHLD", "SIGPOLL": "SIGIO"}[signal], signal)
 	if number, err := strconv.Atoi(text); err == nil {

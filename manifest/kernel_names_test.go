@@ -14,7 +14,7 @@ func TestSignalSpellings(t *testing.T) {
 		"RTMIN": "SIGRTMIN", "SIGRTMIN+3": "SIGRTMIN+3", "37": "SIGRTMIN+3", "SIGRTMAX": "SIGRTMIN+30", "SIGRTMAX-1": "SIGRTMIN+29",
 		"": "", "0": "", "-9": "", "32": "", "65": "", "SIG": "", "SIGRTMIN3": "", "SIGRTMIN+": "", "SIGRTMIN-1": "", "SIGRTMAX+1": "",
 	} {
-		if got, err := parseSignal(text); got != want || (err == nil) != (want != "") {
+		if got, err := ParseSignal(text); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q is %q (%v), want %q", text, got, err, want)
 		}
 	}
@@ -23,7 +23,7 @@ func TestSignalSpellings(t *testing.T) {
 func TestEverySignalKeepsItsNumber(t *testing.T) {
 	for number := 1; number <= 64; number++ {
 		reservedByLibc := number == 32 || number == 33
-		if signal, _ := parseSignal(strconv.Itoa(number)); signal.Number() != number && !reservedByLibc {
+		if signal, _ := ParseSignal(strconv.Itoa(number)); signal.Number() != number && !reservedByLibc {
 			t.Errorf("%d is %q, which is %d", number, signal, signal.Number())
 		}
 	}

@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -8,14 +9,13 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"podinit/oci/internal/mount"
 	"podinit/oci/internal/seccomp"
 	"podinit/oci/internal/spawn"
 )
 
 // confine adds the steps that turn a copy of PID 1, already in the app's
 // cgroup and mount namespace, into a process of the app.
-func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, workingDir mount.Handle) error {
+func (c *fastContainer) confine(plan *spawn.Plan, cmd Command) error {
 	pod, process := c.app.pod, c.process
 	profile, err := c.app.profile()
 	if err != nil {
@@ -35,11 +35,14 @@ func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, workingDir mount.
 		// Closing on exec is too late: the command's path could lead through it.
 		plan.Call(label, unix.SYS_CLOSE, uintptr(pod.proc))
 	}
+	enterWorkingDir(plan, process.Cwd)
 	plan.Call("start a session", unix.SYS_SETSID)
-	for target, file := range []*os.File{pod.null, cmd.Stdout, cmd.Stderr} {
+	for target, file := range []*os.File{cmp.Or(cmd.Stdin, pod.null), cmd.Stdout, cmd.Stderr} {
 		plan.Call("set up stdio", unix.SYS_DUP3, plan.FD(int(file.Fd())), uintptr(target), 0)
 	}
-	plan.Call("enter workingDir", unix.SYS_FCHDIR, plan.FD(int(workingDir)))
+	if cmd.Terminal != nil {
+		plan.Call("take the terminal", unix.SYS_IOCTL, 0, unix.TIOCSCTTY)
+	}
 	if len(cmd.Sockets) > 0 {
 		var sockets []int
 		for _, socket := range cmd.Sockets {
@@ -67,6 +70,18 @@ func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, workingDir mount.
 		assume(plan, process)
 	}
 	return nil
+}
+
+// enterWorkingDir resolves the path in the child, since only by then are all the
+// masks on: a directory opened earlier could lie beneath one. Magic links such
+// as /proc/self/fd/3 are refused, as they can lead out of the root.
+func enterWorkingDir(plan *spawn.Plan, name string) {
+	label := "workingDir " + name
+	how := []unix.OpenHow{{Flags: unix.O_PATH | unix.O_DIRECTORY, Resolve: unix.RESOLVE_NO_MAGICLINKS}}
+	// With stdin closed, the directory opens as descriptor 0. The path is absolute.
+	plan.Try(unix.SYS_CLOSE, 0)
+	plan.Call(label, unix.SYS_OPENAT2, 0, plan.String(name), spawn.Slice(plan, how), unix.SizeofOpenHow)
+	plan.Call(label, unix.SYS_FCHDIR, 0)
 }
 
 func dropBounding(plan *spawn.Plan, keep capabilitySet) {

@@ -53,6 +53,13 @@ func (c *fastContainer) build(cmd Command, awaitCgroup func() error) (child *spa
 	if err := files.Furnish(); err != nil {
 		return nil, err
 	}
+	if c.app.spec.CreateWorkingDir {
+		dir, err := c.root.Make(c.process.Cwd, unix.S_IFDIR|0o755)
+		if err != nil {
+			return nil, fmt.Errorf("workingDir %s: %w", c.process.Cwd, err)
+		}
+		dir.Close()
+	}
 	plan := &spawn.Plan{}
 	if !c.config.Namespaces.IsPrivate(configs.NEWPID) {
 		return c.fork(plan, cmd, files.Seal)
@@ -91,11 +98,14 @@ func (c *fastContainer) build(cmd Command, awaitCgroup func() error) (child *spa
 // fork completes the plan and starts its child. lastStep, if set, comes once
 // nothing more is needed from PID 1's root.
 func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() error) (child *spawn.Child, err error) {
-	workingDir, err := c.openWorkingDir()
-	if err != nil {
-		return nil, err
+	if cmd.Terminal != nil {
+		pty, err := cmd.Terminal.open(c.root, c.app.pod.proc, c.process.User.UID)
+		if err != nil {
+			return nil, fmt.Errorf("open a terminal: %w", err)
+		}
+		defer func() { _ = pty.Close() }()
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = pty, pty, pty
 	}
-	defer workingDir.Close()
 	leaveCgroup, err := c.app.cgroup.Join(plan)
 	if err != nil {
 		return nil, err
@@ -106,7 +116,7 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 			return nil, err
 		}
 	}
-	if err := c.confine(plan, cmd, workingDir); err != nil {
+	if err := c.confine(plan, cmd); err != nil {
 		return nil, err
 	}
 	plan.Exec(c.candidates(cmd.Argv[0]), cmd.Argv, cmd.environment(c.process.Env))
@@ -120,20 +130,6 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 		return child.Pid, nil
 	})
 	return child, err
-}
-
-// openWorkingDir refuses magic links such as /proc/self/fd/3, which could lead
-// out of the root.
-func (c *fastContainer) openWorkingDir() (mount.Handle, error) {
-	name := c.process.Cwd
-	dir, err := c.root.Resolve(name + "/.")
-	if errors.Is(err, unix.ENOENT) && c.app.spec.CreateWorkingDir && c.leader < 0 {
-		dir, err = c.root.Make(name, unix.S_IFDIR|0o755)
-	}
-	if err != nil {
-		return -1, fmt.Errorf("workingDir %s: %w", name, err)
-	}
-	return dir, nil
 }
 
 func (c *fastContainer) exec(cmd Command) error {

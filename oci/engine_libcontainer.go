@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,12 +12,13 @@ import (
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	_ "github.com/opencontainers/runc/libcontainer/nsenter" // enters namespaces before Go starts
+	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/mount"
 )
 
-const engineDir = podDir + "/libcontainer"
+const engineDir = PodDir + "/libcontainer"
 
 // BecomeLibcontainerInit does not return if libcontainer started this process.
 // Call it first of all.
@@ -100,7 +102,16 @@ func (c *runcContainer) run(cmd Command, first bool) error {
 	who := &c.process.User
 	process := &libcontainer.Process{
 		Args: cmd.Argv, Env: cmd.environment(c.process.Env), Cwd: c.process.Cwd, UID: int(who.UID), GID: int(who.GID),
-		Stdin: c.app.pod.null, Stdout: cmd.Stdout, Stderr: cmd.Stderr, ExtraFiles: cmd.Sockets, Init: first,
+		ExtraFiles: cmd.Sockets, Init: first,
+	}
+	if cmd.Terminal == nil {
+		process.Stdin, process.Stdout, process.Stderr = cmp.Or(cmd.Stdin, c.app.pod.null), cmd.Stdout, cmd.Stderr
+	} else {
+		collect, err := askForConsole(process, cmd.Terminal)
+		if err != nil {
+			return err
+		}
+		defer collect()
 	}
 	if len(cmd.Sockets) > 0 {
 		process.Env = append(process.Env, "LISTEN_PID=1")
@@ -127,6 +138,27 @@ func (c *runcContainer) run(cmd Command, first bool) error {
 	default:
 		return explainExec(c.root, c.blueprint, cmd.Argv[0], unix.ENOENT)
 	}
+}
+
+// askForConsole has libcontainer make the terminal. Call collect once it has run.
+func askForConsole(process *libcontainer.Process, t *Terminal) (collect func(), err error) {
+	ours, theirs, err := utils.NewSockPair("console")
+	if err != nil {
+		return nil, err
+	}
+	process.ConsoleSocket, process.ConsoleHeight, process.ConsoleWidth = theirs, t.Rows, t.Columns
+	return func() {
+		defer func() { _ = ours.Close() }()
+		_ = theirs.Close()
+		master, err := utils.RecvFile(ours)
+		if err != nil {
+			return
+		}
+		defer func() { _ = master.Close() }()
+		if fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			t.adopt(fd)
+		}
+	}, nil
 }
 
 // release leaves out Destroy, which would kill whatever is in the cgroup: by

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -15,9 +18,11 @@ import (
 	"podinit/oci/internal/spawn"
 )
 
+// PodDir is where PID 1 finds the pod's directory, after Enter.
+const PodDir = "/pod"
+
 // The layout of PID 1's root, a tmpfs that holds only what its apps need.
 const (
-	podDir     = "/pod"      // the pod's directory on the host
 	volumesDir = "/volumes"  // each volume, by name
 	rootsDir   = "/roots"    // each distinct rootfs or image layer, by number
 	hostDir    = "/host"     // the host's root filesystem
@@ -52,7 +57,7 @@ func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("make mounts private: %w", err)
 	}
-	p := &Pod{spec: spec, host: host, roots: map[string]string{}, held: heldCapabilities(), builders: make(chan struct{}, maxBuilders)}
+	p := &Pod{spec: spec, host: host, roots: map[string]string{}, stateRootIn: map[string]string{}, held: heldCapabilities(), builders: make(chan struct{}, maxBuilders)}
 	if err := p.setHostname(); err != nil {
 		return nil, err
 	}
@@ -109,7 +114,7 @@ func (p *Pod) cloneSources() (imports []imported, err error) {
 		imports = append(imports, imported{what, target, tree})
 		return nil
 	}
-	faults := []error{add("the pod's directory", p.host.Dir, podDir, false)}
+	faults := []error{add("the pod's directory", p.host.Dir, PodDir, false)}
 	for _, volume := range p.spec.Volumes {
 		what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
 		if h := volume.HostPath; h != nil {
@@ -128,6 +133,9 @@ func (p *Pod) cloneSources() (imports []imported, err error) {
 		for _, layer := range layersOf(app) {
 			if p.roots[layer] == "" {
 				p.roots[layer] = rootsDir + "/" + strconv.Itoa(len(p.roots))
+				if resolved, err := filepath.EvalSymlinks(layer); err == nil && within(p.host.StateRoot, strings.TrimSuffix(resolved, "/")) {
+					p.stateRootIn[layer] = path.Join("/", strings.TrimPrefix(p.host.StateRoot, resolved))
+				}
 				faults = append(faults, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
 			}
 		}
@@ -154,6 +162,8 @@ func (p *Pod) furnish(root mount.Handle) error {
 	}
 	faults := []error{
 		unix.Mknodat(int(root), "dev/null", unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))),
+		// It is every app's stdin and file mask, so none may change its mode.
+		bindReadOnly(p.host.Dir+"/dev/null", p.host.Dir+"/dev/null"),
 		root.NewFSAt("/proc", "proc", inert, ""),
 		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),

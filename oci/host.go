@@ -41,6 +41,8 @@ type Host struct {
 	Profiles map[string]string
 	// Submounts are the filesystems below / that an app with no rootfs sees.
 	Submounts []string
+	// AppPids, unless 0, is what a pids limit above the pod leaves for its apps.
+	AppPids int64
 }
 
 // Inspect checks that this process can give the pod all that it asks for, and
@@ -72,12 +74,22 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 			faults = append(faults, fmt.Errorf("%s cannot be enforced: the %s cgroup controller is not available; %s", n.field, n.controller, advice))
 		}
 	}
+	if spare, limited := parent.SparePids(); limited {
+		// On v1 a start gets past the apps' limit, so each has a place kept too.
+		reserved := int64(initThreads + len(pod.Apps))
+		if h.AppPids = spare - reserved; h.AppPids < int64(len(pod.Apps)) {
+			faults = append(faults, fmt.Errorf("a pids limit on podinit's cgroup leaves room for %d tasks, and this pod needs at least %d; raise it", spare, reserved+int64(len(pod.Apps))))
+		}
+	}
 	if slices.ContainsFunc(pod.Apps, seesHost) {
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = readProfiles(pod)
 	return h, errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...)
 }
+
+// initThreads is the room that PID 1 needs. The Go runtime dies if it cannot start one.
+const initThreads = 32
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {
 	if engine != Libcontainer {

@@ -28,6 +28,16 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 	if err := home.Create(); err != nil {
 		return 0, explainCgroupError(err)
 	}
+	// From inside its cgroup namespace, PID 1 may not be allowed to set these.
+	if pod.Resources.Requests != (manifest.ResourceList{}) {
+		settings, err := cgroupSettings(linuxResources(&pod.Resources, false), nil)
+		if err == nil {
+			err = home.Set(cgroup.Requests(settings))
+		}
+		if err != nil {
+			return 0, fmt.Errorf("the pod's resources: %w", err)
+		}
+	}
 	defer cmd.Kit.Release()
 	sealed, err := cmd.Kit.sealedBinary()
 	if err != nil {

@@ -33,7 +33,9 @@ type Pod struct {
 	hostname string
 	held     capabilitySet
 	// roots maps each layer of an app's root to its place in PID 1's root.
-	roots       map[string]string
+	roots map[string]string
+	// stateRootIn says where a layer that contains the state root has it.
+	stateRootIn map[string]string
 	submounts   []string
 	masked      []string
 	hostDevices []specs.LinuxDevice
@@ -83,20 +85,22 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 // it, since it would die without room for a thread.
 func (p *Pod) limit() error {
 	p.cgroup = p.host.Cgroup.Dirs.Under(cgroupDir)
-	if p.spec.Resources == (manifest.Resources{}) {
+	if p.spec.Resources == (manifest.Resources{}) && p.host.AppPids == 0 {
 		return nil
 	}
-	top := p.cgroup
 	p.cgroup, p.cgroupPath = p.cgroup.Child("apps"), "/apps"
 	// An OOM kill should take one app, not all of them, so no memory.oom.group.
 	limits, err := cgroupSettings(linuxResources(&p.spec.Resources, false), nil)
 	if err != nil {
 		return err
 	}
+	if p.host.AppPids > 0 && (limits.PidsLimit == nil || *limits.PidsLimit > p.host.AppPids) {
+		limits.PidsLimit = &p.host.AppPids
+	}
 	if err := errors.Join(p.cgroup.Create(), p.cgroup.Delegate()); err != nil {
 		return err
 	}
-	return errors.Join(p.setLimits(p.cgroup, limits), top.Set(cgroup.Requests(limits)))
+	return p.setLimits(p.cgroup, limits)
 }
 
 func (p *Pod) setLimits(g cgroup.Group, r *cgroups.Resources) error {
@@ -113,12 +117,12 @@ func (p *Pod) setLimits(g cgroup.Group, r *cgroups.Resources) error {
 func (p *Pod) App(index int) *App { return p.apps[index] }
 
 // Dismantle removes what it can of an ended pod's cgroups and files. It is for
-// a PID 1 that has lost its launcher, which would do it better.
+// a PID 1 that has no launcher, which would do it better.
 func (p *Pod) Dismantle() {
 	for _, a := range p.apps {
 		_ = a.cgroup.Remove()
 	}
-	for _, dir := range []string{layersDir, engineDir, podDir + volumesDir} {
+	for _, dir := range []string{layersDir, engineDir, PodDir + volumesDir} {
 		_ = os.RemoveAll(dir)
 	}
 }
@@ -197,6 +201,9 @@ func (a *App) prepareCgroup() error {
 	a.ready = err == nil
 	return err
 }
+
+// Usage reads the app's cgroup. Either is nil where the host does not count it.
+func (a *App) Usage() (memoryBytes *int64, cpuSeconds *float64) { return a.cgroup.Usage() }
 
 // Killer returns a function that kills all of the app's processes, unless a
 // Drain has finished in between. Killer itself never blocks.

@@ -16,8 +16,12 @@ import (
 
 // Command is a process to start under an app's confinement.
 type Command struct {
-	Argv           []string
-	Stdout, Stderr *os.File
+	Argv []string
+	// Env is set over the app's.
+	Env []string
+	// Stdin may be nil. With a Terminal, all three are unused.
+	Stdin, Stdout, Stderr *os.File
+	Terminal              *Terminal
 	// Sockets are passed on by systemd's LISTEN_FDS protocol. Each descriptor
 	// must be at least 3 plus their number.
 	Sockets []*os.File
@@ -26,8 +30,11 @@ type Command struct {
 	Adopt func(fork func() (pid int, err error)) error
 }
 
-// environment adds what tells a process of its Sockets, but for LISTEN_PID.
+// environment adds Env, and what tells a process of its Sockets but for LISTEN_PID.
 func (cmd Command) environment(env []string) []string {
+	if len(cmd.Env) > 0 {
+		env = withDefaults(cmd.Env, slices.Clone(env)...)
+	}
 	if len(cmd.Sockets) == 0 {
 		return env
 	}
@@ -156,9 +163,9 @@ func (r *Run) enterStage() error {
 	if err := r.stage(); err != nil {
 		return err
 	}
-	// A hook's container needs the same files as the command's, and libcontainer
-	// holds no namespace that would keep them after the last process.
-	if l := &r.app.spec.Lifecycle; l.PreStart == nil && l.PostStop == nil && r.app.pod.host.Engine == Fast {
+	// A hook's container needs the same files as the command's, as does one that
+	// inspects a held pod. libcontainer holds no namespace that would keep them.
+	if l := &r.app.spec.Lifecycle; l.PreStart == nil && l.PostStop == nil && !r.app.pod.spec.HoldOnFailure && r.app.pod.host.Engine == Fast {
 		return nil
 	}
 	staging, err := r.app.pod.threadNamespace("mnt")

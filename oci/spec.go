@@ -45,8 +45,16 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		// appc promises the node. There is no console behind it, so it is /dev/null.
 		linux.Devices = append(slices.Clip(linux.Devices), specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3})
 	}
+	if !context.Privileged && !a.hidesOthers() && !hasOwnPids(p.spec, a.spec) {
+		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), "/proc/1")
+	}
 	if seesHost(a.spec) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), p.host.StateRoot)
+	}
+	for _, layer := range layersOf(a.spec) {
+		if name := p.stateRootIn[layer]; name != "" {
+			linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), name)
+		}
 	}
 	return &specs.Spec{
 		Version: specs.Version,
@@ -63,6 +71,12 @@ func (a *App) hasReadOnlyRoot() bool {
 
 func hasOwnPids(pod *manifest.Pod, app *manifest.App) bool {
 	return !*pod.ShareProcessNamespace || app.SecurityContext.CanPtrace()
+}
+
+// hidesOthers keeps an app from reading PID 1's mounts or raising its OOM score,
+// but also from seeing other users' processes. Other formats promise that it can.
+func (a *App) hidesOthers() bool {
+	return a.pod.spec.Dialect == manifest.Native && !hasOwnPids(a.pod.spec, a.spec)
 }
 
 func (a *App) process() (*specs.Process, error) {
@@ -126,8 +140,7 @@ func (a *App) systemMounts() []specs.Mount {
 	proc, sys := "nosuid,noexec,nodev", "nosuid,noexec,nodev"
 	if !a.spec.SecurityContext.Privileged {
 		sys += ",ro"
-		if !hasOwnPids(a.pod.spec, a.spec) {
-			// This keeps an app from reading PID 1's mounts or raising its OOM score.
+		if a.hidesOthers() {
 			proc += ",hidepid=ptraceable"
 		}
 	}
@@ -147,7 +160,11 @@ func (a *App) hostMounts() []specs.Mount {
 	if !seesHost(a.spec) {
 		return nil
 	}
-	mounts := []specs.Mount{newFS("/tmp", "tmpfs", "nosuid,nodev,mode=1777"), newFS("/run", "tmpfs", "nosuid,nodev,mode=755")}
+	mounts := []specs.Mount{
+		newFS("/tmp", "tmpfs", "nosuid,nodev,mode=1777"),
+		newFS("/run", "tmpfs", "nosuid,nodev,mode=755"),
+		newFS("/run/lock", "tmpfs", "nosuid,nodev,noexec,mode=1777"),
+	}
 	for i, target := range a.pod.submounts {
 		mounts = append(mounts, bind(target, mountsDir+"/"+strconv.Itoa(i), true))
 	}

@@ -14,7 +14,7 @@ import (
 	"podinit/oci/internal/mount"
 )
 
-const layersDir = podDir + "/layers"
+const layersDir = PodDir + "/layers"
 
 // stage prepares the run's files in the calling thread's new mount namespace.
 func (r *Run) stage() error {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
@@ -55,7 +56,7 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 			return err
 		}
 	} else {
-		store, err := root.Make(podDir+target, unix.S_IFDIR|0o700)
+		store, err := root.Make(PodDir+target, unix.S_IFDIR|0o700)
 		if err != nil {
 			return err
 		}
@@ -109,11 +110,24 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 	for _, app := range p.spec.Apps {
 		for _, outer := range app.VolumeMounts {
 			if outer.Name == name {
+				makeMissingSubPath(volume, app, outer)
 				makeMountPoints(root, volume, outer, app.VolumeMounts)
 			}
 		}
 	}
 	return volume.MakeReadOnly()
+}
+
+// makeMissingSubPath does as the kubelet does, for a key that an optional ConfigMap lacks.
+func makeMissingSubPath(volume mount.Handle, app *manifest.App, m manifest.VolumeMount) {
+	found, err := volume.Resolve("/" + m.SubPath)
+	if errors.Is(err, unix.ENOENT) {
+		logrus.Warnf("app %q: volume %q has no file for the subPath of %s, which is therefore an empty directory", app.Name, m.Name, m.MountPath)
+		found, err = volume.Make(m.SubPath, unix.S_IFDIR|0o777)
+	}
+	if err == nil {
+		found.Close()
+	}
 }
 
 // makeMountPoints leaves it to the mount itself to report one that it cannot make.

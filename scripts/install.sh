@@ -5,7 +5,7 @@ build="gcc libc6-dev pkg-config libseccomp-dev"
 programs="busybox-static redis-server nginx-light"
 case $1 in
 build) wanted=$build ;;
-test) wanted="$build $programs erlang-base qemu-system-x86 cpio kmod libcap2-bin util-linux crun runc docker-registry podman skopeo umoci xz-utils bzip2" ;;
+test) wanted="$build $programs erlang-base qemu-system-x86 cpio kmod libcap2-bin util-linux curl crun runc docker-registry podman skopeo umoci xz-utils bzip2" ;;
 bench) wanted="$build busybox-static crun runc podman conmon catatonit iproute2 util-linux" ;;
 *) echo "usage: $0 build|test|bench" >&2; exit 2 ;;
 esac

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,8 @@ type Options struct {
 	// LogFormat is prefix, raw or json.
 	LogFormat     string
 	Colour, Quiet bool
+	// Detach returns once the pod is set up. Remove keeps no record of it.
+	Detach, Remove bool
 	// Each of these names a file, or is empty. "-" is stdout.
 	Result, Events, TerminationLog string
 	// Leases are locks on the pod's images, which PID 1 holds too.
@@ -54,67 +57,77 @@ func (l *Launcher) Close() {
 // Run runs a pod to its end and returns its exit code. An error means that the
 // pod could not be set up, or lost its PID 1; otherwise it has said why it ended.
 func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err error) {
-	awaitCaught := launcher.signals.catch()
-	host, err := oci.Inspect(pod, opts.Engine, pod.Name+"-"+fmt.Sprintf("%08x", rand.Uint32()))
-	if err != nil {
-		return 0, err
-	}
-	// From here on, a signal that killed the launcher would leave things behind.
-	awaitCaught()
-	dir, err := claimPodDir(opts.Root, pod.Name)
-	if err != nil {
-		return 0, err
-	}
-	host.Dir, host.StateRoot = dir.path, dir.root
-	l := &launch{pod: pod, host: host, dir: dir, Launcher: launcher, leases: opts.Leases}
-	defer func() {
-		if err := l.clearUp(); err != nil {
-			opts.Warn(fmt.Errorf("%w; the next pod named %s will try again", err, pod.Name))
-		}
-	}()
+	l := &launch{Launcher: launcher, pod: pod, opts: opts, began: time.Now()}
+	// Opening a FIFO can block, so Ctrl-C must still kill.
 	files, output, err := openOutputs(opts)
 	defer files.close()
 	if err != nil {
 		return 0, err
 	}
-	if code, err = l.run(output); err != nil {
-		files.writeResult(stage1.FailureResult(pod, err))
+	awaitCaught := l.signals.catch()
+	if l.host, err = oci.Inspect(pod, opts.Engine, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())); err == nil {
+		// From here on, a signal that killed the launcher would leave things behind.
+		awaitCaught()
+		if l.dir, err = claimPodDir(opts.Root, pod.Name); errors.Is(err, errNameInUse) {
+			return 0, err
+		}
+	}
+	if files.empty(); err == nil {
+		l.host.Dir, l.host.StateRoot = l.dir.path, l.dir.root
+		code, err = l.run(output)
+		l.clearUp(err)
 	}
 	return code, err
 }
 
 type launch struct {
-	pod  *manifest.Pod
-	host *oci.Host
-	dir  *podDir
 	*Launcher
-	leases []*os.File
+	pod   *manifest.Pod
+	opts  Options
+	began time.Time
+	host  *oci.Host
+	dir   *podDir
+	// begun is set once PID 1 has set the pod up.
+	begun bool
 }
 
-func (l *launch) clearUp() error {
-	// The directory records the cgroup, so it stays if that does.
-	if err := l.host.Cgroup.Remove(); err != nil {
-		return err
+func (l *launch) clearUp(fault error) {
+	keep := l.begun && !l.opts.Remove
+	var err error
+	if keep && fault != nil {
+		status, why := stage1.Failure(l.pod.Name, "InternalError", fault, l.began)
+		err = stage1.WriteRecord(l.dir.path, status, why)
 	}
-	return l.dir.remove()
+	if !l.begun || !l.opts.Detach {
+		err = errors.Join(err, l.dir.clear(keep))
+	}
+	// A detached pod's PID 1 holds the lock from here on.
+	l.dir.release()
+	if keep {
+		pruneRecords(l.dir.root)
+	}
+	if err != nil {
+		l.opts.Warn(fmt.Errorf("%w; `podinit gc` will try again", err))
+	}
 }
 
 func (l *launch) run(output stage1.Output) (code int, err error) {
-	if err := l.dir.record(l.host.Cgroup); err != nil {
+	if err := l.dir.record(state{Cgroup: l.host.Cgroup, StartTime: l.began.Unix(), Remove: l.opts.Remove}); err != nil {
 		return 0, fmt.Errorf("write the pod's state: %w", err)
 	}
-	undoHostPaths, err := l.host.CreateVolumes(l.pod)
+	undoVolumes, err := l.host.CreateVolumes(l.pod)
 	if err != nil {
 		return 0, err
 	}
-	var news []byte
 	defer func() {
-		if len(news) == 0 || stage1.News(news[0]) != stage1.Begun {
-			undoHostPaths()
+		if !l.begun {
+			undoVolumes()
 		}
 	}()
-	config := &stage1.Config{Pod: l.pod, Host: l.host, Output: output, Locks: []int{int(l.dir.lock.Fd())}}
-	for _, lease := range l.leases {
+	config := &stage1.Config{
+		Pod: l.pod, Host: l.host, Output: output, Detach: l.opts.Detach, Remove: l.opts.Remove, Locks: []int{int(l.dir.lock.Fd())},
+	}
+	for _, lease := range l.opts.Leases {
 		config.Locks = append(config.Locks, int(lease.Fd()))
 	}
 	if l.pod.Dialect == manifest.Appc {
@@ -130,8 +143,42 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	// If PID 1 has died, its exit status says more than this error would.
 	_, _ = link.Write(config.Encode())
 	go l.signals.relay(link)
-	news, _ = io.ReadAll(link)
-	return awaitInit(pid, news)
+	news := nextNews(link)
+	if l.begun = news == stage1.Begun; l.begun && l.opts.Detach {
+		return 0, nil
+	} else if l.begun {
+		news = nextNews(link)
+	}
+	return awaitInit(pid, news, link)
+}
+
+// nextNews is 0 at the link's end.
+func nextNews(link io.Reader) stage1.News {
+	var news [1]byte
+	_, _ = link.Read(news[:])
+	return stage1.News(news[0])
+}
+
+var errLostInit = errors.New("and every app with it")
+
+func awaitInit(pid int, last stage1.News, link io.Reader) (code int, err error) {
+	detail, _ := io.ReadAll(link)
+	if last == stage1.Stuck {
+		return policy.CodeInternal, nil
+	}
+	status, err := reaper.WaitFor(pid)
+	switch {
+	case last == stage1.Failed:
+		return 0, errors.New(string(detail))
+	case last == stage1.Finished && err == nil:
+		return status.Code, nil
+	case err != nil:
+		return 0, err
+	case status.Signal != 0:
+		return 0, fmt.Errorf("the pod's PID 1 was killed by %s, %w", manifest.SignalOf(status.Signal), errLostInit)
+	default:
+		return 0, fmt.Errorf("the pod's PID 1 crashed with exit code %d, %w", status.Code, errLostInit)
+	}
 }
 
 func startInit(config *stage1.Config, kit *oci.Kit) (pid int, link *os.File, err error) {
@@ -157,26 +204,4 @@ func startInit(config *stage1.Config, kit *oci.Kit) (pid int, link *os.File, err
 		_ = link.Close()
 	}
 	return pid, link, err
-}
-
-// awaitInit follows the end of the link, which is when PID 1 begins to exit.
-func awaitInit(pid int, news []byte) (code int, err error) {
-	var last stage1.News
-	if len(news) > 0 {
-		last = stage1.News(news[len(news)-1])
-	}
-	if last == stage1.Stuck {
-		return policy.CodeInternal, nil
-	}
-	status, err := reaper.WaitFor(pid)
-	switch {
-	case last == stage1.Finished && err == nil:
-		return status.Code, nil
-	case err != nil:
-		return 0, err
-	case status.Signal != 0:
-		return 0, errors.New("the pod's PID 1 was killed by " + string(manifest.SignalOf(status.Signal)) + ", and every app with it")
-	default:
-		return 0, fmt.Errorf("the pod's PID 1 crashed with exit code %d, and every app with it", status.Code)
-	}
 }

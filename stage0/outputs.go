@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -12,50 +14,54 @@ import (
 
 // outputFiles are opened by the launcher, since PID 1 cannot see the host.
 type outputFiles struct {
-	all    []*os.File
-	result *os.File
+	all []*os.File
 }
 
 func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 	files := &outputFiles{}
 	var faults []error
-	open := func(flag, name string) (file *os.File, fd int) {
+	open := func(flag, name string) (fd int) {
 		if name == "" {
-			return nil, 0
+			return 0
 		}
-		file, err := openOutput(name)
+		file, err := openOutput(name, 0)
+		if opts.Detach && (file == os.Stdout || file == os.Stderr) {
+			err = errors.New("a detached pod has no stdout or stderr; name a file")
+		}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
-			return nil, 0
+			return 0
 		}
 		if fd = int(file.Fd()); fd > unix.Stderr {
 			files.all = append(files.all, file)
 		}
-		return file, fd
+		return fd
 	}
 	output := stage1.Output{LogFormat: opts.LogFormat, Colour: opts.Colour, Quiet: opts.Quiet}
-	files.result, output.Result = open("result", opts.Result)
-	_, output.Events = open("events", opts.Events)
-	_, output.TerminationLog = open("termination-log", opts.TerminationLog)
+	output.Result = open("result", opts.Result)
+	output.Events = open("events", opts.Events)
+	output.TerminationLog = open("termination-log", opts.TerminationLog)
 	return files, output, errors.Join(faults...)
 }
 
 // openOutput does not open stdout or stderr anew, which would empty a file
 // that they are redirected to.
-func openOutput(name string) (*os.File, error) {
+func openOutput(name string, flags int) (*os.File, error) {
 	switch name {
 	case "-", "/dev/stdout":
 		return os.Stdout, nil
 	case "/dev/stderr":
 		return os.Stderr, nil
 	default:
-		return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+		return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|flags, 0o644)
 	}
 }
 
-func (f *outputFiles) writeResult(result []byte) {
-	if f.result != nil {
-		_, _ = f.result.Write(result)
+// empty waits until the pod's name is ours, since its holder may be writing them.
+func (f *outputFiles) empty() {
+	for _, file := range f.all {
+		// A pipe or a device has nothing to lose.
+		_ = file.Truncate(0)
 	}
 }
 
@@ -65,14 +71,25 @@ func (f *outputFiles) close() {
 	}
 }
 
-// WriteTerminationLog records why podinit failed when no PID 1 could.
-func WriteTerminationLog(name string, why error) {
-	file, err := openOutput(name)
-	if err != nil || file == os.Stderr {
+// ReportFailure tells the files in opts why podinit failed when no PID 1 could,
+// so that none still speaks of an earlier run. Those of a pod that holds the
+// name are left alone.
+func ReportFailure(name string, opts Options, why error) {
+	if errors.Is(why, errNameInUse) {
 		return
 	}
-	_, _ = file.Write(stage1.TerminationMessage(why.Error() + "\n"))
-	if file != os.Stdout {
-		_ = file.Close()
+	status, _ := stage1.Failure(name, "InternalError", why, time.Now())
+	for name, text := range map[string][]byte{opts.Result: status.Encode(), opts.TerminationLog: stage1.TerminationMessage(why.Error() + "\n")} {
+		// A FIFO with no reader must not block.
+		file, err := openOutput(name, unix.O_TRUNC|unix.O_NONBLOCK)
+		if err != nil || file == os.Stderr && name == opts.TerminationLog {
+			continue
+		}
+		if _, _ = file.Write(text); file != os.Stdout && file != os.Stderr {
+			_ = file.Close()
+		}
+	}
+	if !errors.Is(why, errLostInit) && opts.Events != "-" && !strings.HasPrefix(opts.Events, "/dev/") {
+		_ = os.Truncate(opts.Events, 0)
 	}
 }

@@ -10,30 +10,68 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/api"
 	"podinit/oci"
 )
 
-// stateVersion is the version of a pod's directory and of its state file.
+// stateVersion is the version of a pod's directory, and of every file in it.
 const stateVersion = 1
 
 // stateFile is locked for as long as the launcher or PID 1 lives.
 const stateFile = "state.json"
 
-// state is what a later launcher needs to clear up after one that was killed.
+// Each lock is on one byte of the state file. Those who only wait for a pod's
+// end take the second, so they never make its name seem to be in use.
+const (
+	claimByte = iota
+	lifeByte
+)
+
+// state is what others need to know of a pod whose PID 1 cannot tell them.
 type state struct {
 	Version int        `json:"version"`
 	Cgroup  oci.Cgroup `json:"cgroup"`
+	// StartTime is Unix time.
+	StartTime int64 `json:"startTime"`
+	Remove    bool  `json:"remove,omitempty"`
+}
+
+// readState gives the zero state for an empty or torn file. The state is written
+// before anything else is made, so such a pod has no remains.
+func readState(file *os.File) (s state, err error) {
+	text, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<20))
+	if len(text) == 0 || json.Unmarshal(text, &s) != nil {
+		return state{}, err
+	}
+	if s.Version > stateVersion {
+		return s, fmt.Errorf("%s was made by a newer podinit (format %d); use that one, or remove the directory", filepath.Dir(file.Name()), s.Version)
+	}
+	return s, nil
+}
+
+func lockByte(file *os.File, command int, kind int16, offset int64) (*unix.Flock_t, error) {
+	lock := &unix.Flock_t{Type: kind, Start: offset, Len: 1}
+	for {
+		if err := unix.FcntlFlock(file.Fd(), command, lock); !errors.Is(err, unix.EINTR) {
+			return lock, err
+		}
+	}
 }
 
 // A podDir is a pod's directory under the state root, held by its lock.
 type podDir struct {
 	root, path string
 	lock       *os.File
+	state      state
 }
 
+var errNameInUse = errors.New("is already running")
+
+func podsDir(root string) string { return filepath.Join(root, "pods") }
+
+// claimPodDir takes a name for a new pod, and clears what an earlier one left.
 func claimPodDir(root, name string) (*podDir, error) {
-	pods := filepath.Join(root, "pods")
-	err := os.MkdirAll(pods, 0o700)
+	err := os.MkdirAll(podsDir(root), 0o700)
 	if err == nil {
 		// PID 1 masks the root by its real path.
 		root, err = realPath(root)
@@ -41,18 +79,38 @@ func claimPodDir(root, name string) (*podDir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the state directory: %w; choose another with --root", err)
 	}
-	d := &podDir{root: root, path: filepath.Join(root, "pods", name)}
+	d, err := lockPodDir(root, name)
+	if errors.Is(err, errNameInUse) {
+		return nil, fmt.Errorf("%w; stop it, or give this one another name with --name", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if d.state.Version == 0 {
+		return d, nil
+	}
+	if err = d.state.Cgroup.Remove(); err == nil {
+		err = errors.Join(d.emptyExcept(""), d.lock.Truncate(0))
+	}
+	if err != nil {
+		d.release()
+		return nil, fmt.Errorf("clear up after an earlier pod named %s: %w", name, err)
+	}
+	return d, nil
+}
+
+func lockPodDir(root, name string) (d *podDir, err error) {
+	d = &podDir{root: root, path: filepath.Join(podsDir(root), name)}
 	for d.lock == nil {
-		if d.lock, err = d.tryLock(); errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, fmt.Errorf("a pod named %s is already running; stop it, or give this one another name with --name", name)
+		if d.lock, err = d.tryLock(); errors.Is(err, unix.EAGAIN) {
+			return nil, fmt.Errorf("a pod named %s %w", name, errNameInUse)
 		} else if err != nil {
 			_ = unix.Rmdir(d.path)
 			return nil, fmt.Errorf("make the pod's directory: %w; choose another place with --root", err)
 		}
 	}
-	if err := d.clearRemains(); err != nil {
-		_ = d.lock.Close()
-		return nil, fmt.Errorf("clear up after an earlier pod named %s: %w", name, err)
+	if d.state, err = readState(d.lock); err != nil {
+		d.release()
+		return nil, err
 	}
 	return d, nil
 }
@@ -70,15 +128,14 @@ func (d *podDir) tryLock() (*os.File, error) {
 	if err := os.Mkdir(d.path, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return nil, err
 	}
-	name := filepath.Join(d.path, stateFile)
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	file, err := os.OpenFile(filepath.Join(d.path, stateFile), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if info, statErr := os.Lstat(d.path); errors.Is(err, os.ErrNotExist) && (statErr != nil || info.IsDir()) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var stat unix.Stat_t
-	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+	if _, err = lockByte(file, unix.F_OFD_SETLK, unix.F_WRLCK, claimByte); err == nil {
 		err = unix.Fstat(int(file.Fd()), &stat)
 	}
 	if err != nil || stat.Nlink == 0 {
@@ -88,49 +145,47 @@ func (d *podDir) tryLock() (*os.File, error) {
 	return file, nil
 }
 
-// clearRemains removes what a pod left whose launcher was killed.
-func (d *podDir) clearRemains() error {
-	text, err := io.ReadAll(d.lock)
-	if err != nil || len(text) == 0 {
-		return err
-	}
-	// The state is written before anything else is made, so a torn one has no remains.
-	var old state
-	if json.Unmarshal(text, &old) == nil {
-		if old.Version > stateVersion {
-			return fmt.Errorf("%s was made by a newer podinit (format %d); use that one, or remove the directory", d.path, old.Version)
-		}
-		if err := old.Cgroup.Remove(); err != nil {
-			return err
-		}
-	}
-	return errors.Join(d.empty(), d.lock.Truncate(0))
-}
+func (d *podDir) release() { _ = d.lock.Close() }
 
-func (d *podDir) record(cgroup oci.Cgroup) error {
-	text, err := json.Marshal(state{stateVersion, cgroup})
+// record marks the pod as alive.
+func (d *podDir) record(s state) error {
+	s.Version = stateVersion
+	d.state = s
+	text, err := json.Marshal(s)
+	if err == nil {
+		_, err = lockByte(d.lock, unix.F_OFD_SETLKW, unix.F_WRLCK, lifeByte)
+	}
 	if err == nil {
 		_, err = d.lock.WriteAt(append(text, '\n'), 0)
 	}
 	return err
 }
 
-// empty removes all but the state file. Mounts exist only in the pod's own
+// emptyExcept spares the state file too. Mounts exist only in the pod's own
 // namespaces, so this cannot stray into a host path.
-func (d *podDir) empty() error {
+func (d *podDir) emptyExcept(spared string) error {
 	entries, err := os.ReadDir(d.path)
 	for _, entry := range entries {
-		if entry.Name() != stateFile {
+		if entry.Name() != stateFile && entry.Name() != spared {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(d.path, entry.Name())))
 		}
 	}
 	return err
 }
 
-// remove takes the state file last, so that the lock covers all the rest.
-func (d *podDir) remove() error {
-	defer func() { _ = d.lock.Close() }()
-	if err := errors.Join(d.empty(), os.Remove(d.lock.Name())); err != nil {
+// clear removes all that an ended pod made, or all but its record. The state
+// file names the cgroup and holds the lock, so it goes last.
+func (d *podDir) clear(keepRecord bool) error {
+	if err := d.state.Cgroup.Remove(); err != nil {
+		return err
+	}
+	if keepRecord {
+		return d.emptyExcept(api.RecordDir)
+	}
+	if err := d.emptyExcept(""); err != nil {
+		return err
+	}
+	if err := os.Remove(d.lock.Name()); err != nil {
 		return err
 	}
 	// A new pod of this name may already have moved in.

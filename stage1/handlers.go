@@ -16,11 +16,29 @@ import (
 // help runs a probe or hook. Its answer is dropped if a Clean has cancelled it.
 func (r *run) help(work func(ctx context.Context) policy.Event) {
 	ctx := r.ctx
+	up := r.up
 	r.helpers.Go(func() {
-		if answer := work(ctx); ctx.Err() == nil {
+		answer := work(ctx)
+		// An app's exit fails whatever was in flight, and may be reaped after it.
+		if up && isFailure(answer) && r.process.Exiting() {
+			select {
+			case <-ctx.Done():
+			case <-time.After(exitPatience):
+			}
+		}
+		if ctx.Err() == nil {
 			r.events <- answer
 		}
 	})
+}
+
+// exitPatience is for a process whose first thread has ended, but that lives on.
+const exitPatience = time.Second
+
+func isFailure(answer policy.Event) bool {
+	probe, _ := answer.(policy.ProbeDone)
+	hook, _ := answer.(policy.HookDone)
+	return probe.Outcome != policy.Pass || hook.Code != 0
 }
 
 func (r *run) probe(kind manifest.ProbeKind) {
@@ -96,10 +114,10 @@ func (e *exitError) Error() string {
 	return "exit " + strconv.Itoa(e.code) + ": " + e.output
 }
 
-// killOnCancel ties a process and its group to ctx, until release.
+// killOnCancel ties a process and its descendants to ctx, until release.
 func killOnCancel(ctx context.Context) (adopted func(*reaper.Process), release func()) {
 	stop := func() bool { return false }
-	return func(p *reaper.Process) { stop = context.AfterFunc(ctx, p.KillGroup) }, func() { stop() }
+	return func(p *reaper.Process) { stop = context.AfterFunc(ctx, p.KillTree) }, func() { stop() }
 }
 
 // runAlone runs a hook while the app is down. Its output is the app's.

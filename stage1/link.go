@@ -25,6 +25,8 @@ type Config struct {
 	Pod    *manifest.Pod
 	Host   *oci.Host
 	Output Output
+	// Detach has the pod outlive its launcher. Remove keeps no record of it.
+	Detach, Remove bool
 	// Locks are descriptors that PID 1 keeps open while it lives.
 	Locks []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.
@@ -54,14 +56,16 @@ type Output struct {
 // News is a byte from PID 1 to its launcher.
 type News byte
 
-// The kinds of news. An end without Finished or Stuck is a crash.
+// The kinds of news. An end without one of the last three is a crash.
 const (
-	// Begun: the pod is set up, and apps may start.
+	// Begun: the pod is set up, and its socket answers.
 	Begun News = 'B'
 	// Finished: PID 1 has said all there is to say, and its exit code is the pod's.
 	Finished News = 'F'
 	// Stuck is Finished, but with processes that will keep PID 1 from exiting.
 	Stuck News = 'S'
+	// Failed: it could not be set up. The rest of the link says why.
+	Failed News = 'X'
 )
 
 type link struct {
@@ -106,7 +110,7 @@ func (l *link) relay(signals chan<- unix.Signal, gone chan<- struct{}) {
 }
 
 // tell reports whether the launcher is still there to be told.
-func (l *link) tell(news News) bool {
-	_, err := l.file.Write([]byte{byte(news)})
+func (l *link) tell(news News, detail string) bool {
+	_, err := l.file.Write(append([]byte{byte(news)}, detail...))
 	return err == nil
 }

@@ -16,12 +16,15 @@ import (
 // A loop owns the policy. It never blocks: goroutines do all that might, and
 // answer with an event.
 type loop struct {
-	spec   *manifest.Pod
-	policy *policy.Pod
-	apps   []*app
-	out    *speaker
-	inbox  *inbox
-	events chan policy.Event
+	spec    *manifest.Pod
+	policy  *policy.Pod
+	apps    []*app
+	out     *speaker
+	inbox   *inbox
+	events  chan policy.Event
+	control *control
+	// detached: the launcher is meant to go.
+	detached bool
 
 	began time.Time
 	timer *time.Timer
@@ -37,6 +40,7 @@ func newLoop(spec *manifest.Pod, pod *oci.Pod, children *reaper.Reaper, out *spe
 		spec: spec, policy: policy.New(spec), out: out, inbox: in,
 		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0),
 	}
+	l.control = newControl(l)
 	for i, appSpec := range spec.Apps {
 		output, err := out.addApp(i, appSpec.Name)
 		if err != nil {
@@ -51,11 +55,13 @@ func newLoop(spec *manifest.Pod, pod *oci.Pod, children *reaper.Reaper, out *spe
 	return l, nil
 }
 
-func (l *loop) run() int {
+func (l *loop) run() {
 	l.began = time.Now()
 	l.step(policy.Begin{})
-	for launcherGone := l.inbox.launcherGone; l.code == nil; {
+	for launcherGone := l.launcherGone(); l.code == nil; {
 		select {
+		case call := <-l.control.calls:
+			call()
 		case event := <-l.events:
 			l.step(event)
 		case <-l.timer.C:
@@ -71,8 +77,14 @@ func (l *loop) run() int {
 			l.stop(policy.Stop{Signal: int(unix.SIGTERM), Why: "stopped because its launcher died"})
 		}
 	}
-	l.awaitOutput()
-	return *l.code
+	close(l.control.ended)
+}
+
+func (l *loop) launcherGone() <-chan struct{} {
+	if l.detached {
+		return nil
+	}
+	return l.inbox.launcherGone
 }
 
 func isStop(signal os.Signal) bool { return signal == unix.SIGTERM || signal == unix.SIGINT }
@@ -89,7 +101,7 @@ func (l *loop) signalled(signal os.Signal) {
 	l.stop(policy.Stop{Signal: int(number), Now: l.killed})
 }
 
-func (l *loop) stop(request policy.Stop) {
+func (l *loop) stop(request policy.Event) {
 	if l.stopAskedAt.IsZero() {
 		l.stopAskedAt = time.Now()
 	}
@@ -97,6 +109,9 @@ func (l *loop) stop(request policy.Stop) {
 }
 
 func (l *loop) step(event policy.Event) {
+	if started, ok := event.(policy.Started); ok {
+		l.runOf(started.Run).up = true
+	}
 	for _, action := range l.policy.Step(policy.Instant(time.Since(l.began)), event) {
 		l.do(action)
 	}
@@ -127,6 +142,9 @@ func (l *loop) do(action policy.Action) {
 		l.runOf(a.Run).hook(a.Kind)
 	case policy.Note:
 		l.out.note(a)
+		l.control.noteChange()
+	case policy.Reply:
+		l.control.reply(a)
 	case policy.Hold:
 		l.announce()
 	case policy.Finish:
@@ -140,8 +158,16 @@ func (l *loop) runOf(id policy.Run) *run { return l.apps[id.App].runOf(id) }
 func (l *loop) announce() {
 	if !l.announced {
 		l.announced = true
-		l.out.announce(l.policy.Status(), l.policy.Report(), l.began)
+		l.out.announce(l.snapshot(), l.policy.Report())
 	}
+}
+
+func (l *loop) snapshot() snapshot {
+	s := snapshot{pod: l.spec, status: l.policy.Status(), began: l.began}
+	for _, a := range l.apps {
+		s.runs = append(s.runs, a.runs)
+	}
+	return s
 }
 
 // leastPatience is how long a stopped pod waits for its reader, even when its
@@ -167,12 +193,13 @@ func (l *loop) awaitOutput() {
 	case asked:
 		limit(l.stopAskedAt)
 	}
-	for launcherGone := l.inbox.launcherGone; ; {
+	for launcherGone := l.launcherGone(); ; {
 		var signal os.Signal
 		select {
 		case <-flushed:
 			return
 		case <-l.timer.C:
+			l.out.admitLoss()
 			return
 		case signal = <-l.inbox.stops:
 		case signal = <-l.inbox.relayed:

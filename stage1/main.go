@@ -1,9 +1,17 @@
 package stage1
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"sync"
+	"syscall"
 
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/api"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
@@ -36,11 +44,12 @@ func supervise() int {
 		var err error
 		inbox.listen()
 		children, err = reaper.New()
-		listening <- err
+		listening <- errors.Join(err, refuseLimitChanges())
 	}()
 	config, err := link.readConfig()
 	if err != nil {
-		return complain(err)
+		// The launcher has died, and nobody is waiting for this pod.
+		return policy.CodeInternal
 	}
 	// Exec from a descriptor leaves its number as the name on older kernels.
 	_ = os.WriteFile("/proc/self/comm", []byte("podinit"), 0)
@@ -57,23 +66,74 @@ func supervise() int {
 		l, err = newLoop(config.Pod, pod, children, out, inbox)
 	}
 	if err != nil {
-		out.announceSetUpFailure(err)
 		out.flush()
-		link.tell(Finished)
+		link.tell(Failed, err.Error())
 		return policy.CodeInternal
 	}
+	return l.live(config, pod, link)
+}
 
-	go link.relay(inbox.relayed, inbox.launcherGone)
-	link.tell(Begun)
-	code := l.run()
+// live runs a pod that has been set up, and leaves its record.
+func (l *loop) live(config *Config, pod *oci.Pod, link *link) int {
+	if l.detached = config.Detach; l.detached {
+		l.out.sinks.Flush()
+		abandonStdio()
+	}
+	logrus.AddHook(l.out)
+	go link.relay(l.inbox.relayed, l.inbox.launcherGone)
+	var begun sync.WaitGroup
+	begun.Go(func() {
+		if err := l.control.listen(); err != nil {
+			logrus.Warn(err)
+		}
+		link.tell(Begun, "")
+	})
+	l.run()
+	begun.Wait()
+
+	var last snapshot
+	var why string
+	l.control.onLoop(func() { last, why = l.snapshot(), l.policy.Why() })
+	if !config.Remove {
+		if err := WriteRecord(oci.PodDir, last.describe(), why); err != nil {
+			logrus.Warnf("store the pod's result: %v", err)
+		}
+	}
+	l.out.stored.Flush()
+	l.awaitOutput()
+	code := *l.code
+	if l.out.result != nil && l.out.result.Fault() != nil {
+		code = cmp.Or(code, policy.CodeInternal)
+	}
+	l.control.finishAnswers()
 	news := Finished
-	if l.policy.Status().Reason == policy.ReasonUnkillable {
+	if last.status.Reason == policy.ReasonUnkillable {
 		news = Stuck
 	}
-	if !link.tell(news) {
+	if l.detached || !link.tell(news, "") {
 		pod.Dismantle()
+		if config.Remove {
+			_ = os.RemoveAll(oci.PodDir + "/" + api.RecordDir)
+		}
 	}
 	return code
+}
+
+// refuseLimitChanges keeps a root app from calling prlimit on PID 1, which takes
+// no capability if all of the target's ids are the caller's.
+func refuseLimitChanges() error {
+	const unchanged, oddGroup = -1, 65533
+	return os.NewSyscallError("setresgid", syscall.Setresgid(unchanged, unchanged, oddGroup))
+}
+
+// abandonStdio lets go of the launcher's, whose reader waits for their end.
+func abandonStdio() {
+	if null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		for fd := range unix.Stderr + 1 {
+			_ = unix.Dup3(null, fd, 0)
+		}
+		_ = unix.Close(null)
+	}
 }
 
 func serveMetadata(config *Config, pod *oci.Pod) error {

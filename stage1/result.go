@@ -1,89 +1,14 @@
 package stage1
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"podinit/internal/api"
 	"podinit/manifest"
 	"podinit/policy"
-	"podinit/stage1/internal/logs"
-)
-
-// These types are the part of a Kubernetes Pod that --result gives, plus
-// status.exitCode and status.groups.
-type (
-	podResult struct {
-		APIVersion string     `json:"apiVersion"`
-		Kind       string     `json:"kind"`
-		Metadata   objectMeta `json:"metadata"`
-		Status     podStatus  `json:"status"`
-	}
-	objectMeta struct {
-		Name        string            `json:"name"`
-		Namespace   string            `json:"namespace"`
-		UID         string            `json:"uid"`
-		Labels      map[string]string `json:"labels,omitempty"`
-		Annotations map[string]string `json:"annotations,omitempty"`
-	}
-	podStatus struct {
-		Phase                 policy.Phase      `json:"phase"`
-		Reason                string            `json:"reason,omitempty"`
-		Message               string            `json:"message,omitempty"`
-		ExitCode              int               `json:"exitCode"`
-		QOSClass              string            `json:"qosClass"`
-		StartTime             string            `json:"startTime"`
-		Conditions            []condition       `json:"conditions"`
-		InitContainerStatuses []containerStatus `json:"initContainerStatuses,omitempty"`
-		ContainerStatuses     []containerStatus `json:"containerStatuses,omitempty"`
-		Groups                []groupStatus     `json:"groups,omitempty"`
-	}
-	condition struct {
-		Type               string `json:"type"`
-		Status             string `json:"status"`
-		Reason             string `json:"reason,omitempty"`
-		LastTransitionTime string `json:"lastTransitionTime"`
-	}
-	containerStatus struct {
-		Name         string         `json:"name"`
-		Image        string         `json:"image,omitempty"`
-		ImageID      string         `json:"imageID,omitempty"`
-		Ready        bool           `json:"ready"`
-		Started      bool           `json:"started"`
-		RestartCount int            `json:"restartCount"`
-		State        containerState `json:"state"`
-		LastState    containerState `json:"lastState"`
-	}
-	containerState struct {
-		Waiting    *waiting    `json:"waiting,omitempty"`
-		Running    *running    `json:"running,omitempty"`
-		Terminated *terminated `json:"terminated,omitempty"`
-	}
-	waiting struct {
-		Reason  string `json:"reason"`
-		Message string `json:"message,omitempty"`
-	}
-	running struct {
-		StartedAt string `json:"startedAt"`
-	}
-	terminated struct {
-		ExitCode   int    `json:"exitCode"`
-		Signal     int    `json:"signal,omitempty"`
-		Reason     string `json:"reason"`
-		Message    string `json:"message,omitempty"`
-		StartedAt  string `json:"startedAt"`
-		FinishedAt string `json:"finishedAt"`
-	}
-	groupStatus struct {
-		Name         string `json:"name"`
-		Running      bool   `json:"running"`
-		RestartCount int    `json:"restartCount"`
-		Reason       string `json:"reason,omitempty"`
-		Message      string `json:"message,omitempty"`
-	}
 )
 
 // podMessageBytes is the kubelet's limit on all of a pod's messages together.
@@ -92,96 +17,118 @@ const podMessageBytes = 12 << 10
 // kubeletDeadlineMessage is matched by tools that watch pods.
 const kubeletDeadlineMessage = "Pod was active on the node longer than the specified deadline"
 
-type resultWriter struct {
-	began        time.Time
-	messageBytes int
-	dialect      manifest.Dialect
+// A snapshot is a pod's state at one moment.
+type snapshot struct {
+	pod    *manifest.Pod
+	status policy.Status
+	began  time.Time
+	// runs holds the number of each app's latest run.
+	runs []int
 }
 
-func encodeResult(pod *manifest.Pod, status policy.Status, began time.Time) []byte {
-	w := resultWriter{began, podMessageBytes / len(pod.Apps), pod.Dialect}
-	s := podStatus{Phase: status.Phase, Reason: status.Reason, Message: status.Message, ExitCode: status.ExitCode, QOSClass: pod.QOSClass(), StartTime: w.time(0), Conditions: w.conditions(status)}
-	if w.dialect == manifest.Kubernetes && s.Reason == policy.ReasonDeadlineExceeded {
-		s.Message = kubeletDeadlineMessage
+func (s snapshot) describe() *api.Pod {
+	pod, status := s.pod, s.status
+	out := api.Status{
+		Phase: string(status.Phase), Reason: status.Reason, Message: status.Message, Held: status.Held, Stopping: status.Stopping,
+		QOSClass: pod.QOSClass(), StartTime: s.time(0), Conditions: s.conditions(),
 	}
-	for i, app := range status.Apps {
-		spec := pod.Apps[i]
-		if entry := w.container(spec, app); spec.Role == manifest.Main {
-			s.ContainerStatuses = append(s.ContainerStatuses, entry)
+	if status.Phase == policy.Succeeded || status.Phase == policy.Failed {
+		out.ExitCode = &status.ExitCode
+	}
+	if pod.Dialect == manifest.Kubernetes && out.Reason == policy.ReasonDeadlineExceeded {
+		out.Message = kubeletDeadlineMessage
+	}
+	for i := range status.Apps {
+		if pod.Apps[i].Role == manifest.Main {
+			out.ContainerStatuses = append(out.ContainerStatuses, s.app(i))
 		} else {
-			s.InitContainerStatuses = append(s.InitContainerStatuses, entry)
+			out.InitContainerStatuses = append(out.InitContainerStatuses, s.app(i))
 		}
 	}
-	slices.SortFunc(s.ContainerStatuses, func(a, b containerStatus) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(out.ContainerStatuses, func(a, b api.App) int { return strings.Compare(a.Name, b.Name) })
 	for i, group := range status.Groups {
-		s.Groups = append(s.Groups, groupStatus{pod.Groups[i].Name, group.Running, group.Restarts, group.Reason, group.Message})
+		spec := pod.Groups[i]
+		out.Groups = append(out.Groups, api.Group{
+			Name: spec.Name, Strategy: string(spec.Strategy), Members: spec.Members,
+			Running: group.Running, RestartCount: group.Restarts, Reason: group.Reason, Message: group.Message,
+		})
 	}
-	var indented bytes.Buffer
-	_ = json.Indent(&indented, logs.AppendJSON(nil, podResult{"v1", "Pod", objectMeta{pod.Name, pod.Namespace, pod.UID, pod.Labels, pod.Annotations}, s}), "", "  ")
-	return indented.Bytes()
+	return &api.Pod{
+		APIVersion: "v1", Kind: "Pod", Status: out,
+		Metadata: api.Metadata{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, Labels: pod.Labels, Annotations: pod.Annotations},
+	}
 }
 
-func (w resultWriter) time(at policy.Instant) string {
-	return w.began.Add(time.Duration(at)).UTC().Format(time.RFC3339)
+// time is in whole seconds, as in Kubernetes.
+func (s snapshot) time(at policy.Instant) time.Time {
+	return s.began.Add(time.Duration(at)).UTC().Truncate(time.Second)
 }
 
-func (w resultWriter) conditions(s policy.Status) []condition {
-	initialized := condition{"Initialized", "True", "", w.time(s.InitializedAt)}
-	if !s.Initialized {
-		initialized = condition{"Initialized", "False", "ContainersNotInitialized", w.time(0)}
+func (s snapshot) conditions() []api.Condition {
+	initialized := api.Condition{Type: "Initialized", Status: "True", LastTransitionTime: s.time(s.status.InitializedAt)}
+	if !s.status.Initialized {
+		initialized.Status, initialized.Reason = "False", "ContainersNotInitialized"
 	}
-	status, reason := "False", "ContainersNotReady"
+	ready := api.Condition{Type: "Ready", Status: "False", Reason: "ContainersNotReady", LastTransitionTime: s.time(s.status.ReadyChangedAt)}
 	switch {
-	case s.Phase == policy.Succeeded:
-		reason, initialized.Reason = "PodCompleted", "PodCompleted"
-	case s.Phase == policy.Failed:
-		reason = "PodFailed"
-	case s.Ready:
-		status, reason = "True", ""
+	case s.status.Phase == policy.Succeeded:
+		ready.Reason, initialized.Reason = "PodCompleted", "PodCompleted"
+	case s.status.Phase == policy.Failed:
+		ready.Reason = "PodFailed"
+	case s.status.Ready:
+		ready.Status, ready.Reason = "True", ""
 	}
-	changed := w.time(s.ReadyChangedAt)
-	return []condition{initialized, {"ContainersReady", status, reason, changed}, {"Ready", status, reason, changed}}
+	containers := ready
+	containers.Type = "ContainersReady"
+	return []api.Condition{initialized, containers, ready}
 }
 
-func (w resultWriter) container(spec *manifest.App, app policy.AppStatus) containerStatus {
-	c := containerStatus{Name: spec.Name, Image: spec.Image, Ready: app.Ready, Started: app.Started, RestartCount: app.Restarts}
+func (s snapshot) app(index int) api.App {
+	spec, app := s.pod.Apps[index], s.status.Apps[index]
+	out := api.App{
+		Name: spec.Name, Role: string(spec.Role), Image: spec.Image,
+		Ready: app.Ready, Started: app.Started, RestartCount: app.Restarts, Run: s.runs[index],
+	}
 	if spec.Resolved != nil {
-		c.ImageID = spec.Resolved.ID
+		out.ImageID = spec.Resolved.ID
 	}
-	c.State.Terminated, c.LastState.Terminated = w.terminated(app.Ended), w.terminated(app.Previous)
-	if app.Waiting != nil && app.Waiting.Reason == "Skipped" && w.dialect == manifest.Kubernetes {
-		c.State.Waiting = &waiting{Reason: "PodInitializing"}
-	} else if app.Waiting != nil {
-		c.State.Waiting = &waiting{app.Waiting.Reason, app.Waiting.Message}
+	out.State.Terminated, out.LastState.Terminated = s.terminated(app.Ended), s.terminated(app.Previous)
+	switch w := app.Waiting; {
+	case w != nil && w.Reason == "Skipped" && s.pod.Dialect == manifest.Kubernetes:
+		out.State.Waiting = &api.Waiting{Reason: "PodInitializing"}
+	case w != nil:
+		if out.State.Waiting = (&api.Waiting{Reason: w.Reason, Message: w.Message}); w.Until != nil {
+			out.State.Waiting.Until = s.began.Add(time.Duration(*w.Until)).UTC()
+		}
+	case app.RunningSince != nil:
+		out.State.Running = &api.Running{StartedAt: s.time(*app.RunningSince)}
 	}
-	if app.RunningSince != nil {
-		c.State.Running = &running{w.time(*app.RunningSince)}
-	}
-	return c
+	return out
 }
 
-func (w resultWriter) terminated(exit *policy.Exit) *terminated {
+func (s snapshot) terminated(exit *policy.Exit) *api.Terminated {
 	if exit == nil {
 		return nil
 	}
 	reason, message := exit.Reason, exit.FullMessage()
 	// The kubelet says no more than this; the closing report still does.
-	if w.dialect == manifest.Kubernetes && reason != policy.ReasonStartError {
+	if s.pod.Dialect == manifest.Kubernetes && reason != policy.ReasonStartError {
 		if message = exit.Message; reason == policy.ReasonGracePeriodExpired {
 			reason = policy.ReasonError
 		}
 	}
-	return &terminated{exit.Code, exit.Signal, reason, cutTo(message, w.messageBytes), w.time(exit.StartedAt), w.time(exit.FinishedAt)}
+	return &api.Terminated{
+		ExitCode: exit.Code, Signal: exit.Signal, Reason: reason, Message: cutTo(message, podMessageBytes/len(s.pod.Apps)),
+		StartedAt: s.time(exit.StartedAt), FinishedAt: s.time(exit.FinishedAt),
+	}
 }
 
-// setUpFailure describes a pod that failed through no act of its apps.
-func setUpFailure(pod *manifest.Pod, err error) (report string, status policy.Status) {
-	status = policy.Status{Phase: policy.Failed, Reason: "InternalError", Message: err.Error(), ExitCode: policy.CodeInternal}
-	return fmt.Sprintf("pod %s failed (exit %d): %s\n", pod.Name, status.ExitCode, strings.ReplaceAll(status.Message, "\n", "\n  ")), status
-}
-
-// FailureResult is --result for a pod whose PID 1 could not give one.
-func FailureResult(pod *manifest.Pod, err error) []byte {
-	_, status := setUpFailure(pod, err)
-	return encodeResult(pod, status, time.Now())
+// Failure describes a pod whose PID 1 could not.
+func Failure(name, reason string, why error, began time.Time) (status *api.Pod, report string) {
+	return &api.Pod{
+		APIVersion: "v1", Kind: "Pod", Metadata: api.Metadata{Name: name},
+		Status: api.Status{
+			Phase: string(policy.Failed), Reason: reason, Message: why.Error(), ExitCode: new(policy.CodeInternal), StartTime: began.UTC().Truncate(time.Second),
+		},
+	}, fmt.Sprintf("pod %s failed (exit %d): %v\n", name, policy.CodeInternal, why)
 }

@@ -28,6 +28,8 @@ type app struct {
 	// sockets stay open between runs, so that no connection is refused.
 	sockets []*os.File
 	current *run
+	// runs is the number of the latest.
+	runs int
 }
 
 // A run's fields belong to the loop, except where an event hands one over.
@@ -41,8 +43,10 @@ type run struct {
 	deaf    atomic.Bool
 	// previous is the run before, until its files have been dealt with.
 	previous *run
-	// over is set once the last Clean has been ordered.
-	over bool
+	// up lasts from Started to the first Clean, and over follows the last.
+	up, over bool
+	// inspected is set while a command runs over the files of a held run.
+	inspected atomic.Bool
 
 	// helpers are the probes and hooks in flight, which cancel ends.
 	helpers sync.WaitGroup
@@ -54,7 +58,10 @@ func (a *app) runOf(id policy.Run) *run {
 	if a.current == nil || a.current.id != id {
 		r := &run{app: a, id: id, files: a.box.NewRun(), previous: a.current}
 		r.ctx, r.cancel = context.WithCancel(context.Background())
-		a.current = r
+		if a.current != nil {
+			a.current.cancel()
+		}
+		a.current, a.runs = r, id.Attempt
 	}
 	return a.current
 }
@@ -70,19 +77,25 @@ func (a *app) discardIfOver() {
 // launch starts a container of the run. Deleting the previous run's files would
 // compete with it, so that comes after, unless they may be what used up the memory.
 func (r *run) launch(cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
+	if r.previous != nil {
+		r.previous.helpers.Wait()
+	}
 	if r.previous != nil && r.previous.oom {
 		r.previous.files.Close()
 		r.previous = nil
 	}
 	defer r.discardPrevious()
-	cmd.Stdout, cmd.Stderr = r.output.Writers()
+	cmd.Stdout, cmd.Stderr = r.output.Writers(r.id.Attempt)
 	return r.spawn(r.files.Start, cmd, adopted)
 }
 
 func (r *run) discardPrevious() {
-	if r.previous != nil {
-		go r.previous.files.Close()
+	if previous := r.previous; previous != nil {
 		r.previous = nil
+		go func() {
+			previous.helpers.Wait()
+			previous.files.Close()
+		}()
 	}
 }
 
@@ -142,6 +155,7 @@ func (r *run) kill() {
 
 func (r *run) clean(order policy.Clean) {
 	r.cancel()
+	r.up = false
 	if r.over = !order.Again; order.Again {
 		r.ctx, r.cancel = context.WithCancel(context.Background())
 	}

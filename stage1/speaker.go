@@ -8,7 +8,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/api"
 	"podinit/manifest"
+	"podinit/oci"
 	"podinit/policy"
 	"podinit/stage1/internal/logs"
 )
@@ -21,7 +23,9 @@ type speaker struct {
 	apps    []*logs.Output
 	trimmer trimmer
 
-	sinks          logs.Sinks
+	// stored are the files of the record, which no reader can stall.
+	sinks, stored  logs.Sinks
+	history        *logs.Sink
 	stdout, stderr *logs.Sink
 	// These are nil unless asked for.
 	events, result, terminationLog *logs.Sink
@@ -31,7 +35,8 @@ func newSpeaker(config *Config) *speaker {
 	o := &config.Output
 	s := &speaker{pod: config.Pod, style: logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour}}
 	s.trimmer = newTrimmer()
-	s.sinks.AfterWrite = s.trimmer.soon
+	s.sinks.AfterWrite, s.stored.AfterWrite = s.trimmer.soon, s.trimmer.soon
+	s.history = s.stored.Rotating(oci.PodDir+"/"+api.EventsFile, eventBytes/2)
 	for _, app := range config.Pod.Apps {
 		s.style.NameWidth = max(s.style.NameWidth, len(app.Name))
 	}
@@ -53,7 +58,8 @@ func newSpeaker(config *Config) *speaker {
 }
 
 func (s *speaker) addApp(index int, name string) (*logs.Output, error) {
-	output, err := logs.NewOutput(s.style, index, name, s.stdout, s.stderr)
+	output, err := logs.NewOutput(s.style, index, name, s.stdout, s.stderr,
+		s.stored.Rotating(oci.PodDir+"/"+api.LogFile(name), logFileBytes(len(s.pod.Apps))))
 	if err != nil {
 		return nil, fmt.Errorf("app %q: %w", name, err)
 	}
@@ -70,18 +76,29 @@ func (s *speaker) note(n policy.Note) {
 	if !n.Routine {
 		logrus.Info(n.String())
 	}
-	if s.events == nil {
-		return
-	}
-	if line := logs.AppendJSON(nil, event{time.Now().UTC(), n}); n.Type == policy.NoteFinished {
-		s.events.Insist(line)
-	} else {
-		_, _ = s.events.Write(line)
+	line := logs.AppendJSON(nil, event{time.Now().UTC(), n})
+	for _, sink := range []*logs.Sink{s.events, s.history} {
+		switch {
+		case sink == nil:
+		case n.Type == policy.NoteFinished:
+			sink.Insist(line)
+		default:
+			_, _ = sink.Write(line)
+		}
 	}
 }
 
+// Levels and Fire implement logrus.Hook, so that warnings, which a detached pod
+// has nowhere to print, are events too.
+func (s *speaker) Levels() []logrus.Level { return []logrus.Level{logrus.ErrorLevel, logrus.WarnLevel} }
+
+func (s *speaker) Fire(entry *logrus.Entry) error {
+	s.note(policy.Note{Type: "warning", Message: entry.Message, Routine: true})
+	return nil
+}
+
 // announce gives the pod's result.
-func (s *speaker) announce(status policy.Status, report string, began time.Time) {
+func (s *speaker) announce(now snapshot, report string) {
 	dropped := s.stderr.Dropped()
 	if s.events != nil && s.events != s.stderr {
 		dropped += s.events.Dropped()
@@ -91,21 +108,15 @@ func (s *speaker) announce(status policy.Status, report string, began time.Time)
 		line, _ := s.voice.Format(&logrus.Entry{Time: time.Now(), Level: logrus.WarnLevel, Message: warning})
 		s.stderr.Insist(line)
 	}
-	if status.Phase == policy.Failed {
+	if now.status.Phase == policy.Failed {
 		s.stderr.Insist(s.voice.Report(report))
 		if s.terminationLog != nil && s.terminationLog != s.stderr {
 			s.terminationLog.Insist(TerminationMessage(report))
 		}
 	}
 	if s.result != nil {
-		s.result.Insist(encodeResult(s.pod, status, began))
+		s.result.Insist(now.describe().Encode())
 	}
-}
-
-func (s *speaker) announceSetUpFailure(err error) {
-	report, status := setUpFailure(s.pod, err)
-	s.note(policy.Note{Type: policy.NoteFinished, ExitCode: &status.ExitCode, Reason: status.Reason, Message: status.Message, Routine: true})
-	s.announce(status, report, time.Now())
 }
 
 func (s *speaker) flush() {
@@ -113,6 +124,30 @@ func (s *speaker) flush() {
 		output.Flush()
 	}
 	s.sinks.Flush()
+	for _, file := range []struct {
+		name string
+		sink *logs.Sink
+	}{{"stdout", s.stdout}, {"--events", s.events}, {"--result", s.result}, {"--termination-log", s.terminationLog}, {"the pod's record", s.history}} {
+		if file.sink != nil && file.sink.Fault() != nil {
+			logrus.Warnf("%s is incomplete: %v", file.name, file.sink.Fault())
+		}
+	}
+	s.stored.Flush()
+	s.sinks.Flush()
+}
+
+// admitLoss cannot wait long, as stderr may be what has stalled.
+func (s *speaker) admitLoss() {
+	logrus.Warn("the end of the pod's output was not read in time, and is lost")
+	written := make(chan struct{})
+	go func() {
+		s.stderr.Flush()
+		close(written)
+	}()
+	select {
+	case <-written:
+	case <-time.After(leastPatience / 10):
+	}
 }
 
 // maxTerminationLog is the most that the kubelet reads, and it reads the end.

@@ -14,14 +14,18 @@ func flagsFirst(app *cli.App, args []string) []string {
 	for at < len(args) && isFlag(args[at]) {
 		at += wordsOfFlag(app.Flags, args[at])
 	}
-	if at >= len(args) || app.Command(args[at]) == nil {
+	if at >= len(args) || app.Command(args[at]) == nil || app.Command(args[at]).SkipFlagParsing {
 		return args
 	}
 	known := app.Command(args[at]).Flags
 	sorted := slices.Clone(args[:at+1])
 	var operands []string
+	// The words of a command to run are its own, flags and "--" among them.
+	takesCommand := strings.Contains(app.Command(args[at]).ArgsUsage, "COMMAND")
 	for rest := args[at+1:]; len(rest) > 0; {
 		switch words := wordsOfFlag(known, rest[0]); {
+		case takesCommand && (rest[0] == "--" || len(operands) > 0 && !isFlag(rest[0])):
+			operands, rest = append(operands, rest...), nil
 		case rest[0] == "--":
 			operands, rest = append(operands, rest[1:]...), nil
 		case !isFlag(rest[0]):

@@ -30,9 +30,10 @@ func TestImportsPointOneWay(t *testing.T) {
 		"reaper":   {},
 		"policy":   {"manifest"},
 		"oci":      {"manifest"},
-		"stage1":   {"manifest", "reaper", "policy", "oci"},
-		"stage0":   {"manifest", "reaper", "policy", "oci", "stage1"},
-		"cmd":      {"manifest", "reaper", "policy", "oci", "stage1", "stage0"},
+		"internal": {},
+		"stage1":   {"internal", "manifest", "reaper", "policy", "oci"},
+		"stage0":   {"internal", "manifest", "reaper", "policy", "oci", "stage1"},
+		"cmd":      {"internal", "manifest", "reaper", "policy", "oci", "stage1", "stage0"},
 	}
 	seen := map[string]bool{}
 	for _, line := range goList(t, "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".") {

@@ -60,6 +60,8 @@ func newApp() *cli.App {
 		Usage: "run a pod without a cluster, supervise its apps, and say why they died",
 		Description: `Examples:
   podinit run pod.json          run a pod until it ends; Ctrl-C stops it
+  podinit run -d pod.json       run it in the background
+  podinit status                see its apps; also logs, why, exec, stop
   podinit validate pod.yaml     list every error, start nothing
   podinit run --help            the flags of one command`,
 		Commands:                  commands(),

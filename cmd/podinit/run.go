@@ -15,7 +15,7 @@ import (
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
-		Usage:     "run a pod until it ends",
+		Usage:     "run a pod",
 		ArgsUsage: "FILE... | - | BUNDLE_DIR",
 		Description: `TERM or INT stops the pod gracefully, and a second INT kills it. HUP, USR1,
 USR2, QUIT and WINCH go to the main apps.
@@ -25,6 +25,7 @@ The exit code is the deciding app's, 128+N for signal N, 124 for a deadline,
 
 Examples:
   podinit run pod.json
+  podinit run -d pod.json && podinit wait --for ready
   podinit run pod.yaml --timeout 10m --result result.json
   podinit run --net host -e PORT=8080 --log-format json pod.yaml
   podinit run pod.yaml configmap.yaml --image myapp:dev=oci:./build
@@ -36,7 +37,8 @@ Examples:
 			&cli.StringFlag{Name: "result", Usage: "write the pod's final status, as JSON, to `FILE`"},
 			&cli.StringFlag{Name: "events", Usage: "write events, as JSON lines, to `FILE`"},
 			&cli.StringFlag{Name: "termination-log", Usage: "write the closing report to `FILE`", DefaultText: ownTerminationLog + ", if it exists"},
-			&cli.BoolFlag{Name: "rm", Usage: "keep nothing of the pod once it ends", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "detach", Aliases: []string{"d"}, Usage: "print the pod's name and return, once it is set up", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "rm", Usage: "keep no status or logs once the pod ends", DisableDefaultText: true},
 			rootFlag(),
 		),
 		Action: func(c *cli.Context) error {
@@ -46,12 +48,8 @@ Examples:
 				// What is written after this is the error that is returned.
 				defer func() { c.App.ErrWriter = jsonMessages{stderr, "error"} }()
 			}
-			terminationLog := chooseTerminationLog(c)
-			code, err := runPod(c, terminationLog)
-			switch {
-			case err != nil && terminationLog != "" && !errors.As(err, new(exitCode)):
-				stage0.WriteTerminationLog(terminationLog, err)
-			case code != 0:
+			code, err := runPod(c)
+			if err == nil {
 				return exitCode(code)
 			}
 			return err
@@ -68,15 +66,21 @@ func chooseTerminationLog(c *cli.Context) string {
 	return c.String("termination-log")
 }
 
-func runPod(c *cli.Context, terminationLog string) (code int, err error) {
+func runPod(c *cli.Context) (code int, err error) {
 	launcher := stage0.NewLauncher()
 	defer launcher.Close()
 	opts := stage0.Options{
-		Root: stateRoot(c), Engine: oci.Fast, Quiet: c.Bool("quiet"),
+		Root: stateRoot(c), Engine: oci.Fast, Quiet: c.Bool("quiet"), Detach: c.Bool("detach"), Remove: c.Bool("rm"),
 		Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
-		Result: c.String("result"), Events: c.String("events"), TerminationLog: terminationLog,
+		Result: c.String("result"), Events: c.String("events"), TerminationLog: chooseTerminationLog(c),
 		Warn: func(err error) { _, _ = fmt.Fprintln(c.App.ErrWriter, "podinit: warning:", err) },
 	}
+	name := c.String("name")
+	defer func() {
+		if err != nil && !errors.As(err, new(exitCode)) {
+			stage0.ReportFailure(name, opts, err)
+		}
+	}()
 	engine, engineErr := choice(c, "engine", "auto", string(oci.Fast), string(oci.Libcontainer))
 	if engine != "auto" {
 		opts.Engine = oci.Engine(engine)
@@ -94,6 +98,7 @@ func runPod(c *cli.Context, terminationLog string) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	name = pod.Name
 	if opts.LogFormat == "" {
 		if opts.LogFormat = "prefix"; len(pod.Apps) == 1 {
 			opts.LogFormat = "raw"
@@ -102,7 +107,10 @@ func runPod(c *cli.Context, terminationLog string) (code int, err error) {
 	if opts.Leases, err = resolveImages(c, opts.Root, pod); err != nil {
 		return 0, err
 	}
-	return launcher.Run(pod, opts)
+	if code, err = launcher.Run(pod, opts); err == nil && opts.Detach {
+		_, _ = fmt.Fprintln(c.App.Writer, pod.Name)
+	}
+	return code, err
 }
 
 // stateRoot reads --root from either side of the command's name.

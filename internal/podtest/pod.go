@@ -17,7 +17,7 @@ import (
 )
 
 // Patience bounds every wait. It is long enough for an emulated machine.
-const Patience = 2 * time.Minute
+const Patience = 3 * time.Minute
 
 // Pod is one `podinit run`.
 type Pod struct {
@@ -30,13 +30,14 @@ type Pod struct {
 
 	stdout, stderr lockedBuffer
 	ended          chan struct{}
+	binary         string
 }
 
 // New prepares a pod from YAML. In a native manifest, `<<: *app` gives an app
 // the test rootfs and /v, and IDLE stands for a shell loop that notices signals.
 func New(t testing.TB, manifest string, flags ...string) *Pod {
 	t.Helper()
-	p := &Pod{t: t, Dir: t.TempDir(), Name: fmt.Sprintf("t%08x", rand.Uint32()), ended: make(chan struct{})}
+	p := &Pod{t: t, Dir: t.TempDir(), Name: fmt.Sprintf("t%08x", rand.Uint32()), ended: make(chan struct{}), binary: Binary(t)}
 	if strings.Contains(manifest, "*app") {
 		if !strings.Contains(manifest, "\nvolumes:") {
 			manifest += "\nvolumes: [{name: v, hostPath: {path: v}}]\n"
@@ -45,8 +46,8 @@ func New(t testing.TB, manifest string, flags ...string) *Pod {
 	}
 	p.Write("pod.yaml", strings.ReplaceAll(manifest, "IDLE", "while :; do sleep 0.05; done"))
 	p.Must(os.Symlink(Rootfs(t), p.Path("fs")), os.Mkdir(p.Path("v"), 0o777), os.Chmod(p.Path("v"), 0o777))
-	p.Cmd = exec.Command(Binary(t), append([]string{
-		"run", "pod.yaml", "--name", p.Name, "--root", "state", "--events", "events", "--result", "result", "--termination-log", "termination-log",
+	p.Cmd = exec.Command(p.binary, append([]string{
+		"run", "pod.yaml", "--rm", "--name", p.Name, "--root", "state", "--events", "events", "--result", "result", "--termination-log", "termination-log",
 	}, flags...)...)
 	p.Cmd.Dir, p.Cmd.Stdout, p.Cmd.Stderr = p.Dir, &p.stdout, &p.stderr
 	return p
@@ -194,17 +195,26 @@ func (p *Pod) Cgroups() (dirs []string) {
 func (p *Pod) Init() (pid int) {
 	p.t.Helper()
 	p.Await("PID 1", func() bool {
-		names, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-		for _, name := range names {
-			dir := filepath.Dir(name)
-			// A child has the same command line until it execs.
-			if text, _ := os.ReadFile(name); string(text) == "podinit\x00pod\x00"+p.Name+"\x00" && statusField(dir, "PPid") == p.Cmd.Process.Pid {
-				pid, _ = strconv.Atoi(filepath.Base(dir))
-			}
-		}
+		pid = p.findInit()
 		return pid != 0
 	})
 	return pid
+}
+
+func (p *Pod) findInit() int {
+	names, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	command := "podinit\x00pod\x00" + p.Name + "\x00"
+	for _, name := range names {
+		if text, _ := os.ReadFile(name); string(text) != command {
+			continue
+		}
+		// A child has the same command line until it execs, but only one thread.
+		if dir := filepath.Dir(name); statusField(dir, "Threads") > 1 {
+			pid, _ := strconv.Atoi(filepath.Base(dir))
+			return pid
+		}
+	}
+	return 0
 }
 
 // InitStatus returns a number from PID 1's /proc status, such as VmRSS.

@@ -67,6 +67,7 @@ type Status struct {
 type AppStatus struct {
 	Name, Image      string
 	RestartCount     int
+	Ready            bool
 	State, LastState struct {
 		Waiting    struct{ Reason, Message string }
 		Terminated struct {
@@ -87,7 +88,11 @@ func (p *Pod) Status() Status {
 // App returns one app's status from --result.
 func (p *Pod) App(name string) AppStatus {
 	p.t.Helper()
-	status := p.Status()
+	return p.appIn(p.Status(), name)
+}
+
+func (p *Pod) appIn(status Status, name string) AppStatus {
+	p.t.Helper()
 	all := slices.Concat(status.InitContainerStatuses, status.ContainerStatuses)
 	i := slices.IndexFunc(all, func(a AppStatus) bool { return a.Name == name })
 	if i < 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -115,4 +116,24 @@ func (d Dir) enableOne(root, controller string) bool {
 		return false
 	}
 	return d.write(subtreeControl, "+"+controller) == nil
+}
+
+// SparePids is how many more tasks the pids limits of g and its ancestors allow.
+func (g Group) SparePids() (spare int64, limited bool) {
+	if !g.Has(Pids) {
+		return 0, false
+	}
+	for d := *g.with(Pids); strings.HasPrefix(d.Path, "/sys/fs/cgroup"); d.Path = filepath.Dir(d.Path) {
+		text, _ := d.read("pids.max")
+		limit, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+		if err != nil {
+			continue
+		}
+		text, _ = d.read("pids.current")
+		used, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+		if !limited || limit-used < spare {
+			spare, limited = limit-used, true
+		}
+	}
+	return spare, limited
 }

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/opencontainers/cgroups"
 	_ "github.com/opencontainers/cgroups/devices" // sets cgroups.DevicesSetV2
+	"golang.org/x/sys/unix"
 )
 
 // Set applies the memory, CPU, pids and device settings of r.
@@ -25,7 +27,11 @@ func (g Group) Set(r *cgroups.Resources) error {
 		if file == "" {
 			continue
 		}
-		if err := d.write(file, value); err != nil && (!s.optional || !errors.Is(err, fs.ErrNotExist)) {
+		switch err := d.write(file, value); {
+		case s.optional && errors.Is(err, fs.ErrNotExist):
+		// v1 refuses a quota above an ancestor's, which then binds instead, as on v2.
+		case file == "cpu.cfs_quota_us" && errors.Is(err, unix.EINVAL):
+		case err != nil:
 			return err
 		}
 	}
@@ -133,4 +139,29 @@ func (g Group) IgnoresReservation() bool {
 	text, _ := d.read("memory.soft_limit_in_bytes")
 	limit, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	return limit > 1<<62
+}
+
+// Usage gives the memory charged to g and the CPU time that it has had, each
+// nil if no hierarchy counts it.
+func (g Group) Usage() (memoryBytes *int64, cpuSeconds *float64) {
+	number := func(d *Dir, file, key string) *int64 {
+		if d == nil {
+			return nil
+		}
+		text, _ := d.read(file)
+		if key != "" {
+			text = field(text, key)
+		}
+		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+		if err != nil {
+			return nil
+		}
+		return &n
+	}
+	if micro := number(g.unified(), "cpu.stat", "usage_usec"); micro != nil {
+		cpuSeconds = new(float64(*micro) / 1e6)
+	} else if nano := number(g.with("cpuacct"), "cpuacct.usage", ""); nano != nil {
+		cpuSeconds = new(float64(*nano) / 1e9)
+	}
+	return cmp.Or(number(g.with(Memory), "memory.current", ""), number(g.with(Memory), "memory.usage_in_bytes", "")), cpuSeconds
 }

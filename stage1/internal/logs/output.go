@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/api"
 )
 
 // The kubelet's limits on a line, and on the output that stands in for a
@@ -23,6 +27,9 @@ const (
 // that with a stalled reader a crash loop fills them, and not memory.
 type Output struct {
 	streams [2]*stream
+	// store gets every line too, with the number of its run.
+	store *Sink
+	run   atomic.Int64
 
 	mu   sync.Mutex
 	tail []byte
@@ -30,17 +37,20 @@ type Output struct {
 
 type stream struct {
 	output      *Output
+	name        string
 	sink        *Sink
 	writeLine   lineWriter
 	readFD      int
 	read, write *os.File
 	// line is the start of a line whose end has not come. The sink's lock guards it.
 	line []byte
+	// header starts the stored form of each line of one read.
+	header []byte
 }
 
 // NewOutput makes the pipes of the app with that index and name.
-func NewOutput(style Style, index int, app string, stdout, stderr *Sink) (*Output, error) {
-	o := &Output{}
+func NewOutput(style Style, index int, app string, stdout, stderr, store *Sink) (*Output, error) {
+	o := &Output{store: store}
 	for i, sink := range []*Sink{stdout, stderr} {
 		readFD, write, err := Pipe()
 		if err != nil {
@@ -48,7 +58,7 @@ func NewOutput(style Style, index int, app string, stdout, stderr *Sink) (*Outpu
 		}
 		name := [...]string{"stdout", "stderr"}[i]
 		o.streams[i] = &stream{
-			output: o, sink: sink, writeLine: style.lineWriter(sink, index, app, name),
+			output: o, name: name, sink: sink, writeLine: style.lineWriter(sink, index, app, name),
 			readFD: readFD, read: os.NewFile(uintptr(readFD), name), write: write,
 		}
 		go o.streams[i].pump()
@@ -68,8 +78,20 @@ func Pipe() (readFD int, write *os.File, err error) {
 	return ends[0], os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
-// Writers returns the ends that a new process gets.
-func (o *Output) Writers() (stdout, stderr *os.File) {
+// InputPipe makes a pipe whose write end does not block.
+func InputPipe() (read, write *os.File, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, fmt.Errorf("make a pipe: %w", err)
+	}
+	_ = unix.SetNonblock(ends[1], true)
+	_ = unix.Fchmod(ends[0], 0o666)
+	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
+}
+
+// Writers returns the ends that a new process of that run gets.
+func (o *Output) Writers(run int) (stdout, stderr *os.File) {
+	o.run.Store(int64(run))
 	// The last process may have left them non-blocking.
 	for _, s := range o.streams {
 		_, _ = unix.FcntlInt(s.write.Fd(), unix.F_SETFL, 0)
@@ -90,6 +112,10 @@ func (s *stream) pump() {
 }
 
 func (s *stream) takeInTurn() (more bool) {
+	store := s.output.store
+	store.mu.Lock()
+	store.awaitTurn()
+	store.mu.Unlock()
 	s.sink.mu.Lock()
 	defer s.sink.mu.Unlock()
 	s.sink.awaitTurn()
@@ -110,11 +136,30 @@ func (s *stream) take() (more bool) {
 	s.output.remember(data)
 	if s.writeLine == nil {
 		sink.queue = append(sink.queue, data...)
-	} else {
-		s.split(data)
 	}
-	sink.queued()
+	s.emitting(func() { s.split(data) })
 	return true
+}
+
+// emitting lets work call emit.
+func (s *stream) emitting(work func()) {
+	store := s.output.store
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	s.header = api.AppendLogHeader(s.header[:0], time.Now(), int(s.output.run.Load()), s.name)
+	work()
+	store.queued()
+	s.sink.queued()
+}
+
+func (s *stream) emit(line []byte, partial bool) {
+	if s.writeLine != nil {
+		s.sink.queue = s.writeLine(s.sink.queue, line, partial)
+	}
+	// Only a crash loop on a stalled disk comes this far.
+	if store := s.output.store; len(store.queue) < 4*ceiling {
+		store.queue = api.AppendLogText(append(store.queue, s.header...), line, partial)
+	}
 }
 
 func (s *stream) split(data []byte) {
@@ -126,7 +171,7 @@ func (s *stream) split(data []byte) {
 			for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(s.line[cut]) {
 				cut--
 			}
-			s.sink.queue = s.writeLine(s.sink.queue, s.line[:cut], true)
+			s.emit(s.line[:cut], true)
 			s.line = s.line[:copy(s.line, s.line[cut:])]
 		}
 		if whole {
@@ -136,7 +181,8 @@ func (s *stream) split(data []byte) {
 }
 
 func (s *stream) endLine(partial bool) {
-	s.sink.queue, s.line = s.writeLine(s.sink.queue, s.line, partial), s.line[:0]
+	s.emit(s.line, partial)
+	s.line = s.line[:0]
 }
 
 func (o *Output) remember(data []byte) {
@@ -182,8 +228,7 @@ func (s *stream) empty(proceed func() bool) {
 			continue
 		}
 		if len(s.line) > 0 {
-			s.endLine(true)
-			s.sink.queued()
+			s.emitting(func() { s.endLine(true) })
 		}
 		return
 	}

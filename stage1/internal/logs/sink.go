@@ -3,6 +3,7 @@
 package logs
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -21,6 +22,7 @@ const (
 // Sink queues bytes for one file.
 type Sink struct {
 	fd         int
+	put        func([]byte) error
 	afterWrite func()
 
 	mu      sync.Mutex
@@ -32,6 +34,7 @@ type Sink struct {
 	// midLine: the last byte queued was not a newline.
 	midLine bool
 	dropped int
+	fault   error
 	scratch []byte
 }
 
@@ -51,24 +54,34 @@ func (ss *Sinks) For(fd int) *Sink {
 	_ = unix.Fstat(fd, &stat)
 	file := [2]uint64{stat.Dev, stat.Ino}
 	if ss.files[file] == nil {
-		s := &Sink{fd: fd, afterWrite: ss.AfterWrite}
-		s.changed.L = &s.mu
 		if ss.files == nil {
 			ss.files = map[[2]uint64]*Sink{}
 		}
-		ss.files[file], ss.all = s, append(ss.all, s)
+		ss.files[file] = ss.add(fd, func(data []byte) error { return writeAll(fd, data) })
 	}
 	return ss.files[file]
+}
+
+func (ss *Sinks) add(fd int, put func([]byte) error) *Sink {
+	s := &Sink{fd: fd, put: put, afterWrite: ss.AfterWrite}
+	s.changed.L = &s.mu
+	ss.all = append(ss.all, s)
+	return s
 }
 
 // Flush blocks until all that was queued has been written.
 func (ss *Sinks) Flush() {
 	for _, s := range ss.all {
-		s.mu.Lock()
-		for s.writing {
-			s.changed.Wait()
-		}
-		s.mu.Unlock()
+		s.Flush()
+	}
+}
+
+// Flush blocks until the queue has been written.
+func (s *Sink) Flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.writing {
+		s.changed.Wait()
 	}
 }
 
@@ -103,6 +116,13 @@ func (s *Sink) Dropped() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.dropped
+}
+
+// Fault is the first error that lost data, unless it was the reader's leaving.
+func (s *Sink) Fault() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fault
 }
 
 func (s *Sink) addLines(lines []byte) {
@@ -142,8 +162,9 @@ func (s *Sink) write() {
 		s.batches++
 		s.changed.Broadcast()
 		s.mu.Unlock()
-		writeAll(s.fd, batch)
+		err := s.put(batch)
 		s.mu.Lock()
+		s.fault = cmp.Or(s.fault, err)
 	}
 	if s.queue = nil; cap(batch) <= 2*backlog {
 		s.queue = batch[:0]
@@ -155,7 +176,7 @@ func (s *Sink) write() {
 
 // writeAll drops what a closed pipe or a full disk will not take, since the pod
 // must run on. It avoids os.File, which dies of a broken stdout.
-func writeAll(fd int, data []byte) {
+func writeAll(fd int, data []byte) error {
 	for len(data) > 0 {
 		n, err := unix.Write(fd, data)
 		switch {
@@ -163,8 +184,11 @@ func writeAll(fd int, data []byte) {
 			data = data[n:]
 		case errors.Is(err, unix.EAGAIN):
 			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)
+		case errors.Is(err, unix.EPIPE):
+			return nil
 		case !errors.Is(err, unix.EINTR):
-			return
+			return err
 		}
 	}
+	return nil
 }

@@ -2,8 +2,6 @@
 package metadata
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha512"
@@ -15,18 +13,12 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"podinit/manifest"
-)
-
-// These bound what clients can make PID 1 hold.
-const (
-	maxClients      = 16
-	maxRequestBytes = 1 << 20
-	clientPatience  = 5 * time.Second
+	"podinit/stage1/internal/minihttp"
 )
 
 type service struct {
@@ -38,90 +30,62 @@ type service struct {
 // Serve answers on the loopback interface for as long as this process lives,
 // and returns the value of AC_METADATA_URL. Pods with one key can check each
 // other's signatures.
-func Serve(pod *manifest.Pod, key []byte) (url string, err error) {
+func Serve(pod *manifest.Pod, key []byte) (address string, err error) {
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return "", fmt.Errorf("start the metadata service: %w", err)
 	}
 	token := "/" + rand.Text()
 	s := &service{pod, key, token + "/acMetadata/v1/"}
-	// net/http's server would add to every pod's start-up, for a few routes.
-	for range maxClients {
-		go s.accept(listener)
-	}
+	go minihttp.Serve(listener, s.answer)
 	return "http://" + listener.Addr().String() + token, nil
 }
 
-func (s *service) accept(listener net.Listener) {
-	for {
-		client, err := listener.Accept()
-		if err != nil {
-			// Descriptors have run out. Trying again at once would spin.
-			time.Sleep(time.Second)
-			continue
-		}
-		_ = client.SetDeadline(time.Now().Add(clientPatience))
-		if request, err := http.ReadRequest(bufio.NewReader(io.LimitReader(client, maxRequestBytes))); err == nil {
-			if strings.EqualFold(request.Header.Get("Expect"), "100-continue") {
-				_, _ = io.WriteString(client, "HTTP/1.1 100 Continue\r\n\r\n")
-			}
-			_ = s.answer(request).Write(client)
-		}
-		_ = client.Close()
-	}
+// text has the exact type that appc asks for.
+func text(e *minihttp.Exchange, body string) {
+	e.Answer(http.StatusOK, "text/plain; charset=us-ascii", []byte(body))
 }
 
-func respond(status int, contentType string, body []byte) *http.Response {
-	return &http.Response{
-		StatusCode: status, ProtoMajor: 1, ProtoMinor: 1, Close: true, Header: http.Header{"Content-Type": {contentType}},
-		ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
-	}
-}
+func notFound(e *minihttp.Exchange) { e.Text(http.StatusNotFound, "no such entry\n") }
 
-func text(status int, body string) *http.Response {
-	return respond(status, "text/plain; charset=us-ascii", []byte(body))
-}
-
-func document(body []byte) *http.Response { return respond(http.StatusOK, "application/json", body) }
-
-func (s *service) answer(request *http.Request) *http.Response {
-	path := request.URL.Path
+func (s *service) answer(e *minihttp.Exchange) {
+	path := e.URL.Path
 	if subtle.ConstantTimeCompare([]byte(path[:min(len(path), len(s.prefix))]), []byte(s.prefix)) != 1 {
-		return text(http.StatusUnauthorized, "use $AC_METADATA_URL/acMetadata/v1/\n")
+		e.Text(http.StatusUnauthorized, "use $AC_METADATA_URL/acMetadata/v1/\n")
+		return
 	}
-	route := request.Method + " " + strings.TrimSuffix(path[len(s.prefix):], "/")
-	switch route {
+	switch route := e.Method + " " + strings.TrimSuffix(path[len(s.prefix):], "/"); route {
 	case "GET pod/annotations":
-		return annotations(s.pod.Annotations)
+		e.JSON(annotations(s.pod.Annotations))
 	case "GET pod/manifest":
-		return document(s.pod.AppcManifest)
+		e.JSON(s.pod.AppcManifest)
 	case "GET pod/uuid":
-		return text(http.StatusOK, s.pod.UID)
+		text(e, s.pod.UID)
 	case "POST pod/hmac/sign", "POST pod/hmac/verify":
-		return s.answerHMAC(request, strings.HasSuffix(route, "sign"))
-	}
-	for _, app := range s.pod.Apps {
-		if what, found := strings.CutPrefix(route, "GET apps/"+app.Name+"/"); found {
-			return answerApp(app, what)
+		s.answerHMAC(e, strings.HasSuffix(route, "sign"))
+	default:
+		for _, app := range s.pod.Apps {
+			if what, found := strings.CutPrefix(route, "GET apps/"+app.Name+"/"); found {
+				answerApp(e, app, what)
+				return
+			}
 		}
+		notFound(e)
 	}
-	return notFound()
 }
 
-func notFound() *http.Response { return text(http.StatusNotFound, "no such entry\n") }
-
-func answerApp(app *manifest.App, what string) *http.Response {
+func answerApp(e *minihttp.Exchange, app *manifest.App, what string) {
 	switch image := app.Resolved; {
 	case what == "annotations":
 		merged := imageAnnotations(image)
 		maps.Copy(merged, app.Annotations)
-		return annotations(merged)
+		e.JSON(annotations(merged))
 	case what == "image/id" && image != nil:
-		return text(http.StatusOK, image.ID)
+		text(e, image.ID)
 	case what == "image/manifest" && image != nil && image.AppcManifest != nil:
-		return document(image.AppcManifest)
+		e.JSON(image.AppcManifest)
 	default:
-		return notFound()
+		notFound(e)
 	}
 }
 
@@ -143,28 +107,28 @@ func imageAnnotations(image *manifest.Image) map[string]string {
 	return values
 }
 
-func annotations(values map[string]string) *http.Response {
+func annotations(values map[string]string) []byte {
 	list := []annotation{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		list = append(list, annotation{name, values[name]})
 	}
 	body, _ := json.Marshal(list)
-	return document(body)
+	return body
 }
 
-func (s *service) answerHMAC(request *http.Request, sign bool) *http.Response {
-	if err := request.ParseForm(); err != nil || !request.Form.Has("content") {
-		return text(http.StatusBadRequest, "send a form of at most 1 MiB with the field content\n")
+func (s *service) answerHMAC(e *minihttp.Exchange, sign bool) {
+	form, err := url.ParseQuery(string(e.Body))
+	given, _ := base64.StdEncoding.DecodeString(form.Get("signature"))
+	switch content := form.Get("content"); {
+	case err != nil || !form.Has("content"):
+		e.Text(http.StatusBadRequest, "send a form with the field content\n")
+	case sign:
+		text(e, base64.StdEncoding.EncodeToString(s.signature(s.pod.UID, content)))
+	case hmac.Equal(given, s.signature(form.Get("uuid"), content)):
+		text(e, "")
+	default:
+		e.Text(http.StatusForbidden, "")
 	}
-	content := request.Form.Get("content")
-	if sign {
-		return text(http.StatusOK, base64.StdEncoding.EncodeToString(s.signature(s.pod.UID, content)))
-	}
-	given, err := base64.StdEncoding.DecodeString(request.Form.Get("signature"))
-	if err != nil || !hmac.Equal(given, s.signature(request.Form.Get("uuid"), content)) {
-		return text(http.StatusForbidden, "")
-	}
-	return text(http.StatusOK, "")
 }
 
 // signature is made with a key that is the pod's alone.

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+
+	"github.com/containerd/console"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+
+	"podinit/cmd/podinit/internal/view"
+	"podinit/internal/api"
+)
+
+func execCommand() *cli.Command {
+	return &cli.Command{
+		Name: "exec", Usage: "run a command inside an app, under its confinement", ArgsUsage: "[TARGET] -- COMMAND [ARG...]",
+		Description: `The target is POD/APP, or a pod with one main app. The exit code is the command's.
+
+Examples:
+  podinit exec shop/db -- redis-cli ping
+  podinit exec -it shop/web -- sh`,
+		UseShortOptionHandling: true,
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "pass stdin on", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the command a terminal", DisableDefaultText: true},
+			&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `KEY=VALUE`", KeepSpace: true},
+			rootFlag(),
+		},
+		Action: execute,
+	}
+}
+
+// execOperands splits at "--". Without one, the first word is the target.
+func execOperands(words []string) (target string, command []string) {
+	switch {
+	case len(words) > 0 && words[0] == "--":
+		return "", words[1:]
+	case len(words) > 1 && words[1] == "--":
+		return words[0], words[2:]
+	case len(words) > 0:
+		return words[0], words[1:]
+	default:
+		return "", nil
+	}
+}
+
+func execute(c *cli.Context) error {
+	word, command := execOperands(c.Args().Slice())
+	if len(command) == 0 {
+		return errors.New("exec needs a command, as in `podinit exec POD/APP -- sh`")
+	}
+	request := api.ExecRequest{Command: command, Env: c.StringSlice("env"), Stdin: c.Bool("interactive"), Terminal: c.Bool("tty")}
+	for _, pair := range request.Env {
+		if strings.IndexByte(pair, '=') < 1 {
+			return fmt.Errorf("--env: %q is not KEY=VALUE", pair)
+		}
+	}
+	t, err := findTarget(c, word)
+	if err != nil {
+		return err
+	}
+	apps := t.status.Status.Apps(t.member)
+	if len(apps) > 1 {
+		apps = slices.DeleteFunc(apps, func(a api.App) bool { return a.Role != "main" })
+	}
+	if len(apps) != 1 {
+		return fmt.Errorf("name an app of %s: %s", t, some(t.apps()))
+	}
+	if request.Terminal {
+		request.Rows, request.Columns = windowSize()
+		if term := os.Getenv("TERM"); term != "" && !slices.ContainsFunc(request.Env, func(pair string) bool { return strings.HasPrefix(pair, "TERM=") }) {
+			request.Env = append(request.Env, "TERM="+term)
+		}
+	}
+	from, to, err := t.pod.Exec(apps[0].Name, request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = to.Close() }()
+	frames := &api.Frames{W: to}
+	if request.Terminal {
+		defer shareTerminal(frames, request.Stdin, to)()
+	}
+	if request.Stdin {
+		go func() {
+			frames.Pump(api.FrameStdin, c.App.Reader)
+			_ = frames.Send(api.FrameStdin, nil)
+		}()
+	}
+	return relayOutput(c, from)
+}
+
+func relayOutput(c *cli.Context, from io.Reader) error {
+	for {
+		switch kind, data, err := api.ReadFrame(from); {
+		case err != nil:
+			return errors.New("the command was cut off before it ended")
+		case kind == api.FrameStdout:
+			_, _ = c.App.Writer.Write(data)
+		case kind == api.FrameStderr:
+			_, _ = c.App.ErrWriter.Write(data)
+		case kind == api.FrameExit && len(data) > 0:
+			if len(data) > 1 {
+				_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit:", view.Printable(string(data[1:])))
+			}
+			return exitCode(data[0])
+		}
+	}
+}
+
+func windowSize() (rows, columns uint16) {
+	for _, fd := range []int{unix.Stdin, unix.Stdout} {
+		if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil {
+			return size.Row, size.Col
+		}
+	}
+	return 24, 80
+}
+
+// shareTerminal passes on resizes, and with raw every key. A signal that would
+// end podinit hangs up instead, so that the terminal is restored.
+func shareTerminal(frames *api.Frames, raw bool, session io.Closer) (restore func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, unix.SIGWINCH, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	go func() {
+		for received := range signals {
+			if received != unix.SIGWINCH {
+				_ = session.Close()
+			}
+			rows, columns := windowSize()
+			_ = frames.Send(api.FrameResize, binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, rows), columns))
+		}
+	}()
+	terminal, err := console.ConsoleFromFile(os.Stdin)
+	if err != nil || !raw || terminal.SetRaw() != nil {
+		return func() {}
+	}
+	return func() { _ = terminal.Reset() }
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"podinit/cmd/podinit/internal/view"
+	"podinit/internal/api"
+	"podinit/policy"
+)
+
+func historyFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on until the pod ends", DisableDefaultText: true},
+		&cli.StringFlag{Name: "since", Usage: "leave out what is older than `WHEN`: a duration such as 10m, or an RFC 3339 time"},
+		outputFlag(), rootFlag(),
+	}
+}
+
+func since(c *cli.Context) (time.Time, error) {
+	text := c.String("since")
+	if at, err := time.Parse(time.RFC3339Nano, text); err == nil || !c.IsSet("since") {
+		return at, nil
+	}
+	age, err := parseDuration(text)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("--since: %w, or a time such as 2026-01-02T15:04:05Z", err)
+	}
+	return time.Now().Add(-age.Duration()), nil
+}
+
+func logsCommand() *cli.Command {
+	return &cli.Command{
+		Name: "logs", Usage: "print what apps have written", ArgsUsage: "[TARGET]",
+		Description: targetHelp + `
+
+Examples:
+  podinit logs shop/db --previous
+  podinit logs -f --tail 20 shop`,
+		Flags: append(historyFlags(),
+			&cli.BoolFlag{Name: "previous", Aliases: []string{"p"}, Usage: "only the last run that ended and was, or will be, followed by another", DisableDefaultText: true},
+			&cli.IntFlag{Name: "tail", Aliases: []string{"n"}, Usage: "start with the last `N` lines", Value: -1, DefaultText: "all"},
+			&cli.BoolFlag{Name: "timestamps", Aliases: []string{"t"}, Usage: "start each line with its time", DisableDefaultText: true},
+		),
+		Action: reportOnTarget(printLogs),
+	}
+}
+
+// previousRuns gives the number of each app's run that --previous means.
+func previousRuns(t target) (map[string]int, error) {
+	runs := map[string]int{}
+	for _, app := range t.status.Status.Apps(t.member) {
+		if app.LastState.Terminated != nil && app.State.Waiting != nil {
+			runs[app.Name] = app.Run
+		} else if app.LastState.Terminated != nil {
+			runs[app.Name] = app.Run - 1
+		}
+	}
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("%s has no previous run", t)
+	}
+	return runs, nil
+}
+
+func printLogs(c *cli.Context, t target, asJSON bool) error {
+	oldest, err := since(c)
+	var previous map[string]int
+	if err == nil && c.Bool("previous") {
+		previous, err = previousRuns(t)
+	}
+	if err != nil {
+		return err
+	}
+	apps, width := t.apps(), 0
+	files := make([]string, len(apps))
+	for i, app := range apps {
+		if files[i] = api.LogFile(app); len(apps) > 1 {
+			width = max(width, len(app))
+		}
+	}
+	printer := newLogPrinter(c, width, asJSON)
+	tail := c.Int("tail")
+	var batch []api.LogLine
+	settle := func() {
+		slices.SortStableFunc(batch, func(a, b api.LogLine) int { return a.Time.Compare(b.Time) })
+		if tail >= 0 {
+			batch = slices.Delete(batch, 0, max(0, len(batch)-tail))
+		}
+	}
+	return t.pod.Read(files, c.Bool("follow") && previous == nil, func(file int, text []byte) {
+		line, whole := api.ParseLogLine(apps[file], text)
+		switch {
+		case !whole || line.Time.Before(oldest) || previous != nil && previous[line.App] != line.Run:
+		case len(apps) == 1 && tail < 0:
+			printer.print(line)
+		default:
+			const slack = 4096
+			if batch = append(batch, line); tail >= 0 && len(batch)-slack > 2*min(tail, 1<<30) {
+				settle()
+			}
+		}
+	}, func() error {
+		settle()
+		for _, line := range batch {
+			printer.print(line)
+		}
+		batch, tail = batch[:0], -1
+		return printer.out.Flush()
+	})
+}
+
+// A logPrinter keeps stdout and stderr apart, and in order.
+type logPrinter struct {
+	c                  *cli.Context
+	out                *bufio.Writer
+	stream             string
+	nameWidth          int
+	asJSON, timestamps bool
+}
+
+func newLogPrinter(c *cli.Context, nameWidth int, asJSON bool) *logPrinter {
+	return &logPrinter{c, bufio.NewWriter(c.App.Writer), "stdout", nameWidth, asJSON, c.Bool("timestamps")}
+}
+
+func (p *logPrinter) print(line api.LogLine) {
+	if p.asJSON {
+		encoder := json.NewEncoder(p.out)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(line)
+		return
+	}
+	if line.Stream != p.stream {
+		_ = p.out.Flush()
+		if p.stream = line.Stream; p.stream == "stderr" {
+			p.out.Reset(p.c.App.ErrWriter)
+		} else {
+			p.out.Reset(p.c.App.Writer)
+		}
+	}
+	if p.timestamps {
+		_, _ = p.out.WriteString(line.Time.Format(stampLayout) + " ")
+	}
+	if p.nameWidth > 0 {
+		_, _ = fmt.Fprintf(p.out, "%-*s | ", p.nameWidth, line.App)
+	}
+	if _, _ = p.out.WriteString(line.Message); !line.Partial || p.timestamps || p.nameWidth > 0 {
+		_ = p.out.WriteByte('\n')
+	}
+}
+
+const stampLayout = "2006-01-02T15:04:05.000Z07:00"
+
+func eventsCommand() *cli.Command {
+	return &cli.Command{
+		Name: "events", Usage: "print what has happened in a pod", ArgsUsage: "[TARGET]", Description: targetHelp,
+		Flags: historyFlags(), Action: reportOnTarget(printEvents),
+	}
+}
+
+func printEvents(c *cli.Context, t target, asJSON bool) error {
+	oldest, err := since(c)
+	if err != nil {
+		return err
+	}
+	out, subjects := bufio.NewWriter(c.App.Writer), append(t.apps(), t.member)
+	return t.pod.Read([]string{api.EventsFile}, c.Bool("follow"), func(_ int, text []byte) {
+		var e struct {
+			Time time.Time
+			policy.Note
+		}
+		switch {
+		case json.Unmarshal(text, &e) != nil || e.Time.Before(oldest) || t.member != "" && !slices.Contains(subjects, e.App+e.Group):
+		case asJSON:
+			_, _ = out.Write(text)
+		default:
+			words := []string{e.Time.Format(stampLayout), cmp.Or(e.App+e.Group, "pod"), string(e.Type)}
+			if e.ExitCode != nil {
+				words = append(words, fmt.Sprintf("(exit %d)", *e.ExitCode))
+			}
+			message := strings.TrimSpace(e.Message)
+			if message = message[strings.LastIndexByte(message, '\n')+1:]; message != "" {
+				words = append(words, "-", view.Printable(message))
+			}
+			_, _ = fmt.Fprintln(out, strings.Join(words, " "))
+		}
+	}, out.Flush)
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"podinit/manifest"
+	"podinit/policy"
+	"podinit/stage0"
+)
+
+// requestCommand makes start, stop or restart.
+func requestCommand(verb, usage string) *cli.Command {
+	return &cli.Command{
+		Name: verb, Usage: usage, ArgsUsage: "[TARGET...]",
+		Description: targetHelp + " The command returns when it is done, and spends no restart budget.",
+		Flags:       []cli.Flag{rootFlag()},
+		Action:      func(c *cli.Context) error { return request(c, verb, "", c.Args().Slice()) },
+	}
+}
+
+func signalCommand() *cli.Command {
+	return &cli.Command{
+		Name: "signal", Usage: "send a signal to an app, a group, or a pod's main apps", ArgsUsage: "SIGNAL [TARGET...]",
+		Description: targetHelp + "\n\nExample:\n  podinit signal HUP shop/web",
+		Flags:       []cli.Flag{rootFlag()},
+		Action: func(c *cli.Context) error {
+			signal, err := manifest.ParseSignal(c.Args().First())
+			if err != nil {
+				return err
+			}
+			return request(c, "signal", string(signal), c.Args().Tail())
+		},
+	}
+}
+
+// findTargets finds them all before anything is done to one.
+func findTargets(c *cli.Context, words []string) (targets []target, faults error) {
+	if len(words) == 0 {
+		words = []string{""}
+	}
+	for _, word := range words {
+		t, err := findTarget(c, word)
+		targets, faults = append(targets, t), errors.Join(faults, err)
+	}
+	return targets, faults
+}
+
+func request(c *cli.Context, verb, signal string, words []string) error {
+	targets, faults := findTargets(c, words)
+	if faults != nil {
+		return faults
+	}
+	for _, t := range targets {
+		if _, err := t.pod.Request(verb, t.member, signal); err != nil {
+			faults = errors.Join(faults, fmt.Errorf("%s %s: %w", verb, t, err))
+		}
+	}
+	return faults
+}
+
+func waitCommand() *cli.Command {
+	return &cli.Command{
+		Name: "wait", Usage: "wait until a target has ended, or is ready", ArgsUsage: "[TARGET]",
+		Description: targetHelp + `
+
+--for exit gives the target's exit code. --for ready gives 0, or 1 if the target
+ends first. Either gives 124 when the time runs out.
+
+Example:
+  podinit wait --for ready --timeout 30s shop`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "for", Usage: "`CONDITION`: exit or ready", Value: "exit"},
+			&cli.StringFlag{Name: "timeout", Usage: "give up after `DURATION`; 0 only looks", DefaultText: "never"},
+			outputFlag(), rootFlag(),
+		},
+		Action: reportOnTarget(wait),
+	}
+}
+
+func wait(c *cli.Context, t target, asJSON bool) error {
+	condition, err := choice(c, "for", "exit", "ready")
+	var patience time.Duration
+	if err == nil && c.IsSet("timeout") {
+		var limit *manifest.Seconds
+		if limit, err = parseDuration(c.String("timeout")); err != nil {
+			return fmt.Errorf("--timeout: %w", err)
+		}
+		patience = limit.Duration()
+	}
+	if err != nil {
+		return err
+	}
+	status := t.status
+	if status.Status.ExitCode == nil && (patience > 0 || !c.IsSet("timeout")) {
+		if latest, err := t.pod.Wait(t.member, condition, patience); err == nil {
+			status = latest
+		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+	}
+	if asJSON {
+		if err := writeIndented(c.App.Writer, status); err != nil {
+			return err
+		}
+	}
+	code, ended := status.Status.Outcome(t.member)
+	switch s := &status.Status; {
+	case condition == "ready" && s.Ready(t.member) && len(s.Apps(t.member)) > 0:
+		return nil
+	case !ended:
+		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n", t, t.pod.Name)
+		return exitCode(policy.CodeDeadline)
+	case condition == "ready":
+		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: %s has ended, so it will not be ready; `podinit why %s` says why\n", t, t.pod.Name)
+		return exitCode(1)
+	case s.ExitCode != nil && !s.Held && s.Reason != policy.ReasonUnkillable:
+		// So that the pod's name is free, and its logs whole, when this returns.
+		t.pod.AwaitEnd()
+		_ = t.pod.Tidy()
+	}
+	return exitCode(code)
+}
+
+func rmCommand() *cli.Command {
+	return &cli.Command{
+		Name: "rm", Usage: "remove ended pods, with their status and logs", ArgsUsage: "POD...",
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "force", Aliases: []string{"f"}, Usage: "stop a running pod first", DisableDefaultText: true}, rootFlag()},
+		Action: func(c *cli.Context) error {
+			if c.NArg() == 0 {
+				return errors.New("rm needs a pod; `podinit gc` removes all that have ended")
+			}
+			targets, faults := findTargets(c, c.Args().Slice())
+			for _, t := range targets {
+				if faults == nil && t.member != "" {
+					return fmt.Errorf("%s is not a pod; `podinit stop %[1]s` stops it", t)
+				}
+			}
+			if faults != nil {
+				return faults
+			}
+			for _, t := range targets {
+				if c.Bool("force") && t.pod.Live {
+					_, err := t.pod.Request("stop", "", "")
+					faults = errors.Join(faults, err)
+				}
+				faults = errors.Join(faults, t.pod.Remove())
+			}
+			return faults
+		},
+	}
+}
+
+func gcCommand() *cli.Command {
+	return &cli.Command{
+		Name: "gc", Usage: "remove every ended pod, and all that a killed one left",
+		Flags: []cli.Flag{outputFlag(), rootFlag()},
+		Action: func(c *cli.Context) error {
+			asJSON, err := wantsJSON(c)
+			if err != nil {
+				return err
+			} else if c.NArg() > 0 {
+				return errors.New("gc takes no operand; `podinit rm POD` removes one")
+			}
+			removed, err := stage0.Collect(stateRoot(c))
+			if asJSON {
+				return errors.Join(err, writeIndented(c.App.Writer, map[string][]string{"removed": append([]string{}, removed...)}))
+			}
+			for _, name := range removed {
+				_, _ = fmt.Fprintln(c.App.Writer, name)
+			}
+			return err
+		},
+	}
+}

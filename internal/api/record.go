@@ -1,0 +1,59 @@
+package api
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+)
+
+// Names in a pod's directory. The record is what outlives the pod.
+const (
+	Socket     = "control.sock"
+	RecordDir  = "record"
+	StatusFile = RecordDir + "/status.json"
+	WhyFile    = RecordDir + "/why.txt"
+	EventsFile = RecordDir + "/events.jsonl"
+	// Older is the suffix of the rotated half of the events, or of a log.
+	Older = ".1"
+)
+
+// LogFile names an app's log.
+func LogFile(app string) string { return RecordDir + "/" + app + ".log" }
+
+// LogLine is a line of an app's log: "TIME RUN stdout|stderr F|P TEXT".
+type LogLine struct {
+	Time    time.Time `json:"time"`
+	App     string    `json:"app"`
+	Run     int       `json:"run"`
+	Stream  string    `json:"stream"`
+	Message string    `json:"message"`
+	// Partial says that no newline ended it.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// AppendLogHeader appends what lines that were read together share.
+func AppendLogHeader(out []byte, at time.Time, run int, stream string) []byte {
+	out = append(at.UTC().AppendFormat(out, time.RFC3339Nano), ' ')
+	out = append(strconv.AppendInt(out, int64(run), 10), ' ')
+	return append(append(out, stream...), ' ')
+}
+
+// AppendLogText completes a line after its header.
+func AppendLogText(out, text []byte, partial bool) []byte {
+	tag := "F "
+	if partial {
+		tag = "P "
+	}
+	return append(append(append(out, tag...), text...), '\n')
+}
+
+// ParseLogLine refuses a line that a full disk has torn.
+func ParseLogLine(app string, line []byte) (LogLine, bool) {
+	fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 5)
+	if len(fields) < 5 {
+		return LogLine{}, false
+	}
+	at, timeErr := time.Parse(time.RFC3339Nano, string(fields[0]))
+	run, runErr := strconv.Atoi(string(fields[1]))
+	return LogLine{at, app, run, string(fields[2]), string(fields[4]), string(fields[3]) == "P"}, timeErr == nil && runErr == nil
+}

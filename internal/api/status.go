@@ -1,0 +1,178 @@
+// Package api is what a pod's PID 1 and its clients agree on: the status, the
+// control socket's routes, and the files of a pod's record.
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Pod is part of a Kubernetes Pod, with some fields of podinit's own.
+type Pod struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Status     Status   `json:"status"`
+}
+
+// Metadata names a pod.
+type Metadata struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace,omitempty"`
+	UID         string            `json:"uid,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Status has an ExitCode once the pod has ended or is held.
+type Status struct {
+	Phase                 string      `json:"phase"`
+	Reason                string      `json:"reason,omitempty"`
+	Message               string      `json:"message,omitempty"`
+	ExitCode              *int        `json:"exitCode,omitempty"`
+	Held                  bool        `json:"held,omitempty"`
+	Stopping              bool        `json:"stopping,omitempty"`
+	QOSClass              string      `json:"qosClass,omitempty"`
+	StartTime             time.Time   `json:"startTime"`
+	Conditions            []Condition `json:"conditions,omitempty"`
+	InitContainerStatuses []App       `json:"initContainerStatuses,omitempty"`
+	ContainerStatuses     []App       `json:"containerStatuses,omitempty"`
+	Groups                []Group     `json:"groups,omitempty"`
+}
+
+// Condition is one of Initialized, ContainersReady and Ready.
+type Condition struct {
+	Type               string    `json:"type"`
+	Status             string    `json:"status"`
+	Reason             string    `json:"reason,omitempty"`
+	LastTransitionTime time.Time `json:"lastTransitionTime"`
+}
+
+// App is a container status.
+type App struct {
+	Name         string `json:"name"`
+	Role         string `json:"role"`
+	Image        string `json:"image,omitempty"`
+	ImageID      string `json:"imageID,omitempty"`
+	Ready        bool   `json:"ready"`
+	Started      bool   `json:"started"`
+	RestartCount int    `json:"restartCount"`
+	// Run is the number that the latest run has in the app's log.
+	Run       int    `json:"run"`
+	State     State  `json:"state"`
+	LastState State  `json:"lastState"`
+	Usage     *Usage `json:"usage,omitempty"`
+}
+
+// State has at most one field set.
+type State struct {
+	Waiting    *Waiting    `json:"waiting,omitempty"`
+	Running    *Running    `json:"running,omitempty"`
+	Terminated *Terminated `json:"terminated,omitempty"`
+}
+
+// Waiting has Until set during a back-off.
+type Waiting struct {
+	Reason  string    `json:"reason"`
+	Message string    `json:"message,omitempty"`
+	Until   time.Time `json:"until,omitzero"`
+}
+
+// Running is the state of an app that is.
+type Running struct {
+	StartedAt time.Time `json:"startedAt"`
+}
+
+// Terminated is how a run ended.
+type Terminated struct {
+	ExitCode   int       `json:"exitCode"`
+	Signal     int       `json:"signal,omitempty"`
+	Reason     string    `json:"reason"`
+	Message    string    `json:"message,omitempty"`
+	StartedAt  time.Time `json:"startedAt"`
+	FinishedAt time.Time `json:"finishedAt"`
+}
+
+// Usage is what a running app's cgroup says. A field is left out where its
+// controller is missing.
+type Usage struct {
+	MemoryBytes *int64   `json:"memoryBytes,omitempty"`
+	CPUSeconds  *float64 `json:"cpuSeconds,omitempty"`
+}
+
+// Group is the status of a supervision group.
+type Group struct {
+	Name         string   `json:"name"`
+	Strategy     string   `json:"strategy"`
+	Members      []string `json:"members"`
+	Running      bool     `json:"running"`
+	RestartCount int      `json:"restartCount"`
+	Reason       string   `json:"reason,omitempty"`
+	Message      string   `json:"message,omitempty"`
+}
+
+// Encode gives the pod as indented JSON.
+func (p *Pod) Encode() []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(p)
+	return out.Bytes()
+}
+
+// Apps lists the apps that target stands for: an app, all that are under a
+// group, or for "" all of the pod.
+func (s *Status) Apps(target string) (apps []App) {
+	all := slices.Concat(s.InitContainerStatuses, s.ContainerStatuses)
+	if target == "" {
+		return all
+	}
+	if i := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Name == target }); i >= 0 {
+		for _, member := range s.Groups[i].Members {
+			apps = append(apps, s.Apps(member)...)
+		}
+		return apps
+	}
+	return slices.DeleteFunc(all, func(a App) bool { return a.Name != target })
+}
+
+// Targets lists the names of the apps and groups.
+func (s *Status) Targets() (names []string) {
+	for _, app := range s.Apps("") {
+		names = append(names, app.Name)
+	}
+	for _, group := range s.Groups {
+		names = append(names, group.Name)
+	}
+	return names
+}
+
+// Ready reports whether each app of target is ready, or is an init app that has succeeded.
+func (s *Status) Ready(target string) bool {
+	return !slices.ContainsFunc(s.Apps(target), func(a App) bool {
+		return !a.Ready && (a.Role != "init" || a.State.Terminated == nil || a.State.Terminated.ExitCode != 0)
+	})
+}
+
+// Outcome is the exit code of target, once it has ended for good: the pod's, or
+// that of the first of its apps that failed.
+func (s *Status) Outcome(target string) (code int, ended bool) {
+	for _, app := range s.Apps(target) {
+		switch end := app.State.Terminated; {
+		case target == "" || end == nil:
+			if s.ExitCode == nil {
+				return 0, false
+			}
+			return *s.ExitCode, true
+		case code == 0:
+			code = end.ExitCode
+		}
+	}
+	if s.ExitCode != nil && len(s.Apps(target)) == 0 {
+		return *s.ExitCode, true
+	}
+	return code, true
+}

@@ -1,0 +1,54 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/oci/internal/mount"
+)
+
+// Terminal asks for a new pty of the app's own, as stdio and controlling terminal.
+type Terminal struct {
+	Rows, Columns uint16
+	// Opened is given the master, which it must close, even if the start then fails.
+	Opened func(master *os.File)
+}
+
+func (t *Terminal) adopt(master int) {
+	_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: t.Rows, Col: t.Columns})
+	_ = unix.SetNonblock(master, true)
+	t.Opened(os.NewFile(uintptr(master), "pty"))
+}
+
+// open returns the other end, which it gets from the master and never by a
+// path that the app could have replaced.
+func (t *Terminal) open(root, proc mount.Handle, uid uint32) (*os.File, error) {
+	ptmx, err := root.Resolve("/dev/pts/ptmx")
+	if err != nil {
+		return nil, err
+	}
+	defer ptmx.Close()
+	var fs unix.Statfs_t
+	var stat unix.Stat_t
+	if err := errors.Join(unix.Fstatfs(int(ptmx), &fs), unix.Fstat(int(ptmx), &stat)); err != nil || fs.Type != unix.DEVPTS_SUPER_MAGIC || stat.Rdev != unix.Mkdev(5, 2) {
+		return nil, errors.New("/dev/pts/ptmx has been replaced")
+	}
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	master, err := unix.Openat(int(proc), fmt.Sprintf("self/fd/%d", ptmx), flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer t.adopt(master)
+	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
+		return nil, err
+	}
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return nil, errno
+	}
+	_ = unix.Fchown(int(peer), int(uid), -1)
+	return os.NewFile(peer, "pty"), nil
+}

@@ -1,0 +1,114 @@
+package stage0
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/api"
+)
+
+// Read passes each line of some files of the pod's record to line, with the
+// file's index, and calls caughtUp whenever it has read all that there is. With
+// follow it goes on until the pod ends. PID 1 takes no part, so a slow caller
+// slows nothing, and loses only what rotation removes meanwhile.
+func (p *Pod) Read(names []string, follow bool, line func(file int, text []byte), caughtUp func() error) error {
+	var watcher *os.File
+	watch := func() {}
+	if follow && p.Live {
+		fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+		if err != nil {
+			return fmt.Errorf("watch the pod's record: %w", err)
+		}
+		// The record is made with its first line.
+		watch = func() {
+			_, _ = unix.InotifyAddWatch(fd, p.File(""), unix.IN_CREATE)
+			_, _ = unix.InotifyAddWatch(fd, p.File(api.RecordDir), unix.IN_CREATE|unix.IN_MODIFY)
+		}
+		watcher = os.NewFile(uintptr(fd), "inotify")
+		defer func() { _ = watcher.Close() }()
+		go func() {
+			p.AwaitEnd()
+			_ = watcher.SetReadDeadline(time.Now())
+		}()
+	}
+	tails := make([]tail, len(names))
+	for changes, last := make([]byte, 4096), watcher == nil; ; {
+		watch()
+		for i := range tails {
+			tails[i].catchUp(p.File(names[i]), func(text []byte) { line(i, text) })
+		}
+		if err := caughtUp(); err != nil || last {
+			for _, t := range tails {
+				_ = t.file.Close()
+			}
+			return err
+		}
+		_, err := watcher.Read(changes)
+		last = err != nil
+	}
+}
+
+// A tail reads a file and then whichever takes its name.
+type tail struct {
+	file   *os.File
+	reader *bufio.Reader
+	// start is a line whose end is still to be written.
+	start []byte
+}
+
+func (t *tail) catchUp(name string, line func([]byte)) {
+	for {
+		// Opened first: a file that is no longer under that name gets no more lines.
+		current, _ := os.Open(name)
+		older, _ := os.Open(name + api.Older)
+		rotated := current != nil && sameFile(current, older)
+		switch {
+		case rotated:
+		case t.file != nil && sameFile(t.file, current):
+			t.drain(line)
+		default:
+			t.drain(line)
+			if older != nil && !sameFile(t.file, older) {
+				older = t.switchTo(older, line)
+			}
+			if current != nil {
+				current = t.switchTo(current, line)
+			}
+		}
+		_, _ = current.Close(), older.Close()
+		if !rotated {
+			return
+		}
+	}
+}
+
+func sameFile(a, b *os.File) bool {
+	first, firstErr := a.Stat()
+	second, secondErr := b.Stat()
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// switchTo returns the file that it has finished with.
+func (t *tail) switchTo(file *os.File, line func([]byte)) *os.File {
+	old := t.file
+	t.file, t.reader, t.start = file, bufio.NewReaderSize(file, 64<<10), nil
+	t.drain(line)
+	return old
+}
+
+func (t *tail) drain(line func([]byte)) {
+	for t.file != nil {
+		text, err := t.reader.ReadSlice('\n')
+		if t.start = append(t.start, text...); err == nil {
+			line(t.start)
+			t.start = t.start[:0]
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			return
+		}
+	}
+}

@@ -1,0 +1,224 @@
+package stage1
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/api"
+	"podinit/manifest"
+	"podinit/oci"
+	"podinit/policy"
+	"podinit/stage1/internal/minihttp"
+)
+
+// control answers on the pod's socket. Its fields, like the policy, are touched
+// only inside onLoop.
+type control struct {
+	*loop
+	calls chan func()
+	// ended is closed when the loop has; afterEnd then stands in for it.
+	ended    chan struct{}
+	afterEnd sync.Mutex
+	// answering is held shared for each request, so that PID 1 can let them finish.
+	answering sync.RWMutex
+
+	lastID  int
+	replies map[int]chan<- string
+	// changed, if a client is waiting, is closed by the next note.
+	changed chan struct{}
+}
+
+func newControl(l *loop) *control {
+	return &control{loop: l, calls: make(chan func()), ended: make(chan struct{}), replies: map[int]chan<- string{}}
+}
+
+func (c *control) listen() error {
+	// The pod's directory is closed to others, so the moment before the chmod is safe.
+	name := oci.PodDir + "/" + api.Socket
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: name})
+	if err == nil {
+		err = os.Chmod(name, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("make the control socket: %w", err)
+	}
+	go minihttp.Serve(listener, c.answer)
+	return nil
+}
+
+// onLoop runs work, which must not block, as part of the event loop.
+func (c *control) onLoop(work func()) {
+	done := make(chan struct{})
+	select {
+	case c.calls <- func() { work(); close(done) }:
+		<-done
+	case <-c.ended:
+		c.afterEnd.Lock()
+		defer c.afterEnd.Unlock()
+		work()
+	}
+}
+
+func (c *control) noteChange() {
+	if c.changed != nil {
+		close(c.changed)
+		c.changed = nil
+	}
+}
+
+func (c *control) reply(r policy.Reply) {
+	c.replies[r.ID] <- r.Refusal
+	delete(c.replies, r.ID)
+}
+
+// finishAnswers gives the last answers a moment to leave.
+func (c *control) finishAnswers() {
+	done := make(chan struct{})
+	go func() {
+		c.answering.Lock()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(leastPatience):
+	}
+}
+
+// isOperator refuses another user, and anything inside the pod, even if a
+// volume shows it the socket. A process outside has no pid here.
+func isOperator(conn net.Conn) bool {
+	unixConn, _ := conn.(*net.UnixConn)
+	raw, err := unixConn.SyscallConn()
+	var peer *unix.Ucred
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	}
+	return peer != nil && peer.Pid == 0 && int(peer.Uid) == os.Geteuid()
+}
+
+func (c *control) answer(e *minihttp.Exchange) {
+	c.answering.RLock()
+	defer c.answering.RUnlock()
+	defer c.out.trimmer.soon()
+	target := e.URL.Query().Get("target")
+	switch route := e.Method + " " + e.URL.Path; {
+	case !isOperator(e.Conn):
+		e.Text(http.StatusForbidden, "only the pod's owner may ask, from outside the pod\n")
+	case target != "" && c.appNamed(target) == nil && !slices.ContainsFunc(c.spec.Groups, func(g *manifest.Group) bool { return g.Name == target }):
+		e.Text(http.StatusNotFound, "the pod has no app or group "+strconv.Quote(target)+"\n")
+	case route == "GET /v1/status":
+		e.JSON(c.statusWithUsage().Encode())
+	case route == "GET /v1/metrics":
+		e.Answer(http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", api.Metrics(c.statusWithUsage()))
+	case route == "GET /v1/why":
+		var why string
+		c.onLoop(func() { why = c.policy.Why() })
+		e.Text(http.StatusOK, why)
+	case route == "GET /v1/wait":
+		c.answerWait(e, target)
+	case route == "POST /v1/exec":
+		c.answerExec(e, target)
+	case slices.Contains([]string{"POST /v1/start", "POST /v1/stop", "POST /v1/restart", "POST /v1/signal"}, route):
+		c.answerRequest(e, policy.Request{Verb: policy.Verb(strings.TrimPrefix(e.URL.Path, "/v1/")), Target: target})
+	default:
+		e.Text(http.StatusNotFound, "no such route\n")
+	}
+}
+
+func (c *control) appNamed(name string) *app {
+	if i := slices.IndexFunc(c.apps, func(a *app) bool { return a.spec.Name == name }); i >= 0 {
+		return c.apps[i]
+	}
+	return nil
+}
+
+func (c *control) statusWithUsage() *api.Pod {
+	var now snapshot
+	c.onLoop(func() { now = c.snapshot() })
+	pod := now.describe()
+	for _, apps := range [][]api.App{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range apps {
+			if apps[i].State.Running != nil {
+				memory, cpu := c.appNamed(apps[i].Name).box.Usage()
+				apps[i].Usage = &api.Usage{MemoryBytes: memory, CPUSeconds: cpu}
+			}
+		}
+	}
+	return pod
+}
+
+func (c *control) answerRequest(e *minihttp.Exchange, request policy.Request) {
+	if request.Verb == policy.VerbSignal {
+		signal, err := manifest.ParseSignal(e.URL.Query().Get("signal"))
+		if err != nil {
+			e.Text(http.StatusBadRequest, err.Error()+"\n")
+			return
+		}
+		request.Signal = signal.Number()
+	}
+	reply := make(chan string, 1)
+	stopsPod := request.Verb == policy.VerbStop && request.Target == ""
+	c.onLoop(func() {
+		switch {
+		case c.code != nil && stopsPod:
+			reply <- ""
+		case c.code != nil:
+			reply <- "the pod has ended"
+		default:
+			c.lastID++
+			request.ID, c.replies[c.lastID] = c.lastID, reply
+			if stopsPod {
+				c.stop(request)
+			} else {
+				c.step(request)
+			}
+		}
+	})
+	select {
+	case <-e.Gone():
+	case refusal := <-reply:
+		if refusal != "" {
+			e.Text(http.StatusConflict, refusal+"\n")
+		} else {
+			e.JSON(c.statusWithUsage().Encode())
+		}
+	}
+}
+
+// answerWait answers with the status once the target is ready, or has ended.
+func (c *control) answerWait(e *minihttp.Exchange, target string) {
+	condition := e.URL.Query().Get("for")
+	if condition != "" && condition != "ready" && condition != "exit" {
+		e.Text(http.StatusBadRequest, "`for` is ready or exit\n")
+		return
+	}
+	for gone := e.Gone(); ; {
+		var now snapshot
+		var changed <-chan struct{}
+		c.onLoop(func() {
+			if c.changed == nil {
+				c.changed = make(chan struct{})
+			}
+			now, changed = c.snapshot(), c.changed
+		})
+		pod := now.describe()
+		if _, ended := pod.Status.Outcome(target); ended || condition == "ready" && pod.Status.Ready(target) {
+			e.JSON(pod.Encode())
+			return
+		}
+		select {
+		case <-changed:
+		case <-gone:
+			return
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/api"
+)
+
+// A rotor keeps the latest lines in two files of at most limit bytes each. It
+// makes the first when there is something to write.
+type rotor struct {
+	name        string
+	limit, size int
+	fd          int
+	// torn: a full disk cut the last line short.
+	torn bool
+}
+
+// Rotating returns a sink for whole lines, stored under name.
+func (ss *Sinks) Rotating(name string, limit int) *Sink {
+	return ss.add(-1, (&rotor{name: name, limit: limit, fd: -1}).write)
+}
+
+func (r *rotor) write(lines []byte) (err error) {
+	for len(lines) > 0 {
+		fits := lines
+		if room := max(0, r.limit-r.size); len(lines) > room {
+			fits = lines[:bytes.LastIndexByte(lines[:room], '\n')+1]
+		}
+		switch {
+		case len(fits) == 0 && r.size > 0:
+			r.rotate()
+			continue
+		case len(fits) == 0:
+			fits = lines[:bytes.IndexByte(lines, '\n')+1]
+		}
+		err, lines = cmp.Or(err, r.put(fits)), lines[len(fits):]
+	}
+	return err
+}
+
+func (r *rotor) rotate() {
+	_ = unix.Close(r.fd)
+	_ = unix.Rename(r.name, r.name+api.Older)
+	r.fd, r.size, r.torn = -1, 0, false
+}
+
+// put drops what the disk will not take, since the pod must run on.
+func (r *rotor) put(lines []byte) error {
+	if r.fd < 0 {
+		_ = unix.Mkdir(path.Dir(r.name), 0o700)
+		fd, err := unix.Open(r.name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			return err
+		}
+		r.fd = fd
+	}
+	if r.torn {
+		lines = append([]byte("\n"), lines...)
+	}
+	n, err := unix.Write(r.fd, lines)
+	if n > 0 {
+		r.size, r.torn = r.size+n, lines[n-1] != '\n'
+	}
+	return err
+}

@@ -1,0 +1,194 @@
+package stage1
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/api"
+	"podinit/oci"
+	"podinit/reaper"
+	"podinit/stage1/internal/logs"
+	"podinit/stage1/internal/minihttp"
+)
+
+// A session is one `podinit exec`. The command gets pipes or a terminal of its
+// own, never the client's.
+type session struct {
+	api.ExecRequest
+	frames *api.Frames
+	// input and outputs are PID 1's ends. A terminal is both.
+	input   *os.File
+	outputs []*os.File
+	pumps   sync.WaitGroup
+}
+
+// answerExec runs a command beside a running app, or over the files of a held one.
+func (c *control) answerExec(e *minihttp.Exchange, target string) {
+	s, a := &session{frames: &api.Frames{W: e.Conn}}, c.appNamed(target)
+	if err := json.Unmarshal(e.Body, &s.ExecRequest); err != nil || a == nil || len(s.Command) == 0 || s.Command[0] == "" ||
+		strings.Contains(strings.Join(slices.Concat(s.Command, s.Env), ""), "\x00") {
+		e.Text(http.StatusBadRequest, "name an app as the target, and send JSON with a command\n")
+		return
+	}
+	var r *run
+	var ctx context.Context
+	var alone bool
+	c.onLoop(func() {
+		if c.code == nil {
+			r, ctx, alone = a.admitSession(c.policy.Status().Held)
+		}
+	})
+	if r == nil {
+		e.Text(http.StatusConflict, target+" is not running; in a held pod, an app that ran takes one command at a time\n")
+		return
+	}
+	_, _ = io.WriteString(e.Conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+api.ExecProtocol+"\r\n\r\n")
+	code, err := s.run(ctx, r, alone, e.Rest)
+	// A restart of the app waits for this, and must not wait for a slow client.
+	r.dismissSession(alone)
+	s.finishOutput()
+	last := []byte{byte(code)}
+	if err != nil {
+		last = append([]byte{byte(exitCodeOf(err))}, cutTo(err.Error(), api.MaxFrame-1)...)
+	}
+	_ = s.frames.Send(api.FrameExit, last)
+}
+
+// admitSession returns no run if the app cannot take a command now.
+func (a *app) admitSession(held bool) (r *run, ctx context.Context, alone bool) {
+	switch r = a.current; {
+	case r == nil:
+		return nil, nil, false
+	case r.up:
+	case held && r.inspected.CompareAndSwap(false, true):
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+		alone = true
+	default:
+		return nil, nil, false
+	}
+	r.helpers.Add(1)
+	return r, r.ctx, alone
+}
+
+func (r *run) dismissSession(alone bool) {
+	if alone {
+		r.box.Drain(0)
+		r.inspected.Store(false)
+	}
+	r.helpers.Done()
+}
+
+// run returns when the command has ended. A client that hangs up kills it.
+func (s *session) run(ctx context.Context, r *run, alone bool, client io.Reader) (code int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	adopted, release := killOnCancel(ctx)
+	defer release()
+	cmd, err := s.command()
+	start := r.files.Exec
+	if alone {
+		start = r.files.Start
+	}
+	var process *reaper.Process
+	if err == nil {
+		process, err = r.spawn(start, cmd, adopted)
+	}
+	for _, theirs := range []*os.File{cmd.Stdin, cmd.Stdout, cmd.Stderr} {
+		_ = theirs.Close()
+	}
+	if err != nil {
+		return 0, err
+	}
+	for i, output := range s.outputs {
+		s.pumps.Go(func() { s.frames.Pump(api.FrameStdout+byte(i), output) })
+	}
+	go func() {
+		s.relayInput(client)
+		cancel()
+	}()
+	return process.Wait().Code, nil
+}
+
+func (s *session) command() (cmd oci.Command, err error) {
+	cmd = oci.Command{Argv: s.Command, Env: s.Env}
+	if s.Terminal {
+		cmd.Terminal = &oci.Terminal{Rows: s.Rows, Columns: s.Columns, Opened: func(master *os.File) { s.input, s.outputs = master, []*os.File{master} }}
+		return cmd, nil
+	}
+	for _, theirs := range []**os.File{&cmd.Stdout, &cmd.Stderr} {
+		readFD, write, err := logs.Pipe()
+		if err != nil {
+			return cmd, err
+		}
+		*theirs, s.outputs = write, append(s.outputs, os.NewFile(uintptr(readFD), "output"))
+	}
+	if s.Stdin {
+		cmd.Stdin, s.input, err = logs.InputPipe()
+	}
+	return cmd, err
+}
+
+// relayInput returns when the client has gone.
+func (s *session) relayInput(client io.Reader) {
+	for {
+		kind, data, err := api.ReadFrame(client)
+		switch {
+		case err != nil:
+			return
+		case s.input == nil:
+		case kind == api.FrameResize && len(data) == 4:
+			size := &unix.Winsize{Row: binary.BigEndian.Uint16(data), Col: binary.BigEndian.Uint16(data[2:])}
+			if raw, err := s.input.SyscallConn(); err == nil {
+				_ = raw.Control(func(fd uintptr) { _ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, size) })
+			}
+		case kind != api.FrameStdin:
+		case len(data) > 0:
+			_, _ = s.input.Write(data)
+		case s.Terminal:
+			const endOfText = 4
+			_, _ = s.input.Write([]byte{endOfText})
+		default:
+			_ = s.input.Close()
+		}
+	}
+}
+
+// finishOutput sends what the command wrote. A process that it left behind may
+// hold its output open, so this stops at what is there.
+func (s *session) finishOutput() {
+	for _, output := range s.outputs {
+		_ = output.SetReadDeadline(time.Now())
+	}
+	s.pumps.Wait()
+	for i, output := range s.outputs {
+		const largestPipe = 1 << 20
+		s.frames.Pump(api.FrameStdout+byte(i), io.LimitReader(impatientReader{output}, largestPipe))
+		_ = output.Close()
+	}
+	_ = s.input.Close()
+}
+
+// An impatientReader fails where a read would wait.
+type impatientReader struct{ file *os.File }
+
+func (r impatientReader) Read(buffer []byte) (n int, err error) {
+	raw, err := r.file.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), buffer) })
+	}
+	if n <= 0 {
+		return 0, errors.Join(io.EOF, err)
+	}
+	return n, nil
+}
