@@ -13,7 +13,7 @@ func appcFields() []fieldSection {
 			honour("acKind acVersion apps>RuntimeApp volumes>Volume annotations>NameValue", ""),
 			honour("isolators>*", "").isolating(),
 			skip("userLabels userAnnotations", ""),
-			lack("ports", "no port is forwarded; on the host's network (`hostNetwork`, --net host) `hostPort` may repeat the app's port"),
+			lack("ports", "publish a port with --publish; on the host's network (`hostNetwork`, --net host) `hostPort` may repeat the app's port"),
 		).without("version dialect"),
 		sectionOf[App]("RuntimeApp",
 			honour("name image>Image app>App mounts>Mount annotations>NameValue", ""),

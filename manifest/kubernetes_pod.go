@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -69,7 +70,7 @@ func (r *podReader) read() bool {
 			}
 		}
 		r.dropAPIAccess(spec)
-		r.dropRepeatedHostPorts(spec)
+		r.lowerContainerNames(spec)
 	}
 	r.walk(r.self.at, "Pod")
 	if spec = r.self.at.field("spec"); !spec.written() {
@@ -120,16 +121,13 @@ func (r *podReader) dropAPIAccess(spec place) {
 	}
 }
 
-// dropRepeatedHostPorts takes out each hostPort that the host's network already grants.
-func (r *podReader) dropRepeatedHostPorts(spec place) {
-	if !usesHostNetwork(spec, r.opts) {
-		return
-	}
+// lowerContainerNames accepts the capitals that `podman kube generate` prints.
+func (r *podReader) lowerContainerNames(spec place) {
 	for _, container := range containerPlaces(spec) {
-		for _, port := range container.field("ports").items() {
-			if port.field("hostPort").text() == port.field("containerPort").text() {
-				port.node.remove("hostPort")
-			}
+		at := container.field("name")
+		if lower := strings.ToLower(at.text()); lower != at.text() && IsName(lower) {
+			r.warnf(at, "podinit calls the container %s, since its names have no capitals", lower)
+			at.node.text = lower
 		}
 	}
 }
@@ -146,10 +144,11 @@ func (r *podReader) readMetadata(metadata place) {
 		r.name = prefix + p.UID[:5]
 	}
 	r.name = cmp.Or(r.opts.Name, r.name, nameFromFile(r.self.in.File))
-	if p.Name = nameFromText(r.name); !isDomainName(r.name) {
+	// A cluster refuses capitals, but `podman kube generate` prints them.
+	if p.Name = nameFromText(r.name); !isDomainName(strings.ToLower(r.name)) {
 		r.unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", r.name)
 	} else if p.Name != r.name {
-		r.warnf(at, "podinit calls the pod %s, since its names have no dots and at most %d characters", p.Name, maxLabelLength)
+		r.warnf(at, "podinit calls the pod %s, since its names have no dots or capitals, and at most %d characters", p.Name, maxLabelLength)
 	}
 	decodeInto(r.decoder, metadata.field("namespace"), &p.Namespace)
 	p.at.node.alias("namespace", metadata.field("namespace"))
@@ -237,7 +236,7 @@ func (r *podReader) fillDefaults() {
 	p.Backoff = p.Backoff.inherit(&Backoff{new(Seconds(10)), new(Seconds(300)), new(Seconds(600))}, nil)
 	p.ShareProcessNamespace = firstSet(p.ShareProcessNamespace, new(false))
 	if !p.HostNetwork {
-		p.Hostname = cmp.Or(p.Hostname, strings.TrimRight(r.name[:min(len(r.name), maxLabelLength)], "-."))
+		p.Hostname = cmp.Or(p.Hostname, strings.TrimRight(strings.ToLower(r.name)[:min(len(r.name), maxLabelLength)], "-."))
 	}
 	for i := range p.Volumes {
 		volume := &p.Volumes[i]
@@ -245,6 +244,9 @@ func (r *podReader) fillDefaults() {
 			// The kubelet checks nothing, and the runtime under it makes what is missing.
 			if _, err := os.Stat(volume.HostPath.Path); errors.Is(err, fs.ErrNotExist) {
 				volume.HostPath.Type = DirectoryOrCreate
+				if at := p.at.field("volumes").index(i).field("hostPath").field("path"); at.written() && !filepath.IsAbs(at.node.text) {
+					r.warnf(at, "is relative, so %s will be made; for a scratch directory, use `emptyDir`", volume.HostPath.Path)
+				}
 			}
 		}
 	}

@@ -21,6 +21,9 @@ type Port struct {
 	Name          string   `json:"name,omitempty"`
 	ContainerPort int      `json:"containerPort"`
 	Protocol      Protocol `json:"protocol,omitempty"`
+	// HostPort, unless 0, is forwarded to ContainerPort from HostIP, or from every address.
+	HostPort int    `json:"hostPort,omitempty"`
+	HostIP   string `json:"hostIP,omitempty"`
 	// Count is the length of the range that starts at ContainerPort.
 	Count int `json:"count,omitempty"`
 	// SocketActivated has podinit listen, and pass the sockets as LISTEN_FDS.

@@ -25,7 +25,6 @@ func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
 		{reflect.TypeFor[App](), "envFrom", "; list the variables in `env`"},
 		{reflect.TypeFor[App](), "stdin stdinOnce tty volumeDevices resizePolicy", ""},
 		{reflect.TypeFor[EnvVar](), "valueFrom", "; write the text in `value`"},
-		{reflect.TypeFor[Port](), "hostPort hostIP", "; use `hostNetwork: true` to listen on the host"},
 		{reflect.TypeFor[Volume](), "configMap secret projected downwardAPI ephemeral csi nfs image", "; use `files`, `emptyDir`, `hostPath` or `persistentVolumeClaim`"},
 		{reflect.TypeFor[VolumeMount](), "mountPropagation subPathExpr recursiveReadOnly", ""},
 		{reflect.TypeFor[Resources](), "claims", ""},

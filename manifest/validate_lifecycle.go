@@ -24,6 +24,7 @@ func (v *validator) checkLifecycle(a *App) {
 		if count := at.field("count"); count.written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) && port.ContainerPort <= maxPort {
 			v.errorf(count, "must be at least 1, and the range must end by port %d", maxPort)
 		}
+		v.checkHostPort(at, port)
 		if port.SocketActivated && port.Protocol == "SCTP" {
 			v.errorf(at.field("socketActivated"), "needs the protocol TCP or UDP")
 		}
@@ -145,5 +146,24 @@ func (v *validator) checkAddress(a *App, at place, host string, port PortRef) {
 	case !slices.Contains(names, string(port)) && !inDoubt:
 		advice := cmp.Or(didYouMean(string(port), names), "; declare it there, or write the number")
 		v.errorf(at.field("port"), "the app's `ports` has no port named %q%s", port, advice)
+	}
+}
+
+func (v *validator) checkHostPort(at place, port Port) {
+	switch host := at.field("hostPort"); {
+	case port.HostPort == 0:
+	case port.HostPort+max(port.Count, 1)-1 > maxPort:
+		v.errorf(host, "must be from 1 to %d, as must the end of its range", maxPort)
+	case v.pod.HostNetwork && port.HostPort != port.ContainerPort && port.ContainerPort > 0:
+		v.errorf(host, "must equal containerPort on the host's network, where nothing is forwarded")
+	case !v.pod.HostNetwork && port.Protocol == "SCTP":
+		v.errorf(host, "needs the protocol TCP or UDP")
+	}
+	switch address, err := netip.ParseAddr(port.HostIP); {
+	case port.HostIP == "":
+	case err != nil || address.Zone() != "":
+		v.errorf(at.field("hostIP"), "%q is not an IP address", port.HostIP)
+	case v.pod.HostNetwork && !address.IsUnspecified():
+		v.errorf(at.field("hostIP"), "cannot be enforced on the host's network; have the app bind that address")
 	}
 }

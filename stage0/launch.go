@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +33,8 @@ type Options struct {
 	Detach, Remove bool
 	// Each of these names a file, or is empty. "-" is stdout.
 	Result, Events, TerminationLog string
+	// Publish adds to the manifest's host ports.
+	Publish []manifest.Port
 	// Leases are locks on the pod's images, which PID 1 holds too.
 	Leases []*os.File
 	// Warn reports a fault that does not change the pod's result.
@@ -112,7 +115,22 @@ func (l *launch) clearUp(fault error) {
 }
 
 func (l *launch) run(output stage1.Output) (code int, err error) {
-	if err := l.dir.record(state{Cgroup: l.host.Cgroup, StartTime: l.began.Unix(), Remove: l.opts.Remove}); err != nil {
+	ports, err := publishedPorts(l.pod, l.opts.Publish)
+	if err != nil {
+		return 0, err
+	}
+	forwards, err := bindPorts(l.dir.root, ports)
+	if err != nil {
+		return 0, err
+	}
+	// Once PID 1 has its own, a copy here would only keep the ports past its end.
+	letGo := sync.OnceFunc(func() { closeForwards(forwards) })
+	defer letGo()
+	s := state{Cgroup: l.host.Cgroup, StartTime: l.began.Unix(), Remove: l.opts.Remove}
+	for _, port := range ports {
+		s.Ports = append(s.Ports, portName(port))
+	}
+	if err := l.dir.record(s); err != nil {
 		return 0, fmt.Errorf("write the pod's state: %w", err)
 	}
 	undoVolumes, err := l.host.CreateVolumes(l.pod)
@@ -125,7 +143,8 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 		}
 	}()
 	config := &stage1.Config{
-		Pod: l.pod, Host: l.host, Output: output, Detach: l.opts.Detach, Remove: l.opts.Remove, Locks: []int{int(l.dir.lock.Fd())},
+		Pod: l.pod, Host: l.host, Output: output, Forwards: forwards,
+		Detach: l.opts.Detach, Remove: l.opts.Remove, Locks: []int{int(l.dir.lock.Fd())},
 	}
 	for _, lease := range l.opts.Leases {
 		config.Locks = append(config.Locks, int(lease.Fd()))
@@ -140,6 +159,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 		return 0, err
 	}
 	defer func() { _ = link.Close() }()
+	letGo()
 	// If PID 1 has died, its exit status says more than this error would.
 	_, _ = link.Write(config.Encode())
 	go l.signals.relay(link)

@@ -33,7 +33,9 @@ type state struct {
 	Cgroup  oci.Cgroup `json:"cgroup"`
 	// StartTime is Unix time.
 	StartTime int64 `json:"startTime"`
-	Remove    bool  `json:"remove,omitempty"`
+	// Ports are the published ones, as in "8080/tcp".
+	Ports  []string `json:"ports,omitempty"`
+	Remove bool     `json:"remove,omitempty"`
 }
 
 // readState gives the zero state for an empty or torn file. The state is written

@@ -27,10 +27,17 @@ type Config struct {
 	Output Output
 	// Detach has the pod outlive its launcher. Remove keeps no record of it.
 	Detach, Remove bool
+	Forwards       []Forward
 	// Locks are descriptors that PID 1 keeps open while it lives.
 	Locks []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.
 	MetadataKey []byte
+}
+
+// Forward is a socket in the host's network, to be relayed to a port of the pod.
+type Forward struct {
+	FD, Port int
+	UDP      bool
 }
 
 // Encode gives the bytes for the link.
@@ -39,6 +46,9 @@ func (c *Config) Encode() []byte { return wire.Encode(c) }
 // Descriptors lists those that PID 1 must inherit, besides stdio and the link.
 func (c *Config) Descriptors() []int {
 	all := append([]int{c.Output.Result, c.Output.Events, c.Output.TerminationLog}, c.Locks...)
+	for _, forward := range c.Forwards {
+		all = append(all, forward.FD)
+	}
 	return slices.DeleteFunc(all, func(fd int) bool { return fd <= unix.Stderr })
 }
 

@@ -61,6 +61,9 @@ func supervise() int {
 	if err == nil && config.Pod.Dialect == manifest.Appc {
 		err = serveMetadata(config, pod)
 	}
+	if err == nil {
+		err = startForwards(config.Forwards)
+	}
 	var l *loop
 	if err == nil {
 		l, err = newLoop(config.Pod, pod, children, out, inbox)

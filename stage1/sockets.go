@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/stage1/internal/forward"
 )
 
 // listen opens an app's socket-activated ports, in order. Each file is named
@@ -23,7 +25,7 @@ func listen(ports []manifest.Port) (sockets []*os.File, err error) {
 	}
 	for _, port := range each {
 		// The app gets them as 3 and up, so they must not start out among those.
-		fd, err := listenOn(port, 3+len(each))
+		fd, err := listenAbove(port, 3+len(each))
 		if err != nil {
 			return nil, fmt.Errorf("listen on %s port %d: %w", port.Protocol, port.ContainerPort, err)
 		}
@@ -32,33 +34,65 @@ func listen(ports []manifest.Port) (sockets []*os.File, err error) {
 	return sockets, nil
 }
 
-func listenOn(port manifest.Port, lowestFD int) (int, error) {
-	kind, protocol := unix.SOCK_STREAM, 0
-	switch port.Protocol {
-	case "UDP":
-		kind = unix.SOCK_DGRAM
-	case "SCTP":
-		protocol = unix.IPPROTO_SCTP
-	}
-	var address unix.Sockaddr = &unix.SockaddrInet6{Port: port.ContainerPort}
-	fd, err := unix.Socket(unix.AF_INET6, kind|unix.SOCK_CLOEXEC, protocol)
-	if errors.Is(err, unix.EAFNOSUPPORT) {
-		address = &unix.SockaddrInet4{Port: port.ContainerPort}
-		fd, err = unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, protocol)
-	}
+func listenAbove(port manifest.Port, lowestFD int) (int, error) {
+	fd, err := bind(netip.Addr{}, port.ContainerPort, port.Protocol)
 	if err != nil {
 		return -1, err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
+	return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, lowestFD)
+}
+
+// Bind makes the socket of a Forward. The zero address means all of them.
+func Bind(address netip.Addr, port int, protocol manifest.Protocol) (int, error) {
+	fd, err := bind(address, port, protocol)
+	// So that an answer can come from the address that was asked.
+	if err == nil && protocol == "UDP" && unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1) != nil {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_PKTINFO, 1)
+	}
+	return fd, err
+}
+
+func bind(address netip.Addr, port int, protocol manifest.Protocol) (int, error) {
+	kind := unix.SOCK_STREAM
+	if protocol == "UDP" {
+		kind = unix.SOCK_DGRAM
+	}
+	family, where := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: address.As16(), Port: port})
+	if address.Is4() {
+		family, where = unix.AF_INET, &unix.SockaddrInet4{Addr: address.As4(), Port: port}
+	}
+	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0)
+	if errors.Is(err, unix.EAFNOSUPPORT) && !address.IsValid() {
+		return bind(netip.IPv4Unspecified(), port, protocol)
+	} else if err != nil {
+		return -1, err
+	}
+	if !address.IsValid() {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
+	}
 	if kind == unix.SOCK_STREAM {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	}
-	if err = unix.Bind(fd, address); err == nil && kind == unix.SOCK_STREAM {
+	if err = unix.Bind(fd, where); err == nil && kind == unix.SOCK_STREAM {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
 	if err != nil {
+		_ = unix.Close(fd)
 		return -1, err
 	}
-	return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, lowestFD)
+	return fd, nil
+}
+
+func startForwards(forwards []Forward) error {
+	if len(forwards) == 0 {
+		return nil
+	}
+	forwarder := forward.New()
+	for _, f := range forwards {
+		if err := forwarder.Start(f.FD, f.UDP, f.Port); err != nil {
+			return fmt.Errorf("publish port %d: %w", f.Port, err)
+		}
+	}
+	return nil
 }

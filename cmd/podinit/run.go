@@ -25,7 +25,7 @@ The exit code is the deciding app's, 128+N for signal N, 124 for a deadline,
 
 Examples:
   podinit run pod.json
-  podinit run -d pod.json && podinit wait --for ready
+  podinit run -d -p 8080:80 pod.json && podinit wait --for ready
   podinit run pod.yaml --timeout 10m --result result.json
   podinit run --net host -e PORT=8080 --log-format json pod.yaml
   podinit run pod.yaml configmap.yaml --image myapp:dev=oci:./build
@@ -37,6 +37,7 @@ Examples:
 			&cli.StringFlag{Name: "result", Usage: "write the pod's final status, as JSON, to `FILE`"},
 			&cli.StringFlag{Name: "events", Usage: "write events, as JSON lines, to `FILE`"},
 			&cli.StringFlag{Name: "termination-log", Usage: "write the closing report to `FILE`", DefaultText: ownTerminationLog + ", if it exists"},
+			&cli.StringSliceFlag{Name: "publish", Aliases: []string{"p"}, Usage: "forward a host port to the pod, given as `[IP:]HOST:POD[/udp]`"},
 			&cli.BoolFlag{Name: "detach", Aliases: []string{"d"}, Usage: "print the pod's name and return, once it is set up", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "rm", Usage: "keep no status or logs once the pod ends", DisableDefaultText: true},
 			rootFlag(),
@@ -91,7 +92,9 @@ func runPod(c *cli.Context) (code int, err error) {
 	if opts.Root == "" {
 		err = errors.Join(err, errors.New("--root: is empty; name a directory"))
 	}
-	if err = errors.Join(engineErr, err); err != nil {
+	var portErr error
+	opts.Publish, portErr = parsePublished(c.StringSlice("publish"))
+	if err = errors.Join(engineErr, portErr, err); err != nil {
 		return 0, err
 	}
 	pod, err := loadPod(c, false)

@@ -49,7 +49,7 @@ spec:
       restartPolicy: Never
       restartPolicyRules:
         - {action: Restart, exitCodes: {operator: In, values: [42]}}
-      ports: [{name: http, containerPort: 8080, protocol: UDP}]
+      ports: [{name: http, containerPort: 8080, protocol: UDP, hostPort: 80, hostIP: 127.0.0.1}]
       resources:
         limits: {cpu: 1500m, memory: 64Mi}
         requests: {cpu: 250m, memory: 32Mi}

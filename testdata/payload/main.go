@@ -3,12 +3,14 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"os"
 	"os/signal"
 	"runtime"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +23,7 @@ func main() {
 	commands := map[string]func(args []string){
 		"eat": eat, "signal-init": signalInit, "syscalls": syscalls, "swap": swap,
 		"snoop": snoop, "trace-init": traceInit, "health": serveHealth, "accept": accept,
+		"echo": echo, "ask-udp": askUDP,
 	}
 	commands[os.Args[1]](os.Args[2:])
 }
@@ -133,4 +136,43 @@ func accept([]string) {
 	check(err)
 	_, err = fmt.Fprintln(connection, "activated")
 	check(err)
+}
+
+// echo sends back what it gets on a port, over TCP and UDP.
+func echo(args []string) {
+	datagrams, err := net.ListenPacket("udp", "127.0.0.1:"+args[0])
+	check(err)
+	listener, err := net.Listen("tcp", ":"+args[0])
+	check(err)
+	go func() {
+		for buffer := make([]byte, 1<<16); ; {
+			n, client, err := datagrams.ReadFrom(buffer)
+			check(err)
+			_, _ = datagrams.WriteTo(buffer[:n], client)
+		}
+	}()
+	for {
+		client, err := listener.Accept()
+		check(err)
+		go func() {
+			_, _ = io.Copy(client, client)
+			_ = client.Close()
+		}()
+	}
+}
+
+// askUDP prints the answer to each word, sent from a socket of its own. A
+// connected socket takes an answer only from the address that it asked.
+func askUDP(args []string) {
+	for _, word := range args[1:] {
+		server, err := net.Dial("udp", args[0])
+		check(err)
+		check(server.SetDeadline(time.Now().Add(time.Minute)))
+		_, err = io.WriteString(server, word)
+		check(err)
+		buffer := make([]byte, 1<<16)
+		n, err := server.Read(buffer)
+		check(err)
+		fmt.Println(string(buffer[:n]))
+	}
 }

@@ -1,0 +1,77 @@
+package stage0
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/stage1"
+)
+
+// publishedPorts lists each single port that is to be reached from the host.
+func publishedPorts(pod *manifest.Pod, extra []manifest.Port) (ports []manifest.Port, err error) {
+	if pod.HostNetwork && len(extra) > 0 {
+		return nil, errors.New("--publish: the pod is on the host's network, so its ports are the host's already")
+	} else if pod.HostNetwork {
+		return nil, nil
+	}
+	for _, app := range pod.Apps {
+		for _, port := range app.Ports {
+			for i := 0; port.HostPort != 0 && i < max(port.Count, 1); i++ {
+				ports = append(ports, manifest.Port{HostIP: port.HostIP, HostPort: port.HostPort + i, ContainerPort: port.ContainerPort + i, Protocol: port.Protocol})
+			}
+		}
+	}
+	// A flag that names a host port of the manifest replaces it.
+	ports = slices.DeleteFunc(ports, func(own manifest.Port) bool {
+		return slices.ContainsFunc(extra, func(given manifest.Port) bool { return portName(given) == portName(own) })
+	})
+	return append(ports, extra...), nil
+}
+
+// portName is as in "8080/tcp".
+func portName(port manifest.Port) string {
+	return strconv.Itoa(port.HostPort) + "/" + strings.ToLower(string(port.Protocol))
+}
+
+// bindPorts binds them in the host's network, for PID 1 to relay.
+func bindPorts(root string, ports []manifest.Port) (forwards []stage1.Forward, err error) {
+	for i, port := range ports {
+		address, _ := netip.ParseAddr(port.HostIP)
+		fd, err := stage1.Bind(address, port.HostPort, port.Protocol)
+		if err != nil {
+			closeForwards(forwards)
+			if errors.Is(err, unix.EADDRINUSE) {
+				return nil, fmt.Errorf("host port %s is in use by %s", portName(port), holderOf(root, port, ports[:i]))
+			}
+			return nil, fmt.Errorf("host port %s: %w", strings.TrimSpace(port.HostIP+" "+portName(port)), err)
+		}
+		forwards = append(forwards, stage1.Forward{FD: fd, UDP: port.Protocol == "UDP", Port: port.ContainerPort})
+	}
+	return forwards, nil
+}
+
+func closeForwards(forwards []stage1.Forward) {
+	for _, forward := range forwards {
+		_ = unix.Close(forward.FD)
+	}
+}
+
+func holderOf(root string, port manifest.Port, own []manifest.Port) string {
+	if slices.ContainsFunc(own, func(earlier manifest.Port) bool { return portName(earlier) == portName(port) }) {
+		return "this pod, which publishes it twice"
+	}
+	pods, _ := Pods(root)
+	for _, pod := range pods {
+		if pod.Live && slices.Contains(pod.state.Ports, portName(port)) {
+			return "pod " + pod.Name
+		}
+	}
+	return "another program; `ss -lntup` names it"
+}
