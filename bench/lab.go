@@ -27,6 +27,9 @@ type lab struct {
 
 	loadImages, makeLargeImage func()
 	importPeakKB               int64
+	// detached are the pods that a contest has left running.
+	detached []string
+	remarks  []string
 }
 
 func newLab() *lab {

@@ -46,6 +46,7 @@ func main() {
 		}
 		if wanted.MatchString(c.name) {
 			medians[c.name] = c.hold(max(*rounds/c.rounds, 3), table)
+			lab.removeDetached()
 		}
 	}
 	must(table.Flush())
@@ -56,6 +57,9 @@ func main() {
 	}
 	if lab.importPeakKB > 0 {
 		fmt.Printf("image import: peak RSS %.1f MB; target at most 64, %s\n", megabytes(lab.importPeakKB), verdict(megabytes(lab.importPeakKB) <= 64))
+	}
+	for _, line := range lab.remarks {
+		fmt.Println(line)
 	}
 	if wanted.MatchString("idle") {
 		lab.reportIdle()
@@ -82,6 +86,9 @@ func contests(lab *lab) []contest {
 		{"start 10 apps", start(10, 5), 2},
 		{restartOne, against(lab.restart, 10, (*ociRuntime).restart), 1},
 		{"exec probe", against(lab.probe, 8, (*ociRuntime).exec), 1},
+		{"exec command", against(lab.exec, 2, (*ociRuntime).exec), 1},
+		{"ps of 10 pods", []entrant{{"podinit", lab.listing(10), 0}}, 1},
+		{"ps of 100 pods", []entrant{{"podinit", lab.listing(100), 0}}, 1},
 		{restartGroup, []entrant{{"podinit", lab.restartGroup, 0}}, 1},
 		{"Kubernetes Pod of 3", []entrant{
 			{"podinit", func() time.Duration { return lab.startKubernetes(3) }, 0},

@@ -130,8 +130,10 @@ func (l *lab) reportIdle() {
 	fmt.Printf("PID 1 when idle: %d wake-ups in %s\n", switches()-before, watch)
 }
 
-func statusField(procDir, field string) (value int64) {
-	text, _ := os.ReadFile(procDir + "/status")
+func statusField(procDir, field string) int64 { return procField(procDir+"/status", field) }
+
+func procField(file, field string) (value int64) {
+	text, _ := os.ReadFile(file)
 	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
 	_, _ = fmt.Sscan(rest, &value)
 	return value

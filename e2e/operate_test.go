@@ -224,15 +224,3 @@ func TestKilledPid1IsLostAndCollected(t *testing.T) {
 	p.Equal(p.Do(0, "logs", p.Name+"/web"), "up\n")
 	p.Equal(p.Do(0, "gc")+"|"+p.Do(0, "gc")+fmt.Sprint(p.Remains()), p.Name+"\n|[]")
 }
-
-func TestOldRecordsGiveWay(t *testing.T) {
-	t.Parallel()
-	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [echo, hi]}]`)
-	for i := range 103 {
-		p.Do(0, "run", "pod.yaml", "--name", fmt.Sprintf("%s-%03d", p.Name, i))
-	}
-	list := strings.Split(p.Do(0, "ps"), "\n")
-	p.Equal(fmt.Sprint(len(list), " ", strings.Fields(list[1])[0]), "102 "+p.Name+"-003")
-	p.Equal(p.Do(0, "logs", p.Name+"-102"), "hi\n")
-	p.Contains(p.Do(125, "logs"), "name a pod: ")
-}

@@ -14,7 +14,7 @@ func script(t *testing.T, p *podtest.Pod, commands string) string {
 	cmd := p.Command()
 	cmd.Path, cmd.Args = "/usr/bin/env", []string{"env", "PODINIT_ROOT=" + p.Path("state"), "FILES=" + podtest.Files(t), "unshare", "-n", "bash", "-c",
 		`PATH=$FILES:$PATH; fs=$FILES/rootfs/bin; $fs/ip link set lo up
-		trap 'podinit rm -f $(ls "$PODINIT_ROOT/pods") 2>/dev/null; podinit gc >/dev/null' EXIT
+		trap 'podinit rm -f $(ls "$PODINIT_ROOT/pods") 2>/dev/null || :; podinit gc >/dev/null' EXIT
 		` + commands}
 	return output(p, cmd)
 }

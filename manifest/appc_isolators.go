@@ -143,7 +143,7 @@ func (r *appcReader) readCapabilitySet(capabilities *node, retain bool, value pl
 	}
 	set.removeItems(func(item place) bool {
 		c, err := parseCapability(item.text())
-		widens := scope == imageScope && err == nil && !slices.Contains(defaultCapabilities(), c)
+		widens := scope == imageScope && err == nil && !slices.Contains(DefaultCapabilities(), c)
 		if widens {
 			r.warnf(item, "%s "+onlyManifestGrants, c)
 		}

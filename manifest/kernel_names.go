@@ -73,7 +73,8 @@ func CapabilityNames() []string {
 	}
 }
 
-func defaultCapabilities() []Capability {
+// DefaultCapabilities lists those that an app has unless it says otherwise.
+func DefaultCapabilities() []Capability {
 	return []Capability{
 		"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
 		"NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",

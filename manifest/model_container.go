@@ -119,7 +119,7 @@ type SeccompProfile struct {
 // holds reports whether the capability is in the app's bounding set.
 func (s *SecurityContext) holds(c Capability) bool {
 	add, drop := s.Capabilities.Add, s.Capabilities.Drop
-	inBase := slices.Contains(add, AllCapabilities) || slices.Contains(defaultCapabilities(), c)
+	inBase := slices.Contains(add, AllCapabilities) || slices.Contains(DefaultCapabilities(), c)
 	return s.Privileged || (!slices.Contains(drop, c) && (slices.Contains(add, c) || (inBase && !slices.Contains(drop, AllCapabilities))))
 }
 

@@ -15,11 +15,6 @@ import (
 // A capabilitySet has one bit for each capability, in the kernel's numbering.
 type capabilitySet uint64
 
-const defaultCapabilities capabilitySet = 1<<unix.CAP_AUDIT_WRITE | 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE |
-	1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID | 1<<unix.CAP_KILL | 1<<unix.CAP_MKNOD | 1<<unix.CAP_NET_BIND_SERVICE |
-	1<<unix.CAP_NET_RAW | 1<<unix.CAP_SETFCAP | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETPCAP | 1<<unix.CAP_SETUID |
-	1<<unix.CAP_SYS_CHROOT
-
 // setOf ignores ALL, and takes names with or without CAP_.
 func setOf[Name ~string](names []Name) (set capabilitySet) {
 	known := manifest.CapabilityNames()
@@ -52,7 +47,7 @@ func heldCapabilities() capabilitySet {
 // grantedCapabilities applies ALL before single names, and drop after add.
 func grantedCapabilities(context *manifest.SecurityContext, held capabilitySet) capabilitySet {
 	add, drop := context.Capabilities.Add, context.Capabilities.Drop
-	set := defaultCapabilities
+	set := setOf(manifest.DefaultCapabilities())
 	switch {
 	case context.Privileged:
 		return held

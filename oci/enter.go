@@ -47,7 +47,7 @@ const (
 // Enter is for a new PID 1. It sets up the pod's namespaces and volumes, and
 // leaves the host's filesystem for good.
 func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
-	profiles := compileProfiles(spec, host.Profiles)
+	profiles := compileProfiles(spec, host)
 	spawn.Lighten()
 	// A child has podinit's memory until it execs, and app credentials before that.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {

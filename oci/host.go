@@ -30,9 +30,18 @@ const (
 	Libcontainer Engine = "libcontainer"
 )
 
+// Confinement is what the operator sets for every app that is not privileged.
+type Confinement struct {
+	// SeccompProfile names a file that stands in for Docker's default.
+	SeccompProfile string
+	// These add to an app's own.
+	MaskedPaths, ReadonlyPaths []string
+}
+
 // Host is what a pod has on the host. The launcher sends it to PID 1.
 type Host struct {
-	Engine Engine
+	Engine      Engine
+	Confinement Confinement
 	// Dir is the pod's own directory, somewhere under StateRoot.
 	Dir       string
 	StateRoot string
@@ -47,7 +56,7 @@ type Host struct {
 
 // Inspect checks that this process can give the pod all that it asks for, and
 // names its cgroup, which it does not yet make.
-func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error) {
+func Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, cgroupName string) (*Host, error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
 	}
@@ -63,7 +72,7 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{Engine: engine, Cgroup: Cgroup{parent.Child(cgroupPrefix + cgroupName)}}
+	h := &Host{Engine: engine, Confinement: confinement, Cgroup: Cgroup{parent.Child(cgroupPrefix + cgroupName)}}
 	var faults []error
 	advice := "mount it under /sys/fs/cgroup"
 	if parent.OnlyV2() {
@@ -84,7 +93,7 @@ func Inspect(pod *manifest.Pod, engine Engine, cgroupName string) (*Host, error)
 	if slices.ContainsFunc(pod.Apps, seesHost) {
 		h.Submounts = visibleSubmounts(mounts)
 	}
-	h.Profiles, err = readProfiles(pod)
+	h.Profiles, err = confinement.readProfiles(pod)
 	return h, errors.Join(append(faults, err, checkRlimits(pod), checkOOMScores(pod), checkEngine(pod, engine))...)
 }
 

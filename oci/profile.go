@@ -42,7 +42,7 @@ func loadProfile(text string, granted capabilitySet) (p profile, err error) {
 const maxProfileBytes = 1 << 20
 
 // readProfiles checks the manifest's profiles, and returns those that are files.
-func readProfiles(pod *manifest.Pod) (map[string]string, error) {
+func (c *Confinement) readProfiles(pod *manifest.Pod) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, app := range pod.Apps {
 		choice, granted := app.SecurityContext.SeccompProfile, grantedCapabilities(&app.SecurityContext, heldCapabilities())
@@ -51,7 +51,7 @@ func readProfiles(pod *manifest.Pod) (map[string]string, error) {
 				return nil, fmt.Errorf("app %q: seccomp profile: %w", app.Name, err)
 			}
 		}
-		name := choice.LocalhostProfile
+		name := c.profileFile(choice)
 		if name == "" || texts[name] != "" {
 			continue
 		}
@@ -65,6 +65,13 @@ func readProfiles(pod *manifest.Pod) (map[string]string, error) {
 		texts[name] = text
 	}
 	return texts, nil
+}
+
+func (c *Confinement) profileFile(choice *manifest.SeccompProfile) string {
+	if choice.Type == manifest.RuntimeDefault {
+		return c.SeccompProfile
+	}
+	return choice.LocalhostProfile
 }
 
 func readProfile(name string) (string, error) {
@@ -82,7 +89,7 @@ func readProfile(name string) (string, error) {
 
 // compileProfiles returns a way to get each app's profile. Apps that are alike
 // share one, and the work starts now, beside the rest of the pod's set-up.
-func compileProfiles(pod *manifest.Pod, texts map[string]string) []func() (profile, error) {
+func compileProfiles(pod *manifest.Pod, host *Host) []func() (profile, error) {
 	type key struct {
 		text    string
 		granted capabilitySet
@@ -96,7 +103,7 @@ func compileProfiles(pod *manifest.Pod, texts map[string]string) []func() (profi
 			loaders[i] = func() (profile, error) { return profile{}, nil }
 			continue
 		}
-		k := key{cmp.Or(choice.Profile, texts[choice.LocalhostProfile]), grantedCapabilities(&app.SecurityContext, held)}
+		k := key{cmp.Or(choice.Profile, host.Profiles[host.Confinement.profileFile(choice)]), grantedCapabilities(&app.SecurityContext, held)}
 		if shared[k] == nil {
 			shared[k] = inBackground(func() (profile, error) { return loadProfile(k.text, k.granted) })
 		}

@@ -41,6 +41,9 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		linux.ReadonlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
 	}
 	linux.MaskedPaths, linux.ReadonlyPaths = *cmp.Or(context.MaskedPaths, &linux.MaskedPaths), *cmp.Or(context.ReadonlyPaths, &linux.ReadonlyPaths)
+	if extra := &p.host.Confinement; !context.Privileged {
+		linux.MaskedPaths, linux.ReadonlyPaths = slices.Concat(linux.MaskedPaths, extra.MaskedPaths), slices.Concat(linux.ReadonlyPaths, extra.ReadonlyPaths)
+	}
 	if p.spec.Dialect == manifest.Appc {
 		// appc promises the node. There is no console behind it, so it is /dev/null.
 		linux.Devices = append(slices.Clip(linux.Devices), specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3})

@@ -33,6 +33,8 @@ type Options struct {
 	Detach, Remove bool
 	// Each of these names a file, or is empty. "-" is stdout.
 	Result, Events, TerminationLog string
+	Confinement                    oci.Confinement
+	Records                        RecordLimits
 	// Publish adds to the manifest's host ports.
 	Publish []manifest.Port
 	// Leases are locks on the pod's images, which PID 1 holds too.
@@ -68,7 +70,7 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 		return 0, err
 	}
 	awaitCaught := l.signals.catch()
-	if l.host, err = oci.Inspect(pod, opts.Engine, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())); err == nil {
+	if l.host, err = oci.Inspect(pod, opts.Engine, opts.Confinement, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())); err == nil {
 		// From here on, a signal that killed the launcher would leave things behind.
 		awaitCaught()
 		if l.dir, err = claimPodDir(opts.Root, pod.Name); errors.Is(err, errNameInUse) {
@@ -107,7 +109,7 @@ func (l *launch) clearUp(fault error) {
 	// A detached pod's PID 1 holds the lock from here on.
 	l.dir.release()
 	if keep {
-		pruneRecords(l.dir.root)
+		pruneRecords(l.dir.root, l.opts.Records)
 	}
 	if err != nil {
 		l.opts.Warn(fmt.Errorf("%w; `podinit gc` will try again", err))
@@ -143,7 +145,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 		}
 	}()
 	config := &stage1.Config{
-		Pod: l.pod, Host: l.host, Output: output, Forwards: forwards,
+		Pod: l.pod, Host: l.host, Output: output, LogBytes: l.opts.Records.logBytes(len(l.pod.Apps)), Forwards: forwards,
 		Detach: l.opts.Detach, Remove: l.opts.Remove, Locks: []int{int(l.dir.lock.Fd())},
 	}
 	for _, lease := range l.opts.Leases {

@@ -132,14 +132,21 @@ func Collect(root string) (removed []string, err error) {
 	return removed, err
 }
 
-// The most that the records of ended pods come to. The latest is always kept.
-const (
-	maxRecords     = 100
-	maxRecordBytes = 256 << 20
-)
+// RecordLimits bound what pods store. Zero is the default.
+type RecordLimits struct {
+	AppLogBytes, PodLogBytes int64
+	// These are for all ended pods together. The latest is always kept.
+	EndedPods, EndedBytes int64
+}
 
-// pruneRecords removes the oldest past those limits.
-func pruneRecords(root string) {
+// logBytes is each app's share, but always room for a few of the longest lines.
+func (r RecordLimits) logBytes(apps int) int {
+	return int(max(min(cmp.Or(r.AppLogBytes, 10<<20), cmp.Or(r.PodLogBytes, 100<<20)/int64(apps)), 64<<10))
+}
+
+// pruneRecords removes the oldest past the limits.
+func pruneRecords(root string, limits RecordLimits) {
+	maxRecords, maxRecordBytes := int(cmp.Or(limits.EndedPods, 100)), cmp.Or(limits.EndedBytes, 256<<20)
 	pods, _ := directories(root)
 	type record struct {
 		pod           *Pod

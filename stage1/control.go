@@ -128,7 +128,7 @@ func (c *control) answer(e *minihttp.Exchange) {
 	case route == "POST /v1/exec":
 		c.answerExec(e, target)
 	case slices.Contains([]string{"POST /v1/start", "POST /v1/stop", "POST /v1/restart", "POST /v1/signal"}, route):
-		c.answerRequest(e, policy.Request{Verb: policy.Verb(strings.TrimPrefix(e.URL.Path, "/v1/")), Target: target})
+		c.answerRequest(e, policy.Request{Verb: policy.Verb(strings.TrimPrefix(e.URL.Path, "/v1/")), Target: target, By: "uid " + strconv.Itoa(os.Geteuid())})
 	default:
 		e.Text(http.StatusNotFound, "no such route\n")
 	}

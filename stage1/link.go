@@ -27,7 +27,9 @@ type Config struct {
 	Output Output
 	// Detach has the pod outlive its launcher. Remove keeps no record of it.
 	Detach, Remove bool
-	Forwards       []Forward
+	// LogBytes is the most that is stored of each app's output.
+	LogBytes int
+	Forwards []Forward
 	// Locks are descriptors that PID 1 keeps open while it lives.
 	Locks []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.

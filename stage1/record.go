@@ -8,16 +8,8 @@ import (
 	"podinit/internal/api"
 )
 
-// The most that a pod's record holds. Each figure is for both halves of a rotated file.
-const (
-	eventBytes  = 2 << 20
-	appLogBytes = 10 << 20
-	podLogBytes = 100 << 20
-	// minLogBytes wins over podLogBytes, in a pod of over 1,600 apps.
-	minLogBytes = 64 << 10
-)
-
-func logFileBytes(apps int) int { return max(min(appLogBytes, podLogBytes/apps), minLogBytes) / 2 }
+// eventBytes is the most that both halves of the events file hold.
+const eventBytes = 2 << 20
 
 // WriteRecord stores how a pod ended, in its directory. The status comes last,
 // as it is what says that the record is whole.

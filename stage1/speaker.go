@@ -17,11 +17,12 @@ import (
 
 // A speaker writes all that PID 1 says. Only flush blocks.
 type speaker struct {
-	pod     *manifest.Pod
-	style   logs.Style
-	voice   logs.Voice
-	apps    []*logs.Output
-	trimmer trimmer
+	pod      *manifest.Pod
+	style    logs.Style
+	voice    logs.Voice
+	apps     []*logs.Output
+	trimmer  trimmer
+	logBytes int
 
 	// stored are the files of the record, which no reader can stall.
 	sinks, stored  logs.Sinks
@@ -33,7 +34,7 @@ type speaker struct {
 
 func newSpeaker(config *Config) *speaker {
 	o := &config.Output
-	s := &speaker{pod: config.Pod, style: logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour}}
+	s := &speaker{pod: config.Pod, logBytes: config.LogBytes, style: logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour}}
 	s.trimmer = newTrimmer()
 	s.sinks.AfterWrite, s.stored.AfterWrite = s.trimmer.soon, s.trimmer.soon
 	s.history = s.stored.Rotating(oci.PodDir+"/"+api.EventsFile, eventBytes/2)
@@ -59,7 +60,7 @@ func newSpeaker(config *Config) *speaker {
 
 func (s *speaker) addApp(index int, name string) (*logs.Output, error) {
 	output, err := logs.NewOutput(s.style, index, name, s.stdout, s.stderr,
-		s.stored.Rotating(oci.PodDir+"/"+api.LogFile(name), logFileBytes(len(s.pod.Apps))))
+		s.stored.Rotating(oci.PodDir+"/"+api.LogFile(name), s.logBytes/2))
 	if err != nil {
 		return nil, fmt.Errorf("app %q: %w", name, err)
 	}

@@ -17,7 +17,9 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"podinit/manifest"
+	"podinit/oci"
 	"podinit/oci/image"
+	"podinit/stage0"
 )
 
 const (
@@ -29,7 +31,10 @@ const (
 
 // operatorConfig is what the operator's file says.
 type operatorConfig struct {
-	images image.Options
+	images      image.Options
+	forbidden   forbidden
+	confinement oci.Confinement
+	records     stage0.RecordLimits
 }
 
 func configFlag() cli.Flag {
@@ -61,14 +66,28 @@ func parseConfig(name string, text []byte) (config operatorConfig, err error) {
 	r := &configReader{file: name}
 	if root := r.document(text); root != nil {
 		r.fields(setting{node: root}, map[string]func(setting){
-			"images":     func(s setting) { r.imageLimits(s, &config.images) },
-			"registries": func(s setting) { config.images.Registries = r.registries(s) },
+			"allow":          func(s setting) { config.forbidden = r.forbidden(s) },
+			"seccompProfile": func(s setting) { config.confinement.SeccompProfile = r.filePath(s) },
+			"maskedPaths":    func(s setting) { config.confinement.MaskedPaths = r.pathsInApp(s) },
+			"readonlyPaths":  func(s setting) { config.confinement.ReadonlyPaths = r.pathsInApp(s) },
+			"records":        func(s setting) { config.records = r.recordLimits(s) },
+			"images":         func(s setting) { r.imageLimits(s, &config.images) },
+			"registries":     func(s setting) { config.images.Registries = r.registries(s) },
 		})
 	}
 	if len(r.problems) > 0 {
 		return operatorConfig{}, r.problems
 	}
 	return config, nil
+}
+
+func (r *configReader) recordLimits(s setting) (limits stage0.RecordLimits) {
+	amount := func(into *int64) func(setting) { return func(s setting) { *into = r.quantity(s) } }
+	r.fields(s, map[string]func(setting){
+		"maxAppLogBytes": amount(&limits.AppLogBytes), "maxPodLogBytes": amount(&limits.PodLogBytes),
+		"maxEndedPods": amount(&limits.EndedPods), "maxEndedBytes": amount(&limits.EndedBytes),
+	})
+	return limits
 }
 
 // A setting is a value of the file, with the keys that lead to it.

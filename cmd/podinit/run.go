@@ -107,7 +107,19 @@ func runPod(c *cli.Context) (code int, err error) {
 			opts.LogFormat = "raw"
 		}
 	}
+	config, err := loadConfig(c)
+	if err != nil {
+		return 0, err
+	}
+	opts.Confinement, opts.Records = config.confinement, config.records
+	// Once before any pull, and again with what the images have added.
+	if err := config.forbidden.check(pod); err != nil {
+		return 0, err
+	}
 	if opts.Leases, err = resolveImages(c, opts.Root, pod); err != nil {
+		return 0, err
+	}
+	if err := config.forbidden.check(pod); err != nil {
 		return 0, err
 	}
 	if code, err = launcher.Run(pod, opts); err == nil && opts.Detach {

@@ -65,7 +65,7 @@ apps:
       - {name: PORT, value: "6379", secret: false}
     workingDir: /data
     ports:
-      - {name: redis, containerPort: 6379, protocol: TCP, count: 2, socketActivated: true}
+      - {name: redis, containerPort: 6379, hostPort: 6379, hostIP: 0.0.0.0, protocol: TCP, count: 2, socketActivated: true}
     volumeMounts:
       - {name: data, mountPath: /data, subPath: redis}
       - {name: cache, mountPath: /cache, readOnly: true}

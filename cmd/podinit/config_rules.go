@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"podinit/manifest"
+)
+
+// forbidden is what the operator's `allow` turns off.
+type forbidden struct {
+	privileged, unconfined, addedCapabilities, hostNamespaces, hostPaths bool
+}
+
+func (r *configReader) forbidden(s setting) (f forbidden) {
+	deny := func(flag *bool) func(setting) { return func(s setting) { *flag = !r.boolean(s) } }
+	r.fields(s, map[string]func(setting){
+		"privileged": deny(&f.privileged), "unconfined": deny(&f.unconfined), "addedCapabilities": deny(&f.addedCapabilities),
+		"hostNamespaces": deny(&f.hostNamespaces), "hostPaths": deny(&f.hostPaths),
+	})
+	return f
+}
+
+func (r *configReader) pathsInApp(s setting) (paths []string) {
+	r.items(s, func(item setting) {
+		if paths = append(paths, path.Clean(item.node.Value)); !path.IsAbs(item.node.Value) || paths[len(paths)-1] == "/" {
+			r.fail(item, "must be an absolute path below /")
+		}
+	})
+	return paths
+}
+
+// check looks at the model that every format compiles to, so none has a way round it.
+func (f forbidden) check(pod *manifest.Pod) (faults error) {
+	refuse := func(when bool, key, owner, what string) {
+		if when {
+			faults = errors.Join(faults, fmt.Errorf("%s%s is forbidden by the operator's allow.%s", owner, what, key))
+		}
+	}
+	refuse(f.hostNamespaces && pod.HostNetwork, "hostNamespaces", "", "the host's network")
+	refuse(f.hostNamespaces && pod.HostIPC, "hostNamespaces", "", "hostIPC")
+	refuse(f.hostPaths && pod.HostIPC, "hostPaths", "", "hostIPC, which shares the host's /dev/shm,")
+	for _, volume := range pod.Volumes {
+		refuse(f.hostPaths && volume.HostPath != nil, "hostPaths", fmt.Sprintf("volume %q: ", volume.Name), "hostPath")
+	}
+	for _, app := range pod.Apps {
+		owner, context := fmt.Sprintf("app %q: ", app.Name), &app.SecurityContext
+		if context.Privileged {
+			refuse(f != forbidden{}, "*", owner, "privileged, which leads to everything else,")
+			continue
+		}
+		refuse(f.hostPaths && app.Image == "", "hostPaths", owner, "a root that is not an image")
+		refuse(f.unconfined && context.SeccompProfile.Type != manifest.RuntimeDefault, "unconfined", owner, "a seccompProfile other than RuntimeDefault")
+		refuse(f.unconfined && (context.MaskedPaths != nil || context.ReadonlyPaths != nil), "unconfined", owner, "setting maskedPaths or readonlyPaths")
+		for _, capability := range context.Capabilities.Add {
+			refuse(f.addedCapabilities && !slices.Contains(manifest.DefaultCapabilities(), capability), "addedCapabilities", owner, "the capability "+string(capability))
+		}
+	}
+	return faults
+}
