@@ -150,13 +150,16 @@ func askForConsole(process *libcontainer.Process, t *Terminal) (collect func(), 
 	return func() {
 		defer func() { _ = ours.Close() }()
 		_ = theirs.Close()
-		master, err := utils.RecvFile(ours)
+		control := make([]byte, unix.CmsgSpace(4))
+		_, length, _, _, err := unix.Recvmsg(int(ours.Fd()), make([]byte, unix.PathMax), control, unix.MSG_CMSG_CLOEXEC)
 		if err != nil {
 			return
 		}
-		defer func() { _ = master.Close() }()
-		if fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-			t.adopt(fd)
+		messages, _ := unix.ParseSocketControlMessage(control[:length])
+		for _, message := range messages {
+			if fds, _ := unix.ParseUnixRights(&message); len(fds) == 1 {
+				t.adopt(fds[0])
+			}
 		}
 	}, nil
 }

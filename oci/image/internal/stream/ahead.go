@@ -55,8 +55,10 @@ func (a *aheadReader) fill(open func() (io.ReadCloser, error)) {
 		}
 		// io.ReadFull could not tell a short last chunk from a cut stream.
 		size := 0
-		for n := 0; size < chunkSize && err == nil; size += n {
+		for size < chunkSize && err == nil {
+			var n int
 			n, err = source.Read(buffer[size:chunkSize])
+			size += n
 		}
 		a.full <- chunk{buffer[:size], err}
 	}
