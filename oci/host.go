@@ -56,14 +56,14 @@ type Host struct {
 
 // Inspect checks that this process can give the pod all that it asks for, and
 // names its cgroup, which it does not yet make.
-func Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, cgroupName string) (*Host, error) {
+func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, cgroupName string) (*Host, error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
 	}
 	if err := checkPrivilege(pod); err != nil {
 		return nil, err
 	}
-	mounts, err := mountinfo.GetMounts(nil)
+	mounts, err := k.mounts()
 	if err != nil {
 		return nil, fmt.Errorf("read the mount table: %w", err)
 	}

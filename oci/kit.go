@@ -4,13 +4,15 @@ import (
 	"os"
 	"sync"
 
+	"github.com/moby/sys/mountinfo"
 	"github.com/opencontainers/runc/libcontainer/exeseal"
 )
 
 // A Kit is the parts of a pod that can be made before its manifest is read.
-// Each takes the kernel most of a millisecond, and is no more than a descriptor.
+// Each is slow for the kernel, and leaves no trace once it is released.
 type Kit struct {
 	sealedBinary, network func() (*os.File, error)
+	mounts                func() ([]*mountinfo.Info, error)
 }
 
 // NewKit starts to make them, in the background.
@@ -20,8 +22,10 @@ func NewKit() *Kit {
 		// The directory is only a second layer for an overlay.
 		sealedBinary: sync.OnceValues(func() (*os.File, error) { return exeseal.CloneSelfExe("/dev") }),
 		network:      sync.OnceValues(newNetwork),
+		mounts:       sync.OnceValues(func() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) }),
 	}
 	go func() {
+		_, _ = k.mounts()
 		_, _ = k.sealedBinary()
 		_, _ = k.network()
 	}()

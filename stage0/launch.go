@@ -70,7 +70,7 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 		return 0, err
 	}
 	awaitCaught := l.signals.catch()
-	if l.host, err = oci.Inspect(pod, opts.Engine, opts.Confinement, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())); err == nil {
+	if l.host, err = l.kit.Inspect(pod, opts.Engine, opts.Confinement, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())); err == nil {
 		// From here on, a signal that killed the launcher would leave things behind.
 		awaitCaught()
 		if l.dir, err = claimPodDir(opts.Root, pod.Name); errors.Is(err, errNameInUse) {

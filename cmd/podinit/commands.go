@@ -2,7 +2,11 @@ package main
 
 import "github.com/urfave/cli/v2"
 
-func commands() []*cli.Command {
+// commandsFor spares the start of a pod from setting up all the other commands.
+func commandsFor(args []string) []*cli.Command {
+	if len(args) > 1 && args[1] == "run" {
+		return []*cli.Command{runCommand()}
+	}
 	return []*cli.Command{
 		runCommand(),
 		validateCommand(),

@@ -36,7 +36,7 @@ type exitCode int
 func (c exitCode) Error() string { return "exit " + strconv.Itoa(int(c)) }
 
 func runCommandLine(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	app := newApp()
+	app := newApp(commandsFor(args))
 	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
 	err := app.Run(flagsFirst(app, args))
 	var code exitCode
@@ -54,7 +54,7 @@ func runCommandLine(args []string, stdin io.Reader, stdout, stderr io.Writer) in
 	return policy.CodeInternal
 }
 
-func newApp() *cli.App {
+func newApp(commands []*cli.Command) *cli.App {
 	app := &cli.App{
 		Name:  "podinit",
 		Usage: "run a pod without a cluster, supervise its apps, and say why they died",
@@ -64,7 +64,7 @@ func newApp() *cli.App {
   podinit status                see its apps; also logs, why, exec, stop
   podinit validate pod.yaml     list every error, start nothing
   podinit run --help            the flags of one command`,
-		Commands:                  commands(),
+		Commands:                  commands,
 		Flags:                     []cli.Flag{rootFlag()},
 		Version:                   currentVersion().Version,
 		DisableSliceFlagSeparator: true,
