@@ -210,3 +210,11 @@ func TestBundlesThatRuntimesWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestAppcSourceMustExistOnlyToRun(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 125, `{"acKind": "PodManifest", "acVersion": "0.8.11", "volumes": [{"name": "v", "kind": "host", "source": "/no/such"}],
+		"apps": [{"name": "a", "image": {"name": "example.com/app"}}]}`)
+	p.Contains(p.Stderr(), `volumes[0].source: "/no/such" does not exist`)
+	p.Contains(p.Do(0, "validate", "pod.yaml"), "warning: pod.yaml:1:", "so the pod cannot run here")
+}

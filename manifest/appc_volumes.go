@@ -1,6 +1,9 @@
 package manifest
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -40,6 +43,12 @@ func (r *appcReader) addVolume(at place) *node {
 }
 
 func (r *appcReader) checkSource(source place) {
+	// In appc that is a fault of the machine, like a missing image, not of the manifest.
+	if _, err := os.Stat(source.text()); r.opts.validating && errors.Is(err, fs.ErrNotExist) {
+		r.warnf(source, "%q does not exist on this machine, so the pod cannot run here", source.text())
+		r.silence(source.path)
+		return
+	}
 	before := len(r.errors)
 	(&validator{findings: r.findings}).checkFile(source, source.text(), "", "")
 	if actual, err := filepath.EvalSymlinks(source.text()); err == nil && actual != filepath.Clean(source.text()) {

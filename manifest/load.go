@@ -15,6 +15,8 @@ type Options struct {
 	File, Dir string
 	// SkipFiles leaves out the checks that paths exist.
 	SkipFiles bool
+	// validating is set when no pod will be run from the result.
+	validating bool
 	// Workload chooses among Kubernetes objects, as KIND/NAME or NAME.
 	Workload string
 	// Lenient makes a warning of an unknown or unsupported field in a format
@@ -82,6 +84,7 @@ type Report struct{ Errors, Warnings Problems }
 // Validate checks the pod of each source that holds one, and returns a report
 // for each source. A Kubernetes pod may use the objects of all of them.
 func Validate(sources []Source, opts Options) []Report {
+	opts.validating = true
 	inputs := parseAll(sources, opts)
 	offers := func(in *input) bool { return len(workloads([]*input{in}, opts.Workload)) > 0 }
 	someOffers := slices.ContainsFunc(inputs, offers)
