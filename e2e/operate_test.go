@@ -70,6 +70,17 @@ func TestDetachedPodFromStartToRemoval(t *testing.T) {
 	p.Equal(fmt.Sprint(p.Remains(), p.Do(0, "ps")), "[]POD  READY  STATUS  RESTARTS  AGE\n")
 }
 
+func TestStopClearsUpBehindAnExitingPid1(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sleep, "999"]}]`).Detach()
+	for range 100 {
+		p.Do(0, "stop")
+		p.Do(0, "run", "-d", "--rm", "--name", p.Name, "pod.yaml")
+	}
+	p.Do(0, "stop")
+	p.Equal(fmt.Sprint(p.Remains()), "[]")
+}
+
 func TestDetachReportsASetUpFailure(t *testing.T) {
 	t.Parallel()
 	p := podtest.New(t, "securityContext: {sysctls: [{name: net.ipv4.nosuch, value: 1}]}\n"+shop, "-d").Keep()

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"github.com/opencontainers/runc/libcontainer/seccomp"
@@ -170,10 +171,21 @@ func (c Cgroup) Remove() error {
 		return errors.New("the stored cgroup is not one of podinit's")
 	}
 	err := c.Dirs.Remove()
-	if errors.Is(err, unix.EBUSY) && !c.Dirs.Inhabited() {
-		// A process that has been reaped can linger in its cgroup for a moment.
-		c.Dirs.AwaitEmpty()
-		err = c.Dirs.Remove()
+	if !errors.Is(err, unix.EBUSY) {
+		return err
 	}
-	return err
+	// PID 1 lets go of the pod's lock before it, and with it every app, has finished exiting.
+	empty := make(chan struct{})
+	go func() {
+		c.Dirs.AwaitEmpty()
+		close(empty)
+	}()
+	select {
+	case <-empty:
+	case <-time.After(exitPatience):
+	}
+	return c.Dirs.Remove()
 }
+
+// exitPatience bounds that wait, since a frozen process never finishes.
+const exitPatience = 10 * time.Second

@@ -94,6 +94,8 @@ type launch struct {
 	dir   *podDir
 	// begun is set once PID 1 has set the pod up.
 	begun bool
+	// stuck is set if a process that cannot be killed keeps PID 1 from exiting.
+	stuck bool
 }
 
 func (l *launch) clearUp(fault error) {
@@ -103,7 +105,9 @@ func (l *launch) clearUp(fault error) {
 		status, why := stage1.Failure(l.pod.Name, "InternalError", fault, l.began)
 		err = stage1.WriteRecord(l.dir.path, status, why)
 	}
-	if !l.begun || !l.opts.Detach {
+	if l.stuck {
+		err = errors.New("the pod's cgroup still holds a process")
+	} else if !l.begun || !l.opts.Detach {
 		err = errors.Join(err, l.dir.clear(keep))
 	}
 	// A detached pod's PID 1 holds the lock from here on.
@@ -171,6 +175,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	} else if l.begun {
 		news = nextNews(link)
 	}
+	l.stuck = news == stage1.Stuck
 	return awaitInit(pid, news, link)
 }
 

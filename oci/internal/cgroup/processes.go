@@ -171,6 +171,3 @@ func (g Group) AwaitEmpty() {
 	for g.eachProcess(awaitAll) {
 	}
 }
-
-// Inhabited reports whether g lists a live process.
-func (g Group) Inhabited() bool { return len(g.tracker().pids()) > 0 }
