@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -106,16 +107,20 @@ func TestDeadline(t *testing.T) {
 
 func TestSignalsGoToMainApps(t *testing.T) {
 	t.Parallel()
+	// Under nohup podinit would inherit an ignored HUP, and rightly leave it so.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	p := podtest.Start(t, `
 x-script: &script [sh, -c, 'for s in HUP USR1 USR2 QUIT WINCH; do trap "touch /v/$ME-$s" $s; done; trap "exit 0" TERM; touch /v/$ME; IDLE']
 apps:
 - {<<: *app, name: side, role: sidecar, env: {ME: side}, command: *script}
 - {<<: *app, name: main, env: {ME: main}, command: *script}`)
 	p.AwaitFile("v/side", "v/main")
-	for name, signal := range map[string]syscall.Signal{
+	for name, number := range map[string]syscall.Signal{
 		"HUP": syscall.SIGHUP, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2, "QUIT": syscall.SIGQUIT, "WINCH": syscall.SIGWINCH,
 	} {
-		p.Signal(signal)
+		p.Signal(number)
 		p.AwaitFile("v/main-" + name)
 	}
 	p.Stop(0).Equal(fmt.Sprint(p.Exists("v/side-HUP")), "false")
