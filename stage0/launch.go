@@ -59,8 +59,9 @@ func (l *Launcher) Close() {
 	l.signals.release()
 }
 
-// Run runs a pod to its end and returns its exit code. An error means that the
-// pod could not be set up, or lost its PID 1; otherwise it has said why it ended.
+// Run runs a pod to its end and returns its exit code, or with Detach returns 0
+// once it is set up. An error means that the pod could not be set up, or lost
+// its PID 1; otherwise it has said why it ended.
 func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	l := &launch{Launcher: launcher, pod: pod, opts: opts, began: time.Now()}
 	// Opening a FIFO can block, so Ctrl-C must still kill.

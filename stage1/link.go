@@ -17,7 +17,8 @@ import (
 
 // LinkVariable names, in PID 1's environment, the descriptor of a socket to its
 // launcher. The launcher sends an encoded Config, then one byte for
-// each signal that it gets; the socket's end asks the pod to stop. PID 1 sends News.
+// each signal that it gets; the socket's end asks the pod to stop, unless it is
+// detached. PID 1 sends News.
 const LinkVariable = "_PODINIT_LINK"
 
 // Config is all that PID 1 is told.
