@@ -63,6 +63,20 @@ func TestACreatedContainerHeedsTerm(t *testing.T) {
 	})
 }
 
+func TestAContainerOutlivesItsFirstThread(t *testing.T) {
+	bothEngines(t, func(b *box, _ string) {
+		b.Process.Args = []string{"payload", "outlive-first-thread"}
+		pid := b.start()
+		b.await("the first thread to end", func() bool { return !isAlive(pid) })
+		b.is("running")
+		b.refuses("which is running", "delete", b.id)
+		b.do("kill", b.id, "KILL")
+		b.awaitEnd()
+		b.do("delete", b.id)
+		b.leftNothing()
+	})
+}
+
 func TestRun(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		b.Process.User.UID = 1000

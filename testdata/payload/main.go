@@ -23,10 +23,13 @@ func main() {
 	commands := map[string]func(args []string){
 		"eat": eat, "signal-init": signalInit, "syscalls": syscalls, "swap": swap,
 		"snoop": snoop, "trace-init": traceInit, "health": serveHealth, "accept": accept,
-		"echo": echo, "ask-udp": askUDP, "serve": serve,
+		"echo": echo, "ask-udp": askUDP, "serve": serve, "outlive-first-thread": outliveFirstThread,
 	}
 	commands[os.Args[1]](os.Args[2:])
 }
+
+// Only from here can main be kept on the first thread.
+func init() { runtime.LockOSThread() }
 
 func check(err error) {
 	if err != nil {
@@ -43,6 +46,12 @@ func eat(args []string) {
 		memory[i] = 1
 	}
 	runtime.KeepAlive(memory)
+}
+
+// outliveFirstThread leaves a live process that looks like a zombie.
+func outliveFirstThread([]string) {
+	go time.Sleep(time.Hour)
+	_, _, _ = unix.Syscall(unix.SYS_EXIT, 0, 0, 0)
 }
 
 // signalInit sends PID 1 every signal but the two that ask for a stop, by kill

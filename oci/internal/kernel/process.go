@@ -17,10 +17,12 @@ func StartTime(pid int) (ticks uint64, ended bool, err error) {
 	}
 	// The name, in brackets, may hold anything.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	const state, startTime = 0, 19
+	const state, threads, startTime = 0, 17, 19
 	if len(fields) <= startTime {
 		return 0, true, fmt.Errorf("%s has too few fields", name)
 	}
 	ticks, err = strconv.ParseUint(string(fields[startTime]), 10, 64)
-	return ticks, fields[state][0] == 'Z' || fields[state][0] == 'X', err
+	// A process whose first thread has ended looks like a zombie too.
+	count, _ := strconv.Atoi(string(fields[threads]))
+	return ticks, (fields[state][0] == 'Z' || fields[state][0] == 'X') && count <= 1, err
 }
