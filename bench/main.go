@@ -14,9 +14,18 @@ import (
 type contest struct {
 	name     string
 	entrants []entrant
-	// rounds divides the number of rounds, for slow work.
+	// rounds divides the number of rounds, for slow work. It may also be a kind of contest.
 	rounds int
 }
+
+const (
+	// ownSamples: each entrant is asked once, for a figure that it has sampled itself.
+	ownSamples = -iota - 1
+	// longRuns: a sample is many seconds of work, which needs no warming up.
+	longRuns
+)
+
+const fewestRounds = 3
 
 type entrant struct {
 	name string
@@ -44,7 +53,7 @@ func main() {
 			c.entrants = c.entrants[:1]
 		}
 		if wanted.MatchString(c.name) {
-			report.Figures = append(report.Figures, c.hold(max(*rounds/c.rounds, 3))...)
+			report.Figures = append(report.Figures, c.hold(*rounds)...)
 			lab.removeDetached()
 		}
 	}
@@ -109,11 +118,24 @@ const quietGap = 100 * time.Millisecond
 // A peer sits out rounds to keep within peerBudget, but gives at least fewestSamples.
 const peerBudget, fewestSamples = 15 * time.Second, 5
 
+// schedule gives the first and last round. Round 0 only warms the caches.
+func (c contest) schedule(wanted int) (first, last int) {
+	switch c.rounds {
+	case ownSamples:
+		return 1, 1
+	case longRuns:
+		return 1, fewestRounds
+	default:
+		return 0, max(wanted/c.rounds, fewestRounds)
+	}
+}
+
 // hold takes turns, so that a change in the machine's load hits all alike.
-func (c contest) hold(rounds int) (figures []figure) {
+func (c contest) hold(wanted int) (figures []figure) {
+	first, rounds := c.schedule(wanted)
 	began := time.Now()
 	samples, spent := make([][]time.Duration, len(c.entrants)), make([]time.Duration, len(c.entrants))
-	for round := range rounds + 1 {
+	for round := first; round <= rounds; round++ {
 		for i, e := range c.entrants {
 			share := float64(round) / float64(rounds)
 			if i > 0 && spent[i].Seconds() > share*peerBudget.Seconds() && float64(len(samples[i])) >= share*fewestSamples {
@@ -121,7 +143,6 @@ func (c contest) hold(rounds int) (figures []figure) {
 			}
 			time.Sleep(quietGap)
 			turn := time.Now()
-			// The first round only warms the caches.
 			if took := e.once(); round > 0 {
 				samples[i], spent[i] = append(samples[i], took), spent[i]+time.Since(turn)
 			}

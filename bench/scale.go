@@ -16,9 +16,6 @@ import (
 // linearSlack is how much dearer a unit of work may get when there is ten times as much.
 const linearSlack = 2
 
-// onceOnly is for a contest whose entrants take their own samples.
-const onceOnly = 1 << 30
-
 func scaleContests(l *lab) []contest {
 	build := sync.OnceFunc(func() {
 		run(exec.Command("gcc", "-O2", "-static", "-o", l.path("out/chatter"), "testdata/chatter.c"))
@@ -45,8 +42,8 @@ func scaleContests(l *lab) []contest {
 	sizes := sync.OnceValue(l.growApps)
 	rates := sync.OnceValue(func() []time.Duration { build(); return l.growLogRate() })
 	return []contest{
-		{"scale: start", growing(sizes, "10 apps", "100 apps", "1,000 apps"), onceOnly},
-		{"scale: PID 1's CPU in a second of logs", growing(rates, "1,000 lines", "10,000 lines", "100,000 lines"), onceOnly},
+		{"scale: start", growing(sizes, "10 apps", "100 apps", "1,000 apps"), ownSamples},
+		{"scale: PID 1's CPU in a second of logs", growing(rates, "1,000 lines", "10,000 lines", "100,000 lines"), ownSamples},
 		{"scale: 20 MB of logs, a line a write", flood(200_000, 1), 10},
 		{"scale: 100 MB of logs, 64 kB a write", flood(1_024_000, 640), 10},
 	}

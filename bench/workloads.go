@@ -15,19 +15,21 @@ const jobPods = 1000
 // jobParallelism keeps every core busy, under each entrant.
 func jobParallelism() int { return 2 * runtime.NumCPU() }
 
-// workloadContests runs each entrant only once, as a run is itself a thousand samples.
 func workloadContests(l *lab) []contest {
-	once := func(name string, run func() time.Duration, target float64) entrant {
-		return entrant{name, sync.OnceValue(func() time.Duration {
+	metered := func(name string, run func() time.Duration, target float64) entrant {
+		var spent []time.Duration
+		remark := l.remark()
+		return entrant{name, func() time.Duration {
 			before := childrensCPU()
 			took := run()
-			l.remarks = append(l.remarks, fmt.Sprintf("Job, %s: %.1f ms of CPU for each pod", name, milliseconds(childrensCPU()-before)/jobPods))
+			spent = append(spent, childrensCPU()-before)
+			remark(fmt.Sprintf("Job, %s: %.1f ms of CPU for each pod", name, milliseconds(median(spent))/jobPods))
 			return took
-		}), target}
+		}, target}
 	}
-	return []contest{{fmt.Sprintf("Job of %d pods, one run", jobPods), []entrant{
-		once("podinit", l.indexedJob, 0), once("crun", l.runtime("crun", true).runMany, 3), once("crun, no seccomp", l.runtime("crun", false).runMany, 0),
-	}, onceOnly}}
+	return []contest{{fmt.Sprintf("Job of %d pods", jobPods), []entrant{
+		metered("podinit", l.indexedJob, 0), metered("crun", l.runtime("crun", true).runMany, 3), metered("crun, no seccomp", l.runtime("crun", false).runMany, 0),
+	}, longRuns}}
 }
 
 func childrensCPU() time.Duration {
