@@ -168,6 +168,13 @@ func TestKnativeNeitherFreezesNorStopsAnInstanceWithARequest(t *testing.T) {
 	s.Ends(0)
 }
 
+func TestKnativeStopsWithinAGivenGracePeriod(t *testing.T) {
+	s := startKnative(t, "", "timeoutSeconds: 600, containers: [{SERVE}]")
+	s.hold().instance()
+	s.Do(0, "stop", "-t", "200ms", s.Name)
+	s.Ends(0).Equal(fmt.Sprint(s.servers()), "[]")
+}
+
 func TestKnativeLetsAStartingInstanceSetItsHandler(t *testing.T) {
 	t.Parallel()
 	s := newKnative(t, "", "timeoutSeconds: 20, containers: [{image: fs, command: [sh, -c, 'echo booting; sleep 0.3; exec payload serve']}]")

@@ -77,12 +77,9 @@ func request(c *cli.Context, verb, argument string, words []string) error {
 	}
 	for _, t := range targets {
 		var err error
-		switch {
-		case t.workload == nil:
+		if t.workload == nil {
 			_, err = t.pod.Request(verb, t.member, argument)
-		case c.IsSet("grace"):
-			err = errors.New("--grace: a workload's pods stop as its manifest says; leave it out, or name a pod")
-		default:
+		} else {
 			err = requestOfWorkload(c, t, verb, argument)
 		}
 		if err != nil {

@@ -126,9 +126,20 @@ func workloadWait(c *cli.Context, t target, asJSON bool) error {
 }
 
 // requestOfWorkload stops it, or signals each of its pods.
+func stopWorkload(c *cli.Context, w *controller.Workload) error {
+	if !c.IsSet("grace") {
+		return attending(c, w, w.Stop)
+	}
+	grace, err := parseDuration(c.String("grace"))
+	if err != nil {
+		return err
+	}
+	return attending(c, w, func() error { return w.StopWithin(grace.Duration()) })
+}
+
 func requestOfWorkload(c *cli.Context, t target, verb, signal string) error {
 	if verb == "stop" && t.member == "" {
-		return attending(c, t.workload, t.workload.Stop)
+		return stopWorkload(c, t.workload)
 	} else if verb != "signal" {
 		return t.notAPod()
 	}

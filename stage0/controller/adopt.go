@@ -36,7 +36,7 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	// A revision that the operator has since forbidden fails as each pod starts.
 	_ = c.admit(c.templates[c.current().Hash], c.desired.Settings)
 	if c.desired.Settings.Attached && c.cause == nil {
-		c.cause = &stopCause{int(unix.SIGTERM), "its launcher died"}
+		c.cause = &stopCause{Signal: int(unix.SIGTERM), Text: "its launcher died"}
 	}
 	// Neither a port that is taken nor a file that is gone may keep a workload from stopping.
 	if err := c.begin(w.progress.Kind, os.O_APPEND); err != nil && (c.kind == nil || !c.stopping()) {

@@ -266,8 +266,13 @@ func (w *Workload) Undo(revision int) (outcome string, err error) {
 }
 
 // Stop returns once the workload has ended, and its name is free.
-func (w *Workload) Stop() error {
-	_, err := w.change(request{Verb: "stop"})
+func (w *Workload) Stop() error { return w.stop(nil) }
+
+// StopWithin is Stop with one grace period for the draining and the stop of all pods.
+func (w *Workload) StopWithin(grace time.Duration) error { return w.stop(&grace) }
+
+func (w *Workload) stop(grace *time.Duration) error {
+	_, err := w.change(request{Verb: "stop", Grace: grace})
 	if err == nil {
 		_, err = w.Watch(time.Time{}, func(*Report) bool { return false })
 	}

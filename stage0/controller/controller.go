@@ -287,6 +287,34 @@ func (c *controller) stopAll(cause stopCause) {
 	}
 }
 
+// stopOnRequest can shorten a stop that is under way, but not lengthen it.
+func (c *controller) stopOnRequest(grace *time.Duration) {
+	cause := stopCause{Signal: int(unix.SIGTERM), Text: "asked by `podinit stop`"}
+	if grace != nil {
+		cause.KillAt = time.Now().Add(*grace)
+	}
+	if before := c.killAt(); grace != nil && (before.IsZero() || cause.KillAt.Before(before)) {
+		for _, p := range c.live {
+			if p.Dismissed && p.Begun {
+				// It may still be draining, so it must not be told any sooner.
+				time.AfterFunc(*grace, func() { pods.Dismiss(p.handle(), cause.KillAt) })
+			}
+		}
+		if c.stopping() {
+			c.cause.KillAt = cause.KillAt
+		}
+	}
+	c.stopAll(cause)
+}
+
+// killAt is zero unless a stop was given a grace period.
+func (c *controller) killAt() time.Time {
+	if !c.stopping() {
+		return time.Time{}
+	}
+	return c.cause.KillAt
+}
+
 func (c *controller) signalled(received os.Signal) {
 	number, _ := received.(unix.Signal)
 	if number != unix.SIGTERM && number != unix.SIGINT {
@@ -295,7 +323,7 @@ func (c *controller) signalled(received os.Signal) {
 		}
 		return
 	}
-	c.stopAll(stopCause{int(number), "asked by " + string(manifest.SignalOf(int(number)))})
+	c.stopAll(stopCause{Signal: int(number), Text: "asked by " + string(manifest.SignalOf(int(number)))})
 	if number != unix.SIGINT {
 		return
 	}

@@ -81,6 +81,9 @@ func (c *controller) observed() []workload.Pod {
 }
 
 func (c *controller) grace(p *pod) time.Duration {
+	if at := c.killAt(); !at.IsZero() {
+		return max(time.Until(at), 0)
+	}
 	return c.sample(p.Revision).TerminationGracePeriodSeconds.Duration()
 }
 
@@ -251,7 +254,7 @@ func (c *controller) stop(p *pod) {
 
 // tell first stores that the stop is the controller's own, lest its successor count it as a failure.
 func (c *controller) tell(p *pod) {
-	drained, patience := p.told, c.grace(p)
+	drained, patience, killAt := p.told, c.grace(p), c.killAt()
 	stored := make(chan struct{})
 	c.pending = append(c.pending, func() { close(stored) })
 	go func() {
@@ -263,7 +266,7 @@ func (c *controller) tell(p *pod) {
 		case <-drained:
 		case <-time.After(patience):
 		}
-		pods.Dismiss(p.handle())
+		pods.Dismiss(p.handle(), killAt)
 	}()
 }
 

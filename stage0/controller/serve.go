@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"podinit/internal/api"
 )
 
@@ -27,6 +25,8 @@ type request struct {
 	Change *Change `json:"change,omitempty"`
 	// Number is the replicas, or a revision.
 	Number int `json:"number,omitempty"`
+	// Grace is how long a stop may take.
+	Grace *time.Duration `json:"grace,omitempty"`
 }
 
 type response struct {
@@ -169,7 +169,7 @@ func (c *controller) do(r request) (answer response) {
 	var err error
 	switch {
 	case r.Verb == "stop":
-		c.stopAll(stopCause{int(unix.SIGTERM), "asked by `podinit stop`"})
+		c.stopOnRequest(r.Grace)
 	case c.stopping():
 		err = fmt.Errorf("%s is stopping", c.desired.Workload)
 	case r.Verb == "apply":

@@ -114,6 +114,8 @@ type record struct {
 type stopCause struct {
 	Signal int    `json:"signal"`
 	Text   string `json:"text"`
+	// KillAt, if set, stands in for the pods' grace periods.
+	KillAt time.Time `json:"killAt,omitzero"`
 }
 
 type storedTemplate struct {

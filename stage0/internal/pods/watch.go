@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
+	"strconv"
 	"time"
 
 	"podinit/internal/api"
@@ -32,10 +34,15 @@ func Watch(p *Pod, changed func(api.Glance)) {
 	}
 }
 
-// Dismiss stops the pod, and leaves the clearing up to its owner.
-func Dismiss(p *Pod) {
+// Dismiss stops the pod, and leaves the clearing up to its owner. Unless killAt is
+// zero, it ends the grace period.
+func Dismiss(p *Pod, killAt time.Time) {
 	for ; p.fault == nil; time.Sleep(retryInterval) {
-		if r, err := p.ask(http.MethodPost, "stop", nil, nil, 0); err == nil {
+		query := url.Values{}
+		if !killAt.IsZero() {
+			query.Set("grace", strconv.FormatFloat(max(time.Until(killAt), 0).Seconds(), 'f', 3, 64))
+		}
+		if r, err := p.ask(http.MethodPost, "stop", query, nil, 0); err == nil {
 			_ = r.conn.Close()
 			return
 		} else if errors.Is(err, errEnded) {
