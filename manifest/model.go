@@ -43,6 +43,8 @@ type Pod struct {
 
 	// AppcManifest is the pod manifest as appc's metadata service serves it.
 	AppcManifest []byte `json:"appcManifest,omitempty" manifest:"internal"`
+	// Allowance is set by the controller of a Job.
+	Allowance *Allowance `json:"allowance,omitempty" manifest:"internal"`
 	// Irrelevant lists the written fields that mean nothing on one machine.
 	Irrelevant []string `json:"-" manifest:"internal"`
 	// Network is set by Joined.

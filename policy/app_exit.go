@@ -114,6 +114,8 @@ func (a *app) react(exit *Exit) {
 		text := "gave up after " + p.budget.String()
 		p.do(Note{Type: noteGaveUp, Reason: reasonExceedMaxRestarts, Message: text, Text: text})
 		p.stop(a.blame(reasonExceedMaxRestarts, true, "the pod "+text))
+	case p.allowance.spent(p.budget.total):
+		p.exceedAllowance(a)
 	default:
 		a.budget.charge(p.now)
 		p.budget.charge(p.now)

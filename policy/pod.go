@@ -29,8 +29,9 @@ type Pod struct {
 	through int
 	gated   [][]*app
 
-	mode   podMode
-	budget budget
+	mode      podMode
+	budget    budget
+	allowance allowance
 	// active counts the apps that run or are due to; essential leaves out sidecars.
 	active, essential int
 	// parked counts the apps stopped by hand; the pod stays up for them.
@@ -54,6 +55,7 @@ type Pod struct {
 func New(spec *manifest.Pod) *Pod {
 	p := &Pod{spec: spec, budget: budget{limit: spec.MaxRestarts, window: spec.WithinSeconds}}
 	p.deadline.fire = p.passDeadline
+	p.allowance.deadline.fire = p.passJobDeadline
 	p.ending.grace.fire = p.stopStragglers
 	p.ending.abandon.fire = p.abandon
 
@@ -140,6 +142,8 @@ func (p *Pod) handle(e Event) {
 		p.stopOnRequest(e, nil)
 	case Request:
 		p.receive(e)
+	case Allow:
+		p.allow(e.Allowance)
 	case Forward:
 		p.forward(e.Signal)
 	case Started:
@@ -187,6 +191,9 @@ func (p *Pod) begin() {
 	}
 	if limit := p.spec.ActiveDeadlineSeconds; limit != nil {
 		p.timers.set(&p.deadline, p.now.add(limit.Duration()))
+	}
+	if p.spec.Allowance != nil {
+		p.allow(*p.spec.Allowance)
 	}
 	p.startAll(p.now)
 }

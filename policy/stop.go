@@ -143,6 +143,7 @@ func (p *Pod) stop(why cause) {
 	grace := p.grace()
 	p.mode, p.ending.cause = stopping, why
 	p.timers.clear(&p.deadline)
+	p.timers.clear(&p.allowance.deadline)
 	p.setStopDeadline(p.now.add(grace))
 	text := cmp.Or(why.text, "every main app has ended")
 	p.do(Note{Type: NotePodStopping, Reason: why.reason, Message: text, Text: "is stopping: " + text, Routine: why.signal == 0})
