@@ -29,7 +29,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"manifest": {},
 		"reaper":   {},
 		"policy":   {"manifest"},
-		"oci":      {"manifest"},
+		"oci":      {"internal", "manifest"},
 		"internal": {},
 		"stage1":   {"internal", "manifest", "reaper", "policy", "oci"},
 		"stage0":   {"internal", "manifest", "reaper", "policy", "oci", "stage1"},
