@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
@@ -44,10 +45,41 @@ type operatorConfig struct {
 }
 
 func configFlag() cli.Flag {
-	return &cli.StringFlag{Name: "config", Usage: "read the operator's settings from `FILE`", DefaultText: defaultConfigFile + ", if it exists"}
+	return &cli.GenericFlag{
+		Name:        "config",
+		Value:       &configFile{},
+		Usage:       "read the operator's settings from `FILE`",
+		DefaultText: defaultConfigFile + ", if it exists",
+	}
 }
 
+// A configFile is the value of --config. It keeps what the file said, because a
+// second read of a pipe would find it empty and so drop every rule.
+type configFile struct {
+	name   string
+	once   sync.Once
+	config operatorConfig
+	err    error
+}
+
+func (f *configFile) String() string { return f.name }
+
+func (f *configFile) Set(name string) error {
+	f.name = name
+	return nil
+}
+
+// loadConfig returns the operator's settings. A command reads the file once, however often it asks.
 func loadConfig(c *cli.Context) (operatorConfig, error) {
+	file, isFlag := c.Generic("config").(*configFile)
+	if !isFlag {
+		return readConfig(c)
+	}
+	file.once.Do(func() { file.config, file.err = readConfig(c) })
+	return file.config, file.err
+}
+
+func readConfig(c *cli.Context) (operatorConfig, error) {
 	name := defaultConfigFile
 	if c.IsSet("config") {
 		name = c.String("config")
