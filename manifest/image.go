@@ -19,6 +19,8 @@ type Image struct {
 	User       string `json:"user,omitempty"`
 	WorkingDir string `json:"workingDir,omitempty"`
 	StopSignal string `json:"stopSignal,omitempty"`
+	// Volumes are the paths of the image's VOLUME instructions, as it wrote them.
+	Volumes []string `json:"volumes,omitempty"`
 	// AppcManifest is the image manifest of an ACI.
 	AppcManifest []byte `json:"appcManifest,omitempty"`
 }

@@ -38,9 +38,10 @@ func podFields() []fieldSection {
 		sectionOf[DNSConfig]("PodDNSConfig", honour("nameservers searches options>PodDNSConfigOption", "")),
 		sectionOf[DNSOption]("PodDNSConfigOption", honour("name value", "")),
 		sectionOf[PodSecurityContext]("PodSecurityContext",
-			honour("runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy fsGroup seccompProfile>SeccompProfile", ""),
+			honour("runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy fsGroup fsGroupChangePolicy "+
+				"seccompProfile>SeccompProfile", ""),
 			honour("sysctls>Sysctl", "any of the pod's own network and IPC namespaces"),
-			skip("fsGroupChangePolicy seLinuxChangePolicy windowsOptions", ""),
+			skip("seLinuxChangePolicy windowsOptions", ""),
 			lack("seLinuxOptions", noLSM).isolating(),
 			lack("appArmorProfile", noLSM).unless("Unconfined").isolating()),
 		sectionOf[Sysctl]("Sysctl", honour("name value", "")),

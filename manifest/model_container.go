@@ -67,7 +67,8 @@ type PodSecurityContext struct {
 	SeccompProfile     *SeccompProfile `json:"seccompProfile,omitempty"`
 	Sysctls            []Sysctl        `json:"sysctls,omitempty"`
 
-	SupplementalGroupsPolicy GroupsPolicy `json:"supplementalGroupsPolicy,omitempty"`
+	SupplementalGroupsPolicy GroupsPolicy        `json:"supplementalGroupsPolicy,omitempty"`
+	FSGroupChangePolicy      FSGroupChangePolicy `json:"fsGroupChangePolicy,omitempty"`
 }
 
 // Sysctl sets a kernel parameter of the pod's network or IPC namespace. After

@@ -13,6 +13,8 @@ type Volume struct {
 	HostPath              *HostPath `json:"hostPath,omitempty"`
 	Files                 *Files    `json:"files,omitempty"`
 	PersistentVolumeClaim *Claim    `json:"persistentVolumeClaim,omitempty"`
+	// BoundClaim is the claim whose PersistentVolume is the HostPath.
+	BoundClaim *Claim `json:"-" manifest:"internal"`
 }
 
 // EmptyDir is a directory that lives as long as the pod.
@@ -36,7 +38,44 @@ type HostPath struct {
 type Claim struct {
 	ClaimName string `json:"claimName"`
 	ReadOnly  bool   `json:"readOnly,omitempty"`
+	// AccessMode says who else may use the claim meanwhile. When it is empty, one
+	// pod or workload may write at a time.
+	AccessMode AccessMode `json:"accessMode,omitempty"`
+	// Declared says that a PersistentVolumeClaim gave the access mode, which then has
+	// its Kubernetes meaning: the pods of one node may share a ReadWriteOnce claim.
+	Declared bool `json:"-" manifest:"internal"`
+	// Local says that the claim is bound to a `local` volume. Unlike a `hostPath` one, that takes fsGroup.
+	Local bool `json:"-" manifest:"internal"`
 }
+
+// Claim returns the claim that the volume stands for, bound or not, or nil.
+func (v *Volume) Claim() *Claim { return firstSet(v.PersistentVolumeClaim, v.BoundClaim) }
+
+// Shared reports whether the claim is meant for any number of writers.
+func (c *Claim) Shared() bool { return c.AccessMode == ReadWriteMany }
+
+// AccessMode is one of a PersistentVolumeClaim's accessModes.
+type AccessMode string
+
+// The access modes.
+const (
+	ReadWriteOnce AccessMode = "ReadWriteOnce"
+	// ReadWriteOncePod allows one pod at a time, whether it reads or writes.
+	ReadWriteOncePod AccessMode = "ReadWriteOncePod"
+	ReadWriteMany    AccessMode = "ReadWriteMany"
+)
+
+func (AccessMode) choices() []string {
+	return []string{"ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany"}
+}
+
+// FSGroupChangePolicy says when fsGroup is applied to the files of a claim. Empty means Always.
+type FSGroupChangePolicy string
+
+// OnRootMismatch leaves a claim alone if its top directory already has the group and the mode.
+const OnRootMismatch FSGroupChangePolicy = "OnRootMismatch"
+
+func (FSGroupChangePolicy) choices() []string { return []string{"Always", "OnRootMismatch"} }
 
 // Files is a read-only directory in memory.
 type Files struct {

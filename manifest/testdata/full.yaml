@@ -30,6 +30,7 @@ securityContext:
   runAsNonRoot: true
   supplementalGroups: [4, 27]
   fsGroup: 2000
+  fsGroupChangePolicy: OnRootMismatch
   supplementalGroupsPolicy: Strict
   sysctls: [{name: kernel/shmmax, value: "65536"}]
   seccompProfile: {type: Localhost, localhostProfile: full.json}
@@ -46,7 +47,7 @@ volumes:
         - {path: a/token, content: s3cret, mode: "0400", secret: true}
         - {path: blob, content: {base64: AP8=}}
   - name: state
-    persistentVolumeClaim: {claimName: shop.state, readOnly: true}
+    persistentVolumeClaim: {claimName: shop.state, readOnly: true, accessMode: ReadWriteMany}
 apps:
   - name: migrate
     role: init

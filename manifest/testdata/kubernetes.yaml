@@ -29,6 +29,7 @@ spec:
     supplementalGroups: [4]
     supplementalGroupsPolicy: Strict
     fsGroup: 2000
+    fsGroupChangePolicy: OnRootMismatch
     seccompProfile: {type: Localhost, localhostProfile: full.json}
     sysctls: [{name: net.core.somaxconn, value: "512"}]
   initContainers:
