@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -87,6 +90,50 @@ apps:
 	p.Contains(p.Stderr(), "out of memory (the pod's limit is 32Mi)")
 }
 
+// appsPidsLimit is the pids limit that all of a running pod's apps share.
+func appsPidsLimit(p *podtest.Pod) (limit string) {
+	for _, dir := range p.Cgroups() {
+		text, _ := os.ReadFile(filepath.Join(dir, "apps", "pids.max"))
+		limit += strings.TrimSpace(string(text))
+	}
+	return limit
+}
+
+func TestCgroupPodHasADefaultPidsLimit(t *testing.T) {
+	kernelTasks := math.MaxInt
+	for _, setting := range []string{"pid_max", "threads-max"} {
+		text, _ := os.ReadFile("/proc/sys/kernel/" + setting)
+		n, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+		kernelTasks = min(kernelTasks, n)
+	}
+	bothEngines(t, func(t *testing.T, engine string) {
+		for resources, want := range map[string]int{
+			"":                         kernelTasks * 15 / 100,
+			"{limits: {memory: 64Mi}}": kernelTasks * 15 / 100,
+			fmt.Sprintf("{limits: {pids: %d}}", kernelTasks/5): kernelTasks / 5,
+		} {
+			p := podtest.Start(t, "resources: "+cmp.Or(resources, "{}")+`
+apps: [{<<: *app, name: a, command: [sh, -c, 'touch /v/up; exec sleep 999']}]`, engine)
+			p.AwaitFile("v/up")
+			p.Equal(appsPidsLimit(p), strconv.Itoa(want))
+			p.Contains(procFile(processes(p, "a")[0], "cgroup"), "/apps/app-a\n")
+			p.Stop(143)
+		}
+	})
+}
+
+func TestCgroupPodRunsWithoutThePidsController(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [echo, ran]}]`)
+	hide := "umount /sys/fs/cgroup/pids"
+	if onlyCgroupV2() {
+		// A container's view: the root of the mount is a cgroup with processes.
+		hide = `mount --bind /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup) /sys/fs/cgroup`
+	}
+	p.Wrap(`exec unshare -m sh -c '` + hide + ` && exec "$@"' sh "$@"`)
+	p.Equal(p.Start().Ends(0).Stdout(), "ran\n")
+}
+
 // underLimit starts podinit in a new cgroup, below this test's, that has one setting.
 func underLimit(t *testing.T, p *podtest.Pod, controller, v1Setting, v2Setting string) {
 	script := `d=/sys/fs/cgroup/` + controller + `$(sed -En 's/^[0-9]+:([^:]*,)?` + controller + `(,[^:]*)?://p' /proc/self/cgroup)/` + p.Name + `
@@ -124,7 +171,7 @@ apps:
 
 	p = podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"]}]`)
 	underLimit(t, p, "pids", "30 >$d/pids.max", "30 >$d/pids.max")
-	p.Start().Ends(125).Contains(p.Stderr(), "this pod needs at least 34")
+	p.Start().Ends(125).Contains(p.Stderr(), "this pod needs at least 35")
 }
 
 func TestCgroupCPULimitAboveAnAncestors(t *testing.T) {

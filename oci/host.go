@@ -60,7 +60,8 @@ type Host struct {
 	DefaultFilters map[task.Capabilities]*filter
 	// Submounts are the filesystems below / that an app with no rootfs sees.
 	Submounts []string
-	// AppPids, unless 0, is what a pids limit above the pod leaves for its apps.
+	// AppPids, unless 0, is the most tasks that the apps may have together: the
+	// default limit, or what a pids limit above the pod leaves for them.
 	AppPids int64
 }
 
@@ -95,12 +96,9 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 			faults = append(faults, fmt.Errorf("%s cannot be enforced: the %s cgroup controller is not available; %s", n.field, n.controller, advice))
 		}
 	}
-	if spare, limited := parent.SparePids(); limited {
-		// On v1 a start gets past the apps' limit, so each has a place kept too.
-		reserved := int64(initThreads + len(pod.Apps))
-		if h.AppPids = spare - reserved; h.AppPids < int64(len(pod.Apps)) {
-			faults = append(faults, fmt.Errorf("a pids limit on podinit's cgroup leaves room for %d tasks, and this pod needs at least %d; raise it", spare, reserved+int64(len(pod.Apps))))
-		}
+	if parent.Has(cgroup.Pids) {
+		h.AppPids, err = appPids(pod, parent)
+		faults = append(faults, err)
 	}
 	if slices.ContainsFunc(pod.Apps, seesHost) && !rootless() {
 		h.Submounts = visibleSubmounts(mounts)
@@ -108,9 +106,6 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 	h.Profiles, err = confinement.readProfiles(pod)
 	return h, errors.Join(append(faults, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))...)
 }
-
-// initThreads is the room that PID 1 needs. The Go runtime dies if it cannot start one.
-const initThreads = 32
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {
 	if engine != Libcontainer {
