@@ -57,11 +57,14 @@ func (s *signals) takeStop() error {
 	}
 }
 
-func (s *signals) relay(link io.Writer) {
+func (s *signals) relay(link io.Writer) { s.relayFrom(s.stops, link) }
+
+// relayFrom writes each of stops, and each other signal, to the link.
+func (s *signals) relayFrom(stops <-chan os.Signal, link io.Writer) {
 	for {
 		var received os.Signal
 		select {
-		case received = <-s.stops:
+		case received = <-stops:
 		case received = <-s.others:
 		case <-s.released:
 			return
