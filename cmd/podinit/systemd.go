@@ -48,12 +48,24 @@ func notifyWhenReady(root, name string) {
 		}
 		systemd.Status("waiting for pod " + name + " to be ready")
 		if pod, err := pods[i].Wait("", "ready", 0); err == nil && pod.Status.Ready() {
-			systemd.Status("pod " + name + " has started")
-			systemd.Ready()
+			notifyReady(name)
 		} else if err == nil && pod.Status.Held {
 			systemd.Status("pod " + name + " has failed, and is held: " + pod.Status.Message)
 		}
 	}()
+}
+
+func notifyReady(name string) {
+	systemd.Status("pod " + name + " has started")
+	systemd.Ready()
+}
+
+// readyNotifier tells systemd of a pod that has no socket to ask. It is nil unless systemd listens.
+func readyNotifier(name string) func() {
+	if !systemd.Listening() {
+		return nil
+	}
+	return func() { notifyReady(name) }
 }
 
 // notifying has a pod that succeeds before it is ever ready count as started.
