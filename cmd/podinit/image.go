@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/oci/image"
+	"podinit/stage0/controller"
 )
 
 func imageCommand() *cli.Command {
@@ -93,6 +94,7 @@ func openImages(c *cli.Context, root string) (*imageSession, error) {
 	}
 	screen := newProgressScreen(c.App.ErrWriter, c.Bool("quiet"))
 	config.images.Progress, config.images.Warn = screen.update, screen.warn
+	config.images.Workloads = func() (map[string]string, error) { return controller.HeldImages(root) }
 	store, err := image.Open(root, config.images)
 	return &imageSession{store, screen}, err
 }

@@ -14,7 +14,7 @@ func imageRemoveCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "rm",
 		Aliases:   []string{"remove"},
-		Usage:     "remove images that no pod is using",
+		Usage:     "remove images that no pod or workload is using",
 		ArgsUsage: "NAME... | ID...",
 		Description: `An image goes with its last name. An id, or the start of one, removes it with
 all its names.
@@ -30,7 +30,7 @@ func imagePruneCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "prune",
 		Usage: "remove images with no name, and what a killed pull left",
-		Description: `An image that a pod is using always stays.
+		Description: `An image that a pod or a workload is using always stays.
 
 Examples:
   podinit image prune

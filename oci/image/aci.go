@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"podinit/internal/remove"
 	"podinit/oci/image/internal/layer"
 	"podinit/oci/image/internal/stream"
 )
@@ -150,7 +151,7 @@ func renderACI(tar io.Reader, whitelist []string, dest, work string, lowers []st
 	}
 	size, err := layer.Flatten(append([]string{own}, lowers...), dest, func(name string) bool { return kept[name] })
 	budget.Bytes = size
-	return errors.Join(err, os.RemoveAll(own))
+	return errors.Join(err, remove.Tree(own))
 }
 
 // holdDependencies returns their layers, top first. A later dependency lies

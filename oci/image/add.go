@@ -47,6 +47,11 @@ type blob struct {
 // add stores an OCI or Docker image, given its configuration and its layers, bottom first.
 func (s *Store) add(ctx context.Context, rawConfig []byte, blobs []blob, names []alias) (*Held, error) {
 	id := string(stream.DigestOf(rawConfig))
+	if s.isOutdated(id) {
+		if err := s.supplement(id, rawConfig); err != nil {
+			return nil, err
+		}
+	}
 	if held, err := s.reuse(id, names); !errors.Is(err, os.ErrNotExist) {
 		return held, err
 	}

@@ -32,12 +32,14 @@ func (s *Store) List() ([]Summary, error) {
 	err := s.locked(func() error {
 		records, damage := s.records()
 		aliases, err := s.aliases()
+		held, heldErr := s.options.Workloads()
 		for _, r := range records {
-			summary := Summary{ID: r.ID, Created: r.Created, Added: r.Added, Size: r.Size, Layers: len(r.Layers), InUse: s.isInUse(r.ID)}
+			summary := Summary{ID: r.ID, Created: r.Created, Added: r.Added, Size: r.Size, Layers: len(r.Layers)}
+			summary.InUse = held[r.ID] != "" || s.isInUse(r.ID)
 			summary.Names, summary.Aliases = namesFor(r.ID, aliases)
 			summaries = append(summaries, summary)
 		}
-		return errors.Join(damage, err)
+		return errors.Join(damage, err, heldErr)
 	})
 	slices.SortStableFunc(summaries, func(a, b Summary) int { return b.Added.Compare(a.Added) })
 	return summaries, err

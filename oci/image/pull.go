@@ -32,8 +32,10 @@ func (s *Store) Pull(ctx context.Context, reference string) (*Held, error) {
 		return nil, err
 	}
 	names := namesOf(ref, digest)
-	if held, err := s.reuse(string(doc.Config.Digest), names); !errors.Is(err, os.ErrNotExist) {
-		return held, err
+	if id := string(doc.Config.Digest); !s.isOutdated(id) {
+		if held, err := s.reuse(id, names); !errors.Is(err, os.ErrNotExist) {
+			return held, err
+		}
 	}
 	config, err := repository.Config(ctx, doc.Config.Digest)
 	if err != nil {

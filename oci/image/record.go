@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ var ErrNotFound = errors.New("not in the store")
 
 // A record describes an image. It is never rewritten, since leases lock its file.
 type record struct {
+	Version int `json:"version,omitempty"`
 	// ID is the digest of the configuration, or an ACI's "sha512-HEX".
 	ID      string    `json:"id"`
 	Added   time.Time `json:"added"`
@@ -34,8 +36,9 @@ type record struct {
 
 // process has the field names of an OCI image's "config".
 type process struct {
-	Entrypoint, Cmd, Env         []string `json:",omitempty"`
-	User, WorkingDir, StopSignal string   `json:",omitempty"`
+	Entrypoint, Cmd, Env         []string            `json:",omitempty"`
+	User, WorkingDir, StopSignal string              `json:",omitempty"`
+	Volumes                      map[string]struct{} `json:",omitempty"`
 }
 
 // A Held image cannot be removed until every copy of Lease is closed.
@@ -71,10 +74,11 @@ func (s *Store) hold(id, name string) (*Held, error) {
 		release(lease)
 		return nil, err
 	}
-	p := r.Process
+	p := s.latest(r).Process
 	return &Held{Lease: lease, Image: &manifest.Image{
 		ID: id, Name: name, Layers: s.layerDirs(r.Layers), AppcManifest: r.Appc,
 		Entrypoint: p.Entrypoint, Cmd: p.Cmd, Env: p.Env, User: p.User, WorkingDir: p.WorkingDir, StopSignal: p.StopSignal,
+		Volumes: slices.Sorted(maps.Keys(p.Volumes)),
 	}}, nil
 }
 
@@ -144,7 +148,7 @@ func (s *Store) publish(r *record, names []alias) (held *Held, err error) {
 		_, err := os.Stat(s.recordPath(r.ID))
 		isNew := err != nil
 		if isNew {
-			r.Added = time.Now().UTC()
+			r.Version, r.Added = recordVersion, time.Now().UTC()
 			if err := syncDir(s.path(layersDir)); err != nil {
 				return err
 			}
@@ -156,7 +160,7 @@ func (s *Store) publish(r *record, names []alias) (held *Held, err error) {
 			held, err = s.hold(r.ID, firstName(names))
 		}
 		if err != nil && isNew {
-			_, _ = s.removeImage(r.ID)
+			_, _ = s.removeImage(r.ID, nil)
 		}
 		return err
 	})

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/remove"
 )
 
-// ErrInUse means that an image is held, as by a running pod.
-var ErrInUse = errors.New("is in use by a running pod")
+// ErrInUse means that a running pod or a workload needs an image.
+var ErrInUse = errors.New("is in use")
 
 // A Removal says what went.
 type Removal struct {
@@ -41,7 +44,7 @@ func (s *Store) Remove(nameOrID string) (Removal, error) {
 			removal.Names = []string{target.Name}
 			return os.Remove(s.aliasPath(target.Name))
 		}
-		if removal.Names, err = s.removeImage(target.ID); err == nil {
+		if removal.Names, err = s.removeImage(target.ID, s.options.Workloads); err == nil {
 			removal.Images = []string{target.ID}
 		}
 		return err
@@ -70,7 +73,7 @@ func (s *Store) Prune(all bool) (Removal, error) {
 			if given, _ := namesFor(id, aliases); len(given) > 0 && !all {
 				continue
 			}
-			if names, err := s.removeImage(id); err == nil {
+			if names, err := s.removeImage(id, s.options.Workloads); err == nil {
 				removal.Names, removal.Images = append(removal.Names, names...), append(removal.Images, id)
 			} else if !errors.Is(err, ErrInUse) {
 				return err
@@ -85,15 +88,27 @@ func (s *Store) Prune(all bool) (Removal, error) {
 }
 
 // removeImage needs the store's lock, and leaves the layers to sweep.
-func (s *Store) removeImage(id string) (names []string, err error) {
+// workloads is nil for an image that none can have stored yet.
+func (s *Store) removeImage(id string, workloads func() (map[string]string, error)) (names []string, err error) {
 	lock, err := lockPath(s.recordPath(id), unix.LOCK_EX|unix.LOCK_NB)
-	switch {
-	case err == nil:
+	leased := errors.Is(err, unix.EWOULDBLOCK)
+	if err == nil {
 		defer release(lock)
-	case errors.Is(err, unix.EWOULDBLOCK):
-		return nil, ErrInUse
-	case !errors.Is(err, os.ErrNotExist):
+	} else if !leased && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
+	}
+	// A workload is stored under a lease, so none can come to need the image once it is locked.
+	if workloads != nil {
+		held, err := workloads()
+		if err != nil {
+			return nil, err
+		}
+		if name := held[id]; name != "" {
+			return nil, fmt.Errorf("%w by workload %s", ErrInUse, name)
+		}
+	}
+	if leased {
+		return nil, fmt.Errorf("%w by a running pod", ErrInUse)
 	}
 	aliases, err := s.aliases()
 	if err != nil {
@@ -105,7 +120,7 @@ func (s *Store) removeImage(id string) (names []string, err error) {
 			return nil, err
 		}
 	}
-	if err := os.RemoveAll(s.recordPath(id)); err != nil {
+	if err := errors.Join(remove.Tree(s.supplementPath(id)), remove.Tree(s.recordPath(id))); err != nil {
 		return nil, err
 	}
 	return given, syncDir(s.path(recordsDir))
@@ -119,6 +134,9 @@ func (s *Store) sweep() (freed int64, err error) {
 		freed, err = s.discardUnusedLayers()
 		entries, listErr := os.ReadDir(s.path(tmpDir))
 		for _, entry := range entries {
+			if !isTemporary(entry.Name()) {
+				continue
+			}
 			if !entry.IsDir() {
 				_ = os.Remove(s.path(tmpDir, entry.Name()))
 			} else {
@@ -129,7 +147,7 @@ func (s *Store) sweep() (freed int64, err error) {
 	})
 	for _, path := range rubbish {
 		if lock, busy := lockPath(path, unix.LOCK_EX|unix.LOCK_NB); busy == nil {
-			err = errors.Join(err, os.RemoveAll(path))
+			err = errors.Join(err, remove.Tree(path))
 			release(lock)
 		}
 	}
@@ -152,7 +170,7 @@ func (s *Store) discardUnusedLayers() (freed int64, err error) {
 	entries, err := os.ReadDir(s.path(layersDir))
 	moved := false
 	for _, entry := range entries {
-		if used[entry.Name()] {
+		if used[entry.Name()] || isBadKey(entry.Name()) {
 			continue
 		}
 		lock, busy := lockPath(s.path(layersDir, entry.Name()), unix.LOCK_EX|unix.LOCK_NB)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/oci/image/internal/layer"
 	"podinit/oci/image/internal/stream"
 )
@@ -123,7 +124,7 @@ func (st *stack) fill(l *slot, write func(dest, work string) error) error {
 	dir, before := s.path(tmpDir, l.key), st.budget
 	dest, work := dir+"/"+layerFiles, dir+"/work"
 	// An earlier claimant may have been killed.
-	if err := errors.Join(os.RemoveAll(dest), os.RemoveAll(work)); err != nil {
+	if err := errors.Join(remove.Tree(dest), remove.Tree(work)); err != nil {
 		return err
 	}
 	if err := write(dest, work); err != nil {

@@ -60,6 +60,9 @@ type Options struct {
 	// Progress and Warn are called from many goroutines.
 	Progress func(Progress)
 	Warn     func(error)
+	// Workloads maps the id of each image that a stored workload needs to the workload's
+	// name. Such an image is in use even while nothing holds its lease.
+	Workloads func() (map[string]string, error)
 }
 
 // A Store may be used by many goroutines and processes at once.
@@ -82,6 +85,9 @@ func Open(root string, options Options) (*Store, error) {
 	}
 	if options.Warn == nil {
 		options.Warn = func(error) {}
+	}
+	if options.Workloads == nil {
+		options.Workloads = func() (map[string]string, error) { return map[string]string{}, nil }
 	}
 	s := &Store{dir: dir, options: options, downloads: make(chan struct{}, parallelDownloads)}
 	if _, err := s.checkFormat(); err != nil {
@@ -115,7 +121,8 @@ func (s *Store) checkFormat() (exists bool, err error) {
 	case version > formatVersion:
 		return false, fmt.Errorf("the image store %s was made by a newer podinit (format %d; this one reads %d); use that one, or another --root", s.dir, version, formatVersion)
 	case version != formatVersion:
-		return false, fmt.Errorf("%s is damaged; remove %s to start afresh", s.path(formatFile), s.dir)
+		return false, fmt.Errorf("%s is damaged, or %s is not an image store; move it away, or choose another --root",
+			s.path(formatFile), s.dir)
 	}
 	return true, nil
 }
@@ -130,10 +137,6 @@ func (s *Store) prepare() error {
 			return err
 		}
 		for _, name := range []string{namesDir, recordsDir, layersDir, tmpDir} {
-			// Whatever is in these would later be taken for rubbish.
-			if entries, _ := os.ReadDir(s.path(name)); len(entries) > 0 && name != tmpDir {
-				return fmt.Errorf("%s has files but is not an image store; choose another --root", s.dir)
-			}
 			if err := os.MkdirAll(s.path(name), 0o700); err != nil {
 				return err
 			}
@@ -144,6 +147,9 @@ func (s *Store) prepare() error {
 
 // makePrivateDir shuts out other users, since layers hold setuid files and devices.
 func (s *Store) makePrivateDir() error {
+	if err := s.checkVacant(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}

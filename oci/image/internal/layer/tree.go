@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/remove"
 )
 
 const (
@@ -234,7 +236,7 @@ func (t *tree) replace(d *dir, name string, create func(path string) error) erro
 func (t *tree) remove(d *dir, name string) error {
 	delete(d.children, name)
 	delete(d.borrowed, name)
-	return os.RemoveAll(d.within(t.path, name))
+	return remove.Tree(d.within(t.path, name))
 }
 
 func (t *tree) finish(d *dir) error {

@@ -1,0 +1,56 @@
+package image
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+)
+
+// recordVersion is that of a new record. One of version 0 lacks the image's volumes.
+const recordVersion = 1
+
+// supplementPath names the file that stands in for a record of version 0. The record
+// itself cannot be replaced, since leases lock it.
+func (s *Store) supplementPath(id string) string { return s.recordPath(id) + ".supplement" }
+
+// latest returns the record's supplement if it has one, and otherwise the record.
+func (s *Store) latest(r *record) *record {
+	if r.Version >= recordVersion {
+		return r
+	}
+	file, err := os.Open(s.supplementPath(r.ID))
+	if err != nil {
+		return r
+	}
+	defer func() { _ = file.Close() }()
+	supplement, err := decodeRecord(r.ID, file)
+	if err != nil {
+		return r
+	}
+	return supplement
+}
+
+// isOutdated reports whether the image is stored without all of its configuration.
+func (s *Store) isOutdated(id string) bool {
+	r, err := s.readRecord(id)
+	return err == nil && s.latest(r).Version < recordVersion
+}
+
+// supplement adds what an outdated record lacks, from the image's configuration.
+func (s *Store) supplement(id string, rawConfig []byte) error {
+	var config struct{ Config process }
+	if err := json.Unmarshal(rawConfig, &config); err != nil {
+		return fmt.Errorf("read the image's configuration: %w", err)
+	}
+	return s.locked(func() error {
+		r, err := s.readRecord(id)
+		if errors.Is(err, os.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		r.Version, r.Process = recordVersion, config.Config
+		return writeJSON(s, s.supplementPath(id), r)
+	})
+}

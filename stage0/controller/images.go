@@ -1,0 +1,37 @@
+package controller
+
+import (
+	"fmt"
+)
+
+// HeldImages maps the id of each image that a workload under root may still run to
+// that workload's name. It reads only what is stored, so it needs no controller.
+func HeldImages(root string) (map[string]string, error) {
+	all, err := List(root)
+	if err != nil {
+		return nil, err
+	}
+	held := map[string]string{}
+	for _, w := range all {
+		if w.isOver() {
+			continue
+		}
+		if w.fault != nil {
+			return nil, fmt.Errorf("cannot tell which images workload %s needs: %w", w.Name, w.fault)
+		}
+		for _, revision := range w.desired.Revisions {
+			// A revision that is dropped meanwhile leaves stored empty.
+			var stored storedTemplate
+			if err := load(w.path(templatesDir, revision.Hash), &stored); err != nil {
+				return nil, fmt.Errorf("cannot tell which images workload %s needs: %w", w.Name, err)
+			}
+			if stored.Template == nil {
+				continue
+			}
+			for _, image := range stored.Template.Images {
+				held[image.ID] = w.Name
+			}
+		}
+	}
+	return held, nil
+}
