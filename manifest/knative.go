@@ -78,6 +78,8 @@ func (r *workloadReader) readKnative() {
 		return
 	}
 	r.checkContract(pod)
+	spec.Scaling.limitWriters(pod)
+	r.checkSinglePodClaim(template.field("metadata").field("annotations"), spec.Scaling.Max, pod)
 	for _, app := range pod.Apps {
 		platform := Env{{Name: "K_SERVICE", Value: Literal(r.w.Name)}, {Name: "K_CONFIGURATION", Value: Literal(r.w.Name)}, {Name: "K_REVISION", Value: Literal(revision)}}
 		if serving != nil && app.at.node == serving {

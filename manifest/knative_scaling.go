@@ -24,6 +24,9 @@ type Scaling struct {
 	LastStopAfter Seconds `json:"lastStopAfterSeconds"`
 
 	ProgressDeadline Seconds `json:"progressDeadlineSeconds"`
+
+	// maxStated is set if Max comes from the manifest.
+	maxStated bool
 }
 
 const (
@@ -110,7 +113,9 @@ func (r *workloadReader) readScaling(annotations place, spec *KnativeSpec) {
 	}
 	s := &spec.Scaling
 	s.Min, s.Initial = count(autoscaling+"min-scale", 0, 0, MaxPods), count(autoscaling+"initial-scale", 1, 1, MaxPods)
-	if s.Max = cmp.Or(count(autoscaling+"max-scale", 0, 0, MaxPods), max(defaultMaxScale, s.Min, s.Initial)); s.Max < s.Min {
+	stated := count(autoscaling+"max-scale", 0, 0, MaxPods)
+	s.Max, s.maxStated = cmp.Or(stated, max(defaultMaxScale, s.Min, s.Initial)), stated != 0
+	if s.Max < s.Min {
 		r.errorf(given[autoscaling+"max-scale"], "must be at least min-scale, which is %d", s.Min)
 	}
 	limit := float64(cmp.Or(spec.ContainerConcurrency, maxQueueDepth))
@@ -135,6 +140,13 @@ func (r *workloadReader) duration(at place, fallback Seconds, least time.Duratio
 		r.errorf(at, "must be a time from %v to 24h with its unit, such as %s", least, strings.Join(append([]string{"30s or 5m"}, words...), ", or "))
 	}
 	return Seconds(value.Seconds())
+}
+
+// limitWriters keeps the load from starting a second writer to a claim, unless the manifest asks for several.
+func (s *Scaling) limitWriters(pod *Pod) {
+	if !s.maxStated && pod.WrittenStorage().Claim != "" {
+		s.Max = max(s.Min, s.Initial)
+	}
 }
 
 // checkScalingIsInTemplate is for the Service's own annotations.

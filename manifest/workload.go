@@ -17,12 +17,16 @@ type Workload struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Selector    LabelSelector     `json:"selector,omitzero"`
 	Spec
+	// ReplacementStated says whether the manifest gives a Deployment's strategy or a Job's
+	// podReplacementPolicy. It is nil in a workload that was stored without it.
+	ReplacementStated *bool `json:"replacementStated,omitempty"`
 	// Ports are those of its Services, and its template's host ports.
 	Ports []Published `json:"ports,omitempty"`
 
 	Template *Template `json:"-"`
 
-	at place
+	at     place
+	sample *Pod
 }
 
 // String is as in "deployment/web".
@@ -95,7 +99,7 @@ func compileWorkload(f *findings, self *object, all []*input, opts Options, inst
 	r := &workloadReader{
 		screen: newScreen(f, slices.Concat(kubernetesFields(), kind.fields()), opts.Lenient),
 		opts:   opts, self: &private, written: self, all: all, instance: instance,
-		w: &Workload{APIVersion: self.apiVersion, Kind: self.kind, at: private.at},
+		w: &Workload{APIVersion: self.apiVersion, Kind: self.kind, ReplacementStated: new(false), at: private.at},
 	}
 	r.readMetadata(private.at.field("metadata"))
 	if instance.Name == "" {
@@ -106,7 +110,7 @@ func compileWorkload(f *findings, self *object, all []*input, opts Options, inst
 	}
 	pod := r.pods.pod
 	r.pods.accountForOthers()
-	pod.Irrelevant, pod.workload = r.irrelevant, r.w
+	pod.Irrelevant, pod.workload, r.w.sample = r.irrelevant, r.w, pod
 	r.w.Template = newTemplate(r.w.Name, self, all, opts)
 	return pod
 }

@@ -112,6 +112,7 @@ func (r *workloadReader) readDeployment() {
 	if pod.ActiveDeadlineSeconds != nil {
 		r.errorf(pod.at.field("activeDeadlineSeconds"), "cannot be used in a %s, whose pods are to keep running", r.w.Kind)
 	}
+	r.checkSinglePodClaim(at.field("replicas"), spec.Replicas, pod)
 	r.readPorts(pod)
 }
 
@@ -126,6 +127,8 @@ func (r *workloadReader) checkRollout(at place, spec *DeploymentSpec) {
 		r.errorf(deadline, "must be more than minReadySeconds, which is %v", spec.MinReadySeconds)
 	}
 	rolling, bounds := at.field("strategy").field("rollingUpdate"), &spec.Strategy.RollingUpdate
+	// `kubectl create` writes `strategy: {}`, which states nothing.
+	*r.w.ReplacementStated = at.field("strategy").field("type").written() || *bounds != RolloutBounds{}
 	if spec.Strategy.Type == Recreate {
 		if *bounds != (RolloutBounds{}) {
 			r.errorf(rolling, "cannot be used with `type: Recreate`; keep one")

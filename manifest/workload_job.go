@@ -133,6 +133,7 @@ func (r *workloadReader) readJob() {
 	for i := range spec.PodFailurePolicy.Rules {
 		r.checkFailureRule(at.field("podFailurePolicy").field("rules").index(i), &spec.PodFailurePolicy.Rules[i], pod)
 	}
+	r.checkSinglePodClaim(at.field("parallelism"), min(spec.Parallelism, *firstSet(spec.Completions, new(maxInt))), pod)
 	r.readPorts(pod)
 }
 
@@ -162,6 +163,7 @@ func (r *workloadReader) checkJobLimits(at place, spec *JobSpec) {
 		refuse("podReplacementPolicy", spec.PodReplacementPolicy == WhenTerminating, "must be Failed with `podFailurePolicy`, which judges a pod once it has ended")
 		spec.PodReplacementPolicy = WhenFailed
 	}
+	*r.w.ReplacementStated = spec.PodReplacementPolicy != ""
 	spec.PodReplacementPolicy = cmp.Or(spec.PodReplacementPolicy, WhenTerminating)
 }
 

@@ -160,7 +160,7 @@ func TestARevisionThatIsNeverReadyLeavesTheOldOneServing(t *testing.T) {
 func TestAPodWithNoProbeRunsASecondBeforeAnOldOneIsStopped(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, idlers("replicas: 1", "one"), "--wait")
-	s.apply(0, deployment("replicas: 1", template(idler, "", "")), "--wait")
+	s.apply(0, deployment("strategy: {type: RollingUpdate}", template(idler, "", "")), "--wait")
 	last := map[string]time.Time{}
 	for line := range strings.Lines(s.Do(0, "events", s.Name, "-o", "json")) {
 		var e struct {

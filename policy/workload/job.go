@@ -21,6 +21,11 @@ const (
 	reasonMaxFailedIndexes = "MaxFailedIndexesExceeded"
 )
 
+const (
+	messageBackoffLimit = "Job has reached the specified backoff limit"
+	messageDeadline     = "Job was active longer than specified deadline"
+)
+
 // Job is what is remembered of a Job.
 type Job struct {
 	// Started is zero while the Job is suspended.
@@ -54,6 +59,8 @@ type Outcome struct {
 	Succeeded bool
 	// Stopped: it was told to stop before it had ended by itself.
 	Stopped bool
+	// Reason is that of the pod's status.
+	Reason string
 	// Exits are those of its containers that have one, init containers first.
 	Exits []Exit
 	// Conditions gives the status of each type.
@@ -68,6 +75,9 @@ type Exit struct {
 
 // Ended counts a pod that has ended, and reports whether that was as a failure of its own.
 func (j *Job) Ended(spec *manifest.JobSpec, pod Pod, outcome Outcome, now time.Time) (failed bool) {
+	if !pod.Dismissed {
+		j.noteSpentAllowance(outcome, now)
+	}
 	switch i := slices.Index(j.Counted, pod.Name); {
 	case i >= 0:
 		j.Counted = slices.Delete(j.Counted, i, i+1)
@@ -180,10 +190,13 @@ func (j *Job) Step(spec *manifest.JobSpec, revision string, pods []Pod, now time
 		wanted = min(wanted, len(active))
 	}
 	plan.dismiss(active, len(active)-wanted)
-	if spec.PodReplacementPolicy == manifest.WhenFailed {
-		active = pods
+	placed := active
+	for _, pod := range pods {
+		if pod.Stopping && (pod.Exclusive || spec.PodReplacementPolicy == manifest.WhenFailed) {
+			placed = append(placed, pod)
+		}
 	}
-	j.fill(&plan, spec, revision, active, wanted-len(active), now)
+	j.fill(&plan, spec, revision, placed, wanted-len(placed), now)
 	return plan
 }
 
@@ -206,13 +219,13 @@ func (j *Job) judge(spec *manifest.JobSpec, active []Pod, now time.Time) {
 		restarts += pod.Restarts
 	}
 	switch deadline := spec.ActiveDeadlineSeconds; {
-	case j.Failed > spec.BackoffLimit || spec.CountsRestarts && restarts >= max(spec.BackoffLimit, 1):
-		j.decide(ReasonBackoffLimit, "Job has reached the specified backoff limit", now)
+	case j.Failed > spec.BackoffLimit || spec.CountsRestarts && restarts >= restartLimit(spec):
+		j.decide(ReasonBackoffLimit, messageBackoffLimit, now)
 	// Ahead of the deadline, since a controller may hear of the last success only after it.
 	case spec.Completions != nil && j.Succeeded >= *spec.Completions || spec.Completions == nil && j.Succeeded > 0 && len(active) == 0:
 		j.decide(ReasonCompleted, "Reached expected number of succeeded pods", now)
 	case deadline != nil && !spec.Suspend && now.Sub(j.Started) >= deadline.Duration():
-		j.decide(ReasonDeadline, "Job was active longer than specified deadline", now)
+		j.decide(ReasonDeadline, messageDeadline, now)
 	case spec.MaxFailedIndexes != nil && failedIndexes > *spec.MaxFailedIndexes:
 		j.decide(reasonMaxFailedIndexes, "Job has exceeded the specified maximal number of failed indexes", now)
 	case failedIndexes > 0 && failedIndexes+j.Succeeded >= *spec.Completions:

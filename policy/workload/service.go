@@ -35,6 +35,8 @@ type ServiceRevision struct {
 	// FreezeAfter, unless 0, and StopAfter are times without a request. The last instance has LastStopAfter.
 	FreezeAfter, StopAfter, LastStopAfter time.Duration
 	ProgressDeadline                      time.Duration
+	// Exclusive is set if IsExclusive holds for the revision's storage.
+	Exclusive bool
 }
 
 type deployedRevision struct {

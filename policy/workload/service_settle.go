@@ -11,8 +11,11 @@ func (s *Service) settle() []ServiceOrder {
 	if s.onTrial() {
 		s.judgeTrial()
 	}
+	// In a stop-first trial the serving revision has no instance, and requests wait in the queue.
+	serves := s.serving != nil && (!s.onTrial() || !s.stopsFirst())
 	for _, i := range s.instances {
-		if !i.stopping && !i.isOf(s.serving) && (!s.onTrial() || !i.isOf(s.latest)) {
+		wanted := serves && i.isOf(s.serving) || s.onTrial() && i.isOf(s.latest)
+		if !i.stopping && !wanted {
 			s.stop(i)
 		}
 	}
@@ -21,7 +24,7 @@ func (s *Service) settle() []ServiceOrder {
 			s.order(ServiceOrder{Verb: RefuseDown, Request: request})
 		}
 		s.queue = nil
-	} else if s.serving != nil {
+	} else if serves {
 		s.serve()
 	}
 	for _, i := range s.instances {
@@ -81,7 +84,7 @@ func (s *Service) judgeTrial() {
 }
 
 func (s *Service) start(r *deployedRevision, count int) {
-	if count <= 0 || !s.isDue(r.noStartUntil) {
+	if count <= 0 || s.isBlocked(r) || !s.isDue(r.noStartUntil) {
 		return
 	}
 	for range count {

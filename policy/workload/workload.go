@@ -28,6 +28,8 @@ type Pod struct {
 	Restarts  int  `json:"restarts,omitempty"`
 	// Unprobed: an app of it is ready as soon as it runs.
 	Unprobed bool `json:"-"`
+	// Exclusive is set if IsExclusive holds for its storage.
+	Exclusive bool `json:"-"`
 }
 
 // Plan must be carried out before the next step: first the stops, then the starts.

@@ -33,6 +33,9 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 			return nil, fmt.Errorf("revision %d of %s: %w; `podinit rm --force %s` removes the workload", r.Number, w.desired.Workload, err, c.name)
 		}
 	}
+	if stored := c.desired.Workload; stored.ReplacementStated == nil {
+		stored.ReplacementStated = c.sample(c.current().Hash).Workload().ReplacementStated
+	}
 	// A revision that the operator has since forbidden fails as each pod starts.
 	_ = c.admit(c.templates[c.current().Hash], c.desired.Settings)
 	if c.desired.Settings.Attached && c.cause == nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"podinit/internal/api"
+	"podinit/manifest"
 	"podinit/policy/workload"
 )
 
@@ -29,10 +30,16 @@ type replicaFailure struct {
 	InSetup bool `json:"inSetup,omitempty"`
 }
 
+// spec is the manifest's, but for the strategy that the pods' storage may require.
+func (k *deployment) spec() *manifest.DeploymentSpec {
+	c := k.c
+	return k.state.EffectiveSpec(c.desired.Workload.Deployment, c.current().Hash, c.observed(), c.isExclusive)
+}
+
 func (k *deployment) reconcile(now time.Time) time.Time {
 	// After a power cut, the progress may be older than the history.
 	k.state.Sets = slices.DeleteFunc(k.state.Sets, func(s *workload.Set) bool { return k.c.templates[s.Revision] == nil })
-	plan := k.state.Step(k.c.desired.Workload.Deployment, k.c.current().Hash, k.c.observed(), now)
+	plan := k.state.Step(k.spec(), k.c.current().Hash, k.c.observed(), now)
 	k.follow(plan)
 	for _, p := range k.c.pods() {
 		if f := k.state.Failure; f != nil && (p.Ready || p.Begun && f.InSetup) && p.Revision == k.c.current().Hash && p.Created.After(f.At) {
@@ -76,7 +83,7 @@ type replicaSetStatus struct {
 }
 
 func (k *deployment) describe(r *Report, now time.Time) {
-	spec, current := k.c.desired.Workload.Deployment, k.c.current()
+	spec, current := k.spec(), k.c.current()
 	s := k.state.Status(spec, current.Hash, k.c.observed(), now)
 	if s.ObservedGeneration = r.Metadata.Generation; k.c.stopping() {
 		s.Conditions, s.UnavailableReplicas = nil, 0

@@ -66,6 +66,7 @@ func (k *knative) revision(hash string) *front.Revision {
 			Name: hash, Concurrency: cmp.Or(spec.ContainerConcurrency, maxRequestsEach), Target: scaling.Target, QueueDepth: scaling.QueueDepth,
 			MinScale: scaling.Min, MaxScale: scaling.Max, InitialScale: scaling.Initial, ProgressDeadline: scaling.ProgressDeadline.Duration(),
 			FreezeAfter: scaling.FreezeAfter.Duration(), StopAfter: scaling.StopAfter.Duration(), LastStopAfter: scaling.LastStopAfter.Duration(),
+			Exclusive: k.c.isExclusive(hash),
 		},
 	}
 }
@@ -78,10 +79,9 @@ func (k *knative) adopt() {
 		k.state.Serving = ""
 	}
 	k.dispatcher, k.ids = front.NewDispatcher(serving, k.c.poke), map[*pod]workload.InstanceID{}
+	// A pod that is stopping is adopted too, since its replacement may have to wait for it.
 	for _, p := range k.c.pods() {
-		if !p.Stopping {
-			k.ids[p] = k.dispatcher.Adopt(p.Revision)
-		}
+		k.ids[p] = k.dispatcher.Adopt(p.Revision)
 	}
 }
 

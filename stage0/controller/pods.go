@@ -76,6 +76,7 @@ func (c *controller) observed() []workload.Pod {
 	all := make([]workload.Pod, len(c.live))
 	for i, p := range c.live {
 		all[i] = p.Pod
+		all[i].Exclusive = c.isExclusive(p.Revision)
 	}
 	return all
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"podinit/manifest"
+	"podinit/policy/workload"
 	"podinit/stage0/internal/pods"
 )
 
@@ -25,8 +26,9 @@ type Change struct {
 // A template is a revision's, ready for use.
 type template struct {
 	*manifest.Template
-	sample *manifest.Pod
-	leases []*os.File
+	sample  *manifest.Pod
+	storage manifest.Storage
+	leases  []*os.File
 	// fault is why its images could not be leased again.
 	fault error
 }
@@ -43,12 +45,18 @@ func (c *controller) sample(hash string) *manifest.Pod { return c.templates[hash
 // spec is the workload's as it was when the revision was last applied.
 func (c *controller) spec(hash string) manifest.Spec { return c.sample(hash).Workload().Spec }
 
+// isExclusive reports whether a pod of the revision must end before its replacement starts.
+func (c *controller) isExclusive(hash string) bool {
+	t := c.templates[hash]
+	return t != nil && workload.IsExclusive(c.desired.Workload, t.storage)
+}
+
 func (c *controller) prepare(source *manifest.Template) (*template, error) {
 	sample, err := source.Sample()
 	if err != nil {
 		return nil, err
 	}
-	t := &template{Template: source, sample: sample}
+	t := &template{Template: source, sample: sample, storage: sample.WrittenStorage()}
 	for name, image := range source.Images {
 		if image.ID == "" {
 			continue

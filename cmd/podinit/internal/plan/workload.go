@@ -5,11 +5,17 @@ import (
 	"strconv"
 
 	"podinit/manifest"
+	"podinit/policy/workload"
 )
 
 func (p page) workloadSettings(w *manifest.Workload) {
 	p.section(w.String())
-	if d := w.Deployment; d != nil {
+	storage := w.Storage()
+	exclusive := workload.IsExclusive(w, storage)
+	stopsFirst := false
+	if stated := w.Deployment; stated != nil {
+		d := new(workload.Deployment).EffectiveSpec(stated, "", nil, func(string) bool { return exclusive })
+		stopsFirst = d != stated
 		p.row("replicas", strconv.Itoa(d.Replicas), when(d.Paused, "paused"))
 		bounds := d.Strategy.RollingUpdate
 		p.row("strategy", string(d.Strategy.Type), when(bounds.MaxSurge != "", fmt.Sprintf("up to %d extra and %d unavailable", bounds.MaxSurge.Of(d.Replicas, true),
@@ -18,7 +24,12 @@ func (p page) workloadSettings(w *manifest.Workload) {
 		p.row("available", when(d.MinReadySeconds > 0, "once ready for "+d.MinReadySeconds.Duration().String()))
 		p.row("progress deadline", when(d.Strategy.Type != "", d.ProgressDeadlineSeconds.Duration().String()))
 	}
+	if k := w.Knative; k != nil {
+		stopsFirst = exclusive && k.Scaling.Max == 1
+		p.row("instances", fmt.Sprintf("from %d to %d", k.Scaling.Min, k.Scaling.Max))
+	}
 	if j := w.Job; j != nil {
+		stopsFirst = exclusive
 		completions := "until one succeeds"
 		if j.Completions != nil {
 			completions = strconv.Itoa(*j.Completions)
@@ -35,7 +46,17 @@ func (p page) workloadSettings(w *manifest.Workload) {
 			p.row("deadline", j.ActiveDeadlineSeconds.Duration().String())
 		}
 	}
+	if stopsFirst {
+		p.row("stop-first", "a pod ends before its replacement starts", "since it writes to "+describeStorage(storage))
+	}
 	for _, port := range w.Ports {
 		p.row("port", printable(port.Address()+" -> "+string(port.Target)))
 	}
+}
+
+func describeStorage(storage manifest.Storage) string {
+	if storage.Claim != "" {
+		return "the claim " + printable(storage.Claim)
+	}
+	return "the hostPath " + printable(storage.HostPath)
 }
