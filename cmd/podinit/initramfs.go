@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/stage0/machine"
 	"podinit/stage0/machine/initramfs"
@@ -145,7 +146,9 @@ func packImages(c *cli.Context, b *initramfs.Builder, pod *manifest.Pod) (releas
 		for _, n := range needs {
 			_ = n.held.Lease.Close()
 		}
-		_ = os.RemoveAll(scratch)
+		if scratch != "" {
+			_ = remove.Tree(scratch)
+		}
 	}
 	for _, m := range mappings {
 		if err == nil && !m.used && m.reference != "*" {

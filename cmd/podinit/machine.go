@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"go.yaml.in/yaml/v4"
 
+	"podinit/manifest"
 	"podinit/stage0/machine"
 )
 
@@ -20,6 +21,17 @@ func asMachineInit() (code int, taken bool) {
 	}
 	machine.Main(loadMachineFile)
 	return 0, true
+}
+
+// checkClaimsLast refuses a claim that a machine would keep in memory, and so lose at its end.
+func checkClaimsLast(c *cli.Context, pod *manifest.Pod) error {
+	for _, volume := range pod.Volumes {
+		if volume.PersistentVolumeClaim != nil && machine.IsVolatile(stateRoot(c)) {
+			return fmt.Errorf("volume %q is a claim, but this machine would keep it in memory and lose it; "+
+				"mount a disk with podinit.mount=DEVICE:%s, or use an emptyDir", volume.Name, systemRoot)
+		}
+	}
+	return nil
 }
 
 func machineCommands() []*cli.Command { return []*cli.Command{initramfsCommand()} }

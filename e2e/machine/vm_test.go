@@ -32,7 +32,7 @@ type vm struct {
 
 func newVM(t *testing.T) *vm {
 	podtest.Files(t)
-	podtest.Need(t, "qemu-system-x86_64", "cpio", "mke2fs", "debugfs")
+	podtest.Need(t, "qemu-system-x86_64", "cpio", "mke2fs", "debugfs", "e2fsck")
 	t.Parallel()
 	// The name of a t.TempDir is too long for a socket.
 	dir, err := os.MkdirTemp("", "vm")

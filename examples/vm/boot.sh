@@ -16,12 +16,13 @@ arm64 | aarch64) processor=aarch64 console=ttyAMA0 machine=virt cpu=cortex-a72 ;
 esac
 [ "${ACCEL:-tcg}" = tcg ] || cpu=host
 
+# The job writes to the console too, so podinit marks its own last line with a token that no app can read.
+token=$(od -An -N8 -tx8 /dev/urandom | tr -d ' ')
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 qemu-system-$processor -machine $machine -accel "${ACCEL:-tcg}" -cpu $cpu -m "${MEMORY:-512}" -nodefaults -display none -no-reboot \
-	-kernel "$kernel" ${initramfs:+-initrd "$initramfs"} -append "console=$console quiet panic=-1 ${APPEND:-}" \
+	-kernel "$kernel" ${initramfs:+-initrd "$initramfs"} -append "console=$console quiet panic=-1 podinit.token=$token ${APPEND:-}" \
 	-serial stdio "$@" </dev/null | tee "$log"
 
-# podinit writes this line once every app is gone, so the last one is its own.
-code=$(sed -n 's/.*podinit: exit code \([0-9]*\); .*/\1/p' "$log" | tail -n 1)
+code=$(LC_ALL=C sed -n "s/.*podinit: exit code \([0-9]*\); [a-z ]*; token $token.*/\1/p" "$log" | tail -n 1)
 exit "${code:-125}"

@@ -25,7 +25,6 @@ import (
 
 const (
 	runDir        = "/run/podinit-machine"
-	podResultFile = runDir + "/result.json"
 	diskStateRoot = "/var/lib/podinit"
 )
 
@@ -40,6 +39,10 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 	defer cancel(nil)
 	signals := make(chan unix.Signal, 16)
 	pass := func(signal unix.Signal) {
+		if signal == unix.SIGPWR {
+			insistOnPowerOff()
+			signal = unix.SIGTERM
+		}
 		if signal == unix.SIGTERM || signal == unix.SIGINT {
 			cancel(errStopped)
 		}
@@ -50,7 +53,9 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 	var settings Settings
 	n := notes{Code: policy.CodeInternal}
 	err := mountKernelFilesystems()
-	if err == nil {
+	booted := err == nil
+	if booted {
+		restrictKernelLog()
 		err = settings.load(readFile)
 		chooseReboot(settings.reboot)
 		n.Result, n.Wait = settings.result, settings.patience()
@@ -58,13 +63,13 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 		// Even bad settings are reported to the result's port, which may need a module.
 		err = errors.Join(err, loadModules(&settings))
 	}
-	if err == nil {
+	if booted {
 		watchPowerButton(func() {
 			// A stalled console must not hold up the stop.
 			go say("the power button was pressed")
-			pass(unix.SIGTERM)
+			pass(unix.SIGPWR)
 		})
-		err = prepare(ctx, &settings)
+		err = prepare(ctx, &settings, err)
 	}
 	if err == nil {
 		n.Code, err = runPod(&settings, signals)
@@ -72,6 +77,7 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 	if err != nil {
 		say("%v", err)
 		n.Code, n.Fault = policy.CodeInternal, err.Error()
+		n.Stopped = errors.Is(err, errStopped)
 	}
 	n.Done = true
 	n.save()
@@ -83,9 +89,7 @@ func relaySignals(fromWarden io.Reader, pass func(unix.Signal)) {
 			return
 		}
 		switch signal := unix.Signal(number[0]); signal {
-		case unix.SIGPWR:
-			pass(unix.SIGTERM)
-		case unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2:
+		case unix.SIGPWR, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2:
 			pass(signal)
 		}
 	}
@@ -113,13 +117,12 @@ func loadModules(s *Settings) error {
 	return err
 }
 
-func prepare(ctx context.Context, s *Settings) error {
+// prepare readies the machine for the pod. After an earlier error, it only makes way for the result.
+func prepare(ctx context.Context, s *Settings, earlier error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.patience(), fmt.Errorf("gave up after %v; podinit.wait allows longer", s.patience()))
 	defer cancel()
-	for _, disk := range s.mounts {
-		if err := disk.mount(ctx); err != nil {
-			return fmt.Errorf("mount %s on %s: %w", disk.source, disk.target, err)
-		}
+	if err := mountDisks(ctx, s, earlier); err != nil {
+		return err
 	}
 	if s.result != "" {
 		if _, err := findOutput(ctx, s.result); err != nil {
@@ -221,9 +224,9 @@ func runPod(s *Settings, signals <-chan unix.Signal) (code int, err error) {
 		return 0, err
 	}
 	// The machine is the pod's own, and so is its network. Of two flags, the later wins.
-	argv := slices.Concat([]string{"podinit", "run", "--root", stateRoot(), "--net", "host", "--result", podResultFile}, manifests, s.run)
-	// A console is often a log file.
-	env := append(os.Environ(), "NO_COLOR=1", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	root := stateRoot()
+	argv := slices.Concat([]string{"podinit", "run", "--root", root, "--net", "host", "--result", podResultFile}, manifests, s.run)
+	env := launcherEnv(s, root)
 	launcher, err := children.Spawn(func() (int, error) {
 		return syscall.ForkExec(self, argv, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
 	})

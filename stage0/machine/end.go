@@ -58,7 +58,11 @@ func resultOf(n notes) []byte {
 		}
 		n.Fault = err.Error()
 	}
-	status, _ := stage1.Failure("", "InternalError", errors.New(n.Fault), time.Now())
+	reason := "InternalError"
+	if n.Stopped {
+		reason = policy.ReasonStopped
+	}
+	status, _ := stage1.Failure("", reason, errors.New(n.Fault), time.Now())
 	return status.Encode()
 }
 
@@ -109,7 +113,8 @@ func deliver(name string, result []byte, patience time.Duration) error {
 }
 
 func writeOutput(path string, text []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOCTTY, 0o644)
+	// Truncating the file first would give up the room that clearResult took.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOCTTY, 0o644)
 	if err != nil {
 		return err
 	}
@@ -126,5 +131,7 @@ func writeOutput(path string, text []byte) error {
 		}()
 	}
 	_, err = file.Write(text)
+	// This fails for a device, which has no rest to cut off.
+	_ = file.Truncate(int64(len(text)))
 	return err
 }

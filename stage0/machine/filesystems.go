@@ -14,11 +14,7 @@ import (
 
 func mountKernelFilesystems() error {
 	unix.Umask(0o022)
-	var root unix.Statfs_t
-	if err := unix.Statfs("/", &root); err != nil {
-		return fmt.Errorf("inspect the root: %w", err)
-	}
-	inMemory := root.Type == unix.TMPFS_MAGIC || root.Type == unix.RAMFS_MAGIC
+	inMemory := isMemory("/")
 	if inMemory {
 		if err := leaveInitialRoot(); err != nil {
 			return fmt.Errorf("mount the initramfs on itself: %w", err)
@@ -54,7 +50,7 @@ func mountKernelFilesystems() error {
 	for name, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
 		_ = os.Symlink("/proc/self/fd"+target, "/dev/"+name)
 	}
-	return os.MkdirAll(runDir, 0o700)
+	return mountResultDir()
 }
 
 // leaveInitialRoot mounts the root on itself and enters that. pivot_root, which

@@ -154,6 +154,11 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 		switch module, option, dotted := strings.Cut(name, "."); {
 		case name == "ip":
 			set(word, name, value)
+		case name == "podinit.token":
+			// The warden reads this one itself.
+			if !isToken(value) {
+				faults = errors.Join(faults, errors.New("kernel command line: podinit.token: must be 1 to 64 letters and digits"))
+			}
 		case dotted && module == "podinit":
 			set(word, option, value)
 		case dotted:
@@ -170,6 +175,11 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 		s.networks = networks
 	}
 	return faults
+}
+
+func isToken(text string) bool {
+	const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+	return text != "" && len(text) <= 64 && strings.Trim(text, alphabet) == ""
 }
 
 // splitWords splits at white space outside double quotes, and drops the quotes.

@@ -36,6 +36,9 @@ static const ino_t INITIAL_PID_NAMESPACE = 0xEFFFFFFC;
 
 static int signal_pipe = -1;
 
+// The host's token ends the last line, which an app therefore cannot imitate.
+static char token[65];
+
 // open_proc leaves no mount behind, since this may yet be a container.
 static int open_proc(void)
 {
@@ -60,14 +63,23 @@ static bool in_initial_pid_namespace(int proc)
 	return errno == ENOENT && fstatat(proc, "self/ns/mnt", &namespace, 0) == 0;
 }
 
-// wants_reboot stands only if no stage lives to read the settings.
-static bool wants_reboot(int proc)
+// read_command_line takes the token, and reports whether the line asks for a
+// reboot. That answer stands only if no stage lives to read the settings.
+static bool read_command_line(int proc)
 {
 	char line[4096] = "";
 	int file = openat(proc, "cmdline", O_RDONLY | O_CLOEXEC);
-	bool found = read(file, line, sizeof line - 1) > 0 && strstr(line, "podinit.end=reboot");
+	(void)!read(file, line, sizeof line - 1);
 	close(file);
-	return found;
+	const char *setting = strstr(line, "podinit.token=");
+	if (setting)
+		sscanf(setting, "podinit.token=%64[0-9A-Za-z]", token);
+	return strstr(line, "podinit.end=reboot");
+}
+
+static bool will_reboot(void)
+{
+	return podinit_shared->reboot && !podinit_shared->power_off;
 }
 
 // A root without /dev/console leaves init no stdio, which the Go runtime dies of.
@@ -109,6 +121,8 @@ static int await(pid_t child, int patience)
 			continue;
 		int received = sigtimedwait(&all, NULL, patience == FOREVER ? NULL : &left);
 		unsigned char number = received;
+		if (received == SIGPWR)
+			podinit_shared->power_off = 1;
 		if (received > 0 && received != SIGCHLD && received != SIGPIPE)
 			(void)!write(signal_pipe, &number, 1);
 	}
@@ -146,7 +160,8 @@ static void last_words(bool crashed)
 	klogctl(console_off, NULL, 0);
 	if (crashed)
 		dprintf(STDERR_FILENO, "podinit: crashed or hung while ending the machine; disks are synced, but may not be unmounted\n");
-	dprintf(STDERR_FILENO, "podinit: exit code %d; %s\n", podinit_shared->exit_code, podinit_shared->reboot ? "rebooting" : "powering off");
+	dprintf(STDERR_FILENO, "podinit: exit code %d; %s%s%s\n", podinit_shared->exit_code,
+		will_reboot() ? "rebooting" : "powering off", *token ? "; token " : "", token);
 	tcdrain(STDERR_FILENO);
 }
 
@@ -160,7 +175,7 @@ static _Noreturn void switch_off(bool crashed)
 		_exit(0);
 	if (child > 0)
 		await(child, DISK_PATIENCE);
-	reboot(podinit_shared->reboot ? RB_AUTOBOOT : RB_POWER_OFF);
+	reboot(will_reboot() ? RB_AUTOBOOT : RB_POWER_OFF);
 	for (;;)
 		pause();
 }
@@ -172,7 +187,7 @@ __attribute__((constructor)) static void warden(void)
 		return;
 	int proc = open_proc();
 	bool is_machine = proc >= 0 && in_initial_pid_namespace(proc);
-	bool reboots = is_machine && wants_reboot(proc);
+	bool reboots = is_machine && read_command_line(proc);
 	if (proc >= 0)
 		close(proc);
 	if (!is_machine)

@@ -40,6 +40,8 @@ type notes struct {
 	Code int
 	// Fault says why the pod has no result of its own.
 	Fault string
+	// Stopped says that this was a request to stop.
+	Stopped bool
 }
 
 func sharedNotes() []byte {
@@ -61,6 +63,9 @@ func loadNotes() (n notes) {
 }
 
 func announceExitCode(code int) { C.podinit_shared.exit_code = C.int(code) }
+
+// insistOnPowerOff overrides end=reboot, which is about the pod's end and not about the power button.
+func insistOnPowerOff() { C.podinit_shared.power_off = 1 }
 
 func chooseReboot(reboot bool) {
 	if C.podinit_shared.reboot = 0; reboot {

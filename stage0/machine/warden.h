@@ -6,6 +6,8 @@ enum podinit_stage { PODINIT_NO_MACHINE, PODINIT_BOOT, PODINIT_END };
 // Memory that the warden shares with its stages. It needs no filesystem, and outlives a crash.
 struct podinit_shared {
 	int reboot;
+	// The power button was pressed, which overrides reboot.
+	int power_off;
 	int exit_code;
 	// The wait status of the boot stage.
 	int boot_status;
