@@ -45,13 +45,16 @@ type Pod struct {
 	AppcManifest []byte `json:"appcManifest,omitempty" manifest:"internal"`
 	// Allowance is set by the controller of a Job.
 	Allowance *Allowance `json:"allowance,omitempty" manifest:"internal"`
+	// Engine is set by UnderEngine.
+	Engine *Engine `json:"engine,omitempty" manifest:"internal"`
 	// Irrelevant lists the written fields that mean nothing on one machine.
 	Irrelevant []string `json:"-" manifest:"internal"`
 	// Network is set by Joined.
 	Network Network `json:"-" manifest:"internal"`
 
-	at       place
-	workload *Workload
+	at          place
+	workload    *Workload
+	statedGrace statedGrace
 	// withImages reads an appc pod again, with what its images say of its apps.
 	withImages func(*findings, map[string]*Image) *Pod
 }

@@ -20,6 +20,7 @@ func (p *Pod) override(f *findings, opts Options) {
 	}
 	p.MaxRestarts = firstSet(opts.MaxRestarts, p.MaxRestarts)
 	p.TerminationGracePeriodSeconds = firstSet(opts.Grace, p.TerminationGracePeriodSeconds)
+	p.settleGrace()
 	p.ActiveDeadlineSeconds = firstSet(opts.Timeout, p.ActiveDeadlineSeconds)
 	p.HoldOnFailure = p.HoldOnFailure || opts.Hold
 	for _, app := range p.Apps {

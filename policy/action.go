@@ -57,6 +57,8 @@ type Note struct {
 	ExitCode *int     `json:"exitCode,omitempty"`
 	Reason   string   `json:"reason,omitempty"`
 	Message  string   `json:"message,omitempty"`
+	// Detail is podinit's own account of an exit, with which Message starts.
+	Detail string `json:"detail,omitempty"`
 
 	// Text says it in words, to follow the name of the app or group.
 	Text string `json:"-"`

@@ -60,6 +60,8 @@ type app struct {
 	// for the last stop that somebody did.
 	lastOwn    *Exit
 	stoppedWhy string
+	// lastOOM is the last run that the kernel killed for memory.
+	lastOOM *Exit
 
 	budget    budget
 	backoff   backoff
@@ -299,6 +301,8 @@ func (a *app) processExited(e Exited) {
 	case e.OOM && !stop.killed:
 		exit.Reason = reasonOOMKilled
 		exit.Detail = join("; ", exit.Detail, a.describeOOM())
+	case exit.stoppedBy != nobody && a.endedAsAsked(e):
+		exit.Reason = ReasonStopped
 	default:
 		exit.Reason = ReasonError
 	}
@@ -313,6 +317,19 @@ func (a *app) processExited(e Exited) {
 		stop.signalled, stop.signalledAt = true, a.pod.now
 	}
 	a.setKillTimer()
+}
+
+// endedAsAsked reports whether the exit code is that of a signal which asks for a
+// stop. An app may die of the signal, or handle it and then exit with that code.
+func (a *app) endedAsAsked(e Exited) bool {
+	switch e.Code - 128 {
+	case sigterm, sigint, a.spec.Lifecycle.StopSignal.Number():
+		return true
+	case sigkill:
+		return a.run.stop.killed
+	default:
+		return false
+	}
 }
 
 func (a *app) cureForDeafness() string {

@@ -45,9 +45,13 @@ func (a *app) endRun() {
 		return
 	}
 	a.previous, a.last = a.last, &exit
+	if exit.Reason == reasonOOMKilled {
+		a.lastOOM = &exit
+	}
 	a.note(Note{
 		Type: noteExited, ExitCode: &exit.Code, Reason: exit.Reason, Message: exit.FullMessage(),
-		Text:    exit.sentence(),
+		Detail:  exit.Detail,
+		Text:    exit.sentence(""),
 		Routine: exit.stoppedBy != nobody && exit.Reason != reasonGracePeriodExpired || !exit.failed(),
 	})
 	a.becomeIdle()

@@ -116,7 +116,7 @@ func (a *app) driveStop() {
 		a.kill("at once")
 	case stop.signalled:
 		a.setKillTimer()
-	case a.pod.now < stop.deadline && a.beginPreStop():
+	case a.pod.now < stop.deadline && !a.pod.ending.engine.hooksOver && a.beginPreStop():
 		a.pod.timers.set(&a.stopTimer, stop.deadline)
 	case stop.preStop == hookRunning:
 		a.giveUpOnHook(manifest.PreStop)

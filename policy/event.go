@@ -30,6 +30,8 @@ type Stop struct {
 	Signal int
 	// Why replaces the signal's name in the report.
 	Why string
+	// FromEngine says that the signal came from outside podinit's container.
+	FromEngine bool
 }
 
 // Forward passes a signal to the main apps.

@@ -68,7 +68,8 @@ func kubeletExit(full *Exit) *Exit {
 		return full
 	}
 	exit := *full
-	if exit.Detail = ""; exit.Reason == reasonGracePeriodExpired {
+	exit.Detail = ""
+	if exit.Reason == reasonGracePeriodExpired || exit.Reason == ReasonStopped {
 		exit.Reason = ReasonError
 	}
 	return &exit

@@ -3,7 +3,11 @@
 // events go in with the time, actions come out.
 package policy
 
-import "podinit/manifest"
+import (
+	"time"
+
+	"podinit/manifest"
+)
 
 type podMode int
 
@@ -44,6 +48,8 @@ type Pod struct {
 	startOverAt Instant
 	ending      ending
 
+	// began is the clock time of Instant 0, if it is known.
+	began    time.Time
 	now      Instant
 	timers   timers
 	deadline timer

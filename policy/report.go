@@ -78,6 +78,12 @@ func (p *Pod) verdict() string {
 	if !why.failed {
 		return join(": ", "succeeded", why.text)
 	}
+	if why.onlyStopped && strings.HasPrefix(why.text, "stopped ") {
+		return fmt.Sprintf("was %s (exit %d)", why.text, why.code)
+	}
+	if why.onlyStopped {
+		return fmt.Sprintf("was stopped (exit %d): %s", why.code, why.text)
+	}
 	return fmt.Sprintf("failed (exit %d): %s", why.code, why.text)
 }
 
@@ -97,13 +103,14 @@ func (a *app) account() (summary string, message []string) {
 	if exit.stoppedBy != nobody {
 		summary = "stopped, " + summary
 	}
+	summary += a.pod.when(exit)
 	if exit.ran() {
 		summary += " after " + seconds(exit.uptime())
 	}
 	if a.runs > 1 {
 		summary += ", " + plural(a.runs, "run")
 	}
-	return join(": ", summary, exit.Detail), exit.lines()
+	return join(": ", summary, exit.Detail) + a.recallOOM(exit), exit.lines()
 }
 
 // lines gives what a report shows of the termination message.
@@ -137,16 +144,17 @@ func (e *Exit) verb() string {
 	}
 }
 
-func (e *Exit) sentence() string {
+// sentence tells the exit in full, to follow the app's name. when is its clock time, or empty.
+func (e *Exit) sentence(when string) string {
 	switch {
 	case !e.ran():
-		return join(": ", e.verb(), e.Detail)
+		return join(": ", e.verb()+when, e.Detail)
 	case e.faulted:
-		return "exited with code " + strconv.Itoa(e.Code) + " after " + seconds(e.uptime())
+		return "exited with code " + strconv.Itoa(e.Code) + when + " after " + seconds(e.uptime())
 	case e.Reason == reasonOOMKilled:
-		return "was killed after " + seconds(e.uptime()) + ": " + e.Detail
+		return "was killed" + when + " after " + seconds(e.uptime()) + ": " + e.Detail
 	default:
-		return join(": ", e.verb()+" after "+seconds(e.uptime()), e.Detail)
+		return join(": ", e.verb()+when+" after "+seconds(e.uptime()), e.Detail)
 	}
 }
 

@@ -27,6 +27,10 @@ type Status struct {
 	Initialized, Ready bool
 	// Held: it has failed and waits under holdOnFailure. Stopping: its stop is under way.
 	Held, Stopping bool
+	// OnlyStopped says that a Failed pod owes its exit code to a requested stop alone.
+	OnlyStopped bool
+	// StopRequested says that a Request ended the pod, and not a signal or an exit.
+	StopRequested bool
 	// These say when Initialized last became true, and when Ready last changed.
 	InitializedAt, ReadyChangedAt Instant
 	Apps                          []AppStatus
@@ -70,14 +74,18 @@ func (p *Pod) Status() Status {
 	return s
 }
 
+// IsReady reports whether every main app and sidecar is ready, and the pod is not stopping.
+func (p *Pod) IsReady() bool { return p.mode == supervising && p.unready == 0 }
+
 func (p *Pod) status() Status {
 	s := Status{Phase: Running, Initialized: p.through == len(p.prelude), InitializedAt: p.initializedAt, Ready: p.unready == 0, ReadyChangedAt: p.readyChangedAt}
 	s.Held, s.Stopping = p.mode == held, p.mode == stopping
 	switch why := &p.ending.cause; {
 	case p.mode >= held:
 		s.Phase, s.Reason, s.Message, s.ExitCode = Succeeded, why.reason, why.text, why.code
+		s.StopRequested = why.reason == ReasonStopped && why.signal == 0
 		if why.failed {
-			s.Phase = Failed
+			s.Phase, s.OnlyStopped = Failed, why.onlyStopped
 		}
 	case !s.Initialized || p.mode == restartingAll || slices.ContainsFunc(p.apps, (*app).awaitsFirstRun):
 		s.Phase = Pending

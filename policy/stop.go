@@ -34,6 +34,8 @@ type cause struct {
 	code   int
 	failed bool
 	signal int
+	// onlyStopped says that the code comes from a requested stop, and from no earlier failure.
+	onlyStopped bool
 }
 
 // because adds a reason why this same event ends the pod.
@@ -61,6 +63,7 @@ type ending struct {
 	allowed, hurried *time.Duration
 	deadline         Instant
 	grace, abandon   timer
+	engine           engineStop
 }
 
 func (p *Pod) applyExitPolicy(why cause) {
@@ -98,6 +101,7 @@ func (p *Pod) setStopDeadline(at Instant) {
 }
 
 func (p *Pod) stopOnRequest(e Stop, grace *time.Duration) {
+	p.beginEngineStop(e)
 	switch {
 	case grace == nil:
 	case p.mode < stopping:
@@ -235,6 +239,7 @@ func (p *Pod) abandon() {
 func (p *Pod) conclude() {
 	p.timers.clear(&p.ending.grace)
 	p.timers.clear(&p.ending.abandon)
+	p.endEngineStop()
 	why := &p.ending.cause
 	if why.reason == "" || why.reason == ReasonStopped {
 		p.judgeByApps(why)
@@ -253,26 +258,32 @@ func (p *Pod) conclude() {
 
 // judgeByApps finds the result of a pod that no one exit stopped.
 func (p *Pod) judgeByApps(why *cause) {
-	verdict := p.firstFailure()
+	verdict := p.firstFailure(byPod)
 	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 && !a.parked }
 	switch {
 	case why.reason != ReasonStopped:
 		*why = verdict
 		return
 	case !verdict.failed && slices.ContainsFunc(p.apps, neverRan):
-		verdict = cause{code: 128 + cmp.Or(why.signal, sigterm), failed: true}
+		verdict = cause{code: 128 + cmp.Or(why.signal, sigterm), failed: true, onlyStopped: true}
 	case verdict.app != nil && verdict.app.last.stoppedBy != byPod:
 		why.text += ", and " + verdict.text
+	case verdict.app != nil:
+		// The code is that of an app that the stop ended, but another may have failed by itself.
+		other := p.firstFailure(nobody)
+		verdict.onlyStopped = !other.failed
+		why.text = join(", and ", why.text, other.text)
 	}
-	verdict.reason, verdict.text = why.reason, why.text
+	verdict.reason, verdict.text, verdict.signal = why.reason, why.text, why.signal
 	*why = verdict
 }
 
 // firstFailure blames the first main app whose last exit failed, else the first
 // group that gave up for good. Without either it returns the zero cause.
-func (p *Pod) firstFailure() cause {
+// Exits that a later stopper than upTo asked for do not count.
+func (p *Pod) firstFailure(upTo stopper) cause {
 	for _, a := range p.apps {
-		if a.spec.Role == manifest.Main && a.last != nil && p.spoilsResult(a.last) && a.last.stoppedBy <= byPod {
+		if a.spec.Role == manifest.Main && a.last != nil && p.spoilsResult(a.last) && a.last.stoppedBy <= upTo {
 			return a.failure()
 		}
 	}

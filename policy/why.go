@@ -88,7 +88,7 @@ func (a *app) explain() (r row, notable bool) {
 		if r.summary += "; "; exit != a.last || a.phase > waiting {
 			r.summary += "earlier "
 		}
-		r.summary += "it " + exit.sentence()
+		r.summary += "it " + exit.sentence(a.pod.when(exit))
 		if exit.faulted {
 			r.summary += ": " + exit.Detail
 		}
@@ -96,6 +96,7 @@ func (a *app) explain() (r row, notable bool) {
 	case a.runs > 1 && !a.parked && !a.isLeaving():
 		r.summary += "; earlier it was stopped " + a.stoppedWhy
 	}
+	r.summary += a.recallOOM(a.lastOwn)
 	return r, !well || a.runs > 1
 }
 

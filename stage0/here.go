@@ -24,11 +24,13 @@ type Here struct {
 	Spares []string
 	// AnyName lets the pod take another name if its own is in use.
 	AnyName bool
-	// Console and Dumpable are as in stage1.
-	Console  stage1.Console
-	Dumpable bool
-	// Begun, if set, replaces Options.Begun, and is told the root that was taken.
+	// Console is what one app gets of podinit's stdio.
+	Console stage1.Console
+	// Begun, if set, is called once the pod's socket answers, with the root that was taken.
+	// Options.Begun is not used.
 	Begun func(root string)
+	// Ready, if set, is called when a pod that has no directory, and so no socket, is first ready.
+	Ready func()
 }
 
 // Run runs a pod that has passed manifest's WithoutIsolation, and returns its
@@ -53,12 +55,23 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	}
 	output.Console = h.Console
 	config := &stage1.Config{Pod: pod, Output: output, Remove: opts.Remove || spare, MetadataKey: throwawayKey(pod)}
-	here := stage1.Here{Dumpable: h.Dumpable}
+	var here stage1.Here
 	if dir == nil {
+		here.Ready = h.Ready
 		return stage1.RunHere(config, here)
 	}
-	if h.Begun != nil {
-		here.Begun = func() { h.Begun(dir.Root) }
+	here.OwnNamespaceOnly = spare
+	admitsRoot := spare && os.Geteuid() != 0
+	if admitsRoot {
+		admitRoot(dir.Path)
+	}
+	here.Begun = func() {
+		if admitsRoot {
+			admitRootToSocket(dir.Path)
+		}
+		if h.Begun != nil {
+			h.Begun(dir.Root)
+		}
 	}
 	config.Dir = dir.Path
 	config.LogBytes, config.EventBytes = recordWithin(opts.Records, dir.Path, len(pod.Apps))

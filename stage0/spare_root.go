@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,18 +20,27 @@ import (
 func SpareRoots(uid int) (roots []string) {
 	var namespace unix.Stat_t
 	_ = unix.Stat("/proc/self/ns/mnt", &namespace)
-	parents := []string{PrivateScratch, "/dev/shm", "/run", "/tmp", "/var/tmp", "/dev"}
-	if unix.Access(PrivateScratch, unix.F_OK) != nil {
-		parents = parents[1:]
-	}
-	for _, parent := range parents {
+	for _, parent := range spareParents() {
 		roots = append(roots, fmt.Sprintf("%s/podinit-%d-%s%d", parent, uid, sparePrefix, namespace.Ino))
 	}
 	return roots
 }
 
+// spareParents lists the places for a spare root, best first. Memory that is the
+// container's own is best, since it leaves the image as it is and no other container sees it.
+func spareParents() []string {
+	parents := []string{"/dev", "/dev/shm", "/run", "/tmp", "/var/tmp"}
+	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		parents = []string{"/dev", "/run", "/tmp", "/var/tmp", "/dev/shm"}
+	}
+	if unix.Access(PrivateScratch, unix.F_OK) == nil {
+		parents = slices.Insert(parents, 0, PrivateScratch)
+	}
+	return parents
+}
+
 // PrivateScratch, where it exists, is a container's own. In /dev/shm, the root of
-// any container of the Pod could use the control socket.
+// any container of the Pod could read the logs.
 const PrivateScratch = "/dev/podinit"
 
 const sparePrefix = "mnt"
@@ -51,7 +61,9 @@ func SpareRootInUse(uid int) string {
 // isPrivateTo guards against a name that another user has taken first.
 func isPrivateTo(dir string, uid int) bool {
 	var stat unix.Stat_t
-	return unix.Lstat(dir, &stat) == nil && stat.Mode == unix.S_IFDIR|0o700 && int(stat.Uid) == uid
+	// The ACL of admitRoot shows in the group's bits.
+	const rootsAccess = 0o050
+	return unix.Lstat(dir, &stat) == nil && stat.Mode&^rootsAccess == unix.S_IFDIR|0o700 && int(stat.Uid) == uid
 }
 
 // makeSpareRoot also clears what killed containers have left beside it.

@@ -2,8 +2,8 @@ package stage1
 
 import (
 	"errors"
-	"fmt"
 	"os/signal"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -17,12 +17,18 @@ import (
 type Here struct {
 	// Begun, if set, is called once the pod's socket answers.
 	Begun func()
-	// Dumpable leaves podinit's memory and files in /proc open to its own user.
-	Dumpable bool
+	// Ready, if set, is called once the pod is first ready. It may block.
+	Ready func()
+	// OwnNamespaceOnly closes the socket to processes of other pid namespaces. It
+	// is for a directory that other containers may see, as in a Pod's /dev/shm.
+	OwnNamespaceOnly bool
 }
 
 // RunHere runs a pod without isolation, in this process, and returns its exit
 // code. config.Dir may be empty, and the pod then has no socket and no record.
+//
+// podinit stays dumpable, so that apps can log to /proc/1/fd/1. The kernel allows
+// that only to its own user, who can use the control socket anyway.
 func RunHere(config *Config, here Here) (code int, err error) {
 	console := config.Output.Console
 	job := console.Wrapped && console.Handover
@@ -31,7 +37,9 @@ func RunHere(config *Config, here Here) (code int, err error) {
 	}
 	inbox := newInbox()
 	inbox.stopsWith = make(chan unix.Signal)
+	var fromEngine atomic.Bool
 	err = reaper.CatchSignals(func(signal unix.Signal, outside bool) {
+		fromEngine.Store(outside)
 		if outside && console.StopsFromOutside {
 			inbox.stopsWith <- signal
 		} else {
@@ -45,18 +53,14 @@ func RunHere(config *Config, here Here) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if !here.Dumpable {
-		if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-			return 0, fmt.Errorf("become non-dumpable: %w", err)
-		}
-	}
 	pod, removeFiles := plain.New(config.Pod, children, config.Dir)
 	defer removeFiles()
 	out := newSpeaker(config)
 	var boxes []box
 	for i, spec := range config.Pod.Apps {
 		app := pod.App(i)
-		if boxes = append(boxes, plainBox{app}); spec.Name == console.App && console.Handover {
+		boxes = append(boxes, plainBox{app})
+		if spec.Name == console.App && console.Handover {
 			app.Handover, app.Job = &unisolated.Handover{Files: console.Files, Logged: !out.stdout.IsTerminal()}, job
 		}
 	}
@@ -70,6 +74,9 @@ func RunHere(config *Config, here Here) (code int, err error) {
 		return 0, err
 	}
 	l.control.unisolated = true
+	l.ownNamespaceOnly = here.OwnNamespaceOnly
+	l.onReady = here.Ready
+	l.signalledByEngine = &fromEngine
 	code, _ = l.live(config, here.Begun)
 	return code, nil
 }

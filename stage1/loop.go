@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,13 +28,19 @@ type loop struct {
 	attached *app
 	// detached: the launcher is meant to go.
 	detached bool
+	// onReady, if set, is called when the pod is first ready.
+	onReady func()
+	// ownNamespaceOnly is as in Here.
+	ownNamespaceOnly bool
 
 	began time.Time
 	timer *time.Timer
 	// stopPassedAt is when a wrapped command was first handed a stop, which the policy never sees.
 	stopPassedAt time.Time
-	announced    bool
-	code         *int
+	// signalledByEngine says that the latest signal came from outside podinit's container.
+	signalledByEngine *atomic.Bool
+	announced         bool
+	code              *int
 }
 
 func newLoop(config *Config, boxes []box, out *speaker, in *inbox) (*loop, error) {
@@ -41,6 +48,7 @@ func newLoop(config *Config, boxes []box, out *speaker, in *inbox) (*loop, error
 	l := &loop{
 		spec: spec, policy: policy.New(spec), out: out, inbox: in,
 		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0),
+		signalledByEngine: new(atomic.Bool),
 	}
 	l.control = newControl(l)
 	for i, appSpec := range spec.Apps {
@@ -65,6 +73,7 @@ func newLoop(config *Config, boxes []box, out *speaker, in *inbox) (*loop, error
 
 func (l *loop) run() {
 	l.began = time.Now()
+	l.policy.SetClock(l.began)
 	l.step(policy.Begin{})
 	for launcherGone := l.launcherGone(); l.code == nil; {
 		select {
@@ -84,7 +93,7 @@ func (l *loop) run() {
 			if l.attached != nil {
 				l.attached.stopsWith = int(signal)
 			}
-			l.step(policy.Stop{Signal: int(signal)})
+			l.step(policy.Stop{Signal: int(signal), FromEngine: true})
 		case <-launcherGone:
 			launcherGone = nil
 			l.step(policy.Stop{Signal: int(unix.SIGTERM), Why: "stopped because its launcher died"})
@@ -120,7 +129,7 @@ func (l *loop) signalled(signal os.Signal) {
 		if console.Handover {
 			l.attached.stopsWith = int(number)
 		}
-		l.step(policy.Stop{Signal: int(number)})
+		l.step(policy.Stop{Signal: int(number), FromEngine: l.signalledByEngine.Load()})
 	case console.Handover:
 		l.attached.handOver(number)
 	case slices.Contains(Forwarded(), signal):
@@ -139,11 +148,18 @@ func (l *loop) step(event policy.Event) {
 		r.up = true
 		r.sendUnsent()
 	}
+	if exited, ok := event.(policy.Exited); ok && l.endsPassedStop(exited) {
+		l.step(policy.Stop{Signal: exited.Code - 128})
+	}
 	for _, action := range l.policy.Step(l.now(), event) {
 		l.do(action)
 	}
 	if cleaned, ok := event.(policy.Cleaned); ok && !l.spec.HoldOnFailure {
 		l.apps[cleaned.Run.App].discardIfOver()
+	}
+	if l.onReady != nil && l.policy.IsReady() {
+		go l.onReady()
+		l.onReady = nil
 	}
 	l.out.trimmer.soon()
 	if at, set := l.policy.Deadline(); set {
@@ -151,6 +167,13 @@ func (l *loop) step(event policy.Event) {
 	} else {
 		l.timer.Stop()
 	}
+}
+
+// endsPassedStop reports whether a wrapped command has died of a stop signal that
+// podinit handed over. The policy hears of that stop only now, so that it starts no countdown.
+func (l *loop) endsPassedStop(e policy.Exited) bool {
+	_, known := l.policy.StopDeadline()
+	return !known && !l.stopPassedAt.IsZero() && isStop(unix.Signal(e.Code-128))
 }
 
 func (l *loop) do(action policy.Action) {

@@ -134,7 +134,7 @@ func (s *speaker) announce(now snapshot, report string) {
 	}
 	if now.status.Phase == policy.Failed {
 		if !s.console.Wrapped || !speaksForItself(now.status) {
-			s.stderr.Insist(s.voice.Report(report))
+			s.stderr.Insist(s.voice.Report(report, !now.status.OnlyStopped))
 		}
 		if s.terminationLog != nil && s.terminationLog != s.stderr {
 			s.terminationLog.Insist(TerminationMessage(report))
@@ -148,7 +148,11 @@ func (s *speaker) announce(now snapshot, report string) {
 // speaksForItself reports whether podinit has nothing to add to an exit code.
 func speaksForItself(status policy.Status) bool {
 	return !status.Held && slices.ContainsFunc(status.Apps, func(app policy.AppStatus) bool {
-		return app.Ended != nil && app.Ended.Reason == policy.ReasonError && app.Ended.Code == status.ExitCode
+		end := app.Ended
+		if end == nil || end.Code != status.ExitCode {
+			return false
+		}
+		return end.Reason == policy.ReasonError || end.Reason == policy.ReasonStopped
 	})
 }
 

@@ -112,70 +112,49 @@ func printLines(c *cli.Context, printer *logPrinter, read func(emit func(podLogL
 			return fmt.Errorf("--tail: %q is neither a number nor all", text)
 		}
 	}
-	var batch []podLogLine
+	var batch []api.JoinedLine
 	settle := func() {
 		if tail >= 0 {
 			batch = slices.Delete(batch, 0, max(0, len(batch)-tail))
 		}
 	}
-	return read(func(line podLogLine) {
+	// skipped holds the origins of the unfinished lines that are not printed, as --since or --tail may decide.
+	skipped := map[logOrigin]bool{}
+	origin := func(line api.JoinedLine) logOrigin { return logOrigin{line.Source, line.App, line.Stream} }
+	show := func(line api.JoinedLine) {
+		if skipped[origin(line)] {
+			delete(skipped, origin(line))
+			line.Repeated = 0
+		}
+		printer.print(line)
+	}
+	take := func(line api.JoinedLine) {
+		if line.Unfinished && line.Repeated == 0 {
+			skipped[origin(line)] = true
+		}
 		switch {
 		case line.Time.Before(oldest):
 		case tail < 0:
-			printer.print(line)
+			show(line)
 		default:
 			const slack = 4096
-			if batch = append(batch, line); tail >= 0 && len(batch)-slack > 2*min(tail, 1<<30) {
+			batch = append(batch, line)
+			if len(batch)-slack > 2*min(tail, 1<<30) {
 				settle()
 			}
 		}
-	}, func() error {
+	}
+	var joiner api.LogJoiner
+	err = read(func(piece podLogLine) { joiner.Add(piece.Pod, piece.LogLine, take) }, func() error {
+		joiner.Unfinished(take)
 		settle()
 		for _, line := range batch {
-			printer.print(line)
+			show(line)
 		}
 		batch, tail = batch[:0], -1
 		return printer.out.Flush()
 	})
-}
-
-// A logPrinter keeps stdout and stderr apart, and in order.
-type logPrinter struct {
-	c                  *cli.Context
-	out                *bufio.Writer
-	stream             string
-	nameWidth          int
-	asJSON, timestamps bool
-}
-
-func newLogPrinter(c *cli.Context, nameWidth int, asJSON bool) *logPrinter {
-	return &logPrinter{c, bufio.NewWriter(c.App.Writer), "stdout", nameWidth, asJSON, c.Bool("timestamps")}
-}
-
-func (p *logPrinter) print(line podLogLine) {
-	if p.asJSON {
-		encoder := json.NewEncoder(p.out)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(line)
-		return
-	}
-	if line.Stream != p.stream {
-		_ = p.out.Flush()
-		if p.stream = line.Stream; p.stream == "stderr" {
-			p.out.Reset(p.c.App.ErrWriter)
-		} else {
-			p.out.Reset(p.c.App.Writer)
-		}
-	}
-	if p.timestamps {
-		_, _ = p.out.WriteString(line.Time.Format(stampLayout) + " ")
-	}
-	if p.nameWidth > 0 {
-		_, _ = fmt.Fprintf(p.out, "%-*s | ", p.nameWidth, strings.TrimPrefix(line.Pod+"/"+line.App, "/"))
-	}
-	if _, _ = p.out.WriteString(line.Message); !line.Partial || p.timestamps || p.nameWidth > 0 {
-		_ = p.out.WriteByte('\n')
-	}
+	return cmp.Or(err, printer.close())
 }
 
 const stampLayout = "2006-01-02T15:04:05.000Z07:00"
@@ -214,12 +193,33 @@ func (e *storedEvent) print(out *bufio.Writer, text []byte, subject string, asJS
 		return
 	}
 	words := []string{e.Time.Format(stampLayout), subject, string(e.Type)}
-	if e.ExitCode != nil {
-		words = append(words, fmt.Sprintf("(exit %d)", *e.ExitCode))
+	if outcome := e.outcome(); outcome != "" {
+		words = append(words, "("+view.Printable(outcome)+")")
 	}
-	message := strings.TrimSpace(e.Message)
-	if message = message[strings.LastIndexByte(message, '\n')+1:]; message != "" {
+	if message := e.summary(); message != "" {
 		words = append(words, "-", view.Printable(message))
 	}
 	_, _ = fmt.Fprintln(out, strings.Join(words, " "))
+}
+
+// outcome gives the exit code and the reason, unless the reason only repeats the code.
+func (e *storedEvent) outcome() string {
+	var parts []string
+	if e.ExitCode != nil {
+		parts = append(parts, fmt.Sprintf("exit %d", *e.ExitCode))
+	}
+	if !slices.Contains([]string{"", "Completed", policy.ReasonError}, e.Reason) {
+		parts = append(parts, e.Reason)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// summary gives podinit's own account of the event, and then the last line of the app's.
+func (e *storedEvent) summary() string {
+	message := strings.TrimSpace(e.Message)
+	lastLine := strings.LastIndexByte(message, '\n') + 1
+	if e.Detail != "" && lastLine > len(e.Detail) {
+		return e.Detail + ": " + message[lastLine:]
+	}
+	return message[lastLine:]
 }

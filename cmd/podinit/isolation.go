@@ -10,23 +10,32 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/internal/rootless"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
+	"podinit/stage0/machine"
 	"podinit/stage1"
 )
 
 func isolationFlag() cli.Flag {
 	return &cli.StringFlag{Name: "isolation", Value: "auto", Usage: "`MODE`: pod (namespaces and cgroups), none (plain processes), " +
-		"or auto, which is none for `-- COMMAND` and for a PID 1 that may not make namespaces"}
+		"or auto, which is none for `-- COMMAND` and for a container's entrypoint whose manifest needs no isolation"}
 }
 
 func isIsolated(c *cli.Context) (bool, error) {
 	mode, err := choice(c, "isolation", "auto", "pod", "none")
-	if mode == "auto" {
-		return !runsCommand(c) && (os.Getpid() != 1 || oci.MayIsolate()), nil
+	switch {
+	case mode != "auto":
+		return mode == "pod", err
+	case runsCommand(c):
+		return false, nil
+	case !isEntrypoint() || rootless.Begun():
+		return true, nil
+	default:
+		// A container's privileges alone never change how its apps run.
+		return oci.MayIsolate() && needsIsolation(c), nil
 	}
-	return mode == "pod", err
 }
 
 // unisolated is nil unless --isolation is none.
@@ -68,7 +77,7 @@ func (config *operatorConfig) checkUnisolated() error {
 		key = "allow"
 	case rules.SeccompProfile != "":
 		key = "seccompProfile"
-	case len(rules.MaskedPaths) > 0:
+	case len(rules.MaskedPaths) > len(machine.MaskedPaths()):
 		key = "maskedPaths"
 	case len(rules.ReadonlyPaths) > 0:
 		key = "readonlyPaths"
@@ -92,9 +101,14 @@ func runUnisolated(c *cli.Context, pod *manifest.Pod, config *operatorConfig, op
 	// A command in podinit's place says for itself when it is ready.
 	if !console.Handover {
 		here.Begun = func(root string) { notifyWhenReady(root, pod.Name) }
+		here.Ready = readyNotifier(pod.Name)
 	}
 	if !namesRoot(c) {
 		here.Spares = stage0.SpareRoots(os.Geteuid())
+	}
+	// An entrypoint leaves its image as it is.
+	if !namesRoot(c) && isEntrypoint() {
+		opts.Root = ""
 	}
 	boundRuntime()
 	if err := reservePids(len(pod.Apps), console.Wrapped); err != nil {
@@ -117,7 +131,7 @@ func containerRoot(c *cli.Context) string {
 			return level.Command != nil && slices.Contains(names, level.Command.Name)
 		})
 	}
-	if commandIs("run") && os.Getpid() == 1 {
+	if commandIs("run") && isEntrypoint() {
 		// Even to look for a namesake in the usual root would make that, in the image.
 		if isolated, _ := isIsolated(c); !isolated {
 			return stage0.SpareRoots(os.Geteuid())[0]
@@ -130,6 +144,7 @@ func containerRoot(c *cli.Context) string {
 	if root != "" || os.Geteuid() != 0 {
 		return root
 	}
+	// Of the other users, only that of PID 1 is trusted to name a pod for root.
 	status, _ := os.ReadFile("/proc/1/status")
 	_, ids, _ := strings.Cut(string(status), "\nUid:\t")
 	id, _, _ := strings.Cut(ids, "\t")

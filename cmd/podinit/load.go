@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
@@ -22,10 +23,28 @@ func loadPod(c *cli.Context, skipFiles bool) (*manifest.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loadSources(c, sources, skipFiles, func(warnings manifest.Problems) { printWarnings(c, warnings) })
+	pod, err := loadSources(c, sources, skipFiles, func(warnings manifest.Problems) { printWarnings(c, warnings) })
+	if err != nil || c.Command.Name != "run" {
+		return pod, err
+	}
+	if isEntrypoint() {
+		pod.UnderEngine(engineTimeout(inKubernetes()))
+	}
+	return pod, checkClaimsLast(c, pod)
 }
 
-func readSources(c *cli.Context) (sources []manifest.Source, err error) {
+// readSources reads the command's operands once, since one may be a pipe.
+func readSources(c *cli.Context) ([]manifest.Source, error) {
+	const key = "manifests"
+	read, known := c.App.Metadata[key].(func() ([]manifest.Source, error))
+	if !known {
+		read = sync.OnceValues(func() ([]manifest.Source, error) { return readOperands(c) })
+		c.App.Metadata[key] = read
+	}
+	return read()
+}
+
+func readOperands(c *cli.Context) (sources []manifest.Source, err error) {
 	if c.NArg() == 0 {
 		return nil, fmt.Errorf("%s needs a manifest, or - for stdin; see `%s --help`", c.Command.Name, c.Command.HelpName)
 	}

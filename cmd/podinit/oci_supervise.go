@@ -59,6 +59,7 @@ func standIn(id string, spec *specs.Spec, firstFD int) (*verbs.StandIn, error) {
 	if err := checkRoom(spec, len(supervised.Pod.Apps)); err != nil {
 		return nil, err
 	}
+	supervised.Pod.UnderEngine(engineTimeout(isUnderCRI(spec)))
 	file, err := inMemoryFile(supervision{
 		Supervised: *supervised, Warnings: warnings, Env: spec.Process.Env, Records: recordsWithin(spec),
 		TerminationLog: terminationLogOf(spec, container.Name), EverySignalStops: isUnderCRI(spec),
@@ -130,9 +131,7 @@ func supervise(fd int) (code int, err error) {
 	for preserved := 3; preserved < fd; preserved++ {
 		console.Files = append(console.Files, preserved)
 	}
-	// Being dumpable lets `exec` run /proc/1/exe. That file is sealed, and this
-	// process may do nothing that its apps may not.
-	code, err = stage0.Here{Spares: stage0.SpareRoots(os.Geteuid()), Console: console, Dumpable: true}.Run(s.Pod, opts)
+	code, err = stage0.Here{Spares: stage0.SpareRoots(os.Geteuid()), Console: console}.Run(s.Pod, opts)
 	if err != nil {
 		stage0.ReportFailure(s.Pod.Name, opts, err)
 	}

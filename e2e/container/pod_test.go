@@ -224,10 +224,11 @@ apps:
 	entrypoint(t, `apps: [{name: a, command: [id], securityContext: {runAsUser: 0}}]`).Start().Ends(0)
 }
 
-func TestAnAppOfPodinitsUserCannotOpenItsFiles(t *testing.T) {
+func TestAnAppOfAnotherUserCannotOpenPodinitsFiles(t *testing.T) {
 	t.Parallel()
-	p := entrypoint(t, `apps: [{name: a, command: `+shell(`for pid in 1 $PPID; do cat /proc/$pid/environ && exit 1; done; exit 0`)+`}]`).Start().Ends(0)
-	p.Contains(p.Stderr(), "Permission denied")
+	script := shell(`for pid in 1 $PPID; do cat /proc/$pid/environ && exit 1; done; exit 0`)
+	p := asPID1(podtest.New(t, `apps: [{name: a, securityContext: {runAsUser: 65534}, command: `+script+`}]`), "", "")
+	p.Start().Ends(0).Contains(p.Stderr(), "Permission denied")
 }
 
 func TestTheSocketRefusesAnotherUserEvenIfItsModeDoesNot(t *testing.T) {
@@ -360,7 +361,7 @@ func TestAutoNeverFallsBackUnlessPID1(t *testing.T) {
 
 func TestAPID1ThatFailsToIsolateNamesTheFlag(t *testing.T) {
 	t.Parallel()
-	p := asPID1(podtest.New(t, `apps: [{name: a, command: [touch, v/ran]}]`), "mount -t tmpfs -o ro none /sys/fs/cgroup", "")
+	p := asPID1(podtest.New(t, `{hostname: h, apps: [{name: a, command: [touch, v/ran]}]}`), "mount -t tmpfs -o ro none /sys/fs/cgroup", "")
 	p.Start().Ends(125).Contains(p.Stderr(), "--isolation none")
 }
 
@@ -371,6 +372,9 @@ func TestAForeignProcIsRefused(t *testing.T) {
 	p.Start().Ends(125).Contains(p.Stderr(), "mount it for this pid namespace")
 }
 
+// readOnlyDev leaves /dev/shm as the best place for state, as it is for an ordinary user.
+const readOnlyDev = "mount -o remount,bind,ro /dev"
+
 func TestStoredOutputLeavesRoomOnASmallTmpfs(t *testing.T) {
 	t.Parallel()
 	p := command(t, podtest.Binary(t), "run", "-q", "pod.yaml")
@@ -379,7 +383,7 @@ func TestStoredOutputLeavesRoomOnASmallTmpfs(t *testing.T) {
 apps:
 - {name: flood, role: init, command: `+shell("yes a line of output | head -c 3000000")+`}
 - {name: look, command: `+shell(podtest.Binary(t)+" logs flood --tail 1 >v/log; du -sk /dev/shm >v/used")+`}`)
-	asPID1(p, "mount -t tmpfs -o size=1m shm /dev/shm", noCapabilities).Start().Ends(0)
+	asPID1(p, "mount -t tmpfs -o size=1m shm /dev/shm; "+readOnlyDev, noCapabilities).Start().Ends(0)
 	used, _ := strconv.Atoi(strings.Fields(p.Read("v/used"))[0])
 	if used == 0 || used > 1024/8+16 || p.Read("v/log") == "" {
 		p.Fatalf("%d KiB are in use, and the log ends with %q", used, p.Read("v/log"))
@@ -393,7 +397,7 @@ func TestWhatAKilledContainerLeftInASharedTmpfsIsCleared(t *testing.T) {
 		p := command(t, podtest.Binary(t), "run", "pod.yaml")
 		p.Cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 		p.Write("pod.yaml", `apps: [{name: a, command: `+shell(script)+`}]`)
-		return asPID1(p, "mount --bind "+shared+" /dev/shm", noCapabilities).Start()
+		return asPID1(p, "mount --bind "+shared+" /dev/shm; "+readOnlyDev, noCapabilities).Start()
 	}
 	roots := func(p *podtest.Pod, want int) {
 		t.Helper()
@@ -451,7 +455,7 @@ func TestStopSucceedsThoughTheSpareRootGoesWithThePod(t *testing.T) {
 	t.Parallel()
 	p := command(t, "sh", "-ec", `mount -t tmpfs -o ro lib /var/lib
 		$0 run -q --isolation none pod.yaml & until [ -e v/up ]; do sleep 0.01; done
-		$0 stop; wait; ls -A /dev/shm`, podtest.Binary(t))
+		$0 stop; wait; find /dev/ -name "podinit*"`, podtest.Binary(t))
 	p.Cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	p.Write("pod.yaml", `apps: [{name: a, command: `+shell("touch v/up; exec sleep 99")+`}]`)
 	asPID1(p, "", "").Start().Ends(0).Equal(p.Stdout(), "")

@@ -20,7 +20,7 @@ const (
 // LogFile names an app's log.
 func LogFile(app string) string { return RecordDir + "/" + app + ".log" }
 
-// LogLine is a line of an app's log: "TIME RUN stdout|stderr F|P TEXT".
+// LogLine is a line of an app's log: "TIME RUN stdout|stderr TAG TEXT".
 type LogLine struct {
 	Time    time.Time `json:"time"`
 	App     string    `json:"app"`
@@ -29,6 +29,29 @@ type LogLine struct {
 	Message string    `json:"message"`
 	// Partial says that no newline ended it.
 	Partial bool `json:"partial,omitempty"`
+	// Unfinished says that the next line of the same stream continues this partial one.
+	Unfinished bool `json:"-"`
+}
+
+// A LogTag says how a stored line ends.
+type LogTag byte
+
+// The tags.
+const (
+	// TagFull is for a line that a newline ended.
+	TagFull LogTag = 'F'
+	// TagPartial is for a line that was too long, or whose run ended before its newline.
+	TagPartial LogTag = 'P'
+	// TagUnfinished is for a piece of a line that is still being written.
+	TagUnfinished LogTag = 'U'
+)
+
+// TagOf gives the tag of a line that has ended.
+func TagOf(partial bool) LogTag {
+	if partial {
+		return TagPartial
+	}
+	return TagFull
 }
 
 // AppendLogHeader appends what lines that were read together share.
@@ -39,12 +62,7 @@ func AppendLogHeader(out []byte, at time.Time, run int, stream string) []byte {
 }
 
 // AppendLogTag appends what comes between the header and the text.
-func AppendLogTag(out []byte, partial bool) []byte {
-	if partial {
-		return append(out, "P "...)
-	}
-	return append(out, "F "...)
-}
+func AppendLogTag(out []byte, tag LogTag) []byte { return append(out, byte(tag), ' ') }
 
 // ParseLogLine refuses a line that a full disk has torn.
 func ParseLogLine(app string, line []byte) (LogLine, bool) {
@@ -54,5 +72,14 @@ func ParseLogLine(app string, line []byte) (LogLine, bool) {
 	}
 	at, timeErr := time.Parse(time.RFC3339Nano, string(fields[0]))
 	run, runErr := strconv.Atoi(string(fields[1]))
-	return LogLine{at, app, run, string(fields[2]), string(fields[4]), string(fields[3]) == "P"}, timeErr == nil && runErr == nil
+	unfinished := string(fields[3]) == string(TagUnfinished)
+	return LogLine{
+		Time:       at,
+		App:        app,
+		Run:        run,
+		Stream:     string(fields[2]),
+		Message:    string(fields[4]),
+		Partial:    unfinished || string(fields[3]) == string(TagPartial),
+		Unfinished: unfinished,
+	}, timeErr == nil && runErr == nil
 }

@@ -14,12 +14,16 @@ func FuzzLogLine(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte, nanoseconds int64, partial bool) {
 		text, _, _ = bytes.Cut(text, []byte("\n"))
-		lines := []LogLine{{time.Unix(0, nanoseconds), "a", 3, "stderr", string(text), partial}}
+		lines := []LogLine{{time.Unix(0, nanoseconds), "a", 3, "stderr", string(text), partial, false}}
 		if line, ok := ParseLogLine("a", text); ok && line.Time.Year() > 0 && line.Time.Year() < 9999 {
 			lines = append(lines, line)
 		}
 		for _, want := range lines {
-			stored := append(AppendLogTag(AppendLogHeader(nil, want.Time, want.Run, want.Stream), want.Partial), want.Message+"\n"...)
+			tag := TagOf(want.Partial)
+			if want.Unfinished {
+				tag = TagUnfinished
+			}
+			stored := append(AppendLogTag(AppendLogHeader(nil, want.Time, want.Run, want.Stream), tag), want.Message+"\n"...)
 			got, ok := ParseLogLine("a", stored)
 			sameTime := got.Time.Equal(want.Time)
 			if got.Time = want.Time; !ok || !sameTime || got != want {

@@ -87,7 +87,7 @@ func (a *App) Start(cmd oci.Command, handover *Handover, kept func(Keeper)) erro
 }
 
 func (a *App) fork(plan *spawn.Plan, cmd oci.Command, handover *Handover) (child *spawn.Child, env []string, err error) {
-	who, home, err := identity(a.Pod, a.Spec)
+	who, account, err := identity(a.Pod, a.Spec)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -120,7 +120,7 @@ func (a *App) fork(plan *spawn.Plan, cmd oci.Command, handover *Handover) (child
 	if cmd.Dir != "" {
 		plan.Call("workingDir "+cmd.Dir, unix.SYS_CHDIR, plan.String(cmd.Dir))
 	}
-	env = task.Environment(cmd, a.environment(home, handover != nil))
+	env = task.Environment(cmd, a.environment(account, handover != nil))
 	if len(cmd.Sockets) > 0 || handover != nil && passesSockets() {
 		plan.PidVariable = "LISTEN_PID"
 	}
@@ -192,14 +192,14 @@ func (a *App) restrict(plan *spawn.Plan, who *specs.User) {
 
 func passesSockets() bool { return os.Getenv("LISTEN_PID") == strconv.Itoa(os.Getpid()) }
 
-func (a *App) environment(home string, handedOver bool) []string {
+func (a *App) environment(account *login, handedOver bool) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		// These speak of descriptors that only one process gets, and of a readiness that is the pod's.
 		name, _, _ := strings.Cut(variable, "=")
 		return name == "LISTEN_PID" || !handedOver && (name == "LISTEN_FDS" || name == "LISTEN_FDNAMES" || name == "NOTIFY_SOCKET")
 	})
-	if home != "" {
-		inherited = task.WithDefaults([]string{"HOME=" + home}, inherited...)
+	if account != nil {
+		inherited = account.replaceIn(inherited)
 	}
 	return task.WithDefaults(a.Spec.Environ(), task.WithDefaults(a.Env, task.WithDefaults(inherited, "PATH="+task.DefaultPath)...)...)
 }

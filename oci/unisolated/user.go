@@ -15,8 +15,8 @@ import (
 )
 
 // identity returns no user for an app that keeps podinit's ids, and no
-// home for one that keeps its user.
-func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, home string, err error) {
+// login for one that keeps its user.
+func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, account *login, err error) {
 	context, self := &app.SecurityContext, os.Geteuid()
 	namesUser, namesGroup := context.RunAsUser != nil || context.User != "", context.RunAsGroup != nil || context.Group != ""
 	extra := slices.Concat(pod.SecurityContext.SupplementalGroups, context.SupplementalGroups)
@@ -25,7 +25,7 @@ func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, home strin
 	}
 	if !namesUser {
 		if !namesGroup && len(extra) == 0 {
-			return nil, "", nil
+			return nil, nil, nil
 		}
 		app = new(*app)
 		if app.SecurityContext.RunAsUser = new(manifest.ID(self)); !namesGroup {
@@ -34,27 +34,27 @@ func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, home strin
 	}
 	root, err := mount.Open("/")
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	defer root.Close()
 	wanted, home, err := task.Identity(root, pod, app)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	if int(wanted.UID) != self {
 		// Without CAP_KILL it could be started, but never stopped.
 		if missing := task.Capabilities(1<<unix.CAP_SETUID|1<<unix.CAP_SETGID|1<<unix.CAP_KILL) &^ task.HeldCapabilities(); missing != 0 {
-			return nil, "", fmt.Errorf("to run as user %d needs %s, which podinit, as user %d, lacks; give the container that, or name no user", wanted.UID, missing, self)
+			return nil, nil, fmt.Errorf("to run as user %d needs %s, which podinit, as user %d, lacks; give the container that, or name no user", wanted.UID, missing, self)
 		}
-		return &wanted, home, nil
+		return &wanted, &login{name: task.UserName(root, app), home: home}, nil
 	}
 	if task.HeldCapabilities()&(1<<unix.CAP_SETGID) != 0 {
-		return &wanted, "", nil
+		return &wanted, nil, nil
 	}
 	own, _ := os.Getgroups()
 	if namesGroup && int(wanted.GID) != os.Getegid() ||
 		slices.ContainsFunc(extra, func(gid manifest.ID) bool { return int(gid) != os.Getegid() && !slices.Contains(own, int(gid)) }) {
-		return nil, "", errors.New("to run with groups other than podinit's own needs CAP_SETGID, which it lacks; give the container that, or name no group")
+		return nil, nil, errors.New("to run with groups other than podinit's own needs CAP_SETGID, which it lacks; give the container that, or name no group")
 	}
-	return nil, "", nil
+	return nil, nil, nil
 }

@@ -72,13 +72,13 @@ func TestWhenTimeRunsOut(t *testing.T) {
 		"exit db=1@2m":                          "pod p is still running at 720s",
 		"until 0":                               "pod p is still running at 0s",
 		"signal TERM@1 ignore-stop db until 10": "pod p is still stopping at 10s",
-		"signal TERM@1 ignore-stop db":          "pod p failed (exit 137)",
+		"signal TERM@1 ignore-stop db":          "pod p was stopped by SIGTERM (exit 137)",
 	} {
 		result, err := play(t, flags)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if ended := strings.Contains(want, "failed"); !strings.HasPrefix(result.Summary, want) || result.Finished != ended || (result.Code != 0) != ended {
+		if ended := strings.Contains(want, "(exit"); !strings.HasPrefix(result.Summary, want) || result.Finished != ended || (result.Code != 0) != ended {
 			t.Errorf("%s: got code %d and %q, want %q", flags, result.Code, result.Summary, want)
 		}
 	}

@@ -18,10 +18,10 @@ const writeSize = 512 << 10
 
 var writeBuffers bufferPool
 
-func appendBlock(out, header, lines []byte, partial bool) []byte {
+func appendBlock(out, header, lines []byte, tag api.LogTag) []byte {
 	start := len(out)
 	out = append(binary.LittleEndian.AppendUint32(out, uint32(len(lines))), 0)
-	out = api.AppendLogTag(append(out, header...), partial)
+	out = api.AppendLogTag(append(out, header...), tag)
 	out[start+blockStart-1] = byte(len(out) - start - blockStart)
 	return append(out, lines...)
 }

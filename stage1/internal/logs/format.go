@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -134,13 +135,17 @@ func (v Voice) Format(entry *logrus.Entry) ([]byte, error) {
 	return []byte("podinit: " + message + "\n"), nil
 }
 
-// Report formats a closing report.
-func (v Voice) Report(report string) []byte {
+// Report formats a closing report. Only that of a failure is an error, and red.
+func (v Voice) Report(report string, failure bool) []byte {
 	text := []byte(report)
+	level := logrus.InfoLevel
+	if failure {
+		level = logrus.ErrorLevel
+	}
 	switch {
 	case v.json:
-		return AppendJSON(nil, ownLine{time.Now().UTC(), logrus.ErrorLevel.String(), string(bytes.TrimSuffix(text, []byte("\n")))})
-	case v.colour:
+		return AppendJSON(nil, ownLine{time.Now().UTC(), level.String(), strings.TrimSuffix(report, "\n")})
+	case v.colour && failure:
 		return append([]byte("\x1b[1;31m"), bytes.Replace(text, []byte("\n"), []byte(plain+"\n"), 1)...)
 	default:
 		return text

@@ -20,7 +20,7 @@ import (
 // The kubelet's limits on a line, and on the output that stands in for a
 // termination message.
 const (
-	maxLine   = 16 << 10
+	maxLine   = api.MaxLogLine
 	tailBytes = 2048
 	tailLines = 80
 )
@@ -45,7 +45,8 @@ type stream struct {
 	readFD      int
 	read, write *os.File
 	// line is the start of a line whose end has not come. The sink's lock guards it.
-	line []byte
+	line       []byte
+	unfinished unfinished
 	// header starts the stored form of each line of one read.
 	header []byte
 	// flooding: the last read was large. Small pieces must be copied, since tee
@@ -157,6 +158,7 @@ func (s *stream) take() (more bool) {
 		sink.queue = append(sink.queue, data...)
 	}
 	s.emitting(func() { s.split(data) })
+	s.awaitLineEnd()
 	return true
 }
 
@@ -178,9 +180,14 @@ func (s *stream) emit(lines []byte, partial bool) {
 		s.sink.queue = s.writeLine(s.sink.queue, lines, partial)
 		s.sink.returnCarriage(from)
 	}
+	s.store(lines[s.unfinished.stored:], api.TagOf(partial))
+}
+
+// store queues lines for the record.
+func (s *stream) store(lines []byte, tag api.LogTag) {
 	// Only a crash loop on a stalled disk comes this far.
 	if store := s.output.store; len(store.queue) < 4*ceiling {
-		store.queue = appendBlock(store.queue, s.header, lines, partial)
+		store.queue = appendBlock(store.queue, s.header, lines, tag)
 	}
 }
 
@@ -220,6 +227,7 @@ func (s *stream) endLine(partial bool) {
 	s.line = append(s.line, '\n')
 	s.emit(s.line, partial)
 	s.line = s.line[:0]
+	s.unfinished.lineEnded()
 }
 
 func (o *Output) remember(data []byte) {

@@ -53,6 +53,20 @@ func carry(t *testing.T, format Format, pieces [][]byte) (shown, stored []byte) 
 	return <-all, stored
 }
 
+// joinStored reads a record as `podinit logs` does.
+func joinStored(t *testing.T, stored []byte) (lines []api.JoinedLine) {
+	t.Helper()
+	var joiner api.LogJoiner
+	for text := range bytes.Lines(stored) {
+		piece, whole := api.ParseLogLine("a", text)
+		if !whole {
+			t.Fatalf("stored %.200q", text)
+		}
+		joiner.Add("", piece, func(line api.JoinedLine) { lines = append(lines, line) })
+	}
+	return lines
+}
+
 // checkCarried holds that the record and each format have every byte, in order.
 func checkCarried(t *testing.T, pieces [][]byte) {
 	t.Helper()
@@ -61,9 +75,9 @@ func checkCarried(t *testing.T, pieces [][]byte) {
 	for _, format := range []Format{Raw, Prefix, JSON} {
 		shown, stored := carry(t, format, pieces)
 		var kept, want []byte
-		for text := range bytes.Lines(stored) {
-			line, ok := api.ParseLogLine("a", text)
-			if !ok || line.Run != 7 || line.Stream != "stdout" || len(line.Message) > maxLine || isText && !utf8.ValidString(line.Message) {
+		for _, line := range joinStored(t, stored) {
+			text := line.Message
+			if line.Run != 7 || line.Stream != "stdout" || len(line.Message) > maxLine || isText && !utf8.ValidString(line.Message) {
 				t.Fatalf("%s: stored %.200q", format, text)
 			}
 			if kept = append(kept, line.Message...); !line.Partial {

@@ -51,11 +51,20 @@ func (r *rotor) rotate() {
 	r.fd, r.size, r.torn = -1, 0, false
 }
 
+// create makes a file, and its directory if need be. The group's bits are the mask
+// of an ACL, so the file follows its directory in letting that ACL's users read.
+func create(name string) (fd int, err error) {
+	_ = unix.Mkdir(path.Dir(name), 0o700)
+	var dir unix.Stat_t
+	_ = unix.Stat(path.Dir(name), &dir)
+	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	return unix.Open(name, flags, 0o600|dir.Mode&unix.S_IRGRP)
+}
+
 // put drops what the disk will not take, since the pod must run on.
 func (r *rotor) put(lines []byte) error {
 	if r.fd < 0 {
-		_ = unix.Mkdir(path.Dir(r.name), 0o700)
-		fd, err := unix.Open(r.name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+		fd, err := create(r.name)
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type Pod struct {
 	forking sync.RWMutex
 	mu      sync.Mutex
 	trees   map[*tree]bool
+
+	oomKills oomKills
 }
 
 // A tree is one command, with all that it has started.
@@ -50,6 +52,9 @@ type App struct {
 	pod     *Pod
 	plain   unisolated.App
 	message *messageFile
+	// command is the app's latest, and oomKillsBefore the container's count at its start.
+	command        *reaper.Process
+	oomKillsBefore int64
 
 	// Handover, if set, is for the app's own command. With Job, that also has no
 	// keeper and stands in podinit's place in job control, which suits only a
@@ -84,6 +89,10 @@ func (a *App) AddEnv(variables ...string) { a.plain.Env = append(a.plain.Env, va
 // own says that it is the app's own, and no probe or hook.
 func (a *App) Start(cmd oci.Command, own bool, adopted func(*reaper.Process)) (process *reaper.Process, err error) {
 	var handover *unisolated.Handover
+	if own {
+		a.oomKillsBefore = countOOMKills()
+		defer func() { a.command = process }()
+	}
 	if own && a.Job {
 		return a.startJob(cmd.Argv)
 	} else if own {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"podinit/internal/remove"
 	"podinit/manifest"
 )
 
@@ -18,7 +19,7 @@ const maxMessageBytes = 4096
 
 // messageDir keeps to the pod's own directory unless another user must reach
 // the files. None can list them then, and an app learns only its own file's name.
-func messageDir(spec *manifest.Pod, podDir string) (dir string, remove func()) {
+func messageDir(spec *manifest.Pod, podDir string) (dir string, cleanUp func()) {
 	namesUser := func(a *manifest.App) bool {
 		uid := a.SecurityContext.RunAsUser
 		return uid == nil && a.SecurityContext.User != "" || uid != nil && int(*uid) != os.Geteuid()
@@ -29,7 +30,7 @@ func messageDir(spec *manifest.Pod, podDir string) (dir string, remove func()) {
 	for _, parent := range []string{"/dev/shm", os.TempDir(), "/run", "/dev"} {
 		if dir, err := os.MkdirTemp(parent, "podinit-messages-"); err == nil {
 			_ = os.Chmod(dir, 0o711)
-			return dir, func() { _ = os.RemoveAll(dir) }
+			return dir, func() { _ = remove.Tree(dir) }
 		}
 	}
 	return podDir, func() {}

@@ -1,0 +1,48 @@
+package unisolated
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"podinit/oci/internal/task"
+)
+
+// A login is the account of an app that runs as another user than podinit.
+type login struct {
+	// name is empty for a user id that has no account.
+	name, home string
+}
+
+// personalVariables name a user, or lead to that user's session or credentials.
+var personalVariables = []string{
+	"HOME", "USER", "LOGNAME", "USERNAME", "LNAME", "MAIL", "SHELL",
+	"XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS", "XAUTHORITY",
+	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "KRB5CCNAME",
+	"SUDO_USER", "SUDO_UID", "SUDO_GID", "SUDO_HOME", "SUDO_COMMAND", "DOAS_USER",
+}
+
+// homeVariables are personal only if they lie in the old user's home. Images also
+// set them to a directory that is meant for every user, such as /data.
+var homeVariables = []string{
+	"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "GNUPGHOME", "HISTFILE",
+}
+
+// replaceIn takes podinit's user out of its environment, and puts this one in.
+func (l *login) replaceIn(env []string) []string {
+	oldHome, _ := task.LookupEnv(env, "HOME")
+	env = slices.DeleteFunc(env, func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return slices.Contains(personalVariables, name) || slices.Contains(homeVariables, name) && isWithin(value, oldHome)
+	})
+	env = append(env, "HOME="+l.home)
+	if l.name != "" {
+		env = append(env, "USER="+l.name, "LOGNAME="+l.name)
+	}
+	return env
+}
+
+// isWithin is false for the home "/", which stands for none.
+func isWithin(name, home string) bool {
+	return path.IsAbs(home) && strings.HasPrefix(path.Clean(name)+"/", path.Clean(home)+"/")
+}
