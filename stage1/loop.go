@@ -132,6 +132,9 @@ func (l *loop) signalled(signal os.Signal) {
 		l.step(policy.Stop{Signal: int(number), FromEngine: l.signalledByEngine.Load()})
 	case console.Handover:
 		l.attached.handOver(number)
+	case signal == unix.SIGQUIT && l.spec.Engine != nil && l.signalledByEngine.Load():
+		// An image that is built on nginx's or php-fpm's inherits this as its STOPSIGNAL.
+		l.step(policy.Stop{Signal: int(number), FromEngine: true})
 	case slices.Contains(Forwarded(), signal):
 		l.step(policy.Forward{Signal: int(number)})
 	}

@@ -196,10 +196,12 @@ func TestNoSignalCrashesPodinit(t *testing.T) {
 		p.AwaitFile("v/up")
 		p.AwaitEvent("started", "a", 1)
 		for signal := syscall.Signal(1); signal <= 64; signal++ {
-			if !slices.Contains([]syscall.Signal{2, 9, 10, 15, 19, 20, 21, 22, 32, 33}, signal) {
+			if !slices.Contains([]syscall.Signal{2, 3, 9, 10, 15, 19, 20, 21, 22, 32, 33}, signal) {
 				p.Signal(signal)
 			}
 		}
+		// From outside a container, QUIT would be a stop.
+		p.Do(0, "exec", "a", "--", "sh", "-c", "read _ _ _ podinit _ </proc/$PPID/stat; kill -QUIT $podinit")
 		p.Do(0, "status")
 		p.Signal(syscall.SIGUSR1)
 		p.Ends(0)

@@ -15,7 +15,7 @@ const (
 	// resultDir is a filesystem of its own, which no app can fill.
 	resultDir     = runDir + "/result"
 	podResultFile = resultDir + "/result.json"
-	// resultRoom is what a result file keeps free on its disk. A pod of 100 apps needs about 80 KiB.
+	// resultRoom is what a result file keeps free on its disk.
 	resultRoom = 1 << 20
 )
 
