@@ -27,12 +27,14 @@ type Pod struct {
 	TerminationGracePeriodSeconds *Seconds `json:"terminationGracePeriodSeconds,omitempty"`
 	ActiveDeadlineSeconds         *Seconds `json:"activeDeadlineSeconds,omitempty"`
 
-	Hostname              string             `json:"hostname,omitempty"`
-	HostNetwork           bool               `json:"hostNetwork,omitempty"`
-	HostIPC               bool               `json:"hostIPC,omitempty"`
-	HostAliases           []HostAlias        `json:"hostAliases,omitempty"`
-	DNSPolicy             DNSPolicy          `json:"dnsPolicy,omitempty"`
-	DNSConfig             *DNSConfig         `json:"dnsConfig,omitempty"`
+	Hostname    string      `json:"hostname,omitempty"`
+	HostNetwork bool        `json:"hostNetwork,omitempty"`
+	HostIPC     bool        `json:"hostIPC,omitempty"`
+	HostAliases []HostAlias `json:"hostAliases,omitempty"`
+	DNSPolicy   DNSPolicy   `json:"dnsPolicy,omitempty"`
+	DNSConfig   *DNSConfig  `json:"dnsConfig,omitempty"`
+	// ShareProcessNamespace is nil in a native pod that does not state it. Each app
+	// then has a pid namespace and an init of its own.
 	ShareProcessNamespace *bool              `json:"shareProcessNamespace,omitempty"`
 	SecurityContext       PodSecurityContext `json:"securityContext,omitzero"`
 	Resources             Resources          `json:"resources,omitzero"`

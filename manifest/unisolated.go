@@ -52,7 +52,8 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 	refuse(len(p.HostAliases) > 0, "hostAliases")
 	refuse(p.DNSConfig != nil, "dnsConfig")
 	refuse(p.Resources != Resources{}, "resources")
-	v.needsIsolation(!*p.ShareProcessNamespace && at.field("shareProcessNamespace").written(), at.field("shareProcessNamespace"), "remove it")
+	sharing := at.field("shareProcessNamespace")
+	v.needsIsolation(p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.written(), sharing, "remove it")
 	v.needsIsolation(len(p.SecurityContext.Sysctls) > 0, at.field("securityContext").field("sysctls"), onTheContainer)
 	v.checkUnfiltered(at, p.SecurityContext.SeccompProfile)
 	for i := range p.Volumes {
