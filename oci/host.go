@@ -54,6 +54,8 @@ type Host struct {
 	Dir       string
 	StateRoot string
 	Cgroup    Cgroup
+	// CallerLimits are those of the launcher's cgroup, if the pod's cannot be below that.
+	CallerLimits map[string]string
 	// Profiles holds the text of each seccomp profile that the manifest names.
 	Profiles map[string]string
 	// DefaultFilters are Docker's default profile, compiled for the apps that have it.
@@ -79,11 +81,17 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 		return nil, fmt.Errorf("read the mount table: %w", err)
 	}
 	needs := neededControllers(pod)
-	parent, err := cgroup.Parent(mounts, confinement.CgroupParent, slices.ContainsFunc(needs, func(n need) bool { return n.controller == cgroup.CPU }))
+	needCPU := slices.ContainsFunc(needs, func(n need) bool { return n.controller == cgroup.CPU })
+	parent, callerLimits, err := cgroup.Parent(mounts, confinement.CgroupParent, needCPU)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{Engine: engine, Confinement: confinement, Cgroup: Cgroup{parent.Child(cgroupPrefix + cgroupName)}}
+	h := &Host{
+		Engine:       engine,
+		Confinement:  confinement,
+		Cgroup:       Cgroup{parent.Child(cgroupPrefix + cgroupName)},
+		CallerLimits: callerLimits,
+	}
 	var faults []error
 	advice := "mount it under /sys/fs/cgroup"
 	if rootless() {
@@ -97,7 +105,7 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 		}
 	}
 	if parent.Has(cgroup.Pids) {
-		h.AppPids, err = appPids(pod, parent)
+		h.AppPids, err = appPids(pod, parent, callerLimits)
 		faults = append(faults, err)
 	}
 	if slices.ContainsFunc(pod.Apps, seesHost) && !rootless() {
@@ -154,6 +162,10 @@ func visibleSubmounts(mounts []*mountinfo.Info) (visible []string) {
 	return visible
 }
 
+// LimitsLeft returns the limits that this process would escape by a move to the
+// cgroup at destination, by the names of their files on cgroup v2.
+func LimitsLeft(destination string) map[string]string { return cgroup.LimitsLeft(destination) }
+
 const cgroupPrefix = "podinit-"
 
 // Cgroup is a pod's cgroup, as the host sees it. It is stored, as JSON, so that
@@ -167,6 +179,7 @@ func (c Cgroup) Remove() error {
 	if slices.ContainsFunc(c.Dirs, func(d cgroup.Dir) bool { return !strings.HasPrefix(filepath.Base(d.Path), cgroupPrefix) }) {
 		return errors.New("the stored cgroup is not one of podinit's")
 	}
+	defer c.Dirs.RemoveStandIn()
 	err := c.Dirs.Remove()
 	if !errors.Is(err, unix.EBUSY) {
 		return err

@@ -29,7 +29,7 @@ type InitCommand struct {
 // completes h, so send that afterwards.
 func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error) {
 	home := h.Cgroup.Dirs
-	if err := home.Create(); err != nil {
+	if err := home.CreateUnder(h.CallerLimits); err != nil {
 		return 0, explainCgroupError(err)
 	}
 	// From inside its cgroup namespace, PID 1 may not be allowed to set these.

@@ -19,9 +19,9 @@ const (
 
 // appPids returns the limit on the tasks of all the pod's apps together, beyond
 // any that the pod states. It is 0 if there is none.
-func appPids(pod *manifest.Pod, parent cgroup.Group) (int64, error) {
+func appPids(pod *manifest.Pod, parent cgroup.Group, callers cgroup.Limits) (int64, error) {
 	limit := defaultPids(pod, cgroup.KernelTasks())
-	spare, limited := parent.SparePids()
+	spare, limited := parent.SparePids(callers)
 	if !limited {
 		return limit, nil
 	}

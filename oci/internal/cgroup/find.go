@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -25,16 +24,17 @@ const (
 
 // Parent finds where this process can make a pod's cgroup: under its own, or
 // on v2, where only a cgroup without processes can have children with limits,
-// under the nearest such ancestor. The CPU controller changes how siblings are
-// scheduled, so on v2 it is turned on only if needCPU.
+// under the nearest such ancestor. If that would escape any limits, the parent is
+// a stand-in below that ancestor, and they are returned for CreateUnder. The CPU
+// controller changes how siblings are scheduled, so on v2 it is turned on only if needCPU.
 //
 // A chosen cgroup takes the place of this process's own, and is made if need be.
 // In a user namespace, hierarchies that are not delegated are left out, which
 // may be all.
-func Parent(mounts []*mountinfo.Info, chosen string, needCPU bool) (Group, error) {
+func Parent(mounts []*mountinfo.Info, chosen string, needCPU bool) (Group, Limits, error) {
 	memberships, err := Dir{Path: "/proc/self"}.read("cgroup")
 	if err != nil {
-		return nil, fmt.Errorf("find podinit's own cgroup: %w", err)
+		return nil, nil, fmt.Errorf("find podinit's own cgroup: %w", err)
 	}
 	var g Group
 	var v2Root string
@@ -58,25 +58,32 @@ func Parent(mounts []*mountinfo.Info, chosen string, needCPU bool) (Group, error
 	}
 	switch unified := g.unified(); {
 	case len(g) == 0 && !userns.RunningInUserNS():
-		return nil, errors.New("no cgroup filesystem is mounted; mount one: mount -t cgroup2 none /sys/fs/cgroup")
+		return nil, nil, errors.New("no cgroup filesystem is mounted; mount one: mount -t cgroup2 none /sys/fs/cgroup")
 	case len(g) > 1 && unified != nil:
 		unified.Mount = "unified"
 	}
 	for i := 0; chosen != "" && i < len(g); i++ {
 		if err := os.MkdirAll(g[i].Path, 0o755); err != nil {
-			return nil, fmt.Errorf("the operator's cgroupParent: %w", err)
+			return nil, nil, fmt.Errorf("the operator's cgroupParent: %w", err)
 		}
 	}
+	var own string
 	if g.OnlyV2() && chosen == "" {
+		own = g[0].Path
 		g[0].climb(v2Root)
 	}
 	if userns.RunningInUserNS() && chosen == "" {
 		g = slices.DeleteFunc(g, func(d Dir) bool { return !d.writable() })
 	}
-	if g.OnlyV2() {
-		g[0].enable(v2Root, needCPU)
+	if !g.OnlyV2() {
+		return g, nil, nil
 	}
-	return g, nil
+	g[0].enable(v2Root, needCPU)
+	if own == "" {
+		return g, nil, nil
+	}
+	limits := g[0].standInFor(own)
+	return g, limits, nil
 }
 
 // writable reports whether this user can make cgroups in d and move processes there.
@@ -150,24 +157,4 @@ func (d Dir) enableOne(root, controller string) bool {
 		return false
 	}
 	return d.write(subtreeControl, "+"+controller) == nil
-}
-
-// SparePids is how many more tasks the pids limits of g and its ancestors allow.
-func (g Group) SparePids() (spare int64, limited bool) {
-	if !g.Has(Pids) {
-		return 0, false
-	}
-	for d := *g.with(Pids); strings.HasPrefix(d.Path, "/sys/fs/cgroup"); d.Path = filepath.Dir(d.Path) {
-		text, _ := d.read("pids.max")
-		limit, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-		if err != nil {
-			continue
-		}
-		text, _ = d.read("pids.current")
-		used, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-		if !limited || limit-used < spare {
-			spare, limited = limit-used, true
-		}
-	}
-	return spare, limited
 }

@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,5 +40,26 @@ func (g Group) LimitTasks(name string, limit int64) (Group, error) {
 	if err := errors.Join(made.Create(), made.Delegate()); err != nil {
 		return nil, err
 	}
-	return child, d.write("pids.max", decimal(limit))
+	return child, d.write(pidsMax, decimal(limit))
+}
+
+// SparePids is how many more tasks the pids limits of g and its ancestors allow.
+// g must have the controller. planned are the limits that g is yet to be given.
+func (g Group) SparePids(planned Limits) (spare int64, limited bool) {
+	count := func(d Dir, limit int64) {
+		used, _ := d.readNumber("pids.current")
+		if !limited || limit-used < spare {
+			spare, limited = limit-used, true
+		}
+	}
+	d := *g.with(Pids)
+	if limit, err := strconv.ParseInt(planned[pidsMax], 10, 64); err == nil {
+		count(d, limit)
+	}
+	for ; strings.HasPrefix(d.Path, "/sys/fs/cgroup"); d.Path = filepath.Dir(d.Path) {
+		if limit, set := d.readNumber(pidsMax); set {
+			count(d, limit)
+		}
+	}
+	return spare, limited
 }
