@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Network is what is known only once a pod has joined its network. A pod with
@@ -12,6 +14,23 @@ type Network struct {
 	PodIPs, HostIPs []string
 	// ResolvConf, unless nil, stands in for the host's file.
 	ResolvConf []byte
+
+	// latest is set only in a PID 1 whose network can change. The fields above then stay as they were at the start.
+	latest *atomic.Pointer[Network]
+}
+
+// AllowUpdates must come before any other goroutine uses the network.
+func (n *Network) AllowUpdates() { n.latest = new(atomic.Pointer[Network]) }
+
+// Update replaces what Current returns.
+func (n *Network) Update(next *Network) { n.latest.Store(next) }
+
+// Current returns the network as it is now. Any goroutine may call it.
+func (n *Network) Current() *Network {
+	if n.latest == nil {
+		return n
+	}
+	return cmp.Or(n.latest.Load(), n)
 }
 
 // loopbackAddress is the pod's own address and, for want of a route, the host's.
@@ -25,7 +44,8 @@ func (n *Network) Reported() (pod, host []string) {
 		}
 		return addresses
 	}
-	return orLoopback(n.PodIPs), orLoopback(n.HostIPs)
+	current := n.Current()
+	return orLoopback(current.PodIPs), orLoopback(current.HostIPs)
 }
 
 // Joined returns a copy of the pod that is on that network, with the addresses in its variables.

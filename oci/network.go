@@ -43,6 +43,25 @@ func newNetwork() (namespace *os.File, err error) {
 	return namespace, err
 }
 
+// InOtherNetwork does work in a network namespace. It refuses the one that this process is in, which work is
+// not meant to change.
+func InOtherNetwork(namespace *os.File, work func() error) error {
+	return thread.OnOwn(func() error {
+		own, ownErr := os.Stat("/proc/thread-self/ns/net")
+		other, otherErr := namespace.Stat()
+		if err := errors.Join(ownErr, otherErr); err != nil {
+			return err
+		}
+		if os.SameFile(own, other) {
+			return errors.New("the pod has no network of its own")
+		}
+		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("enter the pod's network: %w", err)
+		}
+		return work()
+	})
+}
+
 // setSysctls writes through the /proc that PID 1 has just mounted, before any app runs.
 func (p *Pod) setSysctls() error {
 	var faults []error
@@ -63,28 +82,44 @@ func (p *Pod) networkFiles() map[string][]byte {
 	if resolver == nil {
 		resolver, _ = os.ReadFile("/etc/resolv.conf")
 	}
-	if p.spec.DNSPolicy == manifest.DNSNone {
-		resolver = nil
-	}
-	if p.spec.DNSConfig != nil {
-		resolver = mergeResolver(string(resolver), p.spec.DNSConfig)
-	}
 	hosts := []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	if p.spec.HostNetwork {
 		if own, err := os.ReadFile("/etc/hosts"); err == nil {
 			hosts = append(own, '\n')
 		}
 	}
-	if p.spec.Hostname != "" {
-		own, _ := p.spec.Network.Reported()
-		for _, address := range own {
-			hosts = append(hosts, address+"\t"+p.hostname+"\n"...)
-		}
-	}
+	hosts = append(hosts, p.ownHostsLines(&p.spec.Network)...)
 	for _, alias := range p.spec.HostAliases {
 		hosts = append(hosts, alias.IP+"\t"+strings.Join(alias.Hostnames, "\t")+"\n"...)
 	}
-	return map[string][]byte{"hosts": hosts, "hostname": []byte(p.hostname + "\n"), "resolv.conf": resolver}
+	return map[string][]byte{
+		"hosts":       hosts,
+		"hostname":    []byte(p.hostname + "\n"),
+		"resolv.conf": p.resolvConf(resolver),
+	}
+}
+
+// resolvConf applies the pod's DNS settings to the file that its network gives.
+func (p *Pod) resolvConf(base []byte) []byte {
+	if p.spec.DNSPolicy == manifest.DNSNone {
+		base = nil
+	}
+	if p.spec.DNSConfig != nil {
+		return mergeResolver(string(base), p.spec.DNSConfig)
+	}
+	return base
+}
+
+// ownHostsLines gives the pod's addresses for its hostname.
+func (p *Pod) ownHostsLines(network *manifest.Network) (lines []byte) {
+	if p.spec.Hostname == "" {
+		return nil
+	}
+	own, _ := network.Reported()
+	for _, address := range own {
+		lines = append(lines, address+"\t"+p.hostname+"\n"...)
+	}
+	return lines
 }
 
 // maxNameservers is as many as a resolver reads.

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,32 @@ import (
 // kills it when the last copy of the tether is closed, so whoever inherits that
 // bounds its life with no process to keep watch. The caller reaps any pid but 0.
 func StartTethered(path string, argv []string, stdio [3]*os.File) (pid int, tether []int, err error) {
+	plan := tetheredPlan(stdio)
+	plan.Exec([]string{path}, argv, nil)
+	return forkTethered(plan)
+}
+
+// StartTetheredSelf is StartTethered for this program, as PID 1 runs it. The child keeps the inherited
+// descriptors under their numbers, and has /dev/null for its stdio.
+func (k *Kit) StartTetheredSelf(argv, env []string, inherited []int) (pid int, tether []int, err error) {
+	sealed, err := k.sealedBinary()
+	if err != nil {
+		return 0, nil, fmt.Errorf("seal podinit's binary: %w", err)
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer func() { _ = null.Close() }()
+	plan := tetheredPlan([3]*os.File{null, null, null})
+	for _, fd := range inherited {
+		plan.Inherit(fd)
+	}
+	plan.ExecFile(int(sealed.Fd()), argv, env)
+	return forkTethered(plan)
+}
+
+func tetheredPlan(stdio [3]*os.File) *spawn.Plan {
 	plan := &spawn.Plan{}
 	for number, file := range stdio {
 		plan.Call("pass a descriptor", unix.SYS_DUP3, plan.FD(int(file.Fd())), uintptr(number), 0)
@@ -21,8 +48,11 @@ func StartTethered(path string, argv []string, stdio [3]*os.File) (pid int, teth
 	plan.Call("leave the working directory", unix.SYS_CHDIR, plan.String("/"))
 	// Until it is tethered, the child ends with this process.
 	plan.Pause()
-	plan.Exec([]string{path}, argv, nil)
-	child, err := plan.Fork()
+	return plan
+}
+
+func forkTethered(plan *spawn.Plan) (pid int, tether []int, err error) {
+	child, err := forkOffMainThread(plan)
 	if err != nil {
 		return 0, nil, err
 	}

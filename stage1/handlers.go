@@ -15,7 +15,7 @@ import (
 
 // help runs a probe or hook. Its answer is dropped if a Clean has cancelled it.
 func (r *run) help(work func(ctx context.Context) policy.Event) {
-	ctx := netprobe.WithPodAddresses(r.ctx, r.pod.Network.PodIPs)
+	ctx := netprobe.WithPodAddresses(r.ctx, r.pod.Network.Current().PodIPs)
 	up := r.up
 	r.helpers.Go(func() {
 		answer := work(ctx)

@@ -36,9 +36,10 @@ type Config struct {
 	Forwards             []Forward
 	// Resolver, unless empty, are the sockets of a DNS relay.
 	Resolver []int
-	// Pasta, unless 0, is a pidfd of the process that gives the pod its way out.
-	Pasta int
-	// Locks are descriptors that PID 1 keeps open while it lives: locks, and pasta's tether.
+	// NetworkUpdates, unless 0, is a socket on which the pod's network helper sends each NetworkUpdate.
+	NetworkUpdates int
+	Pasta          int
+	// Locks are descriptors that PID 1 keeps open while it lives: locks, and the tethers of pasta and the helper.
 	Locks []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.
 	MetadataKey []byte
@@ -55,7 +56,8 @@ func (c *Config) Encode() []byte { return wire.Encode(c) }
 
 // Descriptors lists those that PID 1 must inherit, besides stdio and the link.
 func (c *Config) Descriptors() []int {
-	all := slices.Concat([]int{c.Output.Result, c.Output.Events, c.Output.TerminationLog, c.Output.Stdout, c.Output.Stderr, c.Pasta}, c.Locks, c.Resolver)
+	outputs := []int{c.Output.Result, c.Output.Events, c.Output.TerminationLog, c.Output.Stdout, c.Output.Stderr}
+	all := slices.Concat(outputs, []int{c.NetworkUpdates}, c.Locks, c.Resolver)
 	for _, forward := range c.Forwards {
 		all = append(all, forward.FD)
 	}

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
-	"podinit/stage1/internal/forward"
 )
 
 // listen opens an app's socket-activated ports, in order. Each file is named
@@ -82,25 +81,4 @@ func bind(address netip.Addr, port int, protocol manifest.Protocol) (int, error)
 		return -1, err
 	}
 	return fd, nil
-}
-
-func startForwards(config *Config) error {
-	if config.Pasta != 0 {
-		go forward.WatchPasta(config.Pasta)
-	}
-	if sockets := config.Resolver; len(sockets) > 0 {
-		if err := forward.StartResolver(sockets...); err != nil {
-			return fmt.Errorf("relay DNS: %w", err)
-		}
-	}
-	if len(config.Forwards) == 0 {
-		return nil
-	}
-	forwarder := forward.New(config.Pod.Network.PodIPs...)
-	for _, f := range config.Forwards {
-		if err := forwarder.Start(f.FD, f.UDP, f.Port); err != nil {
-			return fmt.Errorf("publish port %d: %w", f.Port, err)
-		}
-	}
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
+	"podinit/stage0"
 	"podinit/stage1"
 )
 
@@ -28,8 +29,8 @@ func main() {
 		os.Exit(stage1.Main())
 	}
 	runtime.UnlockOSThread()
-	// These are told by the name or the pid that podinit was started with.
-	for _, role := range []func() (code int, taken bool){asRuntime, asTini, asMachineInit} {
+	// These are told by the environment, the name or the pid that podinit was started with.
+	for _, role := range []func() (code int, taken bool){stage0.AsNetworkHelper, asRuntime, asTini, asMachineInit} {
 		if code, taken := role(); taken {
 			os.Exit(code)
 		}

@@ -10,6 +10,19 @@ const (
 	TCP4 SocketKind = "tcp4"
 	TCP6 SocketKind = "tcp6"
 	UDP4 SocketKind = "udp4"
+	// Flow is one UDP socket that is already connected, from the query's `client` to its `port`.
+	Flow SocketKind = "flow"
+)
+
+// ForOutsiders, as the query's `for`, has the pod prepare for clients from other hosts.
+const ForOutsiders = "outsiders"
+
+// The headers of an answer that carries sockets.
+const (
+	// AddressesHeader lists the pod's own addresses.
+	AddressesHeader = "Pod-Addresses"
+	// TransparentHeader is "true" if the sockets may be bound to any address.
+	TransparentHeader = "Transparent"
 )
 
 // MaxSockets is the most that one answer carries.

@@ -28,24 +28,27 @@ type Metadata struct {
 
 // Status has an ExitCode once the pod has ended or is held.
 type Status struct {
-	Phase    string    `json:"phase"`
-	Reason   string    `json:"reason,omitempty"`
-	Message  string    `json:"message,omitempty"`
-	ExitCode *int      `json:"exitCode,omitempty"`
-	Held     bool      `json:"held,omitempty"`
-	Stopping bool      `json:"stopping,omitempty"`
-	HostIP   string    `json:"hostIP,omitempty"`
-	HostIPs  []Address `json:"hostIPs,omitempty"`
-	PodIP    string    `json:"podIP,omitempty"`
-	PodIPs   []Address `json:"podIPs,omitempty"`
-	// HostPorts, as in "8080/tcp", are added by the client.
-	HostPorts             []string    `json:"hostPorts,omitempty"`
-	QOSClass              string      `json:"qosClass,omitempty"`
-	StartTime             time.Time   `json:"startTime"`
-	Conditions            []Condition `json:"conditions,omitempty"`
-	InitContainerStatuses []App       `json:"initContainerStatuses,omitempty"`
-	ContainerStatuses     []App       `json:"containerStatuses,omitempty"`
-	Groups                []Group     `json:"groups,omitempty"`
+	Phase    string `json:"phase"`
+	Reason   string `json:"reason,omitempty"`
+	Message  string `json:"message,omitempty"`
+	ExitCode *int   `json:"exitCode,omitempty"`
+	Held     bool   `json:"held,omitempty"`
+	Stopping bool   `json:"stopping,omitempty"`
+	// StopRequested says that `podinit stop` ended the pod, and not a signal or an exit.
+	StopRequested bool      `json:"stopRequested,omitempty"`
+	HostIP        string    `json:"hostIP,omitempty"`
+	HostIPs       []Address `json:"hostIPs,omitempty"`
+	PodIP         string    `json:"podIP,omitempty"`
+	PodIPs        []Address `json:"podIPs,omitempty"`
+	// Ports, and HostPorts as in "8080/tcp", are added by the client.
+	Ports                 []PublishedPort `json:"ports,omitempty"`
+	HostPorts             []string        `json:"hostPorts,omitempty"`
+	QOSClass              string          `json:"qosClass,omitempty"`
+	StartTime             time.Time       `json:"startTime"`
+	Conditions            []Condition     `json:"conditions,omitempty"`
+	InitContainerStatuses []App           `json:"initContainerStatuses,omitempty"`
+	ContainerStatuses     []App           `json:"containerStatuses,omitempty"`
+	Groups                []Group         `json:"groups,omitempty"`
 }
 
 // Address is an IP address of the pod or its host.

@@ -55,20 +55,23 @@ type udpRelay struct {
 	answerMu sync.Mutex
 }
 
-// Datagrams relays until host is closed. A datagram is lost if open returns nil.
-func (l *Limits) Datagrams(host *net.UDPConn, open func() *Flow) {
+// Datagrams relays until host is closed. It calls open for each new client, whose datagram is lost if that
+// returns nil.
+func (l *Limits) Datagrams(host *net.UDPConn, open func(client netip.Addr) *Flow) {
+	slots := l.flowSlots()
 	r := &udpRelay{host: host, answer: make([]byte, maxDatagram)}
 	for data, control := make([]byte, maxDatagram), make([]byte, 128); ; {
 		n, controlBytes, _, client, err := host.ReadMsgUDPAddrPort(data, control)
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		} else if err != nil || posesAsIPv4(client.Addr(), control[:controlBytes]) {
 			continue
 		}
 		known, _ := r.flows.Load(client)
 		flow, _ := known.(*Flow)
 		if flow == nil || flow.retired.Load() {
-			if flow = l.newFlow(open); flow == nil {
+			flow = l.newFlow(slots, func() *Flow { return open(client.Addr().Unmap()) })
+			if flow == nil {
 				continue
 			}
 			r.flows.Store(client, flow)
@@ -77,11 +80,12 @@ func (l *Limits) Datagrams(host *net.UDPConn, open func() *Flow) {
 			go func() {
 				r.relayAnswers(flow, client, arrival)
 				r.flows.CompareAndDelete(client, flow)
-				if _ = flow.App.Close(); flow.Ended != nil {
+				_ = flow.App.Close()
+				if flow.Ended != nil {
 					flow.Ended()
 				}
 				l.open.Delete(flow)
-				<-l.flows
+				<-slots
 				close(flow.gone)
 			}()
 		}
@@ -90,10 +94,19 @@ func (l *Limits) Datagrams(host *net.UDPConn, open func() *Flow) {
 	}
 }
 
-func (l *Limits) newFlow(open func() *Flow) *Flow {
+// posesAsIPv4 reports whether an IPv6 datagram names an IPv4 address as its source, which the kernel does not
+// refuse. It could otherwise pass for one from 127.0.0.1. The control message has the address that was asked.
+func posesAsIPv4(client netip.Addr, control []byte) bool {
+	if !client.Is4In6() || len(control) < unix.CmsgLen(unix.SizeofInet6Pktinfo) {
+		return false
+	}
+	return !netip.AddrFrom16([16]byte(control[unix.CmsgLen(0):])).Is4In6()
+}
+
+func (l *Limits) newFlow(slots chan struct{}, open func() *Flow) *Flow {
 	for placed := false; !placed; {
 		select {
-		case l.flows <- struct{}{}:
+		case slots <- struct{}{}:
 			placed = true
 		default:
 			if !l.evictIdlest() {
@@ -103,7 +116,7 @@ func (l *Limits) newFlow(open func() *Flow) *Flow {
 	}
 	flow := open()
 	if flow == nil {
-		<-l.flows
+		<-slots
 		return nil
 	}
 	flow.gone = make(chan struct{})

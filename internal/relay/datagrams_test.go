@@ -2,6 +2,7 @@ package relay
 
 import (
 	"net"
+	"net/netip"
 	"testing"
 	"time"
 )
@@ -27,7 +28,7 @@ func TestNewClientsDisplaceIdleOnes(t *testing.T) {
 			_, _ = app.WriteToUDP(data[:n], client)
 		}
 	}()
-	go (&Limits{flows: make(chan struct{}, 4)}).Datagrams(host, func() *Flow {
+	go (&Limits{flows: make(chan struct{}, 4)}).Datagrams(host, func(netip.Addr) *Flow {
 		conn, _ := net.DialUDP("udp", nil, appAddress)
 		return &Flow{App: conn}
 	})

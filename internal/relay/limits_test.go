@@ -15,7 +15,7 @@ func TestAClientPastTheLimitWaitsForAPlace(t *testing.T) {
 	}
 	defer func() { _ = host.Close() }()
 	limits := LimitTo(2)
-	go limits.Accept(host, func(client *net.TCPConn) {
+	go limits.Listen(host).Serve(func(client *net.TCPConn) {
 		_, _ = client.Write([]byte{1})
 		_, _ = client.Read(make([]byte, 1))
 	})

@@ -1,42 +1,18 @@
 // Package relay passes TCP streams and UDP flows between two sockets, within
-// bounds that leave this process half of its descriptors.
+// bounds that leave this process the descriptors for its own work.
 package relay
 
 import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// Limits bound what all the ports of a process hold together.
-type Limits struct {
-	connections, flows chan struct{}
-	// open holds each *Flow as a key.
-	open sync.Map
-}
-
-const (
-	maxConnections, maxFlows = 4096, 1024
-	// A connection holds two sockets, and two pipes while it splices.
-	descriptorsEach = 6
-)
-
-// NewLimits keeps 64 of this process's descriptors for supervision, and half of the rest.
-func NewLimits() *Limits {
-	var limit unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	const reserved = 64
-	each := max(1, (min(limit.Cur, 1<<20)-min(limit.Cur, reserved))/2/(descriptorsEach+1))
-	return &Limits{connections: make(chan struct{}, min(each, maxConnections)), flows: make(chan struct{}, min(each, maxFlows))}
-}
-
-// LimitTo is for a listener that may have that many connections, whatever the ports hold.
-func LimitTo(connections int) *Limits { return &Limits{connections: make(chan struct{}, connections)} }
 
 // TCPListener takes over the descriptor of a listening socket.
 func TCPListener(fd int) (*net.TCPListener, error) {
@@ -64,25 +40,10 @@ func takeOver[Socket any, Opened io.Closer](fd int, open func(*os.File) (Opened,
 	return socket, nil
 }
 
-// Accept serves each client in a goroutine and then closes it, until host is closed.
-func (l *Limits) Accept(host *net.TCPListener, serve func(client *net.TCPConn)) {
-	for {
-		client, err := host.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			// Descriptors have run out. Trying again at once would spin.
-			time.Sleep(time.Second)
-			continue
-		}
-		// Past the limit, clients wait in the kernel's queue.
-		l.connections <- struct{}{}
-		go func() {
-			serve(client)
-			_ = client.Close()
-			<-l.connections
-		}()
-	}
+// ClientOf gives the address of a connection's other end. An IPv4 address is never in its IPv6 form.
+func ClientOf(conn net.Conn) netip.Addr {
+	address, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return address.AddrPort().Addr().Unmap()
 }
 
 // Join relays both ways, until both have ended.
@@ -109,8 +70,7 @@ const lastWords = time.Second
 
 // Pour relays one way.
 func (e *Ending) Pour(to, from *net.TCPConn) {
-	_, err := io.Copy(to, from)
-	e.Pass(to, from, err)
+	e.Pass(to, from, Copy(to, from))
 }
 
 // Pass passes on an orderly end as one, and a broken one as a reset.

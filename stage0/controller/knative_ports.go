@@ -15,6 +15,7 @@ type entrance struct {
 	c           *controller
 	doors       []door
 	certificate *front.Certificate
+	portLimits
 }
 
 // A door's address is the one that was asked for, which may have the port 0.
@@ -68,7 +69,7 @@ func (e *entrance) doorAt(port manifest.Published, ownPort *int) (opened door, e
 		fd, err = e.c.bind(port)
 	}
 	if opened.address = port.Address(); err == nil {
-		opened.Server, err = front.NewServer(fd)
+		opened.Server, err = front.NewServer(fd, e.limitsOf(e.c, len(e.doors)+1))
 	}
 	if err == nil && port.HostPort == 0 {
 		*ownPort = int(opened.Address().Port())
@@ -85,6 +86,7 @@ func closeOthers(doors, spared []door) {
 }
 
 func (e *entrance) serve(dispatcher *front.Dispatcher) {
+	e.limitsOf(e.c, len(e.doors))
 	for _, d := range e.doors {
 		d.Serve(dispatcher, e.certificate)
 	}

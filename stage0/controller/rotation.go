@@ -12,6 +12,7 @@ import (
 type rotation struct {
 	c     *controller
 	ports []balanced
+	portLimits
 }
 
 type balanced struct {
@@ -30,7 +31,7 @@ func (r *rotation) configure(d *desired) error {
 		fd, err := r.c.bind(port)
 		var b *balance.Balancer
 		if err == nil {
-			b, err = balance.New(fd, port.Protocol == "UDP")
+			b, err = balance.New(fd, port.Protocol == "UDP", r.limitsOf(r.c, len(d.Ports())))
 		}
 		if err != nil {
 			for _, b := range added {
@@ -70,12 +71,13 @@ func (r *rotation) portIn(p *pod, port manifest.Published) int {
 
 // follow brings the balancers in line with the pods, and then carries out the plan.
 func (r *rotation) follow(plan workload.Plan) {
+	defer r.limitsOf(r.c, len(r.ports))
 	for _, b := range r.ports {
 		for _, p := range r.c.pods() {
 			if !p.Ready || p.Stopping {
 				b.Remove(p.Name, r.c.grace(p))
 			} else if port := r.portIn(p, b.Published); port != 0 {
-				b.Add(p.Name, p.dialer(), port)
+				b.Add(p.Name, r.c.dialerOf(p), port)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package balance
 
 import (
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -10,10 +11,10 @@ import (
 	"podinit/internal/relay"
 )
 
-// A Dialer reaches the ports of one pod.
+// A Dialer reaches the ports of one pod, from the address of a client.
 type Dialer interface {
-	DialTCP(port int) (*net.TCPConn, error)
-	DialUDP(port int) (*net.UDPConn, error)
+	DialTCP(client netip.Addr, port int) (*net.TCPConn, error)
+	DialUDP(client netip.Addr, port int) (*net.UDPConn, error)
 }
 
 const (
@@ -25,12 +26,6 @@ const (
 	// protocol does not show when it is idle.
 	opaquePatience = time.Second
 )
-
-// limits are shared by all of a controller's ports.
-var limits struct {
-	sync.Once
-	*relay.Limits
-}
 
 // A Balancer serves one port. Its methods do not block.
 type Balancer struct {
@@ -60,9 +55,8 @@ type backend struct {
 // A user is told, under the Balancer's lock, that its backend has left the rotation.
 type user interface{ evict(*backend) }
 
-// New takes over a bound socket.
-func New(fd int, udp bool) (*Balancer, error) {
-	limits.Do(func() { limits.Limits = relay.NewLimits() })
+// New takes over a bound socket. All of a process's ports share one set of limits.
+func New(fd int, udp bool, limits *relay.Limits) (*Balancer, error) {
 	b := &Balancer{changed: make(chan struct{}), leaving: map[string]chan struct{}{}}
 	if udp {
 		host, err := relay.UDPConn(fd)
@@ -77,8 +71,9 @@ func New(fd int, udp bool) (*Balancer, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.closeHost = host.Close
-	go limits.Accept(host, b.serveStream)
+	listener := limits.Listen(host)
+	b.closeHost = listener.Close
+	go listener.Serve(b.serveStream)
 	return b, nil
 }
 
@@ -174,14 +169,14 @@ func (b *Balancer) release(from *backend, u user) {
 }
 
 // connect tries each pod in turn, again and again. It gives nil if none takes the connection in time.
-func (b *Balancer) connect(u user) (*backend, *net.TCPConn) {
+func (b *Balancer) connect(u user, client netip.Addr) (*backend, *net.TCPConn) {
 	for deadline := time.Now().Add(backendPatience); time.Now().Before(deadline); {
 		b.mu.Lock()
 		pods, changed, closed := len(b.rotation), b.changed, b.closed
 		b.mu.Unlock()
 		for range pods {
 			if to := b.pick(u); to != nil {
-				if app, err := to.pod.DialTCP(to.port); err == nil {
+				if app, err := to.pod.DialTCP(client, to.port); err == nil {
 					return to, app
 				}
 				b.release(to, u)
@@ -215,13 +210,13 @@ func (f *flow) evict(*backend) {
 	}
 }
 
-func (b *Balancer) openFlow() *relay.Flow {
+func (b *Balancer) openFlow(client netip.Addr) *relay.Flow {
 	f := &flow{}
 	to := b.pick(f)
 	if to == nil {
 		return nil
 	}
-	app, err := to.pod.DialUDP(to.port)
+	app, err := to.pod.DialUDP(client, to.port)
 	if err != nil {
 		b.release(to, f)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,15 +18,17 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/relay"
 )
 
 type loopback struct{}
 
-func (loopback) DialTCP(port int) (*net.TCPConn, error) {
+func (loopback) DialTCP(_ netip.Addr, port int) (*net.TCPConn, error) {
 	return net.DialTCP("tcp4", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 }
 
-func (loopback) DialUDP(port int) (*net.UDPConn, error) {
+func (loopback) DialUDP(_ netip.Addr, port int) (*net.UDPConn, error) {
 	return net.DialUDP("udp4", nil, &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 }
 
@@ -50,7 +53,7 @@ func newBalancer(t *testing.T, network string) (*Balancer, func() net.Conn) {
 	}
 	_ = unix.Listen(fd, 128)
 	bound, _ := must(unix.Getsockname(fd)).(*unix.SockaddrInet4)
-	b := must(New(fd, network == "udp"))
+	b := must(New(fd, network == "udp", relay.NewLimits(nil)))
 	t.Cleanup(b.Close)
 	return b, func() net.Conn {
 		conn := must(net.Dial(network, "127.0.0.1:"+strconv.Itoa(bound.Port)))

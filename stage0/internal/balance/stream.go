@@ -32,10 +32,6 @@ type stream struct {
 	sending bool
 }
 
-const bufferSize = 16 << 10
-
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
-
 func (b *Balancer) serveStream(client *net.TCPConn) {
 	s := &stream{balancer: b, client: client}
 	if !s.connect() {
@@ -55,7 +51,7 @@ func (b *Balancer) serveStream(client *net.TCPConn) {
 
 // connect resets the client if it fails, as the nearest thing to a refusal.
 func (s *stream) connect() bool {
-	to, app := s.balancer.connect(s)
+	to, app := s.balancer.connect(s, relay.ClientOf(s.client))
 	if to == nil {
 		_ = s.client.SetLinger(0)
 		_ = s.client.Close()
@@ -88,11 +84,11 @@ func (s *stream) wake() {
 }
 
 func (s *stream) passRequests() {
-	buffer, _ := buffers.Get().(*[bufferSize]byte)
 	for {
-		n, err := s.client.Read(buffer[:])
+		chunk, err := relay.Receive(s.client)
 		s.mu.Lock()
-		if s.talk.fromClient(buffer[:n]); err != nil {
+		s.talk.fromClient(chunk.Bytes())
+		if err != nil {
 			s.talk.opaque = s.talk.opaque || s.talk.idle()
 			s.talk.ended = true
 		}
@@ -100,18 +96,20 @@ func (s *stream) passRequests() {
 		s.sending = true
 		s.mu.Unlock()
 		if err == nil {
-			_, err = app.Write(buffer[:n])
+			_, err = app.Write(chunk.Bytes())
 		}
-		if err != nil || opaque {
-			if buffers.Put(buffer); err != nil {
-				s.ending.Pass(app, s.client, err)
-			} else {
-				s.ending.Pour(app, s.client)
-			}
+		chunk.Release()
+		if err != nil {
+			s.ending.Pass(app, s.client, err)
+			return
+		}
+		if opaque {
+			s.ending.Pour(app, s.client)
 			return
 		}
 		s.mu.Lock()
-		if s.sending = false; s.evicted.Load() == s.backend {
+		s.sending = false
+		if s.evicted.Load() == s.backend {
 			s.wake()
 		}
 		s.mu.Unlock()
@@ -119,15 +117,13 @@ func (s *stream) passRequests() {
 }
 
 func (s *stream) passAnswers() {
-	buffer, _ := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
 	for opaque := false; ; {
 		var err error
 		if opaque {
-			_, err = s.client.ReadFrom(s.app)
+			err = relay.Copy(s.client, s.app)
 		} else if !s.moveIfEvicted() {
 			return
-		} else if opaque, err = s.passAnswer(buffer[:]); err == nil {
+		} else if opaque, err = s.passAnswer(); err == nil {
 			continue
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -138,16 +134,17 @@ func (s *stream) passAnswers() {
 	}
 }
 
-func (s *stream) passAnswer(buffer []byte) (opaque bool, err error) {
-	n, err := s.app.Read(buffer)
+func (s *stream) passAnswer() (opaque bool, err error) {
+	chunk, err := relay.Receive(s.app)
 	if err != nil {
 		return false, err
 	}
+	defer chunk.Release()
 	s.mu.Lock()
-	s.talk.fromApp(buffer[:n])
+	s.talk.fromApp(chunk.Bytes())
 	opaque = s.talk.opaque
 	s.mu.Unlock()
-	_, err = s.client.Write(buffer[:n])
+	_, err = s.client.Write(chunk.Bytes())
 	return opaque, err
 }
 
@@ -163,7 +160,8 @@ func (s *stream) moveIfEvicted() bool {
 		_ = s.app.Close()
 		s.release()
 		moved := s.connect()
-		if s.mu.Unlock(); !moved {
+		s.mu.Unlock()
+		if !moved {
 			return false
 		}
 	}

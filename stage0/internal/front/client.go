@@ -12,8 +12,9 @@ import (
 
 // A client is one request's near side: its body, and the way back for its answer.
 type client struct {
-	w http.ResponseWriter
-	r *http.Request
+	w      http.ResponseWriter
+	r      *http.Request
+	origin origin
 	// upgrade is the protocol that it asks for, if any.
 	upgrade []string
 	// awaitsContinue is set until a client that has sent Expect is told to go on.
@@ -30,13 +31,13 @@ type client struct {
 	finished bool
 }
 
-func newClient(w http.ResponseWriter, r *http.Request, patience time.Duration) *client {
-	c := &client{w: w, r: r, patience: patience}
+func newClient(w http.ResponseWriter, r *http.Request, from origin, patience time.Duration) *client {
+	c := &client{w: w, r: r, origin: from, patience: patience}
 	c.uploaded.Store(r.ContentLength == 0)
 	if r.ProtoAtLeast(1, 1) {
 		c.upgrade, c.awaitsContinue = upgradeOf(r), r.Header["Expect"] != nil && r.ContentLength != 0
 	}
-	prepareHeaders(r)
+	prepareHeaders(r, from)
 	keepEscapes(r.URL)
 	return c
 }

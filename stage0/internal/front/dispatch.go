@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 
 // A Pod is the way into one instance.
 type Pod interface {
-	DialTCP(port int) (*net.TCPConn, error)
+	DialTCP(client netip.Addr, port int) (*net.TCPConn, error)
 	// Freeze lasts until ctx ends or the pod ends it, and returns after the thaw.
 	Freeze(ctx context.Context) error
 }
@@ -157,15 +158,6 @@ func (d *Dispatcher) SetReady(id workload.InstanceID, pod Pod, ready bool) {
 	} else if !i.detecting {
 		d.offer(i, pod)
 	}
-}
-
-// detect is the revision's own first request, so no other waits for it at a cold start.
-func (d *Dispatcher) detect(i *instance, pod Pod, port int) {
-	protocol := detectProtocol(pod, port)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	i.detecting, i.revision.Protocol = false, protocol
-	d.offer(i, pod)
 }
 
 func (d *Dispatcher) offer(i *instance, pod Pod) {

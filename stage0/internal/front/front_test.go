@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
+	"net/netip"
 	"net/textproto"
 	"strings"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/relay"
 	"podinit/policy/workload"
 )
 
@@ -35,7 +37,7 @@ type localPod struct {
 	dials    atomic.Int64
 }
 
-func (p *localPod) DialTCP(int) (*net.TCPConn, error) {
+func (p *localPod) DialTCP(netip.Addr, int) (*net.TCPConn, error) {
 	if p.refusals.Add(-1) >= 0 {
 		return nil, net.ErrClosed
 	}
@@ -70,7 +72,7 @@ func proxyTo(t *testing.T, protocol string, app http.HandlerFunc, changes ...fun
 	d.SetReady(d.Chores()[0].Instance, pod, true)
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	file := must(listener.File())
-	server := must(NewServer(must(unix.Dup(int(file.Fd())))))
+	server := must(NewServer(must(unix.Dup(int(file.Fd()))), relay.NewLimits(nil)))
 	_, _ = file.Close(), listener.Close()
 	server.Serve(d, nil)
 	t.Cleanup(func() {

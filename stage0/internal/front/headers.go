@@ -41,8 +41,8 @@ func dropHopHeaders(h http.Header) {
 	}
 }
 
-// prepareHeaders leaves those that are for the app, and adds this hop to those that the client names.
-func prepareHeaders(r *http.Request) {
+// prepareHeaders leaves those that are for the app, and adds this hop to those that a trusted proxy names.
+func prepareHeaders(r *http.Request, from origin) {
 	h, scheme := r.Header, "http"
 	if r.TLS != nil {
 		scheme = "https"
@@ -53,7 +53,13 @@ func prepareHeaders(r *http.Request) {
 	}
 	delete(h, "Expect")
 	delete(h, "Http2-Settings")
-	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
+	if !from.trusted {
+		// Many apps believe the first address in these, which any client could make 127.0.0.1.
+		delete(h, "Forwarded")
+		delete(h, "X-Forwarded-For")
+		delete(h, "X-Real-Ip")
+	}
+	peer := from.address.String()
 	node := peer
 	if strings.Contains(peer, ":") {
 		node = `"[` + peer + `]"`

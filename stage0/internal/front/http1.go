@@ -83,17 +83,17 @@ func (u *upstream) serveHTTP1(c *client, deadline time.Time, buffer []byte) erro
 		}
 	}
 	e.request = append(appendHead(buffer[:0], c), c.small...)
-	if l := u.links.take(); l != nil {
+	if l := u.links.take(c.origin.address); l != nil {
 		// The app may have closed the link just as the request left.
 		if heard, err := e.over(l); heard || e.streamed || !isSafe(c.r.Method) {
 			return err
 		}
 	}
-	conn, err := u.pod.DialTCP(u.revision.Port)
+	conn, err := u.dial(c.origin)
 	if err != nil {
-		return errUnreached
+		return err
 	}
-	_, err = e.over(newLink(conn))
+	_, err = e.over(newLink(conn, c.origin.address))
 	return err
 }
 

@@ -13,12 +13,16 @@ import (
 	"time"
 )
 
-func newHTTP2Transport(pod Pod, port int) *http.Transport {
+// originKey finds, in the context of a request to the app, the client that it is for.
+type originKey struct{}
+
+func (u *upstream) newHTTP2Transport() *http.Transport {
 	t := &http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) {
-			conn, err := pod.DialTCP(port)
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			from, _ := ctx.Value(originKey{}).(origin)
+			conn, err := u.dial(from)
 			if err != nil {
-				return nil, errUnreached
+				return nil, err
 			}
 			return conn, nil
 		},
@@ -63,7 +67,9 @@ func (u *upstream) roundTrip(ctx context.Context, c *client) (*http.Response, er
 		return nil
 	}})
 	r, target := c.r, *c.r.URL
-	target.Scheme, target.Host, target.User = "http", "instance", nil
+	// The Transport keeps its connections by host, so this gives each client's address its own.
+	target.Scheme, target.Host, target.User = "http", net.JoinHostPort(c.origin.address.String(), "80"), nil
+	ctx = context.WithValue(ctx, originKey{}, c.origin)
 	out := &http.Request{Method: r.Method, URL: &target, Host: r.Host, Header: r.Header.Clone(), ContentLength: r.ContentLength}
 	if out.Header["User-Agent"] == nil {
 		// This keeps the Transport from naming itself.
@@ -82,7 +88,7 @@ func (u *upstream) roundTrip(ctx context.Context, c *client) (*http.Response, er
 			return body, nil
 		}
 	}
-	return u.http2.RoundTrip(out.WithContext(ctx))
+	return u.http2.Load().RoundTrip(out.WithContext(ctx))
 }
 
 // A feed is the client's body for the Transport, which closes it to end a Read when the

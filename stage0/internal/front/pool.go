@@ -4,18 +4,22 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/relay"
 )
 
 // A link is an HTTP/1 connection to an instance.
 type link struct {
-	*net.TCPConn
+	*relay.Conn
+	// client is the address that the app sees it come from.
+	client netip.Addr
 	// limit is under in, and bounds the head of an answer.
 	limit     io.LimitedReader
 	in        *bufio.Reader
@@ -24,8 +28,8 @@ type link struct {
 	sent atomic.Bool
 }
 
-func newLink(conn *net.TCPConn) *link {
-	l := &link{TCPConn: conn, limit: io.LimitedReader{R: conn}}
+func newLink(conn *relay.Conn, client netip.Addr) *link {
+	l := &link{Conn: conn, client: client, limit: io.LimitedReader{R: conn}}
 	l.in = bufio.NewReader(&l.limit)
 	return l
 }
@@ -50,18 +54,22 @@ type pool struct {
 	sweeping bool
 }
 
-// take gives nil if no link is left that is fit for use.
-func (p *pool) take() *link {
+// take gives nil if no link of that client is left that is fit for use.
+func (p *pool) take(client netip.Addr) *link {
 	for {
 		p.mu.Lock()
 		last := len(p.idle) - 1
+		for last >= 0 && p.idle[last].client != client {
+			last--
+		}
 		if last < 0 {
 			p.mu.Unlock()
 			return nil
 		}
 		l := p.idle[last]
 		p.idle = slices.Delete(p.idle, last, last+1)
-		if p.mu.Unlock(); l.isQuiet() {
+		p.mu.Unlock()
+		if l.isQuiet() {
 			return l
 		}
 		_ = l.Close()
@@ -72,10 +80,12 @@ func (p *pool) put(l *link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.idle) >= maxIdle {
-		_ = l.Close()
-		return
+		_ = p.idle[0].Close()
+		p.idle = slices.Delete(p.idle, 0, 1)
 	}
-	if l.idleSince, p.idle = time.Now(), append(p.idle, l); !p.sweeping {
+	l.idleSince = time.Now()
+	p.idle = append(p.idle, l)
+	if !p.sweeping {
 		p.sweeping = true
 		time.AfterFunc(idleLifetime, p.sweep)
 	}

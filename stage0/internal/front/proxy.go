@@ -3,9 +3,13 @@ package front
 import (
 	"errors"
 	"net/http"
+	"net/netip"
 	"os"
 	"strings"
 	"time"
+
+	"podinit/internal/ingress"
+	"podinit/internal/relay"
 )
 
 var (
@@ -18,9 +22,18 @@ var (
 // The pause before another try at an instance that counts as ready and does not listen.
 const firstPause, lastPause = 2 * time.Millisecond, 100 * time.Millisecond
 
-// ServeHTTP passes a request to an instance.
-func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := newClient(w, r, d.stallPatience)
+// An origin is where a request has come from.
+type origin struct {
+	address netip.Addr
+	// trusted is set for a proxy whose word on the hops before it is passed on.
+	trusted bool
+	// limits are those of the port that it came to.
+	limits *relay.Limits
+}
+
+// serveHTTP passes a request to an instance.
+func (d *Dispatcher) serveHTTP(w http.ResponseWriter, r *http.Request, from origin) {
+	c := newClient(w, r, from, d.stallPatience)
 	defer c.finish()
 	if err := d.pass(c); err != nil {
 		c.explain(err)
@@ -68,6 +81,8 @@ func (c *client) explain(err error) {
 	case errors.Is(err, errQueueFull), errors.Is(err, errDown):
 		c.w.Header().Set("Retry-After", "1")
 		status = http.StatusServiceUnavailable
+	case errors.Is(err, ingress.ErrLocalOnly):
+		status, text = http.StatusServiceUnavailable, ingress.ErrLocalOnly.Error()
 	case errors.Is(err, errNoTurn):
 		status = http.StatusGatewayTimeout
 	case errors.Is(err, os.ErrDeadlineExceeded):

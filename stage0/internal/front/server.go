@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,25 +30,25 @@ const (
 	lastAnswers = time.Second
 )
 
-// limits are shared by all of a controller's ports.
-var limits = sync.OnceValue(relay.NewLimits)
-
 // A Server answers on one published port.
 type Server struct {
 	http     *http.Server
 	listener *switchedListener
+	limits   *relay.Limits
 	start    sync.Once
+	// proxies are those, besides loopback, whose forwarding headers are believed.
+	proxies atomic.Pointer[[]netip.Prefix]
 }
 
 // NewServer takes over a listening socket. Clients wait in its queue until Serve.
-func NewServer(fd int) (*Server, error) {
+func NewServer(fd int, limits *relay.Limits) (*Server, error) {
 	// Each connection inherits this, which ends one whose client has stopped reading.
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(idlePatience.Milliseconds()))
 	host, err := relay.TCPListener(fd)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{listener: &switchedListener{Listener: limits().Bound(host)}, http: &http.Server{
+	s := &Server{limits: limits, listener: &switchedListener{Listener: limits.Listen(host)}, http: &http.Server{
 		Protocols: &http.Protocols{},
 		// With less for the connection, queued uploads would fill it, and starve the one that has an instance.
 		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow},
@@ -70,9 +71,22 @@ func (s *Server) Address() netip.AddrPort {
 func (s *Server) Serve(d *Dispatcher, certificate *Certificate) {
 	s.listener.certificate.Store(certificate)
 	s.start.Do(func() {
-		s.http.Handler = d
+		s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.serveHTTP(w, r, s.originOf(r)) })
 		go func() { _ = s.http.Serve(s.listener) }()
 	})
+}
+
+// Trust names the proxies, besides those on loopback, that may say for whom they forward a request.
+func (s *Server) Trust(proxies []netip.Prefix) { s.proxies.Store(&proxies) }
+
+func (s *Server) originOf(r *http.Request) origin {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	from := origin{address: peer.Addr().Unmap().WithZone(""), limits: s.limits}
+	from.trusted = from.address.IsLoopback()
+	if proxies := s.proxies.Load(); proxies != nil && !from.trusted {
+		from.trusted = slices.ContainsFunc(*proxies, func(proxy netip.Prefix) bool { return proxy.Contains(from.address) })
+	}
+	return from
 }
 
 type switchedListener struct {

@@ -1,11 +1,15 @@
 package front
 
 import (
-	"bufio"
-	"io"
+	"errors"
+	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"podinit/internal/ingress"
+	"podinit/internal/relay"
 )
 
 const (
@@ -14,8 +18,6 @@ const (
 	// idleLifetime is below the time after which common servers close a
 	// connection, which could cross with a request.
 	idleLifetime = time.Second
-	// detectPatience is how long a container has to answer the offer of h2c.
-	detectPatience = time.Second
 )
 
 // An upstream sends requests to one instance.
@@ -23,49 +25,44 @@ type upstream struct {
 	pod      Pod
 	revision Revision
 	// http2 is nil unless the container speaks h2c. An upgrade always goes over a link.
-	http2 *http.Transport
+	http2 atomic.Pointer[http.Transport]
 	links pool
 }
 
 func newUpstream(pod Pod, revision Revision) *upstream {
 	u := &upstream{pod: pod, revision: revision}
-	if revision.Protocol == "h2c" {
-		u.http2 = newHTTP2Transport(pod, revision.Port)
-	}
+	u.speak(revision.Protocol)
 	return u
 }
 
-func (u *upstream) closeIdle() {
-	if u.links.closeIdle(); u.http2 != nil {
-		u.http2.CloseIdleConnections()
+// speak sets the protocol of further requests, which is HTTP/1 until it is called with "h2c".
+func (u *upstream) speak(protocol string) {
+	if protocol == "h2c" {
+		u.http2.CompareAndSwap(nil, u.newHTTP2Transport())
 	}
 }
 
-// detectProtocol offers the container an upgrade to h2c.
-func detectProtocol(pod Pod, port int) string {
-	conn, err := pod.DialTCP(port)
-	if err != nil {
-		return "http1"
+func (u *upstream) closeIdle() {
+	u.links.closeIdle()
+	if transport := u.http2.Load(); transport != nil {
+		transport.CloseIdleConnections()
 	}
-	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(detectPatience))
-	_, _ = io.WriteString(conn, "OPTIONS / HTTP/1.1\r\nHost: localhost\r\nUser-Agent: podinit\r\n"+
-		"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAIAAAAA\r\n\r\n")
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeaderBytes)), nil)
-	if err != nil {
-		return "http1"
+}
+
+// dial connects from the client's address, so no other client's requests may use the connection.
+func (u *upstream) dial(from origin) (*relay.Conn, error) {
+	conn, err := from.limits.Dial(func() (*net.TCPConn, error) { return u.pod.DialTCP(from.address, u.revision.Port) })
+	if err != nil && !errors.Is(err, ingress.ErrLocalOnly) {
+		return nil, errUnreached
 	}
-	if _ = response.Body.Close(); response.StatusCode == http.StatusSwitchingProtocols && response.Header.Get("Upgrade") == "h2c" {
-		return "h2c"
-	}
-	return "http1"
+	return conn, err
 }
 
 // serve has written no final answer if it returns an error.
 func (u *upstream) serve(c *client) error {
 	deadline, buffer := time.Now().Add(u.revision.ResponseStartTimeout), getBuffer()
 	defer buffers.Put(buffer)
-	if u.http2 != nil && c.upgrade == nil {
+	if u.http2.Load() != nil && c.upgrade == nil {
 		return u.serveHTTP2(c, deadline, buffer[:])
 	}
 	return u.serveHTTP1(c, deadline, buffer[:])

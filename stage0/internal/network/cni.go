@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// patience bounds each run of a plugin, and pasta's start.
-const patience = time.Minute
+// timeout bounds each run of a plugin, and pasta's start.
+const timeout = time.Minute
 
 // A result is a plugin's answer.
 type result struct {
@@ -88,7 +88,7 @@ func (p *plan) call(verb string, index int, namespace *os.File, previous result,
 		return r, err
 	}
 	defer said.close()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	cmd := p.command(ctx, path)
 	cmd.Env = append(cmd.Env, "CNI_COMMAND="+verb, "CNI_CONTAINERID="+p.ContainerID, "CNI_NETNS="+pathOf(namespace),
@@ -98,7 +98,7 @@ func (p *plan) call(verb string, index int, namespace *os.File, previous result,
 	r = parseResult(contents(answer))
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return r, fmt.Errorf("no answer in %v", patience)
+		return r, fmt.Errorf("no answer in %v", timeout)
 	case err != nil:
 		return r, errors.New(cmp.Or(strings.TrimSpace(r.Msg+" "+r.Details), said.lastLine(), err.Error()))
 	case verb == "ADD" && r.text == nil:

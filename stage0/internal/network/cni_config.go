@@ -54,18 +54,18 @@ type plan struct {
 
 const planVersion = 1
 
-func (r Request) plan(name string, way wayOut) (p *plan, err error) {
+func (a *Attachment) plan(name string, way wayOut) (p *plan, err error) {
 	p = &plan{
-		Version: planVersion, ContainerID: fmt.Sprintf("podinit-%016x", rand.Uint64()), PluginDirs: r.PluginDirs,
-		Args: "IgnoreUnknown=1;K8S_POD_NAME=" + r.Pod.Name + ";K8S_POD_NAMESPACE=" + r.Pod.Namespace,
+		Version: planVersion, ContainerID: fmt.Sprintf("podinit-%016x", rand.Uint64()), PluginDirs: a.Settings.PluginDirs,
+		Args: "IgnoreUnknown=1;K8S_POD_NAME=" + a.PodName + ";K8S_POD_NAMESPACE=" + a.PodNamespace,
 	}
 	if len(p.PluginDirs) == 0 {
 		p.PluginDirs = []string{"/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"}
 	}
 	if name == Bridge {
-		p.Network, err = r.bridge(way, findIn(p.PluginDirs, "firewall") != "")
+		p.Network, err = a.Settings.bridge(way, findIn(p.PluginDirs, "firewall") != "")
 	} else {
-		p.Network, err = r.named(name)
+		p.Network, err = a.Settings.named(name)
 	}
 	if err != nil {
 		return nil, err

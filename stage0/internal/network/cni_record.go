@@ -58,7 +58,7 @@ func openPlan(dir string) (*plan, error) {
 	} else if err != nil {
 		err = fmt.Errorf("read %s: %w", file.Name(), err)
 	}
-	for deadline := time.Now().Add(patience); err == nil && unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); err == nil && unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			err = fmt.Errorf("network %s: a CNI plugin is still at work, and holds %s", p.Network.Name, file.Name())
 		}

@@ -35,7 +35,7 @@ func removeLinks(r result) (faults error) {
 func (p *plan) removeRules() (faults error) {
 	// This is how the plugins name a pod's chain.
 	chain := fmt.Sprintf("CNI-%.12x", sha512.Sum512([]byte(p.Network.Name+p.ContainerID)))
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	for _, program := range []string{"iptables", "ip6tables"} {
 		path := findProgram(program)

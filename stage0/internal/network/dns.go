@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/oci"
 )
 
 const (
@@ -25,6 +27,8 @@ const (
 	dnsPort      = 53
 	// dnsStreams is how many TCP connections the relay carries at once.
 	dnsStreams = 4
+	// maxResolvConf is how much of a resolv.conf is read.
+	maxResolvConf = 32 << 10
 )
 
 // offeredDNS is that part of a CNI result.
@@ -41,9 +45,19 @@ type resolvConf struct {
 	rest string
 }
 
+// readResolverFile never returns nil, which to PID 1 would mean that it is to read the host's file itself.
+func readResolverFile(name string) []byte {
+	file, err := os.Open(name)
+	if err != nil {
+		return []byte{}
+	}
+	defer func() { _ = file.Close() }()
+	text, _ := io.ReadAll(io.LimitReader(file, maxResolvConf))
+	return text
+}
+
 func readResolvConf(name string) (conf resolvConf) {
-	text, _ := os.ReadFile(name)
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(string(readResolverFile(name))) {
 		if words := strings.Fields(line); len(words) < 2 || words[0] != "nameserver" {
 			conf.rest += line
 		} else if server, err := netip.ParseAddr(words[1]); err == nil {
@@ -54,7 +68,7 @@ func readResolvConf(name string) (conf resolvConf) {
 }
 
 func (c resolvConf) with(servers ...string) []byte {
-	var text []byte
+	text := []byte{}
 	for _, server := range servers {
 		text = append(text, "nameserver "+server+"\n"...)
 	}
@@ -82,85 +96,168 @@ func (a *Attachment) reachable(servers []netip.Addr) (kept []string) {
 	return kept
 }
 
-// provideDNS gives the pod name servers that it can reach.
-func (a *Attachment) provideDNS(r Request) {
-	if r.Pod.DNSPolicy == manifest.DNSNone {
-		return
-	} else if len(a.offered.Nameservers) > 0 {
-		a.ResolvConf = a.offered.resolvConf()
-		return
+// dnsState is what decides a pod's name servers, besides the host's files.
+type dnsState struct {
+	// Fixed is set if the pod's manifest or its network names all of its servers.
+	Fixed bool
+	// Served is set if the pod needs port 53 for itself, and Added if its manifest adds servers.
+	Served, Added bool
+	// RelayedTo, if valid, is the server that PID 1 relays to.
+	RelayedTo netip.Addr
+}
+
+func (r Request) dnsState() dnsState {
+	isDNS := func(port manifest.Port) bool {
+		return port.ContainerPort <= dnsPort && dnsPort < port.ContainerPort+max(port.Count, 1)
+	}
+	listsDNS := func(app *manifest.App) bool { return slices.ContainsFunc(app.Ports, isDNS) }
+	return dnsState{
+		Fixed:  r.Pod.DNSPolicy == manifest.DNSNone,
+		Served: r.ServesDNS || slices.ContainsFunc(r.Published, isDNS) || slices.ContainsFunc(r.Pod.Apps, listsDNS),
+		Added:  r.Pod.DNSConfig != nil && len(r.Pod.DNSConfig.Nameservers) > 0,
+	}
+}
+
+func (a *Attachment) isOnCNI() bool { return a.Joined != "" && a.Joined != Pasta }
+
+// resolverFiles lists the host's files that the pod's name servers depend on.
+func (a *Attachment) resolverFiles() []string {
+	if a.DNS.Fixed {
+		return nil
+	}
+	// A pod that has not joined a network yet may join the bridge.
+	_, err := os.Stat(filepath.Dir(upstreamResolvConf))
+	if err == nil && !a.HostNetwork && a.Joined != Pasta {
+		return []string{hostResolvConf, upstreamResolvConf}
+	}
+	return []string{hostResolvConf}
+}
+
+// serverToForward is the host's server that pasta is to forward to, if any. Older versions forward only UDP, so
+// PID 1's relay is better wherever it can have the port. Once it forwards, pasta makes that server's direct
+// answers too seem to come from itself.
+func (a *Attachment) serverToForward() netip.Addr {
+	if !a.DNS.Served || a.DNS.Fixed {
+		return netip.Addr{}
+	}
+	servers := readResolvConf(hostResolvConf).servers
+	if len(servers) > 0 && servers[0].Is4() && servers[0].IsLoopback() {
+		return servers[0]
+	}
+	return netip.Addr{}
+}
+
+// provideDNS gives the pod name servers that it can reach. With reconnect, a relay gets new sockets even to the
+// same server. An error is for a pod that is left with no server.
+func (a *Attachment) provideDNS(reconnect bool) error {
+	switch {
+	case a.DNS.Fixed:
+		return nil
+	case len(a.offered.Nameservers) > 0:
+		a.ResolvConf, a.DNS.Fixed = a.offered.resolvConf(), true
+		return nil
+	case a.Joined == "":
+		a.ResolvConf = readResolverFile(hostResolvConf)
+		return nil
 	}
 	conf := readResolvConf(hostResolvConf)
-	servers := a.reachable(conf.servers)
-	switch {
-	case len(conf.servers) == 0:
-		// The C library then asks this one.
-		conf.servers = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
-	case len(a.reachable(conf.servers[:1])) > 0:
-		a.ResolvConf = conf.with(servers...)
-		return
-	case a.pastaForwardsDNS:
-		a.ResolvConf = conf.with(append([]string{pastaResolver}, servers...)...)
-		return
-	case conf.servers[0].String() == relayAddress && a.pastaEnded == nil:
-		if upstream := a.reachable(readResolvConf(upstreamResolvConf).servers); len(upstream) > 0 {
-			a.ResolvConf = conf.with(upstream...)
-			return
-		}
+	// With no server named, the C library asks this one.
+	first := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if len(conf.servers) > 0 {
+		first = conf.servers[0]
 	}
-	// A pod that serves DNS needs the port for itself.
-	err := errors.New("the pod uses that port itself")
-	if !r.servesDNS() {
-		err = a.openRelay(r, conf.servers[0])
+	servers, complete := a.directServers(first, conf.servers)
+	var err error
+	// A relay that is no longer needed follows too, for the apps that have not read the file again.
+	if (!complete || a.DNS.RelayedTo.IsValid()) && (first != a.DNS.RelayedTo || reconnect) {
+		err = a.openRelay(first)
 	}
-	if err == nil {
+	if !complete && err == nil {
 		servers = append([]string{relayAddress}, servers...)
-	} else if len(servers) == 0 && (r.Pod.DNSConfig == nil || len(r.Pod.DNSConfig.Nameservers) == 0) {
-		r.Warn(fmt.Errorf("the pod has no name server: cannot relay port 53 to the host's %s: %w; set dnsConfig.nameservers", conf.servers[0], err))
 	}
-	a.ResolvConf = append([]byte{}, conf.with(servers...)...)
+	a.ResolvConf = conf.with(servers...)
+	if len(servers) == 0 && !a.DNS.Added {
+		return fmt.Errorf("the pod has no name server: cannot relay port 53 to the host's %s: %w; "+
+			"set dnsConfig.nameservers", first, err)
+	}
+	return nil
 }
 
-func (r Request) servesDNS() bool {
-	isDNS := func(port manifest.Port) bool { return port.ContainerPort == dnsPort }
-	return slices.ContainsFunc(r.Published, isDNS) || slices.ContainsFunc(r.Pod.Apps, func(app *manifest.App) bool { return slices.ContainsFunc(app.Ports, isDNS) })
+// directServers lists those that the pod can ask with no relay, and reports whether they stand for the host's first.
+func (a *Attachment) directServers(first netip.Addr, all []netip.Addr) (servers []string, complete bool) {
+	servers = a.reachable(all)
+	switch {
+	case len(a.reachable([]netip.Addr{first})) > 0:
+		return servers, true
+	case slices.ContainsFunc(a.Pastas, func(p pasta) bool { return p.ForwardsTo == first }):
+		return append([]string{pastaResolver}, servers...), true
+	case first.String() == relayAddress && a.isOnCNI():
+		if upstream := a.reachable(readResolvConf(upstreamResolvConf).servers); len(upstream) > 0 {
+			return upstream, true
+		}
+	}
+	return servers, false
 }
 
-// openRelay makes the sockets in the order that PID 1 takes them.
-func (a *Attachment) openRelay(r Request, server netip.Addr) error {
-	var inside, listener, outside int
-	var opened []int
-	keep := func(fd int, err error) (int, error) {
+// openRelay makes the sockets in the order that PID 1 takes them. A relay that is running needs only the host's.
+func (a *Attachment) openRelay(server netip.Addr) error {
+	if a.DNS.Served {
+		return errors.New("the pod uses that port itself")
+	}
+	sockets, err := socketsTo(server)
+	if err == nil && !a.DNS.RelayedTo.IsValid() {
+		var inside, listener int
+		inside, listener, err = a.listenForDNS()
 		if err == nil {
-			opened = append(opened, fd)
+			sockets = slices.Concat([]int{inside, sockets[0], listener}, sockets[1:])
 		}
-		return fd, err
 	}
-	own := netip.AddrPortFrom(netip.MustParseAddr(relayAddress), dnsPort)
-	err := r.Kit.InNetwork(func() (err error) {
-		if inside, err = keep(descriptorOf(net.ListenUDP("udp4", net.UDPAddrFromAddrPort(own)))); err == nil {
-			listener, err = keep(descriptorOf(net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(own))))
-		}
+	if err != nil {
+		closeAll(sockets)
 		return err
-	})
-	if err == nil {
-		outside, err = keep(descriptorOf(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(server, dnsPort)))))
+	}
+	a.Resolver, a.DNS.RelayedTo = sockets, server
+	return nil
+}
+
+// socketsTo makes a UDP socket that is connected to the server, and unconnected ones for TCP. It returns those
+// that it has made even with an error.
+func socketsTo(server netip.Addr) ([]int, error) {
+	outside, err := descriptorOf(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(server, dnsPort))))
+	if err != nil {
+		return nil, err
 	}
 	family := unix.AF_INET6
 	if server.Is4() {
 		family = unix.AF_INET
 	}
-	for i := 0; i < dnsStreams && err == nil; i++ {
-		_, err = keep(unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+	sockets := []int{outside}
+	for range dnsStreams {
+		fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return sockets, os.NewSyscallError("socket", err)
+		}
+		sockets = append(sockets, fd)
 	}
-	if err != nil {
-		closeAll(opened)
+	return sockets, nil
+}
+
+func (a *Attachment) listenForDNS() (datagrams, streams int, err error) {
+	own := netip.AddrPortFrom(netip.MustParseAddr(relayAddress), dnsPort)
+	err = oci.InOtherNetwork(a.namespace, func() (err error) {
+		datagrams, err = descriptorOf(net.ListenUDP("udp4", net.UDPAddrFromAddrPort(own)))
+		if err != nil {
+			return err
+		}
+		// An app that also asks for this may still bind the UDP port on every address.
+		_ = unix.SetsockoptInt(datagrams, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+		streams, err = descriptorOf(net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(own)))
+		if err != nil {
+			_ = unix.Close(datagrams)
+		}
 		return err
-	}
-	// An app that also asks for this may still bind the UDP port on every address.
-	_ = unix.SetsockoptInt(inside, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
-	a.Resolver = append([]int{inside, outside, listener}, opened[len(opened)-dnsStreams:]...)
-	return nil
+	})
+	return datagrams, streams, err
 }
 
 type socket interface {

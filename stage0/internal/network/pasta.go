@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,11 +25,28 @@ const (
 	pastaGateway6 = "fd00:0:0:2::2"
 )
 
-const tunDevice = "/dev/net/tun"
+const (
+	tunDevice = "/dev/net/tun"
+	// secondInterface is the device of the pasta for a family that came later.
+	secondInterface = "eth1"
+)
 
-func pastaArguments(way wayOut, forwardDNS bool) []string {
+// A pasta is one process. A family that the host gets later has one of its own, since to restart the first
+// would cut the pod's connections.
+type pasta struct {
+	Device     string
+	IPv4, IPv6 bool
+	// ForwardsTo, if valid, is the host's server that the pod reaches at pastaResolver.
+	ForwardsTo netip.Addr
+	PidFD      int
+	Started    time.Time
+}
+
+func (p pasta) hasEnded(timeout time.Duration) bool { return isReadable(p.PidFD, timeout) }
+
+func (p pasta) arguments() []string {
 	args := []string{
-		"pasta", "--foreground", "--quiet", "--stderr", "--config-net", "--ns-ifname", podInterface,
+		"pasta", "--foreground", "--quiet", "--stderr", "--config-net", "--ns-ifname", p.Device,
 		// Newer versions close every other descriptor. The pid is written once the namespace is configured.
 		"--netns", "/proc/self/fd/0", "--no-netns-quit", "--pid", "/proc/self/fd/1",
 		// As nobody, its default, it could not enter the namespace.
@@ -35,75 +54,124 @@ func pastaArguments(way wayOut, forwardDNS bool) []string {
 		// Each of these would otherwise join the pod's loopback interface and the host's.
 		"--no-map-gw", "--tcp-ports", "none", "--udp-ports", "none", "--tcp-ns", "none", "--udp-ns", "none",
 	}
-	if way.device4 != "" {
+	if p.IPv4 {
 		args = append(args, "--address", pastaAddress, "--netmask", "24", "--gateway", pastaGateway)
+	} else {
+		args = append(args, "--ipv6-only")
 	}
-	if way.device6 != "" {
+	if p.IPv6 {
 		args = append(args, "--address", pastaAddress6, "--gateway", pastaGateway6)
+	} else {
+		args = append(args, "--ipv4-only")
 	}
-	if forwardDNS {
+	if p.ForwardsTo.IsValid() {
 		args = append(args, "--dns-forward", pastaResolver)
 	}
 	return args
 }
 
-func (a *Attachment) startPasta(way wayOut, podServesDNS bool) error {
+func (a *Attachment) pastaDescriptors() (descriptors []int) {
+	for _, p := range a.Pastas {
+		descriptors = append(descriptors, p.PidFD)
+	}
+	return descriptors
+}
+
+// startPasta starts one for the families that the host has a route for, and the pod has no pasta for.
+func (a *Attachment) startPasta(way wayOut) error {
+	p := pasta{Device: podInterface, IPv4: way.device4 != "", IPv6: way.device6 != "", Started: time.Now()}
+	for _, running := range a.Pastas {
+		p.IPv4, p.IPv6 = p.IPv4 && !running.IPv4, p.IPv6 && !running.IPv6
+		if running.Device == podInterface {
+			p.Device = secondInterface
+		}
+	}
 	path := findProgram("pasta")
-	if path == "" {
+	switch {
+	case way.exists() && !p.IPv4 && !p.IPv6:
+		return nil
+	case path == "":
 		return errors.New("pasta is not installed (the package is passt)")
-	} else if !way.exists() {
+	case !way.exists():
 		return errors.New("pasta needs a default route, and the host has none")
-	} else if err := unix.Access(tunDevice, unix.R_OK|unix.W_OK); err != nil {
+	}
+	if err := unix.Access(tunDevice, unix.R_OK|unix.W_OK); err != nil {
 		return fmt.Errorf("pasta needs to read and write %s: %w", tunDevice, err)
 	}
-	said, err := newTranscript()
+	if p.IPv4 {
+		p.ForwardsTo = a.serverToForward()
+	}
+	tether, err := a.runPasta(path, &p)
 	if err != nil {
 		return err
+	}
+	a.Pastas, a.Tether = append(a.Pastas, p), append(a.Tether, tether...)
+	// The pod keeps an address while its pasta is being replaced.
+	if p.IPv4 && !slices.Contains(a.PodIPs, pastaAddress) {
+		a.PodIPs = append([]string{pastaAddress}, a.PodIPs...)
+	}
+	if p.IPv6 && !slices.Contains(a.PodIPs, pastaAddress6) {
+		a.PodIPs = append(slices.Clip(a.PodIPs), pastaAddress6)
+	}
+	return nil
+}
+
+// runPasta returns once the pod's device is configured.
+func (a *Attachment) runPasta(path string, p *pasta) (tether []int, err error) {
+	said, err := newTranscript()
+	if err != nil {
+		return nil, err
 	}
 	defer said.close()
 	ready, signal, err := os.Pipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = ready.Close() }()
-	// Older versions forward only UDP, so PID 1's relay is better wherever it can have the port.
-	// Once it forwards, pasta makes that server's direct answers too seem to come from itself.
-	servers := readResolvConf(hostResolvConf).servers
-	forwardDNS := podServesDNS && way.device4 != "" && len(servers) > 0 && servers[0].Is4() && servers[0].IsLoopback()
-	pid, tether, err := oci.StartTethered(path, pastaArguments(way, forwardDNS), [3]*os.File{a.namespace, signal, said.file})
-	if _ = signal.Close(); pid == 0 {
-		return fmt.Errorf("start pasta: %w", err)
+	pid, tether, err := oci.StartTethered(path, p.arguments(), [3]*os.File{a.namespace, signal, said.file})
+	_ = signal.Close()
+	if pid == 0 {
+		return nil, fmt.Errorf("start pasta: %w", err)
 	}
 	if err == nil {
-		_ = ready.SetReadDeadline(time.Now().Add(patience))
+		_ = ready.SetReadDeadline(time.Now().Add(timeout))
 		_, err = ready.Read(make([]byte, 32))
 	}
 	if err == nil {
-		err = a.holdPasta(pid)
+		err = a.holdPasta(pid, p)
 	}
-	ended := make(chan struct{})
-	go func() {
-		_, _ = reaper.WaitFor(pid)
-		close(ended)
-	}()
-	if a.Tether = tether; err != nil {
-		a.HandOver()
-		<-ended
-		if errors.Is(err, io.EOF) {
-			err = errors.New(cmp.Or(said.lastLine(), "it ended without a word"))
-		}
-		return fmt.Errorf("pasta failed: %w", err)
+	if err == nil {
+		a.reapLater(pid)
+		return tether, nil
 	}
-	a.pastaEnded, a.pastaForwardsDNS = ended, forwardDNS
-	return nil
+	closeAll(tether)
+	_, _ = reaper.WaitFor(pid)
+	if errors.Is(err, io.EOF) {
+		err = errors.New(cmp.Or(said.lastLine(), "it ended without a word"))
+	}
+	return nil, fmt.Errorf("pasta failed: %w", err)
 }
 
 // holdPasta must come before pasta can be reaped, while the pid is still its own.
-func (a *Attachment) holdPasta(pid int) error {
-	process, err := unix.PidfdOpen(pid, 0)
+func (a *Attachment) holdPasta(pid int, p *pasta) (err error) {
+	p.PidFD, err = unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return os.NewSyscallError("pidfd_open", err)
 	}
-	a.Pasta = process
-	return guardLoopback(process)
+	err = guardLoopback(p.PidFD)
+	if err == nil {
+		// pasta leaves out a family that it finds the host unready for.
+		err = oci.InOtherNetwork(a.namespace, func() error {
+			addresses := addressesOf(p.Device)
+			p.IPv4, p.IPv6 = slices.Contains(addresses, pastaAddress), slices.Contains(addresses, pastaAddress6)
+			if !p.IPv4 && !p.IPv6 {
+				return errors.New("it gave the pod no address")
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		_ = unix.Close(p.PidFD)
+	}
+	return err
 }

@@ -14,9 +14,7 @@ import (
 // Freeze keeps the pod's apps frozen until ctx ends, or until the pod needs
 // them: to stop, for one. It returns once they run again.
 func (d *Dialer) Freeze(ctx context.Context) error {
-	d.mu.Lock()
 	pod := d.pod
-	d.mu.Unlock()
 	conn, err := pod.dial()
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/api"
 	"podinit/manifest"
 	"podinit/stage1"
 )
@@ -48,7 +50,7 @@ func BindPorts(root string, ports []manifest.Port) (forwards []stage1.Forward, e
 		if err != nil {
 			ClosePorts(forwards)
 			if errors.Is(err, unix.EADDRINUSE) {
-				return nil, fmt.Errorf("host port %s is in use by %s", PortName(port), holderOf(root, port, ports[:i]))
+				return nil, portInUse{port: PortName(port), holder: holderOf(root, port, ports[:i])}
 			}
 			if errors.Is(err, unix.EACCES) {
 				err = fmt.Errorf("%w; choose one from 1024 up, or have root lower net.ipv4.ip_unprivileged_port_start", err)
@@ -67,17 +69,48 @@ func ClosePorts(forwards []stage1.Forward) {
 	}
 }
 
+// A portInUse is the error of a port that is taken. It matches EADDRINUSE.
+type portInUse struct{ port, holder string }
+
+func (e portInUse) Error() string { return "host port " + e.port + " is in use by " + e.holder }
+
+func (portInUse) Unwrap() error { return unix.EADDRINUSE }
+
 func holderOf(root string, port manifest.Port, own []manifest.Port) string {
-	if slices.ContainsFunc(own, func(earlier manifest.Port) bool { return PortName(earlier) == PortName(port) }) {
+	wanted := DescribePorts([]manifest.Port{port})[0]
+	if slices.ContainsFunc(DescribePorts(own), wanted.Overlaps) {
 		return "this pod, which publishes it twice"
 	}
 	pods, _ := List(root)
 	for _, pod := range pods {
-		if pod.Live && slices.Contains(pod.state.Ports, PortName(port)) {
+		if pod.Live && slices.ContainsFunc(pod.publishedPorts(), wanted.Overlaps) {
 			return "pod " + pod.Name
 		}
 	}
-	return "another program; `ss -lntup` names it"
+	return "another program or a workload; `ss -lntup` names it"
+}
+
+// DescribePorts gives published ports as the status shows them.
+func DescribePorts(ports []manifest.Port) (described []api.PublishedPort) {
+	for _, port := range ports {
+		described = append(described, api.PublishedPort{
+			HostIP:        cmp.Or(port.HostIP, api.EveryAddress),
+			HostPort:      port.HostPort,
+			ContainerPort: port.ContainerPort,
+			Protocol:      string(port.Protocol),
+		})
+	}
+	return described
+}
+
+// publishedPorts has only the numbers and protocols for a pod that an earlier release started.
+func (p *Pod) publishedPorts() (ports []api.PublishedPort) {
+	for _, name := range p.state.Ports {
+		number, protocol, _ := strings.Cut(name, "/")
+		hostPort, _ := strconv.Atoi(number)
+		ports = append(ports, api.PublishedPort{HostPort: hostPort, Protocol: strings.ToUpper(protocol)})
+	}
+	return ports
 }
 
 // BindPort binds a port in the host's network, or says who has it.

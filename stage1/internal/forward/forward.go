@@ -3,31 +3,38 @@
 package forward
 
 import (
-	"context"
 	"net"
 	"net/netip"
-	"slices"
-	"syscall"
+	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/sirupsen/logrus"
 
+	"podinit/internal/ingress"
 	"podinit/internal/relay"
 )
 
-// Forwarder bounds what all of a pod's ports hold together.
+// A Forwarder takes the clients of a pod's published ports to its apps, from their own addresses.
 type Forwarder struct {
+	*ingress.Router
 	limits *relay.Limits
-	// targets are the addresses on which an app may listen, in the order tried.
-	targets []netip.Addr
+	// own gives the pod's addresses, which it may get while it runs.
+	own func() []netip.Addr
+
+	mu sync.Mutex
+	// found has the latest look at each UDP port.
+	found map[int]finding
 }
 
-// New tries the pod's addresses before loopback, so that an app does not take a
-// stranger for a local client.
-func New(podAddresses ...string) *Forwarder {
-	f := &Forwarder{limits: relay.NewLimits()}
-	for _, address := range slices.Concat(podAddresses, []string{"127.0.0.1", "::1"}) {
-		f.targets = append(f.targets, netip.MustParseAddr(address))
+// New returns a Forwarder whose ports leave this process the reserved descriptors, beyond the usual ones.
+func New(own func() []netip.Addr, reserved int) *Forwarder {
+	warn := func(err error) { logrus.Warn(err) }
+	f := &Forwarder{
+		Router: ingress.NewRouter(warn),
+		limits: relay.NewLimits(warn),
+		own:    own,
+		found:  map[int]finding{},
 	}
+	f.limits.Reserve(reserved)
 	return f
 }
 
@@ -35,39 +42,27 @@ func New(podAddresses ...string) *Forwarder {
 func (f *Forwarder) Start(fd int, udp bool, port int) error {
 	if udp {
 		host, err := relay.UDPConn(fd)
-		if err == nil {
-			go f.limits.Datagrams(host, (&udpListener{targets: f.targets, port: port}).openFlow)
+		if err != nil {
+			return err
 		}
-		return err
+		go f.limits.Datagrams(host, func(client netip.Addr) *relay.Flow { return f.openFlow(client, port) })
+		return nil
 	}
 	host, err := relay.TCPListener(fd)
-	if err == nil {
-		go f.limits.Accept(host, func(client *net.TCPConn) { f.relayStream(client, port) })
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// source is the address to dial a target from. Binding fails if it is no longer
-// the pod's, so a client cannot be routed out.
-func source(target netip.Addr) netip.AddrPort {
-	if target.IsLoopback() {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(target, 0)
+	go f.limits.Listen(host).Serve(func(client *net.TCPConn) { f.relayStream(client, port) })
+	return nil
 }
 
 func (f *Forwarder) relayStream(client *net.TCPConn, port int) {
-	// A port that was chosen at the bind could not be one in TIME_WAIT.
-	dialer := net.Dialer{Control: func(_, _ string, socket syscall.RawConn) error {
-		return socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) })
-	}}
-	for _, target := range f.targets {
-		if app, err := dialer.DialTCP(context.Background(), "tcp", source(target), netip.AddrPortFrom(target, uint16(port))); err == nil {
-			relay.Join(client, app)
-			_ = app.Close()
-			return
-		}
+	app, err := f.DialTCP(ingress.Paths(relay.ClientOf(client), f.own()), port)
+	if err != nil {
+		// A reset is the nearest thing to the refusal that the client should have had.
+		_ = client.SetLinger(0)
+		return
 	}
-	// A reset is the nearest thing to the refusal that the client should have had.
-	_ = client.SetLinger(0)
+	relay.Join(client, app)
+	_ = app.Close()
 }

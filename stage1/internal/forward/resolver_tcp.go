@@ -14,29 +14,63 @@ import (
 // dnsStreamLifetime keeps a client that stays connected from starving the others. It will connect again.
 const dnsStreamLifetime = 10 * time.Second
 
-// relayDNSStreams lends each client one of the host's sockets. PID 1 cannot make
-// more of those, but Linux lets a TCP socket connect again once it is disconnected.
-func relayDNSStreams(listener *net.TCPListener, sockets []int, resolver unix.Sockaddr) {
-	free := make(chan int, len(sockets))
-	for _, fd := range sockets {
-		free <- fd
-	}
-	relay.LimitTo(len(sockets)).Accept(listener, func(client *net.TCPConn) {
-		fd := <-free
-		defer func() {
-			disconnect(fd)
-			free <- fd
-		}()
-		server, err := connect(fd, resolver)
-		if err != nil {
-			_ = client.SetLinger(0)
-			return
+// dnsStreams are the host's TCP sockets for one server. PID 1 cannot make more of those, but Linux lets a TCP
+// socket connect again once it is disconnected. The Resolver's lock guards free.
+type dnsStreams struct {
+	server unix.Sockaddr
+	free   []int
+}
+
+func (r *Resolver) replaceStreams(next *dnsStreams) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.streams != nil {
+		for _, fd := range r.streams.free {
+			_ = unix.Close(fd)
 		}
-		deadline := time.Now().Add(dnsStreamLifetime)
-		_, _ = client.SetDeadline(deadline), server.SetDeadline(deadline)
-		relay.Join(client, server)
-		_ = server.Close()
-	})
+	}
+	r.streams = next
+}
+
+// takeStream returns nil only if a server came with fewer sockets than the listener accepts clients.
+func (r *Resolver) takeStream() (from *dnsStreams, fd int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	from = r.streams
+	if len(from.free) == 0 {
+		return nil, -1
+	}
+	fd, from.free = from.free[0], from.free[1:]
+	return from, fd
+}
+
+func (r *Resolver) returnStream(to *dnsStreams, fd int) {
+	disconnect(fd)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if to == r.streams {
+		to.free = append(to.free, fd)
+	} else {
+		_ = unix.Close(fd)
+	}
+}
+
+func (r *Resolver) relayStream(client *net.TCPConn) {
+	streams, fd := r.takeStream()
+	if streams == nil {
+		return
+	}
+	defer r.returnStream(streams, fd)
+	server, err := connect(fd, streams.server)
+	if err != nil {
+		_ = client.SetLinger(0)
+		return
+	}
+	deadline := time.Now().Add(dnsStreamLifetime)
+	_ = client.SetDeadline(deadline)
+	_ = server.SetDeadline(deadline)
+	relay.Join(client, server)
+	_ = server.Close()
 }
 
 // connect leaves fd open when the connection is closed.

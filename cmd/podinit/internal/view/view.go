@@ -77,8 +77,8 @@ func Tree(w io.Writer, pod *api.Pod, member string, now time.Time) error {
 	if s.PodIP != "" && s.PodIP != "127.0.0.1" {
 		_, _ = fmt.Fprint(w, ", address ", s.PodIP)
 	}
-	if len(s.HostPorts) > 0 {
-		_, _ = fmt.Fprint(w, ", publishes ", strings.Join(s.HostPorts, " "))
+	if ports := publishedPorts(s); len(ports) > 0 {
+		_, _ = fmt.Fprint(w, ", publishes ", Printable(strings.Join(ports, ", ")))
 	}
 	if s.Message != "" {
 		_, _ = fmt.Fprint(w, ": ", Printable(s.Message))
@@ -98,6 +98,17 @@ func Tree(w io.Writer, pod *api.Pod, member string, now time.Time) error {
 		t.write(name, "", "")
 	}
 	return t.table.Flush()
+}
+
+// publishedPorts lacks the addresses for a pod that an earlier release started, which did not record them.
+func publishedPorts(s *api.Status) (ports []string) {
+	if len(s.Ports) == 0 {
+		return s.HostPorts
+	}
+	for _, port := range s.Ports {
+		ports = append(ports, port.String())
+	}
+	return ports
 }
 
 type tree struct {

@@ -1,0 +1,175 @@
+package stage1
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/ingress"
+	"podinit/manifest"
+	"podinit/oci"
+	"podinit/stage1/internal/forward"
+)
+
+// A NetworkUpdate is one message, in JSON, from the pod's network helper. One of its fields is set.
+type NetworkUpdate struct {
+	// Network replaces the pod's addresses and its resolv.conf.
+	Network *manifest.Network `json:",omitempty"`
+	// Resolver says that the sockets of a DNS relay come with the message, or only the host's if one is running.
+	Resolver bool `json:",omitempty"`
+	// Tether names the device of a new pasta. The descriptors that keep it alive come with the message.
+	Tether  string `json:",omitempty"`
+	Warning string `json:",omitempty"`
+}
+
+const (
+	// MaxNetworkUpdate is the size of the largest message.
+	MaxNetworkUpdate = 128 << 10
+	// maxUpdateDescriptors is more than any message carries.
+	maxUpdateDescriptors = 16
+	// appDescriptors is what an app may need of PID 1's, with its next run, its probes and its hooks.
+	appDescriptors = 16
+)
+
+// A podNetwork is PID 1's part in the pod's network: published ports, lent sockets and the DNS relay.
+type podNetwork struct {
+	spec *manifest.Pod
+	pod  *oci.Pod
+	// forwarder is made at its first use, which most pods never have.
+	forwarder func() *forward.Forwarder
+
+	// After the start, these belong to the goroutine that takes updates.
+	resolver *forward.Resolver
+	tethers  map[string][]int
+}
+
+func startForwards(config *Config) (err error) {
+	started, err = startNetwork(config, nil)
+	return err
+}
+
+func startNetwork(config *Config, pod *oci.Pod) (*podNetwork, error) {
+	n := &podNetwork{spec: config.Pod, pod: pod}
+	reserved := len(config.Forwards) + len(config.Locks)
+	n.forwarder = sync.OnceValue(func() *forward.Forwarder {
+		return forward.New(n.addresses, reserved+descriptorsOfApps(n.spec))
+	})
+	if config.NetworkUpdates != 0 {
+		n.spec.Network.AllowUpdates()
+	}
+	if len(config.Resolver) > 0 {
+		if err := n.relayDNS(config.Resolver); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range config.Forwards {
+		if err := n.forwarder().Start(f.FD, f.UDP, f.Port); err != nil {
+			return nil, fmt.Errorf("publish port %d: %w", f.Port, err)
+		}
+	}
+	if config.NetworkUpdates != 0 {
+		go n.takeUpdates(config.NetworkUpdates)
+	}
+	return n, nil
+}
+
+func descriptorsOfApps(spec *manifest.Pod) int {
+	count := appDescriptors * len(spec.Apps)
+	for _, app := range spec.Apps {
+		for _, port := range app.Ports {
+			if port.SocketActivated {
+				count += max(port.Count, 1)
+			}
+		}
+	}
+	return count
+}
+
+func (n *podNetwork) addresses() []netip.Addr {
+	return ingress.ParseAddresses(n.spec.Network.Current().PodIPs)
+}
+
+func (n *podNetwork) relayDNS(sockets []int) (err error) {
+	if n.resolver == nil {
+		n.resolver, err = forward.StartResolver(sockets...)
+	} else {
+		err = n.resolver.Redirect(sockets...)
+	}
+	if err != nil {
+		return fmt.Errorf("relay DNS: %w", err)
+	}
+	return nil
+}
+
+// takeUpdates returns if the helper ends. Nothing can start another, since PID 1 has left the host's namespaces.
+func (n *podNetwork) takeUpdates(fd int) {
+	file := os.NewFile(uintptr(fd), "network helper")
+	conn, err := net.FileConn(file)
+	_ = file.Close()
+	if err != nil {
+		logrus.Warnf("listen to the pod's network helper: %v", err)
+		return
+	}
+	defer func() { _ = conn.Close() }()
+	helper, _ := conn.(*net.UnixConn)
+	// Most pods never get an update, so the buffer is made when one has come.
+	for awaitMessage(helper) {
+		text, control := make([]byte, MaxNetworkUpdate), make([]byte, unix.CmsgSpace(4*maxUpdateDescriptors))
+		length, controlLength, _, _, err := helper.ReadMsgUnix(text, control)
+		var update NetworkUpdate
+		if err == nil {
+			err = json.Unmarshal(text[:length], &update)
+		}
+		if err == nil {
+			err = n.apply(update, ingress.ReceivedDescriptors(control[:controlLength]))
+		}
+		if err != nil {
+			logrus.Warnf("follow the host's network: %v", err)
+		}
+	}
+	logrus.Warn("the pod's network helper has ended, so the pod no longer follows the host's routes and resolver")
+}
+
+// awaitMessage returns false at the socket's end.
+func awaitMessage(conn *net.UnixConn) bool {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return false
+	}
+	var length int
+	err = raw.Read(func(fd uintptr) (done bool) {
+		var first [1]byte
+		var peekErr error
+		length, _, peekErr = unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
+		return !errors.Is(peekErr, unix.EAGAIN)
+	})
+	return err == nil && length > 0
+}
+
+func (n *podNetwork) apply(update NetworkUpdate, descriptors []int) error {
+	switch {
+	case update.Resolver:
+		return n.relayDNS(descriptors)
+	case update.Tether != "":
+		if n.tethers == nil {
+			n.tethers = map[string][]int{}
+		}
+		closeAll(n.tethers[update.Tether])
+		n.tethers[update.Tether] = descriptors
+	case update.Network != nil:
+		// The files come first, so that whoever sees the new status finds them ready.
+		err := n.pod.UpdateNetworkFiles(n.spec.Network.Current(), update.Network)
+		n.spec.Network.Update(update.Network)
+		return err
+	default:
+		logrus.Warn(update.Warning)
+	}
+	return nil
+}
