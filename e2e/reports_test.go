@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,6 +95,8 @@ func TestARequestedStopIsNoFailure(t *testing.T) {
 		stop(p)
 		endsWithRecord(p, 143)
 		p.Contains(p.Stderr(), "pod "+p.Name+" was stopped "+how+" (exit 143)\n")
+		requested := strings.Contains(p.Do(0, "status", "-o", "json"), `"stopRequested": true`)
+		p.Equal(strconv.FormatBool(requested), strconv.FormatBool(how == "on request"))
 		said := p.Stderr() + p.Read("termination-log")
 		for _, command := range []string{"ps", "status", "why", "events"} {
 			said += p.Do(0, command)

@@ -27,7 +27,8 @@ func (s snapshot) describe() *api.Pod {
 	pod, status := s.pod, s.status
 	out := api.Status{
 		Phase: string(status.Phase), Reason: status.Reason, Message: status.Message, Held: status.Held, Stopping: status.Stopping,
-		QOSClass: pod.QOSClass(), StartTime: s.time(0), Conditions: s.conditions(),
+		StopRequested: status.StopRequested,
+		QOSClass:      pod.QOSClass(), StartTime: s.time(0), Conditions: s.conditions(),
 	}
 	podIPs, hostIPs := pod.Network.Reported()
 	out.PodIP, out.PodIPs, out.HostIP, out.HostIPs = podIPs[0], addresses(podIPs), hostIPs[0], addresses(hostIPs)
