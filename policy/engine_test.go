@@ -86,9 +86,9 @@ func TestEveryAppGetsItsSignalWithinTheEnginesTimeout(t *testing.T) {
 func TestReportsGiveTheClockTimeOfAnOOMKill(t *testing.T) {
 	pod := policy.New(load(t, withCommands(t, "apps: [{name: db, onFailure: restart}]")))
 	pod.SetClock(time.Date(2026, 1, 2, 15, 4, 0, 0, time.UTC))
-	step := func(second time.Duration, events ...policy.Event) {
+	step := func(second int, events ...policy.Event) {
 		for _, e := range events {
-			pod.Step(policy.Instant(second*time.Second), e)
+			pod.Step(policy.Instant(time.Duration(second)*time.Second), e)
 		}
 	}
 	check := func(want ...string) {
@@ -102,7 +102,8 @@ func TestReportsGiveTheClockTimeOfAnOOMKill(t *testing.T) {
 	first, second, third := policy.Run{Attempt: 1}, policy.Run{Attempt: 2}, policy.Run{Attempt: 3}
 	const oom = "earlier it was killed at 2026-01-02T15:04:05Z after 5s: out of memory"
 	step(0, policy.Begin{}, policy.Started{Run: first})
-	step(5, policy.Exited{Run: first, Code: 137, Signal: 9, OOM: true}, policy.Cleaned{Run: first}, policy.Started{Run: second})
+	step(5, policy.Exited{Run: first, Code: 137, Signal: 9, OOM: true})
+	step(5, policy.Cleaned{Run: first}, policy.Started{Run: second})
 	check(oom)
 	step(7, policy.Exited{Run: second, Code: 1}, policy.Cleaned{Run: second})
 	step(8, policy.Tick{}, policy.Started{Run: third})

@@ -33,7 +33,8 @@ func (l *login) replaceIn(env []string) []string {
 	oldHome, _ := task.LookupEnv(env, "HOME")
 	env = slices.DeleteFunc(env, func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
-		return slices.Contains(personalVariables, name) || slices.Contains(homeVariables, name) && isWithin(value, oldHome)
+		inOldHome := slices.Contains(homeVariables, name) && isWithin(value, oldHome)
+		return inOldHome || slices.Contains(personalVariables, name)
 	})
 	env = append(env, "HOME="+l.home)
 	if l.name != "" {

@@ -225,7 +225,8 @@ func runPod(s *Settings, signals <-chan unix.Signal) (code int, err error) {
 	}
 	// The machine is the pod's own, and so is its network. Of two flags, the later wins.
 	root := stateRoot()
-	argv := slices.Concat([]string{"podinit", "run", "--root", root, "--net", "host", "--result", podResultFile}, manifests, s.run)
+	command := []string{"podinit", "run", "--root", root, "--net", "host", "--result", podResultFile}
+	argv := slices.Concat(command, manifests, s.run)
 	env := launcherEnv(s, root)
 	launcher, err := children.Spawn(func() (int, error) {
 		return syscall.ForkExec(self, argv, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})

@@ -157,7 +157,7 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 		case name == "podinit.token":
 			// The warden reads this one itself.
 			if !isToken(value) {
-				faults = errors.Join(faults, errors.New("kernel command line: podinit.token: must be 1 to 64 letters and digits"))
+				faults = errors.Join(faults, errBadToken)
 			}
 		case dotted && module == "podinit":
 			set(word, option, value)
@@ -176,6 +176,8 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 	}
 	return faults
 }
+
+var errBadToken = errors.New("kernel command line: podinit.token: must be 1 to 64 letters and digits")
 
 func isToken(text string) bool {
 	const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
