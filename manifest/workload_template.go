@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 )
@@ -124,4 +125,35 @@ func sameJSON[T any](a, b T) bool {
 	first, _ := json.Marshal(a)
 	second, _ := json.Marshal(b)
 	return bytes.Equal(first, second)
+}
+
+// Shed drops the parts of a pod that can be large: its apps, its volumes and the
+// manifest that it came from. It is for a launcher that has handed the pod to its PID 1.
+func (p *Pod) Shed() {
+	p.Apps, p.Groups, p.Volumes, p.Annotations = nil, nil, nil, nil
+	p.at, p.workload = place{}, nil
+}
+
+// SameAs reports whether the template makes the same pods as a stored one. A stored hash
+// cannot say that, since a hash changes with the model and the defaults of the podinit
+// that computed it. So both templates are compiled here.
+func (t *Template) SameAs(stored *Template) bool {
+	renewed := &Template{
+		Name:   stored.Name,
+		Files:  stored.Files,
+		File:   stored.File,
+		Object: stored.Object,
+		Flags:  stored.Flags,
+		Images: maps.Clone(stored.Images),
+	}
+	// An id fixes an image's content, however much of its configuration was stored.
+	for name, before := range stored.Images {
+		now := t.Images[name]
+		if now != nil && now.ID != "" && now.ID == before.ID && slices.Equal(now.Layers, before.Layers) {
+			renewed.Images[name] = now
+		}
+	}
+	own, ownErr := t.Hash()
+	other, otherErr := renewed.Hash()
+	return ownErr == nil && otherErr == nil && own == other
 }

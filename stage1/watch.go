@@ -2,8 +2,10 @@ package stage1
 
 import (
 	"encoding/json"
+	"io"
 
 	"podinit/internal/api"
+	"podinit/policy"
 	"podinit/stage1/internal/minihttp"
 )
 
@@ -11,8 +13,9 @@ import (
 func (c *control) answerWatch(e *minihttp.Exchange) {
 	e.Upgrade(api.WatchProtocol)
 	var told *api.Glance
-	for gone, out := e.Gone(), json.NewEncoder(e.Conn); ; {
-		var now api.Glance
+	var gone <-chan struct{}
+	for out := json.NewEncoder(e.Conn); ; {
+		now := api.Glance{AnswersPings: true}
 		var changed <-chan struct{}
 		c.onLoop(func() {
 			status := c.policy.Status()
@@ -23,9 +26,14 @@ func (c *control) answerWatch(e *minihttp.Exchange) {
 			}
 		})
 		if told == nil || now != *told {
-			if told = &now; out.Encode(now) != nil {
+			told = &now
+			if out.Encode(now) != nil {
 				return
 			}
+		}
+		if gone == nil {
+			// No ping is answered before the first glance has been sent.
+			gone = c.listenToWatcher(e)
 		}
 		c.pace()
 		select {
@@ -36,4 +44,35 @@ func (c *control) answerWatch(e *minihttp.Exchange) {
 			return
 		}
 	}
+}
+
+// listenToWatcher answers a controller's pings and takes its allowances. The
+// channel is closed when the controller hangs up, or sends something else.
+func (c *control) listenToWatcher(e *minihttp.Exchange) <-chan struct{} {
+	gone := make(chan struct{})
+	go func() {
+		defer close(gone)
+		for {
+			line, err := e.Rest.ReadSlice('\n')
+			if err != nil {
+				return
+			}
+			if string(line) == api.Ping {
+				// The answer passes through the loop, so that it shows the loop to be alive.
+				c.onLoop(func() {})
+				_, _ = io.WriteString(e.Conn, api.Ping)
+				continue
+			}
+			var event policy.Allow
+			if json.Unmarshal(line, &event.Allowance) != nil {
+				return
+			}
+			c.onLoop(func() {
+				if c.code == nil {
+					c.step(event)
+				}
+			})
+		}
+	}()
+	return gone
 }

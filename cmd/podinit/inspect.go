@@ -60,9 +60,15 @@ func list(c *cli.Context, pods []*api.Pod, asJSON bool) error {
 	reports := make([]*controller.Report, len(workloads))
 	var asking sync.WaitGroup
 	for i, w := range workloads {
-		asking.Go(func() { reports[i], _ = w.Report() })
+		asking.Go(func() {
+			if r, err := w.Report(); !errors.Is(err, controller.ErrRemoved) {
+				reports[i] = r
+			}
+		})
 	}
-	if asking.Wait(); asJSON {
+	asking.Wait()
+	reports = slices.DeleteFunc(reports, func(r *controller.Report) bool { return r == nil })
+	if asJSON {
 		items := []json.RawMessage{}
 		for _, r := range reports {
 			item, _ := json.Marshal(r.Object)

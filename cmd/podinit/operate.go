@@ -29,14 +29,24 @@ func requestCommand(verb, usage string) *cli.Command {
 		Flags:       flags,
 		Action: func(c *cli.Context) error {
 			var seconds string
+			var grace *time.Duration
 			if c.IsSet("grace") {
-				grace, err := parseDuration(c.String("grace"))
+				given, err := parseDuration(c.String("grace"))
 				if err != nil {
 					return fmt.Errorf("--grace: %w", err)
 				}
-				seconds = fmt.Sprint(float64(*grace))
+				seconds, grace = fmt.Sprint(float64(*given)), new(given.Duration())
 			}
-			return request(c, verb, seconds, c.Args().Slice())
+			return forEachTarget(c, verb, c.Args().Slice(), func(t target) error {
+				switch {
+				case verb != "stop" || t.member != "":
+					return request(c, t, verb, seconds)
+				case t.workload != nil:
+					return stopWorkload(c, t.workload, grace)
+				default:
+					return stopPod(c, t.pod, stage0.StopOptions{Grace: grace})
+				}
+			})
 		},
 	}
 }
@@ -51,7 +61,9 @@ func signalCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return request(c, "signal", string(signal), c.Args().Tail())
+			return forEachTarget(c, "signal", c.Args().Tail(), func(t target) error {
+				return request(c, t, "signal", string(signal))
+			})
 		},
 	}
 }
@@ -70,23 +82,32 @@ func findTargets(c *cli.Context, words []string) (targets []target, faults error
 	return targets, faults
 }
 
-func request(c *cli.Context, verb, argument string, words []string) error {
+func forEachTarget(c *cli.Context, verb string, words []string, do func(target) error) error {
 	targets, faults := findTargets(c, words)
 	if faults != nil {
 		return faults
 	}
 	for _, t := range targets {
-		var err error
-		if t.workload == nil {
-			_, err = t.pod.Request(verb, t.member, argument)
-		} else {
-			err = requestOfWorkload(c, t, verb, argument)
-		}
-		if err != nil {
+		if err := do(t); err != nil {
 			faults = errors.Join(faults, fmt.Errorf("%s %s: %w", verb, t, err))
 		}
 	}
 	return faults
+}
+
+func request(c *cli.Context, t target, verb, argument string) error {
+	if t.workload != nil {
+		return requestOfWorkload(c, t, verb, argument)
+	}
+	return t.pod.Request(verb, t.member, argument)
+}
+
+func stopPod(c *cli.Context, pod *stage0.Pod, opts stage0.StopOptions) error {
+	killed, err := pod.Stop(opts)
+	if killed && err == nil {
+		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: pod %s did not answer, so it was killed\n", pod.Name)
+	}
+	return err
 }
 
 func waitCommand() *cli.Command {
@@ -124,18 +145,33 @@ func waitDeadline(c *cli.Context) (time.Time, error) {
 	return time.Now().Add(limit.Duration()), nil
 }
 
+// lookTimeout is how long a wait with that deadline gives its first question. Even a
+// wait whose time is up looks once, and a busy machine needs a moment to answer.
+func lookTimeout(deadline time.Time) time.Duration {
+	const least = 2 * time.Second
+	return max(time.Until(deadline), least)
+}
+
+func timedOut(c *cli.Context, t target) error {
+	_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n", t, t.pod.Name)
+	return exitCode(policy.CodeDeadline)
+}
+
 func wait(c *cli.Context, t target, asJSON bool) error {
 	condition, err := choice(c, "for", "exit", "ready")
 	deadline, timeoutErr := waitDeadline(c)
 	if err = errors.Join(err, timeoutErr); err != nil {
 		return err
 	}
+	if t.silent {
+		return timedOut(c, t)
+	}
 	patience := max(time.Until(deadline), 0)
 	status := t.status
 	if status.Status.ExitCode == nil && (patience > 0 || !c.IsSet("timeout")) {
 		if latest, err := t.pod.Wait(t.member, condition, patience); err == nil {
 			status = latest
-		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
+		} else if deadline.IsZero() || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 	}
@@ -149,14 +185,17 @@ func wait(c *cli.Context, t target, asJSON bool) error {
 	case condition == "ready" && s.TargetReady(t.member) && len(s.Apps(t.member)) > 0:
 		return nil
 	case !ended:
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n", t, t.pod.Name)
-		return exitCode(policy.CodeDeadline)
+		return timedOut(c, t)
 	case condition == "ready":
 		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: %s has ended, so it will not be ready; `podinit why %s` says why\n", t, t.pod.Name)
 		return exitCode(1)
 	case s.ExitCode != nil && !s.Held && s.Reason != policy.ReasonUnkillable:
 		// So that the pod's name is free, and its logs whole, when this returns.
-		t.pod.AwaitEnd()
+		if deadline.IsZero() {
+			t.pod.AwaitEnd()
+		} else {
+			t.pod.AwaitEndWithin(lookTimeout(deadline))
+		}
 		_ = t.pod.Tidy()
 	}
 	return exitCode(code)
@@ -184,11 +223,8 @@ func rmCommand() *cli.Command {
 					faults = errors.Join(faults, removeWorkload(c, t.workload))
 					continue
 				}
-				if c.Bool("force") && t.silent {
-					faults = errors.Join(faults, t.pod.Kill())
-				} else if c.Bool("force") && t.pod.Live {
-					_, err := t.pod.Request("stop", "", "")
-					faults = errors.Join(faults, err)
+				if c.Bool("force") && t.pod.Live {
+					faults = errors.Join(faults, stopPod(c, t.pod, stage0.StopOptions{Force: true}))
 				}
 				faults = errors.Join(faults, t.pod.Remove())
 			}

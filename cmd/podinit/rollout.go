@@ -65,8 +65,9 @@ func apply(c *cli.Context) error {
 		return fmt.Errorf("%s is a pod, which cannot be changed while it runs; `podinit run -d` starts it", sample.Name)
 	}
 	outcome, err := createOrUpdate(c, sources, sample)
-	if errors.Is(err, controller.ErrAttended) {
-		// Another apply has just made it.
+	// Another command may make, end or replace the workload between a look at it and the change.
+	const retries = 20
+	for i := 0; i < retries && (errors.Is(err, controller.ErrAttended) || errors.Is(err, controller.ErrReplaced)); i++ {
 		outcome, err = createOrUpdate(c, sources, sample)
 	}
 	if err != nil {
@@ -81,13 +82,8 @@ func createOrUpdate(c *cli.Context, sources []manifest.Source, sample *manifest.
 	if err != nil {
 		return "", err
 	}
-	if running != nil && running.Ended() {
-		// A Job that has run its course is not run again, so that apply can be repeated.
-		if final, _ := running.Report(); final.Stopped {
-			running = nil
-		}
-	}
-	if running == nil {
+	// A Job that has run its course is not run again, so that apply can be repeated.
+	if running == nil || running.WasStopped() {
 		_, err = createWorkload(c, sample, controller.Settings{}, stage0.Options{})
 		return "created", err
 	}
@@ -119,10 +115,8 @@ func update(c *cli.Context, running *controller.Workload, sample *manifest.Pod, 
 		return "", err
 	}
 	defer release()
-	hash, err := w.Template.Hash()
-	if err == nil {
-		err = w.Update(running.Manifest(), hash == running.Hash())
-	}
+	// Only a Job's template is fixed.
+	err = w.Update(running.Manifest(), w.Job == nil || running.HasTemplate(w.Template))
 	if err != nil || running.Ended() {
 		return "unchanged: it has ended, and `podinit run` starts it anew", err
 	}
@@ -280,8 +274,13 @@ func followRollout(c *cli.Context, w *controller.Workload, deadline time.Time) (
 
 // watchWorkload looks at least once, even if the deadline has passed.
 func watchWorkload(c *cli.Context, w *controller.Workload, deadline time.Time, enough func(*controller.Report) bool) (last *controller.Report, err error) {
-	err = attending(c, w, func() (err error) {
-		if last, err = w.Report(); err != nil || enough(last) || last.ExitCode != nil {
+	err = adopting(c, w, func() (err error) {
+		if deadline.IsZero() {
+			last, err = w.Report()
+		} else {
+			last, err = w.ReportWithin(lookTimeout(deadline))
+		}
+		if err != nil || enough(last) || last.ExitCode != nil {
 			return err
 		}
 		_, err = w.Watch(deadline, func(r *controller.Report) bool { last = r; return enough(r) })

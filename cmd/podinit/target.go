@@ -153,21 +153,42 @@ func findAmongPods(c *cli.Context, word string) (t target, err error) {
 	case t.pod == nil:
 		return t, unknown("pod", podName, names)
 	}
-	if t.status, err = t.pod.Status(); err != nil && t.pod.Live && slices.Contains([]string{"logs", "events", "rm"}, c.Command.Name) {
-		t.status, t.silent = &api.Pod{}, true
-	} else if err != nil {
+	if err := t.askStatus(c); err != nil {
 		return t, err
 	}
 	members := t.status.Status.Targets()
 	switch {
 	// A lost pod's status lists no apps, though their logs may be there.
-	case t.member == "" || slices.Contains(members, t.member) || len(members) == 0 && !implied && slices.Contains(t.pod.LoggedApps(), t.member):
+	case t.member == "" || t.silent && c.IsSet("timeout") || slices.Contains(members, t.member) || len(members) == 0 && !implied && slices.Contains(t.pod.LoggedApps(), t.member):
 		return t, nil
 	case implied:
 		return t, unknown("pod, app or group", word, append(names, members...))
 	default:
 		return t, unknown("app or group in "+t.pod.Name, t.member, members)
 	}
+}
+
+// askStatus sets the status of a target that is a pod. It is no error for the pod to be
+// silent if the command can do without, or has its own way to deal with that.
+func (t *target) askStatus(c *cli.Context) (err error) {
+	command := c.Command.Name
+	if t.member == "" && t.pod.Live && (command == "stop" || command == "rm") {
+		t.status = &api.Pod{}
+		return nil
+	}
+	deadline, _ := waitDeadline(c)
+	isTimedWait := command == "wait" && !deadline.IsZero()
+	if isTimedWait {
+		t.status, err = t.pod.StatusWithin(lookTimeout(deadline))
+	} else {
+		t.status, err = t.pod.Status()
+	}
+	readsFiles := command == "logs" || command == "events"
+	if err != nil && t.pod.Live && (readsFiles || isTimedWait && errors.Is(err, os.ErrDeadlineExceeded)) {
+		t.status, t.silent = &api.Pod{}, true
+		return nil
+	}
+	return err
 }
 
 func sudoHint(c *cli.Context) string {

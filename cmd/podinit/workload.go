@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 
 	"podinit/internal/systemd"
 	"podinit/manifest"
@@ -162,7 +163,9 @@ func refuseFlags(c *cli.Context, w *manifest.Workload) (faults error) {
 
 func readSettings(c *cli.Context, sample *manifest.Pod, settings *controller.Settings) (err error) {
 	if c.IsSet("config") {
-		settings.Config, err = filepath.Abs(c.String("config"))
+		if settings.Config, err = lastingConfigPath(c.String("config")); err != nil {
+			return err
+		}
 	}
 	var engineErr, networkErr error
 	if c.IsSet("engine") {
@@ -186,7 +189,33 @@ func readSettings(c *cli.Context, sample *manifest.Pod, settings *controller.Set
 	if sample.HostNetwork && len(settings.Publish) > 0 {
 		portErr = errors.Join(portErr, errors.New("--publish: the pods are on the host's network, so their ports are the host's already"))
 	}
-	return errors.Join(err, engineErr, networkErr, portErr, readKindSettings(withSettings(c.App, *settings), sample.Workload(), &settings.KindSettings))
+	return errors.Join(engineErr, networkErr, portErr, readKindSettings(withSettings(c.App, *settings), sample.Workload(), &settings.KindSettings))
+}
+
+// lastingConfigPath returns a path at which the controller can read the operator's file
+// again for each pod. A pipe would be empty by then, and an empty file has no rules.
+func lastingConfigPath(name string) (string, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		// The attempt to read it says what is wrong.
+		return path, nil
+	}
+	// A descriptor's name, such as /dev/stdin, means another file in the controller.
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_MAGICLINKS,
+	})
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	if errors.Is(err, unix.ELOOP) || !info.Mode().IsRegular() {
+		return "", fmt.Errorf("--config: a workload reads %s again for each pod, so it must be a regular file", name)
+	}
+	return path, nil
 }
 
 func controllerHost(c *cli.Context, root string) controller.Host {
@@ -243,18 +272,30 @@ func findAttended(c *cli.Context, name string) (*controller.Workload, error) {
 	if err := cmp.Or(w.Fault(), attend(c, w)); err != nil {
 		return nil, err
 	}
-	if w = w.Again(); w != nil && w.Ended() {
-		// It is on its way out.
-		w.AwaitController()
+	if w = w.Again(); w == nil {
+		return nil, nil
 	}
-	return w, nil
+	return w, w.Fault()
 }
 
-// attend gives a workload whose controller was killed a new one. It may execute podinit again.
+// attend gives a workload whose controller was killed a new one. If the workload was
+// in the foreground, attend also waits for its end. It may execute podinit again.
 func attend(c *cli.Context, w *controller.Workload) error {
 	if !w.Unattended() {
 		return nil
 	}
+	if err := adopt(c, w); err != nil {
+		return err
+	}
+	if w.Settings().Attached {
+		// Its pods began to stop when its launcher died. The next question meets any error again.
+		_, _ = w.AwaitEnd()
+	}
+	return nil
+}
+
+// adopt starts a controller for a workload that has none. It may execute podinit again.
+func adopt(c *cli.Context, w *controller.Workload) error {
 	// The workload's own operator's file says where its pods go.
 	host := withSettings(c.App, w.Settings())
 	root, err := filepath.Abs(stateRoot(c))
@@ -264,23 +305,28 @@ func attend(c *cli.Context, w *controller.Workload) error {
 	if err == nil {
 		err = controller.Spawn(root, w.Name, nil)
 	}
-	if err != nil && !errors.Is(err, controller.ErrAttended) {
-		return err
+	if errors.Is(err, controller.ErrAttended) {
+		return nil
 	}
-	if w.Settings().Attached {
-		// Its pods began to stop when its launcher died.
-		w.AwaitController()
-	}
-	return nil
+	return err
 }
 
 // attending tries again for as long as the controller is killed under it.
 func attending(c *cli.Context, w *controller.Workload, ask func() error) error {
+	return retryUnattended(ask, func() error { return attend(c, w) })
+}
+
+// adopting is attending for a question that has a time limit, and so cannot wait for the workload's end.
+func adopting(c *cli.Context, w *controller.Workload, ask func() error) error {
+	return retryUnattended(ask, func() error { return adopt(c, w) })
+}
+
+func retryUnattended(ask, revive func() error) error {
 	for {
 		if err := ask(); !errors.Is(err, controller.ErrUnattended) {
 			return err
 		}
-		if err := attend(c, w); err != nil {
+		if err := revive(); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -69,12 +70,9 @@ func explainWorkload(c *cli.Context, r *controller.Report) string {
 // lastOutput gives each app's last line, since few Kubernetes containers leave a termination message.
 func lastOutput(pod *stage0.Pod) (text string) {
 	for _, app := range pod.LoggedApps() {
-		var last string
-		_ = pod.Read([]string{api.LogFile(app)}, false, func(_ int, raw []byte) {
-			line, _ := api.ParseLogLine(app, raw)
-			last = cmp.Or(line.Message, last)
-		}, func() error { return nil })
-		if last != "" {
+		var lines api.LastLogLines
+		_ = pod.Read([]string{api.LogFile(app)}, false, func(_ int, raw []byte) { lines.Add(raw) }, func() error { return nil })
+		if last := lines.Latest(); last != "" {
 			text += fmt.Sprintf("  %s last wrote: %.200s\n", app, view.Printable(last))
 		}
 	}
@@ -120,34 +118,24 @@ func workloadWait(c *cli.Context, t target, asJSON bool) error {
 		return exitCode(1)
 	default:
 		// So that its name is free, and its files whole, when this returns.
-		t.workload.AwaitController()
+		t.workload.AwaitRelease()
 		return exitCode(*last.ExitCode)
 	}
 }
 
-// requestOfWorkload stops it, or signals each of its pods.
-func stopWorkload(c *cli.Context, w *controller.Workload) error {
-	if !c.IsSet("grace") {
-		return attending(c, w, w.Stop)
-	}
-	grace, err := parseDuration(c.String("grace"))
-	if err != nil {
-		return err
-	}
-	return attending(c, w, func() error { return w.StopWithin(grace.Duration()) })
+func stopWorkload(c *cli.Context, w *controller.Workload, grace *time.Duration) error {
+	return adopting(c, w, func() error { return w.Stop(grace) })
 }
 
+// requestOfWorkload signals each of its pods. No other request applies to a workload's apps.
 func requestOfWorkload(c *cli.Context, t target, verb, signal string) error {
-	if verb == "stop" && t.member == "" {
-		return stopWorkload(c, t.workload)
-	} else if verb != "signal" {
+	if verb != "signal" {
 		return t.notAPod()
 	}
 	r, err := workloadReport(c, t.workload)
 	for _, p := range r.Pods {
 		if pod := stage0.FindPod(stateRoot(c), p.Name); pod.Live && !p.Stopping {
-			_, fault := pod.Request(verb, t.member, signal)
-			err = errors.Join(err, fault)
+			err = errors.Join(err, pod.Request(verb, t.member, signal))
 		}
 	}
 	return err
@@ -157,17 +145,22 @@ func removeWorkload(c *cli.Context, w *controller.Workload) error {
 	if !c.Bool("force") || w.Ended() {
 		return w.Remove()
 	}
-	// The controller would wait for ever for a pod that does not answer.
-	live := existingPods(c, w.LivePods())
-	for i, status := range statusesOf(live) {
-		if status.Status.Phase == "Unknown" {
-			_ = live[i].Kill()
-		}
-	}
-	if err := attending(c, w, w.Stop); err != nil {
+	// The controller would give a pod that does not answer its whole grace period.
+	killSilentPods(existingPods(c, w.LivePods()))
+	if err := stopWorkload(c, w, nil); err != nil {
 		return w.Abandon()
 	}
 	return w.Remove()
+}
+
+func killSilentPods(pods []*stage0.Pod) {
+	for _, pod := range pods {
+		go func() {
+			if _, err := pod.Status(); errors.Is(err, os.ErrDeadlineExceeded) {
+				_, _ = pod.Stop(stage0.StopOptions{Force: true})
+			}
+		}()
+	}
 }
 
 // followWorkload reads the files that list names, and with follow goes on until the workload has ended.
@@ -177,7 +170,8 @@ func followWorkload(c *cli.Context, w *controller.Workload, list func(*controlle
 	}
 	var follower follow.Follower
 	defer follower.Close()
-	if c.Bool("follow") {
+	toEnd := c.Bool("follow") && !c.Bool("previous")
+	if toEnd {
 		if err := follower.Until(w.AwaitController); err != nil {
 			return err
 		}
@@ -193,15 +187,21 @@ func followWorkload(c *cli.Context, w *controller.Workload, list func(*controlle
 			return err
 		}
 	}
-	if now := w.Again(); c.Bool("follow") && now != nil && now.Unattended() {
+	if now := w.Again(); toEnd && now != nil && now.Unattended() {
 		return fmt.Errorf("%s %w; the next command for it starts another", now.Manifest(), controller.ErrUnattended)
 	}
 	return nil
 }
 
 func workloadLogs(c *cli.Context, t target, asJSON bool) error {
+	podsOf := (*controller.Workload).CurrentPods
 	if c.Bool("previous") {
-		return fmt.Errorf("--previous: %w", t.notAPod())
+		previous := t.workload.PreviousPod()
+		if previous == "" {
+			return fmt.Errorf("%s has no previous pod; for an app's previous run, name one of its pods: %s",
+				t.workload.Name, cmp.Or(some(t.workload.CurrentPods()), "it has none"))
+		}
+		podsOf = func(*controller.Workload) []string { return []string{previous} }
 	}
 	type origin struct{ pod, app string }
 	var origins map[string]origin
@@ -211,7 +211,7 @@ func workloadLogs(c *cli.Context, t target, asJSON bool) error {
 		var earlier map[string]origin
 		return followWorkload(c, t.workload, func(w *controller.Workload, follower *follow.Follower) (names []string) {
 			earlier, origins = origins, map[string]origin{}
-			for _, name := range w.Pods() {
+			for _, name := range podsOf(w) {
 				pod := stage0.FindPod(stateRoot(c), name)
 				follower.Watch(pod.File(""))
 				follower.Watch(pod.File(api.RecordDir))

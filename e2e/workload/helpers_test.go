@@ -49,6 +49,11 @@ type subject struct{ *podtest.Pod }
 // newSubject checks, when the test ends, that removing the workload leaves nothing.
 func newSubject(t *testing.T, manifest string, flags ...string) subject {
 	t.Parallel()
+	return newSerialSubject(t, manifest, flags...)
+}
+
+// newSerialSubject is newSubject for a test that does not run in parallel with others.
+func newSerialSubject(t *testing.T, manifest string, flags ...string) subject {
 	s := subject{podtest.New(t, manifest, flags...)}
 	t.Cleanup(func() {
 		s.Write("v/go", "")

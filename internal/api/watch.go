@@ -7,7 +7,13 @@ type Glance struct {
 	Stopping bool `json:"stopping,omitempty"`
 	// Restarts is the sum over all apps.
 	Restarts int `json:"restarts,omitempty"`
+	// AnswersPings says that PID 1 answers a Ping, so that its silence means that it is stuck.
+	AnswersPings bool `json:"answersPings,omitempty"`
 }
+
+// Ping is a line that a watcher may send, and that PID 1 sends back. Any other
+// line from a watcher is the JSON of a manifest.Allowance.
+const Ping = "\n"
 
 // WatchProtocol is what that route switches to.
 const WatchProtocol = "podinit-watch"

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/internal/api"
 	"podinit/stage0/internal/pods"
 )
 
@@ -41,10 +40,10 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	if c.desired.Settings.Attached && c.cause == nil {
 		c.cause = &stopCause{Signal: int(unix.SIGTERM), Text: "its launcher died"}
 	}
-	// Neither a port that is taken nor a file that is gone may keep a workload from stopping.
-	if err := c.begin(w.progress.Kind, os.O_APPEND); err != nil && (c.kind == nil || !c.stopping()) {
+	if err := c.begin(w.progress.Kind, os.O_APPEND); err != nil {
 		return nil, fmt.Errorf("adopt %s: %w; `podinit rm --force %s` removes the workload", w.desired.Workload, err, c.name)
 	}
+	c.reopenPorts(time.Now())
 	listener, err := c.listen()
 	if err != nil {
 		return nil, err
@@ -70,8 +69,9 @@ func (c *controller) adoptPods(stored []storedPod) {
 		p.launched, p.unheard, p.Ready = true, true, false
 		go func() {
 			handle := p.handle()
-			pods.Watch(handle, func(glance api.Glance) { c.post(func() { c.glanced(p, glance) }) })
-			if handle.AwaitEnd(); handle.Exists() {
+			c.watch(p)
+			handle.AwaitEnd()
+			if handle.Exists() {
 				_ = handle.Tidy()
 			}
 			c.conclude(p, c.path(resultsDir, p.Name), nil)
@@ -108,11 +108,15 @@ func (c *controller) sweep(dir string, needed func(name string) bool) {
 
 // Abandon stops the pods of a workload that cannot be adopted, and removes it.
 func (w *Workload) Abandon() error {
+	if w.killedController {
+		// Its successor did not answer either.
+		w.killController()
+	}
 	return w.removeIf(func(now *Workload) (err error) {
 		for _, p := range now.progress.Pods {
 			if handle := pods.Find(w.root, p.Name); handle.Live {
-				_, fault := handle.Request("stop", "", "")
-				err = errors.Join(err, fault)
+				_, stopErr := handle.Stop(pods.StopOptions{Force: true})
+				err = errors.Join(err, stopErr)
 			}
 		}
 		return err

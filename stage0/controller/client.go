@@ -24,6 +24,8 @@ type Workload struct {
 	desired  *desired
 	progress progress
 	fault    error
+	// killedController is set once Stop has killed one, which it does only once.
+	killedController bool
 }
 
 // ErrUnattended means that the workload's controller was killed. Spawn starts another.
@@ -53,10 +55,27 @@ func Find(root, name string) *Workload {
 	return store{root, name}.find()
 }
 
+// find reads again if a workload was made, removed or adopted while it read, since
+// what it saw might then belong to no one moment.
 func (s store) find() *Workload {
-	if _, err := os.Lstat(s.path(desiredFile)); err != nil {
-		return nil
+	const tries = 100
+	var w *Workload
+	for range tries {
+		before, err := os.Lstat(s.path(desiredFile))
+		if err != nil || s.isForeign() {
+			return nil
+		}
+		w = s.read()
+		after, err := os.Lstat(s.path(desiredFile))
+		isSame := err == nil && os.SameFile(before, after) && before.ModTime().Equal(after.ModTime())
+		if isSame && (w == nil || w.Live || !s.attended()) {
+			break
+		}
 	}
+	return w
+}
+
+func (s store) read() *Workload {
 	// In this order, a controller that ends meanwhile does not seem to have been killed.
 	w := &Workload{Name: s.name, store: s, Live: s.attended()}
 	if w.fault = s.checkOwner(); w.fault != nil {
@@ -120,14 +139,24 @@ func (w *Workload) LivePods() (names []string) {
 	return names
 }
 
-// Manifest is as it was last applied or scaled. Like Settings and Hash, it needs a workload with no Fault.
+// Manifest is as it was last applied or scaled. Like Settings and HasTemplate, it needs a workload with no Fault.
 func (w *Workload) Manifest() *manifest.Workload { return w.desired.Workload }
 
 // Settings are those that it runs with.
 func (w *Workload) Settings() Settings { return w.desired.Settings }
 
-// Hash is that of the current revision.
-func (w *Workload) Hash() string { return w.desired.current().Hash }
+// HasTemplate reports whether the current revision makes the same pods as the template.
+func (w *Workload) HasTemplate(t *manifest.Template) bool {
+	current := w.desired.current().Hash
+	if hash, err := t.Hash(); err == nil && hash == current {
+		return true
+	}
+	var stored storedTemplate
+	return load(w.path(templatesDir, current), &stored) == nil && stored.Template != nil && t.SameAs(stored.Template)
+}
+
+// WasStopped reports whether the workload has ended because it was told to.
+func (w *Workload) WasStopped() bool { return w.Ended() && w.progress.Final.Stopped }
 
 // AwaitController blocks until the workload has no controller.
 func (w *Workload) AwaitController() { lifeByte.Await(w.path(lockFile)) }
@@ -144,20 +173,27 @@ const crowdedInterval = time.Second
 var (
 	errEnded   = errors.New("has ended")
 	errCrowded = errors.New("has too many watchers")
+	errRunning = errors.New("is running; stop it first, or use --force")
 )
+
+// ErrRemoved means that another command has removed the workload since it was found.
+var ErrRemoved = fmt.Errorf("%w, and has been removed", errEnded)
+
+// ErrReplaced means that the workload which a change was made for has ended, or given its name to another.
+var ErrReplaced = errors.New("the workload was replaced meanwhile; apply again")
 
 // absence says why no controller answers, or is nil if one yet may.
 func (w *Workload) absence() error {
 	switch now := w.find(); {
 	case now == nil:
-		return fmt.Errorf("workload %s %w, and has been removed", w.Name, errEnded)
+		return fmt.Errorf("workload %s %w", w.Name, ErrRemoved)
 	case now.fault != nil:
 		return now.fault
 	case now.Ended():
-		*w = *now
+		w.Live, w.desired, w.progress = now.Live, now.desired, now.progress
 		return fmt.Errorf("%s %w", w.desired.Workload, errEnded)
 	case !now.Live:
-		*w = *now
+		w.Live, w.desired, w.progress = now.Live, now.desired, now.progress
 		return fmt.Errorf("%s %w", w.desired.Workload, ErrUnattended)
 	default:
 		return nil
@@ -170,6 +206,9 @@ func (w *Workload) ask(r request, deadline time.Time, enough func(response) bool
 	for limit := time.Now().Add(dialPatience); time.Now().Before(limit); time.Sleep(dialInterval) {
 		if err := w.absence(); err != nil {
 			return err
+		}
+		if !deadline.IsZero() && time.Now().After(deadline) {
+			return os.ErrDeadlineExceeded
 		}
 		var conn net.Conn
 		if w.atSocket(func(address string) (err error) { conn, err = net.Dial("unix", address); return err }) != nil {
@@ -187,7 +226,7 @@ func (w *Workload) ask(r request, deadline time.Time, enough func(response) bool
 			return fmt.Errorf("the controller of %s did not answer; `podinit rollout history %[1]s` shows whether it did so", w.Name)
 		}
 	}
-	return fmt.Errorf("the controller of %s does not answer", w.Name)
+	return w.errSilent()
 }
 
 func exchange(conn net.Conn, r request, enough func(response) bool) (broken bool, err error) {
@@ -197,6 +236,8 @@ func exchange(conn net.Conn, r request, enough func(response) bool) (broken bool
 		switch err := lines.Decode(&answer); {
 		case err != nil:
 			return !errors.Is(err, os.ErrDeadlineExceeded), err
+		case answer.Replaced:
+			return false, ErrReplaced
 		case answer.Error != "":
 			return false, errors.New(answer.Error)
 		case enough(answer):
@@ -223,25 +264,48 @@ func (w *Workload) Watch(deadline time.Time, enough func(*Report) bool) (last *R
 
 // Report gives the present state. It is never nil, but with an error it says little.
 func (w *Workload) Report() (*Report, error) {
-	r, err := w.Watch(time.Now().Add(clientPatience+adoptionPatience), func(*Report) bool { return true })
+	r, err := w.ReportWithin(ReportTimeout)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = w.errSilent()
+	}
+	return r, err
+}
+
+// ReportTimeout is how long Report waits. A new controller answers only when it has adopted its pods.
+const ReportTimeout = clientPatience + adoptionPatience
+
+// ReportWithin is Report with a timeout, at which the error is os.ErrDeadlineExceeded.
+func (w *Workload) ReportWithin(timeout time.Duration) (*Report, error) {
+	r, err := w.Watch(time.Now().Add(timeout), func(*Report) bool { return true })
 	if err == nil {
 		return r, nil
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("the controller of %s does not answer", w.Name)
 	}
 	if r = (&Report{Object: Object{Kind: "Workload"}}); w.desired != nil {
 		r = w.desired.report()
 	}
 	if r.Metadata.Name, r.Phase, r.Summary = w.Name, "Unknown", err.Error(); errors.Is(err, ErrUnattended) {
 		r.Phase, r.Summary = "Unattended", "its controller was killed; `podinit status "+w.Name+"` starts another"
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		r.Summary = w.errSilent().Error()
 	}
 	return r, err
 }
 
+// changeTimeout bounds the wait for a controller to make a change.
+const changeTimeout = 20 * time.Second
+
 func (w *Workload) change(r request) (outcome string, err error) {
-	err = w.ask(r, time.Time{}, func(answer response) bool { outcome = answer.Outcome; return true })
-	if errors.Is(err, errEnded) {
+	r.Expires = time.Now().Add(changeTimeout)
+	err = w.ask(r, r.Expires, func(answer response) bool {
+		outcome = answer.Outcome
+		return true
+	})
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = w.errSilent()
+	case errors.Is(err, errEnded) && r.Verb == "apply":
+		err = ErrReplaced
+	case errors.Is(err, errEnded):
 		err = fmt.Errorf("%w; `podinit run` starts it anew", err)
 	}
 	return outcome, err
@@ -265,32 +329,10 @@ func (w *Workload) Undo(revision int) (outcome string, err error) {
 	return w.change(request{Verb: "undo", Number: revision})
 }
 
-// Stop returns once the workload has ended, and its name is free.
-func (w *Workload) Stop() error { return w.stop(nil) }
-
-// StopWithin is Stop with one grace period for the draining and the stop of all pods.
-func (w *Workload) StopWithin(grace time.Duration) error { return w.stop(&grace) }
-
-func (w *Workload) stop(grace *time.Duration) error {
-	_, err := w.change(request{Verb: "stop", Grace: grace})
-	if err == nil {
-		_, err = w.Watch(time.Time{}, func(*Report) bool { return false })
-	}
-	if err != nil && !errors.Is(err, errEnded) {
-		return err
-	}
-	w.AwaitController()
-	return nil
-}
-
 // Remove removes a workload that has ended, with its pods' records.
 func (w *Workload) Remove() error {
-	if w.Ended() {
-		w.AwaitController()
-	}
 	return w.removeIf(func(now *Workload) error {
-		// It is this claim that makes it look attended.
-		if now.Live = false; !now.isOver() && (now.fault == nil || len(now.progress.Pods) > 0) {
+		if !now.isOver() && (now.fault == nil || len(now.progress.Pods) > 0) {
 			return w.stillRunning()
 		}
 		return nil
@@ -298,7 +340,7 @@ func (w *Workload) Remove() error {
 }
 
 func (w *Workload) stillRunning() error {
-	return fmt.Errorf("workload %s is running; stop it first, or use --force", w.Name)
+	return fmt.Errorf("workload %s %w", w.Name, errRunning)
 }
 
 func (w *Workload) removeIf(allowed func(now *Workload) error) error {
@@ -338,14 +380,15 @@ func Collect(root string) (removed []string, err error) {
 	for _, entry := range entries {
 		s := store{root, entry.Name()}
 		switch w := s.find(); {
-		case !entry.IsDir() || s.attended():
+		case !manifest.IsName(s.name) || s.isForeign() || s.attended():
 		case w == nil:
 			_ = (&Workload{Name: s.name, store: s}).Remove()
 		case w.isOver():
-			if fault := w.Remove(); fault != nil {
-				err = errors.Join(err, fault)
-			} else {
+			// A new workload may have taken the name since.
+			if removeErr := w.Remove(); removeErr == nil {
 				removed = append(removed, w.Name)
+			} else if !errors.Is(removeErr, errRunning) {
+				err = errors.Join(err, removeErr)
 			}
 		}
 	}

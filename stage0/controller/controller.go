@@ -15,12 +15,14 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
@@ -59,6 +61,9 @@ type controller struct {
 	live    []*pod
 	records []record
 	cause   *stopCause
+	closed  closedPorts
+	// unkillable names the pods that the workload's stop has given up on.
+	unkillable []string
 	// stored is the progress as it was last written, and pending what must wait for the next write.
 	stored  []byte
 	pending []func()
@@ -94,7 +99,7 @@ func Run(name string, change *Change, host Host) (*Report, error) {
 		store: store{host.Root, name}, host: host, templates: map[string]*template{}, timer: time.NewTimer(0),
 		calls: make(chan func()), poked: make(chan struct{}, 1), done: make(chan struct{}), launching: make(chan struct{}, 2*runtime.NumCPU()),
 	}
-	claimed, err := c.claim()
+	claimed, err := c.attend()
 	if err != nil {
 		return nil, err
 	}
@@ -190,8 +195,16 @@ func (c *controller) step() {
 	}
 	now := time.Now()
 	var wakeAt time.Time
-	if !c.stopping() {
+	if c.stopping() {
+		c.abandonUnkillable(now)
+	} else {
+		if c.closed.err != nil && !now.Before(c.closed.retryAt) {
+			c.reopenPorts(now)
+		}
 		wakeAt = c.kind.reconcile(now)
+		if c.closed.err != nil && (wakeAt.IsZero() || c.closed.retryAt.Before(wakeAt)) {
+			wakeAt = c.closed.retryAt
+		}
 	}
 	if err := c.commit(nil); err != nil {
 		c.voice.warn(fmt.Errorf("%w; no pod starts until that works", err))
@@ -207,6 +220,7 @@ func (c *controller) step() {
 // commit stores the progress, and then does what waited for that.
 func (c *controller) commit(final *Report) error {
 	now := progress{Version: formatVersion, Records: c.records, Kind: c.kind.save(), Stop: c.cause, Final: final}
+	now.ClosedPorts = c.closed.addresses
 	for _, p := range c.live {
 		stored := p.storedPod
 		// What a successor could not use is not worth a write.
@@ -229,11 +243,13 @@ func (c *controller) commit(final *Report) error {
 }
 
 func (c *controller) describe(now time.Time) *Report {
-	r := c.desired.report()
+	r := c.desired.without(c.closed.addresses).report()
 	for _, p := range c.live {
 		r.Pods = append(r.Pods, PodReport{p.Name, c.revision(p.Revision).Number, p.Ready, p.Stopping})
 	}
-	if c.kind.describe(r, now); !c.stopping() || r.ExitCode != nil {
+	c.kind.describe(r, now)
+	c.describeClosedPorts(r)
+	if !c.stopping() || r.ExitCode != nil {
 		return r
 	}
 	r.Phase, r.Stopped, r.Settled, r.Stalled = "Stopping", true, false, ""
@@ -248,6 +264,10 @@ func (c *controller) describe(now time.Time) *Report {
 	// To be stopped is how a service ends, but leaves a Job unfinished.
 	if r.Phase, r.ExitCode = "Stopped", new(0); c.desired.Workload.Job != nil {
 		*r.ExitCode = 128 + c.cause.Signal
+	}
+	if len(c.unkillable) > 0 {
+		r.Unkillable, r.ExitCode = c.unkillable, new(codeInternal)
+		r.Details = append(r.Details, "SIGKILL did not end "+strings.Join(c.unkillable, ", "))
 	}
 	return r
 }
@@ -297,7 +317,7 @@ func (c *controller) stopOnRequest(grace *time.Duration) {
 		for _, p := range c.live {
 			if p.Dismissed && p.Begun {
 				// It may still be draining, so it must not be told any sooner.
-				time.AfterFunc(*grace, func() { pods.Dismiss(p.handle(), cause.KillAt) })
+				time.AfterFunc(*grace, func() { c.dismiss(p, cause.KillAt, true) })
 			}
 		}
 		if c.stopping() {
@@ -332,6 +352,9 @@ func (c *controller) signalled(received os.Signal) {
 			// The second makes PID 1 kill its apps.
 			p.signal(unix.SIGINT)
 			p.signal(unix.SIGINT)
+			if p.Begun {
+				go c.dismiss(p, time.Now(), true)
+			}
 		}
 	}
 }
@@ -344,7 +367,7 @@ func (c *controller) finish(listener net.Listener) *Report {
 	if fault := c.commit(final); fault != nil {
 		err = errors.Join(err, fault)
 	} else {
-		err = errors.Join(err, os.RemoveAll(c.path(templatesDir)))
+		err = errors.Join(err, remove.Tree(c.path(templatesDir)))
 	}
 	for _, t := range c.templates {
 		t.release()
@@ -375,20 +398,4 @@ func (c *controller) pruneEnded() {
 	for _, w := range all[min(len(all), max(most-1, 0)):] {
 		_ = w.Remove()
 	}
-}
-
-// bind binds a port in the host's network.
-func (c *controller) bind(port manifest.Published) (fd int, err error) {
-	if fd, err = pods.BindPort(c.root, port); err == nil {
-		return fd, nil
-	}
-	all, _ := List(c.root)
-	for _, w := range all {
-		if w.Live && w.desired != nil && slices.ContainsFunc(w.desired.Ports(), func(other manifest.Published) bool {
-			return other.HostPort == port.HostPort && other.Protocol == port.Protocol
-		}) {
-			return -1, fmt.Errorf("host port %s is in use by %s", port.Address(), w.desired.Workload)
-		}
-	}
-	return -1, err
 }

@@ -38,12 +38,16 @@ type failureRow struct {
 func (k *job) reconcile(now time.Time) time.Time {
 	plan := k.state.Step(k.c.desired.Workload.Job, k.c.current().Hash, k.c.observed(), now)
 	k.follow(plan)
+	for i, allowance := range k.state.Allowances(k.c.desired.Workload.Job, k.c.observed()) {
+		k.c.live[i].allow(allowance)
+	}
 	return plan.WakeAt
 }
 
 func outcomeOf(end *api.Pod) workload.Outcome {
 	s := &end.Status
 	outcome := workload.Outcome{Succeeded: *s.ExitCode == 0, Stopped: s.Reason == policy.ReasonStopped, Conditions: map[string]string{}}
+	outcome.Reason = s.Reason
 	for _, app := range s.Apps("") {
 		// How a sidecar takes its stop is no part of the pod's result.
 		if exit := app.LastExit(); exit != nil && app.Role != "sidecar" {
@@ -77,7 +81,8 @@ func (k *job) count(p *pod, end *api.Pod, now time.Time) {
 	}
 	code, text := *end.Status.ExitCode, failureText(end)
 	// A pod that was stopped for its restarts is what the Job failed of.
-	if app := crashingApp(end); !failed && app != nil && k.state.Reason == workload.ReasonBackoffLimit {
+	forRestarts := outcome.Reason == policy.ReasonBackoffLimit || !failed && k.state.Reason == workload.ReasonBackoffLimit
+	if app := crashingApp(end); app != nil && forRestarts {
 		exit := app.LastState.Terminated
 		failed, decided, code = true, k.state.Code != 0, exit.ExitCode
 		text = fmt.Sprintf("%s exit %d, restarted %d times", app.Name, code, app.RestartCount)

@@ -3,6 +3,7 @@ package controller
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"podinit/internal/api"
@@ -32,6 +33,8 @@ type KindSettings struct {
 	// TLSCertificate and TLSKey are the operator's files, for a Knative Service.
 	TLSCertificate string `json:"tlsCertificate,omitempty"`
 	TLSKey         string `json:"tlsKey,omitempty"`
+	// TrustedProxies may tell a Knative Service's proxy for whom they forward a request.
+	TrustedProxies []netip.Prefix `json:"trustedProxies,omitempty"`
 }
 
 func newKind(c *controller, w *manifest.Workload, saved json.RawMessage) (kind, error) {

@@ -101,7 +101,7 @@ func (k *knative) reconcile(now time.Time) (wakeAt time.Time) {
 		if p.Stopping {
 			k.dispatcher.Drain(id)
 		} else if p.Begun {
-			k.dispatcher.SetReady(id, p.dialer(), p.Ready)
+			k.dispatcher.SetReady(id, k.c.dialerOf(p), p.Ready)
 		}
 		if k.isOnTrial(p) && p.Restarts >= max(crashesToStall, k.trial.restarts+1) {
 			k.trial.restarts = p.Restarts

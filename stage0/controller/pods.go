@@ -44,11 +44,19 @@ type pod struct {
 	way                     *pods.Dialer
 	// told is closed once it may be told to stop.
 	told <-chan struct{}
+	// isSilent is set while its PID 1 does not answer, and killedAt once it has been killed for that.
+	isSilent bool
+	killedAt time.Time
+	// wasUnready is set if it was not ready when it was dismissed.
+	wasUnready bool
+	// allowance is the last that a Job has given it.
+	allowance *workload.Allowance
 
 	// Any goroutine may use these.
-	root      string
-	dismissed atomic.Bool
-	signals   chan os.Signal
+	root       string
+	dismissed  atomic.Bool
+	signals    chan os.Signal
+	allowances chan allowanceFunc
 }
 
 func (p *pod) handle() *pods.Pod { return pods.Find(p.root, p.Name) }
@@ -89,7 +97,7 @@ func (c *controller) grace(p *pod) time.Duration {
 }
 
 func (c *controller) newPod(stored storedPod) *pod {
-	p := &pod{storedPod: stored, root: c.root, signals: make(chan os.Signal, 4)}
+	p := &pod{storedPod: stored, root: c.root, signals: make(chan os.Signal, 4), allowances: make(chan allowanceFunc, 1)}
 	p.Unprobed = slices.ContainsFunc(c.sample(p.Revision).Apps, func(app *manifest.App) bool {
 		return app.Role != manifest.Init && app.ReadinessProbe == nil && app.StartupProbe == nil
 	})
@@ -126,12 +134,17 @@ func (c *controller) start(rev *Revision, index int) *pod {
 			return
 		}
 		p.launched = true
-		t, settings := *c.templates[rev.Hash], c.desired.Settings
-		instance := manifest.Instance{Name: p.Name, Revision: rev.Number, Hash: rev.Hash, Index: index, Failures: p.failures}
+		order := launchOrder{
+			template:  *c.templates[rev.Hash],
+			instance:  manifest.Instance{Name: p.Name, Revision: rev.Number, Hash: rev.Hash, Index: index, Failures: p.failures},
+			settings:  c.desired.Settings,
+			allowance: p.allowance,
+			servesDNS: c.desired.servesDNS(),
+		}
 		go func() {
-			result, discard := c.resultFile(p, settings)
+			result, discard := c.resultFile(p, order.settings)
 			defer discard()
-			c.conclude(p, result, c.launch(p, &t, instance, settings, result))
+			c.conclude(p, result, c.launch(p, &order, result))
 		}()
 	})
 	return p
@@ -151,23 +164,37 @@ func (c *controller) resultFile(p *pod, settings Settings) (name string, discard
 // unless each restart counts.
 const briefPod = 100 * time.Millisecond
 
+// A launchOrder is what a launch needs of the loop's state, as it was when the pod was put on record.
+type launchOrder struct {
+	template  template
+	instance  manifest.Instance
+	settings  Settings
+	allowance *workload.Allowance
+	servesDNS bool
+}
+
 // launch returns when the pod has ended.
-func (c *controller) launch(p *pod, t *template, instance manifest.Instance, settings Settings, result string) error {
+func (c *controller) launch(p *pod, order *launchOrder, result string) error {
+	t, settings := &order.template, order.settings
 	c.launching <- struct{}{}
 	setUp := sync.OnceFunc(func() { <-c.launching })
 	defer setUp()
 	if p.dismissed.Load() {
 		return nil
 	}
-	spec, err := t.Pod(instance, c.host.Machine)
+	spec, err := t.Pod(order.instance, c.host.Machine)
 	if err = errors.Join(err, t.fault); err != nil {
 		return err
+	}
+	if order.allowance != nil {
+		spec.Allowance = new(order.allowance.At(time.Now()))
 	}
 	opts, err := c.host.Prepare(spec, settings)
 	if err != nil {
 		return err
 	}
 	opts.Root, opts.Detach, opts.Leases, opts.Result, opts.Warn = c.root, !settings.Attached, t.leases, result, c.voice.warn
+	opts.Network.ServesDNS = order.servesDNS
 	opts.Remove = settings.Attached && settings.Remove
 	opts.LogFormat, opts.Quiet = cmp.Or(c.host.LogFormat, "prefix"), c.host.Quiet
 	var delay time.Duration
@@ -178,7 +205,7 @@ func (c *controller) launch(p *pod, t *template, instance manifest.Instance, set
 	opts.Begun = func() {
 		setUp()
 		c.post(func() { c.begun(p) })
-		watch = time.AfterFunc(delay, func() { pods.Watch(p.handle(), func(glance api.Glance) { c.post(func() { c.glanced(p, glance) }) }) })
+		watch = time.AfterFunc(delay, func() { c.watch(p) })
 	}
 	defer func() {
 		if watch != nil {
@@ -187,7 +214,7 @@ func (c *controller) launch(p *pod, t *template, instance manifest.Instance, set
 	}()
 	ties := pods.Ownership{Kits: &c.kits, Dismissed: p.dismissed.Load}
 	if settings.Attached {
-		relayed, err := c.voice.relay(p, spec, &ties)
+		relayed, err := c.voice.relay(p, len(spec.Apps), &ties)
 		if err != nil {
 			return err
 		}
@@ -227,7 +254,8 @@ func (c *controller) glanced(p *pod, now api.Glance) {
 	if now.Stopping && !p.Stopping {
 		c.note("stopping", p.Name, "on request")
 	}
-	p.unheard, p.Ready, p.Stopping, p.Restarts = false, now.Ready, p.Stopping || now.Stopping, now.Restarts
+	p.unheard, p.isSilent = false, false
+	p.Ready, p.Stopping, p.Restarts = now.Ready, p.Stopping || now.Stopping, now.Restarts
 }
 
 // stop takes the pod out of the rotation, and then tells it to stop.
@@ -235,7 +263,7 @@ func (c *controller) stop(p *pod) {
 	if p.Dismissed || p.over {
 		return
 	}
-	p.Stopping, p.Dismissed = true, true
+	p.Stopping, p.Dismissed, p.wasUnready = true, true, !p.Ready
 	if p.dismissed.Store(true); !p.launched {
 		// It is not on record, so it cannot be launched.
 		p.over = true
@@ -250,12 +278,14 @@ func (c *controller) stop(p *pod) {
 	}
 	if p.Begun {
 		c.tell(p)
+	} else {
+		c.killUnlessBegun(p)
 	}
 }
 
 // tell first stores that the stop is the controller's own, lest its successor count it as a failure.
 func (c *controller) tell(p *pod) {
-	drained, patience, killAt := p.told, c.grace(p), c.killAt()
+	drained, grace, killAt := p.told, c.grace(p), c.killAt()
 	stored := make(chan struct{})
 	c.pending = append(c.pending, func() { close(stored) })
 	go func() {
@@ -265,9 +295,13 @@ func (c *controller) tell(p *pod) {
 		}
 		select {
 		case <-drained:
-		case <-time.After(patience):
+		case <-time.After(grace):
 		}
-		pods.Dismiss(p.handle(), killAt)
+		if killAt.IsZero() {
+			c.dismiss(p, time.Now().Add(grace), false)
+		} else {
+			c.dismiss(p, killAt, true)
+		}
 	}()
 }
 
@@ -287,6 +321,8 @@ func (c *controller) conclude(p *pod, result string, fault error) {
 	bytes, _ := pods.RecordSize(handle)
 	c.post(func() {
 		switch {
+		case p.over:
+			return
 		case end != nil:
 		case p.Begun:
 			end, _ = pods.Lost(p.Name, p.Created)
@@ -314,11 +350,12 @@ func addLastWords(end *api.Pod, handle *pods.Pod) {
 		if len(runs) == 0 {
 			continue
 		}
-		_ = handle.Read([]string{api.LogFile(app.Name)}, false, func(_ int, text []byte) {
-			if line, whole := api.ParseLogLine(app.Name, text); whole && runs[line.Run] != nil && line.Message != "" {
-				runs[line.Run].Message = line.Message
-			}
-		}, func() error { return nil })
+		var lines api.LastLogLines
+		_ = handle.Read([]string{api.LogFile(app.Name)}, false, func(_ int, text []byte) { lines.Add(text) },
+			func() error { return nil })
+		for run, exit := range runs {
+			exit.Message = lines.OfRun(run)
+		}
 	}
 }
 
@@ -331,7 +368,7 @@ func (c *controller) ended(p *pod, end *api.Pod, bytes int64) {
 	if end == nil || end.Status.Reason == reasonSetup {
 		c.discard(p.Name)
 	} else {
-		c.keepRecord(p, record{p.Name, *end.Status.ExitCode != 0 && !p.Dismissed, bytes})
+		c.keepRecord(p, *end.Status.ExitCode != 0, bytes)
 	}
 	if end != nil {
 		e := event{Type: "exited", Pod: p.Name, ExitCode: end.Status.ExitCode, Reason: end.Status.Reason}
@@ -339,44 +376,5 @@ func (c *controller) ended(p *pod, end *api.Pod, bytes int64) {
 			e.Message = failureText(end)
 		}
 		c.voice.event(e)
-	}
-}
-
-// serviceRecords is how many ended pods a workload keeps while it runs, unless it is a Job.
-const serviceRecords = 10
-
-// keepRecord holds the ended pods to the operator's limits. Those that failed go last.
-func (c *controller) keepRecord(p *pod, r record) {
-	w := c.desired.Workload
-	if replaced := w.Deployment != nil && p.Dismissed && p.Restarts == 0 && !c.stopping(); replaced || c.desired.Settings.Remove {
-		c.discard(p.Name)
-		return
-	}
-	most, room := pods.MostEnded(c.limits)
-	if w.Job == nil && !c.stopping() {
-		most = min(most, serviceRecords)
-	}
-	c.records = append(c.records, r)
-	for _, r := range c.records {
-		room -= r.Bytes
-	}
-	for len(c.records) > 1 && (len(c.records) > most || room < 0) {
-		i := max(slices.IndexFunc(c.records[:len(c.records)-1], func(r record) bool { return !r.Failed }), 0)
-		c.discard(c.records[i].Name)
-		room, c.records = room+c.records[i].Bytes, slices.Delete(c.records, i, i+1)
-	}
-}
-
-// discard removes an ended pod's directory.
-func (c *controller) discard(name string) { c.chores.Go(func() { removePod(c.root, name) }) }
-
-func removePod(root, name string) {
-	// A child that is being forked holds, until it execs, a copy of each lock that was open.
-	const tries, pause = 50, 10 * time.Millisecond
-	for range tries {
-		if pods.Find(root, name).Remove() == nil {
-			return
-		}
-		time.Sleep(pause)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // relay gives an attached pod pipes for its output. What it returns waits for their end.
-func (v *voice) relay(p *pod, spec *manifest.Pod, ties *pods.Ownership) (finish func(), err error) {
+func (v *voice) relay(p *pod, apps int, ties *pods.Ownership) (finish func(), err error) {
 	var pumps sync.WaitGroup
 	finish = func() {
 		_, _ = ties.Stdout.Close(), ties.Stderr.Close()
@@ -27,14 +27,14 @@ func (v *voice) relay(p *pod, spec *manifest.Pod, ties *pods.Ownership) (finish 
 			return nil, err
 		}
 		pumps.Go(func() {
-			v.pump(ours, to, p, spec)
+			v.pump(ours, to, p, apps)
 			_ = ours.Close()
 		})
 	}
 	return finish, nil
 }
 
-func (v *voice) pump(from io.Reader, to *lineWriter, p *pod, spec *manifest.Pod) {
+func (v *voice) pump(from io.Reader, to *lineWriter, p *pod, apps int) {
 	// PID 1 cuts the lines that it formats, so only a raw one can be longer.
 	const longest = 256 << 10
 	var line, out []byte
@@ -44,7 +44,7 @@ func (v *voice) pump(from io.Reader, to *lineWriter, p *pod, spec *manifest.Pod)
 			continue
 		}
 		if len(line) > 0 {
-			out, line = v.label(out, line, p, spec), line[:0]
+			out, line = v.label(out, line, p, apps), line[:0]
 		}
 		if waiting, _ := reader.Peek(reader.Buffered()); len(out) > 0 && bytes.IndexByte(waiting, '\n') < 0 {
 			to.write(out)
@@ -58,24 +58,24 @@ func (v *voice) pump(from io.Reader, to *lineWriter, p *pod, spec *manifest.Pod)
 
 // label appends a line of a pod's output, with the pod's name. What PID 1 says of a
 // stop that the controller asked for is no news.
-func (v *voice) label(out, line []byte, p *pod, spec *manifest.Pod) []byte {
+func (v *voice) label(out, line []byte, p *pod, apps int) []byte {
 	switch v.host.LogFormat {
 	case "raw":
 		return append(out, line...)
 	case "json":
-		return append(fmt.Appendf(out, `{"pod":%q,`, spec.Name), line[1:]...)
+		return append(fmt.Appendf(out, `{"pod":%q,`, p.Name), line[1:]...)
 	}
 	app, text, found := bytes.Cut(line, []byte(" | "))
 	message, isOwn := bytes.CutPrefix(line, []byte("podinit: "))
 	switch isApp := found && manifest.IsName(string(bytes.TrimRight(app, " "))); {
-	case isApp && len(spec.Apps) == 1:
-		return append(append(append(out, spec.Name...), " | "...), text...)
+	case isApp && apps == 1:
+		return append(append(append(out, p.Name...), " | "...), text...)
 	case isApp:
-		return append(append(append(out, spec.Name...), '/'), line...)
+		return append(append(append(out, p.Name...), '/'), line...)
 	case p.dismissed.Load() && !bytes.HasPrefix(message, []byte("warning: ")):
 		return out
 	case isOwn:
-		return fmt.Appendf(out, "podinit: %s: %s", spec.Name, message)
+		return fmt.Appendf(out, "podinit: %s: %s", p.Name, message)
 	default:
 		return append(out, line...)
 	}

@@ -27,6 +27,8 @@ type Report struct {
 	// Stopped is set if it was told to stop, and ExitCode once it has ended.
 	Stopped  bool `json:"stopped,omitempty"`
 	ExitCode *int `json:"exitCode,omitempty"`
+	// Unkillable names the pods that were still there when the workload ended.
+	Unkillable []string `json:"unkillable,omitempty"`
 
 	Pods      []PodReport `json:"pods,omitempty"`
 	Revisions []*Revision `json:"revisions,omitempty"`
@@ -88,7 +90,7 @@ func (d *desired) report() *Report {
 		Generation: d.Generation, CreationTimestamp: d.Created.UTC().Truncate(time.Second),
 	}}}
 	for _, port := range d.Ports() {
-		r.Ports = append(r.Ports, port.Address()+" -> "+string(port.Target))
+		r.Ports = append(r.Ports, describePort(port).Address()+" -> "+string(port.Target))
 	}
 	return r
 }

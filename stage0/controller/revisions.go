@@ -133,6 +133,9 @@ func (c *controller) create(change *Change, ended *Workload) (listener *net.Unix
 	if err = checkOutputs(change.Settings); err == nil {
 		err = c.begin(nil, os.O_TRUNC)
 	}
+	if err == nil {
+		err = c.kind.configure(c.desired)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +143,7 @@ func (c *controller) create(change *Change, ended *Workload) (listener *net.Unix
 		err = namesake.Remove()
 	}
 	if ended != nil {
-		ended.removeRecords()
+		c.inheritRecords(ended)
 	}
 	if err = errors.Join(err, c.empty(), os.Mkdir(c.path(templatesDir), 0o700), os.Mkdir(c.path(resultsDir), 0o700)); err == nil {
 		listener, err = c.listen()
@@ -160,10 +163,8 @@ func (c *controller) begin(saved []byte, eventsMode int) (err error) {
 	if c.voice, err = newVoice(c.host, c.path(eventsFile), c.desired.Settings, eventsMode); err != nil {
 		return err
 	}
-	if c.kind, err = newKind(c, c.desired.Workload, saved); err != nil {
-		return err
-	}
-	return c.kind.configure(c.desired)
+	c.kind, err = newKind(c, c.desired.Workload, saved)
+	return err
 }
 
 func (c *controller) storeDesired(next *desired, fresh *template) error {
@@ -184,7 +185,7 @@ func (c *controller) desire(next *desired, fresh *template) (err error) {
 		c.templates[hash] = fresh
 	}
 	c.desired = next
-	if err = c.kind.configure(next); err == nil {
+	if err = c.configure(old, next); err == nil {
 		if err = c.storeDesired(next, fresh); err == nil {
 			if fresh != nil && replaced != nil {
 				// A pod that is being launched may be using them.
@@ -197,12 +198,14 @@ func (c *controller) desire(next *desired, fresh *template) (err error) {
 	if c.desired, c.templates[hash] = old, replaced; replaced == nil {
 		delete(c.templates, hash)
 	}
-	return errors.Join(err, c.kind.configure(old))
+	return errors.Join(err, c.configure(next, old))
 }
 
 func (c *controller) apply(change *Change, uid string) (outcome string, err error) {
-	if change == nil || change.Workload == nil || change.Template == nil || uid != c.desired.UID {
-		return "", errors.New("the workload was replaced meanwhile; apply again")
+	if change == nil || change.Workload == nil || change.Template == nil {
+		return "", errors.New("the request has no workload")
+	} else if uid != c.desired.UID {
+		return "", ErrReplaced
 	}
 	t, err := c.prepare(change.Template)
 	if err != nil {
@@ -210,6 +213,9 @@ func (c *controller) apply(change *Change, uid string) (outcome string, err erro
 	}
 	wanted, err := revisionOf(change, t)
 	old := c.desired
+	if current := old.current().Hash; wanted.Hash != current && t.SameAs(c.templates[current].Template) {
+		wanted.Hash = current
+	}
 	next := old.revised(wanted)
 	next.Workload, next.Settings = change.Workload, change.Settings
 	held := c.templates[wanted.Hash]

@@ -27,12 +27,16 @@ type request struct {
 	Number int `json:"number,omitempty"`
 	// Grace is how long a stop may take.
 	Grace *time.Duration `json:"grace,omitempty"`
+	// Expires is when the client gives up. A controller that was stuck until then must not make the change.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 type response struct {
 	Error string `json:"error,omitempty"`
 	// Attended says that the error is ErrAttended.
 	Attended bool `json:"attended,omitempty"`
+	// Replaced says that the error is ErrReplaced.
+	Replaced bool `json:"replaced,omitempty"`
 	// Crowded ends a watch for which there is no room. The client may come again.
 	Crowded bool    `json:"crowded,omitempty"`
 	Outcome string  `json:"outcome,omitempty"`
@@ -170,6 +174,8 @@ func (c *controller) do(r request) (answer response) {
 	switch {
 	case r.Verb == "stop":
 		c.stopOnRequest(r.Grace)
+	case !r.Expires.IsZero() && time.Now().After(r.Expires):
+		err = errors.New("the request has expired")
 	case c.stopping():
 		err = fmt.Errorf("%s is stopping", c.desired.Workload)
 	case r.Verb == "apply":
@@ -182,7 +188,7 @@ func (c *controller) do(r request) (answer response) {
 		err = fmt.Errorf("there is no request %q", r.Verb)
 	}
 	if err != nil {
-		return response{Error: err.Error()}
+		return response{Error: err.Error(), Replaced: errors.Is(err, ErrReplaced)}
 	}
 	c.step()
 	return answer

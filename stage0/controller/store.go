@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/policy/workload"
 	"podinit/stage0/internal/lock"
@@ -45,6 +46,9 @@ type desired struct {
 	Settings   Settings           `json:"settings"`
 	// Revisions are oldest first, and the last is the one that is wanted.
 	Revisions []*Revision `json:"revisions"`
+
+	// withheld are addresses that Ports leaves out.
+	withheld []string
 }
 
 // Settings are the flags that are no part of the pods' template.
@@ -78,11 +82,12 @@ type Revision struct {
 // Ports are the manifest's and the flags'. A flag replaces those of the manifest
 // that have its host port, or that lead where it does.
 func (d *desired) Ports() []manifest.Published {
-	return append(slices.DeleteFunc(slices.Clone(d.Workload.Ports), func(own manifest.Published) bool {
+	all := append(slices.DeleteFunc(slices.Clone(d.Workload.Ports), func(own manifest.Published) bool {
 		return slices.ContainsFunc(d.Settings.Publish, func(given manifest.Published) bool {
 			return given.Protocol == own.Protocol && (given.HostPort == own.HostPort || given.Target == own.Target || string(given.Target) == strconv.Itoa(own.Number))
 		})
 	}), d.Settings.Publish...)
+	return slices.DeleteFunc(all, func(port manifest.Published) bool { return slices.Contains(d.withheld, port.Address()) })
 }
 
 func (d *desired) current() *Revision { return d.Revisions[len(d.Revisions)-1] }
@@ -96,6 +101,8 @@ type progress struct {
 	Kind    json.RawMessage `json:"kind,omitempty"`
 	Stop    *stopCause      `json:"stop,omitempty"`
 	Final   *Report         `json:"final,omitempty"`
+	// ClosedPorts are the addresses that the controller could not bind when it adopted the workload.
+	ClosedPorts []string `json:"closedPorts,omitempty"`
 }
 
 type storedPod struct {
@@ -109,6 +116,12 @@ type record struct {
 	Name   string `json:"name"`
 	Failed bool   `json:"failed,omitempty"`
 	Bytes  int64  `json:"bytes"`
+	// Replaced keeps the pod out of the workload's plain `logs`.
+	Replaced bool `json:"replaced,omitempty"`
+	// Last is set if the pod ended in the workload's own stop.
+	Last bool `json:"last,omitempty"`
+	// Inherited is set if the pod belonged to an earlier workload of this name.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 type stopCause struct {
@@ -224,30 +237,6 @@ func (s store) checkOwner() error {
 	return pods.CheckOwner(s.root)
 }
 
-// claim makes the directory if need be, and holds it until the file is closed.
-func (s store) claim() (*os.File, error) {
-	if err := s.checkOwner(); err != nil {
-		return nil, err
-	}
-	for {
-		if err := os.MkdirAll(s.path(), 0o700); err != nil {
-			return nil, fmt.Errorf("make the state directory: %w; choose another with --root", err)
-		}
-		switch file, err := lock.Claim(s.path(lockFile)); {
-		case errors.Is(err, os.ErrNotExist):
-		case errors.Is(err, lock.ErrHeld):
-			return nil, fmt.Errorf("a workload named %s %w", s.name, ErrAttended)
-		case err != nil:
-			return nil, err
-		default:
-			if err := lifeByte.Take(file); err != nil {
-				return nil, errors.Join(err, file.Close())
-			}
-			return file, nil
-		}
-	}
-}
-
 // attended reports whether a controller holds the directory.
 func (s store) attended() bool {
 	file, err := os.Open(s.path(lockFile))
@@ -258,15 +247,16 @@ func (s store) attended() bool {
 	return lifeByte.IsHeld(file)
 }
 
-// empty spares only the lock. Without its desired state the workload is gone, so that goes first.
+// empty spares the lock, and any file that podinit did not put there. Without its
+// desired state the workload is gone, so that goes first.
 func (s store) empty() error {
-	if err := os.RemoveAll(s.path(desiredFile)); err != nil {
+	if err := remove.Tree(s.path(desiredFile)); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(s.path())
 	for _, entry := range entries {
-		if entry.Name() != lockFile {
-			err = errors.Join(err, os.RemoveAll(s.path(entry.Name())))
+		if entry.Name() != lockFile && isOwnName(entry.Name()) {
+			err = errors.Join(err, remove.Tree(s.path(entry.Name())))
 		}
 	}
 	return err

@@ -23,6 +23,9 @@ import (
 // errEnded means that no PID 1 was there to answer.
 var errEnded = errors.New("has ended")
 
+// errNotListening means that a pod is still being set up, or is being cleared up.
+var errNotListening = errors.New("its socket is not open")
+
 // These bound the wait for a pod that is alive, but not yet or no longer listening.
 const (
 	dialPatience = 10 * time.Second
@@ -36,8 +39,18 @@ const busyInterval = 50 * time.Millisecond
 // answerPatience bounds a question, so that one frozen pod cannot hang `ps`.
 const answerPatience = 5 * time.Second
 
-func (p *Pod) dial() (net.Conn, error) {
-	for deadline := time.Now().Add(dialPatience); ; time.Sleep(dialInterval) {
+// silenceTimeout is how long a PID 1 may take to show that it is alive.
+const silenceTimeout = 3 * time.Second
+
+// errSilent is the error of a pod that is alive, but has not answered in time.
+func (p *Pod) errSilent() error {
+	return fmt.Errorf("pod %s does not answer: %w", p.Name, os.ErrDeadlineExceeded)
+}
+
+func (p *Pod) dial() (net.Conn, error) { return p.dialUntil(time.Now().Add(dialPatience)) }
+
+func (p *Pod) dialUntil(deadline time.Time) (net.Conn, error) {
+	for ; ; time.Sleep(dialInterval) {
 		if p.fault != nil {
 			return nil, p.fault
 		} else if !p.Live {
@@ -52,8 +65,9 @@ func (p *Pod) dial() (net.Conn, error) {
 				return conn, nil
 			}
 		}
-		if p.look(); p.Live && time.Now().After(deadline) {
-			return nil, fmt.Errorf("pod %s does not answer: %w", p.Name, errors.Unwrap(err))
+		p.look()
+		if p.Live && time.Now().After(deadline) {
+			return nil, fmt.Errorf("%w; %w", p.errSilent(), errNotListening)
 		}
 	}
 }
@@ -78,11 +92,12 @@ func (p *Pod) ask(method, route string, query url.Values, body []byte, patience 
 }
 
 func (p *Pod) askOnce(method, route string, query url.Values, body []byte, patience time.Duration) (r reply, err error) {
-	if r.conn, err = p.dial(); err != nil {
+	deadline := time.Now().Add(cmp.Or(patience, dialPatience))
+	if r.conn, err = p.dialUntil(deadline); err != nil {
 		return r, err
 	}
 	if patience > 0 {
-		_ = r.conn.SetDeadline(time.Now().Add(patience))
+		_ = r.conn.SetDeadline(deadline)
 	}
 	_, _ = r.conn.Write(append(fmt.Appendf(nil, "%s /v1/%s?%s HTTP/1.1\r\nHost: pod\r\nContent-Length: %d\r\n\r\n", method, route, query.Encode(), len(body)), body...))
 	r.rest = bufio.NewReader(r.conn)
@@ -92,11 +107,13 @@ func (p *Pod) askOnce(method, route string, query url.Values, body []byte, patie
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = fmt.Errorf("pod %s does not answer: %w", p.Name, os.ErrDeadlineExceeded)
-	case err != nil:
-		p.AwaitEnd()
-		p.look()
+		err = p.errSilent()
+	case err != nil && p.AwaitEndWithin(min(cmp.Or(patience, exitTimeout), exitTimeout)):
+		p.Live = false
 		err = fmt.Errorf("pod %s %w", p.Name, errEnded)
+	case err != nil:
+		// PID 1 drops a client that is slow to read, and a launcher may outlive it.
+		err = fmt.Errorf("%w; its answer was cut short", p.errSilent())
 	case response.StatusCode >= http.StatusBadRequest:
 		r.busy, err = response.StatusCode == http.StatusServiceUnavailable, errors.New(strings.TrimSpace(string(r.body)))
 	default:
@@ -106,10 +123,47 @@ func (p *Pod) askOnce(method, route string, query url.Values, body []byte, patie
 	return r, err
 }
 
-// askStatus falls back on the record of a pod that has ended, if orRecord.
-func (p *Pod) askStatus(method, route string, query url.Values, patience time.Duration, orRecord bool) (status *api.Pod, err error) {
-	r, err := p.ask(method, route, query, nil, patience)
-	if orRecord && errors.Is(err, errEnded) {
+// askWhileAlive waits for an answer that may take any time, for as long as PID 1 shows
+// that it is alive. It takes silence for a failure only after notBefore.
+func (p *Pod) askWhileAlive(method, route string, query url.Values, notBefore time.Time) (body []byte, err error) {
+	type outcome struct {
+		body []byte
+		err  error
+	}
+	answered := make(chan outcome, 1)
+	// Each question has its own copy, since asking a Pod changes it.
+	asked, pinged := *p, *p
+	go func() {
+		r, err := asked.ask(method, route, query, nil, 0)
+		for errors.Is(err, errNotListening) {
+			r, err = asked.ask(method, route, query, nil, 0)
+		}
+		if err == nil {
+			_ = r.conn.Close()
+		}
+		answered <- outcome{r.body, err}
+	}()
+	// A short first wait spares most requests the ping.
+	const firstWait = 100 * time.Millisecond
+	for wait := max(time.Until(notBefore), firstWait); ; wait = retryInterval {
+		select {
+		case result := <-answered:
+			return result.body, result.err
+		case <-time.After(wait):
+		}
+		r, err := pinged.ask(http.MethodGet, "why", nil, nil, silenceTimeout)
+		if err == nil {
+			_ = r.conn.Close()
+		} else if errors.Is(err, os.ErrDeadlineExceeded) && len(answered) == 0 {
+			return nil, err
+		}
+	}
+}
+
+// askStatus falls back on the record of a pod that has ended.
+func (p *Pod) askStatus(route string, query url.Values, timeout time.Duration) (status *api.Pod, err error) {
+	r, err := p.ask(http.MethodGet, route, query, nil, timeout)
+	if errors.Is(err, errEnded) {
 		status, _, err = p.recorded()
 		return status, err
 	} else if err != nil {
@@ -121,40 +175,15 @@ func (p *Pod) askStatus(method, route string, query url.Values, patience time.Du
 }
 
 // Status asks the pod, or reads its record.
-func (p *Pod) Status() (*api.Pod, error) {
-	status, err := p.askStatus(http.MethodGet, "status", nil, answerPatience, true)
+func (p *Pod) Status() (*api.Pod, error) { return p.StatusWithin(answerPatience) }
+
+// StatusWithin is Status with a timeout, at which the error is os.ErrDeadlineExceeded.
+func (p *Pod) StatusWithin(timeout time.Duration) (*api.Pod, error) {
+	status, err := p.askStatus("status", nil, timeout)
 	if err == nil && status.Status.ExitCode == nil {
 		status.Status.HostPorts = p.state.Ports
 	}
 	return status, err
-}
-
-// Kill ends a pod whose PID 1 does not answer. A stopped process's socket still
-// takes a connection, and says whose it is.
-func (p *Pod) Kill() error {
-	conn, err := p.dial()
-	if errors.Is(err, errEnded) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	peer := api.Peer(conn)
-	if peer == nil || peer.Pid == 0 {
-		return fmt.Errorf("pod %s has its PID 1 in another pid namespace", p.Name)
-	}
-	pidfd, err := unix.PidfdOpen(int(peer.Pid), 0)
-	if err == nil {
-		defer func() { _ = unix.Close(pidfd) }()
-	}
-	// While the pod lives, that pid cannot have passed to another process.
-	if same := Find(p.root, p.Name); err == nil && same.Live && same.state.Life == p.state.Life {
-		if err := unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0); err != nil {
-			return fmt.Errorf("kill the PID 1 of pod %s: %w", p.Name, err)
-		}
-	}
-	p.AwaitEnd()
-	return nil
 }
 
 // Why gives the chain of causes.
@@ -172,26 +201,23 @@ func (p *Pod) Why() (string, error) {
 // Wait returns the status once target is ready, or for "exit" once it has ended.
 // It also returns if the target ends first.
 func (p *Pod) Wait(target, condition string, patience time.Duration) (*api.Pod, error) {
-	return p.askStatus(http.MethodGet, "wait", url.Values{"target": {target}, "for": {condition}}, patience, true)
+	return p.askStatus("wait", url.Values{"target": {target}, "for": {condition}}, patience)
 }
 
-// Request has the pod start, stop, restart or signal a target, and returns when
-// that is done. To stop a pod that has ended is no error. argument is the
-// signal, or else a grace period in seconds, and may be empty.
-func (p *Pod) Request(verb, target, argument string) (*api.Pod, error) {
-	stopsPod, key := verb == "stop" && target == "", "grace"
+// Request has the pod start, stop, restart or signal a target, and returns when that
+// is done. argument is the signal, or else a grace period in seconds, and may be
+// empty. Stop is the way to stop the whole pod.
+func (p *Pod) Request(verb, target, argument string) error {
+	key := "grace"
 	if verb == "signal" {
 		key = "signal"
 	}
-	status, err := p.askStatus(http.MethodPost, verb, url.Values{"target": {target}, key: {argument}}, 0, stopsPod)
+	query := url.Values{"target": {target}, key: {argument}}
+	_, err := p.askWhileAlive(http.MethodPost, verb, query, time.Now().Add(answerPatience))
 	if errors.Is(err, errEnded) {
-		return nil, fmt.Errorf("%w; `podinit run` starts it anew", err)
+		return fmt.Errorf("%w; `podinit run` starts it anew", err)
 	}
-	if err == nil && stopsPod {
-		p.AwaitEnd()
-		err = p.Tidy()
-	}
-	return status, err
+	return err
 }
 
 // Exec starts a command in an app, and returns the two ends of its frames.

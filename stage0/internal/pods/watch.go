@@ -3,49 +3,109 @@ package pods
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
-	"net/url"
-	"strconv"
+	"os"
 	"time"
 
 	"podinit/internal/api"
+	"podinit/manifest"
 )
 
-// retryInterval spaces out the questions to a live pod that turns them away.
-const retryInterval = time.Second
+const (
+	// retryInterval spaces out the questions to a live pod that turns them away or is silent.
+	retryInterval = time.Second
+	// pingInterval is how long a watch may be quiet before PID 1 is asked whether it is alive.
+	pingInterval = 2 * time.Second
+)
 
-// Watch calls changed with the pod's state, and again with each new one, until the pod ends.
-func Watch(p *Pod, changed func(api.Glance)) {
-	for ; p.fault == nil; time.Sleep(retryInterval) {
-		r, err := p.ask(http.MethodGet, "watch", nil, nil, 0)
-		if errors.Is(err, errEnded) {
+// A Watcher follows one pod for its controller.
+type Watcher struct {
+	// Changed gets the pod's state, each new one, and the last one again when a silence ends.
+	Changed func(api.Glance)
+	// Silent is called repeatedly while PID 1 does not answer, with how long that has lasted.
+	// The time is counted in timeouts, so a pause of the watcher itself adds only one.
+	Silent func(time.Duration)
+	// Allowances are passed on to PID 1. Each is evaluated as it is sent.
+	Allowances <-chan func(now time.Time) manifest.Allowance
+}
+
+// Watch returns when the pod ends.
+func (w *Watcher) Watch(p *Pod) {
+	var silence time.Duration
+	for p.fault == nil {
+		r, err := p.ask(http.MethodGet, "watch", nil, nil, silenceTimeout)
+		switch {
+		case err == nil:
+			w.follow(r)
 			return
-		} else if err != nil {
-			continue
-		}
-		for lines := json.NewDecoder(r.rest); ; {
-			var glance api.Glance
-			if lines.Decode(&glance) != nil {
-				_ = r.conn.Close()
-				return
-			}
-			changed(glance)
+		case errors.Is(err, errEnded):
+			return
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			silence += silenceTimeout
+			w.Silent(silence)
+		default:
+			silence = 0
+			time.Sleep(retryInterval)
 		}
 	}
 }
 
-// Dismiss stops the pod, and leaves the clearing up to its owner. Unless killAt is
-// zero, it ends the grace period.
-func Dismiss(p *Pod, killAt time.Time) {
-	for ; p.fault == nil; time.Sleep(retryInterval) {
-		query := url.Values{}
-		if !killAt.IsZero() {
-			query.Set("grace", strconv.FormatFloat(max(time.Until(killAt), 0).Seconds(), 'f', 3, 64))
-		}
-		if r, err := p.ask(http.MethodPost, "stop", query, nil, 0); err == nil {
-			_ = r.conn.Close()
+// follow reads glances until the connection ends.
+func (w *Watcher) follow(r reply) {
+	done := make(chan struct{})
+	defer close(done)
+	defer func() { _ = r.conn.Close() }()
+	_ = r.conn.SetDeadline(time.Time{})
+	go w.sendAllowances(r.conn, done)
+	// PID 1 owes the first glance, so it is pinged even before it has said that it answers pings.
+	last := api.Glance{AnswersPings: true}
+	for {
+		wasSilent := w.awaitLine(r, last.AnswersPings)
+		line, err := r.rest.ReadSlice('\n')
+		if err != nil {
 			return
-		} else if errors.Is(err, errEnded) {
+		}
+		isGlance := string(line) != api.Ping
+		if isGlance {
+			last = api.Glance{}
+			if json.Unmarshal(line, &last) != nil {
+				return
+			}
+		}
+		if isGlance || wasSilent {
+			w.Changed(last)
+		}
+	}
+}
+
+// awaitLine returns once there is something to read, and reports whether it called Silent.
+func (w *Watcher) awaitLine(r reply, ping bool) (wasSilent bool) {
+	arrives := func(timeout time.Duration) bool {
+		_ = r.conn.SetReadDeadline(time.Now().Add(timeout))
+		_, err := r.rest.Peek(1)
+		_ = r.conn.SetReadDeadline(time.Time{})
+		return !errors.Is(err, os.ErrDeadlineExceeded)
+	}
+	if !ping || arrives(pingInterval) {
+		return false
+	}
+	_, _ = io.WriteString(r.conn, api.Ping)
+	for silence := retryInterval; !arrives(retryInterval); silence += retryInterval {
+		if silence >= silenceTimeout {
+			wasSilent = true
+			w.Silent(silence)
+		}
+	}
+	return wasSilent
+}
+
+func (w *Watcher) sendAllowances(to io.Writer, done <-chan struct{}) {
+	for {
+		select {
+		case allowance := <-w.Allowances:
+			_ = json.NewEncoder(to).Encode(allowance(time.Now()))
+		case <-done:
 			return
 		}
 	}
