@@ -34,7 +34,7 @@ func interruptWalk(t *testing.T, manifest string) *podtest.Pod {
 		p.Must(syscall.Stat(p.Path(claim+name), &stat))
 		return stat.Gid == group
 	}
-	p.Start().Await("the walk to begin", func() bool { return shared(".") })
+	p.Start().Await("the walk to begin", func() bool { return shared("first") })
 	p.Signal(syscall.SIGINT)
 	p.Ends(130).Equal(fmt.Sprint(shared("last")), "false")
 	return p

@@ -90,6 +90,7 @@ func TestAppCannotSpoilWhatPid1Shares(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		podtest.Need(t, "prlimit")
 		p := podtest.Run(t, 0, `
+shareProcessNamespace: true
 apps:
 - {name: vandal, role: init, securityContext: {capabilities: {drop: [ALL]}}, command: [sh, -c, 'prlimit --pid 1 --nofile=3:3; chmod 0 /dev/stdin; true']}
 - {name: next, securityContext: {runAsUser: 101}, command: [cat, /dev/stdin, /proc/timer_list]}`, engine)
@@ -206,6 +207,7 @@ func TestSiblingSeesNoHalfStartedProcess(t *testing.T) {
 		}
 		restarts := raceStarts(engine)
 		p := podtest.Run(t, 0, `
+shareProcessNamespace: true
 backoff: {initialSeconds: 0}
 securityContext: {runAsUser: 101}
 apps:
@@ -300,6 +302,7 @@ apps:
 func TestPid1IsClosedToApps(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		p := podtest.Run(t, 0, `
+shareProcessNamespace: true
 x-try: &try
 - sh
 - -c
@@ -324,6 +327,7 @@ apps:
 func TestNoSignalFromAnAppKillsPid1(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		podtest.Run(t, 0, `
+shareProcessNamespace: true
 apps:
 - {<<: *app, name: sender, role: init, command: [payload, signal-init]}
 - {<<: *app, name: after, command: [sh, -c, 'sleep 0.1'], onFailure: restart}`, engine)
@@ -358,9 +362,11 @@ apps:
 
 func TestCommandCannotLeadThroughPid1sDescriptors(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
-		manifest := "volumes: [{name: v, hostPath: {path: v}}, {name: secret, hostPath: {path: fs/bin}}]\napps:\n"
+		manifest := "apps:\n"
 		for fd := 3; fd < 20; fd++ {
-			manifest += fmt.Sprintf("- {<<: *app, name: a%d, command: [/proc/self/fd/%[1]d/../volumes/secret/echo, escaped]}\n", fd)
+			// PID 1 holds directories of its own root, and the host's root.
+			manifest += fmt.Sprintf("- {<<: *app, name: a%d, command: [/proc/self/fd/%[1]d/../roots/0/bin/echo, escaped]}\n", fd)
+			manifest += fmt.Sprintf("- {<<: *app, name: b%d, command: [/proc/self/fd/%[1]d/bin/busybox, echo, escaped]}\n", fd)
 		}
 		p := podtest.Start(t, "\n"+manifest, engine)
 		p.Wait()
@@ -383,7 +389,9 @@ func TestMountCannotTakeThePlaceOfAnAppsOwnProc(t *testing.T) {
 func TestPid1IsNotDumpable(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		podtest.Need(t, "setpriv")
-		p := podtest.New(t, `apps: [{<<: *app, name: a, securityContext: {privileged: true}, command: [sh, -c, 'cat /proc/1/comm; readlink /proc/1/root; stat -c %g /proc/1/environ']}]`, engine)
+		p := podtest.New(t, `
+shareProcessNamespace: true
+apps: [{<<: *app, name: a, securityContext: {privileged: true}, command: [sh, -c, 'cat /proc/1/comm; readlink /proc/1/root; stat -c %g /proc/1/environ']}]`, engine)
 		// Under another group, libcontainer would need SYS_PTRACE to start the app.
 		p.Wrap(`exec setpriv --regid ` + byEngine(engine, "4321", "0") + ` --clear-groups --bounding-set -sys_ptrace --inh-caps -sys_ptrace "$@"`)
 		p.Equal(p.Start().Ends(0).Stdout(), "podinit\n0\n")

@@ -22,7 +22,7 @@ func TestPodHasItsOwnNamespaces(t *testing.T) {
 	p.AwaitEvent("started", "b", 1)
 	init, a, b := strconv.Itoa(p.Init()), strconv.Itoa(processes(p, "a")[0]), strconv.Itoa(processes(p, "b")[0])
 	p.Contains(procFile(p.Init(), "status"), "Name:\tpodinit\n", "\t"+init+"\t1\n")
-	for kind, shared := range map[string]bool{"pid": true, "net": true, "ipc": true, "uts": true, "mnt": false, "cgroup": false} {
+	for kind, shared := range map[string]bool{"pid": false, "net": true, "ipc": true, "uts": true, "mnt": false, "cgroup": false} {
 		p.Equal(fmt.Sprint(kind, namespace(init, kind) == namespace("self", kind), namespace(a, kind) == namespace(b, kind), namespace(a, kind) == namespace(init, kind)),
 			fmt.Sprint(kind, false, shared, shared))
 	}

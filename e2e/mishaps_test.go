@@ -103,7 +103,7 @@ func TestAnotherUsersStateRootIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, dir := range []string{"state", "state/pods"} {
 		p := podtest.Run(t, 0, `apps: [{<<: *app, name: a, command: ["true"]}]`)
-		p.Write("state/pods/theirs/state.json", `{"version": 1}`)
+		p.Write("state/pods/theirs/state.json", `{"version": 1, "cgroup": {}}`)
 		p.Must(os.Chown(p.Path(dir), 4321, 4321))
 		for _, args := range [][]string{{"gc"}, {"rm", "theirs"}, {"run", "pod.yaml"}} {
 			p.Contains(p.Do(125, args...), "belongs to another user")

@@ -165,7 +165,7 @@ apps:
 		p.AwaitFile("v/done")
 		p.Await("one layer and few descriptors", func() bool {
 			layers, _ := os.ReadDir(p.Path("state/pods/" + p.Name + "/layers"))
-			return len(layers) == 1 && p.InitDescriptors() < 30
+			return len(layers) == 1 && p.InitDescriptors() < 40
 		})
 	})
 }

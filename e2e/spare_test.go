@@ -22,8 +22,8 @@ apps:
   `+fields)
 	p.OwnRootfs()
 	p.Start().Await("a spare layer", func() bool {
-		// The mount point of /v is the last to be made.
-		made, _ := filepath.Glob(p.Path("state/pods/*/layers/a.2/upper/v"))
+		// overlayfs makes this directory, and a restart waits for a spare that has been begun.
+		made, _ := filepath.Glob(p.Path("state/pods/*/layers/a.2/work/work"))
 		return len(made) > 0
 	})
 	return p

@@ -21,7 +21,10 @@ func (p *Pod) fillDefaults(opts Options) {
 	p.RestartPolicy, p.ExecPolicy = cmp.Or(p.RestartPolicy, p.ExecPolicy.restartPolicy()), ""
 	p.Backoff = p.Backoff.inherit(&Backoff{new(Seconds(0.1)), new(Seconds(30)), new(Seconds(60))}, opts.MaxBackoff)
 	p.TerminationGracePeriodSeconds = firstSet(p.TerminationGracePeriodSeconds, new(Seconds(30)))
-	p.ShareProcessNamespace = firstSet(p.ShareProcessNamespace, new(true))
+	if p.Dialect == Appc {
+		// Its specification has the apps share one. A native pod leaves it unset, and each app then has an init.
+		p.ShareProcessNamespace = firstSet(p.ShareProcessNamespace, new(true))
+	}
 	if !p.HostNetwork {
 		p.Hostname = cmp.Or(p.Hostname, p.Name)
 	}

@@ -10,7 +10,7 @@ func TestDefaults(t *testing.T) {
 	const backoff = `"backoff":{"initialSeconds":0.1,"maxSeconds":30,"resetSeconds":60}`
 	expectJSON(t, load(t, "{volumes: [{name: v}], apps: [{name: a, command: [run]}]}"),
 		`{"version":1,"name":"pod","namespace":"default","exitPolicy":"untilAll",`+backoff+`,"terminationGracePeriodSeconds":30,"hostname":"pod",`+
-			`"shareProcessNamespace":true,"volumes":[{"name":"v","emptyDir":{"mode":"0755"}}],`+
+			`"volumes":[{"name":"v","emptyDir":{"mode":"0755"}}],`+
 			`"apps":[{"name":"a","role":"main","command":["run"],"workingDir":"/","securityContext":{"seccompProfile":{"type":"RuntimeDefault"}},`+
 			`"onExit":"nothing","onFailure":"nothing","restartPolicy":"Never",`+backoff+`,"lifecycle":{"stopSignal":"SIGTERM"},`+
 			`"terminationGracePeriodSeconds":30,"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"FallbackToLogsOnError"}]}`)

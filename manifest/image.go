@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -82,4 +83,16 @@ func (v *validator) useImage(a *App, image *Image) {
 		s.User, s.Group = user, cmp.Or(s.Group, group)
 	}
 	v.checkNonRoot(a)
+}
+
+// ImageVolumes lists the paths that the app's image declares as volumes, outer ones first.
+func (a *App) ImageVolumes() (paths []string) {
+	if a.Resolved == nil {
+		return nil
+	}
+	for _, written := range a.Resolved.Volumes {
+		paths = append(paths, path.Join("/", written))
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

@@ -76,7 +76,7 @@ func (d *decoder) identify(at place, apiVersion, kind string) *object {
 		at: at, apiVersion: cmp.Or(at.field("apiVersion").text(), apiVersion), kind: cmp.Or(at.field("kind").text(), kind),
 		name: metadata.field("name", "generateName").text(), namespace: metadata.field("namespace").text(),
 	}
-	known := []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "List"}
+	known := []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "PersistentVolume", "List"}
 	switch meant := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, o.kind) }); {
 	case o.kind == "":
 		d.errorf(at.field("kind"), "is required in each Kubernetes object, such as `kind: Pod`")

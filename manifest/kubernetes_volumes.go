@@ -14,8 +14,8 @@ func (r *podReader) readVolumes(list place) {
 			}
 			dir.SizeLimit = ""
 		}
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			r.screenClaim(at.field("persistentVolumeClaim").field("claimName"), claim.ClaimName)
+		if volume.PersistentVolumeClaim != nil {
+			r.readClaim(at, volume)
 		}
 		for _, source := range []string{"configMap", "secret", "downwardAPI", "projected"} {
 			if r.isMap(at.field(source)) {
@@ -23,23 +23,7 @@ func (r *podReader) readVolumes(list place) {
 			}
 		}
 	}
-}
-
-// screenClaim accounts for the fields of the claim's object, which need not be given.
-func (r *podReader) screenClaim(at place, name string) {
-	o := r.find(at, "PersistentVolumeClaim", name)
-	if o == nil {
-		return
-	}
-	// A copy, since the screen edits the tree and another pod may use the claim.
-	claim := o.at
-	claim.node = claim.node.clone()
-	s := newScreen(&findings{file: o.at.file}, r.sections, r.lenient)
-	s.walk(claim, o.kind)
-	r.add(s.findings)
-	for _, path := range s.irrelevant {
-		r.irrelevant = append(r.irrelevant, o.String()+" "+path)
-	}
+	r.warnOfUnboundVolumes()
 }
 
 func (r *podReader) mode(at place, fallback FileMode) FileMode {

@@ -170,6 +170,7 @@ func (p *Pod) prepare(d *decoder, in *input, opts Options) bool {
 	}
 	p.override(d.findings, opts)
 	p.resolvePaths(in.Dir)
+	p.takeOffMountSuffixes(d.findings)
 	return !d.full() && d.admitExpansion(p)
 }
 

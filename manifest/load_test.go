@@ -291,7 +291,7 @@ apps:
 	pod.Apps, pod.UID = nil, ""
 	expectJSON(t, pod, `{"version":1,"name":"flag","namespace":"default","exitPolicy":"onAnyFailure","restartPolicy":"Always","maxRestarts":0,"withinSeconds":60,`+
 		`"backoff":{"initialSeconds":2,"maxSeconds":2,"resetSeconds":60},"holdOnFailure":true,"terminationGracePeriodSeconds":3,`+
-		`"activeDeadlineSeconds":4,"hostname":"flag","shareProcessNamespace":true,"apps":null}`)
+		`"activeDeadlineSeconds":4,"hostname":"flag","apps":null}`)
 }
 
 func TestAddedVariablesDoNotMovePositions(t *testing.T) {

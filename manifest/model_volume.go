@@ -150,3 +150,16 @@ type VolumeMount struct {
 	// shownSubPath stands in for a SubPath that was made from a secret.
 	shownSubPath string
 }
+
+// Mounts reports whether any app mounts the volume, and whether any does so without readOnly.
+func (p *Pod) Mounts(volume string) (mounted, writable bool) {
+	for _, app := range p.Apps {
+		for _, mount := range app.VolumeMounts {
+			if mount.Name == volume {
+				mounted = true
+				writable = writable || !mount.ReadOnly
+			}
+		}
+	}
+	return mounted, writable
+}

@@ -60,13 +60,14 @@ func (v *validator) checkFile(at place, name string, want HostPathType, adviceIf
 		v.errorf(at, "%q: %v", name, errors.Unwrap(err))
 		return
 	}
-	wantType, wantName := want.fileType()
+	wantType, wantName := want.FileType()
 	if want != "" && info.Mode().Type() != wantType {
 		v.errorf(at, "%q is not %s", name, wantName)
 	}
 }
 
-func (t HostPathType) fileType() (fs.FileMode, string) {
+// FileType gives the kind of file that the type asks for, and its name in a message.
+func (t HostPathType) FileType() (fs.FileMode, string) {
 	switch t {
 	case "Directory", DirectoryOrCreate:
 		return fs.ModeDir, "a directory"

@@ -118,7 +118,7 @@ func (v *validator) checkConfinement(a *App) {
 			v.warnf(at.field("capabilities").field("add"), "%s is also in `drop`, which wins", c)
 		}
 	}
-	if shared := v.pod.ShareProcessNamespace; security.CanPtrace() && (shared == nil || *shared) {
+	if shared := v.pod.ShareProcessNamespace; security.CanPtrace() && shared != nil && *shared {
 		v.warnf(at.field("capabilities").field("add"),
 			"SYS_PTRACE would let the app control PID 1, so it gets a process namespace of its own; only `privileged: true` shares the pod's")
 	}

@@ -72,6 +72,7 @@ func TestEveryUpstreamFieldHasAVerdict(t *testing.T) {
 	count := 0
 	for _, upstream := range []reflect.Type{
 		reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.ConfigMap](), reflect.TypeFor[corev1.Secret](), reflect.TypeFor[corev1.PersistentVolumeClaim](),
+		reflect.TypeFor[corev1.PersistentVolume](),
 	} {
 		walkUpstream(t, &screen{sections: kubernetesFields()}, upstream, upstream.Name(), func(reflect.Type, string) { count++ })
 	}

@@ -37,9 +37,12 @@ func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
 	c := r.newFastContainer()
 	var child *spawn.Child
 	err := r.inNewNamespace(func(b *blueprint) (err error) {
-		if err = c.furnish(b, func() (cgroup.Group, error) { return c.app.cgroup, awaitCgroup() }); err == nil {
-			child, err = c.start(cmd)
+		awaitInit := c.app.ensureInit(b.process, cmd)
+		defer func() { _, _ = awaitInit() }()
+		if err := c.furnish(b, func() (cgroup.Group, error) { return c.app.cgroup, awaitCgroup() }); err != nil {
+			return err
 		}
+		child, err = c.start(cmd, awaitInit)
 		return err
 	})
 	return c.awaitExec(child, err, cmd)
@@ -49,15 +52,37 @@ func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
 func (c *fastContainer) startSpare(cmd Command) error {
 	var child *spawn.Child
 	err := c.app.pod.onBuilder(func() (err error) {
-		if err = enterMountNamespace(c.mountNamespace); err == nil {
-			child, err = c.start(cmd)
+		awaitInit := c.app.ensureInit(c.process, cmd)
+		defer func() { _, _ = awaitInit() }()
+		trees, err := c.app.cloneHostPaths()
+		defer trees.close()
+		if err != nil {
+			return err
 		}
+		if err := enterMountNamespace(c.mountNamespace); err != nil {
+			return err
+		}
+		if err := c.app.stageVolumes(trees); err != nil {
+			return err
+		}
+		child, err = c.start(cmd, awaitInit)
 		return err
 	})
 	return c.awaitExec(child, err, cmd)
 }
 
-// furnish makes the app's mounts in the calling thread's mount namespace.
+// splitMounts parts the config's mounts. The late ones are those that the manifest
+// places and the image's volumes, with what may lie inside those; they come last.
+func (c *fastContainer) splitMounts() (early, late []*configs.Mount) {
+	count := len(c.app.ownMounts())
+	if volumes := len(c.app.imageVolumeMounts()); volumes > 0 {
+		count += volumes + len(c.app.sharedMounts())
+	}
+	at := len(c.config.Mounts) - count
+	return c.config.Mounts[:at], c.config.Mounts[at:]
+}
+
+// furnish makes the app's early mounts in the calling thread's mount namespace.
 func (c *fastContainer) furnish(b *blueprint, awaitCgroup func() (cgroup.Group, error)) (err error) {
 	c.blueprint = b
 	if c.root, err = mount.Open(c.config.Rootfs); err != nil {
@@ -67,12 +92,17 @@ func (c *fastContainer) furnish(b *blueprint, awaitCgroup func() (cgroup.Group, 
 		return err
 	}
 	c.files = &mount.Container{Root: c.root, Config: c.config, Null: "/dev/null", EmptyDir: emptyDir, Cgroup: awaitCgroup}
-	return c.files.Furnish()
+	early, _ := c.splitMounts()
+	return c.files.Mount(early)
 }
 
-// start seals the calling thread's mount namespace, and forks in it.
-func (c *fastContainer) start(cmd Command) (child *spawn.Child, err error) {
+// start completes and seals the calling thread's mount namespace, and forks in it.
+func (c *fastContainer) start(cmd Command, awaitInit func() (*appInit, error)) (child *spawn.Child, err error) {
 	files := c.files
+	_, late := c.splitMounts()
+	if err := files.Mount(late); err != nil {
+		return nil, err
+	}
 	if err := c.app.followNamespace(); err != nil {
 		return nil, err
 	}
@@ -94,8 +124,8 @@ func (c *fastContainer) start(cmd Command) (child *spawn.Child, err error) {
 	}
 	defer dir.Close()
 	plan.Pause()
-	if err := unix.Unshare(unix.CLONE_NEWPID); err != nil {
-		return nil, fmt.Errorf("make a pid namespace: %w", err)
+	if err := choosePidNamespace(awaitInit); err != nil {
+		return nil, err
 	}
 	if child, err = c.fork(plan, cmd, nil); err != nil {
 		return child, err
@@ -111,6 +141,23 @@ func (c *fastContainer) start(cmd Command) (child *spawn.Child, err error) {
 	}
 	child.Resume()
 	return child, nil
+}
+
+// choosePidNamespace has the calling thread's next child born under the app's init, or else as an init itself.
+func choosePidNamespace(awaitInit func() (*appInit, error)) error {
+	init, err := awaitInit()
+	if err != nil {
+		return err
+	}
+	if init != nil {
+		err = unix.Setns(int(init.namespace.Fd()), unix.CLONE_NEWPID)
+	} else {
+		err = unix.Unshare(unix.CLONE_NEWPID)
+	}
+	if err != nil {
+		return fmt.Errorf("make a pid namespace: %w", err)
+	}
+	return nil
 }
 
 // fork completes the plan and starts its child. lastStep, if set, comes once

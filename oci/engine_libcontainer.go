@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/task"
 )
@@ -44,7 +45,11 @@ func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 		if err := errors.Join(awaitCgroup(), c.root.CheckKernelDirs(b.config.Mounts), c.checkWorkingDir()); err != nil {
 			return err
 		}
-		if c.container, err = libcontainer.Create(engineDir, c.id, b.config); err != nil {
+		init, err := c.app.ensureInit(b.process, cmd)()
+		if err != nil {
+			return err
+		}
+		if c.container, err = libcontainer.Create(engineDir, c.id, underInit(b.config, init)); err != nil {
 			return err
 		}
 		if err = c.run(cmd, true); err != nil {
@@ -53,6 +58,17 @@ func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 		}
 		return err
 	})
+}
+
+// underInit returns a config that joins the pid namespace of the app's init, if it has one.
+func underInit(config *configs.Config, init *appInit) *configs.Config {
+	if init == nil {
+		return config
+	}
+	joined := *config
+	joined.Namespaces = slices.Clone(config.Namespaces)
+	joined.Namespaces.Add(configs.NEWPID, "/proc/"+strconv.Itoa(init.pid)+"/ns/pid")
+	return &joined
 }
 
 // checkWorkingDir refuses a missing one, which libcontainer would create.
@@ -133,7 +149,7 @@ func (c *runcContainer) release() {
 	if c.root >= 0 {
 		c.root.Close()
 	}
-	_ = os.RemoveAll(engineDir + "/" + c.id)
+	_ = remove.Tree(engineDir + "/" + c.id)
 	// libcontainer's pidfds are closed by its Wait, which is the reaper's job
 	// here, or else by the collector.
 	c.container = nil

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -25,8 +22,7 @@ const PodDir = "/pod"
 
 // The layout of PID 1's root, a tmpfs that holds only what its apps need.
 const (
-	volumesDir = "/volumes"  // each volume, by name
-	liveDir    = "/live"     // each hostPath again, with what the host mounts there later
+	volumesDir = "/volumes"  // each volume but a hostPath, by name
 	rootsDir   = "/roots"    // each distinct rootfs or image layer, by number
 	hostDir    = "/host"     // the host's root filesystem
 	mountsDir  = "/mounts"   // the filesystems below it, by number
@@ -60,7 +56,7 @@ func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 		return nil, fmt.Errorf("become non-dumpable: %w", err)
 	}
 	unix.Umask(0)
-	p := &Pod{spec: spec, host: host, roots: map[string]string{}, stateRootIn: map[string]string{}, held: task.HeldCapabilities(), ids: readIDMaps()}
+	p := &Pod{spec: spec, host: host, roots: map[string]string{}, stateRootsIn: map[string][]string{}, held: task.HeldCapabilities(), ids: readIDMaps()}
 	if err := p.setHostname(); err != nil {
 		return nil, err
 	}
@@ -76,7 +72,7 @@ func (p *Pod) changeRoot() error {
 	// pod's directory would bring the new root along.
 	var imports imports
 	defer imports.close()
-	if err := errors.Join(p.inspectHost(), p.cloneLiveSources(&imports)); err != nil {
+	if err := p.inspectHost(); err != nil {
 		return err
 	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -129,35 +125,12 @@ func (all *imports) close() {
 	}
 }
 
-// followsMounts reports whether a volume is in liveDir too.
-func (p *Pod) followsMounts(name string) bool {
-	h := p.volume(name).HostPath
-	return p.host.Confinement.FollowMounts && h != nil && (h.Recursive == nil || *h.Recursive)
-}
-
-func (p *Pod) cloneLiveSources(into *imports) (faults error) {
-	if !p.host.Confinement.FollowMounts {
-		return nil
-	}
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
-		return fmt.Errorf("follow the host's mounts: %w", err)
-	}
-	for _, volume := range p.spec.Volumes {
-		if p.followsMounts(volume.Name) {
-			faults = errors.Join(faults, into.add("volume "+strconv.Quote(volume.Name), volume.HostPath.Path, liveDir+"/"+volume.Name, true))
-		}
-	}
-	return faults
-}
-
 func (p *Pod) cloneSources(into *imports) error {
 	add := into.add
 	faults := []error{add("the pod's directory", p.host.Dir, PodDir, false)}
 	for _, volume := range p.spec.Volumes {
-		what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
-		if h := volume.HostPath; h != nil {
-			faults = append(faults, add(what, h.Path, target, h.Recursive == nil || *h.Recursive))
-		} else if claim := volume.PersistentVolumeClaim; claim != nil {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
 			faults = append(faults, add(what, p.host.claimDir(p.spec, claim), target, true))
 		}
 	}
@@ -177,15 +150,13 @@ func (p *Pod) cloneSources(into *imports) error {
 		for _, layer := range layersOf(app) {
 			if p.roots[layer] == "" {
 				p.roots[layer] = rootsDir + "/" + strconv.Itoa(len(p.roots))
-				if resolved, err := filepath.EvalSymlinks(layer); err == nil && mount.Within(p.host.StateRoot, strings.TrimSuffix(resolved, "/")) {
-					p.stateRootIn[layer] = path.Join("/", strings.TrimPrefix(p.host.StateRoot, resolved))
-				}
+				p.stateRootsIn[layer] = p.host.View.hiddenIn(layer)
 				faults = append(faults, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
 			}
 		}
 	}
 	for _, source := range p.host.Submounts {
-		if mount.Within(source, p.host.StateRoot) {
+		if p.host.View.hides(source) {
 			continue
 		}
 		if err := add("the host's mount", source, mountsDir+"/"+strconv.Itoa(len(p.submounts)), true); err == nil {

@@ -65,6 +65,8 @@ type Host struct {
 	// AppPids, unless 0, is the most tasks that the apps may have together: the
 	// default limit, or what a pids limit above the pod leaves for them.
 	AppPids int64
+	// View is how PID 1 finds host paths.
+	View HostView
 }
 
 // Inspect checks that this process can give the pod all that it asks for, and
@@ -127,8 +129,8 @@ func checkEngine(pod *manifest.Pod, engine Engine) error {
 		return errors.New("--engine libcontainer needs the static binary with libseccomp that `make build` writes")
 	}
 	for _, app := range pod.Apps {
-		if !hasOwnPids(pod, app) && slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
-			return fmt.Errorf("app %q: socketActivated: libcontainer cannot set LISTEN_PID in a shared pid namespace; use --engine fast", app.Name)
+		if !isPid1(pod, app) && slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
+			return fmt.Errorf("app %q: socketActivated: libcontainer cannot set LISTEN_PID unless shareProcessNamespace is false; use --engine fast", app.Name)
 		}
 	}
 	return nil

@@ -1,16 +1,14 @@
 package oci
 
 import (
-	"fmt"
 	"os"
 	"sync"
 
 	"github.com/moby/sys/mountinfo"
-	"github.com/opencontainers/runc/libcontainer/exeseal"
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/internal/seal"
 	"podinit/oci/internal/spawn"
-	"podinit/oci/internal/thread"
 )
 
 // A Kit is the parts of a pod that can be made before its manifest is read.
@@ -24,7 +22,7 @@ type Kit struct {
 // NewKit starts to make them, in the background.
 func NewKit() *Kit {
 	k := &Kit{
-		sealedBinary: sync.OnceValues(sealBinary),
+		sealedBinary: sync.OnceValues(seal.Self),
 		network:      sync.OnceValues(newNetwork),
 		mounts:       sync.OnceValues(func() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) }),
 		filters:      &defaultFilters{},
@@ -38,15 +36,6 @@ func NewKit() *Kit {
 	return k
 }
 
-// sealBinary keeps an app that reaches the binary through /proc from overwriting it.
-func sealBinary() (*os.File, error) {
-	// The directory is only a second layer for an overlay. In a user namespace it may have no mounts below it.
-	if rootless() {
-		return exeseal.CloneSelfExe("/dev/shm")
-	}
-	return exeseal.CloneSelfExe("/dev")
-}
-
 // Network opens the pod's network namespace, which outlives Release.
 func (k *Kit) Network() (*os.File, error) {
 	own, err := k.network()
@@ -58,20 +47,6 @@ func (k *Kit) Network() (*os.File, error) {
 		return nil, os.NewSyscallError("dup", err)
 	}
 	return os.NewFile(uintptr(fd), own.Name()), nil
-}
-
-// InNetwork does work in the pod's network namespace.
-func (k *Kit) InNetwork(work func() error) error {
-	namespace, err := k.network()
-	if err != nil {
-		return explainNamespaceError(err)
-	}
-	return thread.OnOwn(func() error {
-		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
-			return fmt.Errorf("enter the pod's network: %w", err)
-		}
-		return work()
-	})
 }
 
 // Release may be called more than once. A PID 1 that has started holds its own.

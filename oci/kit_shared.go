@@ -8,6 +8,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/internal/seal"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/thread"
 )
@@ -16,7 +17,7 @@ import (
 // binary, which spares each pod a mount and the wait for its removal.
 type Kits struct {
 	slack   sync.Once
-	seal    sync.Mutex
+	sealing sync.Mutex
 	sealed  *os.File
 	mounts  mountTable
 	filters defaultFilters
@@ -35,10 +36,10 @@ func (ks *Kits) New() *Kit {
 }
 
 func (ks *Kits) copyOfSealed() (*os.File, error) {
-	ks.seal.Lock()
-	defer ks.seal.Unlock()
+	ks.sealing.Lock()
+	defer ks.sealing.Unlock()
 	if ks.sealed == nil {
-		sealed, err := sealBinary()
+		sealed, err := seal.Self()
 		if err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
@@ -36,11 +37,11 @@ type Pod struct {
 	ids      idMaps
 	// roots maps each layer of an app's root to its place in PID 1's root.
 	roots map[string]string
-	// stateRootIn says where a layer that contains the state root has it.
-	stateRootIn map[string]string
-	submounts   []string
-	masked      []string
-	hostDevices []specs.LinuxDevice
+	// stateRootsIn says where a layer that contains a state root has it.
+	stateRootsIn map[string][]string
+	submounts    []string
+	masked       []string
+	hostDevices  []specs.LinuxDevice
 	// launchOOMScore is what PID 1 started with; protected says that it has lowered its own.
 	launchOOMScore int
 	protected      bool
@@ -50,8 +51,12 @@ type Pod struct {
 	cgroupPath string
 	proc       mount.Handle
 	null       *os.File
-	builders   chan struct{}
-	spares     chan struct{}
+	// These are for apps' inits.
+	appInitRoot   mount.Handle
+	appInitFilter func() (*filter, error)
+
+	builders chan struct{}
+	spares   chan struct{}
 
 	warnOfCopy, warnOfReservation sync.Once
 }
@@ -63,6 +68,9 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 		return err
 	}
 	if p.null, err = os.OpenFile("/dev/null", os.O_RDWR, 0); err != nil {
+		return err
+	}
+	if err := p.writeAppInit(); err != nil {
 		return err
 	}
 	// The cgroups library keeps the first handle that it opens, which would be
@@ -94,6 +102,9 @@ func (p *Pod) limit() error {
 	p.cgroup = p.host.Cgroup.Dirs.Under(cgroupDir)
 	if p.spec.Resources == (manifest.Resources{}) && p.host.AppPids == 0 {
 		return nil
+	}
+	if p.spec.Resources == (manifest.Resources{}) && p.host.Engine == Fast {
+		return p.limitOnlyPids()
 	}
 	p.cgroup, p.cgroupPath = p.cgroup.Child("apps"), "/apps"
 	// An OOM kill should take one app, not all of them, so no memory.oom.group.
@@ -131,7 +142,7 @@ func (p *Pod) Dismantle() {
 		_ = a.cgroup.Remove()
 	}
 	for _, dir := range []string{layersDir, engineDir, PodDir + volumesDir} {
-		_ = os.RemoveAll(dir)
+		_ = remove.Tree(dir)
 	}
 }
 
@@ -151,6 +162,8 @@ type App struct {
 	runs       atomic.Int64
 	extraEnv   []string
 	spare      spare
+	// init is nil until the first start, and for an app that has none.
+	init *appInit
 
 	// mu keeps a kill from reaching the processes of a later epoch.
 	mu    sync.Mutex

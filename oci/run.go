@@ -3,12 +3,12 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
 )
@@ -57,7 +57,7 @@ func (r *Run) hold(fd int) int {
 // Start makes a container and starts cmd as its first process. The app must
 // have no other process.
 func (r *Run) Start(cmd Command) error {
-	err := r.start(cmd)
+	err := r.start(r.app.followedByInit(cmd))
 	if err == nil {
 		r.planSpare()
 	}
@@ -102,7 +102,7 @@ func (r *Run) Exec(cmd Command) error {
 	return r.container.exec(cmd)
 }
 
-// inNewNamespace calls build in a new mount namespace that holds the run's files.
+// inNewNamespace calls build in a new mount namespace that holds the run's files and volumes.
 func (r *Run) inNewNamespace(build func(*blueprint) error) error {
 	return r.app.pod.onBuilder(func() error {
 		if err := r.enterStage(); err != nil {
@@ -143,10 +143,15 @@ func (r *Run) enterStage() error {
 		}
 		return newMountNamespace()
 	}
-	if err := newMountNamespace(); err != nil {
+	trees, err := r.app.cloneHostPaths()
+	defer trees.close()
+	if err != nil {
 		return err
 	}
 	if err := r.stage(); err != nil {
+		return err
+	}
+	if err := r.app.stageVolumes(trees); err != nil {
 		return err
 	}
 	if !r.app.keepsStage() {
@@ -227,7 +232,7 @@ func (r *Run) close() {
 		_ = unix.Close(fd)
 	}
 	if r.layerDir != "" {
-		if err := os.RemoveAll(r.layerDir); err != nil {
+		if err := remove.Tree(r.layerDir); err != nil {
 			logrus.Warnf("app %q: delete the files of its last run: %v", r.app.spec.Name, err)
 		}
 	}

@@ -6,12 +6,13 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"podinit/manifest"
 	"podinit/oci/internal/mount"
 )
 
 // scratchDirs are where any user of a Knative container may write.
-func (a *App) scratchDirs() []string {
-	if !a.pod.spec.Serves() {
+func scratchDirs(pod *manifest.Pod) []string {
+	if !pod.Serves() {
 		return nil
 	}
 	return []string{"/tmp", "/var/log"}
@@ -19,7 +20,7 @@ func (a *App) scratchDirs() []string {
 
 // scratchMounts are for a root that is read-only.
 func (a *App) scratchMounts() (mounts []specs.Mount) {
-	for _, dir := range a.scratchDirs() {
+	for _, dir := range scratchDirs(a.pod.spec) {
 		if a.hasReadOnlyRoot() && (dir != "/tmp" || !seesHost(a.spec)) {
 			mounts = append(mounts, mount.FSSpec(dir, "tmpfs", "nosuid,nodev,mode=1777"))
 		}
@@ -30,7 +31,7 @@ func (a *App) scratchMounts() (mounts []specs.Mount) {
 // openScratchDirs changes the run's own layer. A mount would hide what the image
 // keeps there, such as /var/log/nginx.
 func (a *App) openScratchDirs() error {
-	if a.scratchDirs() == nil || a.hasReadOnlyRoot() {
+	if scratchDirs(a.pod.spec) == nil || a.hasReadOnlyRoot() {
 		return nil
 	}
 	root, err := mount.Open(stageRoot)
@@ -38,7 +39,7 @@ func (a *App) openScratchDirs() error {
 		return err
 	}
 	defer root.Close()
-	for _, name := range a.scratchDirs() {
+	for _, name := range scratchDirs(a.pod.spec) {
 		if openToAll(root, name) == nil {
 			continue
 		}

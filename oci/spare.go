@@ -4,14 +4,11 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
 )
@@ -24,8 +21,8 @@ const (
 )
 
 // A spare is the layer and the mounts of an app's next run, which are made while
-// this one lives and are half of a restart. The masks go on only at the start,
-// as a path may have appeared by then.
+// this one lives and are half of a restart. The volumes and the masks go on only
+// at the start, as a path may have appeared or been replaced by then.
 type spare struct {
 	mu sync.Mutex
 	// after is the run that it is to follow.
@@ -35,16 +32,9 @@ type spare struct {
 	footing []dirVersion
 }
 
-// takesSpare is false for an app whose mounts depend on what its volumes hold at the start.
+// takesSpare is false for an app that never restarts, or whose run may have several containers.
 func (a *App) takesSpare() bool {
-	if !a.spec.OnFailure.Restarts() && !a.spec.OnExit.Restarts() || a.keepsStage() {
-		return false
-	}
-	own := a.ownMounts()
-	return !slices.ContainsFunc(a.spec.VolumeMounts, func(outer manifest.VolumeMount) bool {
-		below := path.Clean(outer.MountPath) + "/"
-		return outer.SubPath != "" || slices.ContainsFunc(own, func(m specs.Mount) bool { return strings.HasPrefix(m.Destination, below) })
-	})
+	return (a.spec.OnFailure.Restarts() || a.spec.OnExit.Restarts()) && !a.keepsStage()
 }
 
 // planSpare is for a run that has started.
@@ -71,10 +61,7 @@ func (r *Run) makeSpare() {
 	next := a.NewRun()
 	if next.begun = tryTake(a.layers); next.begun {
 		s.footing = a.footing()
-		c := next.newFastContainer()
-		err := next.inNewNamespace(func(b *blueprint) error {
-			return c.furnish(b, func() (cgroup.Group, error) { return a.cgroup, nil })
-		})
+		err := a.pod.onBuilder(next.furnishSpare)
 		if err == nil && next.overlaid {
 			s.next = next
 			return
@@ -82,6 +69,19 @@ func (r *Run) makeSpare() {
 	}
 	next.close()
 	<-a.pod.spares
+}
+
+// furnishSpare makes all mounts but the app's volumes.
+func (r *Run) furnishSpare() error {
+	c := r.newFastContainer()
+	if err := r.stage(); err != nil {
+		return err
+	}
+	b, err := r.app.blueprint()
+	if err != nil {
+		return err
+	}
+	return c.furnish(b, func() (cgroup.Group, error) { return r.app.cgroup, nil })
 }
 
 func tryTake(places chan<- struct{}) bool {

@@ -51,28 +51,22 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), "/proc/1")
 	}
 	if seesHost(a.spec) {
-		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), p.host.StateRoot)
+		linux.MaskedPaths = slices.Concat(linux.MaskedPaths, p.host.View.Hidden)
 	}
 	for _, layer := range layersOf(a.spec) {
-		if name := p.stateRootIn[layer]; name != "" {
-			linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), name)
-		}
+		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), p.stateRootsIn[layer]...)
 	}
 	return &specs.Spec{
 		Version: specs.Version,
 		Root:    &specs.Root{Path: stageRoot, Readonly: a.hasReadOnlyRoot()},
 		Process: process,
-		Mounts:  slices.Concat(a.systemMounts(), a.hostMounts(), a.scratchMounts(), a.sharedMounts(), a.ownMounts()),
+		Mounts:  slices.Concat(a.systemMounts(), a.hostMounts(), a.scratchMounts(), a.imageVolumeMounts(), a.sharedMounts(), a.ownMounts()),
 		Linux:   linux,
 	}, nil
 }
 
 func (a *App) hasReadOnlyRoot() bool {
 	return seesHost(a.spec) || a.spec.SecurityContext.ReadOnlyRootFilesystem
-}
-
-func hasOwnPids(pod *manifest.Pod, app *manifest.App) bool {
-	return !*pod.ShareProcessNamespace || app.SecurityContext.CanPtrace()
 }
 
 // hidesOthers keeps an app from reading PID 1's mounts or raising its OOM score,
@@ -176,12 +170,9 @@ func (a *App) sharedMounts() (mounts []specs.Mount) {
 func (a *App) ownMounts() []specs.Mount {
 	mounts := []specs.Mount{bind(a.spec.TerminationMessagePath, stageMessage, false)}
 	for i, m := range a.spec.VolumeMounts {
-		source := volumesDir + "/" + m.Name
+		source := a.volumeSource(i)
 		if m.SubPath != "" {
 			source = subPathSource(i)
-		} else if !m.ReadOnly && a.pod.followsMounts(m.Name) {
-			// What the host mounts later would arrive writable, so not under a read-only mount.
-			source = liveDir + "/" + m.Name
 		}
 		mounts = append(mounts, bind(m.MountPath, source, m.ReadOnly || a.pod.isReadOnly(m.Name)))
 	}

@@ -16,8 +16,11 @@ import (
 
 const layersDir = PodDir + "/layers"
 
-// stage prepares the run's files in the calling thread's new mount namespace.
+// stage moves the calling thread to a new mount namespace, and prepares the run's files there.
 func (r *Run) stage() error {
+	if err := newMountNamespace(); err != nil {
+		return err
+	}
 	// The size is also the cap on the termination file.
 	if err := unix.Mount("stage", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700,size=1m"); err != nil {
 		return fmt.Errorf("mount a tmpfs: %w", err)
@@ -36,11 +39,21 @@ func (r *Run) stage() error {
 	if err := r.app.openScratchDirs(); err != nil {
 		return err
 	}
-	for i, m := range r.app.spec.VolumeMounts {
+	return r.stageImageVolumes()
+}
+
+// stageVolumes readies the sources of the app's mounts that depend on the moment of the start.
+func (a *App) stageVolumes(trees hostTrees) error {
+	for i, m := range a.spec.VolumeMounts {
+		if t, isHostPath := trees[i]; isHostPath {
+			if err := a.pod.stageHostPath(t, m.SubPath, hostPathSource(i)); err != nil {
+				return fmt.Errorf("volume %q: %w", m.Name, err)
+			}
+		}
 		if m.SubPath == "" {
 			continue
 		}
-		if err := stageSubPath(volumesDir+"/"+m.Name, m.SubPath, subPathSource(i)); err != nil {
+		if err := stageSubPath(a.volumeSource(i), m.SubPath, subPathSource(i)); err != nil {
 			// The subPath itself may have been made from a secret.
 			return fmt.Errorf("volume %q: the subPath for %s: %w", m.Name, m.MountPath, err)
 		}
@@ -48,13 +61,27 @@ func (r *Run) stage() error {
 	return nil
 }
 
-// mountLayer puts a fresh writable layer over the app's root.
-func (r *Run) mountLayer() error {
-	a := r.app
-	var sources []string
+// volumeSource is where PID 1 has the whole volume of the app's mount with that index.
+func (a *App) volumeSource(mountIndex int) string {
+	name := a.spec.VolumeMounts[mountIndex].Name
+	if a.pod.volume(name).HostPath != nil {
+		return hostPathSource(mountIndex)
+	}
+	return volumesDir + "/" + name
+}
+
+// layerSources are where PID 1 has the layers of the app's root, top first.
+func (a *App) layerSources() (sources []string) {
 	for _, layer := range layersOf(a.spec) {
 		sources = append(sources, a.pod.roots[layer])
 	}
+	return sources
+}
+
+// mountLayer puts a fresh writable layer over the app's root.
+func (r *Run) mountLayer() error {
+	a := r.app
+	sources := a.layerSources()
 	if seesHost(a.spec) && rootless() {
 		return a.mirrorHost()
 	} else if seesHost(a.spec) {

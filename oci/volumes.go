@@ -115,7 +115,7 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 		for _, outer := range app.VolumeMounts {
 			if outer.Name == name {
 				makeMissingSubPath(volume, app, outer)
-				makeMountPoints(root, volume, outer, app.VolumeMounts)
+				p.makeMountPoints(root, volume, outer, app.VolumeMounts)
 			}
 		}
 	}
@@ -135,23 +135,34 @@ func makeMissingSubPath(volume mount.Handle, app *manifest.App, m manifest.Volum
 }
 
 // makeMountPoints leaves it to the mount itself to report one that it cannot make.
-func makeMountPoints(root, volume mount.Handle, outer manifest.VolumeMount, all []manifest.VolumeMount) {
+func (p *Pod) makeMountPoints(root, volume mount.Handle, outer manifest.VolumeMount, all []manifest.VolumeMount) {
 	for _, inner := range all {
 		rest, nested := strings.CutPrefix(path.Clean(inner.MountPath), path.Clean(outer.MountPath)+"/")
 		if !nested {
 			continue
 		}
 		mode := uint32(unix.S_IFDIR | 0o755)
-		if source, err := root.Resolve(path.Join(volumesDir, inner.Name, inner.SubPath)); err == nil {
-			if !source.IsDir() {
-				mode = unix.S_IFREG | 0o644
-			}
-			source.Close()
+		if p.mountsFile(root, inner) {
+			mode = unix.S_IFREG | 0o644
 		}
 		if point, err := volume.Make(path.Join(outer.SubPath, rest), mode); err == nil {
 			point.Close()
 		}
 	}
+}
+
+// mountsFile reports whether a mount's source is there, and is no directory. The host must still be in sight.
+func (p *Pod) mountsFile(root mount.Handle, m manifest.VolumeMount) bool {
+	if host := p.volume(m.Name).HostPath; host != nil {
+		info, err := os.Stat(path.Join(host.Path, m.SubPath))
+		return err == nil && !info.IsDir()
+	}
+	source, err := root.Resolve(path.Join(volumesDir, m.Name, m.SubPath))
+	if err != nil {
+		return false
+	}
+	defer source.Close()
+	return !source.IsDir()
 }
 
 func writeFile(volume mount.Handle, file manifest.File, extraMode uint32) error {

@@ -3,11 +3,13 @@
 package stage0
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -45,6 +47,10 @@ type Options struct {
 	Publish []manifest.Port
 	// Leases are locks on the pod's images, which PID 1 holds too.
 	Leases []*os.File
+	// ClaimHolder is the workload that the pod belongs to, as in "deployment/db". Its pods may share a claim.
+	ClaimHolder string
+	// WorkloadClaims, if set, lists the claims that workloads hold even while they have no pod.
+	WorkloadClaims func() []ClaimUse
 	// Begun, if set, is called once the pod is set up and its socket answers.
 	Begun func()
 	// Warn reports a fault that does not change the pod's result.
@@ -86,16 +92,21 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 	}
 	// From here on, a signal that killed the launcher could leave things behind.
 	l.signals.catch()
-	if l.host, err = l.kit.Inspect(pod, opts.Engine, opts.Confinement, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())); err == nil {
-		if l.dir, err = pods.Claim(opts.Root, pod.Name); errors.Is(err, pods.ErrNameInUse) {
-			return 0, err
-		}
+	l.host, err = l.kit.Inspect(pod, opts.Engine, opts.Confinement, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32()))
+	if err != nil {
+		return 0, err
 	}
-	if files.empty(); err == nil {
-		l.host.Dir, l.host.StateRoot = l.dir.Path, l.dir.Root
+	if l.dir, err = pods.Claim(opts.Root, pod.Name); err != nil {
+		return 0, err
+	}
+	l.host.Dir, l.host.StateRoot = l.dir.Path, l.dir.Root
+	err = errors.Join(l.record(), checkOutputs(opts))
+	if err == nil {
+		files.empty()
 		code, err = l.run(output)
-		l.clearUp(code, err)
 	}
+	l.clearUp(code, err)
+	files.close()
 	if stop, early := errors.AsType[earlyStop](err); early && !opts.Detach {
 		ReportFailure(pod.Name, opts, err)
 		opts.Warn(err)
@@ -153,6 +164,46 @@ func (l *launch) clearUp(code int, fault error) {
 	}
 }
 
+// record marks the pod as alive. It comes first, since other commands wait for it.
+func (l *launch) record() error {
+	err := l.dir.Record(pods.State{
+		Cgroup:       l.host.Cgroup,
+		StartTime:    l.began.Unix(),
+		Remove:       l.opts.Remove,
+		GraceSeconds: l.pod.TerminationGracePeriodSeconds,
+	})
+	if err != nil {
+		return fmt.Errorf("write the pod's state: %w", err)
+	}
+	return nil
+}
+
+func (l *launch) recordPorts(ports []manifest.Port) error {
+	if len(ports) == 0 {
+		return nil
+	}
+	err := l.dir.Update(func(s *pods.State) {
+		for _, port := range ports {
+			s.Ports = append(s.Ports, pods.PortName(port))
+		}
+		s.Published = pods.DescribePorts(ports)
+	})
+	if err != nil {
+		return fmt.Errorf("write the pod's state: %w", err)
+	}
+	return nil
+}
+
+// holdClaims refuses a pod whose claims another is using, and keeps others from them.
+func (l *launch) holdClaims() error {
+	uses := pods.ClaimUses(l.pod, cmp.Or(l.opts.ClaimHolder, "pod/"+l.pod.Name))
+	var workloads []ClaimUse
+	if len(uses) > 0 && l.opts.WorkloadClaims != nil {
+		workloads = l.opts.WorkloadClaims()
+	}
+	return l.dir.HoldClaims(uses, workloads)
+}
+
 func (l *launch) run(output stage1.Output) (code int, err error) {
 	if o := l.opts.owner; o != nil {
 		output.Stdout, output.Stderr = o.stdout, o.stderr
@@ -168,12 +219,14 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	// Once PID 1 has its own, a copy here would only keep the ports past its end.
 	letGo := sync.OnceFunc(func() { pods.ClosePorts(forwards) })
 	defer letGo()
-	s := pods.State{Cgroup: l.host.Cgroup, StartTime: l.began.Unix(), Remove: l.opts.Remove}
-	for _, port := range ports {
-		s.Ports = append(s.Ports, pods.PortName(port))
+	if err := l.recordPorts(ports); err != nil {
+		return 0, err
 	}
-	if err := l.dir.Record(s); err != nil {
-		return 0, fmt.Errorf("write the pod's state: %w", err)
+	if err := l.holdClaims(); err != nil {
+		return 0, err
+	}
+	for _, notice := range slices.Concat(l.host.KeepStoredClaims(l.pod), oci.ImageVolumeNotices(l.pod)) {
+		l.opts.Warn(notice)
 	}
 	undoVolumes, err := l.host.CreateVolumes(l.pod, l.interrupted)
 	if err != nil {
@@ -184,6 +237,12 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			undoVolumes()
 		}
 	}()
+	err = l.host.OpenView(l.pod, l.kit)
+	closeView := sync.OnceFunc(l.host.View.Close)
+	defer closeView()
+	if err != nil {
+		return 0, err
+	}
 	attachment, err := network.Attach(network.Request{Settings: l.opts.Network, Pod: l.pod, Published: ports, Dir: l.dir.Path, Kit: l.kit, Warn: l.opts.Warn})
 	l.dir.Attachment = attachment
 	defer attachment.HandOver()
@@ -191,9 +250,10 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 		return 0, err
 	}
 	config := &stage1.Config{
-		Pod: l.pod.Joined(attachment.Network), Resolver: attachment.Resolver, Pasta: attachment.Pasta, Host: l.host, Output: output, LogBytes: pods.LogBytes(l.opts.Records, len(l.pod.Apps)), Forwards: forwards,
+		Pod: l.pod.Joined(attachment.Network), Resolver: attachment.Resolver, NetworkUpdates: attachment.Updates, Host: l.host, Output: output, LogBytes: pods.LogBytes(l.opts.Records, len(l.pod.Apps)), Forwards: forwards,
 		Detach: l.opts.Detach, Remove: l.opts.Remove, Locks: append([]int{int(l.dir.Lock.Fd())}, attachment.Tether...),
 	}
+	config.Locks = append(config.Locks, l.host.View.Descriptors()...)
 	for _, lease := range l.opts.Leases {
 		config.Locks = append(config.Locks, int(lease.Fd()))
 	}
@@ -202,7 +262,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			return 0, fmt.Errorf("the metadata service's key: %w", err)
 		}
 	}
-	pid, link, err := startInit(config, l.kit)
+	pid, link, err := l.startInit(config)
 	if err != nil {
 		return 0, err
 	}
@@ -211,13 +271,16 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 		l.opts.owner.pid = pid
 	}
 	letGo()
+	closeView()
 	attachment.HandOver()
 	// If PID 1 has died, its exit status says more than this error would.
 	_, _ = link.Write(config.Encode())
-	go l.signals.relay(link)
+	watchdog := l.signals.watchInit(pid, link, l.dir.Root, l.pod)
+	defer watchdog.close()
 	news := nextNews(link)
-	if l.begun = news == stage1.Begun; l.begun {
-		l.dir.ForgetEarlier()
+	l.begun = news == stage1.Begun
+	if l.begun {
+		l.dir.KeepPrevious()
 	}
 	if l.begun && l.opts.Begun != nil {
 		l.opts.Begun()
@@ -229,6 +292,10 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			stage1.TrimSoon()
 		}
 		news = nextNews(link)
+	}
+	if watchdog.killed.Load() {
+		l.stuck = !watchdog.reap()
+		return 0, errNoAnswer
 	}
 	l.stuck = news == stage1.Stuck
 	return awaitInit(pid, news, link)
@@ -263,12 +330,16 @@ func awaitInit(pid int, last stage1.News, link io.Reader) (code int, err error) 
 	}
 }
 
-func startInit(config *stage1.Config, kit *oci.Kit) (pid int, link *os.File, err error) {
+func (l *launch) startInit(config *stage1.Config) (pid int, link *os.File, err error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, nil, fmt.Errorf("make a socket pair: %w", err)
 	}
 	defer func() { _ = unix.Close(ends[1]) }()
+	if l.opts.owner != nil {
+		// A controller waits on many links, and would otherwise need a thread for each.
+		_ = unix.SetNonblock(ends[0], true)
+	}
 	link = os.NewFile(uintptr(ends[0]), "link")
 	cmd := oci.InitCommand{
 		Argv: []string{"podinit", "pod", config.Pod.Name},
@@ -276,7 +347,7 @@ func startInit(config *stage1.Config, kit *oci.Kit) (pid int, link *os.File, err
 		// also keeps the runtime from watching the CPU limit.
 		Env:     []string{stage1.LinkVariable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},
 		Inherit: append(config.Descriptors(), ends[1]),
-		Kit:     kit,
+		Kit:     l.kit,
 		Reap:    func(pid int) { _, _ = reaper.WaitFor(pid) },
 	}
 	for _, variable := range []string{"GODEBUG=" + quickBoot + os.Getenv("GODEBUG"), "GORACE=" + os.Getenv("GORACE")} {

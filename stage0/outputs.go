@@ -47,11 +47,27 @@ func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 	return files, opened, errors.Join(faults...)
 }
 
-// empty waits until the pod's name is ours, since its holder may be writing them.
+// checkOutputs refuses files that a live pod of another name is writing. The
+// containers of a Kubernetes Pod have a termination log each, which any
+// podinit in them shares by default, so that one is exempt.
+func checkOutputs(opts Options) error {
+	for _, report := range [][2]string{{"result", opts.Result}, {"events", opts.Events}} {
+		if flag, name := report[0], report[1]; output.InUse(name) {
+			return fmt.Errorf("--%s: %s is being written by a running pod or workload; name another file", flag, name)
+		}
+	}
+	return nil
+}
+
+// empty takes the files for this pod. It comes once the pod's name is ours,
+// since the name's last holder may be writing them until then.
 func (f *outputFiles) empty() {
 	for _, file := range f.all {
-		// A pipe or a device has nothing to lose.
-		_ = file.Truncate(0)
+		if !output.InUse(file.Name()) {
+			// A pipe or a device has nothing to lose.
+			_ = file.Truncate(0)
+			output.Hold(file)
+		}
 	}
 }
 
@@ -59,14 +75,20 @@ func (f *outputFiles) close() {
 	for _, file := range f.all {
 		_ = file.Close()
 	}
+	f.all = nil
 }
 
 // ReportFailure tells the files in opts why podinit failed when no PID 1 could,
-// so that none still speaks of an earlier run. Those of a pod that holds the
-// name are left alone.
+// so that none still speaks of an earlier run. Those that a live pod or workload
+// is writing are left alone.
 func ReportFailure(name string, opts Options, why error) {
 	if errors.Is(why, pods.ErrNameInUse) {
 		return
+	}
+	for _, file := range []*string{&opts.Result, &opts.Events, &opts.TerminationLog} {
+		if output.InUse(*file) {
+			*file = ""
+		}
 	}
 	status, _ := stage1.Failure(name, "InternalError", why, time.Now())
 	if stop, early := errors.AsType[earlyStop](why); early {

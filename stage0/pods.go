@@ -1,6 +1,9 @@
 package stage0
 
-import "podinit/stage0/internal/pods"
+import (
+	"podinit/manifest"
+	"podinit/stage0/internal/pods"
+)
 
 // Pod is a pod under a state root, alive or ended.
 type Pod = pods.Pod
@@ -16,3 +19,17 @@ func FindPod(root, name string) *Pod { return pods.Find(root, name) }
 
 // Collect removes every pod that has ended, and returns the names of those that had a record.
 func Collect(root string) (removed []string, err error) { return pods.Collect(root) }
+
+// ErrRemoved means that another command has removed a pod since it was found.
+var ErrRemoved = pods.ErrRemoved
+
+// A ClaimUse says how a pod or a workload uses a claim.
+type ClaimUse = pods.ClaimUse
+
+// ClaimUses lists the claims that the pod's apps mount, as uses of a holder such as "deployment/db".
+func ClaimUses(pod *manifest.Pod, holder string) []ClaimUse { return pods.ClaimUses(pod, holder) }
+
+// CheckClaims refuses uses that conflict with the others, or with those of a live pod.
+func CheckClaims(root string, wanted, others []ClaimUse) error {
+	return pods.CheckClaims(root, wanted, others)
+}

@@ -87,7 +87,4 @@ func (l *plainLife) spawn(as purpose, cmd oci.Command, adopted func(*reaper.Proc
 	return l.Start(cmd, as == asCommand, adopted)
 }
 
-// OOM is false, since the container's cgroup cannot say whose process it killed.
-func (*plainLife) OOM() bool { return false }
-
 func (*plainLife) Close() {}

@@ -37,6 +37,9 @@ type control struct {
 	// unisolated: the pod's apps share podinit's files and pids.
 	unisolated bool
 
+	// network is nil for a pod without isolation.
+	network *podNetwork
+
 	lastID  int
 	replies map[int]chan<- string
 	// changed, if a client is waiting, is closed by the next note.
@@ -128,7 +131,7 @@ func (c *control) operator(conn net.Conn) (uid int, ok bool) {
 		return 0, false
 	}
 	if uid = int(peer.Uid); c.unisolated {
-		return uid, uid == os.Geteuid() || uid == 0
+		return uid, (uid == os.Geteuid() || uid == 0) && (peer.Pid != 0 || !c.ownNamespaceOnly)
 	}
 	return uid, peer.Pid == 0 && uid == os.Geteuid()
 }
@@ -167,7 +170,7 @@ func (c *control) answer(e *minihttp.Exchange) {
 	case route == "GET /v1/watch":
 		c.linger(e, func() { c.answerWatch(e) })
 	case route == "POST /v1/sockets":
-		lendSockets(e)
+		c.network.lendSockets(e)
 	case route == "POST /v1/freeze":
 		c.answerFreeze(e)
 	case route == "POST /v1/exec":

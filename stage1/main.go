@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
@@ -65,8 +66,9 @@ func supervise() int {
 	if err == nil && config.Pod.Dialect == manifest.Appc {
 		err = serveMetadata(config, boxes)
 	}
+	var network *podNetwork
 	if err == nil {
-		err = startForwards(config)
+		network, err = startNetwork(config, pod)
 	}
 	var l *loop
 	if err == nil {
@@ -77,7 +79,8 @@ func supervise() int {
 		link.tell(Failed, err.Error())
 		return policy.CodeInternal
 	}
-	if l.detached = config.Detach; l.detached {
+	l.control.network, l.detached = network, config.Detach
+	if l.detached {
 		l.out.sinks.Flush()
 		abandonStdio()
 	}
@@ -86,7 +89,7 @@ func supervise() int {
 	if l.detached || !link.tell(news, "") {
 		pod.Dismantle()
 		if config.Remove {
-			_ = os.RemoveAll(oci.PodDir + "/" + api.RecordDir)
+			_ = remove.Tree(oci.PodDir + "/" + api.RecordDir)
 		}
 	}
 	return code

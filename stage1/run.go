@@ -110,6 +110,9 @@ func (r *run) discardPrevious() {
 }
 
 func (r *run) spawn(as purpose, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
+	if as != asHelper {
+		cmd.Log[0], cmd.Log[1] = r.output.Writers(r.id.Attempt)
+	}
 	process, err := r.files.spawn(as, cmd, adopted)
 	if fault, ok := errors.AsType[*oci.CommandError](err); ok && r.holdsSecret(cmd.Argv[0]) {
 		fault.Message = "its command, whose name holds a secret, cannot be found or run"

@@ -28,7 +28,7 @@ func commandsFor(args []string) []*cli.Command {
 		statusCommand(),
 		whyCommand(),
 		eventsCommand(),
-		logsCommand(),
+		orPodBefore(logsCommand()),
 		metricsCommand(),
 		requestCommand("start", "start an app or group that is down"),
 		deleting(requestCommand("stop", "stop a pod, group or app gracefully")),

@@ -22,6 +22,7 @@ import (
 	"podinit/oci/image"
 	"podinit/stage0"
 	"podinit/stage0/controller"
+	"podinit/stage0/machine"
 )
 
 const (
@@ -79,7 +80,14 @@ func loadConfig(c *cli.Context) (operatorConfig, error) {
 	return file.config, file.err
 }
 
+// readConfig adds what a virtual machine hides from its apps to the file's settings.
 func readConfig(c *cli.Context) (operatorConfig, error) {
+	config, err := readConfigFile(c)
+	config.confinement.MaskedPaths = append(config.confinement.MaskedPaths, machine.MaskedPaths()...)
+	return config, err
+}
+
+func readConfigFile(c *cli.Context) (operatorConfig, error) {
 	name := defaultConfigFile
 	if c.IsSet("config") {
 		name = c.String("config")

@@ -13,6 +13,7 @@ import (
 
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/seal"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
@@ -42,7 +43,7 @@ type launch struct {
 func newLaunch(process *specs.Process, streams Streams) *launch {
 	return &launch{
 		Confinement: task.Confinement{Process: process, Terminal: process.Terminal}, plan: &spawn.Plan{}, streams: streams,
-		sealed: thread.InBackground(sealSelf), leaveCgroup: func() {},
+		sealed: thread.InBackground(seal.Self), leaveCgroup: func() {},
 	}
 }
 

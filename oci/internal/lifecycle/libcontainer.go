@@ -10,12 +10,12 @@ import (
 
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
-	"github.com/opencontainers/runc/libcontainer/exeseal"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/seal"
 	"podinit/oci/internal/task"
 )
 
@@ -36,7 +36,7 @@ func (c *Container) createWithLibcontainer(b *creation, commit func(pid int) err
 	process.Init = true
 	streams := b.options.Streams
 	if b.options.StandIn != nil {
-		sealed, err := sealSelf()
+		sealed, err := seal.Self()
 		if err != nil {
 			return err
 		}
@@ -61,11 +61,6 @@ func (c *Container) createWithLibcontainer(b *creation, commit func(pid int) err
 		discard(pid)
 	}
 	return err
-}
-
-func sealSelf() (*os.File, error) {
-	// The directory is only a second layer for an overlay.
-	return exeseal.CloneSelfExe("/dev")
 }
 
 // discard ends a child of this process.

@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/remove"
 	"podinit/oci"
 	"podinit/oci/internal/kernel"
 )
@@ -195,11 +196,11 @@ func (c *Container) unlock() {
 // removeFiles takes the record last, so that a delete that is cut short can be repeated.
 func (c *Container) removeFiles() error {
 	for _, name := range []string{startFIFO, configFile, configFile + draftSuffix, libcontainerDir} {
-		if err := os.RemoveAll(c.path(name)); err != nil {
+		if err := remove.Tree(c.path(name)); err != nil {
 			return err
 		}
 	}
-	return os.RemoveAll(c.dir)
+	return remove.Tree(c.dir)
 }
 
 // removeUnrecorded clears what a create leaves if it is killed at once. It

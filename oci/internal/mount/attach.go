@@ -1,6 +1,7 @@
 package mount
 
 import (
+	"errors"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -121,4 +122,46 @@ func (h Handle) pivot(hasPeers bool) (err error) {
 		return fmt.Errorf("detach the old root: %w", err)
 	}
 	return unix.Chdir("/")
+}
+
+// CloneRealPath is CloneTree for a path that must pass through no symbolic link.
+// Nothing that is mounted on the copy reaches the original. With follow, what is
+// mounted on the original reaches the copy.
+func CloneRealPath(name string, recursive, follow bool) (Handle, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, name, &how)
+	if err != nil {
+		return -1, err
+	}
+	defer Handle(fd).Close()
+	tree, err := Handle(fd).clone("", recursive)
+	if err != nil {
+		return -1, err
+	}
+	propagation := unix.MS_PRIVATE
+	if follow {
+		propagation = unix.MS_SLAVE
+	}
+	if err := tree.propagate([]int{propagation | unix.MS_REC}); err != nil {
+		tree.Close()
+		return -1, err
+	}
+	return tree, nil
+}
+
+// MaskDir covers a directory under h with an empty one. A path that is not there needs no mask.
+func (h Handle) MaskDir(name, emptyDir string) error {
+	target, err := h.Resolve(name)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer target.Close()
+	empty, err := Open(emptyDir)
+	if err != nil {
+		return err
+	}
+	defer empty.Close()
+	return target.Bind(empty, 0)
 }

@@ -31,8 +31,11 @@ type Container struct {
 
 // Furnish makes the config's mounts and devices. In another pid namespace than
 // the caller's, the container's first process has to mount /proc, on its KernelDir.
-func (c *Container) Furnish() error {
-	for _, m := range c.Config.Mounts {
+func (c *Container) Furnish() error { return c.Mount(c.Config.Mounts) }
+
+// Mount is Furnish for some of the config's mounts, which must be made in their order.
+func (c *Container) Mount(mounts []*configs.Mount) error {
+	for _, m := range mounts {
 		var err error
 		switch {
 		case m.IsBind():

@@ -23,6 +23,8 @@ type Command struct {
 	// Stdin may be nil. With a Terminal, all three are unused.
 	Stdin, Stdout, Stderr *os.File
 	Terminal              *Terminal
+	// Log are the app's own stdout and stderr, for its init. Only the first process of a run needs them.
+	Log [2]*os.File
 	// Sockets are passed on by systemd's LISTEN_FDS protocol. Each descriptor
 	// must be at least 3 plus their number.
 	Sockets []*os.File

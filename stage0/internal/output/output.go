@@ -4,6 +4,8 @@ package output
 import (
 	"errors"
 	"os"
+
+	"podinit/stage0/internal/lock"
 )
 
 // Open does not open stdout or stderr anew, which would empty a file that they are redirected to.
@@ -34,4 +36,30 @@ func Write(name string, flags int, text []byte) error {
 		err = errors.Join(err, file.Close())
 	}
 	return err
+}
+
+// Hold marks a file as a live pod's or workload's, for as long as any process has this open file.
+func Hold(file *os.File) {
+	if isOwnFile(file) {
+		_ = lock.Byte(0).TryTake(file)
+	}
+}
+
+// InUse reports whether the named file is held by a live pod or workload.
+func InUse(name string) bool {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := Open(name, 0)
+	if err != nil || IsStandard(file) {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return lock.Byte(0).IsHeld(file)
+}
+
+// isOwnFile is false for stdout, a pipe or a device, which any number of pods may share.
+func isOwnFile(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular() && !IsStandard(file)
 }

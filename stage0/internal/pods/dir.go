@@ -1,24 +1,40 @@
 package pods
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/remove"
 	"podinit/stage0/internal/lock"
 	"podinit/stage0/internal/network"
 )
 
-// earlierRecord is that of the last pod of a name, until the next has been set up.
-const earlierRecord = "earlier"
+const (
+	// earlierRecord is that of the last pod of a name, until the next has been set up.
+	earlierRecord = "earlier"
+	// previousRecord is what earlierRecord then becomes.
+	previousRecord = "previous"
+)
 
-// A Dir is a pod's directory under the state root, held by its lock.
+const (
+	// gateTimeout bounds the wait for another command that is clearing the directory.
+	gateTimeout = time.Minute
+	// endTimeout bounds the wait for a pod that has stored its result, but not yet exited.
+	endTimeout = 5 * time.Second
+)
+
+// A Dir is a pod's directory under the state root, held by its lock. Its holder
+// also has the lock's gate, except from Record until the pod is cleared.
 type Dir struct {
 	Root, Path string
 	// Lock is for PID 1 to inherit.
@@ -26,6 +42,9 @@ type Dir struct {
 	state State
 	// earlier is set while earlierRecord is kept.
 	earlier *State
+	// life is the byte that Record took, and cleared says that no process of a pod is left.
+	life    lock.Byte
+	cleared bool
 	// Attachment is set only for the pod's own launcher.
 	Attachment *network.Attachment
 }
@@ -33,7 +52,8 @@ type Dir struct {
 // ErrNameInUse means that a pod of that name is alive.
 var ErrNameInUse = errors.New("is already running")
 
-// Claim takes a name for a new pod, and clears what an earlier one left.
+// Claim takes a name for a new pod, and clears what an earlier one left. Other
+// commands wait until Record or Release is called.
 func Claim(root, name string) (*Dir, error) {
 	if err := CheckOwner(root); err != nil {
 		return nil, err
@@ -46,9 +66,14 @@ func Claim(root, name string) (*Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the state directory: %w; choose another with --root", err)
 	}
-	d, err := lockDir(root, name)
+	d, err := makeDir(root, name)
+	if errors.Is(err, ErrNameInUse) && Find(root, name).awaitEnding() {
+		d, err = makeDir(root, name)
+	}
 	if errors.Is(err, ErrNameInUse) {
 		return nil, fmt.Errorf("%w; stop it, or give this one another name with --name", err)
+	} else if errors.Is(err, errForeignDir) {
+		return nil, fmt.Errorf("%w; give the pod another name with --name, or choose another state root with --root", err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -59,113 +84,201 @@ func Claim(root, name string) (*Dir, error) {
 	return d, nil
 }
 
-// vacate clears the directory for a new pod, but only sets a record aside.
-func (d *Dir) vacate() error {
-	if err := d.clearHost(); err != nil {
+// makeDir locks the directory, which it makes if need be.
+func makeDir(root, name string) (*Dir, error) {
+	path := filepath.Join(podsDir(root), name)
+	for {
+		err := os.Mkdir(path, 0o700)
+		if errors.Is(err, os.ErrExist) {
+			err = checkOurs(path)
+		}
+		var d *Dir
+		if err == nil {
+			d, err = lockDir(root, name, true)
+		}
+		switch {
+		case err == nil, errors.Is(err, ErrNameInUse), errors.Is(err, errForeignDir), errors.Is(err, errNewerFormat):
+			return d, err
+		case errors.Is(err, os.ErrNotExist) && unix.Access(podsDir(root), unix.F_OK) == nil:
+			// Its last holder has removed the directory meanwhile.
+		default:
+			_ = unix.Rmdir(path)
+			return nil, fmt.Errorf("make the pod's directory: %w; choose another place with --root", err)
+		}
+	}
+}
+
+// checkOurs refuses a directory that holds files but no state file. podinit
+// makes that file first and removes it last.
+func checkOurs(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil {
 		return err
 	}
-	if err := d.emptyExcept(api.RecordDir); err != nil {
-		return err
+	if !info.IsDir() {
+		return fmt.Errorf("%s %w", path, errForeignDir)
 	}
-	err := os.Rename(filepath.Join(d.Path, api.RecordDir), filepath.Join(d.Path, earlierRecord))
-	if d.earlier, d.state = new(d.state), (State{}); errors.Is(err, os.ErrNotExist) {
-		d.earlier, err = nil, nil
+	entries, err := os.ReadDir(path)
+	isStateFile := func(entry os.DirEntry) bool { return entry.Name() == stateFile && entry.Type().IsRegular() }
+	if len(entries) > 0 && !slices.ContainsFunc(entries, isStateFile) {
+		return fmt.Errorf("%s %w", path, errForeignDir)
 	}
-	return errors.Join(err, d.eraseState())
+	return err
 }
 
-// eraseState leaves an empty file alone: ext4 writes a truncated one to the disk at its close.
-func (d *Dir) eraseState() error {
-	if info, err := d.Lock.Stat(); err == nil && info.Size() == 0 {
-		return nil
-	}
-	return d.Lock.Truncate(0)
-}
-
-// ForgetEarlier drops the record of the last pod of the name.
-func (d *Dir) ForgetEarlier() {
-	if d.earlier != nil {
-		_ = os.RemoveAll(filepath.Join(d.Path, earlierRecord))
-	}
-	d.earlier = nil
-}
-
-// Withdraw clears up after a pod that could not be set up, and puts the earlier one back.
-func (d *Dir) Withdraw() error {
-	if d.earlier == nil || d.earlier.Remove {
-		return d.Clear(false)
-	}
-	if err := errors.Join(d.clearHost(), d.emptyExcept(earlierRecord)); err != nil {
-		return err
-	}
-	return errors.Join(d.eraseState(), d.write(*d.earlier), os.Rename(filepath.Join(d.Path, earlierRecord), filepath.Join(d.Path, api.RecordDir)))
-}
-
-func lockDir(root, name string) (d *Dir, err error) {
+// lockDir waits for other commands that are clearing the directory, but not for a pod.
+func lockDir(root, name string, create bool) (d *Dir, err error) {
 	if err := CheckOwner(root); err != nil {
 		return nil, err
 	}
 	d = &Dir{Root: root, Path: filepath.Join(podsDir(root), name)}
-	for d.Lock == nil {
-		if d.Lock, err = d.tryLock(); errors.Is(err, lock.ErrHeld) {
-			return nil, fmt.Errorf("a pod named %s %w", name, ErrNameInUse)
-		} else if err != nil {
-			_ = unix.Rmdir(d.Path)
-			return nil, fmt.Errorf("make the pod's directory: %w; choose another place with --root", err)
-		}
+	d.Lock, err = lock.ClaimAtGate(d.file(stateFile), create, gateTimeout)
+	if errors.Is(err, lock.ErrHeld) {
+		return nil, fmt.Errorf("a pod named %s %w", name, ErrNameInUse)
+	} else if err != nil {
+		return nil, fmt.Errorf("pod %s: %w", name, err)
 	}
-	if d.state, err = readState(d.Lock); err != nil {
+	d.state, err = readState(d.Lock)
+	if err == nil {
+		err = d.recoverEarlier()
+	}
+	if err != nil {
 		d.Release()
 		return nil, err
 	}
 	return d, nil
 }
 
-// tryLock returns nil if the directory's last owner removed it meanwhile.
-func (d *Dir) tryLock() (*os.File, error) {
-	if err := os.Mkdir(d.Path, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-		return nil, err
+func (d *Dir) file(name string) string { return filepath.Join(d.Path, name) }
+
+func (d *Dir) has(name string) bool { return unix.Access(d.file(name), unix.F_OK) == nil }
+
+// recoverEarlier keeps the record that a launcher had set aside when it was killed.
+func (d *Dir) recoverEarlier() error {
+	if !d.has(earlierRecord) {
+		return nil
 	}
-	file, err := lock.Claim(filepath.Join(d.Path, stateFile))
+	return d.replace(previousRecord, earlierRecord)
+}
+
+func (d *Dir) replace(target, source string) error {
+	if err := remove.Tree(d.file(target)); err != nil {
+		return err
+	}
+	return os.Rename(d.file(source), d.file(target))
+}
+
+// vacate clears the directory for a new pod, but only sets a record aside.
+func (d *Dir) vacate() error {
+	if err := d.clearHost(); err != nil {
+		return err
+	}
+	if err := d.keepRecords(); err != nil {
+		return err
+	}
+	err := os.Rename(d.file(api.RecordDir), d.file(earlierRecord))
 	if errors.Is(err, os.ErrNotExist) {
-		if info, statErr := os.Lstat(d.Path); statErr != nil || info.IsDir() {
-			return nil, nil
-		}
+		err = nil
+	} else if err == nil {
+		d.earlier = new(d.state)
 	}
-	return file, err
+	d.state = State{}
+	return err
+}
+
+// keepRecords empties the directory of all but the records that outlive its pod.
+func (d *Dir) keepRecords() error {
+	if d.state.Remove {
+		return d.emptyExcept(previousRecord)
+	}
+	return d.emptyExcept(api.RecordDir, previousRecord)
+}
+
+// KeepPrevious makes the last pod of the name the previous one, for `logs --previous`.
+func (d *Dir) KeepPrevious() {
+	if d.earlier != nil {
+		_ = d.replace(previousRecord, earlierRecord)
+	}
+	d.earlier = nil
+}
+
+// ForgetEarlier is KeepPrevious.
+func (d *Dir) ForgetEarlier() { d.KeepPrevious() }
+
+// Withdraw clears up after a pod that could not be set up, and puts the earlier one back.
+func (d *Dir) Withdraw() error {
+	if d.earlier == nil {
+		return d.Clear(false)
+	}
+	d.reenter()
+	if err := errors.Join(d.clearHost(), d.emptyExcept(earlierRecord, previousRecord)); err != nil {
+		return err
+	}
+	return errors.Join(d.write(*d.earlier), os.Rename(d.file(earlierRecord), d.file(api.RecordDir)))
 }
 
 // Release lets go of the directory. A PID 1 may still hold it.
 func (d *Dir) Release() {
 	d.Attachment.Close()
+	// Closing the file first would not do: a child that has been forked meanwhile holds it until it execs.
+	if d.cleared {
+		d.life.Release(d.Lock)
+		lock.Byte(0).Release(d.Lock)
+	}
+	lock.Gate.Release(d.Lock)
 	_ = d.Lock.Close()
 }
 
-// Record marks the pod as alive.
+// Record marks the pod as alive, and lets other commands see it.
 func (d *Dir) Record(s State) error {
 	s.Version, s.Life = stateVersion, rand.Int32()
-	if err := s.lifeByte().Take(d.Lock); err != nil {
+	d.life, d.cleared = s.lifeByte(), false
+	if err := d.life.Take(d.Lock); err != nil {
 		return err
 	}
+	if err := d.write(s); err != nil {
+		return err
+	}
+	lock.Gate.Release(d.Lock)
+	return nil
+}
+
+// Update changes the state of a pod that has been recorded.
+func (d *Dir) Update(change func(*State)) error {
+	d.reenter()
+	defer lock.Gate.Release(d.Lock)
+	s := d.state
+	change(&s)
 	return d.write(s)
 }
 
+// reenter takes the gate again. While the pod has the name, others hold the gate
+// only for a moment, unless one has been stopped; the work then goes on without it.
+func (d *Dir) reenter() { _ = lock.Gate.TakeWithin(d.Lock, false, endTimeout) }
+
+// write pads the text to the file's length. Truncating would show readers an
+// empty state, and has ext4 write the file to the disk at its close.
 func (d *Dir) write(s State) error {
 	d.state = s
 	text, err := json.Marshal(s)
-	if err == nil {
-		_, err = d.Lock.WriteAt(append(text, '\n'), 0)
+	if err != nil {
+		return err
 	}
+	info, err := d.Lock.Stat()
+	if err != nil {
+		return err
+	}
+	padding := bytes.Repeat([]byte(" "), max(0, int(info.Size())-len(text)-1))
+	_, err = d.Lock.WriteAt(slices.Concat(text, padding, []byte("\n")), 0)
 	return err
 }
 
-// emptyExcept spares the state file too. Mounts exist only in the pod's own
-// namespaces, so this cannot stray into a host path.
-func (d *Dir) emptyExcept(spared string) error {
+// emptyExcept spares the state file too.
+func (d *Dir) emptyExcept(spared ...string) error {
 	entries, err := os.ReadDir(d.Path)
 	for _, entry := range entries {
-		if entry.Name() != stateFile && entry.Name() != spared {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(d.Path, entry.Name())))
+		if entry.Name() != stateFile && !slices.Contains(spared, entry.Name()) {
+			err = errors.Join(err, remove.Tree(d.file(entry.Name())))
 		}
 	}
 	return err
@@ -177,21 +290,40 @@ func (d *Dir) clearHost() error {
 	if err := d.state.Cgroup.Remove(); err != nil {
 		return err
 	}
+	d.cleared = true
 	return network.Detach(d.Path, d.Attachment)
 }
 
-// Clear removes all that an ended pod made, or all but its record. The state
-// file names the cgroup and holds the lock, so it goes last.
+// Clear removes all that an ended pod made, or all but its record. The record
+// of the pod before it stays.
 func (d *Dir) Clear(keepRecord bool) error {
+	d.reenter()
 	if err := d.clearHost(); err != nil {
 		return err
 	}
-	if keepRecord {
-		return d.emptyExcept(api.RecordDir)
-	}
-	if err := d.emptyExcept(""); err != nil {
+	d.state.Remove = !keepRecord
+	if err := d.keepRecords(); err != nil || keepRecord {
 		return err
 	}
+	if d.has(previousRecord) {
+		return d.write(State{Version: stateVersion, Remove: true, Life: d.state.Life})
+	}
+	return d.removeEmptied()
+}
+
+// Purge removes all that is left of the pods of this name.
+func (d *Dir) Purge() error {
+	if err := d.clearHost(); err != nil {
+		return err
+	}
+	if err := d.emptyExcept(); err != nil {
+		return err
+	}
+	return d.removeEmptied()
+}
+
+// removeEmptied comes last, as the state file names the cgroup and holds the lock.
+func (d *Dir) removeEmptied() error {
 	if err := os.Remove(d.Lock.Name()); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"podinit/internal/api"
 	"podinit/internal/follow"
+	"podinit/internal/remove"
 )
 
 // Limits bound what pods store. Zero is the default.
@@ -41,7 +42,8 @@ func RecordSize(p *Pod) (bytes int64, latest time.Time) {
 	return bytes, latest
 }
 
-// Prune removes the oldest ended pods past the limits, and the remains of those that keep no record.
+// Prune removes the oldest records past the limits, and the remains of pods that keep none.
+// The record of the pod before, under a name that has been run again, counts as one more.
 func Prune(root string, limits Limits) {
 	type record struct {
 		pod    *Pod
@@ -49,19 +51,30 @@ func Prune(root string, limits Limits) {
 		latest time.Time
 	}
 	var records []record
+	count := func(p *Pod) {
+		bytes, latest := RecordSize(p)
+		records = append(records, record{p, bytes, latest})
+	}
 	all, _ := directories(root)
 	for _, p := range all {
 		if !p.Live && p.state.Remove {
-			_ = p.Remove()
+			_ = p.Tidy()
 		} else if !p.Live && p.state.Version != 0 {
-			bytes, latest := RecordSize(p)
-			records = append(records, record{p, bytes, latest})
+			count(p)
+		}
+		if previous := p.Previous(); previous != nil {
+			count(previous)
 		}
 	}
-	slices.SortFunc(records, func(a, b record) int { return b.latest.Compare(a.latest) })
+	slices.SortStableFunc(records, func(a, b record) int { return b.latest.Compare(a.latest) })
 	most, room := MostEnded(limits)
 	for i, r := range records {
-		if room -= r.bytes; i >= most || i > 0 && room < 0 {
+		room -= r.bytes
+		switch {
+		case i < most && (i == 0 || room >= 0):
+		case r.pod.isPrevious:
+			_ = remove.Tree(r.pod.File(api.RecordDir))
+		default:
 			_ = r.pod.Remove()
 		}
 	}

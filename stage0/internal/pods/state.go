@@ -1,13 +1,16 @@
 package pods
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
 	"podinit/internal/api"
+	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0/internal/lock"
 )
@@ -31,22 +34,47 @@ type State struct {
 	// Ports are the published ones, as in "8080/tcp".
 	Ports  []string `json:"ports,omitempty"`
 	Remove bool     `json:"remove,omitempty"`
+	// Published has the ports' addresses too.
+	Published []api.PublishedPort `json:"published,omitempty"`
+	// GraceSeconds is the pod's grace period, for a stop that its PID 1 does not answer.
+	GraceSeconds *manifest.Seconds `json:"graceSeconds,omitempty"`
+	// Claims are those that the pod uses.
+	Claims []ClaimUse `json:"claims,omitempty"`
 	// Life tells pods of one name apart.
 	Life int32 `json:"life,omitempty"`
 }
 
-// readState gives the zero state for a pod that has made nothing yet. A power
-// cut can empty the file too, but then there is a record beside it.
+var (
+	errForeignDir  = errors.New("was not made by podinit, which leaves it alone")
+	errNewerFormat = errors.New("was made by a newer podinit")
+)
+
+// readState gives the zero state for a pod that has made nothing yet. A power cut
+// can leave the file empty or full of zeros too, but then there is a record beside
+// it. Any other text that is no state is somebody else's file.
 func readState(file *os.File) (s State, err error) {
+	dir := filepath.Dir(file.Name())
 	text, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<20))
-	if len(text) == 0 || json.Unmarshal(text, &s) != nil {
-		if record, missing := os.Stat(filepath.Join(filepath.Dir(file.Name()), api.RecordDir)); missing == nil {
-			return State{Version: stateVersion, StartTime: record.ModTime().Unix()}, err
-		}
+	if err != nil {
 		return State{}, err
 	}
-	if s.Version > stateVersion {
-		return s, fmt.Errorf("%s was made by a newer podinit (format %d); use that one, or remove the directory", filepath.Dir(file.Name()), s.Version)
+	parsed := json.Unmarshal(text, &s) == nil
+	switch {
+	case parsed && s.Version > stateVersion:
+		return s, fmt.Errorf("%s %w (format %d); use that one", dir, errNewerFormat, s.Version)
+	case parsed && s.Version > 0 && bytes.Contains(text, []byte(`"cgroup"`)):
+		return s, nil
 	}
-	return s, nil
+	if record, err := os.Stat(filepath.Join(dir, api.RecordDir)); err == nil {
+		return stateOfRecord(record), nil
+	}
+	if len(bytes.Trim(text, "\x00")) > 0 {
+		return State{}, fmt.Errorf("%s %w", dir, errForeignDir)
+	}
+	return State{}, nil
+}
+
+// stateOfRecord stands in for the state of an ended pod of which only the record is left.
+func stateOfRecord(record os.FileInfo) State {
+	return State{Version: stateVersion, StartTime: record.ModTime().Unix()}
 }

@@ -36,10 +36,12 @@ func (p page) podSettings(pod *manifest.Pod) {
 
 func volumeSource(v manifest.Volume) []string {
 	switch {
+	case v.BoundClaim != nil:
+		return append(claimSettings(v.BoundClaim), "bound to "+quoted(v.HostPath.Path))
 	case v.HostPath != nil:
 		return []string{"hostPath " + quoted(v.HostPath.Path), string(v.HostPath.Type)}
 	case v.PersistentVolumeClaim != nil:
-		return []string{"claim " + v.PersistentVolumeClaim.ClaimName, when(v.PersistentVolumeClaim.ReadOnly, "read-only")}
+		return claimSettings(v.PersistentVolumeClaim)
 	case v.Files != nil:
 		var paths []string
 		for _, file := range v.Files.Items {
@@ -49,6 +51,10 @@ func volumeSource(v manifest.Volume) []string {
 	default:
 		return []string{"emptyDir", when(v.EmptyDir.Medium == manifest.Memory, "in memory"), labelled("at most", v.EmptyDir.SizeLimit)}
 	}
+}
+
+func claimSettings(claim *manifest.Claim) []string {
+	return []string{"claim " + claim.ClaimName, when(claim.ReadOnly, "read-only"), string(claim.AccessMode)}
 }
 
 func root(app *manifest.App) string {
