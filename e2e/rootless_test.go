@@ -124,6 +124,7 @@ func TestUserLeavesNoProcessToTheNextRun(t *testing.T) {
 	t.Parallel()
 	p := podtest.Run(t, 1, `
 exitPolicy: onAnyFailure
+shareProcessNamespace: true
 apps:
 - {<<: *app, name: other, command: [sh, -c, '(setsid sleep 777 &); exec sleep 888']}
 - <<: *app

@@ -48,7 +48,12 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if errors.Is(err, pods.ErrNameInUse) {
 		return 0, err
 	}
-	if files.empty(); err != nil && len(h.Spares) == 0 {
+	if outputErr := checkOutputs(opts); outputErr != nil {
+		withdraw(dir, spare)
+		return 0, outputErr
+	}
+	files.empty()
+	if err != nil && len(h.Spares) == 0 {
 		return 0, err
 	} else if err != nil && !h.Console.Handover {
 		opts.Warn(errors.New("no directory can be written, so `podinit status` and the like will not find this pod; mount a tmpfs on /dev/shm or /tmp"))
@@ -60,6 +65,7 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 		here.Ready = h.Ready
 		return stage1.RunHere(config, here)
 	}
+	dir.KeepPrevious()
 	here.OwnNamespaceOnly = spare
 	admitsRoot := spare && os.Geteuid() != 0
 	if admitsRoot {
@@ -93,6 +99,18 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	return code, err
 }
 
+// withdraw gives up a directory, if there is one, in which no pod has started.
+func withdraw(dir *pods.Dir, spare bool) {
+	if dir == nil {
+		return
+	}
+	_ = dir.Withdraw()
+	dir.Release()
+	if spare {
+		pods.RemoveIfEmpty(dir.Root)
+	}
+}
+
 func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool, err error) {
 	try := func(root string, remove bool) {
 		if dir, err = pods.Claim(root, pod.Name); errors.Is(err, pods.ErrNameInUse) && h.AnyName {
@@ -102,10 +120,8 @@ func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool,
 		if err != nil {
 			return
 		}
-		dir.ForgetEarlier()
 		if err = dir.Record(pods.State{StartTime: time.Now().Unix(), Remove: remove}); err != nil {
-			_ = dir.Clear(false)
-			dir.Release()
+			withdraw(dir, spare)
 			dir, err = nil, fmt.Errorf("write the pod's state: %w", err)
 		}
 	}
