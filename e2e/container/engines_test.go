@@ -1,6 +1,7 @@
 package container
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,10 +49,12 @@ func entrypointImage(t *testing.T) node.Image {
 	node.Run(t, "cp", "-a", podtest.Rootfs(t), dir).Exits(0)
 	node.Run(t, "rm", dir+"/bin/payload").Exits(0)
 	node.Run(t, "cp", podtest.Binary(t), dir+"/bin/podinit").Exits(0)
-	for name, text := range map[string]string{
+	pods := map[string]string{
 		"web.yaml": strings.ReplaceAll(services, "USER", "web"), "nobody.yaml": strings.ReplaceAll(services, "USER", "nobody"), "failing.yaml": failing,
 		"greedy.yaml": greedy,
-	} {
+	}
+	maps.Copy(pods, entrypointPods)
+	for name, text := range pods {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -78,6 +81,17 @@ func TestUnderPodman(t *testing.T) {
 				t.Parallel()
 				run(t, slices.Concat(c.flags, []string{"-d", "--name", c.name, "--health-interval", "disable", "--health-cmd", "podinit wait --for ready --timeout 0"}), "/"+c.name+".yaml").Exits(0)
 				operate(t, c.name, c.uid)
+			})
+		}
+		for name, test := range map[string]func(*testing.T, podmanRun){
+			"privileges change nothing":   testPrivilegesChangeNothing,
+			"every app gets TERM in time": testEveryAppGetsTermInTime,
+			"root finds the pod":          testRootFindsThePod,
+			"an OOM kill is named":        testOOMKillIsNamed,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(t, run)
 			})
 		}
 		t.Run("nowhere to write", func(t *testing.T) {
