@@ -183,6 +183,7 @@ func (p *Pod) furnish(root mount.Handle) error {
 		}
 	}
 	faults := []error{
+		p.writeShadow(),
 		root.NewFSAt("/proc", "proc", inert, ""),
 		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
@@ -201,6 +202,9 @@ func (p *Pod) furnish(root mount.Handle) error {
 // inspectHost notes what specs need to know of the host, while it can be seen.
 func (p *Pod) inspectHost() (err error) {
 	p.masked = maskedPaths()
+	if slices.ContainsFunc(p.spec.Apps, hidesHostSecrets) {
+		p.hostSecrets = findHostSecrets()
+	}
 	if slices.ContainsFunc(p.spec.Apps, func(a *manifest.App) bool { return a.SecurityContext.Privileged }) {
 		p.hostDevices, err = hostDevices()
 	}

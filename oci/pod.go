@@ -42,6 +42,9 @@ type Pod struct {
 	submounts    []string
 	masked       []string
 	hostDevices  []specs.LinuxDevice
+	// These are for apps that see the host's files.
+	hostSecrets []string
+	hasShadow   bool
 	// launchOOMScore is what PID 1 started with; protected says that it has lowered its own.
 	launchOOMScore int
 	protected      bool

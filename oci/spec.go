@@ -51,7 +51,7 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), "/proc/1")
 	}
 	if seesHost(a.spec) {
-		linux.MaskedPaths = slices.Concat(linux.MaskedPaths, p.host.View.Hidden)
+		linux.MaskedPaths = slices.Concat(linux.MaskedPaths, p.host.View.Hidden, a.maskedHostSecrets())
 	}
 	for _, layer := range layersOf(a.spec) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), p.stateRootsIn[layer]...)
@@ -156,7 +156,7 @@ func (a *App) hostMounts() []specs.Mount {
 	for i, target := range a.pod.submounts {
 		mounts = append(mounts, bind(target, mountsDir+"/"+strconv.Itoa(i), true))
 	}
-	return mounts
+	return append(mounts, a.shadowMounts()...)
 }
 
 func (a *App) sharedMounts() (mounts []specs.Mount) {
