@@ -111,6 +111,11 @@ func TestBinaryCannotBeOverwrittenThroughProc(t *testing.T) {
 		defer func() { _ = handle.Close() }()
 		p.AwaitEvent("started", "a", 1)
 		p.Stop(143)
+		// Not even all of root's capabilities make the mount writable.
+		_ = unix.MountSetattr(int(handle.Fd()), "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+		if tree, err := unix.OpenTree(int(handle.Fd()), "", unix.AT_EMPTY_PATH|unix.OPEN_TREE_CLONE); err == nil {
+			t.Errorf("the binary's mount was copied (%v)", unix.Close(tree))
+		}
 		err = os.WriteFile(fmt.Sprintf("/proc/self/fd/%d", handle.Fd()), []byte("#!/bin/false\n"), 0)
 		if err == nil || p.Read("bin/podinit") != original {
 			t.Errorf("the binary was overwritten (error %v)", err)

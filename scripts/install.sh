@@ -2,7 +2,7 @@
 # install.sh build|test|bench|dist|check-dist|arm64: install the Debian packages that are missing for that job.
 set -eu
 build="gcc libc6-dev pkg-config libseccomp-dev"
-programs="busybox-static redis-server nginx-light"
+programs="busybox-static redis-server nginx-light postgresql"
 networks="iproute2 iptables containernetworking-plugins passt"
 shells="bash-completion zsh fish mandoc"
 case $(uname -m) in

@@ -202,9 +202,6 @@ func (d *Dir) KeepPrevious() {
 	d.earlier = nil
 }
 
-// ForgetEarlier is KeepPrevious.
-func (d *Dir) ForgetEarlier() { d.KeepPrevious() }
-
 // Withdraw clears up after a pod that could not be set up, and puts the earlier one back.
 func (d *Dir) Withdraw() error {
 	if d.earlier == nil {
