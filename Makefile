@@ -47,7 +47,7 @@ bench:
 	@scripts/install.sh bench
 	@$(MAKE) --no-print-directory build
 	go build -o .cache/bench ./bench
-	$(SUDO) env SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
+	peers=$$(scripts/fetch.sh peers) && $(SUDO) env PEERS="$$peers" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
 	go test -run '^$$' -bench Step ./policy
 
 record-kubelet:

@@ -21,7 +21,7 @@ const stampImage, largeImage = "localhost/stamp:1", "localhost/large:1"
 
 func (l *lab) podman(args ...string) *exec.Cmd {
 	cmd := exec.Command("podman", append([]string{
-		"--root", l.path("podman"), "--runroot", "/run/bench-podman", "--storage-driver", "overlay", "--runtime", "crun",
+		"--root", l.path("podman"), "--runroot", "/run/bench-podman", "--storage-driver", "overlay", "--runtime", peer("crun"),
 	}, args...)...)
 	cmd.Env = append(os.Environ(), "CONTAINERS_CONF="+l.path("containers.conf"))
 	return cmd

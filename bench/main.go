@@ -79,7 +79,7 @@ const published = "docs/performance"
 var aims = map[string]float64{"start 1 app": 5, "start 10 apps": 10, restartOne: 20, "exec probe": 15}
 
 func contests(lab *lab) []contest {
-	crun, bare, runc := lab.runtime("crun", true), lab.runtime("crun", false), lab.runtime("runc", true)
+	crun, bare, runc := lab.runtime(peer("crun"), true), lab.runtime(peer("crun"), false), lab.runtime(peer("runc"), true)
 	against := func(ours func() time.Duration, target float64, theirs func(*ociRuntime) time.Duration) []entrant {
 		return []entrant{
 			{"podinit", ours, 0},

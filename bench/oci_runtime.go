@@ -15,7 +15,7 @@ import (
 )
 
 func runtimeContests(l *lab) []contest {
-	programs := []string{l.podinit + "-oci", "crun", "runc"}
+	programs := []string{l.podinit + "-oci", peer("crun"), peer("runc")}
 	all := func(target float64, once func(program string) time.Duration) (entrants []entrant) {
 		for _, program := range programs {
 			entrants = append(entrants, entrant{filepath.Base(program), func() time.Duration { return once(program) }, 0})

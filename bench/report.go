@@ -15,6 +15,7 @@ type report struct {
 	Version int      `json:"version"`
 	Kernel  string   `json:"kernel"`
 	Cores   int      `json:"cores"`
+	Peers   []string `json:"peers"`
 	Figures []figure `json:"figures"`
 	Remarks []string `json:"remarks"`
 }
@@ -34,7 +35,12 @@ type figure struct {
 func newReport() *report {
 	var system unix.Utsname
 	must(unix.Uname(&system))
-	return &report{Version: 1, Kernel: unix.ByteSliceToString(system.Release[:]), Cores: runtime.NumCPU()}
+	return &report{
+		Version: 1,
+		Kernel:  unix.ByteSliceToString(system.Release[:]),
+		Cores:   runtime.NumCPU(),
+		Peers:   []string{peerVersion("crun"), peerVersion("runc")},
+	}
 }
 
 func (r *report) find(work, by string) *figure {

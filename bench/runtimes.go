@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -24,12 +25,23 @@ func (l *lab) runtime(program string, seccomp bool) *ociRuntime {
 	return &ociRuntime{l, program, seccomp}
 }
 
+// peer is the path of the current crun or runc, which `make bench` has fetched.
+func peer(name string) string { return filepath.Join(os.Getenv("PEERS"), name) }
+
+// peerVersion is as in "crun version 1.27".
+func peerVersion(name string) string {
+	out, err := exec.Command(peer(name), "--version").Output()
+	must(err)
+	version, _, _ := strings.Cut(string(out), "\n")
+	return version
+}
+
 func (r *ociRuntime) command(args ...string) *exec.Cmd {
-	return exec.Command(r.program, append([]string{"--root", "/run/bench-" + r.program}, args...)...)
+	return exec.Command(r.program, append([]string{"--root", "/run/bench-" + filepath.Base(r.program)}, args...)...)
 }
 
 // bundle writes a container's bundle. With the pid of a first container, it
-// shares that one's namespaces, as in a pod.
+// shares that one's network, IPC and UTS namespaces, as in a pod.
 func (r *ociRuntime) bundle(id, first string, args ...string) string {
 	capabilities := strings.Fields(`CAP_AUDIT_WRITE CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_FSETID CAP_KILL CAP_MKNOD
 		CAP_NET_BIND_SERVICE CAP_NET_RAW CAP_SETFCAP CAP_SETGID CAP_SETPCAP CAP_SETUID CAP_SYS_CHROOT`)
@@ -55,7 +67,7 @@ func (r *ociRuntime) bundle(id, first string, args ...string) string {
 		},
 		Linux: &specs.Linux{
 			CgroupsPath: "/bench-" + id,
-			Namespaces:  []specs.LinuxNamespace{{Type: "mount"}, {Type: "cgroup"}},
+			Namespaces:  []specs.LinuxNamespace{{Type: "mount"}, {Type: "cgroup"}, {Type: "pid"}},
 			Resources: &specs.LinuxResources{
 				Devices: []specs.LinuxDeviceCgroup{{Access: "rwm"}},
 				Memory:  &specs.LinuxMemory{Limit: new(int64(memoryLimit))},
@@ -67,7 +79,7 @@ func (r *ociRuntime) bundle(id, first string, args ...string) string {
 			ReadonlyPaths: strings.Fields("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"),
 		},
 	}
-	for kind, file := range map[specs.LinuxNamespaceType]string{"pid": "pid", "network": "net", "ipc": "ipc", "uts": "uts"} {
+	for kind, file := range map[specs.LinuxNamespaceType]string{"network": "net", "ipc": "ipc", "uts": "uts"} {
 		namespace := specs.LinuxNamespace{Type: kind}
 		if first != "" {
 			namespace.Path = "/proc/" + first + "/ns/" + file

@@ -28,7 +28,7 @@ func workloadContests(l *lab) []contest {
 		}, target}
 	}
 	return []contest{{fmt.Sprintf("Job of %d pods", jobPods), []entrant{
-		metered("podinit", l.indexedJob, 0), metered("crun", l.runtime("crun", true).runMany, 3), metered("crun, no seccomp", l.runtime("crun", false).runMany, 0),
+		metered("podinit", l.indexedJob, 0), metered("crun", l.runtime(peer("crun"), true).runMany, 3), metered("crun, no seccomp", l.runtime(peer("crun"), false).runMany, 0),
 	}, longRuns}}
 }
 

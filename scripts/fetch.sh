@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: fetch.sh kubelet|api-server|cri-tools|runtime-tools|golangci-lint
+# Usage: fetch.sh kubelet|api-server|cri-tools|runtime-tools|peers|golangci-lint
 #
 # Prints the directory under .cache that holds the tool's programs, after
 # fetching or building them if they are not there. Callers may run at once.
@@ -8,6 +8,7 @@
 #   api-server     kube-apiserver and etcd, likewise
 #   cri-tools      crictl and critest, from their Go module
 #   runtime-tools  the OCI validation suite, from its Go module: t/*, runtimetest and a root file system
+#   peers          a current crun and runc for the benchmarks, from conda-forge
 #   golangci-lint  from conda-forge, or without micromamba from its Go module, which takes minutes
 set -euo pipefail
 cache=$(dirname "$(readlink -f "$0")")/../.cache
@@ -20,6 +21,9 @@ from_conda_forge() { # DIR PACKAGE...
 fetch_kubelet() { from_conda_forge "$1" "kubernetes-node=$version"; }
 
 fetch_api_server() { from_conda_forge "$1" "kubernetes-server=$version" etcd; }
+
+# Debian's crun compiles the seccomp profile at each start, and so takes twice as long as a current one.
+fetch_peers() { from_conda_forge "$1" "crun=${version%-*}" "runc=${version#*-}"; }
 
 fetch_golangci_lint() { # DIR
   if command -v micromamba >/dev/null; then
@@ -63,8 +67,9 @@ kubelet) name=kubernetes version=$kubernetes last=kubelet ;;
 api-server) name=kubernetes-server version=$kubernetes last=kube-apiserver ;;
 cri-tools) name=$1 version=1.34.0 last=crictl ;;
 runtime-tools) name=$1 version=0.9.0 last=rootfs-amd64.tar.gz ;;
+peers) name=$1 version=1.27-1.4.1 last=runc ;;
 golangci-lint) name=$1 version=2.12.2 last=golangci-lint ;;
-*) echo "usage: ${0##*/} kubelet|api-server|cri-tools|runtime-tools|golangci-lint" >&2; exit 2 ;;
+*) echo "usage: ${0##*/} kubelet|api-server|cri-tools|runtime-tools|peers|golangci-lint" >&2; exit 2 ;;
 esac
 
 mkdir -p "$cache"
