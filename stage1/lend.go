@@ -15,10 +15,6 @@ import (
 	"podinit/stage1/internal/minihttp"
 )
 
-var started *podNetwork
-
-func lendSockets(e *minihttp.Exchange) { started.lendSockets(e) }
-
 // sharedNetwork is the refusal that keeps the routes for outside clients off the host's network.
 const sharedNetwork = "the pod has no network of its own, so its apps would take every client for local\n"
 

@@ -38,7 +38,6 @@ type Config struct {
 	Resolver []int
 	// NetworkUpdates, unless 0, is a socket on which the pod's network helper sends each NetworkUpdate.
 	NetworkUpdates int
-	Pasta          int
 	// Locks are descriptors that PID 1 keeps open while it lives: locks, and the tethers of pasta and the helper.
 	Locks []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.

@@ -50,11 +50,6 @@ type podNetwork struct {
 	tethers  map[string][]int
 }
 
-func startForwards(config *Config) (err error) {
-	started, err = startNetwork(config, nil)
-	return err
-}
-
 func startNetwork(config *Config, pod *oci.Pod) (*podNetwork, error) {
 	n := &podNetwork{spec: config.Pod, pod: pod}
 	reserved := len(config.Forwards) + len(config.Locks)

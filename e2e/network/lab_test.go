@@ -21,6 +21,10 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 4 || os.Args[1] != "peer" {
 		os.Exit(m.Run())
 	}
+	if role := clientRoles[os.Args[2]]; role != nil {
+		role(os.Args[3:])
+		return
+	}
 	if os.Args[2] == "look-up" {
 		lookUp(os.Args[3])
 		return

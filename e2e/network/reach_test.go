@@ -37,26 +37,9 @@ map[[198.51.100.4] <nil>:20]
 map[[198.51.100.6] <nil>:20]`)
 }
 
-func TestAPodSaysThatItsPastaHasEnded(t *testing.T) {
-	inLab(t, `
-		podinit run -d --net pasta idle.yaml
-		podinit wait --for ready idle
-		podinit events idle | grep -c pasta
-		kill -9 $(pids pasta.--foreground)
-		await eval 'podinit events idle | grep pasta'
-		podinit events idle | grep -o 'pasta has ended[^;]*'
-		podinit stop idle
-		remains`, `
-idle
-0
-pasta has ended, so the pod cannot reach out until it is run again`)
-}
-
 func TestPastaOverIPv6(t *testing.T) {
 	inLab(t, `
-		ip addr add 2001:db8::2/64 dev uplink nodad
-		ip -n world addr add 2001:db8::1/64 dev downlink nodad
-		ip -6 route add default via 2001:db8::1
+		ipv6
 		world busybox httpd -p '[2001:db8::1]:80' -h "$W/www"
 		busybox httpd -p '[2001:db8::2]:80' -h "$W/www"
 		await get 'http://[2001:db8::1]/'
@@ -91,17 +74,42 @@ nameserver 10.0.2.3
 hello from afar`)
 }
 
-func TestABridgedPodAsksTheServersBehindTheStub(t *testing.T) {
+// The stub knows the names of a VPN, say, which the servers behind it must not be asked for.
+func TestABridgedPodAsksTheStubUnlessItServesDNS(t *testing.T) {
 	inLab(t, `
 		mkdir -p /run/systemd/resolve
 		echo 'nameserver 198.51.100.1' >/run/systemd/resolve/resolv.conf
 		printf 'nameserver 127.0.0.53\noptions edns0\n' >/etc/resolv.conf
+		serve dns 127.0.0.53:53 198.51.100.1
 		pod show 'cat /etc/resolv.conf; wget -qO- http://web.example/' 'dnsConfig: {searches: [extra]}'
-		podinit run -q --net bridge show.yaml`, `
+		podinit run -q --net bridge show.yaml
+		podinit run -q --net bridge show.yaml -p 5353:53/udp`, `
+search extra
+nameserver 127.0.0.53
+options edns0
+hello from afar
 search extra
 nameserver 198.51.100.1
 options edns0
 hello from afar`)
+}
+
+func TestANeighbourReachesOnlyTheBridgesPublishedPorts(t *testing.T) {
+	inLab(t, `
+		mirrors :80
+		ip -n world route add 10.87.0.0/16 via 192.0.2.2
+		start_pod lone.yaml --net bridge -p 8080:80
+		podinit run -q --rm --net bridge fetch.yaml
+		world files/peer peer ask tcp 192.0.2.2 8080
+		ask tcp 10.87.0.2 80
+		world files/peer peer ask tcp 10.87.0.2 80 >answer &
+		await eval "test -s answer || iptables -vxnL FORWARD | grep -E '^ *[1-9].*DROP'"
+		cat answer
+		iptables -S FORWARD | grep -c DROP`, `
+hello from afar
+192.0.2.1
+10.87.0.1
+1`)
 }
 
 func TestAPodKnowsAndServesItsAddress(t *testing.T) {

@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// EveryAddress is the HostIP of a port that was published with none. As in `ss`, it stands for both families.
+// EveryAddress is the BindAddress of a port that was published with none. As in `ss`, it stands for both families.
 const EveryAddress = "*"
 
 // A PublishedPort is a port of the host that leads to a pod or a workload.
 type PublishedPort struct {
-	// HostIP is the address that it is bound to.
-	HostIP   string `json:"hostIP"`
-	HostPort int    `json:"hostPort"`
+	// BindAddress is an address of the host, or EveryAddress.
+	BindAddress string `json:"bindAddress"`
+	HostPort    int    `json:"hostPort"`
 	// ContainerPort is left out for a workload's port that names none of its latest template.
 	ContainerPort int `json:"containerPort,omitempty"`
 	// Protocol is TCP or UDP.
@@ -23,7 +23,7 @@ type PublishedPort struct {
 
 // Address is as in "127.0.0.1:8080/tcp" or "*:8080/tcp".
 func (p PublishedPort) Address() string {
-	return net.JoinHostPort(p.HostIP, strconv.Itoa(p.HostPort)) + "/" + strings.ToLower(p.Protocol)
+	return net.JoinHostPort(p.BindAddress, strconv.Itoa(p.HostPort)) + "/" + strings.ToLower(p.Protocol)
 }
 
 // String is as in "127.0.0.1:8080/tcp -> 80".
@@ -34,8 +34,8 @@ func (p PublishedPort) Overlaps(other PublishedPort) bool {
 	if p.HostPort != other.HostPort || p.Protocol != other.Protocol {
 		return false
 	}
-	a, aErr := netip.ParseAddr(p.HostIP)
-	b, bErr := netip.ParseAddr(other.HostIP)
+	a, aErr := netip.ParseAddr(p.BindAddress)
+	b, bErr := netip.ParseAddr(other.BindAddress)
 	return aErr != nil || bErr != nil || covers(a.Unmap(), b.Unmap()) || covers(b.Unmap(), a.Unmap())
 }
 

@@ -38,7 +38,7 @@ func Loopback(family netip.Addr) netip.Addr {
 type Path struct{ Source, Target netip.Addr }
 
 // Outside reports whether replies need the routes of this package.
-func (p Path) Outside() bool { return !p.Source.IsLoopback() }
+func (p Path) Outside() bool { return !p.Source.IsLoopback() && p.Source != p.Target }
 
 // WithStandIn is the path for a pod that cannot return replies to every address.
 func (p Path) WithStandIn() Path { return Path{Source: StandIn(p.Target), Target: p.Target} }
@@ -47,6 +47,10 @@ func (p Path) WithStandIn() Path { return Path{Source: StandIn(p.Target), Target
 // first, since only they can show its address.
 func Paths(client netip.Addr, own []netip.Addr) []Path {
 	targets := append(slices.Clip(own), Loopback(standIn4), Loopback(standIn6))
+	if client.IsLoopback() {
+		// An app that listens on every address then sees this client on loopback in either family.
+		targets = append([]netip.Addr{Loopback(standIn4), Loopback(standIn6)}, own...)
+	}
 	paths := make([]Path, 0, len(targets))
 	for _, sameFamily := range []bool{true, false} {
 		for _, target := range targets {
@@ -58,12 +62,15 @@ func Paths(client netip.Addr, own []netip.Addr) []Path {
 	return paths
 }
 
-// sourceFor gives a loopback address only to a client that came over the host's loopback interface.
+// sourceFor gives a local address only to a client that came over the host's loopback interface.
 func sourceFor(client, target netip.Addr, own []netip.Addr) netip.Addr {
 	sameFamily := client.Is4() == target.Is4()
 	// An IPv6 link-local address has no meaning away from its link.
 	routable := client.IsGlobalUnicast() || client.Is4() && client.IsLinkLocalUnicast()
 	switch {
+	case client.IsLoopback() && target.Is6():
+		// The kernel cannot route a reset from another address to ::1, so a refusal would never arrive.
+		return target
 	case client.IsLoopback() && sameFamily:
 		return client
 	case client.IsLoopback():

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -131,7 +132,7 @@ func routeMarked(address netip.Addr) error {
 	}
 	// This setting is for both families.
 	const accept = "/proc/sys/net/ipv4/tcp_fwmark_accept"
-	return errors.Join(os.WriteFile(reflect, []byte("1"), 0), os.WriteFile(accept, []byte("1"), 0))
+	return cmp.Or(os.WriteFile(reflect, []byte("1"), 0), os.WriteFile(accept, []byte("1"), 0))
 }
 
 // Socket makes an ordinary non-blocking socket.

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestNewClientsDisplaceIdleOnes(t *testing.T) {
@@ -38,6 +40,16 @@ func TestNewClientsDisplaceIdleOnes(t *testing.T) {
 		_, _ = client.WriteToUDP([]byte("ask"), hostAddress)
 		if _, err := client.Read(make([]byte, 8)); err != nil {
 			t.Fatalf("client %d: %v", i, err)
+		}
+	}
+}
+
+func TestAnIPv6DatagramCannotPassForOneFromLoopback(t *testing.T) {
+	source := netip.MustParseAddr("::ffff:127.0.0.1")
+	for asked, want := range map[string]bool{"::ffff:127.0.0.1": false, "2001:db8::2": true} {
+		control := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: netip.MustParseAddr(asked).As16()})
+		if got := posesAsIPv4(source, control); got != want {
+			t.Errorf("to %s: got %t", asked, got)
 		}
 	}
 }

@@ -45,8 +45,9 @@ func descriptorLimit() int {
 
 // NewLimits gives the ports all of this process's descriptors but a reserve, which covers its own files, the
 // clients of its control socket and the pipes of Copy. It calls warn, at most once a minute, when they run out.
-func NewLimits(warn func(error)) *Limits {
-	nofile := descriptorLimit()
+func NewLimits(warn func(error)) *Limits { return limitsWithin(descriptorLimit(), warn) }
+
+func limitsWithin(nofile int, warn func(error)) *Limits {
 	reserve := 64 + min(nofile/4, 320) + nofile/64
 	return &Limits{warn: warn, nofile: nofile, available: nofile - reserve}
 }

@@ -51,6 +51,9 @@ func (e *entrance) open(d *desired, ownPort *int) (err error) {
 		}
 		next = append(next, opened)
 	}
+	for _, opened := range next {
+		opened.Trust(d.Settings.TrustedProxies)
+	}
 	closeOthers(e.doors, next)
 	e.doors, e.certificate = next, certificate
 	return nil

@@ -5,8 +5,8 @@ import (
 	"podinit/stage0/internal/pods"
 )
 
-// podDescriptors is what a controller may hold for one pod: its lock, output, watch and network.
-const podDescriptors = 12
+// podDescriptors is what a controller may hold for one pod: its lock, output, watch, network and processes.
+const podDescriptors = 14
 
 // portLimits share a controller's descriptors between its pods and the clients of its published ports.
 type portLimits struct{ limits *relay.Limits }

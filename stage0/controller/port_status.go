@@ -1,10 +1,11 @@
 package controller
 
 import (
-	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"podinit/internal/api"
 	"podinit/manifest"
@@ -13,37 +14,25 @@ import (
 func describePort(port manifest.Published) api.PublishedPort {
 	number, _ := strconv.Atoi(string(port.Target))
 	return api.PublishedPort{
-		HostIP:        cmp.Or(port.HostIP, api.EveryAddress),
+		BindAddress:   cmp.Or(port.HostIP, api.EveryAddress),
 		HostPort:      port.HostPort,
 		ContainerPort: cmp.Or(number, port.Number),
 		Protocol:      string(port.Protocol),
 	}
 }
 
-// describePorts adds `ports` to the status that the workload's kind has written, as a pod's status has it.
-func (c *controller) describePorts(r *Report) {
-	var ports []api.PublishedPort
-	for _, port := range c.desired.Ports() {
-		ports = append(ports, describePort(port))
-	}
-	if service, ok := c.kind.(*knative); ok && ports == nil && len(service.doors) > 0 {
-		chosen := service.doors[0].Address()
-		ports = append(ports, api.PublishedPort{
-			HostIP:        chosen.Addr().String(),
-			HostPort:      int(chosen.Port()),
-			ContainerPort: c.desired.Workload.Knative.Port,
-			Protocol:      "TCP",
-		})
-	}
-	fields, isObject := bytes.CutSuffix(r.Status, []byte("}"))
-	if ports == nil || !isObject {
+// portsAnnotation carries the published ports in a workload's JSON, whose status has only Kubernetes' own fields.
+const portsAnnotation = "podinit/ports"
+
+// describePorts follows the kind's describe, which may add a port.
+func (r *Report) describePorts() {
+	if len(r.Ports) == 0 {
 		return
 	}
-	key := `,"ports":`
-	if string(fields) == "{" {
-		key = key[1:]
-	}
-	r.Status = slices.Concat(fields, []byte(key), asJSON(ports), []byte("}"))
+	annotations := map[string]string{}
+	maps.Copy(annotations, r.Metadata.Annotations)
+	annotations[portsAnnotation] = strings.Join(r.Ports, ", ")
+	r.Metadata.Annotations = annotations
 }
 
 // servesDNS reports whether a published port leads to port 53 of the workload's pods, which must then be left free.

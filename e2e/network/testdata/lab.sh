@@ -56,7 +56,7 @@ pasta_runs() { [ -n "$(pids 'pasta.--foreground')" ]; }
 # Prints whatever is left of any pod's network.
 remains() {
   ip -o link show type veth | grep -v uplink
-  iptables-save | grep -E 'podinit|10\.(87|99)\.|CNI-[0-9a-f]{8}'
+  iptables-save | grep -E 'podinit|10\.(87|99)\.|CNI-[0-9a-f]{8}' | grep -v 'podinit0 .* -j DROP'
   find /var/lib/cni -name '10.*' 2>/dev/null
   find state/pods -name network 2>/dev/null
   pids 'pasta.--foreground'
@@ -77,3 +77,35 @@ cni() {
   "ipam": {"type": "host-local", "subnet": "10.99.0.0/24"}} ${4:-}]}
 END
 }
+
+# ipv6: the host is also 2001:db8::2, and its router 2001:db8::1.
+ipv6() {
+  ip addr add 2001:db8::2/64 dev uplink nodad
+  ip -n world addr add 2001:db8::1/64 dev downlink nodad
+  ip -6 route add default via 2001:db8::1
+}
+
+# mirrors ADDRESS...: writes a Pod, a Deployment and a Knative Service whose app tells each client its address.
+# The first address must have port 80. They need --image fs=./fs.
+mirrors() {
+  ln -f files/peer fs/bin/peer
+  local app="image: fs, command: [peer, peer, mirror$(printf ', "%s"' "$@")]"
+  local spec="{containers: [{name: app, $app, readinessProbe: {tcpSocket: {port: 80}, periodSeconds: 1},
+    env: [{name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]}]}"
+  echo "{apiVersion: v1, kind: Pod, metadata: {name: lone}, spec: $spec}" >lone.yaml
+  echo "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}},
+    template: {metadata: {labels: {a: b}}, spec: $spec}}}" >web.yaml
+  echo "{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: fn}, spec: {template: {spec:
+    {containers: [{$app, ports: [{containerPort: 80, name: http1}]}]}}}}" >fn.yaml
+}
+
+# $AS is empty, or "user" after asUser.
+start_pod() { $AS podinit run -d --image fs=./fs "$@" >/dev/null && $AS podinit wait --for ready "${1%.yaml}"; }
+apply() { $AS podinit apply --wait --image fs=./fs "$@" >log 2>&1 || cat log; }
+
+# both HOST:POD...: the flags that publish each over TCP and UDP.
+both() { for port; do echo "-p $port -p $port/udp"; done; }
+ask() { files/peer peer ask "$@"; }
+
+# inside POD COMMAND...: runs a program of the host in the pod's network.
+inside() { nsenter -t "$(init_of "$1")" -n "${@:2}"; }

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/remove"
 )
 
 // timeout bounds each run of a plugin, and pasta's start.
@@ -125,9 +127,9 @@ func pathOf(namespace *os.File) string {
 	return fmt.Sprintf("/proc/%s/fd/%d", self, namespace.Fd())
 }
 
-// remove undoes add, however far it came. Each step that succeeds is struck from the
+// leaveCNI undoes add, however far it came. Each step that succeeds is struck from the
 // record, since repeating it could hit a pod that has since been given the address.
-func remove(dir string, namespace *os.File) error {
+func leaveCNI(dir string, namespace *os.File) error {
 	p, err := openPlan(dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -164,7 +166,7 @@ func remove(dir string, namespace *os.File) error {
 			return err
 		}
 	}
-	return os.RemoveAll(dir)
+	return remove.Tree(dir)
 }
 
 func (p *plan) delete(index int, namespace *os.File, previous result) error {

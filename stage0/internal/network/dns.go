@@ -118,16 +118,13 @@ func (r Request) dnsState() dnsState {
 	}
 }
 
-func (a *Attachment) isOnCNI() bool { return a.Joined != "" && a.Joined != Pasta }
-
 // resolverFiles lists the host's files that the pod's name servers depend on.
 func (a *Attachment) resolverFiles() []string {
 	if a.DNS.Fixed {
 		return nil
 	}
-	// A pod that has not joined a network yet may join the bridge.
 	_, err := os.Stat(filepath.Dir(upstreamResolvConf))
-	if err == nil && !a.HostNetwork && a.Joined != Pasta {
+	if err == nil && a.DNS.Served {
 		return []string{hostResolvConf, upstreamResolvConf}
 	}
 	return []string{hostResolvConf}
@@ -191,7 +188,8 @@ func (a *Attachment) directServers(first netip.Addr, all []netip.Addr) (servers 
 		return servers, true
 	case slices.ContainsFunc(a.Pastas, func(p pasta) bool { return p.ForwardsTo == first }):
 		return append([]string{pastaResolver}, servers...), true
-	case first.String() == relayAddress && a.isOnCNI():
+	case first.String() == relayAddress && a.DNS.Served:
+		// This is the last resort, since it passes by systemd-resolved's choice of a server for each domain.
 		if upstream := a.reachable(readResolvConf(upstreamResolvConf).servers); len(upstream) > 0 {
 			return upstream, true
 		}

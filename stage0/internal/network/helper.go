@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -154,7 +155,7 @@ func (h *helper) round() time.Duration {
 func (h *helper) warn(err error) {
 	if err.Error() != h.LastWarning {
 		h.LastWarning = err.Error()
-		h.send(stage1.NetworkUpdate{Warning: err.Error()})
+		h.send(stage1.NetworkUpdate{Warning: strings.ReplaceAll(err.Error(), "\n", "; ")})
 	}
 }
 

@@ -61,7 +61,6 @@ type Attachment struct {
 	Resolver []int `json:"-"`
 	// Updates, unless 0, is the socket on which PID 1 hears from the helper.
 	Updates int `json:"-"`
-	Pasta   int `json:"-"`
 
 	Settings                   Settings
 	PodName, PodNamespace, Dir string
@@ -139,7 +138,8 @@ func (a *Attachment) joinAny(way wayOut) error {
 	if bridgeErr == nil {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("%w; and %w", pastaErr, bridgeErr), remove(filepath.Join(a.Dir, recordDir), a.namespace))
+	leaveErr := leaveCNI(filepath.Join(a.Dir, recordDir), a.namespace)
+	return errors.Join(fmt.Errorf("%w; and %w", pastaErr, bridgeErr), leaveErr)
 }
 
 func (a *Attachment) join(name string, way wayOut) (err error) {
@@ -170,6 +170,11 @@ func (a *Attachment) joinCNI(name string, way wayOut) error {
 	plan, err := a.plan(name, way)
 	if err != nil {
 		return err
+	}
+	if name == Bridge {
+		if err := closeBridge(); err != nil {
+			return err
+		}
 	}
 	dir := filepath.Join(a.Dir, recordDir)
 	if err := plan.store(dir); err != nil {
@@ -242,5 +247,5 @@ func Detach(dir string, a *Attachment) error {
 		a = &Attachment{}
 	}
 	a.children.Wait()
-	return remove(filepath.Join(dir, recordDir), a.namespace)
+	return leaveCNI(filepath.Join(dir, recordDir), a.namespace)
 }

@@ -78,7 +78,7 @@ func (d *Dialer) DialTCP(client netip.Addr, port int) (conn *net.TCPConn, err er
 			return conn, nil
 		}
 		first = cmp.Or(first, err)
-		if errors.Is(err, unix.ETIMEDOUT) || errors.Is(err, errEnded) || errors.Is(err, errSilent) {
+		if errors.Is(err, unix.ETIMEDOUT) || errors.Is(err, errEnded) || errors.Is(err, errNoLoan) {
 			break
 		}
 	}

@@ -34,7 +34,8 @@ const (
 // spareSockets counts towards MaxSpareSockets. It is the process's, as the descriptors are.
 var spareSockets atomic.Int32
 
-var errSilent = errors.New("does not answer")
+// errNoLoan means that PID 1 has left a request for sockets unanswered.
+var errNoLoan = errors.New("does not answer")
 
 // A loanKind tells apart the sockets that PID 1 lends.
 type loanKind struct {
@@ -134,7 +135,7 @@ func (d *Dialer) request(query url.Values) (sockets []int, header http.Header, e
 		return nil, nil, err
 	}
 	pod := d.pod
-	conn, err := pod.dial()
+	conn, err := pod.dialUntil(time.Now().Add(lendTimeout))
 	if errors.Is(err, errEnded) {
 		return nil, nil, err
 	}
@@ -181,7 +182,7 @@ func (d *Dialer) recentSilence() error {
 func (d *Dialer) noteSilence(cause error) error {
 	d.silenceMu.Lock()
 	defer d.silenceMu.Unlock()
-	d.silence = fmt.Errorf("pod %s %w: %w", d.pod.Name, errSilent, cause)
+	d.silence = fmt.Errorf("pod %s %w: %w", d.pod.Name, errNoLoan, cause)
 	d.silentUntil = time.Now().Add(lendTimeout)
 	return d.silence
 }

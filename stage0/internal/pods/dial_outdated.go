@@ -58,8 +58,8 @@ var errOutdated = errors.New("pods that an older podinit started would take ever
 	"so they get none from other hosts; `podinit stop` each of them, and a new one takes its place")
 
 func (d *Dialer) connectOutdatedUDP(network *podNetwork, client netip.Addr, port int) (fd int, err error) {
-	paths := ingress.Paths(client, network.addresses)
 	if !client.IsLoopback() {
+		paths := ingress.Paths(client, network.addresses)
 		err = d.inNetwork(func() (err error) {
 			fd, err = network.router.DialUDP(ingress.ChooseUDP(paths, ingress.BoundUDP(port)), port)
 			return err
@@ -67,7 +67,10 @@ func (d *Dialer) connectOutdatedUDP(network *podNetwork, client netip.Addr, port
 		return fd, err
 	}
 	// Wherever the app listens on it, replies to the pod's first IPv4 address come from that address.
-	target := paths[slices.IndexFunc(paths, func(path ingress.Path) bool { return path.Target.Is4() })].Target
+	target := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if i := slices.IndexFunc(network.addresses, netip.Addr.Is4); i >= 0 {
+		target = network.addresses[i]
+	}
 	fd, _, err = d.socket(loanKind{kind: api.UDP4})
 	if err != nil {
 		return -1, err

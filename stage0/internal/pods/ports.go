@@ -94,7 +94,7 @@ func holderOf(root string, port manifest.Port, own []manifest.Port) string {
 func DescribePorts(ports []manifest.Port) (described []api.PublishedPort) {
 	for _, port := range ports {
 		described = append(described, api.PublishedPort{
-			HostIP:        cmp.Or(port.HostIP, api.EveryAddress),
+			BindAddress:   cmp.Or(port.HostIP, api.EveryAddress),
 			HostPort:      port.HostPort,
 			ContainerPort: port.ContainerPort,
 			Protocol:      string(port.Protocol),
@@ -105,6 +105,9 @@ func DescribePorts(ports []manifest.Port) (described []api.PublishedPort) {
 
 // publishedPorts has only the numbers and protocols for a pod that an earlier release started.
 func (p *Pod) publishedPorts() (ports []api.PublishedPort) {
+	if len(p.state.Published) > 0 {
+		return p.state.Published
+	}
 	for _, name := range p.state.Ports {
 		number, protocol, _ := strings.Cut(name, "/")
 		hostPort, _ := strconv.Atoi(number)

@@ -3,6 +3,7 @@ package forward
 import (
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -31,14 +32,16 @@ type Resolver struct {
 	inside  *net.UDPConn
 	outside atomic.Pointer[net.UDPConn]
 
-	mu      sync.Mutex
-	queries [maxQueries]dnsQuery
+	mu sync.Mutex
+	// queries are the latest ones by the relay's id, and order has their ids, the oldest first.
+	queries map[uint16]dnsQuery
+	order   []uint16
 	streams *dnsStreams
 }
 
 type dnsQuery struct {
-	client        netip.AddrPort
-	theirID, ours uint16
+	client  netip.AddrPort
+	theirID uint16
 }
 
 // StartResolver relays queries for as long as this process lives. It takes over a UDP
@@ -52,7 +55,7 @@ func StartResolver(sockets ...int) (*Resolver, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Resolver{inside: inside}
+	r := &Resolver{inside: inside, queries: map[uint16]dnsQuery{}}
 	streams := sockets[min(3, len(sockets)):]
 	if err := r.Redirect(append([]int{sockets[1]}, streams...)...); err != nil {
 		return nil, err
@@ -92,17 +95,31 @@ func (r *Resolver) Redirect(sockets ...int) error {
 
 func (r *Resolver) relayQueries() {
 	message := make([]byte, maxDNSBytes)
-	for id := uint16(0); ; id++ {
+	for {
 		n, client, err := r.inside.ReadFromUDPAddrPort(message)
 		if err != nil || n < dnsHeaderBytes {
 			continue
 		}
-		r.mu.Lock()
-		r.queries[id%maxQueries] = dnsQuery{client, binary.BigEndian.Uint16(message), id}
-		r.mu.Unlock()
+		id := r.remember(dnsQuery{client: client, theirID: binary.BigEndian.Uint16(message)})
 		binary.BigEndian.PutUint16(message, id)
 		_, _ = r.outside.Load().Write(message[:n])
 	}
+}
+
+// remember picks the id at random, so that an answer from a server on another host is hard to forge.
+func (r *Resolver) remember(query dnsQuery) (id uint16) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for taken := true; taken; _, taken = r.queries[id] {
+		id = uint16(rand.Uint32())
+	}
+	if len(r.order) == maxQueries {
+		delete(r.queries, r.order[0])
+		r.order = r.order[1:]
+	}
+	r.queries[id] = query
+	r.order = append(r.order, id)
+	return id
 }
 
 func (r *Resolver) relayAnswers(outside *net.UDPConn) {
@@ -117,9 +134,9 @@ func (r *Resolver) relayAnswers(outside *net.UDPConn) {
 		}
 		id := binary.BigEndian.Uint16(message)
 		r.mu.Lock()
-		query := r.queries[id%maxQueries]
+		query, known := r.queries[id]
 		r.mu.Unlock()
-		if query.ours == id && query.client.IsValid() {
+		if known {
 			binary.BigEndian.PutUint16(message, query.theirID)
 			_, _ = r.inside.WriteToUDPAddrPort(message[:n], query.client)
 		}
