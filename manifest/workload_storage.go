@@ -15,10 +15,11 @@ func (p *Pod) WrittenStorage() Storage {
 	var storage Storage
 	for _, volume := range slices.Backward(p.Volumes) {
 		claim := volume.Claim()
+		mounted, writable := p.Mounts(volume.Name)
 		switch {
-		case claim != nil && claim.AccessMode == ReadWriteOncePod:
+		case mounted && claim != nil && claim.AccessMode == ReadWriteOncePod:
 			storage.Claim = claim.ClaimName
-		case !p.hasWritableMount(volume.Name):
+		case !writable:
 		case claim != nil && !claim.ReadOnly && !claim.Shared():
 			storage.Claim = claim.ClaimName
 		case claim == nil && volume.HostPath != nil:
@@ -26,17 +27,6 @@ func (p *Pod) WrittenStorage() Storage {
 		}
 	}
 	return storage
-}
-
-func (p *Pod) hasWritableMount(volume string) bool {
-	for _, app := range p.Apps {
-		for _, mount := range app.VolumeMounts {
-			if mount.Name == volume && !mount.ReadOnly {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // Storage is the WrittenStorage of the pod that was compiled with the workload. It needs a workload from Load.

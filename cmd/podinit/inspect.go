@@ -100,7 +100,7 @@ func allStatuses(c *cli.Context) ([]*api.Pod, error) {
 	return statusesOf(pods), err
 }
 
-// statusesOf gives the phase Unknown to a pod that cannot be asked.
+// statusesOf gives the phase Unknown to a pod that cannot be asked, and leaves out one that has been removed.
 func statusesOf(pods []*stage0.Pod) []*api.Pod {
 	statuses := make([]*api.Pod, len(pods))
 	var asking sync.WaitGroup
@@ -111,13 +111,14 @@ func statusesOf(pods []*stage0.Pod) []*api.Pod {
 		asking.Go(func() {
 			defer func() { <-slots }()
 			var err error
-			if statuses[i], err = pod.Status(); err != nil {
+			statuses[i], err = pod.Status()
+			if err != nil && !errors.Is(err, stage0.ErrRemoved) {
 				statuses[i] = &api.Pod{APIVersion: "v1", Kind: "Pod", Metadata: api.Metadata{Name: pod.Name}, Status: api.Status{Phase: "Unknown", Message: err.Error()}}
 			}
 		})
 	}
 	asking.Wait()
-	return statuses
+	return slices.DeleteFunc(statuses, func(status *api.Pod) bool { return status == nil })
 }
 
 func statusCommand() *cli.Command {

@@ -61,7 +61,8 @@ func newSerialSubject(t *testing.T, manifest string, flags ...string) subject {
 		s.Do(0, "gc")
 		workloads, _ := filepath.Glob(s.Path("state/workloads/*"))
 		if left := append(s.Remains(), workloads...); len(left) > 0 {
-			t.Errorf("left behind: %q", left)
+			inside, _ := filepath.Glob(left[0] + "/*")
+			t.Errorf("left behind: %q, of which the first holds %q", left, inside)
 		}
 	})
 	return s

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -82,6 +83,24 @@ func (s subject) lacks(text string, parts ...string) {
 func TestCommandsThatRaceOnOneNameTellTheTruth(t *testing.T) {
 	t.Parallel()
 	lies := []string{"Lost", "left no result", "Unattended", "Unknown", "already running", "is running;", "not answer"}
+	t.Run("a Job that is run again and again", func(t *testing.T) {
+		s := newSubject(t, job("completions: 1", template("true", never, "")))
+		stop := s.repeat([]string{"gc"}, []string{"ps"}, []string{"wait", s.Name}, []string{"why", s.Name})
+		defer stop()
+		for range 25 {
+			s.Do(0, "run", "-q", "pod.yaml", "--name", s.Name)
+		}
+		s.lacks(stop(), lies...)
+	})
+	t.Run("a pod that is run again and again", func(t *testing.T) {
+		s := newSubject(t, "apps: [{name: a, rootfs: fs, command: ['true']}]")
+		stop := s.repeat([]string{"gc"}, []string{"ps"}, []string{"wait", s.Name}, []string{"why", s.Name})
+		defer stop()
+		for range 40 {
+			s.Do(0, "run", "-q", "pod.yaml", "--name", s.Name)
+		}
+		s.lacks(stop(), lies...)
+	})
 	t.Run("applies at once", func(t *testing.T) {
 		s := newSubject(t, idlers("replicas: 0", "one"))
 		stop := s.repeat([]string{"gc"}, []string{"ps"})
@@ -115,4 +134,12 @@ func TestAWorkloadRefusesAnOperatorsFileThatItCannotReadAgain(t *testing.T) {
 	}
 	s.Must(os.Symlink("config.yaml", s.Path("link.yaml")))
 	s.Do(0, "apply", "pod.yaml", "--name", s.Name, "--config", "link.yaml")
+}
+
+func TestAStopDoesNotWaitForeverForAReaderOfTheResult(t *testing.T) {
+	s := newSubject(t, idlers("replicas: 0", "one"))
+	s.Must(syscall.Mkfifo(s.Path("fifo"), 0o600))
+	s.Do(0, "run", "-d", "pod.yaml", "--name", s.Name, "--result", "fifo")
+	s.Do(0, "stop", s.Name)
+	s.Contains(s.Do(0, "events", s.Name), "has no reader")
 }

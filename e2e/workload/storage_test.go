@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -119,6 +120,7 @@ func TestWritersOverlapWhereTheManifestAllowsIt(t *testing.T) {
 	for name, data := range map[string]string{
 		"a hostPath, with a strategy": "",
 		"a read-only claim":           "persistentVolumeClaim: {claimName: data, readOnly: true}",
+		"ReadWriteMany":               claim,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newWriterSubject(t)
@@ -135,4 +137,35 @@ func TestWritersOverlapWhereTheManifestAllowsIt(t *testing.T) {
 			s.Equal(s.Read("v/log"), "++")
 		})
 	}
+}
+
+func TestAWorkloadHoldsItsClaims(t *testing.T) {
+	s := newWriterSubject(t)
+	s.apply(0, deployment("replicas: 1", writer("one", claim, "")), "--wait")
+	other := s.Name + "x"
+	t.Cleanup(func() { _ = s.Command("stop", "-t", "0", other).Run() })
+	refusal := "claim data is being written by deployment/" + s.Name + ";"
+
+	// It holds them even with neither a controller nor a pod.
+	_, pid := s.firstPod()
+	s.killController()
+	s.Must(syscall.Kill(pid, syscall.SIGKILL))
+	s.Contains(s.Do(125, "apply", "pod.yaml", "--name", other), refusal)
+	s.Write("none.yaml", deployment("replicas: 0", writer("one", claim, "")))
+	s.Do(0, "apply", "none.yaml", "--name", other)
+	s.Contains(s.Do(125, "scale", other, "1"), refusal)
+
+	s.Do(0, "stop", "-t", "0", s.Name)
+	s.Do(0, "scale", other, "1", "--wait")
+}
+
+func TestAReadWriteOncePodClaimAllowsOneReplica(t *testing.T) {
+	s := newWriterSubject(t)
+	manifest := func(replicas string) string {
+		return deployment("replicas: "+replicas, writer("one", claim, "")) +
+			"---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOncePod]}}"
+	}
+	s.Contains(s.apply(125, manifest("2")), "pod.yaml:5:13: spec.replicas: allows 2 pods at once, but the claim data is ReadWriteOncePod")
+	s.apply(0, manifest("1"), "--wait")
+	s.Contains(s.Do(125, "scale", s.Name, "2"), "can have only 1 replica")
 }

@@ -151,8 +151,15 @@ func (w *Workload) HasTemplate(t *manifest.Template) bool {
 	if hash, err := t.Hash(); err == nil && hash == current {
 		return true
 	}
+	stored, _ := w.template(current)
+	return stored != nil && t.SameAs(stored)
+}
+
+// template gives nil for a revision that has been dropped, and for any of a workload that has ended.
+func (w *Workload) template(hash string) (*manifest.Template, error) {
 	var stored storedTemplate
-	return load(w.path(templatesDir, current), &stored) == nil && stored.Template != nil && t.SameAs(stored.Template)
+	err := load(w.path(templatesDir, hash), &stored)
+	return stored.Template, err
 }
 
 // WasStopped reports whether the workload has ended because it was told to.

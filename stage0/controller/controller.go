@@ -57,6 +57,8 @@ type controller struct {
 	limits    pods.Limits
 	voice     *voice
 	kits      oci.Kits
+	// outputs are the report files, held open to mark them as a live workload's.
+	outputs []*os.File
 
 	live    []*pod
 	records []record
@@ -104,6 +106,7 @@ func Run(name string, change *Change, host Host) (*Report, error) {
 		return nil, err
 	}
 	defer func() { _ = claimed.Close() }()
+	defer c.releaseOutputs()
 	listener, err := c.open(change)
 	if err != nil || listener == nil {
 		return nil, err
@@ -230,7 +233,12 @@ func (c *controller) commit(final *Report) error {
 		now.Pods = append(now.Pods, stored)
 	}
 	if text := asJSON(now); !bytes.Equal(text, c.stored) {
-		if err := replace(c.path(progressFile), text, c.desired.Settings.orLess(mayBeStale)); err != nil {
+		// After a power cut, a Job must not repeat the work that it has counted, nor an ended workload come back.
+		wanted := mayBeStale
+		if c.desired.Workload.Job != nil || final != nil {
+			wanted = mustBeThere
+		}
+		if err := replace(c.path(progressFile), text, c.desired.Settings.orLess(wanted)); err != nil {
 			return fmt.Errorf("store the workload's progress: %w", err)
 		}
 		c.stored = text
@@ -248,6 +256,7 @@ func (c *controller) describe(now time.Time) *Report {
 		r.Pods = append(r.Pods, PodReport{p.Name, c.revision(p.Revision).Number, p.Ready, p.Stopping})
 	}
 	c.kind.describe(r, now)
+	r.describePorts()
 	c.describeClosedPorts(r)
 	if !c.stopping() || r.ExitCode != nil {
 		return r
@@ -363,7 +372,7 @@ func (c *controller) finish(listener net.Listener) *Report {
 	final, settings := c.latest.Load().report, c.desired.Settings
 	c.kind.close()
 	// Before the end is stored, so that a successor would write them again.
-	err := writeResults(final, settings)
+	err := c.writeResults(final)
 	if fault := c.commit(final); fault != nil {
 		err = errors.Join(err, fault)
 	} else {

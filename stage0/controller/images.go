@@ -1,8 +1,6 @@
 package controller
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // HeldImages maps the id of each image that a workload under root may still run to
 // that workload's name. It reads only what is stored, so it needs no controller.
@@ -20,15 +18,13 @@ func HeldImages(root string) (map[string]string, error) {
 			return nil, fmt.Errorf("cannot tell which images workload %s needs: %w", w.Name, w.fault)
 		}
 		for _, revision := range w.desired.Revisions {
-			// A revision that is dropped meanwhile leaves stored empty.
-			var stored storedTemplate
-			if err := load(w.path(templatesDir, revision.Hash), &stored); err != nil {
+			template, err := w.template(revision.Hash)
+			if err != nil {
 				return nil, fmt.Errorf("cannot tell which images workload %s needs: %w", w.Name, err)
-			}
-			if stored.Template == nil {
+			} else if template == nil {
 				continue
 			}
-			for _, image := range stored.Template.Images {
+			for _, image := range template.Images {
 				held[image.ID] = w.Name
 			}
 		}

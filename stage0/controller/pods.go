@@ -193,7 +193,8 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	if err != nil {
 		return err
 	}
-	opts.Root, opts.Detach, opts.Leases, opts.Result, opts.Warn = c.root, !settings.Attached, t.leases, result, c.voice.warn
+	opts.Root, opts.Detach, opts.Leases, opts.Result, opts.Warn = c.root, !settings.Attached, t.leases, result, c.voice.warnOfPod
+	opts.ClaimHolder = spec.Workload().String()
 	opts.Network.ServesDNS = order.servesDNS
 	opts.Remove = settings.Attached && settings.Remove
 	opts.LogFormat, opts.Quiet = cmp.Or(c.host.LogFormat, "prefix"), c.host.Quiet

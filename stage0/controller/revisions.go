@@ -123,14 +123,14 @@ func (c *controller) create(change *Change, ended *Workload) (listener *net.Unix
 		return nil, err
 	}
 	first, err := revisionOf(change, t)
-	if err = errors.Join(err, c.admit(t, change.Settings)); err != nil {
+	if err = errors.Join(err, c.admit(t, change.Settings), c.checkClaims(change.Workload, t)); err != nil {
 		return nil, err
 	}
 	c.desired = (&desired{
 		Version: formatVersion, UID: manifest.NewUID(), Created: time.Now(), Generation: 1, Workload: change.Workload, Settings: change.Settings,
 	}).revised(first)
 	c.templates[first.Hash] = t
-	if err = checkOutputs(change.Settings); err == nil {
+	if err = c.emptyOutputs(); err == nil {
 		err = c.begin(nil, os.O_TRUNC)
 	}
 	if err == nil {
@@ -163,6 +163,7 @@ func (c *controller) begin(saved []byte, eventsMode int) (err error) {
 	if c.voice, err = newVoice(c.host, c.path(eventsFile), c.desired.Settings, eventsMode); err != nil {
 		return err
 	}
+	c.holdOutputs()
 	c.kind, err = newKind(c, c.desired.Workload, saved)
 	return err
 }
@@ -181,6 +182,9 @@ func (c *controller) storeDesired(next *desired, fresh *template) error {
 func (c *controller) desire(next *desired, fresh *template) (err error) {
 	old, hash := c.desired, next.current().Hash
 	replaced := c.templates[hash]
+	if err := c.checkNewClaims(old, next, cmp.Or(fresh, replaced)); err != nil {
+		return err
+	}
 	if next.Generation++; fresh != nil {
 		c.templates[hash] = fresh
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"podinit/internal/api"
@@ -47,6 +48,8 @@ type voice struct {
 	history     *os.File
 	historySize int64
 	lastWarning string
+	// podWarnings are those that warnOfPod has passed on.
+	podWarnings map[string]bool
 }
 
 func newVoice(host Host, history string, settings Settings, eventsMode int) (*voice, error) {
@@ -59,8 +62,13 @@ func newVoice(host Host, history string, settings Settings, eventsMode int) (*vo
 	if settings.Events == "" {
 		return v, nil
 	}
+	adopting := eventsMode == os.O_APPEND
+	if adopting {
+		// A FIFO whose reader has gone must not block the adoption.
+		eventsMode |= syscall.O_NONBLOCK
+	}
 	file, err := output.Open(settings.Events, eventsMode)
-	if err != nil && eventsMode == os.O_APPEND {
+	if err != nil && adopting {
 		return v, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("--events: %w", err)
@@ -163,6 +171,21 @@ func (v *voice) warn(err error) {
 	if v.mu.Unlock(); !repeated {
 		v.event(event{Type: "warning", Message: err.Error()})
 		v.say("warning", err.Error())
+	}
+}
+
+// warnOfPod says once what the launch of every replica would say.
+func (v *voice) warnOfPod(err error) {
+	const most = 64
+	v.mu.Lock()
+	repeated := v.podWarnings[err.Error()]
+	if v.podWarnings == nil || len(v.podWarnings) >= most {
+		v.podWarnings = map[string]bool{}
+	}
+	v.podWarnings[err.Error()] = true
+	v.mu.Unlock()
+	if !repeated {
+		v.warn(err)
 	}
 }
 

@@ -181,7 +181,7 @@ func (p *Pod) Status() (*api.Pod, error) { return p.StatusWithin(answerPatience)
 func (p *Pod) StatusWithin(timeout time.Duration) (*api.Pod, error) {
 	status, err := p.askStatus("status", nil, timeout)
 	if err == nil && status.Status.ExitCode == nil {
-		status.Status.HostPorts = p.state.Ports
+		status.Status.HostPorts, status.Status.Ports = p.state.Ports, p.state.Published
 	}
 	return status, err
 }

@@ -43,6 +43,8 @@ func (p *Pod) Stop(opts StopOptions) (killed bool, err error) {
 		grace = forcedGrace
 	case opts.Grace != nil:
 		grace = *opts.Grace
+	case p.state.GraceSeconds != nil:
+		grace = p.state.GraceSeconds.Duration()
 	}
 	deadline := time.Now().Add(grace)
 	resume := p.resumeSoon()
