@@ -12,6 +12,7 @@ import (
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
+	"podinit/stage0/controller"
 	"podinit/stage1"
 )
 
@@ -115,7 +116,7 @@ func runPod(c *cli.Context) (code int, err error) {
 	name := c.String("name")
 	defer func() {
 		if err != nil && !errors.As(err, new(exitCode)) {
-			stage0.ReportFailure(name, opts, err)
+			reportFailure(name, opts, err)
 		}
 	}()
 	engine, engineErr := choice(c, "engine", "auto", string(oci.Fast), string(oci.Libcontainer))
@@ -179,6 +180,7 @@ func runPod(c *cli.Context) (code int, err error) {
 		return 0, err
 	}
 	opts.Console = console
+	opts.WorkloadClaims = func() []stage0.ClaimUse { return controller.ClaimUses(opts.Root) }
 	defer shareKeys(console)()
 	if code, err = launcher.Run(pod, opts); err == nil && opts.Detach {
 		_, _ = fmt.Fprintln(c.App.Writer, pod.Name)
@@ -186,6 +188,16 @@ func runPod(c *cli.Context) (code int, err error) {
 		err = fmt.Errorf("%w; --isolation none runs the apps as plain processes", err)
 	}
 	return code, err
+}
+
+// reportFailure spares the files of a workload whose controller is down, on which nobody holds a lock.
+func reportFailure(name string, opts stage0.Options, err error) {
+	for _, file := range []*string{&opts.Result, &opts.Events, &opts.TerminationLog} {
+		if controller.IsOutput(opts.Root, *file) {
+			*file = ""
+		}
+	}
+	stage0.ReportFailure(name, opts, err)
 }
 
 func loadOperands(c *cli.Context) (pod *manifest.Pod, runWorkload func(stage0.Options) (int, error), err error) {

@@ -261,11 +261,23 @@ func (p *Pod) remove() (hadRecord bool, err error) {
 	return !d.state.Remove && d.state.Version != 0, d.Purge()
 }
 
+// removeEmptyDirs removes what a launcher leaves if it is killed before it has
+// made the state file. Only the mode tells such a directory from a user's.
+func removeEmptyDirs(root string) {
+	entries, _ := os.ReadDir(podsDir(root))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.IsDir() && info.Mode().Perm() == 0o700 {
+			_ = unix.Rmdir(filepath.Join(podsDir(root), entry.Name()))
+		}
+	}
+}
+
 // Collect removes every pod that has ended, and returns the names of those that had a record.
 func Collect(root string) (removed []string, err error) {
 	if err := CheckOwner(root); err != nil {
 		return nil, err
 	}
+	removeEmptyDirs(root)
 	pods, err := directories(root)
 	for _, p := range pods {
 		if p.Live {
