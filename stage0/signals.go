@@ -57,10 +57,8 @@ func (s *signals) takeStop() error {
 	}
 }
 
-func (s *signals) relay(link io.Writer) { s.relayFrom(s.stops, link) }
-
-// relayFrom writes each of stops, and each other signal, to the link.
-func (s *signals) relayFrom(stops <-chan os.Signal, link io.Writer) {
+// relay writes each of stops, and each other signal, to the link.
+func (s *signals) relay(stops <-chan os.Signal, link io.Writer) {
 	for {
 		var received os.Signal
 		select {

@@ -46,7 +46,7 @@ func (s *signals) watchInit(pid int, link *os.File, root string, pod *manifest.P
 	w.pidfd, _ = unix.PidfdOpen(pid, 0)
 	relayed := make(chan os.Signal, cap(s.stops))
 	go w.watch(s.stops, relayed)
-	go s.relayFrom(relayed, link)
+	go s.relay(relayed, link)
 	return w
 }
 
