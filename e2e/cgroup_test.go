@@ -134,9 +134,20 @@ func TestCgroupPodRunsWithoutThePidsController(t *testing.T) {
 	p.Equal(p.Start().Ends(0).Stdout(), "ran\n")
 }
 
-// underLimit starts podinit in a new cgroup, below this test's, that has one setting.
+// underLimit starts podinit below a new cgroup, itself below this test's, that has one setting.
 func underLimit(t *testing.T, p *podtest.Pod, controller, v1Setting, v2Setting string) {
-	script := `d=/sys/fs/cgroup/` + controller + `$(sed -En 's/^[0-9]+:([^:]*,)?` + controller + `(,[^:]*)?://p' /proc/self/cgroup)/` + p.Name + `
+	p.Wrap(limitedCgroup(t, p, controller, v1Setting, v2Setting) + ` && echo $$ >$d/leaf/cgroup.procs && exec "$@"`)
+}
+
+// inCallersCgroup starts podinit from a shell that is in such a cgroup.
+func inCallersCgroup(t *testing.T, p *podtest.Pod, controller, v1Setting, v2Setting string) {
+	p.Wrap(limitedCgroup(t, p, controller, v1Setting, v2Setting) + ` && echo $$ >$d/cgroup.procs && "$@"; exit $?`)
+}
+
+// limitedCgroup returns a script that makes the cgroup $d, with a child named leaf.
+func limitedCgroup(t *testing.T, p *podtest.Pod, controller, v1Setting, v2Setting string) string {
+	own := `$(sed -En 's/^[0-9]+:([^:]*,)?` + controller + `(,[^:]*)?://p' /proc/self/cgroup)`
+	script := `d=/sys/fs/cgroup/` + controller + own + `/` + p.Name + `
 		mkdir $d $d/leaf && echo ` + v1Setting
 	if onlyCgroupV2() {
 		// This test's own cgroup has processes, so it cannot have children with limits.
@@ -144,11 +155,42 @@ func underLimit(t *testing.T, p *podtest.Pod, controller, v1Setting, v2Setting s
 			for c in /sys/fs/cgroup $up; do echo +` + controller + ` >$c/cgroup.subtree_control; done
 			mkdir $d $d/leaf && echo ` + v2Setting
 	}
-	p.Wrap(script + ` && echo $d >limited && echo $$ >$d/leaf/cgroup.procs && exec "$@"`)
 	t.Cleanup(func() {
 		dir := strings.TrimSpace(p.Read("limited"))
 		p.Must(os.Remove(dir+"/leaf"), os.Remove(dir))
 	})
+	return script + ` && echo $d >limited`
+}
+
+// Each pod is started from a cgroup that has limits, and a shell in it, so on v2 the pod cannot be below it.
+func TestCgroupCallersLimitsBindItsPods(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: hog, command: [payload, eat, "200"]}]`)
+	inCallersCgroup(t, p, "memory", "67108864 >$d/memory.limit_in_bytes", "64M >$d/memory.max")
+	p.Start().Ends(137).Contains(p.Stderr(), "out of memory")
+
+	p = podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"]}]`)
+	inCallersCgroup(t, p, "pids", "30 >$d/pids.max", "30 >$d/pids.max")
+	p.Start().Ends(125).Contains(p.Stderr(), "this pod needs at least 35")
+
+	p = podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'touch /v/up; exec sleep 999']}]`)
+	inCallersCgroup(t, p, "cpu", "90000 >$d/cpu.cfs_quota_us", "90000 >$d/cpu.max")
+	p.Start().AwaitFile("v/up")
+	var quotas string
+	var parents []string
+	for _, dir := range p.Cgroups() {
+		parents = append(parents, filepath.Dir(dir))
+		for _, file := range []string{"cpu.cfs_quota_us", "cpu.max"} {
+			text, _ := os.ReadFile(filepath.Join(filepath.Dir(dir), file))
+			quotas += string(text)
+		}
+	}
+	p.Contains(quotas, "90000")
+	p.Do(0, "stop")
+	p.Ends(143)
+	if _, err := os.Stat(parents[0]); onlyCgroupV2() && err == nil {
+		p.Fatalf("%s is left", parents[0])
+	}
 }
 
 func TestCgroupPidsLimitAboveThePodLeavesPid1Room(t *testing.T) {
