@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
 	"runtime"
 	"testing"
@@ -8,35 +9,57 @@ import (
 	"podinit/internal/podtest"
 )
 
-// systemdTree fills $1 with this machine's systemd and what it links to.
+// systemdTree fills $1 with this machine's systemd, the programs beside it, and what they link to.
 const systemdTree = `
 cd "$1" && mkdir -p system/usr/bin system/etc/systemd/system
-for program in /lib/systemd/systemd /bin/systemctl; do
+for program in /lib/systemd/systemd /bin/systemctl /usr/bin/systemd-run /usr/bin/dbus-daemon /usr/bin/pasta; do
 	cp -L --parents "$program" $(ldd "$program" | grep -o '/[^ ]*' | grep -v ':$') system
 done
-cp "$2" system/usr/bin/podinit && cp -a "$3" rootfs && cp "$4" system/etc/systemd/system && cp "$5" .`
+cp "$2" system/usr/bin/podinit && cp -a "$3" rootfs && cp "$4" system/etc/systemd/system && cp -r "$5"/. .`
 
 func TestSystemdUnderCgroupV2(t *testing.T) {
 	t.Parallel()
-	podtest.Need(t, "qemu-system-x86_64", "cpio", "/lib/systemd/systemd")
+	podtest.Need(t, "qemu-system-x86_64", "cpio", "/lib/systemd/systemd", "dbus-daemon", "pasta")
 	if runtime.GOARCH != "amd64" {
 		podtest.Missing(t, "an x86-64 machine")
 	}
 	p := podtest.New(t, "")
 	output(p, exec.Command("sh", "-ec", systemdTree, "sh", p.Path("v"), podtest.Binary(t), podtest.Rootfs(t),
-		podtest.Project(t, "packaging/podinit@.service"), podtest.Project(t, "e2e/testdata/systemd.sh")))
-	p.Equal(output(p, exec.Command(podtest.Project(t, "scripts/vm.sh"), p.Path("v"), "sh /files/systemd.sh boot")), `unit: active once ready, pod web has started
+		podtest.Project(t, "packaging/podinit@.service"), podtest.Project(t, "e2e/testdata/systemd")))
+	vm := exec.Command(podtest.Project(t, "scripts/vm.sh"), p.Path("v"), "sh /files/boot.sh")
+	vm.Env = append(os.Environ(), "VM_MODULES=tun dummy")
+	p.Equal(output(p, vm), `unit: active once ready, pod web has started
 unit: /system.slice/system-podinit.slice/podinit@web.service/podinit-web-ID/app-a 33554432
-unit: reloaded
-unit: stopped gracefully, success
-job: success
-failing unit: exit-code 3
-scope: /system.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
-scope: outlives its launcher and a reload, 33554432
-scope: gone with the pod
+reload: refused, 1 app runs on
+stray TERM: restarted
+systemctl stop: inactive success
+podinit stop: inactive success
+job: inactive success
+failing unit: failed exit-code 3
+own unit: client db
+own unit that has exited: 209715200, client db
 slice: /pods.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
-user: /system.slice/user.service/app.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
+scope: outlives its launcher and a reload, 33554432, max tasks
+scope: gone with the pod
+caller: /jobs.slice/jobs-ci.slice/podinit-callerN-ID.scope 209715200 90000 100000 300 0
+caller stopped: client db, client db
+caller killed: client db
+caller's memory: 137
 user with no manager: cannot be enforced
-strays: 0
+user's caller's slice: 137
+user's caller stopped: client db
+user: /system.slice/user.service/app.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
+user's stop: inactive
+piped rules: forbidden by the operator's
+strays: 0 0
+no linger: end at logout
+linger: lingering
+powering off
+off-delegated: client db online
+off-deployment: client db online
+off-detached: client db online
+off-foreground: client db online
+off-path: client db online
+off-user: client db
 `)
 }

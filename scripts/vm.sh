@@ -2,7 +2,7 @@
 # vm.sh TREE COMMAND: run a shell command as root in an emulated machine
 # with Debian's kernel, cgroup v2 alone and no network. TREE is at /files there.
 # Prints the command's output and exits with its status, or 125 without one.
-# VM_ARCH is amd64, the default, or arm64.
+# VM_ARCH is amd64, the default, or arm64. VM_MODULES names kernel modules to load, besides overlay.
 set -eu
 tree=$1 command=$2 arch=${VM_ARCH:-amd64}
 kernel=$("$(dirname "$0")/kernel.sh" "$arch")
@@ -18,7 +18,9 @@ root=$work/root
 cp -a "$tree" "$root/files"
 printf '%s\n' "$command" >"$root/command"
 mkdir "$root/modules"
-modprobe -d "$kernel" -S "$release" --show-depends overlay | awk '$1 == "insmod" {print $2}' | xargs -r cp -t "$root/modules"
+read -ra modules <<<"overlay ${VM_MODULES:-}"
+modprobe -d "$kernel" -S "$release" --show-depends --all "${modules[@]}" |
+	awk '$1 == "insmod" {print $2}' | xargs -r cp -t "$root/modules"
 cat >"$root/init" <<'END'
 #!/bin/sh
 export PATH=/bin

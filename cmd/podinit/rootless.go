@@ -11,10 +11,12 @@ import (
 
 // prepareHost comes before a pod with namespaces is run, and may execute podinit again.
 func prepareHost(c *cli.Context) error {
-	if !rootless.Begun() {
-		if err := takeScope(c); err != nil {
-			return err
-		}
+	prepare := takeScope
+	if rootless.Begun() {
+		prepare = takeKeptConfig
+	}
+	if err := prepare(c); err != nil {
+		return err
 	}
 	return becomeOwner(c)
 }

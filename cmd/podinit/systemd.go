@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 
 	"podinit/internal/systemd"
+	"podinit/oci"
 	"podinit/stage0"
 )
 
@@ -17,20 +19,39 @@ func takeScope(c *cli.Context) error {
 	if !systemd.Booted() {
 		return nil
 	}
-	config, err := loadConfig(c)
-	if err != nil || config.confinement.CgroupParent != "" {
+	config, err := loadConfigToKeep(c)
+	if err != nil {
 		return err
 	}
-	switch err := systemd.Delegate(config.slice); {
+	placement := systemd.Placement{
+		// Every other command that comes here may start a detached controller.
+		Detached:   c.Command.Name != "run" || c.Bool("detach"),
+		Slice:      config.slice,
+		Cgroup:     config.confinement.CgroupParent,
+		LimitsLeft: oci.LimitsLeft,
+	}
+	warn := func(format string, args ...any) {
+		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: "+format+"\n", args...)
+	}
+	if placement.Detached && !systemd.Lingers() {
+		warn("detached pods will end at logout, when your last session closes; `loginctl enable-linger` keeps them")
+	}
+	if placement.Cgroup != "" && os.Geteuid() != 0 {
+		// From a scope, this user could not move a process to the operator's cgroup.
+		return nil
+	}
+	switch err := systemd.Delegate(placement); {
 	case err == nil:
+	case errors.Is(err, systemd.ErrNoStopper):
+		warn("%v", err)
 	case errors.Is(err, systemd.ErrOtherSlice):
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: the operator's cgroupParent %s is not applied: %v\n", config.slice, err)
+		warn("the operator's cgroupParent %s is not applied: %v", config.slice, err)
 	case config.slice != "":
 		return fmt.Errorf("the operator's cgroupParent %s: %w", config.slice, err)
-	case os.Geteuid() != 0 && errors.Is(err, systemd.ErrNoManager):
+	case os.Geteuid() != 0 && errors.Is(err, systemd.ErrNoManager), errors.Is(err, systemd.ErrWouldEscape):
 		// Such a user has no cgroups, and is told so if the pod asks for a limit.
 	default:
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: the pod gets no scope of its own: %v\n", err)
+		warn("the pod gets no scope of its own: %v", err)
 	}
 	return nil
 }
@@ -79,4 +100,22 @@ func notifying(run *cli.Command) *cli.Command {
 		return err
 	}
 	return run
+}
+
+// serviceExitCode is the code that `run` ends with. An app that dies of the TERM
+// that stops it gives 143, which would leave a service failed. So a service's main
+// process gives 0 instead, but only if systemd or `podinit stop` asked for the stop.
+func serviceExitCode(code int, root, name string) int {
+	if code != 128+int(unix.SIGTERM) || !systemd.Booted() {
+		return code
+	}
+	if isMain, stopping := systemd.ServiceState(); stopping || isMain && stoppedOnRequest(root, name) {
+		return 0
+	}
+	return code
+}
+
+func stoppedOnRequest(root, name string) bool {
+	pod, err := stage0.FindPod(root, name).Status()
+	return err == nil && pod.Status.StopRequested
 }

@@ -1,148 +1,152 @@
-// Package systemd keeps podinit within the rules of a host that systemd runs.
 package systemd
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
 	"os"
-	"path"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	manager "github.com/coreos/go-systemd/v22/dbus"
-	"github.com/godbus/dbus/v5"
+	sd "github.com/coreos/go-systemd/v22/dbus"
 	"golang.org/x/sys/unix"
 )
 
-const (
-	cgroupRoot = "/sys/fs/cgroup"
-	// patience is systemd's own for a call.
-	patience = 25 * time.Second
-)
-
-// Booted reports whether systemd runs this host.
-func Booted() bool { return unix.Access("/run/systemd/system", unix.F_OK) == nil }
-
-// ErrNoManager means that no systemd serves this user.
-var ErrNoManager = errors.New("systemd cannot be reached")
-
-// ErrOtherSlice means that this process stays in its own delegated unit.
-var ErrOtherSlice = errors.New("podinit stays in its unit; set Slice= there")
+// A Placement says where the pods of this process belong.
+type Placement struct {
+	// Detached pods outlive their caller. Any others end with it, and keep its limits.
+	Detached bool
+	// Slice, if set, is the operator's choice for the scope.
+	Slice string
+	// Cgroup, if set, is the operator's choice for the pods, outside every unit.
+	Cgroup string
+	// LimitsLeft returns the limits that this process would escape by a move to that cgroup.
+	LimitsLeft func(destination string) Limits
+}
 
 // Delegate sees to it that this process is in a unit whose cgroups are its own
-// to manage. Unless it is already, it moves to a new scope, in slice if that is
-// not empty.
-func Delegate(slice string) error {
-	if unit := ownUnit(); isDelegated(unit) && vacate(unit) == nil {
-		if slice != "" && !strings.Contains(unit, "/"+slice+"/") {
-			return ErrOtherSlice
-		}
-		return nil
-	}
-	if err := startScope(slice); err != nil {
-		return err
-	}
-	if isUnified() {
-		return vacate(ownUnit())
-	}
-	return nil
-}
-
-func isUnified() bool { return unix.Access(cgroupRoot+"/cgroup.controllers", unix.F_OK) == nil }
-
-// ownUnit is the directory, in the unified hierarchy, of the innermost unit
-// that holds this process.
-func ownUnit() string {
-	text, _ := os.ReadFile("/proc/self/cgroup")
-	_, own, _ := strings.Cut("\n"+string(text), "\n0::")
-	own, _, _ = strings.Cut(own, "\n")
-	for own = path.Clean("/" + own); own != "/" && !slices.Contains([]string{".scope", ".service", ".slice"}, path.Ext(own)); {
-		own = path.Dir(own)
-	}
-	if isUnified() {
-		return cgroupRoot + own
-	}
-	return cgroupRoot + "/unified" + own
-}
-
-// isDelegated reads the mark that systemd 251 and later leave.
-func isDelegated(unit string) bool {
-	return slices.ContainsFunc([]string{"user.delegate", "trusted.delegate"}, func(mark string) bool {
-		_, err := unix.Getxattr(unit, mark, nil)
-		return err == nil
-	}) && unix.Access(unit, unix.W_OK) == nil
-}
-
-// vacate moves this process down to a leaf, since on cgroup v2 only a cgroup
-// with no process can have children with limits.
-func vacate(unit string) error {
-	if !isUnified() {
-		return nil
-	}
-	procs, err := os.ReadFile(unit + "/cgroup.procs")
-	switch pids := strings.Fields(string(procs)); {
-	case err != nil || len(pids) == 0:
-		return err
-	case len(pids) > 1 || pids[0] != strconv.Itoa(os.Getpid()):
-		return fmt.Errorf("%s holds other processes", unit)
-	}
-	leaf := unit + "/launcher"
-	if err := os.Mkdir(leaf, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	return os.WriteFile(leaf+"/cgroup.procs", []byte("0"), 0)
-}
-
-func startScope(slice string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+// to manage. Unless it is already, it moves to a scope.
+func Delegate(p Placement) error {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	conn, err := manager.NewConnection(func() (*dbus.Conn, error) { return dial(ctx) })
+	if unit := ownUnit(); isDelegated(unit) {
+		if alone, err := vacate(unit); err == nil {
+			return useUnit(ctx, unit, alone, p)
+		}
+	}
+	m, err := connect(ctx)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNoManager, err)
+		return err
 	}
-	defer conn.Close()
-	properties := []manager.Property{
-		manager.PropDescription("podinit"), manager.PropPids(uint32(os.Getpid())),
-		{Name: "Delegate", Value: dbus.MakeVariant(true)},
-		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
+	defer m.Close()
+	if p.Detached {
+		return m.startScope(ctx, scope{name: privateScopeName(), slice: p.Slice, Placement: p})
 	}
-	if slice != "" {
-		properties = append(properties, manager.PropSlice(slice))
+	return m.leaveCaller(ctx, p)
+}
+
+// A scope is a transient unit for this process and its pods.
+type scope struct {
+	Placement
+	name, slice string
+	limits      Limits
+	// order relates the scope's stopper to the unit that this process leaves.
+	order []sd.Property
+}
+
+func privateScopeName() string {
+	return fmt.Sprintf("podinit-%d-%08x.scope", os.Getpid(), rand.Uint32())
+}
+
+// leaveCaller moves to a scope that is in the caller's slice, and has the
+// caller's limits. An anchor stays behind, so that the caller's end is the pod's.
+func (m *manager) leaveCaller(ctx context.Context, p Placement) error {
+	own := ownCgroup()
+	slice, caller := m.locate(own)
+	s := scope{Placement: p, slice: cmp.Or(p.Slice, slice)}
+	if caller != "" {
+		// The caller's place in a shutdown is then the pod's.
+		s.order = []sd.Property{sd.PropBefore(caller)}
 	}
-	name, done := fmt.Sprintf("podinit-%d-%08x.scope", os.Getpid(), rand.Uint32()), make(chan string, 1)
-	if _, err := conn.StartTransientUnitContext(ctx, name, "fail", properties, done); err != nil {
+	s.limits = p.LimitsLeft(m.sliceCgroup(s.slice))
+	if !m.canEnforce(s.limits) {
+		return ErrWouldEscape
+	}
+	if err := dropAnchor(); err != nil {
+		return fmt.Errorf("leave a process in the caller's unit: %w", err)
+	}
+	if !m.areDefault(s.limits) {
+		s.name = sharedScopeName(own, s)
+		if m.shareScope(ctx, s) == nil {
+			return nil
+		}
+	}
+	s.name = privateScopeName()
+	return m.startScope(ctx, s)
+}
+
+// sharedScopeName is the same for all the pods of one caller, so that they have
+// one copy of its limits between them.
+func sharedScopeName(caller string, s scope) string {
+	// A cgroup's inode number is not used again until the machine restarts.
+	var stat unix.Stat_t
+	_ = unix.Stat(cgroupDir(caller), &stat)
+	settings := fnv.New32a()
+	_, _ = fmt.Fprint(settings, s.slice, s.Cgroup, s.limits)
+	return fmt.Sprintf("podinit-caller%d-%08x.scope", stat.Ino, settings.Sum32())
+}
+
+// shareScope starts the scope, or joins it if another pod has. One that is
+// just starting or ending allows neither, so it tries for a while.
+func (m *manager) shareScope(ctx context.Context, s scope) error {
+	const timeout, interval = 5 * time.Second, 10 * time.Millisecond
+	leaf := ""
+	if isUnified() {
+		leaf = leafName
+	}
+	for deadline := time.Now().Add(timeout); ; time.Sleep(interval) {
+		err := m.startScope(ctx, s)
+		if !isUnitExists(err) {
+			return err
+		}
+		err = m.AttachProcessesToUnit(ctx, s.name, leaf, []uint32{uint32(os.Getpid())})
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func (m *manager) startScope(ctx context.Context, s scope) error {
+	properties := append(limitProperties(s.limits),
+		sd.PropDescription("podinit"),
+		sd.PropPids(uint32(os.Getpid())),
+		property("Delegate", true),
+		property("CollectMode", "inactive-or-failed"),
+	)
+	if s.slice != "" {
+		properties = append(properties, sd.PropSlice(s.slice))
+	}
+	if s.Cgroup != "" {
+		// The scope holds pasta, which must outlive the pods that are outside it.
+		properties = append(properties, sd.PropBefore(cgroupStopperName(s.Cgroup)))
+	}
+	done := make(chan string, 1)
+	if _, err := m.StartTransientUnitContext(ctx, s.name, "fail", properties, done); err != nil {
 		return fmt.Errorf("ask systemd for a scope: %w", err)
 	}
 	select {
 	case result := <-done:
 		if result != "done" {
-			return fmt.Errorf("systemd could not start %s: %s", name, result)
+			return fmt.Errorf("systemd could not start %s: %s", s.name, result)
 		}
-		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("systemd did not start %s in %v", name, patience)
+		return fmt.Errorf("systemd did not start %s in %v", s.name, callTimeout)
 	}
-}
-
-// dial goes straight to the user's manager, so that no message bus is needed.
-func dial(ctx context.Context) (*dbus.Conn, error) {
-	uid, dir := strconv.Itoa(os.Geteuid()), "/run"
-	if uid != "0" {
-		if dir = os.Getenv("XDG_RUNTIME_DIR"); dir == "" {
-			dir = "/run/user/" + uid
+	if isUnified() {
+		if err := enterLeaf(ownUnit()); err != nil {
+			return err
 		}
 	}
-	conn, err := dbus.Dial("unix:path="+dbus.EscapeBusAddressValue(dir+"/systemd/private"), dbus.WithContext(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if err := conn.Auth([]dbus.Auth{dbus.AuthExternal(uid)}); err != nil {
-		_ = conn.Close()
-		return nil, err
-	}
-	return conn, nil
+	return m.orderStop(ctx, s.name, s.Placement, s.order)
 }

@@ -1,0 +1,1 @@
+apps: [{name: a, rootfs: /files/rootfs, command: [payload, eat, "200"]}]
