@@ -45,8 +45,11 @@ check_install() {
 	"$project/packaging/check-notices.sh" "$prefix/bin/podinit" "$prefix/share/doc/podinit/THIRD-PARTY-NOTICES"
 	try install "$prefix"
 
-	echo mine >"$prefix/bin/other"
+	local docs=$prefix/share/doc/podinit
+	echo mine | tee "$prefix/bin/other" "$docs/examples/mine.yaml" >"$docs/docs/older.md"
+	echo docs/older.md >>"$docs/INSTALLED-FILES"
 	quietly make -C "$clone" uninstall PREFIX="$prefix"
+	rm "$docs/examples/mine.yaml" || fail "make uninstall removed a file of the user's"
 	[ "$(find "$prefix" ! -type d)" = "$prefix/bin/other" ] || fail "after make uninstall there is: $(find "$prefix" ! -type d)"
 
 	quietly make -C "$clone" install DESTDIR="$work/staged tree" PREFIX="$work/absent"

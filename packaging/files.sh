@@ -10,6 +10,7 @@ generated=$project/.cache/generated
 prefix=${PREFIX%/}
 top=${DESTDIR:-}$prefix/.
 docs=share/doc/podinit
+index=INSTALLED-FILES
 
 # each_file VERB BINARY NOTICES calls VERB with each name, its kind or mode, and its source.
 each_file() {
@@ -40,20 +41,32 @@ put() {
 
 remove() { rm -f "$top/$1"; }
 
-# An older version may have had other pages.
-remove_manual() { rm -rf "${top:?}/$docs"; }
+manual_files() { (cd "$project" && find LICENSE README.md docs examples -type f | LC_ALL=C sort); }
+
+# remove_manual takes only what this version or the last one installed, since the
+# examples invite users to keep files of their own beside them.
+remove_manual() {
+	[ -d "$top/$docs" ] || return 0
+	{
+		manual_files
+		[ ! -f "$top/$docs/$index" ] || cat "$top/$docs/$index"
+		echo $index
+	} | while read -r name; do remove "$docs/$name"; done
+	find "$top/$docs" -type d -empty -delete
+}
 
 case ${1:-} in
 install)
 	remove_manual
 	each_file put "$2" "$3"
-	(cd "$project" && find LICENSE README.md docs examples -type f) | while read -r name; do
+	manual_files | while read -r name; do
 		put "$docs/$name" "$([ -x "$project/$name" ] && echo 755 || echo 644)" "$project/$name"
 	done
+	manual_files | put "$docs/$index" 644 /dev/stdin
 	;;
 uninstall)
-	remove_manual
 	each_file remove - -
+	remove_manual
 	;;
 *) echo "usage: $0 install BINARY NOTICES | uninstall" >&2 && exit 2 ;;
 esac
