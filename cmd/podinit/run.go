@@ -114,6 +114,7 @@ func runPod(c *cli.Context) (code int, err error) {
 		opts.Quiet, opts.Remove = true, opts.Remove || !opts.Detach && !c.IsSet("name")
 	}
 	name := c.String("name")
+	defer func() { code = serviceExitCode(code, opts.Root, name) }()
 	defer func() {
 		if err != nil && !errors.As(err, new(exitCode)) {
 			reportFailure(name, opts, err)
@@ -167,6 +168,9 @@ func runPod(c *cli.Context) (code int, err error) {
 		return runUnisolated(c, pod, &config, opts, console)
 	}
 	if err := chooseNetwork(c, config.network, &opts); err != nil {
+		return 0, err
+	}
+	if err := refuseTemporaryClaims(c, pod); err != nil {
 		return 0, err
 	}
 	// Once before any pull, and again with what the images have added.
