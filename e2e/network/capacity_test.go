@@ -31,7 +31,8 @@ func TestPortsHoldWhatTheDescriptorsAllowAndSayWhenTheyAreFull(t *testing.T) {
 				read -r said <&7
 				echo ${said/$ALL/all}
 				wait $client
-				[ $(podinit events $NAME | grep -c 'reached their limit') -le $((SECONDS / 60 + 1)) ] && echo 'one warning'
+				warnings=$(podinit events $NAME | grep -c 'reached their limit')
+				[ $warnings -le $((SECONDS / 60 + 1)) ] && echo 'one warning'
 				echo '# and it stops while clients wait'
 				fill
 				podinit stop $NAME && echo stopped`, `

@@ -29,32 +29,43 @@ func TestAnAppSeesItsClientsAddress(t *testing.T) {
 192.0.2.1 192.0.2.1 192.0.2.1 192.0.2.1 100::1
 2001:db8::1 192.0.0.8 192.0.0.8 192.0.0.8 2001:db8::1
 192.0.2.2 192.0.2.2 192.0.2.2 192.0.2.2 100::1
-127.0.0.1 127.0.0.1 127.0.0.1 127.0.0.1 ::1
-::1 127.0.0.1 127.0.0.1 127.0.0.1 ::1`
+127.0.0.1 127.0.0.1 127.0.0.1 ::1
+::1 127.0.0.1 127.0.0.1 ::1`
 	everywhere(t, `
 		ipv6
 		mirrors :80 0.0.0.0:81 127.0.0.1:82 '$(IP):83' '[::1]:84'
 		start_pod lone.yaml --net $NET $(both 80{80:80,81:81,82:82,83:83,84:84})
 		apply web.yaml --net $NET $(both 90{80:80,81:81,82:82,83:83,84:84})
-		for ports in "$(echo 808{0..4})" "$(echo 908{0..4})"; do
-			for host in 192.0.2.2 2001:db8::2; do world files/peer peer ask tcp,udp $host $ports; done
-			for host in 192.0.2.2 127.0.0.1 ::1; do ask tcp,udp $host $ports; done
+		for tens in 808 908; do
+			for host in 192.0.2.2 2001:db8::2; do world files/peer peer ask tcp,udp $host ${tens}{0..4}; done
+			ask tcp,udp 192.0.2.2 ${tens}{0..4}
+			for host in 127.0.0.1 ::1; do ask tcp,udp $host ${tens}{0,1,2,4}; done
 		done
 		$AS podinit rm -f lone web`, seen+seen)
 }
 
-func TestAnAppOnThePodsIPv6AddressSeesItsClient(t *testing.T) {
+func TestAnAppOnThePodsAddressOrDeviceSeesItsClient(t *testing.T) {
 	inLab(t, `
 		ipv6
-		mirrors :80 '[fd00:0:0:2::100]:81'
-		start_pod lone.yaml --net pasta $(both 8080:80 8081:81)
+		mirrors :80 '[fd00:0:0:2::100]:81' '[fd00:0:0:2::100]:82@eth0' 10.0.2.100:82@eth0 :83@eth0
+		start_pod lone.yaml --net pasta $(both 8080:80 8081:81 8082:82 8083:83)
 		world files/peer peer ask tcp,udp 2001:db8::2 8081
+		for host in 192.0.2.2 2001:db8::2; do
+			world files/peer peer ask tcp,udp $host 8082
+			world files/peer peer ask tcp $host 8083
+		done
+		ask tcp,udp 127.0.0.1 8081 8082
 		echo '# a client that has the address of the pod is not taken for it'
 		ip -n world addr add 10.0.2.100/32 dev lo
 		ip route add 10.0.2.100 via 192.0.2.1
 		ip -n world route add 192.0.2.2 dev downlink src 10.0.2.100
 		world files/peer peer ask tcp,udp 192.0.2.2 8080`, `
 2001:db8::1
+192.0.2.1
+192.0.2.1
+2001:db8::1
+2001:db8::1
+fd00:0:0:2::100 10.0.2.100
 # a client that has the address of the pod is not taken for it
 192.0.0.8`)
 }
@@ -72,7 +83,8 @@ func TestRepliesStayInThePodAndItStillReachesTheClient(t *testing.T) {
 			world files/peer peer ask udp,tcp $host 8080
 			world files/peer peer ask tcp $host 8081
 			world bash -c "echo anyone >/dev/udp/$host/8081"
-			await eval "inside lone nstat -asz | grep -E 'Icmp6?OutDestUnreachs +[1-9]' | grep -c . | grep $((++refused))"
+			await eval "inside lone nstat -asz | grep -E 'Icmp6?OutDestUnreachs +[1-9]' |
+				grep -c . | grep $((++refused))"
 		done
 		for tables in iptables ip6tables; do inside lone $tables -vxnL OUTPUT | awk 'NR == 3 {print $1, "left"}'; done
 		world files/peer peer mirror 192.0.2.1:80 &
@@ -102,7 +114,7 @@ func TestManyUDPClientsLeakNothingAndDisplaceNoBusyOne(t *testing.T) {
 		await eval 'podinit logs lone | grep repeated'
 		world files/peer peer many-hosts 192.0.2.2:8080 8300
 		inside lone iptables -vxnL OUTPUT | awk 'NR == 3 {print $1, "left"}'
-		[ $(inside lone ip route show table 7002 | wc -l) -le 8192 ] && echo bounded`, `
+		[ $(inside lone ip route show table 7002 dev lo | wc -l) -le 8192 ] && echo bounded`, `
 192.0.2.1
 192.0.2.1
 0 left
@@ -136,7 +148,10 @@ func TestAKnativeAppSeesEachClientsAddress(t *testing.T) {
 			inLab(t, setUp+`
 				ipv6
 				mirrors :80
-				forge() { busybox wget -qO- -Y off --header 'X-Forwarded-For: ::1' --header 'X-Real-IP: ::1' "http://$1:8080/forwarded"; }
+				forge() {
+					busybox wget -qO- -Y off --header 'X-Forwarded-For: ::1' --header 'X-Real-IP: ::1' \
+						"http://$1:8080/forwarded"
+				}
 				export -f forge
 				for protocol in http1 h2c; do
 					sed -i "s/name: http1/name: $protocol/" fn.yaml

@@ -9,7 +9,8 @@ const fetches = `
 	# The helper is asleep when it waits with one thread, and has a watch on the host's routes.
 	asleep() {
 		local pid=$(helper_of $1)
-		grep -q '^Threads:.1$' /proc/$pid/status && grep -qa 'WAIT=-1 ' /proc/$pid/environ && grep -q '^State:.S' /proc/$pid/status
+		grep -q '^Threads:.1$' /proc/$pid/status && grep -qa 'WAIT=-1 ' /proc/$pid/environ &&
+			grep -q '^State:.S' /proc/$pid/status
 	}
 `
 
@@ -140,7 +141,8 @@ func TestAPodFollowsTheHostsResolver(t *testing.T) {
 				$AS podinit run -d --net $NET idle.yaml
 				await asleep idle
 				answers() {
-					await eval "$AS podinit exec idle -- timeout 2 peer peer look-up big.example. | grep -F 'map[[$1] <nil>:20]'"
+					await eval "$AS podinit exec idle -- timeout 2 peer peer look-up big.example. |
+						grep -F 'map[[$1] <nil>:20]'"
 					await asleep idle
 					echo "$2"
 				}

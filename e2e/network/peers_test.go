@@ -2,6 +2,7 @@ package network
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"log"
@@ -41,7 +42,8 @@ func must[T any](value T, err error) T {
 func hostOf(address string) string { return netip.MustParseAddrPort(address).Addr().Unmap().String() }
 
 // mirror tells each client its address, over HTTP and UDP. An address with no host is for both families, and
-// one with a host for that family alone. SIGUSR1 repeats the first UDP answer.
+// one with a host for that family alone. "@eth0" after it binds to that device.
+// SIGUSR1 repeats the first UDP answer.
 func mirror(addresses []string) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGUSR1)
@@ -50,14 +52,21 @@ func mirror(addresses []string) {
 	server.Protocols.SetUnencryptedHTTP2(true)
 	first := make(chan func(), 1)
 	for _, address := range addresses {
+		var config net.ListenConfig
+		address, onDevice := strings.CutSuffix(address, "@eth0")
+		if onDevice {
+			config.Control = func(_, _ string, socket syscall.RawConn) error {
+				return socket.Control(func(fd uintptr) { must(0, unix.BindToDevice(int(fd), "eth0")) })
+			}
+		}
 		family := "4"
 		if strings.HasPrefix(address, "[") {
 			family = "6"
 		} else if strings.HasPrefix(address, ":") {
 			family = ""
 		}
-		datagrams := must(net.ListenPacket("udp"+family, address))
-		listener := must(net.Listen("tcp"+family, address))
+		datagrams := must(config.ListenPacket(context.Background(), "udp"+family, address))
+		listener := must(config.Listen(context.Background(), "tcp"+family, address))
 		go func() { log.Fatal(server.Serve(listener)) }()
 		go reflectDatagrams(datagrams, first)
 	}

@@ -116,7 +116,7 @@ func (f *flowRoutes) route(client netip.Addr, port int) error {
 		if len(f.clients) >= maxClients {
 			f.forgetOldest()
 		}
-		if err := netlink.RouteReplace(localRoute(client, client.BitLen(), clientsTable)); err != nil {
+		if err := addLocal(client, client.BitLen(), clientsTable); err != nil {
 			return fmt.Errorf("add a route: %w", err)
 		}
 	}
@@ -132,10 +132,12 @@ func (f *flowRoutes) forgetOldest() {
 	for bound := range boundUDP {
 		inUse[bound.Addr()] = true
 	}
-	idle := slices.DeleteFunc(slices.Collect(maps.Keys(f.clients)), func(client netip.Addr) bool { return inUse[client] })
+	idle := slices.Collect(maps.Keys(f.clients))
+	idle = slices.DeleteFunc(idle, func(client netip.Addr) bool { return inUse[client] })
 	slices.SortFunc(idle, func(a, b netip.Addr) int { return int(f.clients[a] - f.clients[b]) })
+	devices := otherDevices()
 	for _, client := range idle[:min(len(idle), maxClients/8)] {
-		_ = netlink.RouteDel(localRoute(client, client.BitLen(), clientsTable))
+		removeLocal(client, client.BitLen(), clientsTable, devices)
 		delete(f.clients, client)
 	}
 }

@@ -68,8 +68,8 @@ func sourceFor(client, target netip.Addr, own []netip.Addr) netip.Addr {
 	// An IPv6 link-local address has no meaning away from its link.
 	routable := client.IsGlobalUnicast() || client.Is4() && client.IsLinkLocalUnicast()
 	switch {
-	case client.IsLoopback() && target.Is6():
-		// The kernel cannot route a reset from another address to ::1, so a refusal would never arrive.
+	case client.IsLoopback() && !target.IsLoopback():
+		// This is what any local client of that address gets. Some replies from there cannot be routed to loopback.
 		return target
 	case client.IsLoopback() && sameFamily:
 		return client

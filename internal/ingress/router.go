@@ -75,24 +75,56 @@ func (r *Router) Prepare(address netip.Addr) (transparent bool, err error) {
 // addStandIn makes the stand-in of an address's family local.
 func addStandIn(address netip.Addr) error {
 	standIn := StandIn(address)
-	if err := netlink.RouteReplace(localRoute(standIn, standIn.BitLen(), unix.RT_TABLE_LOCAL)); err != nil {
+	if err := addLocal(standIn, standIn.BitLen(), unix.RT_TABLE_LOCAL); err != nil {
 		return fmt.Errorf("add a route to %s: %w", standIn, err)
 	}
 	return nil
 }
 
-// localRoute delivers a prefix within the pod. A UDP socket that is bound to no address then replies from
+// addLocal delivers a prefix within the pod. A socket that is bound to a device takes only that device's routes,
+// and its replies would leave the pod, so each device gets one. A device that lacks the family refuses it.
+func addLocal(address netip.Addr, bits, table int) error {
+	if err := netlink.RouteReplace(localRoute(address, bits, table, loopbackIndex)); err != nil {
+		return err
+	}
+	for _, device := range otherDevices() {
+		_ = netlink.RouteReplace(localRoute(address, bits, table, device))
+	}
+	return nil
+}
+
+func removeLocal(address netip.Addr, bits, table int, devices []int) {
+	for _, device := range append([]int{loopbackIndex}, devices...) {
+		_ = netlink.RouteDel(localRoute(address, bits, table, device))
+	}
+}
+
+func otherDevices() (indexes []int) {
+	devices, _ := net.Interfaces()
+	for _, device := range devices {
+		if device.Index != loopbackIndex && device.Flags&net.FlagUp != 0 {
+			indexes = append(indexes, device.Index)
+		}
+	}
+	return indexes
+}
+
+// localRoute prefers the loopback device. By its route, a UDP socket that is bound to no address replies from
 // loopback, which is where it was asked.
-func localRoute(address netip.Addr, bits, table int) *netlink.Route {
+func localRoute(address netip.Addr, bits, table, device int) *netlink.Route {
 	mask := net.CIDRMask(bits, address.BitLen())
-	return &netlink.Route{
+	route := &netlink.Route{
 		Dst:       &net.IPNet{IP: net.IP(address.AsSlice()).Mask(mask), Mask: mask},
-		Src:       Loopback(address).AsSlice(),
 		Type:      unix.RTN_LOCAL,
 		Scope:     unix.RT_SCOPE_HOST,
-		LinkIndex: loopbackIndex,
+		LinkIndex: device,
+		Priority:  device,
 		Table:     table,
 	}
+	if device == loopbackIndex {
+		route.Src = Loopback(address).AsSlice()
+	}
+	return route
 }
 
 // newRule matches only what the pod itself sends.
@@ -123,7 +155,7 @@ func routeMarked(address netip.Addr) error {
 	if err := addRule(rule); err != nil {
 		return err
 	}
-	if err := netlink.RouteReplace(localRoute(address, 0, markedTable)); err != nil {
+	if err := addLocal(address, 0, markedTable); err != nil {
 		return fmt.Errorf("add a route: %w", err)
 	}
 	reflect := "/proc/sys/net/ipv6/fwmark_reflect"

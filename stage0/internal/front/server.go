@@ -71,7 +71,9 @@ func (s *Server) Address() netip.AddrPort {
 func (s *Server) Serve(d *Dispatcher, certificate *Certificate) {
 	s.listener.certificate.Store(certificate)
 	s.start.Do(func() {
-		s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.serveHTTP(w, r, s.originOf(r)) })
+		s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			d.serveHTTP(w, r, s.originOf(r))
+		})
 		go func() { _ = s.http.Serve(s.listener) }()
 	})
 }
@@ -84,7 +86,9 @@ func (s *Server) originOf(r *http.Request) origin {
 	from := origin{address: peer.Addr().Unmap().WithZone(""), limits: s.limits}
 	from.trusted = from.address.IsLoopback()
 	if proxies := s.proxies.Load(); proxies != nil && !from.trusted {
-		from.trusted = slices.ContainsFunc(*proxies, func(proxy netip.Prefix) bool { return proxy.Contains(from.address) })
+		from.trusted = slices.ContainsFunc(*proxies, func(proxy netip.Prefix) bool {
+			return proxy.Contains(from.address)
+		})
 	}
 	return from
 }

@@ -1,10 +1,10 @@
 package network
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os/exec"
-	"strings"
 )
 
 // closeBridge keeps other hosts from opening connections to pods on podinit's bridge. The plugins turn on IP
@@ -22,7 +22,7 @@ func closeBridge() error {
 		return nil
 	}
 	if said, err := iptables("-I"); err != nil {
-		return fmt.Errorf("network bridge: close it to other hosts: iptables: %w: %s", err, strings.TrimSpace(string(said)))
+		return fmt.Errorf("network bridge: close it to other hosts: iptables: %w: %s", err, bytes.TrimSpace(said))
 	}
 	return nil
 }

@@ -52,10 +52,16 @@ func (h *helper) rejoin(way wayOut) (err error) {
 	if len(h.Pastas) > running {
 		h.send(stage1.NetworkUpdate{Tether: h.Pastas[running].Device}, h.Tether...)
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return nil
+	case running == 0:
 		return fmt.Errorf("the pod cannot reach out: %w", err)
+	case h.Pastas[0].IPv4:
+		return fmt.Errorf("the pod cannot reach out over IPv6: %w", err)
+	default:
+		return fmt.Errorf("the pod cannot reach out over IPv4: %w", err)
 	}
-	return nil
 }
 
 // dropEndedPastas also ends one that forwards DNS to a server that the host no longer uses.

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/oci"
 	"podinit/stage1"
 )
 
@@ -74,14 +75,14 @@ func (h *helper) descriptors() []int {
 	return slices.DeleteFunc(all, func(fd int) bool { return fd == 0 })
 }
 
-// startHelper runs in the launcher.
-func (a *Attachment) startHelper(r Request) error {
+// startHelper runs in the launcher. The helper will not repeat the warning, if any, that the launcher has given.
+func (a *Attachment) startHelper(kit *oci.Kit, warned string) error {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("socketpair", err)
 	}
 	defer func() { _ = unix.Close(ends[1]) }()
-	h := &helper{Attachment: a, UpdatesFD: ends[1]}
+	h := &helper{Attachment: a, UpdatesFD: ends[1], LastWarning: warned}
 	if a.namespace != nil {
 		h.NamespaceFD = int(a.namespace.Fd())
 	}
@@ -90,7 +91,7 @@ func (a *Attachment) startHelper(r Request) error {
 		_ = unix.Close(ends[0])
 		return err
 	}
-	pid, tether, err := r.Kit.StartTetheredSelf(h.arguments(), env, h.descriptors())
+	pid, tether, err := kit.StartTetheredSelf(h.arguments(), env, h.descriptors())
 	if pid != 0 {
 		a.reapLater(pid)
 	}

@@ -116,10 +116,12 @@ func Attach(r Request) (_ *Attachment, err error) {
 		}
 	}
 	a.noteAddresses(way)
+	var warned string
 	if err := a.provideDNS(false); err != nil {
 		r.Warn(err)
+		warned = err.Error()
 	}
-	if err := a.startHelper(r); err != nil {
+	if err := a.startHelper(r.Kit, warned); err != nil {
 		r.Warn(fmt.Errorf("the pod will not follow the host's routes and resolver: start its network helper: %w", err))
 	}
 	return a, nil
