@@ -103,7 +103,7 @@ func compileWorkload(f *findings, self *object, all []*input, opts Options, inst
 	}
 	r.readMetadata(private.at.field("metadata"))
 	if instance.Name == "" {
-		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid}
+		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid, fromTemplate: instance.fromTemplate}
 	}
 	if kind.read(r); r.pods == nil {
 		return nil

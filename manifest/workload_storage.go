@@ -43,8 +43,9 @@ func (p *Pod) SinglePodClaim() string {
 }
 
 // checkSinglePodClaim refuses a number of pods that could never all get their claims.
+// A stored template is not held to that, since its workload must still be adopted and stopped.
 func (r *workloadReader) checkSinglePodClaim(at place, count int, pod *Pod) {
-	if claim := pod.SinglePodClaim(); claim != "" && count > 1 {
+	if claim := pod.SinglePodClaim(); claim != "" && count > 1 && !r.instance.fromTemplate {
 		r.errorf(at, "allows %d pods at once, but the claim %s is ReadWriteOncePod; allow 1, or change its access mode",
 			count, claim)
 	}

@@ -55,6 +55,8 @@ type Instance struct {
 	Index, Failures int
 
 	uid string
+	// fromTemplate is set when the workload was accepted earlier, and only a pod is wanted.
+	fromTemplate bool
 }
 
 func newTemplate(name string, self *object, all []*input, opts Options) *Template {
@@ -114,6 +116,7 @@ func (t *Template) compile(instance Instance, opts Options) (*Pod, error) {
 	}
 	self := t.inputs[t.File].objects[t.Object]
 	f := &findings{file: self.in.File}
+	instance.fromTemplate = true
 	pod := compileWorkload(f, self, t.inputs, opts, instance)
 	if len(f.errors) > 0 {
 		return nil, f.errors.sorted()

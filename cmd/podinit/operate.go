@@ -153,7 +153,8 @@ func lookTimeout(deadline time.Time) time.Duration {
 }
 
 func timedOut(c *cli.Context, t target) error {
-	_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n", t, t.pod.Name)
+	_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n",
+		t, t.pod.Name)
 	return exitCode(policy.CodeDeadline)
 }
 

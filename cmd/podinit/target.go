@@ -158,8 +158,11 @@ func findAmongPods(c *cli.Context, word string) (t target, err error) {
 	}
 	members := t.status.Status.Targets()
 	switch {
+	case t.silent && c.IsSet("timeout"):
+		// A timed wait reports a silent pod as a timeout, whatever the member.
+		return t, nil
 	// A lost pod's status lists no apps, though their logs may be there.
-	case t.member == "" || t.silent && c.IsSet("timeout") || slices.Contains(members, t.member) || len(members) == 0 && !implied && slices.Contains(t.pod.LoggedApps(), t.member):
+	case t.member == "" || slices.Contains(members, t.member) || len(members) == 0 && !implied && slices.Contains(t.pod.LoggedApps(), t.member):
 		return t, nil
 	case implied:
 		return t, unknown("pod, app or group", word, append(names, members...))

@@ -189,7 +189,8 @@ func readSettings(c *cli.Context, sample *manifest.Pod, settings *controller.Set
 	if sample.HostNetwork && len(settings.Publish) > 0 {
 		portErr = errors.Join(portErr, errors.New("--publish: the pods are on the host's network, so their ports are the host's already"))
 	}
-	return errors.Join(engineErr, networkErr, portErr, readKindSettings(withSettings(c.App, *settings), sample.Workload(), &settings.KindSettings))
+	kindErr := readKindSettings(withSettings(c.App, *settings), sample.Workload(), &settings.KindSettings)
+	return errors.Join(engineErr, networkErr, portErr, kindErr)
 }
 
 // lastingConfigPath returns a path at which the controller can read the operator's file

@@ -71,7 +71,8 @@ func explainWorkload(c *cli.Context, r *controller.Report) string {
 func lastOutput(pod *stage0.Pod) (text string) {
 	for _, app := range pod.LoggedApps() {
 		var lines api.LastLogLines
-		_ = pod.Read([]string{api.LogFile(app)}, false, func(_ int, raw []byte) { lines.Add(raw) }, func() error { return nil })
+		_ = pod.Read([]string{api.LogFile(app)}, false, func(_ int, raw []byte) { lines.Add(raw) },
+			func() error { return nil })
 		if last := lines.Latest(); last != "" {
 			text += fmt.Sprintf("  %s last wrote: %.200s\n", app, view.Printable(last))
 		}

@@ -35,7 +35,9 @@ func TestATakenPortDoesNotLockAWorkload(t *testing.T) {
 	s.Do(1, "rollout", "status", s.Name)
 	s.Contains(s.Do(125, "run", "-d", "pod.yaml", "--name", "other", "-p", taken+":80"), "is in use by another program")
 	s.Must(listener.Close())
-	s.Await("the port to be taken back", func() bool { return strings.Contains(s.Do(0, "status", s.Name), "is available") })
+	s.Await("the port to be taken back", func() bool {
+		return strings.Contains(s.Do(0, "status", s.Name), "is available")
+	})
 	s.Equal(s.fetch(taken), "one")
 
 	takePort()

@@ -7,7 +7,8 @@ import (
 )
 
 // failer waits for /v/fail, and then fails each time that it is run.
-var failer = template("echo >> /v/runs; until [ -e /v/fail ]; do sleep 0.02; done; exit 3", "restartPolicy: OnFailure,", "")
+var failer = template("echo >> /v/runs; until [ -e /v/fail ]; do sleep 0.02; done; exit 3",
+	"restartPolicy: OnFailure,", "")
 
 // withoutController keeps the controller paused from before work until the pods have ended.
 func (s subject) withoutController(work func()) {
@@ -26,7 +27,8 @@ func TestAJobsLimitsHoldWithoutItsController(t *testing.T) {
 		s.AwaitFile("v/runs")
 		s.withoutController(func() { s.Write("v/fail", "") })
 		s.Do(3, "wait", s.Name)
-		s.Equal(fmt.Sprint(tally(s.job()), "; ", s.lines("v/runs")), "Failed BackoffLimitExceeded: 0 succeeded [], 1 failed; 4")
+		s.Equal(tally(s.job()), "Failed BackoffLimitExceeded: 0 succeeded [], 1 failed")
+		s.Equal(fmt.Sprint(s.lines("v/runs")), "4")
 	})
 	t.Run("parallel pods and a killed controller", func(t *testing.T) {
 		s := newSubject(t, "")
@@ -36,7 +38,8 @@ func TestAJobsLimitsHoldWithoutItsController(t *testing.T) {
 		s.Write("v/fail", "")
 		s.Await("the pods to end", func() bool { return len(s.inits()) == 0 })
 		s.Do(3, "wait", s.Name)
-		s.Equal(fmt.Sprint(tally(s.job()), "; ", s.lines("v/runs")), "Failed BackoffLimitExceeded: 0 succeeded [], 2 failed; 6")
+		s.Equal(tally(s.job()), "Failed BackoffLimitExceeded: 0 succeeded [], 2 failed")
+		s.Equal(fmt.Sprint(s.lines("v/runs")), "6")
 	})
 	t.Run("activeDeadlineSeconds", func(t *testing.T) {
 		s := newSubject(t, "")

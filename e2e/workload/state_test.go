@@ -136,6 +136,25 @@ func TestAWorkloadRefusesAnOperatorsFileThatItCannotReadAgain(t *testing.T) {
 	s.Do(0, "apply", "pod.yaml", "--name", s.Name, "--config", "link.yaml")
 }
 
+func TestARefusedRunLeavesALiveWorkloadsReportsAlone(t *testing.T) {
+	s := newSubject(t, idlers("replicas: 0", "one"))
+	reports := []string{"--result", "result", "--events", "events"}
+	s.Do(0, append([]string{"run", "-d", "pod.yaml", "--name", s.Name}, reports...)...)
+	s.Await("its events", func() bool { return strings.Contains(s.Read("events"), "available") })
+	before := s.Read("events")
+	s.Write("typo.yaml", idlers("replikas: 0", "one"))
+	refuse := func(file, name string) {
+		s.Do(125, append([]string{"run", "-d", file, "--name", name}, reports...)...)
+		s.Equal(s.Read("result")+s.Read("events"), before)
+	}
+	refuse("pod.yaml", s.Name)
+	for range 2 {
+		refuse("typo.yaml", s.Name)
+		refuse("pod.yaml", "other")
+		s.killController()
+	}
+}
+
 func TestAStopDoesNotWaitForeverForAReaderOfTheResult(t *testing.T) {
 	s := newSubject(t, idlers("replicas: 0", "one"))
 	s.Must(syscall.Mkfifo(s.Path("fifo"), 0o600))

@@ -18,7 +18,8 @@ func newWriterSubject(t *testing.T) subject {
 // writer logs its start and its end. Once told to stop, it lingers until /v/go exists.
 // The volume `data` is only mounted, so that the test can read the log from the host.
 func writer(version, data, podFields string) string {
-	script := ": " + version + `; trap 'echo > /v/told; until rm /v/go 2>/dev/null; do sleep 0.05; done; printf - >> /v/log; exit' TERM
+	script := ": " + version + `
+trap 'echo > /v/told; until rm /v/go 2>/dev/null; do sleep 0.05; done; printf - >> /v/log; exit' TERM
 printf + >> /v/log; touch /ready; IDLE`
 	text := template(script, "terminationGracePeriodSeconds: 300,"+podFields, readyByFile)
 	if data == "" {
@@ -32,6 +33,11 @@ const (
 	claim   = "persistentVolumeClaim: {claimName: data}"
 	surging = "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}; podReplacementPolicy: TerminationStarted"
 )
+
+func declaredClaim(accessMode string) string {
+	return "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [" +
+		accessMode + "]}}"
+}
 
 // letGo checks that a pod which was told to stop has no replacement, and then lets it end.
 func (s subject) letGo(wantLog string) {
@@ -81,7 +87,8 @@ func TestOneWriterIsReplacedStopFirst(t *testing.T) {
 	})
 	t.Run("a ReplicaSet", func(t *testing.T) {
 		s := newWriterSubject(t)
-		s.apply(0, strings.Replace(deployment("replicas: 1", writer("one", claim, "")), "Deployment", "ReplicaSet", 1), "--wait")
+		manifest := deployment("replicas: 1", writer("one", claim, ""))
+		s.apply(0, strings.Replace(manifest, "Deployment", "ReplicaSet", 1), "--wait")
 		s.Do(0, "scale", s.Name, "0")
 		s.Do(0, "scale", s.Name, "1")
 		s.letGo("+-+")
@@ -127,7 +134,7 @@ func TestWritersOverlapWhereTheManifestAllowsIt(t *testing.T) {
 			manifest := func(version string) string {
 				text := deployment(surging, writer(version, data, ""))
 				if data == claim {
-					text += "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteMany]}}"
+					text += declaredClaim("ReadWriteMany")
 				}
 				return text
 			}
@@ -162,10 +169,10 @@ func TestAWorkloadHoldsItsClaims(t *testing.T) {
 func TestAReadWriteOncePodClaimAllowsOneReplica(t *testing.T) {
 	s := newWriterSubject(t)
 	manifest := func(replicas string) string {
-		return deployment("replicas: "+replicas, writer("one", claim, "")) +
-			"---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOncePod]}}"
+		return deployment("replicas: "+replicas, writer("one", claim, "")) + declaredClaim("ReadWriteOncePod")
 	}
-	s.Contains(s.apply(125, manifest("2")), "pod.yaml:5:13: spec.replicas: allows 2 pods at once, but the claim data is ReadWriteOncePod")
+	s.Contains(s.apply(125, manifest("2")),
+		"pod.yaml:5:13: spec.replicas: allows 2 pods at once, but the claim data is ReadWriteOncePod")
 	s.apply(0, manifest("1"), "--wait")
 	s.Contains(s.Do(125, "scale", s.Name, "2"), "can have only 1 replica")
 }

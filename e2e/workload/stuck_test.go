@@ -35,7 +35,8 @@ func together(t *testing.T, tests map[string]func(*testing.T, subject)) {
 	running.Wait()
 }
 
-const lonePod = `{terminationGracePeriodSeconds: %d, apps: [{name: a, rootfs: fs, volumeMounts: [{name: v, mountPath: /v}],
+const lonePod = `{terminationGracePeriodSeconds: %d,
+  apps: [{name: a, rootfs: fs, volumeMounts: [{name: v, mountPath: /v}],
   command: [sh, -c, "trap 'echo > /v/told; exit' TERM; echo > /v/up; while :; do sleep 0.05; done"]}],
   volumes: [{name: v, hostPath: {path: v}}]}`
 
@@ -93,7 +94,8 @@ func TestNothingWaitsForeverOnAProcessThatDoesNotAnswer(t *testing.T) {
 			s.Equal(fmt.Sprint(s.inits()), "map[]")
 		},
 		"SIGTERM to a workload": func(t *testing.T, s subject) {
-			s.Write("pod.yaml", deployment("replicas: 2", template(idler, "terminationGracePeriodSeconds: 1,", readyByFile)))
+			pod := template(idler, "terminationGracePeriodSeconds: 1,", readyByFile)
+			s.Write("pod.yaml", deployment("replicas: 2", pod))
 			s.Start().Await("the rollout", func() bool { return strings.Contains(s.Stderr(), "is available") })
 			name, pid := s.firstPod()
 			podtest.Stick(t, pid)

@@ -81,7 +81,8 @@ func (k *job) count(p *pod, end *api.Pod, now time.Time) {
 	}
 	code, text := *end.Status.ExitCode, failureText(end)
 	// A pod that was stopped for its restarts is what the Job failed of.
-	forRestarts := outcome.Reason == policy.ReasonBackoffLimit || !failed && k.state.Reason == workload.ReasonBackoffLimit
+	forRestarts := outcome.Reason == policy.ReasonBackoffLimit ||
+		!failed && k.state.Reason == workload.ReasonBackoffLimit
 	if app := crashingApp(end); app != nil && forRestarts {
 		exit := app.LastState.Terminated
 		failed, decided, code = true, k.state.Code != 0, exit.ExitCode

@@ -135,8 +135,14 @@ func (c *controller) start(rev *Revision, index int) *pod {
 		}
 		p.launched = true
 		order := launchOrder{
-			template:  *c.templates[rev.Hash],
-			instance:  manifest.Instance{Name: p.Name, Revision: rev.Number, Hash: rev.Hash, Index: index, Failures: p.failures},
+			template: *c.templates[rev.Hash],
+			instance: manifest.Instance{
+				Name:     p.Name,
+				Revision: rev.Number,
+				Hash:     rev.Hash,
+				Index:    index,
+				Failures: p.failures,
+			},
 			settings:  c.desired.Settings,
 			allowance: p.allowance,
 			servesDNS: c.desired.servesDNS(),
@@ -193,7 +199,8 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	if err != nil {
 		return err
 	}
-	opts.Root, opts.Detach, opts.Leases, opts.Result, opts.Warn = c.root, !settings.Attached, t.leases, result, c.voice.warnOfPod
+	opts.Root, opts.Detach, opts.Leases = c.root, !settings.Attached, t.leases
+	opts.Result, opts.Warn = result, c.voice.warnOfPod
 	opts.ClaimHolder = spec.Workload().String()
 	opts.Network.ServesDNS = order.servesDNS
 	opts.Remove = settings.Attached && settings.Remove

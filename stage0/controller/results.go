@@ -20,7 +20,8 @@ func (c *controller) emptyOutputs() (err error) {
 	inUse := func(flag string) bool { return output.InUse(outputs[flag]) || IsOutput(c.root, outputs[flag]) }
 	for _, flag := range []string{"result", "events"} {
 		if inUse(flag) {
-			return fmt.Errorf("--%s: %s is being written by a running pod or workload; name another file", flag, outputs[flag])
+			return fmt.Errorf("--%s: %s is being written by a running pod or workload; name another file",
+				flag, outputs[flag])
 		}
 	}
 	for _, flag := range []string{"result", "termination-log"} {

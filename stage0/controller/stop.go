@@ -28,7 +28,8 @@ func (w *Workload) Stop(grace *time.Duration) error {
 	// A controller that was suspended, as by Ctrl-Z, only needs to be resumed.
 	lockName := w.path(lockFile)
 	resume := time.AfterFunc(time.Second, func() { lock.Signal(lock.Holders(lockName), unix.SIGCONT) })
-	err := w.ask(request{Verb: "stop", Grace: grace}, time.Now().Add(w.stopTimeout()), func(response) bool { return true })
+	deadline := time.Now().Add(w.stopTimeout())
+	err := w.ask(request{Verb: "stop", Grace: grace}, deadline, func(response) bool { return true })
 	resume.Stop()
 	var final *Report
 	if err == nil {

@@ -87,7 +87,9 @@ func (d *desired) Ports() []manifest.Published {
 			return given.Protocol == own.Protocol && (given.HostPort == own.HostPort || given.Target == own.Target || string(given.Target) == strconv.Itoa(own.Number))
 		})
 	}), d.Settings.Publish...)
-	return slices.DeleteFunc(all, func(port manifest.Published) bool { return slices.Contains(d.withheld, port.Address()) })
+	return slices.DeleteFunc(all, func(port manifest.Published) bool {
+		return slices.Contains(d.withheld, port.Address())
+	})
 }
 
 func (d *desired) current() *Revision { return d.Revisions[len(d.Revisions)-1] }

@@ -81,8 +81,8 @@ func (p *Pod) awaitRelease(deadline time.Time, force bool) error {
 		return nil
 	}
 	if !force {
-		return fmt.Errorf("pod %s was stopped, but its launcher or PID 1 has not exited; `podinit rm --force %[1]s` kills them",
-			p.Name)
+		return fmt.Errorf("pod %s was stopped, but its launcher or PID 1 has not exited; "+
+			"`podinit rm --force %[1]s` kills them", p.Name)
 	}
 	lock.Signal(p.holders(), unix.SIGKILL)
 	if !p.AwaitEndWithin(exitTimeout) {
