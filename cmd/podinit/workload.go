@@ -129,7 +129,8 @@ func tellSystemd(w *manifest.Workload) func(*controller.Report) {
 // that are given replace those of settings.
 func prepareChange(c *cli.Context, sample *manifest.Pod, settings controller.Settings) (change *controller.Change, release func(), err error) {
 	w := sample.Workload()
-	if err := errors.Join(refuseFlags(c, w), readSettings(c, sample, &settings)); err != nil {
+	err = errors.Join(refuseFlags(c, w), refuseTemporaryClaims(c, sample), readSettings(c, sample, &settings))
+	if err != nil {
 		return nil, nil, err
 	}
 	// The controller asks again, with what the images have added.
