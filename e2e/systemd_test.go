@@ -50,6 +50,7 @@ user's caller's slice: 137
 user's caller stopped: client db
 user: /system.slice/user.service/app.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 user's stop: inactive
+claim with no home: kept in /tmp/podinit-1000
 piped rules: forbidden by the operator's
 strays: 0 0
 no linger: end at logout

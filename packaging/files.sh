@@ -41,7 +41,7 @@ put() {
 
 remove() { rm -f "$top/$1"; }
 
-manual_files() { (cd "$project" && find LICENSE README.md docs examples -type f | LC_ALL=C sort); }
+manual_files() { (cd "$project" && find LICENSE README.md CHANGELOG.md docs examples -type f | LC_ALL=C sort); }
 
 # remove_manual takes only what this version or the last one installed, since the
 # examples invite users to keep files of their own beside them.

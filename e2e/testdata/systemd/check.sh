@@ -9,7 +9,9 @@ chmod 666 /dev/net/tun
 show() { systemctl show --value -p "$2" "$1"; }
 as_user() { su u -c "PATH=$PATH XDG_RUNTIME_DIR=/run/user/1000 $*"; }
 scopes() { find /sys/fs/cgroup -name 'podinit-*.scope' 2>/dev/null; }
-plain() { sed -E 's,/sys/fs/cgroup,,; s,/apps/,/,; s/-[0-9a-f]{8}([./]|$)/-ID\1/g; s/podinit-(caller)?[0-9]+-/podinit-\1N-/'; }
+plain() {
+	sed -E 's,/sys/fs/cgroup,,; s,/apps/,/,; s/-[0-9a-f]{8}([./]|$)/-ID\1/g; s/podinit-(caller)?[0-9]+-/podinit-\1N-/'
+}
 placed() {
 	app=$(find /sys/fs/cgroup -name app-a)
 	echo "$(echo "$app" | plain) $(cat "$app/memory.max")"
@@ -53,7 +55,8 @@ check_template() {
 	echo "podinit stop: $(ending podinit@web)"
 	systemctl start podinit@job
 	echo "job: $(ending podinit@job)"
-	systemctl start podinit@bad 2>/dev/null || echo "failing unit: $(ending podinit@bad) $(show podinit@bad ExecMainStatus)"
+	systemctl start podinit@bad 2>/dev/null ||
+		echo "failing unit: $(ending podinit@bad) $(show podinit@bad ExecMainStatus)"
 
 	systemd-run -q --unit own -p Type=notify -p Delegate=yes podinit run --name own "$PWD/shop.yaml"
 	await_up own
@@ -116,6 +119,7 @@ check_user() {
 	as_user systemctl --user stop web
 	echo "user's stop: $(as_user systemctl --user is-failed web)"
 
+	echo "claim with no home: $(as_user HOME=/ podinit run claim.yaml 2>&1 | grep -o 'kept in [^,]*')"
 	echo "piped rules: $(echo 'allow: {hostPaths: false}' |
 		su u -c 'cat | podinit run --config /dev/stdin job.yaml' 2>&1 | grep -o "forbidden by the operator's")"
 }

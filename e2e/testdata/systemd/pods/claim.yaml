@@ -1,0 +1,2 @@
+volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
+apps: [{name: a, rootfs: /files/rootfs, command: ["true"]}]
