@@ -133,6 +133,6 @@ apps:
 		p.Do(0, "restart", p.Name+"/forker")
 		p.AwaitFile("v/full")
 		p.Stop(143).Equal(p.Stdout(), strings.Repeat("full\n", 2))
-		requireExits(p, "forker", 2, "Error 143")
+		requireExits(p, "forker", 2, "Stopped 143")
 	})
 }

@@ -180,7 +180,7 @@ func TestFaultUnkillableApp(t *testing.T) {
 		await(t.T, "podinit to return", func() bool { return p.Cmd.Process.Signal(syscall.Signal(0)) != nil })
 		thaw()
 		p.Equal(fmt.Sprint(p.Wait(), " ", p.Status().Reason), "125 Unkillable")
-		requireExits(p, "other", 1, "Error 143")
+		requireExits(p, "other", 1, "Stopped 143")
 		t.awaitEmptyCell()
 		collect(p)
 	})

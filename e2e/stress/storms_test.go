@@ -48,7 +48,7 @@ func TestFaultSignals(t *testing.T) {
 		}
 		sent := time.Now()
 		t.within("the start of the stop", p.Stop(143).Events("podStopping")[0].Time.Sub(sent), 250*time.Millisecond)
-		requireExits(p, "a", 1, "Error 143")
+		requireExits(p, "a", 1, "Stopped 143")
 	})
 }
 

@@ -6,7 +6,7 @@ state=$1
 tar -C / --numeric-owner --xattrs --xattrs-include='*' -xpzf "$state"
 
 # A workload's pods have random names.
-plain() { sed -E 's/\b(web|fn)-[0-9a-f]{10}-[a-z0-9]{5}/\1-POD/g; s/\b(shards|halfway)-([0-9])-[a-z0-9]{5}/\1-\2/g; s/ after [0-9.]+m?s//'; }
+plain() { sed -E 's/\b(web|fn)-[0-9a-f]{10}-[a-z0-9]{5}/\1-POD/g; s/\b(shards|halfway)-([0-9])-[a-z0-9]{5}/\1-\2/g; s/ at [0-9T:-]+Z//; s/ after [0-9.]+m?s//'; }
 show() { echo "\$ $1"; eval "$1" 2>&1 | plain; }
 field() { grep -o "\"$1\": *\"[^\"]*\"" | cut -d'"' -f4 | xargs; }
 columns() { tr -s ' ' | cut -d' ' -f"$1"; }

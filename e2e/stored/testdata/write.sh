@@ -78,7 +78,8 @@ job() {
 job shards 'echo shard $i; [ $i != 1 ] || exit 65' | podinit run -q - || true
 job halfway 'echo part $i; [ $i != 1 ] || sleep 1000' | podinit apply -
 await sh -c 'podinit logs halfway | grep "part 1" && podinit logs lost | grep alive'
-await sh -c '[ "$(podinit ps -q | grep -c ^web-)" = 1 ]'
+await sh -c '[ "$(podinit ps | grep -c "^web-.* Running")" = 1 ]'
+podinit ps | awk '/^web-/ && !/ Running/ { print $1 }' | xargs podinit rm
 
 podinit-oci spec
 sed -i 's/"terminal": true/"terminal": false/; s/"rootfs"/"fs"/; s/"sh"/"sleep", "1000"/; s/"hostname"/"annotations": {"team": "a"}, &/' config.json

@@ -33,6 +33,8 @@ cat >$units/check.service <<END
 FailureAction=exit-force
 [Service]
 RuntimeMaxSec=600
+# The power-off stops this unit too, and a timeout would take the action above.
+TimeoutStopSec=60
 ExecStart=/bin/sh /files/check.sh
 StandardOutput=file:/tmp/out
 END
@@ -111,4 +113,4 @@ cat /tmp/out
 for log in /tmp/v/off-*.stops; do
 	echo "$(basename "$log" .stops | sed -E 's/^(off-deployment).*/\1/'): $(xargs <"$log")"
 done
-grep -q '^powering off' /tmp/out || cat /tmp/systemd /tmp/v/output
+[ -e /tmp/v/off-detached.stops ] || cat /tmp/systemd /tmp/v/output

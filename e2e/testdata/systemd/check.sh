@@ -154,4 +154,4 @@ check_nothing_left
 start_pods_for_poweroff
 echo "powering off"
 trap '' TERM
-systemctl start --no-block --job-mode=replace-irreversibly poweroff.service
+systemctl start --no-block --job-mode=replace-irreversibly poweroff.service || true
