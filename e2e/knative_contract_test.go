@@ -29,7 +29,7 @@ func TestKnativeContractNamesTestsThatExist(t *testing.T) {
 		t.Fatal(err)
 	}
 	var sources []byte
-	for _, pattern := range []string{"e2e/*_test.go", "manifest/*_test.go", "stage0/internal/front/*_test.go"} {
+	for _, pattern := range []string{"e2e/*_test.go", "manifest/*_test.go", "controller/internal/activator/*_test.go"} {
 		names, _ := filepath.Glob(podtest.Project(t, pattern))
 		for _, name := range names {
 			text, _ := os.ReadFile(name)

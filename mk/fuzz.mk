@@ -16,7 +16,7 @@ fuzz:
 
 RACE_FILES := $(CURDIR)/.cache/race
 # The packages whose own tests run goroutines.
-RACE_UNITS ?= ./reaper ./stage1/internal/... ./stage0/internal/... ./internal/relay
+RACE_UNITS ?= ./reaper ./stage1/internal/... ./stage0/... ./controller/... ./internal/relay
 RACE_RUN   ?= .
 # These need a virtual machine, or bound memory or tasks, of which the detector takes many.
 RACE_SKIP  ?= UnderCgroupV2|^TestCgroup|^TestAsAUser|^TestUser|WithoutRoot|RestartsLeaveNothingInPid1|ProbeOutputIsBounded
@@ -27,7 +27,7 @@ race-units:
 	go test -race -vet=off -gcflags='all=-N -l -dwarf=false' -count=1 $(AS_ROOT) $(RACE_UNITS)
 
 # A race ends its process at once, and so fails a test, since nobody reads a detached pod's stderr.
-race: RACE_UNITS += ./oci/image/...
+race: RACE_UNITS += ./image/...
 race: race-units
 	@scripts/install.sh test
 	@$(MAKE) --no-print-directory test-files

@@ -12,9 +12,9 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/internal/remove"
 	"podinit/manifest"
-	"podinit/oci/image"
 	"podinit/oci/internal/mount"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
-	"podinit/oci/image"
+	"podinit/image"
 	"podinit/oci/internal/mount"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/oci/unisolated"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/pods"
 	"podinit/stage1"
 )
 

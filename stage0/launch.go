@@ -21,8 +21,8 @@ import (
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
-	"podinit/stage0/internal/network"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/network"
+	"podinit/stage0/pods"
 	"podinit/stage1"
 )
 

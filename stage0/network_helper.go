@@ -2,7 +2,7 @@ package stage0
 
 import (
 	"podinit/policy"
-	"podinit/stage0/internal/network"
+	"podinit/stage0/network"
 )
 
 // AsNetworkHelper takes over a process that a launcher has started to keep a pod's network in line with the host's.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/output"
 	"podinit/policy"
-	"podinit/stage0/internal/output"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/pods"
 	"podinit/stage1"
 )
 

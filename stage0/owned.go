@@ -9,7 +9,7 @@ import (
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/reaper"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/pods"
 )
 
 var errDismissed = errors.New("the pod was dismissed")

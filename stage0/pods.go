@@ -2,7 +2,7 @@ package stage0
 
 import (
 	"podinit/manifest"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/pods"
 )
 
 // Pod is a pod under a state root, alive or ended.

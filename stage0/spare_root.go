@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/pods"
 )
 
 // SpareRoots are the state roots of a user who has nowhere lasting to write, as

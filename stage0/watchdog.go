@@ -10,7 +10,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/reaper"
-	"podinit/stage0/internal/pods"
+	"podinit/stage0/pods"
 )
 
 const (

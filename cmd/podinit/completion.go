@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/controller"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 func completionCommand() *cli.Command {

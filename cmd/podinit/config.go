@@ -17,12 +17,12 @@ import (
 	"github.com/xrash/smetrics"
 	"go.yaml.in/yaml/v4"
 
+	"podinit/controller"
+	"podinit/image"
 	"podinit/manifest"
 	"podinit/oci"
-	"podinit/oci/image"
 	"podinit/stage0"
-	"podinit/stage0/controller"
-	"podinit/stage0/machine"
+	"podinit/vm"
 )
 
 const (
@@ -83,7 +83,7 @@ func loadConfig(c *cli.Context) (operatorConfig, error) {
 // readConfig adds what a virtual machine hides from its apps to the file's settings.
 func readConfig(c *cli.Context) (operatorConfig, error) {
 	config, err := readConfigFile(c)
-	config.confinement.MaskedPaths = append(config.confinement.MaskedPaths, machine.MaskedPaths()...)
+	config.confinement.MaskedPaths = append(config.confinement.MaskedPaths, vm.MaskedPaths()...)
 	return config, err
 }
 

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"podinit/oci/image"
+	"podinit/image"
 )
 
 func (r *configReader) imageLimits(s setting, options *image.Options) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/controller"
 	"podinit/manifest"
-	"podinit/stage0/controller"
 )
 
 // serving reads what the proxy before a Knative Service needs.

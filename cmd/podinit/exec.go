@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/cmd/podinit/internal/view"
+	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/manifest"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 func execCommand() *cli.Command {

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"podinit/manifest"
-	"podinit/stage0/machine"
+	"podinit/vm"
 )
 
 func checkPositioned(t *testing.T, err error) {
@@ -57,12 +57,12 @@ func FuzzConfig(f *testing.F) {
 
 // FuzzMachineFile does the same for the settings of a machine's /init.
 func FuzzMachineFile(f *testing.F) {
-	for _, key := range machine.Keys() {
+	for _, key := range vm.Keys() {
 		f.Add([]byte("version: 1\n" + key + ": [/dev/vda:/data:ext4, dhcp, \"a\\nb\"]"))
 		f.Add([]byte(key + ": /pod.yaml"))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		var settings machine.Settings
+		var settings vm.Settings
 		if err := parseMachineFile("m", text, settings.Set); err != nil {
 			checkPositioned(t, err)
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podinit/oci/image"
-	"podinit/stage0/controller"
+	"podinit/controller"
+	"podinit/image"
 )
 
 func imageCommand() *cli.Command {

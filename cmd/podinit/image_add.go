@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podinit/oci/image"
+	"podinit/image"
 )
 
 func imagePullCommand() *cli.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podinit/oci/image"
+	"podinit/image"
 )
 
 func imageListCommand() *cli.Command {

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/oci/image"
+	"podinit/image"
 )
 
 const (

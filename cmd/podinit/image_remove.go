@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podinit/oci/image"
+	"podinit/image"
 )
 
 func imageRemoveCommand() *cli.Command {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/image"
 	"podinit/manifest"
-	"podinit/oci/image"
-	"podinit/stage0/machine/initramfs"
+	"podinit/vm/initramfs"
 )
 
 func imageFlags() []cli.Flag {

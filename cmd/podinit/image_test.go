@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 	"podinit/internal/podtest"
-	"podinit/oci/image"
 )
 
 // An imageBench is a working directory with a store, and a registry that also

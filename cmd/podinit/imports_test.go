@@ -26,14 +26,17 @@ func part(path string) string {
 
 func TestImportsPointOneWay(t *testing.T) {
 	mayUse := map[string][]string{
-		"manifest": {},
-		"reaper":   {},
-		"policy":   {"manifest"},
-		"oci":      {"internal", "manifest"},
-		"internal": {},
-		"stage1":   {"internal", "manifest", "reaper", "policy", "oci"},
-		"stage0":   {"internal", "manifest", "reaper", "policy", "oci", "stage1"},
-		"cmd":      {"internal", "manifest", "reaper", "policy", "oci", "stage1", "stage0"},
+		"manifest":   {},
+		"reaper":     {},
+		"internal":   {},
+		"policy":     {"manifest"},
+		"image":      {"internal", "manifest"},
+		"oci":        {"internal", "manifest", "image"},
+		"stage1":     {"internal", "manifest", "reaper", "policy", "oci"},
+		"stage0":     {"internal", "manifest", "reaper", "policy", "oci", "stage1"},
+		"controller": {"internal", "manifest", "policy", "oci", "stage1", "stage0"},
+		"vm":         {"internal", "manifest", "reaper", "policy", "image", "stage1"},
+		"cmd":        {"internal", "manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm"},
 	}
 	seen := map[string]bool{}
 	for _, line := range goList(t, "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".") {

@@ -13,8 +13,8 @@ import (
 
 	"podinit/internal/remove"
 	"podinit/manifest"
-	"podinit/stage0/machine"
-	"podinit/stage0/machine/initramfs"
+	"podinit/vm"
+	"podinit/vm/initramfs"
 )
 
 func initramfsCommand() *cli.Command {
@@ -37,7 +37,7 @@ Examples:
   podinit initramfs pod.yaml --out - | gzip -n >pod.cpio.gz`,
 		Flags: append(append([]cli.Flag{
 			&cli.StringFlag{Name: "out", Usage: "write the archive to `FILE`, or for - to stdout"},
-			&cli.StringSliceFlag{Name: "set", KeepSpace: true, Usage: "store a setting, given as `KEY=VALUE`: " + strings.Join(machine.Keys(), ", ")},
+			&cli.StringSliceFlag{Name: "set", KeepSpace: true, Usage: "store a setting, given as `KEY=VALUE`: " + strings.Join(vm.Keys(), ", ")},
 			&cli.StringFlag{Name: "kernel-modules", Usage: "take modules from `DIR`, the /lib/modules/RELEASE of the kernel to boot"},
 			&cli.StringSliceFlag{Name: "add", KeepSpace: true, Usage: "copy a file or directory to the machine's root, given as `SOURCE:/PATH`"},
 			&cli.StringFlag{Name: "init", Usage: "use the static podinit `FILE`, which may be for another processor", DefaultText: "this one"},

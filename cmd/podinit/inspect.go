@@ -12,9 +12,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/cmd/podinit/internal/view"
+	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 func psCommand() *cli.Command {

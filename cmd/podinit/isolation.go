@@ -14,8 +14,8 @@ import (
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
-	"podinit/stage0/machine"
 	"podinit/stage1"
+	"podinit/vm"
 )
 
 func isolationFlag() cli.Flag {
@@ -77,7 +77,7 @@ func (config *operatorConfig) checkUnisolated() error {
 		key = "allow"
 	case rules.SeccompProfile != "":
 		key = "seccompProfile"
-	case len(rules.MaskedPaths) > len(machine.MaskedPaths()):
+	case len(rules.MaskedPaths) > len(vm.MaskedPaths()):
 		key = "maskedPaths"
 	case len(rules.ReadonlyPaths) > 0:
 		key = "readonlyPaths"

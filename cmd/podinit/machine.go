@@ -12,21 +12,21 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"podinit/manifest"
-	"podinit/stage0/machine"
+	"podinit/vm"
 )
 
 func asMachineInit() (code int, taken bool) {
-	if !machine.IsStage() {
+	if !vm.IsStage() {
 		return 0, false
 	}
-	machine.Main(loadMachineFile)
+	vm.Main(loadMachineFile)
 	return 0, true
 }
 
 // checkClaimsLast refuses a claim that a machine would keep in memory, and so lose at its end.
 func checkClaimsLast(c *cli.Context, pod *manifest.Pod) error {
 	for _, volume := range pod.Volumes {
-		if volume.PersistentVolumeClaim != nil && machine.IsVolatile(stateRoot(c)) {
+		if volume.PersistentVolumeClaim != nil && vm.IsVolatile(stateRoot(c)) {
 			return fmt.Errorf("volume %q is a claim, but this machine would keep it in memory and lose it; "+
 				"mount a disk with podinit.mount=DEVICE:%s, or use an emptyDir", volume.Name, systemRoot)
 		}
@@ -36,8 +36,8 @@ func checkClaimsLast(c *cli.Context, pod *manifest.Pod) error {
 
 func machineCommands() []*cli.Command { return []*cli.Command{initramfsCommand()} }
 
-func loadMachineFile(settings *machine.Settings) error {
-	file, err := os.Open(machine.SettingsFile)
+func loadMachineFile(settings *vm.Settings) error {
+	file, err := os.Open(vm.SettingsFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -48,20 +48,20 @@ func loadMachineFile(settings *machine.Settings) error {
 	if err != nil {
 		return err
 	}
-	return parseMachineFile(machine.SettingsFile, text, settings.Set)
+	return parseMachineFile(vm.SettingsFile, text, settings.Set)
 }
 
 // parseMachineFile's error is a manifest.Problems.
 func parseMachineFile(name string, text []byte, set func(key, value string) error) error {
 	r := &configReader{file: name}
 	known := map[string]func(setting){"version": func(s setting) {
-		if version, _ := strconv.Atoi(s.node.Value); version > machine.SettingsVersion {
-			r.fail(s, fmt.Sprintf("is %d, and this podinit reads %d; use a newer podinit", version, machine.SettingsVersion))
+		if version, _ := strconv.Atoi(s.node.Value); version > vm.SettingsVersion {
+			r.fail(s, fmt.Sprintf("is %d, and this podinit reads %d; use a newer podinit", version, vm.SettingsVersion))
 		} else if version < 1 {
-			r.fail(s, "must be "+strconv.Itoa(machine.SettingsVersion))
+			r.fail(s, "must be "+strconv.Itoa(vm.SettingsVersion))
 		}
 	}}
-	for _, key := range machine.Keys() {
+	for _, key := range vm.Keys() {
 		one := func(s setting) {
 			if s.node.Kind != yaml.ScalarNode || isNull(s.node) {
 				r.fail(s, "must be text, as on the kernel's command line")

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"podinit/stage0/machine"
+	"podinit/vm"
 )
 
 func TestMachineFile(t *testing.T) {
@@ -19,7 +19,7 @@ func TestMachineFile(t *testing.T) {
 		"end:":                      "end: must be text",
 		"end: [":                    "invalid YAML",
 	} {
-		var s machine.Settings
+		var s vm.Settings
 		err := parseMachineFile("m.yaml", []byte(text), s.Set)
 		if got := fmt.Sprint(s.Modules(), s.MountPoints(), err); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)

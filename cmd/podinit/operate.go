@@ -9,10 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/controller"
 	"podinit/manifest"
 	"podinit/policy"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 // requestCommand makes start, stop or restart.

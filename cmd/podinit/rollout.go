@@ -12,10 +12,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/cmd/podinit/internal/view"
+	"podinit/controller"
 	"podinit/manifest"
 	"podinit/policy"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 func changeFlags() []cli.Flag {

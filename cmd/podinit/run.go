@@ -9,10 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"podinit/controller"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 	"podinit/stage1"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
 
+	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/manifest"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 // A target is a pod or a workload, or with a member one of its apps or groups.

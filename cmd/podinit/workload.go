@@ -15,13 +15,13 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"podinit/controller"
+	"podinit/image"
 	"podinit/internal/systemd"
 	"podinit/manifest"
 	"podinit/oci"
-	"podinit/oci/image"
 	"podinit/policy"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 func workloadCommands() []*cli.Command {

@@ -15,10 +15,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/cmd/podinit/internal/view"
+	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/internal/follow"
 	"podinit/stage0"
-	"podinit/stage0/controller"
 )
 
 func workloadReport(c *cli.Context, w *controller.Workload) (r *controller.Report, err error) {

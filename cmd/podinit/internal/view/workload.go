@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"podinit/controller"
 	"podinit/internal/api"
-	"podinit/stage0/controller"
 )
 
 // Workloads writes a line for each.

@@ -1,0 +1,124 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/stage0/pods"
+)
+
+// adoptionPatience bounds the wait for a pod that does not answer. It then counts as not ready.
+const adoptionPatience = 5 * time.Second
+
+// adopt takes the place of a controller that was killed.
+func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
+	c.desired, c.records, c.cause = w.desired, w.progress.Records, w.progress.Stop
+	for _, r := range c.revisions() {
+		var stored storedTemplate
+		err := load(c.path(templatesDir, r.Hash), &stored)
+		if err == nil && stored.Template == nil {
+			err = errors.New("its template is missing")
+		}
+		if err == nil {
+			c.templates[r.Hash], err = c.prepare(stored.Template)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("revision %d of %s: %w; `podinit rm --force %s` removes the workload", r.Number, w.desired.Workload, err, c.name)
+		}
+	}
+	if stored := c.desired.Workload; stored.ReplacementStated == nil {
+		stored.ReplacementStated = c.sample(c.current().Hash).Workload().ReplacementStated
+	}
+	// A revision that the operator has since forbidden fails as each pod starts.
+	_ = c.admit(c.templates[c.current().Hash], c.desired.Settings)
+	if c.desired.Settings.Attached && c.cause == nil {
+		c.cause = &stopCause{Signal: int(unix.SIGTERM), Text: "its launcher died"}
+	}
+	if err := c.begin(w.progress.Kind, os.O_APPEND); err != nil {
+		return nil, fmt.Errorf("adopt %s: %w; `podinit rm --force %s` removes the workload", w.desired.Workload, err, c.name)
+	}
+	c.reopenPorts(time.Now())
+	listener, err := c.listen()
+	if err != nil {
+		return nil, err
+	}
+	if c.stopping() {
+		c.voice.hurry()
+	}
+	c.note("adopted", "", fmt.Sprintf("a new controller has taken over %d pods", len(w.progress.Pods)))
+	c.sweep(resultsDir, func(name string) bool { return slices.Contains(w.LivePods(), name) })
+	c.sweep(templatesDir, func(hash string) bool { return c.templates[hash] != nil })
+	c.adoptPods(w.progress.Pods)
+	return listener, nil
+}
+
+// adoptPods returns once it knows how each is, so that no decision rests on what was stored.
+func (c *controller) adoptPods(stored []storedPod) {
+	for _, s := range stored {
+		if c.templates[s.Revision] == nil {
+			// A power cut has left the progress behind the desired state, and ended the pod.
+			s.Revision = c.current().Hash
+		}
+		p := c.newPod(s)
+		p.launched, p.unheard, p.Ready = true, true, false
+		go func() {
+			handle := p.handle()
+			c.watch(p)
+			handle.AwaitEnd()
+			if handle.Exists() {
+				_ = handle.Tidy()
+			}
+			c.conclude(p, c.path(resultsDir, p.Name), nil)
+		}()
+	}
+	for deadline := time.After(adoptionPatience); slices.ContainsFunc(c.live, func(p *pod) bool { return p.unheard }); {
+		select {
+		case call := <-c.calls:
+			call()
+		case <-deadline:
+			for _, p := range c.live {
+				p.unheard = false
+			}
+		}
+	}
+	for _, p := range slices.Clone(c.live) {
+		if p.Dismissed || c.stopping() {
+			// The request may not have got there.
+			p.Dismissed = false
+			c.stop(p)
+		}
+	}
+}
+
+// sweep removes what the last controller was killed before it could name, or remove.
+func (c *controller) sweep(dir string, needed func(name string) bool) {
+	entries, _ := os.ReadDir(c.path(dir))
+	for _, entry := range entries {
+		if !needed(entry.Name()) {
+			_ = os.Remove(c.path(dir, entry.Name()))
+		}
+	}
+}
+
+// Abandon stops the pods of a workload that cannot be adopted, and removes it.
+func (w *Workload) Abandon() error {
+	if w.killedController {
+		// Its successor did not answer either.
+		w.killController()
+	}
+	return w.removeIf(func(now *Workload) (err error) {
+		for _, p := range now.progress.Pods {
+			if handle := pods.Find(w.root, p.Name); handle.Live {
+				_, stopErr := handle.Stop(pods.StopOptions{Force: true})
+				err = errors.Join(err, stopErr)
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,124 @@
+package activator
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/relay"
+)
+
+// These bound what clients can make the proxy hold.
+const (
+	maxHeaderBytes = 64 << 10
+	maxStreams     = 100
+	// streamWindow is how much of an HTTP/2 body is taken ahead of its reader.
+	streamWindow   = 256 << 10
+	headerPatience = 30 * time.Second
+	idlePatience   = 2 * time.Minute
+	// lastAnswers is how long a server that closes waits for answers that are on their way.
+	lastAnswers = time.Second
+)
+
+// A Server answers on one published port.
+type Server struct {
+	http     *http.Server
+	listener *switchedListener
+	limits   *relay.Limits
+	start    sync.Once
+	// proxies are those, besides loopback, whose forwarding headers are believed.
+	proxies atomic.Pointer[[]netip.Prefix]
+}
+
+// NewServer takes over a listening socket. Clients wait in its queue until Serve.
+func NewServer(fd int, limits *relay.Limits) (*Server, error) {
+	// Each connection inherits this, which ends one whose client has stopped reading.
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(idlePatience.Milliseconds()))
+	host, err := relay.TCPListener(fd)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{limits: limits, listener: &switchedListener{Listener: limits.Listen(host)}, http: &http.Server{
+		Protocols: &http.Protocols{},
+		// With less for the connection, queued uploads would fill it, and starve the one that has an instance.
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow},
+		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerPatience, IdleTimeout: idlePatience,
+		DisableGeneralOptionsHandler: true, ErrorLog: quiet(),
+	}}
+	s.http.Protocols.SetHTTP1(true)
+	s.http.Protocols.SetHTTP2(true)
+	s.http.Protocols.SetUnencryptedHTTP2(true)
+	return s, nil
+}
+
+// Address is where it listens.
+func (s *Server) Address() netip.AddrPort {
+	address, _ := s.listener.Addr().(*net.TCPAddr)
+	return address.AddrPort()
+}
+
+// Serve may be called again, to change the certificate. With one, new connections must speak TLS.
+func (s *Server) Serve(d *Dispatcher, certificate *Certificate) {
+	s.listener.certificate.Store(certificate)
+	s.start.Do(func() {
+		s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			d.serveHTTP(w, r, s.originOf(r))
+		})
+		go func() { _ = s.http.Serve(s.listener) }()
+	})
+}
+
+// Trust names the proxies, besides those on loopback, that may say for whom they forward a request.
+func (s *Server) Trust(proxies []netip.Prefix) { s.proxies.Store(&proxies) }
+
+func (s *Server) originOf(r *http.Request) origin {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	from := origin{address: peer.Addr().Unmap().WithZone(""), limits: s.limits}
+	from.trusted = from.address.IsLoopback()
+	if proxies := s.proxies.Load(); proxies != nil && !from.trusted {
+		from.trusted = slices.ContainsFunc(*proxies, func(proxy netip.Prefix) bool {
+			return proxy.Contains(from.address)
+		})
+	}
+	return from
+}
+
+type switchedListener struct {
+	net.Listener
+	certificate atomic.Pointer[Certificate]
+}
+
+func (l *switchedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if certificate := l.certificate.Load(); err == nil && certificate != nil {
+		return tls.Server(conn, certificate.config), nil
+	}
+	return conn, err
+}
+
+// quiet drops what net/http says of bad clients, who could otherwise fill the log.
+func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
+
+// Close frees the port at once. The channel is closed when its requests have
+// been answered, or after lastAnswers; those that take longer go on.
+func (s *Server) Close() <-chan struct{} {
+	_ = s.listener.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
+		defer cancel()
+		_ = s.http.Shutdown(ctx)
+	}()
+	return done
+}

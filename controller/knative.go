@@ -1,0 +1,221 @@
+package controller
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"podinit/controller/internal/activator"
+	"podinit/internal/api"
+	"podinit/policy/workload"
+)
+
+// knative is the kind of a Knative Service. The dispatcher decides, on the
+// goroutines of the requests; the loop only starts, stops and watches pods for it.
+type knative struct {
+	entrance
+	state struct {
+		// Serving is the hash of the revision that takes the requests.
+		Serving string `json:"serving,omitempty"`
+		// OwnPort is the one that was chosen for a Service that publishes none.
+		OwnPort int `json:"ownPort,omitempty"`
+	}
+	// dispatcher is made by the first reconcile, when the adopted pods are known.
+	dispatcher *activator.Dispatcher
+	generation int
+	ids        map[*pod]workload.InstanceID
+	trial      trial
+}
+
+// A trial is what is known of why the latest revision is not ready.
+type trial struct {
+	revision string
+	// reason is set once it looks broken, and cause says how.
+	reason, cause string
+	// restarts is the count that cause is about.
+	restarts int
+	// asked is closed when the pod has said why, or nil.
+	asked chan struct{}
+	since time.Time
+}
+
+// The reasons for which a Service is not ready.
+const (
+	reasonCrashing = "ContainerFailing"
+	reasonDeadline = "ProgressDeadlineExceeded"
+)
+
+// crashesToStall restarts take about 1.5 s.
+const crashesToStall = 5
+
+// maxRequestsEach stands in for a containerConcurrency of 0.
+const maxRequestsEach = 100_000
+
+func (k *knative) configure(d *desired) error { return k.open(d, &k.state.OwnPort) }
+
+func (k *knative) needs(hash string) bool { return hash == k.state.Serving }
+
+func (k *knative) revision(hash string) *activator.Revision {
+	spec := k.c.spec(hash).Knative
+	scaling := spec.Scaling
+	return &activator.Revision{
+		Port: spec.Port, Protocol: spec.Protocol,
+		Timeout: spec.TimeoutSeconds.Duration(), ResponseStartTimeout: spec.ResponseStartTimeoutSeconds.Duration(), IdleTimeout: spec.IdleTimeoutSeconds.Duration(),
+		ServiceRevision: workload.ServiceRevision{
+			Name: hash, Concurrency: cmp.Or(spec.ContainerConcurrency, maxRequestsEach), Target: scaling.Target, QueueDepth: scaling.QueueDepth,
+			MinScale: scaling.Min, MaxScale: scaling.Max, InitialScale: scaling.Initial, ProgressDeadline: scaling.ProgressDeadline.Duration(),
+			FreezeAfter: scaling.FreezeAfter.Duration(), StopAfter: scaling.StopAfter.Duration(), LastStopAfter: scaling.LastStopAfter.Duration(),
+			Exclusive: k.c.isExclusive(hash),
+		},
+	}
+}
+
+func (k *knative) adopt() {
+	var serving *activator.Revision
+	if k.c.templates[k.state.Serving] != nil {
+		serving = k.revision(k.state.Serving)
+	} else {
+		k.state.Serving = ""
+	}
+	k.dispatcher, k.ids = activator.NewDispatcher(serving, k.c.poke), map[*pod]workload.InstanceID{}
+	// A pod that is stopping is adopted too, since its replacement may have to wait for it.
+	for _, p := range k.c.pods() {
+		k.ids[p] = k.dispatcher.Adopt(p.Revision)
+	}
+}
+
+func (k *knative) reconcile(now time.Time) (wakeAt time.Time) {
+	if k.dispatcher == nil {
+		k.adopt()
+	}
+	if current := k.c.current().Hash; k.generation != k.c.desired.Generation {
+		if k.trial.revision != current || k.trial.reason == reasonDeadline {
+			k.trial = trial{revision: current, since: now}
+		}
+		k.generation = k.c.desired.Generation
+		k.dispatcher.Deploy(k.revision(current))
+	}
+	k.serve(k.dispatcher)
+	for p, id := range k.ids {
+		if p.Stopping {
+			k.dispatcher.Drain(id)
+		} else if p.Begun {
+			k.dispatcher.SetReady(id, k.c.dialerOf(p), p.Ready)
+		}
+		if k.isOnTrial(p) && p.Restarts >= max(crashesToStall, k.trial.restarts+1) {
+			k.trial.restarts = p.Restarts
+			k.askWhy(p, reasonCrashing)
+		}
+	}
+	for _, chore := range k.dispatcher.Chores() {
+		k.do(chore, now)
+	}
+	return time.Time{}
+}
+
+func (k *knative) isOnTrial(p *pod) bool {
+	return p.Revision == k.trial.revision && p.Revision != k.state.Serving && !p.Ready && !p.Stopping
+}
+
+func (k *knative) do(chore workload.ServiceOrder, now time.Time) {
+	switch chore.Verb {
+	case workload.StartInstance:
+		k.ids[k.c.start(k.c.revision(chore.Revision), noIndex)] = chore.Instance
+	case workload.StopInstance:
+		for p, id := range k.ids {
+			if id == chore.Instance {
+				k.c.stop(p)
+			}
+		}
+	case workload.Promote:
+		if k.state.Serving = chore.Revision; chore.Revision == k.trial.revision {
+			k.trial = trial{revision: chore.Revision, since: now}
+		}
+	case workload.FailRevision:
+		if chore.Revision != k.trial.revision {
+			return
+		}
+		if i := slices.IndexFunc(k.c.live, func(p *pod) bool { return p.Begun && k.isOnTrial(p) }); i >= 0 {
+			k.askWhy(k.c.live[i], reasonDeadline)
+		} else {
+			k.trial.reason, k.trial.since = reasonDeadline, now
+		}
+	default:
+	}
+}
+
+// askWhy sets the reason together with its cause, which the pod takes a moment to give.
+func (k *knative) askWhy(p *pod, reason string) {
+	asked, revision := make(chan struct{}), p.Revision
+	k.trial.asked = asked
+	go func() {
+		why, _ := p.handle().Why()
+		close(asked)
+		k.c.post(func() {
+			if t := &k.trial; t.asked == asked && revision != k.state.Serving {
+				t.reason, t.cause, t.since = reason, oneLine(why), time.Now()
+			}
+		})
+	}()
+}
+
+func (k *knative) ended(p *pod, end *api.Pod, now time.Time) {
+	id, known := k.ids[p]
+	if !known {
+		return
+	}
+	delete(k.ids, p)
+	if k.dispatcher.Ended(id); end != nil && !p.Dismissed && p.Revision == k.trial.revision && p.Revision != k.state.Serving && k.trial.reason != reasonDeadline {
+		k.trial.reason, k.trial.cause, k.trial.since = reasonCrashing, "pod "+p.Name+" ended: "+failureText(end), now
+	}
+}
+
+func (k *knative) drain(p *pod) <-chan struct{} {
+	id, known := k.ids[p]
+	if !known {
+		return nil
+	}
+	if k.c.stopping() {
+		k.dispatcher.Shut()
+	}
+	drained := k.dispatcher.Drain(id)
+	if p.Revision == k.trial.revision && k.trial.asked != nil && k.dispatcher.Status().TrialFailed {
+		// It has had no request, and its stop would change its answer.
+		return k.trial.asked
+	}
+	if deadline := p.Created.Add(bootPatience); !p.Ready && time.Now().Before(deadline) {
+		return afterBoot(p, deadline, drained)
+	}
+	return drained
+}
+
+// bootPatience is how long after its creation an instance may hold up its own stop.
+const bootPatience = 5 * time.Second
+
+// afterBoot also waits for an instance that is starting. A container's first process
+// loses a SIGTERM that comes before its handler, and would last the whole grace period.
+func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struct{} {
+	booted := make(chan struct{})
+	go func() {
+		defer close(booted)
+		// Until its PID 1 is set up, the wait returns at once.
+		const pause = 20 * time.Millisecond
+		for ; time.Until(deadline) > pause; time.Sleep(pause) {
+			if status, err := p.handle().Wait("", "ready", max(time.Until(deadline), pause)); err == nil && status.Status.ExitCode == nil && status.Status.Ready() {
+				break
+			}
+		}
+		<-drained
+	}()
+	return booted
+}
+
+func (k *knative) save() json.RawMessage { return asJSON(k.state) }
+
+func (k *knative) close() {
+	if k.dispatcher != nil {
+		k.dispatcher.Shut()
+	}
+	k.entrance.close()
+}

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"slices"
+	"time"
+
+	"podinit/stage0/pods"
+)
+
+// minServiceRecords is the fewest ended pods that a running workload other than a Job keeps,
+// if the operator's limits allow. A rollout of more replicas keeps one for each.
+const minServiceRecords = 10
+
+// keepRecord adds an ended pod to the records, and holds them to the operator's limits.
+func (c *controller) keepRecord(p *pod, failed bool, bytes int64) {
+	if c.desired.Settings.Remove {
+		c.discard(p.Name)
+		return
+	}
+	r := record{Name: p.Name, Failed: failed && !p.Dismissed, Bytes: bytes, Last: c.stopping()}
+	if c.desired.Workload.Deployment != nil && p.Dismissed && !c.stopping() {
+		r.Failed = p.wasUnready || p.Restarts > 0
+		r.Replaced = !r.Failed
+	}
+	c.records = append(c.records, r)
+	c.trimRecords()
+}
+
+// trimRecords never drops the latest record. Of the others, those of failed pods go last.
+func (c *controller) trimRecords() {
+	most, room := pods.MostEnded(c.limits)
+	if w := c.desired.Workload; w.Job == nil && !c.stopping() {
+		replicas := 0
+		if w.Deployment != nil {
+			replicas = w.Deployment.Replicas
+		}
+		most = min(most, max(minServiceRecords, replicas))
+	}
+	for _, r := range c.records {
+		room -= r.Bytes
+	}
+	for len(c.records) > 1 && (len(c.records) > most || room < 0) {
+		older := c.records[:len(c.records)-1]
+		i := max(slices.IndexFunc(older, func(r record) bool { return !r.Failed }), 0)
+		c.discard(c.records[i].Name)
+		room += c.records[i].Bytes
+		c.records = slices.Delete(c.records, i, i+1)
+	}
+}
+
+// inheritRecords keeps the records of the ended workload that this one replaces, so
+// that running a failed Job again does not lose the logs that say why it failed.
+func (c *controller) inheritRecords(ended *Workload) {
+	if c.desired.Settings.Remove {
+		ended.removeRecords()
+		return
+	}
+	for _, r := range ended.progress.Records {
+		r.Replaced, r.Last, r.Inherited = true, false, true
+		c.records = append(c.records, r)
+	}
+}
+
+// CurrentPods is Pods without those that were replaced in good health, or belonged to an earlier workload.
+func (w *Workload) CurrentPods() (names []string) {
+	for _, r := range w.progress.Records {
+		if !r.Replaced {
+			names = append(names, r.Name)
+		}
+	}
+	return append(names, w.LivePods()...)
+}
+
+// PreviousPod names the pod that ended last, before the present ones. For a workload that
+// has ended, the present ones are those that it ended with. It gives "" if there is none.
+func (w *Workload) PreviousPod() string {
+	records := w.progress.Records
+	// The last pod of a Job that ran its course ended before the Job did.
+	if n := len(records); n > 0 && w.Ended() && !w.progress.Final.Stopped && !records[n-1].Inherited {
+		records = records[:n-1]
+	}
+	for _, r := range slices.Backward(records) {
+		if !r.Last && pods.Find(w.root, r.Name).Exists() {
+			return r.Name
+		}
+	}
+	return ""
+}
+
+// discard removes an ended pod's directory.
+func (c *controller) discard(name string) { c.chores.Go(func() { removePod(c.root, name) }) }
+
+func removePod(root, name string) {
+	// A child that is being forked holds, until it execs, a copy of each lock that was open.
+	const tries, pause = 50, 10 * time.Millisecond
+	for range tries {
+		if pods.Find(root, name).Remove() == nil {
+			return
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,116 @@
+package controller
+
+import (
+	"slices"
+
+	"podinit/controller/internal/balance"
+	"podinit/manifest"
+	"podinit/policy/workload"
+)
+
+// A rotation balances a workload's published ports over its ready pods.
+type rotation struct {
+	c     *controller
+	ports []balanced
+	portLimits
+}
+
+type balanced struct {
+	manifest.Published
+	*balance.Balancer
+}
+
+func (r *rotation) configure(d *desired) error {
+	var next, added []balanced
+	for _, port := range d.Ports() {
+		// A socket stays open for as long as its address is wanted.
+		if i := slices.IndexFunc(r.ports, func(b balanced) bool { return b.Address() == port.Address() }); i >= 0 {
+			next = append(next, balanced{port, r.ports[i].Balancer})
+			continue
+		}
+		fd, err := r.c.bind(port)
+		var b *balance.Balancer
+		if err == nil {
+			b, err = balance.New(fd, port.Protocol == "UDP", r.limitsOf(r.c, len(d.Ports())))
+		}
+		if err != nil {
+			for _, b := range added {
+				b.Close()
+			}
+			return err
+		}
+		next, added = append(next, balanced{port, b}), append(added, balanced{port, b})
+	}
+	for _, old := range r.ports {
+		i := slices.IndexFunc(next, func(b balanced) bool { return b.Balancer == old.Balancer })
+		if i < 0 {
+			old.Close()
+			continue
+		}
+		for _, p := range r.c.pods() {
+			if r.portIn(p, old.Published) != r.portIn(p, next[i].Published) {
+				old.Remove(p.Name, r.c.grace(p))
+			}
+		}
+	}
+	r.ports = next
+	return nil
+}
+
+// portIn lets each revision say where a hostPort of its template leads.
+func (r *rotation) portIn(p *pod, port manifest.Published) int {
+	sample := r.c.sample(p.Revision)
+	isFlag := slices.ContainsFunc(r.c.desired.Settings.Publish, func(given manifest.Published) bool { return given.Address() == port.Address() })
+	for _, own := range sample.Workload().Ports {
+		if own.Selector == nil && own.Address() == port.Address() && !isFlag {
+			port = own
+		}
+	}
+	return port.In(sample)
+}
+
+// follow brings the balancers in line with the pods, and then carries out the plan.
+func (r *rotation) follow(plan workload.Plan) {
+	defer r.limitsOf(r.c, len(r.ports))
+	for _, b := range r.ports {
+		for _, p := range r.c.pods() {
+			if !p.Ready || p.Stopping {
+				b.Remove(p.Name, r.c.grace(p))
+			} else if port := r.portIn(p, b.Published); port != 0 {
+				b.Add(p.Name, r.c.dialerOf(p), port)
+			}
+		}
+	}
+	for _, p := range r.c.pods() {
+		if slices.Contains(plan.Stop, p.Name) {
+			r.c.stop(p)
+		}
+	}
+	for _, start := range plan.Start {
+		r.c.start(r.c.revision(start.Revision), start.Index).failures = start.Failures
+	}
+}
+
+func (r *rotation) drain(p *pod) <-chan struct{} {
+	var each []<-chan struct{}
+	for _, b := range r.ports {
+		each = append(each, b.Remove(p.Name, r.c.grace(p)))
+	}
+	if each == nil {
+		return nil
+	}
+	all := make(chan struct{})
+	go func() {
+		for _, drained := range each {
+			<-drained
+		}
+		close(all)
+	}()
+	return all
+}
+
+func (r *rotation) close() {
+	for _, b := range r.ports {
+		b.Close()
+	}
+}

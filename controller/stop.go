@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/lock"
+)
+
+const (
+	// silenceTimeout is how long a controller has to answer while it is being stopped.
+	silenceTimeout = 4 * time.Second
+	// exitTimeout bounds the wait for a controller that has finished, or has been killed.
+	exitTimeout = 10 * time.Second
+)
+
+// Stop returns once the workload has ended, and its name is free. A grace period that is
+// given covers the draining and the stop of all pods.
+//
+// Stop kills a controller that does not answer, and then returns ErrUnattended, so
+// that the caller starts another to finish the stop.
+func (w *Workload) Stop(grace *time.Duration) error {
+	// A controller that was suspended, as by Ctrl-Z, only needs to be resumed.
+	lockName := w.path(lockFile)
+	resume := time.AfterFunc(time.Second, func() { lock.Signal(lock.Holders(lockName), unix.SIGCONT) })
+	deadline := time.Now().Add(w.stopTimeout())
+	err := w.ask(request{Verb: "stop", Grace: grace}, deadline, func(response) bool { return true })
+	resume.Stop()
+	var final *Report
+	if err == nil {
+		final, err = w.AwaitEnd()
+	}
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded) && !w.killedController:
+		w.killController()
+		return fmt.Errorf("workload %s %w", w.Name, ErrUnattended)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return w.errSilent()
+	case err != nil && !errors.Is(err, errEnded):
+		return err
+	}
+	w.AwaitRelease()
+	if final != nil && len(final.Unkillable) > 0 {
+		return fmt.Errorf("SIGKILL did not end %s, which may be frozen or stuck in the kernel",
+			strings.Join(final.Unkillable, ", "))
+	}
+	return nil
+}
+
+// stopTimeout gives the successor of a killed controller the time to adopt its pods.
+func (w *Workload) stopTimeout() time.Duration {
+	if w.killedController {
+		return silenceTimeout + adoptionPatience
+	}
+	return silenceTimeout
+}
+
+// AwaitEnd returns the last report of a workload that is stopping. The error is
+// os.ErrDeadlineExceeded if its controller stops answering.
+func (w *Workload) AwaitEnd() (*Report, error) {
+	for {
+		// Each watch opens with a report, which shows that the controller is alive.
+		last, err := w.Watch(time.Now().Add(silenceTimeout), func(*Report) bool { return false })
+		if last == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return last, err
+		}
+	}
+}
+
+func (w *Workload) errSilent() error {
+	return fmt.Errorf("the controller of %s does not answer; `podinit stop %[1]s` ends it", w.Name)
+}
+
+func (w *Workload) killController() {
+	w.killedController = true
+	lock.Signal(lock.Holders(w.path(lockFile)), unix.SIGKILL)
+	w.AwaitRelease()
+}
+
+// AwaitRelease waits for a controller that has finished to exit, so that its files are whole.
+// Unlike AwaitController, it does not go on to wait for the next workload of the name.
+func (w *Workload) AwaitRelease() {
+	const interval = 2 * time.Millisecond
+	for deadline := time.Now().Add(exitTimeout); w.attended() && time.Now().Before(deadline); time.Sleep(interval) {
+		now := w.find()
+		if now != nil && now.desired != nil && w.desired != nil && now.desired.UID != w.desired.UID {
+			return
+		}
+	}
+}

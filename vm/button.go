@@ -1,0 +1,68 @@
+package vm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const inputDir = "/dev/input"
+
+// watchPowerButton listens to every input device, those that come later too.
+// The kernel sends no signal for the button: it is a key.
+func watchPowerButton(pressed func()) {
+	var watched sync.Map
+	scan := func() {
+		names, _ := filepath.Glob(inputDir + "/event*")
+		for _, name := range names {
+			if _, known := watched.LoadOrStore(name, true); known {
+				continue
+			}
+			device, err := os.Open(name)
+			if err != nil {
+				watched.Delete(name)
+				continue
+			}
+			go func() {
+				defer watched.Delete(name)
+				readKeys(device, pressed)
+			}()
+		}
+	}
+	_ = os.Mkdir(inputDir, 0o755)
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err == nil {
+		_, err = unix.InotifyAddWatch(fd, inputDir, unix.IN_CREATE|unix.IN_ATTRIB)
+	}
+	if scan(); err != nil {
+		warn(fmt.Errorf("a power button that appears later will be missed: %w", err))
+		return
+	}
+	go func() {
+		changes := os.NewFile(uintptr(fd), inputDir)
+		for buffer := make([]byte, 4096); ; scan() {
+			if _, err := changes.Read(buffer); err != nil {
+				return
+			}
+		}
+	}()
+}
+
+func readKeys(device *os.File, pressed func()) {
+	defer func() { _ = device.Close() }()
+	const keyPower, down = 116, 1
+	var event struct {
+		Time       unix.Timeval
+		Type, Code uint16
+		Value      int32
+	}
+	for binary.Read(device, binary.NativeEndian, &event) == nil {
+		if event.Type == unix.EV_KEY && event.Code == keyPower && event.Value == down {
+			pressed()
+		}
+	}
+}

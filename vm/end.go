@@ -1,0 +1,137 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/policy"
+	"podinit/stage1"
+)
+
+// end runs once every other process is gone.
+func end(boot unix.WaitStatus) {
+	// This leads to what the boot stage has mounted on top of the warden's root.
+	_ = unix.Chroot("/..")
+	_ = unix.Chdir("/")
+	n := loadNotes()
+	if !n.Done {
+		n.Code, n.Fault = policy.CodeInternal, "the machine's init "+describeCrash(boot)
+		say("%s", n.Fault)
+	}
+	announceExitCode(n.Code)
+	if n.Result != "" {
+		if err := deliver(n.Result, resultOf(n), n.Wait); err != nil {
+			say("the result was not written to %s: %v", n.Result, err)
+			if n.Code == 0 {
+				announceExitCode(policy.CodeInternal)
+			}
+		}
+	}
+	unix.Sync()
+	unmountDisks()
+}
+
+func describeCrash(status unix.WaitStatus) string {
+	switch {
+	case status.Signaled():
+		return "was killed by " + string(manifest.SignalOf(int(status.Signal())))
+	case status.Exited():
+		return fmt.Sprintf("crashed with exit code %d", status.ExitStatus())
+	default:
+		return "could not be started"
+	}
+}
+
+func resultOf(n notes) []byte {
+	if n.Fault == "" {
+		text, err := os.ReadFile(podResultFile)
+		if err == nil {
+			return text
+		}
+		n.Fault = err.Error()
+	}
+	reason := "InternalError"
+	if n.Stopped {
+		reason = policy.ReasonStopped
+	}
+	status, _ := stage1.Failure("", reason, errors.New(n.Fault), time.Now())
+	return status.Encode()
+}
+
+// findOutput returns the path of a file, a device, or a virtio port given by its name.
+func findOutput(ctx context.Context, name string) (path string, err error) {
+	switch {
+	case !filepath.IsAbs(name):
+		err = await(ctx, func() (err error) {
+			path, err = findPort(name)
+			return err
+		})
+		return path, err
+	case strings.HasPrefix(name, "/dev/"):
+		return name, await(ctx, func() error { return unix.Access(name, unix.W_OK) })
+	}
+	if err := unix.Access(filepath.Dir(name), unix.W_OK); err != nil {
+		return "", fmt.Errorf("its folder: %w", err)
+	}
+	return name, nil
+}
+
+func findPort(name string) (string, error) {
+	labels, _ := filepath.Glob("/sys/class/virtio-ports/*/name")
+	for _, label := range labels {
+		if text, _ := os.ReadFile(label); strings.TrimSpace(string(text)) == name {
+			return "/dev/" + filepath.Base(filepath.Dir(label)), nil
+		}
+	}
+	return "", errors.New("no virtio port has that name, or virtio_console is not loaded")
+}
+
+func deliver(name string, result []byte, patience time.Duration) error {
+	// The boot stage has done the waiting, unless it failed before that.
+	ctx, cancel := context.WithTimeout(context.Background(), min(patience, 2*time.Second))
+	defer cancel()
+	path, err := findOutput(ctx, name)
+	if err != nil {
+		return err
+	}
+	written := make(chan error, 1)
+	go func() { written <- writeOutput(path, result) }()
+	select {
+	case err := <-written:
+		return err
+	case <-time.After(patience):
+		return fmt.Errorf("nothing took it within %v", patience)
+	}
+}
+
+func writeOutput(path string, text []byte) error {
+	// Truncating the file first would give up the room that clearResult took.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOCTTY, 0o644)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	fd := int(file.Fd())
+	if cooked, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
+		raw := *cooked
+		raw.Oflag &^= unix.OPOST
+		_ = unix.IoctlSetTermios(fd, unix.TCSETS, &raw)
+		// This form waits until the port has sent everything.
+		defer func() {
+			for errors.Is(unix.IoctlSetTermios(fd, unix.TCSETSW, cooked), unix.EINTR) {
+			}
+		}()
+	}
+	_, err = file.Write(text)
+	// This fails for a device, which has no rest to cut off.
+	_ = file.Truncate(int64(len(text)))
+	return err
+}

@@ -1,0 +1,175 @@
+// Package initramfs packs podinit, a pod and all that it needs into a bootable archive.
+package initramfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/image"
+	"podinit/internal/rootless"
+	"podinit/vm"
+	"podinit/vm/internal/cpio"
+	"podinit/vm/internal/kmod"
+)
+
+// A Builder gathers an initramfs. It reads the contents of trees only in Write.
+type Builder struct {
+	archive  cpio.Archive
+	settings vm.Settings
+	// written is the settings, as the file will hold them.
+	written map[string][]string
+	// processor is /init's, as ELF numbers it.
+	processor uint16
+	images    int
+	warn      func(error)
+}
+
+// New leaves out of every tree the file earlier, which may be nil.
+func New(earlier fs.FileInfo, warn func(error)) *Builder {
+	return &Builder{archive: cpio.Archive{Skip: earlier, Warn: warn}, written: map[string][]string{}, warn: warn}
+}
+
+// Set adds one of the machine's settings.
+func (b *Builder) Set(key, value string) error {
+	err := b.settings.Set(key, value)
+	if err == nil {
+		b.written[key] = append(b.written[key], value)
+	}
+	return err
+}
+
+// Add copies a file or directory of the host to an absolute path.
+func (b *Builder) Add(source, target string) error {
+	if rootless.Begun() {
+		// This is how the real root's files look from a user namespace.
+		const unmapped = 65534
+		return b.archive.AddTree(target, source, unmapped)
+	}
+	return b.archive.AddTree(target, source)
+}
+
+func (b *Builder) addText(name, text string, mode uint32) error {
+	return b.archive.Add(name, cpio.Entry{Mode: unix.S_IFREG | mode, Text: text})
+}
+
+// AddInit makes a podinit binary, for any processor, the archive's /init.
+func (b *Builder) AddInit(binary string) error {
+	program, err := readELF(binary)
+	if err != nil {
+		return err
+	} else if program.dynamic {
+		return fmt.Errorf("%s needs shared libraries; name a static podinit, as `make build` writes, with --init", binary)
+	}
+	b.processor = program.processor
+	return b.archive.Add("/init", cpio.Entry{Mode: unix.S_IFREG | 0o755, Source: binary})
+}
+
+// AddModules copies the modules that the settings list, and those that every
+// machine has a use for, from a kernel's directory of them. It follows AddInit.
+func (b *Builder) AddModules(dir string) error {
+	asked := b.settings.Modules()
+	if dir == "" {
+		if len(asked) > 0 && !b.archive.Has(kmod.Dir) {
+			return fmt.Errorf("is needed for the modules %s", strings.Join(asked, ", "))
+		}
+		return nil
+	}
+	// The directory's own name is the kernel's release.
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return err
+	}
+	index, err := kmod.Open(dir)
+	if err != nil {
+		return fmt.Errorf("%w; name a directory such as /lib/modules/RELEASE", err)
+	}
+	helpful := slices.DeleteFunc(kmod.Helpful(), func(module string) bool {
+		_, err := index.Files(module)
+		return err != nil
+	})
+	files, dep, err := index.Subset(append(helpful, asked...))
+	if err != nil {
+		return err
+	}
+	target := filepath.Join(kmod.Dir, filepath.Base(dir))
+	builtIn, _ := os.ReadFile(filepath.Join(dir, "modules.builtin"))
+	err = errors.Join(b.addText(target+"/modules.dep", dep, 0o644), b.addText(target+"/modules.builtin", string(builtIn), 0o644))
+	for _, file := range files {
+		module, fault := readModule(filepath.Join(dir, file))
+		if fault != nil {
+			return fmt.Errorf("%s: %w", file, fault)
+		}
+		if elf, _ := parseELF(module); elf.processor != b.processor {
+			return errors.New("this kernel is for another processor than /init; name a podinit for it with --init")
+		}
+		err = errors.Join(err, b.addText(filepath.Join(target, kmod.Plain(file)), string(module), 0o644))
+	}
+	return err
+}
+
+// readModule decompresses it, which not every kernel can.
+func readModule(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer func() { _ = file.Close() }()
+	plain, err := image.Decompress(file)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = plain.Close() }()
+	module, err := io.ReadAll(plain)
+	if _, isELF := parseELF(module); err == nil && !isELF {
+		err = errors.New("is not a module of a 64-bit kernel")
+	}
+	return module, err
+}
+
+// Write adds the settings, and the mount points that a read-only root would lack.
+func (b *Builder) Write(to io.Writer) error {
+	if b.archive.Has(vm.SettingsFile) {
+		return fmt.Errorf("an added %s would be replaced; give its settings with --set", vm.SettingsFile)
+	}
+	const consoleMajor, consoleMinor = 5, 1
+	faults := []error{
+		b.archive.Add("/dev/console", cpio.Entry{Mode: unix.S_IFCHR | 0o600, Device: unix.Mkdev(consoleMajor, consoleMinor)}),
+		b.archive.Add("/tmp", cpio.Entry{Mode: unix.S_IFDIR | 0o1777}),
+		b.addText(vm.SettingsFile, b.settingsText(), 0o600),
+	}
+	for _, dir := range append(b.settings.MountPoints(), "/proc", "/sys", "/run") {
+		faults = append(faults, b.archive.Mkdir(dir))
+	}
+	if !b.archive.Has("/etc/resolv.conf") {
+		faults = append(faults, b.addText("/etc/resolv.conf", "", 0o644))
+	}
+	if err := errors.Join(faults...); err != nil {
+		return err
+	}
+	return b.archive.Write(to)
+}
+
+func (b *Builder) settingsText() string {
+	text := fmt.Sprintf("version: %d\n", vm.SettingsVersion)
+	for _, key := range vm.Keys() {
+		if len(b.written[key]) > 0 {
+			text += key + ":\n"
+		}
+		for _, value := range b.written[key] {
+			// YAML has all of Go's escapes.
+			text += fmt.Sprintf("  - %+q\n", value)
+		}
+	}
+	return text
+}

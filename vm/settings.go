@@ -1,0 +1,198 @@
+package vm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"podinit/vm/internal/kmod"
+	"podinit/vm/internal/netconf"
+)
+
+// SettingsFile holds, as YAML, what the kernel's command line can say too.
+const SettingsFile = "/etc/podinit/machine.yaml"
+
+// SettingsVersion is that of the file's format.
+const SettingsVersion = 1
+
+// Settings say how to boot and end a machine.
+type Settings struct {
+	manifests []string
+	// run holds more arguments for `podinit run`.
+	run      []string
+	hostname string
+	modules  []string
+	// moduleOptions come from MODULE.OPTION words, as they do for modprobe.
+	moduleOptions map[string]string
+	mounts        []disk
+	networks      []netconf.Spec
+	result        string
+	reboot        bool
+	wait          time.Duration
+}
+
+// Keys lists the settings.
+func Keys() []string {
+	return []string{"end", "hostname", "ip", "manifest", "modules", "mount", "result", "run", "wait"}
+}
+
+// Modules lists the kernel modules to load.
+func (s *Settings) Modules() []string { return s.modules }
+
+// MountPoints lists where disks and shares go.
+func (s *Settings) MountPoints() (dirs []string) {
+	for _, d := range s.mounts {
+		dirs = append(dirs, d.target)
+	}
+	return dirs
+}
+
+func (s *Settings) patience() time.Duration { return cmp.Or(s.wait, 30*time.Second) }
+
+// Set adds to a setting that is a list, and replaces any other. A bad value changes nothing.
+func (s *Settings) Set(key, value string) error {
+	switch {
+	case !slices.Contains(Keys(), key):
+		return errors.New("is not a setting; those are " + strings.Join(Keys(), ", "))
+	case value == "":
+		return errors.New("needs a value")
+	case len(value) >= 4096 && key != "run":
+		return errors.New("is longer than 4095 bytes")
+	}
+	switch key {
+	case "manifest":
+		if !path.IsAbs(value) {
+			return errors.New("must be an absolute path")
+		}
+		s.manifests = append(s.manifests, value)
+	case "run":
+		flag, _, _ := strings.Cut(value, "=")
+		if slices.Contains([]string{"-d", "--d", "-detach", "--detach", "-result", "--result"}, flag) {
+			return errors.New("is not for a machine, which ends with its pod and writes the result to podinit.result")
+		}
+		if flag == "-e" {
+			// The launcher refuses two spellings of one flag, and stored settings have the long one.
+			value = "--env" + value[len(flag):]
+		}
+		s.run = append(s.run, value)
+	case "hostname":
+		if !netconf.IsHostname(value) {
+			return errors.New("must be up to 64 letters, digits, hyphens and dots")
+		}
+		s.hostname = value
+	case "modules":
+		names := strings.Split(value, ",")
+		if slices.ContainsFunc(names, func(name string) bool { return name == "" || strings.ContainsAny(name, "/. ") }) {
+			return errors.New("must be modules' names with commas between, such as virtio_pci,virtio_blk")
+		}
+		s.modules = append(s.modules, names...)
+	case "mount":
+		d, err := parseDisk(value)
+		if err != nil {
+			return err
+		}
+		s.mounts = append(s.mounts, d)
+	case "ip":
+		spec, err := netconf.Parse(value)
+		if err != nil {
+			return err
+		}
+		s.networks = append(s.networks, spec)
+	case "result":
+		if !path.IsAbs(value) && strings.Contains(value, "/") {
+			return errors.New("must be an absolute path, or the name of a virtio port")
+		}
+		s.result = value
+	case "end":
+		if value != "poweroff" && value != "reboot" {
+			return errors.New("must be poweroff or reboot")
+		}
+		s.reboot = value == "reboot"
+	case "wait":
+		wait, err := time.ParseDuration(value)
+		if strings.Trim(value, "0123456789.") == "" {
+			wait, err = time.ParseDuration(value + "s")
+		}
+		if err != nil || wait <= 0 {
+			return errors.New("must be a duration above 0, such as 30, 500ms or 2m")
+		}
+		s.wait = wait
+	}
+	return nil
+}
+
+// load keeps every good setting, so that a fault too is reported as they say.
+func (s *Settings) load(readFile func(*Settings) error) error {
+	fileErr := readFile(s)
+	line, err := os.ReadFile("/proc/cmdline")
+	return errors.Join(fileErr, err, s.readCommandLine(string(line)))
+}
+
+func (s *Settings) readCommandLine(line string) (faults error) {
+	set := func(word, key, value string) {
+		if err := s.Set(key, value); err != nil {
+			faults = errors.Join(faults, fmt.Errorf("kernel command line: %q: %w", word, err))
+		}
+	}
+	// These two replace the file's.
+	manifests, networks := s.manifests, s.networks
+	s.manifests, s.networks, s.moduleOptions = nil, nil, map[string]string{}
+	words := splitWords(line)
+	for i, word := range words {
+		if word == "--" {
+			for _, argument := range words[i+1:] {
+				set(argument, "run", argument)
+			}
+			break
+		}
+		name, value, _ := strings.Cut(word, "=")
+		switch module, option, dotted := strings.Cut(name, "."); {
+		case name == "ip":
+			set(word, name, value)
+		case name == "podinit.token":
+			// The warden reads this one itself.
+			if !isToken(value) {
+				faults = errors.Join(faults, errBadToken)
+			}
+		case dotted && module == "podinit":
+			set(word, option, value)
+		case dotted:
+			if option = word[len(module)+1:]; strings.Contains(value, " ") {
+				option = strings.Replace(option, "=", `="`, 1) + `"`
+			}
+			s.moduleOptions[kmod.Canonical(module)] += option + " "
+		}
+	}
+	if s.manifests == nil {
+		s.manifests = manifests
+	}
+	if s.networks == nil {
+		s.networks = networks
+	}
+	return faults
+}
+
+var errBadToken = errors.New("kernel command line: podinit.token: must be 1 to 64 letters and digits")
+
+func isToken(text string) bool {
+	const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+	return text != "" && len(text) <= 64 && strings.Trim(text, alphabet) == ""
+}
+
+// splitWords splits at white space outside double quotes, and drops the quotes.
+func splitWords(line string) []string {
+	quoted := false
+	words := strings.FieldsFunc(strings.TrimSuffix(line, "\n"), func(r rune) bool {
+		quoted = quoted != (r == '"')
+		return !quoted && strings.ContainsRune(" \t\n\r", r)
+	})
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, `"`, "")
+	}
+	return words
+}
