@@ -31,7 +31,12 @@ func (r *report) chart() []byte {
 		c.most = max(c.most, step*math.Ceil(max(f.Ratio, f.Target, f.Aim)/step))
 	}
 	bottom := float64(plotTop + rowHeight*len(rows))
-	fmt.Fprintf(&c.svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%g" font-family="sans-serif" font-size="12" role="img">`+"\n", chartWidth, bottom+28)
+	fmt.Fprintf(
+		&c.svg,
+		`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%g" font-family="sans-serif" font-size="12" role="img">`+"\n",
+		chartWidth,
+		bottom+28,
+	)
 	c.box(0, 0, chartWidth, bottom+28, "white")
 	c.text(16, 24, `font-size="15" font-weight="bold"`, "How many times faster than crun")
 	c.legend(46)
@@ -66,7 +71,8 @@ func (c *canvas) row(y float64, f figure, bare *figure) {
 		c.box(plotLeft, y+barHeight+3, c.x(bare.Ratio)-plotLeft, barHeight, pale)
 		c.text(chartWidth-16, y+2*barHeight+1, `text-anchor="end"`, fmt.Sprintf("%.1f×", bare.Ratio))
 	}
-	if c.target(c.x(f.Target), y); f.Aim > 0 {
+	c.target(c.x(f.Target), y)
+	if f.Aim > 0 {
 		c.aim(c.x(f.Aim), y)
 	}
 }
@@ -80,9 +86,25 @@ func (c *canvas) aim(x, y float64) {
 }
 
 func (c *canvas) box(x, y, width, height float64, colour string) {
-	fmt.Fprintf(&c.svg, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", x, y, width, height, colour)
+	fmt.Fprintf(
+		&c.svg,
+		`<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n",
+		x,
+		y,
+		width,
+		height,
+		colour,
+	)
 }
 
 func (c *canvas) text(x, y float64, style, text string) {
-	fmt.Fprintf(&c.svg, `<text x="%.1f" y="%.1f" fill="%s" %s>%s</text>`+"\n", x, y, ink, style, html.EscapeString(text))
+	fmt.Fprintf(
+		&c.svg,
+		`<text x="%.1f" y="%.1f" fill="%s" %s>%s</text>`+"\n",
+		x,
+		y,
+		ink,
+		style,
+		html.EscapeString(text),
+	)
 }

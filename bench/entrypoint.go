@@ -43,7 +43,8 @@ func entrypointContests(l *lab) []contest {
 			entrants = append(entrants, entrant{e.name, func() time.Duration {
 				prepare()
 				took := l.timeFirstApp(e, len(firsts[e.name]) == 0)
-				if firsts[e.name] = append(firsts[e.name], took); e.name == "tini" {
+				firsts[e.name] = append(firsts[e.name], took)
+				if e.name == "tini" {
 					remark = l.remarkOnTini(remark, median(firsts[single[0].name])-median(firsts[e.name]))
 				}
 				return took
@@ -53,7 +54,10 @@ func entrypointContests(l *lab) []contest {
 	}
 	ends := func(entries []entrypoint) (entrants []entrant) {
 		for _, e := range entries {
-			entrants = append(entrants, entrant{e.name, func() time.Duration { prepare(); return l.timeLastExit(e) }, 0})
+			entrants = append(
+				entrants,
+				entrant{e.name, func() time.Duration { prepare(); return l.timeLastExit(e) }, 0},
+			)
 		}
 		return entrants
 	}
@@ -71,7 +75,10 @@ func (l *lab) writeEntrypoints(program, fifo string) {
 	supervisord := "[supervisord]\nnodaemon=true\nsilent=true\nuser=root\nlogfile=/dev/null\nlogfile_maxbytes=0\npidfile=/dev/shm/pid\nchildlogdir=/dev/shm\n"
 	for i := range services {
 		name := "s" + strconv.Itoa(i)
-		apps = append(apps, fmt.Sprintf(`{"name": %q, "command": [%q, %q], "restartPolicy": "Always"}`, name, program, fifo))
+		apps = append(
+			apps,
+			fmt.Sprintf(`{"name": %q, "command": [%q, %q], "restartPolicy": "Always"}`, name, program, fifo),
+		)
 		supervisord += fmt.Sprintf("[program:%s]\ncommand=%s %s\n", name, program, fifo)
 		must(os.Chmod(l.write("entry/s6/"+name+"/run", "#!"+program+" "+fifo+"\n"), 0o755))
 	}
@@ -136,9 +143,19 @@ func (l *lab) remarkOnMemory(e entrypoint, init int) {
 	for _, pid := range append(helpers, init) {
 		total += statusField("/proc/"+strconv.Itoa(pid), "VmRSS")
 	}
-	line := fmt.Sprintf("%s as PID 1 of %d: RSS %.1f MB in %d processes", e.name, e.services, megabytes(total), len(helpers)+1)
+	line := fmt.Sprintf(
+		"%s as PID 1 of %d: RSS %.1f MB in %d processes",
+		e.name,
+		e.services,
+		megabytes(total),
+		len(helpers)+1,
+	)
 	if strings.HasPrefix(e.name, "podinit") {
-		line += fmt.Sprintf(", peak of PID 1 %.1f; target at most 12, %s", megabytes(statusField("/proc/"+strconv.Itoa(init), "VmHWM")), verdict(megabytes(total) <= 12))
+		line += fmt.Sprintf(
+			", peak of PID 1 %.1f; target at most 12, %s",
+			megabytes(statusField("/proc/"+strconv.Itoa(init), "VmHWM")),
+			verdict(megabytes(total) <= 12),
+		)
 	}
 	l.remarks = append(l.remarks, line)
 }
@@ -148,6 +165,10 @@ func (l *lab) remarkOnTini(index int, later time.Duration) int {
 	if index < 0 {
 		index, l.remarks = len(l.remarks), append(l.remarks, "")
 	}
-	l.remarks[index] = fmt.Sprintf("run -- CMD: %.1f ms later than tini; target at most 6, %s", milliseconds(later), verdict(milliseconds(later) <= 6))
+	l.remarks[index] = fmt.Sprintf(
+		"run -- CMD: %.1f ms later than tini; target at most 6, %s",
+		milliseconds(later),
+		verdict(milliseconds(later) <= 6),
+	)
 	return index
 }

@@ -21,7 +21,14 @@ const stampImage, largeImage = "localhost/stamp:1", "localhost/large:1"
 
 func (l *lab) podman(args ...string) *exec.Cmd {
 	cmd := exec.Command("podman", append([]string{
-		"--root", l.path("podman"), "--runroot", "/run/bench-podman", "--storage-driver", "overlay", "--runtime", peer("crun"),
+		"--root",
+		l.path("podman"),
+		"--runroot",
+		"/run/bench-podman",
+		"--storage-driver",
+		"overlay",
+		"--runtime",
+		peer("crun"),
 	}, args...)...)
 	cmd.Env = append(os.Environ(), "CONTAINERS_CONF="+l.path("containers.conf"))
 	return cmd
@@ -92,10 +99,20 @@ func (l *lab) writeLargeImage() {
 
 func (l *lab) kubernetesPod(containers int) string {
 	var text bytes.Buffer
-	fmt.Fprintf(&text, "apiVersion: v1\nkind: Pod\nmetadata: {name: bench}\nspec:\n  volumes: [{name: out, hostPath: {path: %s}}]\n  containers:\n", l.path("out"))
+	fmt.Fprintf(
+		&text,
+		"apiVersion: v1\nkind: Pod\nmetadata: {name: bench}\nspec:\n  volumes: [{name: out, hostPath: {path: %s}}]\n  containers:\n",
+		l.path("out"),
+	)
 	for i := range containers {
-		fmt.Fprintf(&text, "  - {name: a%d, image: %q, imagePullPolicy: Never, volumeMounts: [{name: out, mountPath: /out}], resources: {limits: {memory: %q, cpu: %dm}}}\n",
-			i, stampImage, fmt.Sprint(memoryLimit), milliCPU)
+		fmt.Fprintf(
+			&text,
+			"  - {name: a%d, image: %q, imagePullPolicy: Never, volumeMounts: [{name: out, mountPath: /out}], resources: {limits: {memory: %q, cpu: %dm}}}\n",
+			i,
+			stampImage,
+			fmt.Sprint(memoryLimit),
+			milliCPU,
+		)
 	}
 	return l.write("kube.yaml", text.String())
 }

@@ -26,8 +26,18 @@ const (
 func knativeContests(l *lab) []contest {
 	proxies := &proxyLab{lab: l}
 	return []contest{
-		{"request at zero", []entrant{{"podinit", l.wake("request to a Service at zero", "autoscaling.knative.dev/window: 20ms", 100, 0), 0}}, 1},
-		{"request when frozen", []entrant{{"podinit", l.wake("request to a frozen Service", "podinit/freeze-after: 20ms", 10, 1), 0}}, 1},
+		{
+			"request at zero",
+			[]entrant{
+				{"podinit", l.wake("request to a Service at zero", "autoscaling.knative.dev/window: 20ms", 100, 0), 0},
+			},
+			1,
+		},
+		{
+			"request when frozen",
+			[]entrant{{"podinit", l.wake("request to a frozen Service", "podinit/freeze-after: 20ms", 10, 1), 0}},
+			1,
+		},
 		{"proxy 10,000 requests", []entrant{
 			{"podinit, Knative", proxies.load("Knative proxy", servicePort), 0},
 			{"podinit, Deployment", proxies.load("Deployment balancer", deploymentPort), 0},
@@ -49,11 +59,27 @@ func nginxApp(port int) string {
 // serve applies a workload whose pods run the host's nginx.
 func (l *lab) serve(name string, port int, head, annotations string) {
 	l.write("app/nginx.conf", nginxApp(8080))
-	manifest := l.write(name+".yaml", "{"+head+`, template: {metadata: {labels: {app: a}, annotations: {`+annotations+`}}, spec: {
+	manifest := l.write(
+		name+".yaml",
+		"{"+head+`, template: {metadata: {labels: {app: a}, annotations: {`+annotations+`}}, spec: {
 		containers: [{name: a, image: host, command: [/usr/sbin/nginx, -e, stderr, -c, /mnt/nginx.conf], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1},
-			volumeMounts: [{name: app, mountPath: /mnt}]}], volumes: [{name: app, hostPath: {path: app}}]}}}}`)
+			volumeMounts: [{name: app, mountPath: /mnt}]}], volumes: [{name: app, hostPath: {path: app}}]}}}}`,
+	)
 	l.detached = append(l.detached, name)
-	run(l.command("apply", manifest, "--name", name, "--image", "host=/", "--net", "private", "-p", fmt.Sprintf("127.0.0.1:%d:8080", port)))
+	run(
+		l.command(
+			"apply",
+			manifest,
+			"--name",
+			name,
+			"--image",
+			"host=/",
+			"--net",
+			"private",
+			"-p",
+			fmt.Sprintf("127.0.0.1:%d:8080", port),
+		),
+	)
 	run(l.command("wait", "--for", "ready", name))
 }
 
@@ -94,12 +120,21 @@ func (l *lab) wake(title, annotation string, targetMilliseconds float64, instanc
 		must(err)
 		body, err := io.ReadAll(response.Body)
 		took := now() - began
-		if must(err, response.Body.Close()); string(body) != "hello" {
+		must(err, response.Body.Close())
+		if string(body) != "hello" {
 			log.Fatalf("%s: %s", response.Status, body)
 		}
 		samples = append(samples, took)
 		typical := milliseconds(warmMedian(samples))
-		remark(fmt.Sprintf("%s: %.1f ms; target under %g, %s", title, typical, targetMilliseconds, verdict(typical < targetMilliseconds)))
+		remark(
+			fmt.Sprintf(
+				"%s: %.1f ms; target under %g, %s",
+				title,
+				typical,
+				targetMilliseconds,
+				verdict(typical < targetMilliseconds),
+			),
+		)
 		return took
 	}
 }
@@ -112,12 +147,19 @@ type proxyLab struct {
 
 func (p *proxyLab) prepare() {
 	p.serve("service", servicePort, knativeHead, "podinit/freeze-after: never")
-	p.serve("deployment", deploymentPort, "apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {app: a}}", "")
+	p.serve(
+		"deployment",
+		deploymentPort,
+		"apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {app: a}}",
+		"",
+	)
 	// It adds the headers that Knative asks for.
-	proxy := nginxConfig(fmt.Sprintf(`upstream app { server 127.0.0.1:%d; keepalive 256; keepalive_requests 1000000000; }
+	proxy := nginxConfig(
+		fmt.Sprintf(`upstream app { server 127.0.0.1:%d; keepalive 256; keepalive_requests 1000000000; }
 		server { listen %d; location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_set_header Host $http_host;
 		proxy_set_header Forwarded "for=$remote_addr;host=$http_host;proto=$scheme"; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
-		proxy_set_header X-Forwarded-Proto $scheme; proxy_set_header Traceparent "00-$request_id-0000000000000001-01"; } }`, nginxAppPort, nginxProxyPort))
+		proxy_set_header X-Forwarded-Proto $scheme; proxy_set_header Traceparent "00-$request_id-0000000000000001-01"; } }`, nginxAppPort, nginxProxyPort),
+	)
 	// Idle, they do not disturb the later contests, and they end with the sandbox.
 	for name, config := range map[string]string{"proxy.conf": proxy, "app.conf": nginxApp(nginxAppPort)} {
 		cmd := exec.Command("nginx", "-e", "stderr", "-c", p.write(name, config))
@@ -133,9 +175,11 @@ func (p *proxyLab) load(title string, port int) func() time.Duration {
 	remark := p.remark()
 	return func() time.Duration {
 		p.prepared.Do(p.prepare)
-		out, err := exec.Command("wrk", "-t1", "-c32", "-d1s", "--latency", "http://127.0.0.1:"+strconv.Itoa(port)).Output()
+		out, err := exec.Command("wrk", "-t1", "-c32", "-d1s", "--latency", "http://127.0.0.1:"+strconv.Itoa(port)).
+			Output()
 		figures := regexp.MustCompile(`(?s)\n\s+99%\s+(\S+).*Requests/sec:\s+(\S+)`).FindStringSubmatch(string(out))
-		if must(err); figures == nil || strings.Contains(string(out), "errors") || strings.Contains(string(out), "Non-2xx") {
+		must(err)
+		if figures == nil || strings.Contains(string(out), "errors") || strings.Contains(string(out), "Non-2xx") {
 			log.Fatalf("%s: %s", title, out)
 		}
 		tail, err := time.ParseDuration(figures[1])
@@ -143,7 +187,14 @@ func (p *proxyLab) load(title string, port int) func() time.Duration {
 		must(err, rateErr)
 		took := time.Duration(10_000 / rate * float64(time.Second))
 		each, tails = append(each, took), append(tails, tail)
-		remark(fmt.Sprintf("%s: %.0f requests/s, p99 %.1f ms", title, 10_000/warmMedian(each).Seconds(), milliseconds(warmMedian(tails))))
+		remark(
+			fmt.Sprintf(
+				"%s: %.0f requests/s, p99 %.1f ms",
+				title,
+				10_000/warmMedian(each).Seconds(),
+				milliseconds(warmMedian(tails)),
+			),
+		)
 		return took
 	}
 }

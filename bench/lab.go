@@ -112,7 +112,8 @@ func (l *lab) await(kind string, count int) (latest time.Duration) {
 		var at time.Duration
 		line, err := l.stamps.ReadString('\n')
 		_, scanErr := fmt.Sscan(line, &what, &at)
-		if must(err, scanErr); what == kind {
+		must(err, scanErr)
+		if what == kind {
 			count, latest = count-1, max(latest, at)
 		}
 	}

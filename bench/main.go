@@ -38,7 +38,11 @@ func main() {
 	rounds := flag.Int("rounds", 31, "samples of each figure")
 	only := flag.String("only", "", "run the contests whose names match this `pattern`")
 	peers := flag.Bool("peers", true, "measure the peers too")
-	out := flag.String("out", "", "write the figures to `NAME`.json and a chart to NAME.svg (default "+published+", for a whole run)")
+	out := flag.String(
+		"out",
+		"",
+		"write the figures to `NAME`.json and a chart to NAME.svg (default "+published+", for a whole run)",
+	)
 	flag.Parse()
 	log.SetFlags(0)
 	if flag.NFlag() == 0 {
@@ -57,7 +61,14 @@ func main() {
 			lab.removeDetached()
 		}
 	}
-	if single, group := report.find(restartOne, "podinit"), report.find(restartGroup, "podinit"); single != nil && group != nil {
+	if single, group := report.find(
+		restartOne,
+		"podinit",
+	), report.find(
+		restartGroup,
+		"podinit",
+	); single != nil &&
+		group != nil {
 		ratio := group.MedianMS / single.MedianMS
 		lab.remarkf("%s: %.1f times a single restart; target at most 20, %s", restartGroup, ratio, verdict(ratio <= 20))
 	}
@@ -68,7 +79,8 @@ func main() {
 		lab.remarkOnIdle()
 	}
 	report.Remarks = lab.remarks
-	if report.print(); *out != "" {
+	report.print()
+	if *out != "" {
 		report.save(*out)
 	}
 }
@@ -79,7 +91,16 @@ const published = "docs/performance"
 var aims = map[string]float64{"start 1 app": 5, "start 10 apps": 10, restartOne: 20, "exec probe": 15}
 
 func contests(lab *lab) []contest {
-	crun, bare, runc := lab.runtime(peer("crun"), true), lab.runtime(peer("crun"), false), lab.runtime(peer("runc"), true)
+	crun, bare, runc := lab.runtime(
+		peer("crun"),
+		true,
+	), lab.runtime(
+		peer("crun"),
+		false,
+	), lab.runtime(
+		peer("runc"),
+		true,
+	)
 	against := func(ours func() time.Duration, target float64, theirs func(*ociRuntime) time.Duration) []entrant {
 		return []entrant{
 			{"podinit", ours, 0},
@@ -90,8 +111,13 @@ func contests(lab *lab) []contest {
 	}
 	start := func(apps int, target float64) []entrant {
 		return append(
-			against(func() time.Duration { return lab.start(apps) }, target, func(r *ociRuntime) time.Duration { return r.start(apps) }),
-			entrant{"podman kube play", func() time.Duration { return lab.kubePlay(apps) }, 0})
+			against(
+				func() time.Duration { return lab.start(apps) },
+				target,
+				func(r *ociRuntime) time.Duration { return r.start(apps) },
+			),
+			entrant{"podman kube play", func() time.Duration { return lab.kubePlay(apps) }, 0},
+		)
 	}
 	return slices.Concat([]contest{
 		{"start 1 app", start(1, 3), 1},
@@ -138,7 +164,8 @@ func (c contest) hold(wanted int) (figures []figure) {
 	for round := first; round <= rounds; round++ {
 		for i, e := range c.entrants {
 			share := float64(round) / float64(rounds)
-			if i > 0 && spent[i].Seconds() > share*peerBudget.Seconds() && float64(len(samples[i])) >= share*fewestSamples {
+			if i > 0 && spent[i].Seconds() > share*peerBudget.Seconds() &&
+				float64(len(samples[i])) >= share*fewestSamples {
 				continue
 			}
 			time.Sleep(quietGap)

@@ -18,7 +18,10 @@ func runtimeContests(l *lab) []contest {
 	programs := []string{l.podinit + "-oci", peer("crun"), peer("runc")}
 	all := func(target float64, once func(program string) time.Duration) (entrants []entrant) {
 		for _, program := range programs {
-			entrants = append(entrants, entrant{filepath.Base(program), func() time.Duration { return once(program) }, 0})
+			entrants = append(
+				entrants,
+				entrant{filepath.Base(program), func() time.Duration { return once(program) }, 0},
+			)
 		}
 		entrants[1].target = target
 		return entrants
@@ -40,7 +43,23 @@ func runtimeContests(l *lab) []contest {
 const podmansBundle, bareBundle = "bundles/podman", "bundles/podman-bare"
 
 func (l *lab) podmanArgs(verb string, flags ...string) []string {
-	return append(append([]string{verb, "--pull", "never", "--network", "none", "-v", l.path("out") + ":/out", "--entrypoint", "/stamp"}, flags...), stampImage, "once")
+	return append(
+		append(
+			[]string{
+				verb,
+				"--pull",
+				"never",
+				"--network",
+				"none",
+				"-v",
+				l.path("out") + ":/out",
+				"--entrypoint",
+				"/stamp",
+			},
+			flags...),
+		stampImage,
+		"once",
+	)
 }
 
 // copyPodmansBundle has podman make a container and never start it, so that the files of its bundle stay.

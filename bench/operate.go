@@ -51,7 +51,10 @@ func (l *lab) listing(pods int) func() time.Duration {
 	prepare := sync.OnceFunc(func() {
 		l.detach(pods)
 		time.Sleep(time.Second)
-		l.remarks = append(l.remarks, fmt.Sprintf("%d detached pods: their PID 1s have a PSS of %.0f MB in all", pods, megabytes(initsPSS())))
+		l.remarks = append(
+			l.remarks,
+			fmt.Sprintf("%d detached pods: their PID 1s have a PSS of %.0f MB in all", pods, megabytes(initsPSS())),
+		)
 	})
 	return func() time.Duration {
 		prepare()

@@ -32,7 +32,10 @@ func holders(count int) (apps []string) {
 }
 
 func (l *lab) manifest(members string) string {
-	return l.write("pod.json", `{"backoff": {"initialSeconds": 0}, "volumes": [{"name": "out", "hostPath": {"path": "out"}}], `+members+`}`)
+	return l.write(
+		"pod.json",
+		`{"backoff": {"initialSeconds": 0}, "volumes": [{"name": "out", "hostPath": {"path": "out"}}], `+members+`}`,
+	)
 }
 
 func list(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
@@ -84,7 +87,10 @@ func (l *lab) restart() time.Duration { return l.timeRestart(`"apps": [`+app("a"
 
 func (l *lab) restartGroup() time.Duration {
 	members := list(append(holders(9), app("last", crasher)))
-	return l.timeRestart(`"groups": [{"name": "g", "strategy": "one_for_all", "maxRestarts": 99, "members": `+members+`}]`, 10)
+	return l.timeRestart(
+		`"groups": [{"name": "g", "strategy": "one_for_all", "maxRestarts": 99, "members": `+members+`}]`,
+		10,
+	)
 }
 
 // probeRepeats is how many probes, or execs, follow each other in one sample.
@@ -116,10 +122,23 @@ func (l *lab) remarkOnIdle() {
 	}
 	time.Sleep(settle)
 	rss, before := megabytes(statusField(init, "VmRSS")), switches()
-	l.remarkf("PID 1 with 10 apps: RSS %.1f MB, of which %.1f anonymous; target at most 14, %s; aim 8, %s", rss, megabytes(statusField(init, "RssAnon")), verdict(rss <= 14), verdict(rss <= 8))
-	l.remarkf("its peak, with the pages of the binary that it has since unmapped: %.1f MB", megabytes(statusField(init, "VmHWM")))
+	l.remarkf(
+		"PID 1 with 10 apps: RSS %.1f MB, of which %.1f anonymous; target at most 14, %s; aim 8, %s",
+		rss,
+		megabytes(statusField(init, "RssAnon")),
+		verdict(rss <= 14),
+		verdict(rss <= 8),
+	)
+	l.remarkf(
+		"its peak, with the pages of the binary that it has since unmapped: %.1f MB",
+		megabytes(statusField(init, "VmHWM")),
+	)
 	launcher := "/proc/" + strconv.Itoa(pod.Process.Pid)
-	l.remarkf("its launcher: RSS %.1f MB, of which %.1f anonymous", megabytes(statusField(launcher, "VmRSS")), megabytes(statusField(launcher, "RssAnon")))
+	l.remarkf(
+		"its launcher: RSS %.1f MB, of which %.1f anonymous",
+		megabytes(statusField(launcher, "VmRSS")),
+		megabytes(statusField(launcher, "RssAnon")),
+	)
 	time.Sleep(watch)
 	l.remarkf("PID 1 when idle: %d wake-ups in %s", switches()-before, watch)
 }

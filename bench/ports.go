@@ -38,14 +38,21 @@ func portContests(l *lab) []contest {
 				took, err := send(from, address+":"+port, connections, bytes)
 				// Older versions of pasta now and then stall at the end of a spliced stream.
 				for stalls := 0; port == pastaPort && errors.Is(err, os.ErrDeadlineExceeded) && stalls < 3; stalls++ {
-					l.remarks = append(l.remarks, "pasta stalled on a stream to "+address+"; that sample was taken again")
+					l.remarks = append(
+						l.remarks,
+						"pasta stalled on a stream to "+address+"; that sample was taken again",
+					)
 					took, err = send(from, address+":"+port, connections, bytes)
 				}
 				must(err)
 				return took
 			}
 		}
-		return []entrant{{"podinit", to(podinitPort), 0}, {"pasta", to(pastaPort), 0}, {"CNI portmap", to(portmapPort), 0}}
+		return []entrant{
+			{"podinit", to(podinitPort), 0},
+			{"pasta", to(pastaPort), 0},
+			{"CNI portmap", to(portmapPort), 0},
+		}
 	}
 	return []contest{
 		{"port: 256 MiB from afar", entrants("ports-client", portsHost, 1, bulkBytes), 4},
@@ -72,7 +79,21 @@ func preparePortsHost() {
 
 func (l *lab) publishByPodinit() {
 	l.detached = append(l.detached, "ports")
-	run(onPortsHost(l.command("run", "-d", "--rm", "--net", "private", "--name", "ports", "-p", podinitPort+":80", l.manifest(`"apps": `+list(holders(1)))).Args...))
+	run(
+		onPortsHost(
+			l.command(
+				"run",
+				"-d",
+				"--rm",
+				"--net",
+				"private",
+				"--name",
+				"ports",
+				"-p",
+				podinitPort+":80",
+				l.manifest(`"apps": `+list(holders(1))),
+			).Args...),
+	)
 	l.await("start", 1)
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, name := range commands {
@@ -93,8 +114,17 @@ func publishByPasta() {
 func publishByPortmap() {
 	add := func(plugin, fields string) []byte {
 		cmd := onPortsHost("/usr/lib/cni/" + plugin)
-		cmd.Env = append(os.Environ(), "CNI_COMMAND=ADD", "CNI_PATH=/usr/lib/cni", "CNI_CONTAINERID=ports", "CNI_IFNAME=eth0", "CNI_NETNS="+namespacePath("ports-portmap"))
-		cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "ports", "type": %q, %s}`, plugin, fields))
+		cmd.Env = append(
+			os.Environ(),
+			"CNI_COMMAND=ADD",
+			"CNI_PATH=/usr/lib/cni",
+			"CNI_CONTAINERID=ports",
+			"CNI_IFNAME=eth0",
+			"CNI_NETNS="+namespacePath("ports-portmap"),
+		)
+		cmd.Stdin = strings.NewReader(
+			fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "ports", "type": %q, %s}`, plugin, fields),
+		)
 		result, err := cmd.Output()
 		if err != nil {
 			log.Fatalf("%s: %v\n%s", cmd, err, result)
@@ -102,7 +132,14 @@ func publishByPortmap() {
 		return result
 	}
 	bridge := add("bridge", `"isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "10.77.0.0/24"}`)
-	add("portmap", fmt.Sprintf(`"prevResult": %s, "runtimeConfig": {"portMappings": [{"hostPort": %s, "containerPort": 80, "protocol": "tcp"}]}`, bridge, portmapPort))
+	add(
+		"portmap",
+		fmt.Sprintf(
+			`"prevResult": %s, "runtimeConfig": {"portMappings": [{"hostPort": %s, "containerPort": 80, "protocol": "tcp"}]}`,
+			bridge,
+			portmapPort,
+		),
+	)
 	serveSink(namespacePath("ports-portmap"))
 }
 
@@ -167,7 +204,10 @@ func sendOne(address string, chunk []byte, bytes int) error {
 		return err
 	}
 	defer func() { _ = server.Close() }()
-	err = errors.Join(server.SetDeadline(time.Now().Add(10*time.Second)), binary.Write(server, binary.BigEndian, int64(bytes)))
+	err = errors.Join(
+		server.SetDeadline(time.Now().Add(10*time.Second)),
+		binary.Write(server, binary.BigEndian, int64(bytes)),
+	)
 	for sent := 0; sent < bytes && err == nil; sent += len(chunk) {
 		_, err = server.Write(chunk)
 	}

@@ -56,7 +56,18 @@ func (r *report) print() {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "work\tby\tsamples\tmedian ms\tfastest ms\tratio\ttarget\taim")
 	for _, f := range r.Figures {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%.1fx\t%s\t%s\n", f.Work, f.By, f.Samples, f.MedianMS, f.FastestMS, f.Ratio, f.against(f.Target), f.against(f.Aim))
+		_, _ = fmt.Fprintf(
+			table,
+			"%s\t%s\t%d\t%.1f\t%.1f\t%.1fx\t%s\t%s\n",
+			f.Work,
+			f.By,
+			f.Samples,
+			f.MedianMS,
+			f.FastestMS,
+			f.Ratio,
+			f.against(f.Target),
+			f.against(f.Aim),
+		)
 	}
 	must(table.Flush())
 	fmt.Println()

@@ -52,8 +52,14 @@ func (r *ociRuntime) bundle(id, first string, args ...string) string {
 		Version: "1.0.2",
 		Root:    &specs.Root{Path: r.path("rootfs")},
 		Process: &specs.Process{
-			Args: append([]string{"/stamp"}, args...), Cwd: "/", Env: []string{"HOME=/"},
-			Capabilities: &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
+			Args: append([]string{"/stamp"}, args...),
+			Cwd:  "/",
+			Env:  []string{"HOME=/"},
+			Capabilities: &specs.LinuxCapabilities{
+				Bounding:  capabilities,
+				Effective: capabilities,
+				Permitted: capabilities,
+			},
 		},
 		Mounts: []specs.Mount{
 			mount("/proc", "proc", "proc", "nosuid,noexec,nodev"),
@@ -74,8 +80,10 @@ func (r *ociRuntime) bundle(id, first string, args ...string) string {
 				CPU:     &specs.LinuxCPU{Quota: new(int64(milliCPU * 100)), Period: new(uint64(100_000))},
 				Pids:    &specs.LinuxPids{Limit: new(int64(pidsLimit))},
 			},
-			MaskedPaths: strings.Fields(`/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats
-				/proc/sched_debug /proc/scsi /proc/timer_list /proc/timer_stats /sys/firmware /sys/devices/virtual/powercap`),
+			MaskedPaths: strings.Fields(
+				`/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats
+				/proc/sched_debug /proc/scsi /proc/timer_list /proc/timer_stats /sys/firmware /sys/devices/virtual/powercap`,
+			),
 			ReadonlyPaths: strings.Fields("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"),
 		},
 	}
@@ -125,7 +133,10 @@ func (r *ociRuntime) start(containers int) time.Duration {
 	}
 	var rest []*exec.Cmd
 	for id := 1; id < containers; id++ {
-		rest = append(rest, r.command("run", "--detach", "--bundle", r.bundle(fmt.Sprint(id), first, "hold"), fmt.Sprint(id)))
+		rest = append(
+			rest,
+			r.command("run", "--detach", "--bundle", r.bundle(fmt.Sprint(id), first, "hold"), fmt.Sprint(id)),
+		)
 	}
 	began := now()
 	for _, cmd := range rest {

@@ -33,7 +33,11 @@ func scaleContests(l *lab) []contest {
 		}
 		return []entrant{
 			{"podinit, raw", through("raw"), 0},
-			{"a plain pipe", by(func(c chatter) *exec.Cmd { return exec.Command(l.path("out/chatter"), c.args()...) }), 0.5},
+			{
+				"a plain pipe",
+				by(func(c chatter) *exec.Cmd { return exec.Command(l.path("out/chatter"), c.args()...) }),
+				0.5,
+			},
 			{"a pipe, and tee to a file", by(l.chatterAndTee), 0},
 			{"podinit, prefix", through("prefix"), 0},
 			{"podinit, json", through("json"), 0},
@@ -43,7 +47,11 @@ func scaleContests(l *lab) []contest {
 	rates := sync.OnceValue(func() []time.Duration { build(); return l.growLogRate() })
 	return []contest{
 		{"scale: start", growing(sizes, "10 apps", "100 apps", "1,000 apps"), ownSamples},
-		{"scale: PID 1's CPU in a second of logs", growing(rates, "1,000 lines", "10,000 lines", "100,000 lines"), ownSamples},
+		{
+			"scale: PID 1's CPU in a second of logs",
+			growing(rates, "1,000 lines", "10,000 lines", "100,000 lines"),
+			ownSamples,
+		},
 		{"scale: 20 MB of logs, a line a write", flood(200_000, 1), 10},
 		{"scale: 100 MB of logs, 64 kB a write", flood(1_024_000, 640), 10},
 	}
@@ -59,8 +67,11 @@ func growing(times func() []time.Duration, names ...string) (entrants []entrant)
 // remarkOnGrowth takes a figure for three amounts of work, each ten times the last.
 func (l *lab) remarkOnGrowth(what, unit string, figures []float64) {
 	growth := figures[2] / figures[1]
-	l.remarks = append(l.remarks, fmt.Sprintf("%s: %.1f, %.1f, %.1f %s; the last step is %.1f times, target at most %d, %s",
-		what, figures[0], figures[1], figures[2], unit, growth, 10*linearSlack, verdict(growth <= 10*linearSlack)))
+	l.remarks = append(
+		l.remarks,
+		fmt.Sprintf("%s: %.1f, %.1f, %.1f %s; the last step is %.1f times, target at most %d, %s",
+			what, figures[0], figures[1], figures[2], unit, growth, 10*linearSlack, verdict(growth <= 10*linearSlack)),
+	)
 }
 
 // growApps returns the times to start, and remarks on the rest of a pod's life.
@@ -129,7 +140,8 @@ func (l *lab) growLogRate() (spent []time.Duration) {
 		c.read(pod, func(lines int) {
 			if len(marks) < 2 && lines >= rate/2+len(marks)*rate {
 				init := initOf(pod.Process.Pid)
-				if marks = append(marks, cpuTime(init)); len(marks) == 2 {
+				marks = append(marks, cpuTime(init))
+				if len(marks) == 2 {
 					memory = append(memory, megabytes(statusField(init, "RssAnon")))
 				}
 			}
@@ -151,13 +163,24 @@ func (c chatter) args() []string {
 
 // chatterPod has no CPU limit, as the plain pipe has none.
 func (l *lab) chatterPod(c chatter, format string) *exec.Cmd {
-	return l.command("run", "--rm", "-q", "--net", "private", "--log-format", format, l.manifest(`"apps": [{"name": "a", "rootfs": "rootfs",
-		"volumeMounts": [{"name": "out", "mountPath": "/out"}], "command": ["/out/chatter", "`+strings.Join(c.args(), `", "`)+`"]}]`))
+	return l.command(
+		"run",
+		"--rm",
+		"-q",
+		"--net",
+		"private",
+		"--log-format",
+		format,
+		l.manifest(`"apps": [{"name": "a", "rootfs": "rootfs",
+		"volumeMounts": [{"name": "out", "mountPath": "/out"}], "command": ["/out/chatter", "`+strings.Join(c.args(), `", "`)+`"]}]`),
+	)
 }
 
 // chatterAndTee stores its lines too, as podinit does.
 func (l *lab) chatterAndTee(c chatter) *exec.Cmd {
-	return exec.Command("sh", append([]string{"-c", `"$@" | tee "$0"; rm "$0"`, l.path("teed"), l.path("out/chatter")}, c.args()...)...)
+	return exec.Command(
+		"sh",
+		append([]string{"-c", `"$@" | tee "$0"; rm "$0"`, l.path("teed"), l.path("out/chatter")}, c.args()...)...)
 }
 
 // read runs a command, and returns the time from its first line to its last. None may be lost.
@@ -172,13 +195,15 @@ func (c chatter) read(cmd *exec.Cmd, progress func(lines int)) time.Duration {
 		if n == 0 {
 			break
 		}
-		if last = now(); first == 0 {
+		last = now()
+		if first == 0 {
 			first = last
 		}
 		lines += bytes.Count(buffer[:n], []byte("\n"))
 		progress(lines)
 	}
-	if finish(cmd, 0); lines != c.lines {
+	finish(cmd, 0)
+	if lines != c.lines {
 		log.Fatalf("%s: %d lines of %d came", cmd, lines, c.lines)
 	}
 	return last - first

@@ -27,9 +27,21 @@ func workloadContests(l *lab) []contest {
 			return took
 		}, target}
 	}
-	return []contest{{fmt.Sprintf("Job of %d pods", jobPods), []entrant{
-		metered("podinit", l.indexedJob, 0), metered("crun", l.runtime(peer("crun"), true).runMany, 3), metered("crun, no seccomp", l.runtime(peer("crun"), false).runMany, 0),
-	}, longRuns}}
+	return []contest{
+		{
+			fmt.Sprintf("Job of %d pods", jobPods),
+			[]entrant{
+				metered(
+					"podinit",
+					l.indexedJob,
+					0,
+				),
+				metered("crun", l.runtime(peer("crun"), true).runMany, 3),
+				metered("crun, no seccomp", l.runtime(peer("crun"), false).runMany, 0),
+			},
+			longRuns,
+		},
+	}
 }
 
 func childrensCPU() time.Duration {
@@ -40,23 +52,37 @@ func childrensCPU() time.Duration {
 
 // indexedJob times the whole command, so it includes clearing up after each pod, as `crun run` does.
 func (l *lab) indexedJob() time.Duration {
-	job, began := l.launch(l.write("job.json", fmt.Sprintf(`{"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "many"},
+	job, began := l.launch(
+		l.write("job.json", fmt.Sprintf(`{"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "many"},
 		"spec": {"completions": %d, "parallelism": %d, "completionMode": "Indexed", "backoffLimit": 0, "template": {"spec": {
 			"restartPolicy": "Never", "volumes": [{"name": "out", "hostPath": {"path": "out"}}], "containers": [%s]}}}}`,
-		jobPods, jobParallelism(), app("a", `"command": ["/stamp", "once"]`))))
+			jobPods, jobParallelism(), app("a", `"command": ["/stamp", "once"]`))),
+	)
 	// The heap swings between collections, so each figure is the most of many.
 	const stretch = jobPods / 4
 	var peaks [4]int64
 	for pod := range jobPods - 2*jobParallelism() {
-		if l.await("start", 1); pod%10 == 0 {
+		l.await("start", 1)
+		if pod%10 == 0 {
 			peaks[pod/stretch] = max(peaks[pod/stretch], statusField("/proc/"+strconv.Itoa(job.Process.Pid), "RssAnon"))
 		}
 	}
 	l.await("start", 2*jobParallelism())
 	finish(job, 0)
 	took := now() - began
-	l.remarks = append(l.remarks, fmt.Sprintf("Job's controller: peak anonymous memory in each quarter of the run %.1f, %.1f, %.1f, %.1f MB; target flat (last within 20%% of second), %s",
-		megabytes(peaks[0]), megabytes(peaks[1]), megabytes(peaks[2]), megabytes(peaks[3]), verdict(peaks[3]*5 <= peaks[1]*6)))
+	l.remarks = append(
+		l.remarks,
+		fmt.Sprintf(
+			"Job's controller: peak anonymous memory in each quarter of the run %.1f, %.1f, %.1f, %.1f MB; target flat (last within 20%% of second), %s",
+			megabytes(
+				peaks[0],
+			),
+			megabytes(peaks[1]),
+			megabytes(peaks[2]),
+			megabytes(peaks[3]),
+			verdict(peaks[3]*5 <= peaks[1]*6),
+		),
+	)
 	return took
 }
 

@@ -29,7 +29,13 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 			c.templates[r.Hash], err = c.prepare(stored.Template)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("revision %d of %s: %w; `podinit rm --force %s` removes the workload", r.Number, w.desired.Workload, err, c.name)
+			return nil, fmt.Errorf(
+				"revision %d of %s: %w; `podinit rm --force %s` removes the workload",
+				r.Number,
+				w.desired.Workload,
+				err,
+				c.name,
+			)
 		}
 	}
 	if stored := c.desired.Workload; stored.ReplacementStated == nil {
@@ -41,7 +47,12 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 		c.cause = &stopCause{Signal: int(unix.SIGTERM), Text: "its launcher died"}
 	}
 	if err := c.begin(w.progress.Kind, os.O_APPEND); err != nil {
-		return nil, fmt.Errorf("adopt %s: %w; `podinit rm --force %s` removes the workload", w.desired.Workload, err, c.name)
+		return nil, fmt.Errorf(
+			"adopt %s: %w; `podinit rm --force %s` removes the workload",
+			w.desired.Workload,
+			err,
+			c.name,
+		)
 	}
 	c.reopenPorts(time.Now())
 	listener, err := c.listen()

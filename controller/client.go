@@ -78,7 +78,8 @@ func (s store) find() *Workload {
 func (s store) read() *Workload {
 	// In this order, a controller that ends meanwhile does not seem to have been killed.
 	w := &Workload{Name: s.name, store: s, Live: s.attended()}
-	if w.fault = s.checkOwner(); w.fault != nil {
+	w.fault = s.checkOwner()
+	if w.fault != nil {
 		return w
 	}
 	w.fault = errors.Join(load(s.path(desiredFile), &w.desired), load(s.path(progressFile), &w.progress))
@@ -223,14 +224,19 @@ func (w *Workload) ask(r request, deadline time.Time, enough func(response) bool
 		}
 		_ = conn.SetDeadline(deadline)
 		broken, err := exchange(conn, r, enough)
-		if _ = conn.Close(); !broken {
+		_ = conn.Close()
+		if !broken {
 			return err
 		} else if errors.Is(err, errCrowded) {
 			time.Sleep(crowdedInterval)
 		}
 		// To undo twice is not to undo once.
-		if limit = time.Now().Add(dialPatience); r.Verb == "undo" {
-			return fmt.Errorf("the controller of %s did not answer; `podinit rollout history %[1]s` shows whether it did so", w.Name)
+		limit = time.Now().Add(dialPatience)
+		if r.Verb == "undo" {
+			return fmt.Errorf(
+				"the controller of %s did not answer; `podinit rollout history %[1]s` shows whether it did so",
+				w.Name,
+			)
 		}
 	}
 	return w.errSilent()
@@ -287,10 +293,12 @@ func (w *Workload) ReportWithin(timeout time.Duration) (*Report, error) {
 	if err == nil {
 		return r, nil
 	}
-	if r = (&Report{Object: Object{Kind: "Workload"}}); w.desired != nil {
+	r = (&Report{Object: Object{Kind: "Workload"}})
+	if w.desired != nil {
 		r = w.desired.report()
 	}
-	if r.Metadata.Name, r.Phase, r.Summary = w.Name, "Unknown", err.Error(); errors.Is(err, ErrUnattended) {
+	r.Metadata.Name, r.Phase, r.Summary = w.Name, "Unknown", err.Error()
+	if errors.Is(err, ErrUnattended) {
 		r.Phase, r.Summary = "Unattended", "its controller was killed; `podinit status "+w.Name+"` starts another"
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		r.Summary = w.errSilent().Error()

@@ -98,8 +98,16 @@ func Run(name string, change *Change, host Host) (*Report, error) {
 	signal.Notify(signals, append(slices.DeleteFunc(stage1.Forwarded(), signal.Ignored), unix.SIGTERM, unix.SIGINT)...)
 	defer signal.Stop(signals)
 	c := &controller{
-		store: store{host.Root, name}, host: host, templates: map[string]*template{}, timer: time.NewTimer(0),
-		calls: make(chan func()), poked: make(chan struct{}, 1), done: make(chan struct{}), launching: make(chan struct{}, 2*runtime.NumCPU()),
+		store:     store{host.Root, name},
+		host:      host,
+		templates: map[string]*template{},
+		timer:     time.NewTimer(0),
+		calls: make(
+			chan func(),
+		),
+		poked:     make(chan struct{}, 1),
+		done:      make(chan struct{}),
+		launching: make(chan struct{}, 2*runtime.NumCPU()),
 	}
 	claimed, err := c.attend()
 	if err != nil {
@@ -213,7 +221,8 @@ func (c *controller) step() {
 		c.voice.warn(fmt.Errorf("%w; no pod starts until that works", err))
 		wakeAt = now.Add(storeRetry)
 	}
-	if c.timer.Stop(); !wakeAt.IsZero() {
+	c.timer.Stop()
+	if !wakeAt.IsZero() {
 		c.timer.Reset(wakeAt.Sub(now))
 	}
 	c.trimRevisions()
@@ -227,7 +236,8 @@ func (c *controller) commit(final *Report) error {
 	for _, p := range c.live {
 		stored := p.storedPod
 		// What a successor could not use is not worth a write.
-		if stored.Ready, stored.Restarts = false, 0; c.desired.Workload.Job != nil {
+		stored.Ready, stored.Restarts = false, 0
+		if c.desired.Workload.Job != nil {
 			stored.ReadySince, stored.Begun = time.Time{}, stored.Begun && !c.desired.Settings.Attached
 		}
 		now.Pods = append(now.Pods, stored)
@@ -271,7 +281,8 @@ func (c *controller) describe(now time.Time) *Report {
 		return r
 	}
 	// To be stopped is how a service ends, but leaves a Job unfinished.
-	if r.Phase, r.ExitCode = "Stopped", new(0); c.desired.Workload.Job != nil {
+	r.Phase, r.ExitCode = "Stopped", new(0)
+	if c.desired.Workload.Job != nil {
 		*r.ExitCode = 128 + c.cause.Signal
 	}
 	if len(c.unkillable) > 0 {
@@ -286,7 +297,8 @@ func (c *controller) publish(r *Report) {
 	if before != nil && reflect.DeepEqual(before.report, r) {
 		return
 	}
-	if c.latest.Store(&snapshot{r, make(chan struct{})}); before != nil {
+	c.latest.Store(&snapshot{r, make(chan struct{})})
+	if before != nil {
 		old = before.report
 		close(before.outdated)
 	}
@@ -356,7 +368,8 @@ func (c *controller) signalled(received os.Signal) {
 	if number != unix.SIGINT {
 		return
 	}
-	if c.interrupts++; c.interrupts > 1 {
+	c.interrupts++
+	if c.interrupts > 1 {
 		for _, p := range c.live {
 			// The second makes PID 1 kill its apps.
 			p.signal(unix.SIGINT)

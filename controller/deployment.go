@@ -38,11 +38,15 @@ func (k *deployment) spec() *manifest.DeploymentSpec {
 
 func (k *deployment) reconcile(now time.Time) time.Time {
 	// After a power cut, the progress may be older than the history.
-	k.state.Sets = slices.DeleteFunc(k.state.Sets, func(s *workload.Set) bool { return k.c.templates[s.Revision] == nil })
+	k.state.Sets = slices.DeleteFunc(
+		k.state.Sets,
+		func(s *workload.Set) bool { return k.c.templates[s.Revision] == nil },
+	)
 	plan := k.state.Step(k.spec(), k.c.current().Hash, k.c.observed(), now)
 	k.follow(plan)
 	for _, p := range k.c.pods() {
-		if f := k.state.Failure; f != nil && (p.Ready || p.Begun && f.InSetup) && p.Revision == k.c.current().Hash && p.Created.After(f.At) {
+		if f := k.state.Failure; f != nil && (p.Ready || p.Begun && f.InSetup) && p.Revision == k.c.current().Hash &&
+			p.Created.After(f.At) {
 			k.state.Failure = nil
 		}
 	}
@@ -50,11 +54,13 @@ func (k *deployment) reconcile(now time.Time) time.Time {
 }
 
 func (k *deployment) ended(p *pod, end *api.Pod, now time.Time) {
-	if k.drain(p); end == nil {
+	k.drain(p)
+	if end == nil {
 		return
 	}
 	observed := p.Pod
-	if observed.Stopping = p.Stopping || end.Status.Reason == "Stopped"; !observed.Stopping {
+	observed.Stopping = p.Stopping || end.Status.Reason == "Stopped"
+	if !observed.Stopping {
 		k.state.Failure = &replicaFailure{p.Name, p.Revision, failureText(end), now, end.Status.Reason == reasonSetup}
 	}
 	k.state.Ended(observed, k.c.sample(p.Revision).Backoff, now)
@@ -85,11 +91,18 @@ type replicaSetStatus struct {
 func (k *deployment) describe(r *Report, now time.Time) {
 	spec, current := k.spec(), k.c.current()
 	s := k.state.Status(spec, current.Hash, k.c.observed(), now)
-	if s.ObservedGeneration = r.Metadata.Generation; k.c.stopping() {
+	s.ObservedGeneration = r.Metadata.Generation
+	if k.c.stopping() {
 		s.Conditions, s.UnavailableReplicas = nil, 0
 	}
 	r.Ready, r.Wanted, r.Settled = s.ReadyReplicas, spec.Replicas, s.Complete(spec)
-	r.Summary = fmt.Sprintf("revision %d: %d of %d updated, %d available", current.Number, s.UpdatedReplicas, spec.Replicas, s.AvailableReplicas)
+	r.Summary = fmt.Sprintf(
+		"revision %d: %d of %d updated, %d available",
+		current.Number,
+		s.UpdatedReplicas,
+		spec.Replicas,
+		s.AvailableReplicas,
+	)
 	if old := s.Replicas - s.UpdatedReplicas; old > 0 {
 		r.Summary += fmt.Sprintf(", %d old", old)
 	}
@@ -100,16 +113,25 @@ func (k *deployment) describe(r *Report, now time.Time) {
 	if failure != nil && failure.Revision == current.Hash {
 		r.Details = []string{"pod " + failure.Pod + " ended: " + failure.Text}
 	}
-	switch r.Phase = "Progressing"; {
+	r.Phase = "Progressing"
+	switch {
 	case r.Settled:
 		r.Phase = "Available"
 	case r.Details != nil && failure.InSetup:
 		r.Phase, r.Stalled = "Stalled", "cannot set up its pods"
 		s.Conditions = append(s.Conditions, workload.Condition{
-			Type: "ReplicaFailure", Status: "True", Reason: "FailedCreate", Message: failure.Text, LastTransitionTime: failure.At.UTC().Truncate(time.Second),
+			Type:               "ReplicaFailure",
+			Status:             "True",
+			Reason:             "FailedCreate",
+			Message:            failure.Text,
+			LastTransitionTime: failure.At.UTC().Truncate(time.Second),
 		})
 	case progress == workload.ReasonStalled:
-		r.Phase, r.Stalled = "Stalled", fmt.Sprintf("has made no progress for %v (%s)", spec.ProgressDeadlineSeconds.Duration(), progress)
+		r.Phase, r.Stalled = "Stalled", fmt.Sprintf(
+			"has made no progress for %v (%s)",
+			spec.ProgressDeadlineSeconds.Duration(),
+			progress,
+		)
 	case spec.Paused && (s.UpdatedReplicas < s.Replicas || len(k.state.Sets) == 0):
 		r.Phase, r.Stalled = "Paused", "is paused"
 	case progress == workload.ReasonRolledOut:
@@ -117,6 +139,16 @@ func (k *deployment) describe(r *Report, now time.Time) {
 	}
 	r.Spec, r.Status = asJSON(map[string]int{"replicas": spec.Replicas}), asJSON(s)
 	if r.Kind == "ReplicaSet" {
-		r.Status = asJSON(replicaSetStatus{s.ObservedGeneration, s.Replicas, s.Replicas, s.ReadyReplicas, s.AvailableReplicas, s.TerminatingReplicas, s.Conditions})
+		r.Status = asJSON(
+			replicaSetStatus{
+				s.ObservedGeneration,
+				s.Replicas,
+				s.Replicas,
+				s.ReadyReplicas,
+				s.AvailableReplicas,
+				s.TerminatingReplicas,
+				s.Conditions,
+			},
+		)
 	}
 }

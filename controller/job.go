@@ -46,7 +46,11 @@ func (k *job) reconcile(now time.Time) time.Time {
 
 func outcomeOf(end *api.Pod) workload.Outcome {
 	s := &end.Status
-	outcome := workload.Outcome{Succeeded: *s.ExitCode == 0, Stopped: s.Reason == policy.ReasonStopped, Conditions: map[string]string{}}
+	outcome := workload.Outcome{
+		Succeeded:  *s.ExitCode == 0,
+		Stopped:    s.Reason == policy.ReasonStopped,
+		Conditions: map[string]string{},
+	}
 	outcome.Reason = s.Reason
 	for _, app := range s.Apps("") {
 		// How a sidecar takes its stop is no part of the pod's result.
@@ -64,7 +68,8 @@ func outcomeOf(end *api.Pod) workload.Outcome {
 }
 
 func (k *job) ended(p *pod, end *api.Pod, now time.Time) {
-	if k.drain(p); end != nil {
+	k.drain(p)
+	if end != nil {
 		k.count(p, end, now)
 	}
 	if k.c.stopping() && k.state.Reason != "" {
@@ -129,7 +134,8 @@ func (k *job) remember(p *pod, text string) {
 		i, *rows = len(*rows), append(*rows, failureRow{Text: text})
 	}
 	row := &(*rows)[i]
-	if row.Pods, row.Last = row.Pods+1, p.Name; p.Index != noIndex {
+	row.Pods, row.Last = row.Pods+1, p.Name
+	if p.Index != noIndex {
 		row.Indexes.Add(p.Index)
 	}
 }
@@ -139,8 +145,13 @@ func (k *job) save() json.RawMessage { return asJSON(k.state) }
 func (k *job) describe(r *Report, now time.Time) {
 	spec, state := k.c.desired.Workload.Job, &k.state
 	s := state.Status(spec, k.c.observed())
-	r.Spec, r.Status = asJSON(map[string]*int{"parallelism": &spec.Parallelism, "completions": spec.Completions}), asJSON(s)
-	r.Ready, r.Wanted, r.Settled = s.Succeeded, *cmp.Or(spec.Completions, new(1)), s.Ready > 0 || state.Reason == workload.ReasonCompleted
+	r.Spec, r.Status = asJSON(
+		map[string]*int{"parallelism": &spec.Parallelism, "completions": spec.Completions},
+	), asJSON(
+		s,
+	)
+	r.Ready, r.Wanted, r.Settled = s.Succeeded, *cmp.Or(spec.Completions, new(1)), s.Ready > 0 ||
+		state.Reason == workload.ReasonCompleted
 	r.Summary = fmt.Sprintf("%d of %d succeeded, %d failed", s.Succeeded, r.Wanted, s.Failed)
 	if spec.Completions == nil {
 		r.Summary = fmt.Sprintf("%d succeeded, %d failed", s.Succeeded, s.Failed)
@@ -150,7 +161,8 @@ func (k *job) describe(r *Report, now time.Time) {
 	}
 	r.Details = k.details(now)
 	code := cmp.Or(state.Code, 1)
-	switch r.Phase = "Failed"; {
+	r.Phase = "Failed"
+	switch {
 	case state.Reason == workload.ReasonCompleted:
 		r.Phase, code = "Complete", 0
 	case state.Reason != "":

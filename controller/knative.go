@@ -60,13 +60,24 @@ func (k *knative) revision(hash string) *activator.Revision {
 	spec := k.c.spec(hash).Knative
 	scaling := spec.Scaling
 	return &activator.Revision{
-		Port: spec.Port, Protocol: spec.Protocol,
-		Timeout: spec.TimeoutSeconds.Duration(), ResponseStartTimeout: spec.ResponseStartTimeoutSeconds.Duration(), IdleTimeout: spec.IdleTimeoutSeconds.Duration(),
+		Port:                 spec.Port,
+		Protocol:             spec.Protocol,
+		Timeout:              spec.TimeoutSeconds.Duration(),
+		ResponseStartTimeout: spec.ResponseStartTimeoutSeconds.Duration(),
+		IdleTimeout:          spec.IdleTimeoutSeconds.Duration(),
 		ServiceRevision: workload.ServiceRevision{
-			Name: hash, Concurrency: cmp.Or(spec.ContainerConcurrency, maxRequestsEach), Target: scaling.Target, QueueDepth: scaling.QueueDepth,
-			MinScale: scaling.Min, MaxScale: scaling.Max, InitialScale: scaling.Initial, ProgressDeadline: scaling.ProgressDeadline.Duration(),
-			FreezeAfter: scaling.FreezeAfter.Duration(), StopAfter: scaling.StopAfter.Duration(), LastStopAfter: scaling.LastStopAfter.Duration(),
-			Exclusive: k.c.isExclusive(hash),
+			Name:             hash,
+			Concurrency:      cmp.Or(spec.ContainerConcurrency, maxRequestsEach),
+			Target:           scaling.Target,
+			QueueDepth:       scaling.QueueDepth,
+			MinScale:         scaling.Min,
+			MaxScale:         scaling.Max,
+			InitialScale:     scaling.Initial,
+			ProgressDeadline: scaling.ProgressDeadline.Duration(),
+			FreezeAfter:      scaling.FreezeAfter.Duration(),
+			StopAfter:        scaling.StopAfter.Duration(),
+			LastStopAfter:    scaling.LastStopAfter.Duration(),
+			Exclusive:        k.c.isExclusive(hash),
 		},
 	}
 }
@@ -129,7 +140,8 @@ func (k *knative) do(chore workload.ServiceOrder, now time.Time) {
 			}
 		}
 	case workload.Promote:
-		if k.state.Serving = chore.Revision; chore.Revision == k.trial.revision {
+		k.state.Serving = chore.Revision
+		if chore.Revision == k.trial.revision {
 			k.trial = trial{revision: chore.Revision, since: now}
 		}
 	case workload.FailRevision:
@@ -166,7 +178,9 @@ func (k *knative) ended(p *pod, end *api.Pod, now time.Time) {
 		return
 	}
 	delete(k.ids, p)
-	if k.dispatcher.Ended(id); end != nil && !p.Dismissed && p.Revision == k.trial.revision && p.Revision != k.state.Serving && k.trial.reason != reasonDeadline {
+	k.dispatcher.Ended(id)
+	if end != nil && !p.Dismissed && p.Revision == k.trial.revision && p.Revision != k.state.Serving &&
+		k.trial.reason != reasonDeadline {
 		k.trial.reason, k.trial.cause, k.trial.since = reasonCrashing, "pod "+p.Name+" ended: "+failureText(end), now
 	}
 }
@@ -202,7 +216,9 @@ func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struc
 		// Until its PID 1 is set up, the wait returns at once.
 		const pause = 20 * time.Millisecond
 		for ; time.Until(deadline) > pause; time.Sleep(pause) {
-			if status, err := p.handle().Wait("", "ready", max(time.Until(deadline), pause)); err == nil && status.Status.ExitCode == nil && status.Status.Ready() {
+			if status, err := p.handle().
+				Wait("", "ready", max(time.Until(deadline), pause)); err == nil && status.Status.ExitCode == nil &&
+				status.Status.Ready() {
 				break
 			}
 		}

@@ -36,7 +36,12 @@ func (e *entrance) open(d *desired, ownPort *int) (err error) {
 	ports, spec := d.Ports(), d.Workload.Knative
 	for _, port := range ports {
 		if port.Protocol != "TCP" || string(port.Target) != strconv.Itoa(spec.Port) {
-			return fmt.Errorf("--publish: %s takes requests on TCP port %d only; use -p %d:%[2]d", d.Workload, spec.Port, port.HostPort)
+			return fmt.Errorf(
+				"--publish: %s takes requests on TCP port %d only; use -p %d:%[2]d",
+				d.Workload,
+				spec.Port,
+				port.HostPort,
+			)
 		}
 	}
 	if len(ports) == 0 {
@@ -71,7 +76,8 @@ func (e *entrance) doorAt(port manifest.Published, ownPort *int) (opened door, e
 	if err != nil && earlier.HostPort != port.HostPort {
 		fd, err = e.c.bind(port)
 	}
-	if opened.address = port.Address(); err == nil {
+	opened.address = port.Address()
+	if err == nil {
 		opened.Server, err = activator.NewServer(fd, e.limitsOf(e.c, len(e.doors)+1))
 	}
 	if err == nil && port.HostPort == 0 {

@@ -33,23 +33,41 @@ func (k *knative) describe(r *Report, _ time.Time) {
 	}
 	latest := k.c.current().Hash
 	s := knativeStatus{
-		ObservedGeneration: k.generation, URL: k.url(), LatestCreatedRevisionName: k.revisionName(latest),
-		Instances: now.Instances, ReadyInstances: now.Ready, FrozenInstances: now.Frozen, RequestsInFlight: now.InFlight, RequestsQueued: now.Queued,
+		ObservedGeneration:        k.generation,
+		URL:                       k.url(),
+		LatestCreatedRevisionName: k.revisionName(latest),
+		Instances:                 now.Instances,
+		ReadyInstances:            now.Ready,
+		FrozenInstances:           now.Frozen,
+		RequestsInFlight:          now.InFlight,
+		RequestsQueued:            now.Queued,
 	}
 	r.Ready, r.Wanted, r.Settled, r.Summary = now.Ready, now.Instances, k.state.Serving == latest, "no revision serves "+s.URL
 	if k.c.templates[k.state.Serving] != nil {
 		s.LatestReadyRevisionName = k.revisionName(k.state.Serving)
 		r.Summary = s.LatestReadyRevisionName + " serves " + s.URL
 	}
-	if r.Summary += fmt.Sprintf(", %d of %d instances ready", now.Ready, now.Instances); now.Frozen > 0 {
+	r.Summary += fmt.Sprintf(", %d of %d instances ready", now.Ready, now.Instances)
+	if now.Frozen > 0 {
 		r.Summary += fmt.Sprintf(", %d frozen", now.Frozen)
 	}
-	ready := workload.Condition{Type: "Ready", Status: "False", Reason: k.trial.reason, Message: k.trial.cause, LastTransitionTime: k.trial.since.UTC().Truncate(time.Second)}
-	switch r.Phase = "Stalled"; {
+	ready := workload.Condition{
+		Type:               "Ready",
+		Status:             "False",
+		Reason:             k.trial.reason,
+		Message:            k.trial.cause,
+		LastTransitionTime: k.trial.since.UTC().Truncate(time.Second),
+	}
+	r.Phase = "Stalled"
+	switch {
 	case r.Settled:
 		r.Phase, ready.Status = "Available", "True"
 	case k.trial.reason == reasonDeadline:
-		r.Stalled = fmt.Sprintf("gave up on revision %s, which was not ready within %v", s.LatestCreatedRevisionName, k.c.spec(latest).Knative.Scaling.ProgressDeadline.Duration())
+		r.Stalled = fmt.Sprintf(
+			"gave up on revision %s, which was not ready within %v",
+			s.LatestCreatedRevisionName,
+			k.c.spec(latest).Knative.Scaling.ProgressDeadline.Duration(),
+		)
 	case k.trial.reason != "":
 		r.Stalled = "has a revision that keeps failing, " + s.LatestCreatedRevisionName
 	default:

@@ -97,7 +97,12 @@ func (c *controller) grace(p *pod) time.Duration {
 }
 
 func (c *controller) newPod(stored storedPod) *pod {
-	p := &pod{storedPod: stored, root: c.root, signals: make(chan os.Signal, 4), allowances: make(chan allowanceFunc, 1)}
+	p := &pod{
+		storedPod:  stored,
+		root:       c.root,
+		signals:    make(chan os.Signal, 4),
+		allowances: make(chan allowanceFunc, 1),
+	}
 	p.Unprobed = slices.ContainsFunc(c.sample(p.Revision).Apps, func(app *manifest.App) bool {
 		return app.Role != manifest.Init && app.ReadinessProbe == nil && app.StartupProbe == nil
 	})
@@ -120,7 +125,8 @@ func (c *controller) podName(rev *Revision, index int) string {
 			random[i] = letters[rand.IntN(len(letters))]
 		}
 		name := manifest.WithSuffix(c.name, suffix+string(random))
-		if !pods.Find(c.root, name).Exists() && Find(c.root, name) == nil && !slices.ContainsFunc(c.live, func(p *pod) bool { return p.Name == name }) {
+		if !pods.Find(c.root, name).Exists() && Find(c.root, name) == nil &&
+			!slices.ContainsFunc(c.live, func(p *pod) bool { return p.Name == name }) {
 			return name
 		}
 	}
@@ -128,7 +134,11 @@ func (c *controller) podName(rev *Revision, index int) string {
 
 // start launches a pod once it is on record.
 func (c *controller) start(rev *Revision, index int) *pod {
-	p := c.newPod(storedPod{Pod: workload.Pod{Name: c.podName(rev, index), Revision: rev.Hash, Index: index, Created: time.Now()}})
+	p := c.newPod(
+		storedPod{
+			Pod: workload.Pod{Name: c.podName(rev, index), Revision: rev.Hash, Index: index, Created: time.Now()},
+		},
+	)
 	c.pending = append(c.pending, func() {
 		if p.over {
 			return
@@ -247,7 +257,8 @@ func (c *controller) glanced(p *pod, now api.Glance) {
 	if p.over {
 		return
 	}
-	if c.begun(p); now.Ready && !p.Ready && (!p.unheard || p.ReadySince.IsZero()) {
+	c.begun(p)
+	if now.Ready && !p.Ready && (!p.unheard || p.ReadySince.IsZero()) {
 		p.ReadySince = time.Now()
 		c.note("ready", p.Name, "")
 	} else if !now.Ready {
@@ -272,14 +283,16 @@ func (c *controller) stop(p *pod) {
 		return
 	}
 	p.Stopping, p.Dismissed, p.wasUnready = true, true, !p.Ready
-	if p.dismissed.Store(true); !p.launched {
+	p.dismissed.Store(true)
+	if !p.launched {
 		// It is not on record, so it cannot be launched.
 		p.over = true
 		go c.post(func() { c.ended(p, nil, 0) })
 		return
 	}
 	c.note("stopping", p.Name, "")
-	if p.told = c.kind.drain(p); p.told == nil {
+	p.told = c.kind.drain(p)
+	if p.told == nil {
 		now := make(chan struct{})
 		close(now)
 		p.told = now
@@ -369,7 +382,8 @@ func addLastWords(end *api.Pod, handle *pods.Pod) {
 
 func (c *controller) ended(p *pod, end *api.Pod, bytes int64) {
 	p.over, c.live = true, slices.DeleteFunc(c.live, func(other *pod) bool { return other == p })
-	if c.kind.ended(p, end, time.Now()); p.way != nil {
+	c.kind.ended(p, end, time.Now())
+	if p.way != nil {
 		p.way.Close()
 	}
 	c.pending = append(c.pending, func() { _ = os.Remove(c.path(resultsDir, p.Name)) })

@@ -40,7 +40,8 @@ func (v *voice) pump(from io.Reader, to *lineWriter, p *pod, apps int) {
 	var line, out []byte
 	for reader := bufio.NewReader(from); ; {
 		part, err := reader.ReadSlice('\n')
-		if line = append(line, part...); errors.Is(err, bufio.ErrBufferFull) && len(line) < longest {
+		line = append(line, part...)
+		if errors.Is(err, bufio.ErrBufferFull) && len(line) < longest {
 			continue
 		}
 		if len(line) > 0 {

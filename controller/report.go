@@ -86,8 +86,15 @@ func (r *Report) Closing() string {
 func (d *desired) report() *Report {
 	w := d.Workload
 	r := &Report{Revisions: d.Revisions, Object: Object{APIVersion: w.APIVersion, Kind: w.Kind, Metadata: Metadata{
-		Metadata:   api.Metadata{Name: w.Name, Namespace: w.Namespace, UID: d.UID, Labels: w.Labels, Annotations: w.Annotations},
-		Generation: d.Generation, CreationTimestamp: d.Created.UTC().Truncate(time.Second),
+		Metadata: api.Metadata{
+			Name:        w.Name,
+			Namespace:   w.Namespace,
+			UID:         d.UID,
+			Labels:      w.Labels,
+			Annotations: w.Annotations,
+		},
+		Generation:        d.Generation,
+		CreationTimestamp: d.Created.UTC().Truncate(time.Second),
 	}}}
 	for _, port := range d.Ports() {
 		r.Ports = append(r.Ports, describePort(port).Address()+" -> "+string(port.Target))
@@ -106,7 +113,8 @@ func failedApp(end *api.Pod) (found *api.App) {
 	apps := end.Status.Apps("")
 	for i, app := range apps {
 		exit := app.LastExit()
-		if exit != nil && exit.ExitCode != 0 && app.Role != "sidecar" && (found == nil || found.LastExit().ExitCode != *end.Status.ExitCode) {
+		if exit != nil && exit.ExitCode != 0 && app.Role != "sidecar" &&
+			(found == nil || found.LastExit().ExitCode != *end.Status.ExitCode) {
 			found = &apps[i]
 		}
 	}
@@ -134,7 +142,8 @@ func failureText(end *api.Pod) string {
 
 func oneLine(text string) string {
 	const longest = 300
-	if text = strings.Join(strings.Fields(text), " "); len(text) > longest {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "…"
 	}
 	return text

@@ -88,18 +88,26 @@ func (c *controller) admit(t *template, settings Settings) error {
 // revised gives the next desired state, in which that revision is the one that is wanted.
 func (d *desired) revised(wanted Revision) *desired {
 	next := *d
-	if wanted.Number = 1; len(d.Revisions) > 0 && d.current().Hash == wanted.Hash {
+	wanted.Number = 1
+	if len(d.Revisions) > 0 && d.current().Hash == wanted.Hash {
 		wanted.Number, wanted.Created = d.current().Number, d.current().Created
 	} else if len(d.Revisions) > 0 {
 		wanted.Number = d.current().Number + 1
 	}
-	next.Revisions = append(slices.DeleteFunc(slices.Clone(d.Revisions), func(r *Revision) bool { return r.Hash == wanted.Hash }), &wanted)
+	next.Revisions = append(
+		slices.DeleteFunc(slices.Clone(d.Revisions), func(r *Revision) bool { return r.Hash == wanted.Hash }),
+		&wanted,
+	)
 	return &next
 }
 
 func revisionOf(change *Change, t *template) (Revision, error) {
 	hash, err := t.Hash()
-	r := Revision{Hash: hash, Created: time.Now().UTC().Truncate(time.Second), Cause: change.Workload.Annotations["kubernetes.io/change-cause"]}
+	r := Revision{
+		Hash:    hash,
+		Created: time.Now().UTC().Truncate(time.Second),
+		Cause:   change.Workload.Annotations["kubernetes.io/change-cause"],
+	}
 	for _, app := range t.sample.Apps {
 		if image := cmp.Or(app.Image, app.Rootfs); !slices.Contains(r.Images, image) {
 			r.Images = append(r.Images, image)
@@ -112,7 +120,10 @@ func revisionOf(change *Change, t *template) (Revision, error) {
 func (c *controller) create(change *Change, ended *Workload) (listener *net.UnixListener, err error) {
 	namesake := pods.Find(c.root, c.name)
 	if namesake.Live {
-		return nil, fmt.Errorf("a pod named %s is already running; stop it, or give this workload another name with --name", c.name)
+		return nil, fmt.Errorf(
+			"a pod named %s is already running; stop it, or give this workload another name with --name",
+			c.name,
+		)
 	}
 	// Or else it could never be applied again.
 	if err := change.checkSize(); err != nil {
@@ -145,7 +156,12 @@ func (c *controller) create(change *Change, ended *Workload) (listener *net.Unix
 	if ended != nil {
 		c.inheritRecords(ended)
 	}
-	if err = errors.Join(err, c.empty(), os.Mkdir(c.path(templatesDir), 0o700), os.Mkdir(c.path(resultsDir), 0o700)); err == nil {
+	if err = errors.Join(
+		err,
+		c.empty(),
+		os.Mkdir(c.path(templatesDir), 0o700),
+		os.Mkdir(c.path(resultsDir), 0o700),
+	); err == nil {
 		listener, err = c.listen()
 	}
 	if err == nil {
@@ -171,7 +187,11 @@ func (c *controller) begin(saved []byte, eventsMode int) (err error) {
 func (c *controller) storeDesired(next *desired, fresh *template) error {
 	durable := next.Settings.orLess(mustBeThere)
 	if fresh != nil {
-		if err := keep(c.path(templatesDir, next.current().Hash), storedTemplate{formatVersion, fresh.Template}, durable); err != nil {
+		if err := keep(
+			c.path(templatesDir, next.current().Hash),
+			storedTemplate{formatVersion, fresh.Template},
+			durable,
+		); err != nil {
 			return err
 		}
 	}
@@ -185,7 +205,8 @@ func (c *controller) desire(next *desired, fresh *template) (err error) {
 	if err := c.checkNewClaims(old, next, cmp.Or(fresh, replaced)); err != nil {
 		return err
 	}
-	if next.Generation++; fresh != nil {
+	next.Generation++
+	if fresh != nil {
 		c.templates[hash] = fresh
 	}
 	c.desired = next
@@ -199,7 +220,8 @@ func (c *controller) desire(next *desired, fresh *template) (err error) {
 			return nil
 		}
 	}
-	if c.desired, c.templates[hash] = old, replaced; replaced == nil {
+	c.desired, c.templates[hash] = old, replaced
+	if replaced == nil {
 		delete(c.templates, hash)
 	}
 	return errors.Join(err, c.configure(next, old))
@@ -239,7 +261,8 @@ func (c *controller) apply(change *Change, uid string) (outcome string, err erro
 		t.release()
 		return "", err
 	}
-	if outcome = "configured"; next.current().Number != old.current().Number {
+	outcome = "configured"
+	if next.current().Number != old.current().Number {
 		outcome += ": revision " + strconv.Itoa(next.current().Number)
 	}
 	c.announce("applied", "was "+outcome)
@@ -313,7 +336,8 @@ func (c *controller) trimRevisions() {
 	next, dropped := *c.desired, []string{}
 	needy, _ := c.kind.(interface{ needs(hash string) bool })
 	next.Revisions = slices.DeleteFunc(slices.Clone(c.revisions()), func(r *Revision) bool {
-		if !slices.Contains(c.revisions()[:excess], r) || needy != nil && needy.needs(r.Hash) || slices.ContainsFunc(c.live, func(p *pod) bool { return p.Revision == r.Hash }) {
+		if !slices.Contains(c.revisions()[:excess], r) || needy != nil && needy.needs(r.Hash) ||
+			slices.ContainsFunc(c.live, func(p *pod) bool { return p.Revision == r.Hash }) {
 			return false
 		}
 		dropped = append(dropped, r.Hash)

@@ -60,7 +60,10 @@ func (r *rotation) configure(d *desired) error {
 // portIn lets each revision say where a hostPort of its template leads.
 func (r *rotation) portIn(p *pod, port manifest.Published) int {
 	sample := r.c.sample(p.Revision)
-	isFlag := slices.ContainsFunc(r.c.desired.Settings.Publish, func(given manifest.Published) bool { return given.Address() == port.Address() })
+	isFlag := slices.ContainsFunc(
+		r.c.desired.Settings.Publish,
+		func(given manifest.Published) bool { return given.Address() == port.Address() },
+	)
 	for _, own := range sample.Workload().Ports {
 		if own.Selector == nil && own.Address() == port.Address() && !isFlag {
 			port = own

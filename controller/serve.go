@@ -52,8 +52,11 @@ const (
 	clientPatience = 5 * time.Second
 )
 
-var errTooLarge = fmt.Errorf("a request to a controller may be at most %d MiB, which holds about %d MiB of manifests; give only the files that this workload uses",
-	maxRequestBytes>>20, maxRequestBytes*3/4>>20)
+var errTooLarge = fmt.Errorf(
+	"a request to a controller may be at most %d MiB, which holds about %d MiB of manifests; give only the files that this workload uses",
+	maxRequestBytes>>20,
+	maxRequestBytes*3/4>>20,
+)
 
 // checkSize leaves room for the rest of a request.
 func (change *Change) checkSize() error {
@@ -115,7 +118,8 @@ func isOperator(conn *net.UnixConn) bool {
 		line, _, _ := strings.Cut(rest, "\n")
 		return len(strings.Fields(line))
 	}
-	return peer != nil && int(peer.Uid) == os.Geteuid() && (peer.Pid == 0 || depth(strconv.Itoa(int(peer.Pid))) == depth("self"))
+	return peer != nil && int(peer.Uid) == os.Geteuid() &&
+		(peer.Pid == 0 || depth(strconv.Itoa(int(peer.Pid))) == depth("self"))
 }
 
 func (c *controller) answer(conn *net.UnixConn) {

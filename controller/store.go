@@ -84,7 +84,8 @@ type Revision struct {
 func (d *desired) Ports() []manifest.Published {
 	all := append(slices.DeleteFunc(slices.Clone(d.Workload.Ports), func(own manifest.Published) bool {
 		return slices.ContainsFunc(d.Settings.Publish, func(given manifest.Published) bool {
-			return given.Protocol == own.Protocol && (given.HostPort == own.HostPort || given.Target == own.Target || string(given.Target) == strconv.Itoa(own.Number))
+			return given.Protocol == own.Protocol &&
+				(given.HostPort == own.HostPort || given.Target == own.Target || string(given.Target) == strconv.Itoa(own.Number))
 		})
 	}), d.Settings.Publish...)
 	return slices.DeleteFunc(all, func(port manifest.Published) bool {
@@ -156,11 +157,20 @@ func load[T any](name string, into *T) error {
 		return err
 	}
 	var header struct{ Version int }
-	if err = json.Unmarshal(text, &header); header.Version > formatVersion {
-		return fmt.Errorf("%s was %w (format %d); use that one, or remove its directory", name, errNewer, header.Version)
+	err = json.Unmarshal(text, &header)
+	if header.Version > formatVersion {
+		return fmt.Errorf(
+			"%s was %w (format %d); use that one, or remove its directory",
+			name,
+			errNewer,
+			header.Version,
+		)
 	}
 	if err != nil || header.Version < 1 || json.Unmarshal(text, into) != nil {
-		return fmt.Errorf("%s is damaged; `podinit rm` removes the workload, and `podinit ps` shows any pods that are left", name)
+		return fmt.Errorf(
+			"%s is damaged; `podinit rm` removes the workload, and `podinit ps` shows any pods that are left",
+			name,
+		)
 	}
 	return nil
 }
@@ -234,7 +244,10 @@ var ErrAttended = errors.New("is already running")
 func (s store) checkOwner() error {
 	var dir unix.Stat_t
 	if unix.Stat(workloadsDir(s.root), &dir) == nil && (int(dir.Uid) != os.Geteuid() || dir.Mode&unix.S_IWOTH != 0) {
-		return fmt.Errorf("%s belongs to another user, or is open to all; act as its owner, or choose another state root with --root", workloadsDir(s.root))
+		return fmt.Errorf(
+			"%s belongs to another user, or is open to all; act as its owner, or choose another state root with --root",
+			workloadsDir(s.root),
+		)
 	}
 	return pods.CheckOwner(s.root)
 }

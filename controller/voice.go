@@ -53,7 +53,12 @@ type voice struct {
 }
 
 func newVoice(host Host, history string, settings Settings, eventsMode int) (*voice, error) {
-	v := &voice{host: host, historyName: history, stdout: &lineWriter{to: host.Stdout}, stderr: &lineWriter{to: host.Stderr}}
+	v := &voice{
+		host:        host,
+		historyName: history,
+		stdout:      &lineWriter{to: host.Stdout},
+		stderr:      &lineWriter{to: host.Stderr},
+	}
 	v.impatient = make(chan struct{})
 	v.hurry = sync.OnceFunc(func() { close(v.impatient) })
 	if host.Stderr != nil {
@@ -140,7 +145,8 @@ func (c *controller) note(kind, pod, message string) {
 
 // announce is note for what a watcher of an attached workload should see.
 func (c *controller) announce(kind, predicate string) {
-	if c.note(kind, "", predicate); !c.host.Quiet {
+	c.note(kind, "", predicate)
+	if !c.host.Quiet {
 		c.voice.say("info", strings.ToLower(c.desired.Workload.Kind)+" "+c.name+" "+predicate)
 	}
 }
@@ -168,7 +174,8 @@ func (v *voice) warn(err error) {
 	v.mu.Lock()
 	repeated := v.lastWarning == err.Error()
 	v.lastWarning = err.Error()
-	if v.mu.Unlock(); !repeated {
+	v.mu.Unlock()
+	if !repeated {
 		v.event(event{Type: "warning", Message: err.Error()})
 		v.say("warning", err.Error())
 	}
@@ -214,7 +221,16 @@ func (v *voice) close(final *Report) {
 	var last [][]byte
 	for _, o := range []*outbox{v.messages, v.events} {
 		if o != nil && o.dropped.Load() > 0 {
-			last = append(last, v.format("warning", strconv.FormatInt(o.dropped.Load(), 10)+" of podinit's own messages or events were dropped while their reader was stalled"))
+			last = append(
+				last,
+				v.format(
+					"warning",
+					strconv.FormatInt(
+						o.dropped.Load(),
+						10,
+					)+" of podinit's own messages or events were dropped while their reader was stalled",
+				),
+			)
 		}
 	}
 	if *final.ExitCode != 0 {

@@ -155,7 +155,8 @@ apps:
 		p.Start().Wait()
 		p.Contains(p.Stdout(), "honest")
 		entries, err := os.ReadDir(p.Path("secret"))
-		if p.Must(err); strings.Contains(p.Stdout(), "canary") || len(entries) != 1 {
+		p.Must(err)
+		if strings.Contains(p.Stdout(), "canary") || len(entries) != 1 {
 			p.Fatalf("the link was followed out of the volume; the secret holds %v", entries)
 		}
 	})
@@ -174,7 +175,8 @@ func TestImagesSymlinksCannotMoveKernelFilesystems(t *testing.T) {
 				p.OwnRootfs()
 				p.Must(os.RemoveAll(p.Path("fs/"+link)), os.Symlink(c.target, p.Path("fs/"+link)))
 				// In a pid namespace of its own the fast engine's /proc comes last, and covers the mount.
-				if p.Start(); link == "v" && !shared && engine == "--engine=fast" {
+				p.Start()
+				if link == "v" && !shared && engine == "--engine=fast" {
 					p.Ends(0).Contains(p.Stdout(), "kernel\n")
 				} else {
 					p.Ends(125).Contains(p.App("a").State.Terminated.Message, c.refusal)

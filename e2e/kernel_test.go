@@ -32,7 +32,8 @@ func TestAMissingSyscallIsNamed(t *testing.T) {
 			t.Parallel()
 			podtest.BlockSyscall(t, c.number, c.errno)
 			check := func(p *podtest.Pod, runs bool, linux string) {
-				if p.Start(); runs {
+				p.Start()
+				if runs {
 					p.Equal(p.Ends(0).Stdout(), "ran\n")
 				} else {
 					p.Ends(125).Contains(p.Stderr(), "lacks "+c.name+";", "needs Linux "+linux)

@@ -212,7 +212,8 @@ func TestKnativeAppliesRevisionsWithoutAFailedRequest(t *testing.T) {
 			for !over.Load() {
 				// net/http does not repeat a POST.
 				answer := s.ask(http.MethodPost, "/", strings.NewReader("x"))
-				if latest.Store(answer); !strings.HasPrefix(answer, "200 ") {
+				latest.Store(answer)
+				if !strings.HasPrefix(answer, "200 ") {
 					t.Errorf("a request got %q", answer)
 					return
 				}
@@ -262,7 +263,8 @@ func TestExampleKnativeWakesFromZero(t *testing.T) {
 	s.await("a freeze", func(now knativeStatus) bool { return now.FrozenInstances == 1 })
 	s.await("no instance", func(now knativeStatus) bool { return now.Instances == 0 })
 	second := s.get("/")
-	if s.Contains(second, "200 hello from "+s.Name+"-00001, instance "+s.Name); second == first {
+	s.Contains(second, "200 hello from "+s.Name+"-00001, instance "+s.Name)
+	if second == first {
 		s.Fatalf("the same instance answered")
 	}
 	s.Stop(0)

@@ -129,7 +129,8 @@ func (s *knativeService) hold() *heldRequest {
 // instance waits until one has the request.
 func (h *heldRequest) instance() string {
 	if h.response == nil {
-		if h.response = <-h.begun; h.response == nil || h.response.StatusCode != http.StatusOK {
+		h.response = <-h.begun
+		if h.response == nil || h.response.StatusCode != http.StatusOK {
 			h.Fatalf("a held request got %+v", h.response)
 		}
 	}

@@ -44,7 +44,8 @@ func TestExitPolicies(t *testing.T) {
 apps:
 - {<<: *app, name: first, command: [sh, -c, 'exit %d']}
 - {<<: *app, name: other, command: [sh, -c, 'until [ -e /v/go ]; do sleep 0.05; done']}`, c.first), "--exit-policy", c.policy)
-		if p.AwaitEvent("exited", "first", 1); !c.otherStopped {
+		p.AwaitEvent("exited", "first", 1)
+		if !c.otherStopped {
 			p.Write("v/go", "")
 		}
 		p.Equal(fmt.Sprint(p.Ends(c.code).Count("stopping", "other") == 1), fmt.Sprint(c.otherStopped))

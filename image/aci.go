@@ -78,11 +78,20 @@ func (s *Store) aciOffers(a *archive) ([]offer, error) {
 	return []offer{o}, nil
 }
 
-func (s *Store) addACI(ctx context.Context, tar *io.SectionReader, m *aciManifest, raw []byte, names []alias) (*Held, error) {
+func (s *Store) addACI(
+	ctx context.Context,
+	tar *io.SectionReader,
+	m *aciManifest,
+	raw []byte,
+	names []alias,
+) (*Held, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	read := func() io.Reader {
-		return stream.Ahead(ctx, func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(tar, 0, tar.Size())), nil })
+		return stream.Ahead(
+			ctx,
+			func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(tar, 0, tar.Size())), nil },
+		)
 	}
 	hash := sha512.New()
 	if _, err := io.Copy(hash, read()); err != nil {
@@ -190,7 +199,8 @@ func (d dependency) isMetBy(r *record) bool {
 	if d.ImageID != "" {
 		return IsID(d.ImageID) && strings.HasPrefix(r.ID, d.ImageID)
 	}
-	return m.Name == d.ImageName && !slices.ContainsFunc(d.Labels, func(p pair) bool { return m.Labels.get(p.Name) != p.Value })
+	return m.Name == d.ImageName &&
+		!slices.ContainsFunc(d.Labels, func(p pair) bool { return m.Labels.get(p.Name) != p.Value })
 }
 
 func (d dependency) String() string {

@@ -60,13 +60,24 @@ func (s *Store) add(ctx context.Context, rawConfig []byte, blobs []blob, names [
 		return nil, err
 	}
 	if host := hostPlatform(); config.Architecture != "" && config.Architecture != host.Architecture {
-		s.options.Warn(fmt.Errorf("image %s is for %.50q, and this machine is %s", cmp.Or(firstName(names), ShortID(id)), config.platform, host))
+		s.options.Warn(
+			fmt.Errorf(
+				"image %s is for %.50q, and this machine is %s",
+				cmp.Or(firstName(names), ShortID(id)),
+				config.platform,
+				host,
+			),
+		)
 	}
 	contents := config.RootFS.DiffIDs
 	if len(blobs) == 0 {
 		// With no layers, it would be taken for the host's root.
 		contents = []stream.Digest{stream.DigestOf(nil)}
-		blobs = []blob{{fetch: func(context.Context, func(int64)) (io.ReadCloser, error) { return io.NopCloser(&bytes.Reader{}), nil }}}
+		blobs = []blob{
+			{
+				fetch: func(context.Context, func(int64)) (io.ReadCloser, error) { return io.NopCloser(&bytes.Reader{}), nil },
+			},
+		}
 	}
 	if err := s.prepare(); err != nil {
 		return nil, err
@@ -125,7 +136,8 @@ func (st *stack) addLayers(ctx context.Context, contents []stream.Digest, blobs 
 		if a.slot, err = st.claim(ctx, key); err != nil {
 			return err
 		}
-		if arrivals = append(arrivals, a); a.slot.stored {
+		arrivals = append(arrivals, a)
+		if a.slot.stored {
 			continue
 		}
 		a.report(Waiting, 0)
@@ -140,7 +152,8 @@ func (st *stack) addLayers(ctx context.Context, contents []stream.Digest, blobs 
 	for i, a := range arrivals {
 		err := st.fill(a.slot, func(dest, _ string) error {
 			defer a.close()
-			if <-a.fetched; ctx.Err() != nil {
+			<-a.fetched
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 			return st.unpack(ctx, a, dest, st.store.layerDirs(st.keysBelow(i)))
@@ -172,7 +185,9 @@ func (st *stack) unpack(ctx context.Context, a *arrival, dest string, lowers []s
 	if a.digest != "" && a.digest != a.content {
 		shipped = a.digest.Verified(shipped)
 	}
-	plain := a.content.Verified(st.store.capped(stream.Ahead(ctx, func() (io.ReadCloser, error) { return stream.Decompress(shipped) })))
+	plain := a.content.Verified(
+		st.store.capped(stream.Ahead(ctx, func() (io.ReadCloser, error) { return stream.Decompress(shipped) })),
+	)
 	err := layer.Unpack(plain, layer.OCI, dest, lowers, &st.budget)
 	if err == nil {
 		// The digests are checked at the end, which is beyond the tar's last entry.
@@ -194,7 +209,8 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.source.Read(p)
-	if m.done += int64(n); m.done > m.limit {
+	m.done += int64(n)
+	if m.done > m.limit {
 		return 0, layer.TooManyBytes(m.limit)
 	}
 	m.report(m.done)

@@ -57,7 +57,8 @@ func (s *Store) openArchive(ctx context.Context, from Source) (_ *archive, err e
 		}
 		input, a.opened = file, append(a.opened, file)
 	}
-	if a.tar = plainFile(input); a.tar == nil {
+	a.tar = plainFile(input)
+	if a.tar == nil {
 		if err := s.spool(ctx, input, a); err != nil {
 			return nil, err
 		}
@@ -192,7 +193,10 @@ func (a *archive) read(name string) ([]byte, error) {
 // those that the store has.
 func (a *archive) blob(name string, digest stream.Digest) blob {
 	file, err := a.open(name)
-	b := blob{digest: digest, fetch: func(context.Context, func(int64)) (io.ReadCloser, error) { return io.NopCloser(file), err }}
+	b := blob{
+		digest: digest,
+		fetch:  func(context.Context, func(int64)) (io.ReadCloser, error) { return io.NopCloser(file), err },
+	}
 	if err == nil {
 		b.size = file.Size()
 	}

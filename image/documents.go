@@ -97,7 +97,9 @@ func findManifest(ctx context.Context, source blobSource, content []byte) (*docu
 		case err != nil:
 			return nil, fmt.Errorf("read its manifest: %w", err)
 		case doc.SchemaVersion == 1:
-			return nil, errors.New("it has a Docker schema 1 manifest, which is obsolete; push it again with a current tool")
+			return nil, errors.New(
+				"it has a Docker schema 1 manifest, which is obsolete; push it again with a current tool",
+			)
 		case doc.Config != nil:
 			return &doc, doc.checkManifest()
 		case len(doc.Manifests) == 0:
@@ -119,7 +121,10 @@ func findManifest(ctx context.Context, source blobSource, content []byte) (*docu
 
 func (doc *document) checkManifest() error {
 	switch doc.Config.MediaType {
-	case "application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json", "application/octet-stream", "":
+	case "application/vnd.oci.image.config.v1+json",
+		"application/vnd.docker.container.image.v1+json",
+		"application/octet-stream",
+		"":
 	default:
 		return fmt.Errorf("it is not a container image but an artifact of type %.100q", doc.Config.MediaType)
 	}
@@ -142,7 +147,11 @@ func parseConfiguration(content []byte, layers int) (*configuration, error) {
 	case config.OS != "" && config.OS != "linux":
 		return nil, fmt.Errorf("it is for %.50q, not Linux", config.OS)
 	case len(config.RootFS.DiffIDs) != layers:
-		return nil, fmt.Errorf("its manifest lists %d layers but its configuration %d", layers, len(config.RootFS.DiffIDs))
+		return nil, fmt.Errorf(
+			"its manifest lists %d layers but its configuration %d",
+			layers,
+			len(config.RootFS.DiffIDs),
+		)
 	case layers > maxLayers:
 		return nil, fmt.Errorf("it has %d layers, and at most %d can be stacked", layers, maxLayers)
 	}

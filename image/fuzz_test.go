@@ -18,7 +18,8 @@ func FuzzDocuments(f *testing.F) {
 	f.Add(manifest, false)
 	f.Fuzz(func(t *testing.T, text string, isConfig bool) {
 		edited, replace := spec, func(string) string { return text }
-		if edited.EditConfig, edited.EditManifest = nil, replace; isConfig {
+		edited.EditConfig, edited.EditManifest = nil, replace
+		if isConfig {
 			edited.EditConfig, edited.EditManifest = replace, nil
 		}
 		checkWholeOrNothing(t, imagetest.Tags{"app:1": edited.Build()}.Layout().Tar())

@@ -52,7 +52,10 @@ type offer struct {
 }
 
 func (o offer) answersTo(tag string) bool {
-	return slices.ContainsFunc(o.labels, func(label string) bool { return Same(label, tag) || strings.HasSuffix(label, ":"+tag) })
+	return slices.ContainsFunc(
+		o.labels,
+		func(label string) bool { return Same(label, tag) || strings.HasSuffix(label, ":"+tag) },
+	)
 }
 
 // An Added image is in the store under Names.
@@ -107,7 +110,8 @@ func (s *Store) Load(ctx context.Context, from Source, preferred string) (*Held,
 	defer a.close()
 	chosen := 0
 	if len(offers) > 1 {
-		if chosen = slices.IndexFunc(offers, func(o offer) bool { return o.answersTo(preferred) }); chosen < 0 {
+		chosen = slices.IndexFunc(offers, func(o offer) bool { return o.answersTo(preferred) })
+		if chosen < 0 {
 			return nil, needsChoice(offers)
 		}
 	}
@@ -155,7 +159,8 @@ func (s *Store) openOffers(ctx context.Context, from Source) (*archive, []offer,
 		err = errors.New("it holds no image")
 	}
 	if all := offers; err == nil && from.Tag != "" {
-		if offers = slices.DeleteFunc(slices.Clone(all), func(o offer) bool { return !o.answersTo(from.Tag) }); len(offers) == 0 {
+		offers = slices.DeleteFunc(slices.Clone(all), func(o offer) bool { return !o.answersTo(from.Tag) })
+		if len(offers) == 0 {
 			err = fmt.Errorf("it has no image tagged %s; it has %s", from.Tag, listLabels(all))
 		}
 	}
@@ -210,7 +215,9 @@ func (s *Store) addDockerImage(ctx context.Context, a *archive, image dockerImag
 		return nil, err
 	}
 	// The file is named for its digest, and in turn has those of the layers.
-	named := stream.Digest(ociPrefix + strings.TrimPrefix(strings.TrimSuffix(path.Base(image.Config), ".json"), ociPrefix))
+	named := stream.Digest(
+		ociPrefix + strings.TrimPrefix(strings.TrimSuffix(path.Base(image.Config), ".json"), ociPrefix),
+	)
 	if named.Check() == nil {
 		if err := named.Verify(config); err != nil {
 			return nil, fmt.Errorf("its configuration: %w", err)

@@ -31,7 +31,8 @@ type alias struct {
 // IsID reports whether text is an id with its algorithm, or the start of one.
 func IsID(text string) bool {
 	const digitsAt = len(ociPrefix)
-	return (strings.HasPrefix(text, ociPrefix) || strings.HasPrefix(text, aciPrefix)) && len(text) > digitsAt && stream.IsHex(text[digitsAt:])
+	return (strings.HasPrefix(text, ociPrefix) || strings.HasPrefix(text, aciPrefix)) && len(text) > digitsAt &&
+		stream.IsHex(text[digitsAt:])
 }
 
 // ShortID is as much of an id as people are shown.

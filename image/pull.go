@@ -47,18 +47,27 @@ func (s *Store) Pull(ctx context.Context, reference string) (*Held, error) {
 		if l.Size < 0 {
 			return nil, fmt.Errorf("layer %d has the size %d", i+1, l.Size)
 		}
-		if room -= l.Size; room < 0 {
+		room -= l.Size
+		if room < 0 {
 			return nil, layer.TooManyBytes(s.options.MaxBytes)
 		}
-		blobs = append(blobs, blob{size: l.Size, fetch: func(ctx context.Context, progress func(int64)) (io.ReadCloser, error) {
-			return s.download(ctx, repository, l, progress)
-		}})
+		blobs = append(
+			blobs,
+			blob{size: l.Size, fetch: func(ctx context.Context, progress func(int64)) (io.ReadCloser, error) {
+				return s.download(ctx, repository, l, progress)
+			}},
+		)
 	}
 	return s.add(ctx, config, blobs, names)
 }
 
 // download keeps a layer on disk, so nothing of it is parsed before its digest is checked.
-func (s *Store) download(ctx context.Context, repository *registry.Repository, l descriptor, progress func(int64)) (io.ReadCloser, error) {
+func (s *Store) download(
+	ctx context.Context,
+	repository *registry.Repository,
+	l descriptor,
+	progress func(int64),
+) (io.ReadCloser, error) {
 	select {
 	case s.downloads <- struct{}{}:
 		defer func() { <-s.downloads }()

@@ -76,9 +76,17 @@ func (s *Store) hold(id, name string) (*Held, error) {
 	}
 	p := s.latest(r).Process
 	return &Held{Lease: lease, Image: &manifest.Image{
-		ID: id, Name: name, Layers: s.layerDirs(r.Layers), AppcManifest: r.Appc,
-		Entrypoint: p.Entrypoint, Cmd: p.Cmd, Env: p.Env, User: p.User, WorkingDir: p.WorkingDir, StopSignal: p.StopSignal,
-		Volumes: slices.Sorted(maps.Keys(p.Volumes)),
+		ID:           id,
+		Name:         name,
+		Layers:       s.layerDirs(r.Layers),
+		AppcManifest: r.Appc,
+		Entrypoint:   p.Entrypoint,
+		Cmd:          p.Cmd,
+		Env:          p.Env,
+		User:         p.User,
+		WorkingDir:   p.WorkingDir,
+		StopSignal:   p.StopSignal,
+		Volumes:      slices.Sorted(maps.Keys(p.Volumes)),
 	}}, nil
 }
 
@@ -97,8 +105,12 @@ func decodeRecord(id string, file io.Reader) (*record, error) {
 	}
 	var r record
 	// With no layers, an image would be taken for the host's root.
-	if json.Unmarshal(content, &r) != nil || r.ID != id || len(r.Layers) == 0 || slices.ContainsFunc(r.Layers, isBadKey) {
-		return nil, fmt.Errorf("the store's record of %[1]s is damaged; remove it with `podinit image rm %[1]s`", ShortID(id))
+	if json.Unmarshal(content, &r) != nil || r.ID != id || len(r.Layers) == 0 ||
+		slices.ContainsFunc(r.Layers, isBadKey) {
+		return nil, fmt.Errorf(
+			"the store's record of %[1]s is damaged; remove it with `podinit image rm %[1]s`",
+			ShortID(id),
+		)
 	}
 	return &r, nil
 }

@@ -119,7 +119,12 @@ func (s *Store) checkFormat() (exists bool, err error) {
 	}
 	switch version, _ := strconv.Atoi(strings.TrimSpace(string(text))); {
 	case version > formatVersion:
-		return false, fmt.Errorf("the image store %s was made by a newer podinit (format %d; this one reads %d); use that one, or another --root", s.dir, version, formatVersion)
+		return false, fmt.Errorf(
+			"the image store %s was made by a newer podinit (format %d; this one reads %d); use that one, or another --root",
+			s.dir,
+			version,
+			formatVersion,
+		)
 	case version != formatVersion:
 		return false, fmt.Errorf("%s is damaged, or %s is not an image store; move it away, or choose another --root",
 			s.path(formatFile), s.dir)

@@ -142,7 +142,8 @@ func TestAmbiguousID(t *testing.T) {
 	var prefix string
 	for n := 0; len(tags) == 0; n++ {
 		built := oneFile(fmt.Sprint("f=", n))
-		if prefix = built.ID[:8]; seen[prefix] != nil {
+		prefix = built.ID[:8]
+		if seen[prefix] != nil {
 			tags["a"], tags["b"] = built, seen[prefix]
 		}
 		seen[prefix] = built
@@ -161,7 +162,8 @@ func TestLayersAreSharedAndGoWithTheirLastImage(t *testing.T) {
 	check(t, err)
 	wantLines(t, s.files("b"), "b=22", "base=12345")
 	second, err := s.Remove("b")
-	if check(t, err); first.Freed != 1 || second.Freed != 7 {
+	check(t, err)
+	if first.Freed != 1 || second.Freed != 7 {
 		t.Errorf("freed %d, then %d", first.Freed, second.Freed)
 	}
 	s.wantCounts(0, 0)
@@ -178,7 +180,8 @@ func TestOddStacksMount(t *testing.T) {
 	wantLines(t, s.files("repeats"), "d/", "d/f=x")
 	wantLines(t, s.files("private"), "d/ mode=700", "d/f=x")
 	wantLines(t, s.files("sticky"), "d/ mode=1777", "d/f=x")
-	if wantLines(t, s.files("empty")); len(s.image("empty").Layers) == 0 {
+	wantLines(t, s.files("empty"))
+	if len(s.image("empty").Layers) == 0 {
 		t.Error("an empty image would be taken for the host's root")
 	}
 }
@@ -221,7 +224,8 @@ func TestAnImageInUseStays(t *testing.T) {
 	s.put(imagetest.Tags{"app": oneFile("f=y")})
 	_, err = s.Prune(true)
 	list, listErr := s.List()
-	if check(t, err, listErr); len(list) != 1 || !list[0].InUse {
+	check(t, err, listErr)
+	if len(list) != 1 || !list[0].InUse {
 		t.Fatalf("the list is %+v", list)
 	}
 	wantLines(t, s.files(built.ID), "f=x")

@@ -53,7 +53,12 @@ func readAppc(f *findings, in *input, opts Options, images map[string]*Image) *P
 	if apps := root.field("apps"); !f.admitMembers(apps, len(apps.items())) {
 		return nil
 	}
-	r := &appcReader{screen: newScreen(f, appcFields(), opts.Lenient), opts: opts, images: images, declared: map[string]place{}}
+	r := &appcReader{
+		screen:   newScreen(f, appcFields(), opts.Lenient),
+		opts:     opts,
+		images:   images,
+		declared: map[string]place{},
+	}
 	dropRepeatedAppcPorts(root, opts)
 	r.walk(root, "PodManifest")
 
@@ -161,7 +166,8 @@ func (r *appcReader) readApp(at place) {
 	default:
 		r.readMounts(base, at, mounts, place{})
 	}
-	if at.underlay(base); process.written() {
+	at.underlay(base)
+	if process.written() {
 		at.node.alias("app", process)
 	}
 }
@@ -171,7 +177,11 @@ func (r *appcReader) imageReference(image place) place {
 	switch labels := image.field("labels"); {
 	case image.written() && !r.expect(image, mapKind, "a map with `id` or `name`"):
 	case id.written():
-		if digits, found := strings.CutPrefix(id.text(), "sha512-"); !found || digits == "" || strings.Trim(digits, "0123456789abcdef") != "" {
+		if digits, found := strings.CutPrefix(
+			id.text(),
+			"sha512-",
+		); !found || digits == "" ||
+			strings.Trim(digits, "0123456789abcdef") != "" {
 			r.unreadablef(id, "must be sha512- and hexadecimal digits")
 		}
 		for _, unused := range []place{name, labels} {
@@ -217,7 +227,10 @@ func (r *appcReader) readProcess(app *node, at place, scope isolatorScope) {
 	} else if scope == appScope && !at.node.has("command") {
 		r.errorf(exec, "is required, since this `app` section replaces the whole of the image's")
 	}
-	if workingDir := at.take("workingDirectory"); workingDir.text() != "" || (workingDir.written() && workingDir.node.kind >= listKind) {
+	if workingDir := at.take(
+		"workingDirectory",
+	); workingDir.text() != "" ||
+		(workingDir.written() && workingDir.node.kind >= listKind) {
 		app.carry("workingDir", workingDir)
 	} else {
 		app.with("workingDir", stringKind, "/")
@@ -256,7 +269,11 @@ func (r *appcReader) readProcess(app *node, at place, scope isolatorScope) {
 func (r *appcReader) readEventHandlers(app *node, list place) {
 	for _, handler := range r.maps(list) {
 		name, command := handler.field("name"), handler.field("exec")
-		hook, lifecycle := map[string]string{"pre-start": "preStart", "post-stop": "postStop"}[name.text()], app.child("lifecycle", mapKind, list)
+		hook, lifecycle := map[string]string{"pre-start": "preStart", "post-stop": "postStop"}[name.text()], app.child(
+			"lifecycle",
+			mapKind,
+			list,
+		)
 		switch {
 		case hook == "":
 			r.errorf(name, "must be pre-start or post-stop")

@@ -3,17 +3,24 @@ package manifest
 // appcFields gives every field of appc's pod manifest its verdict.
 func appcFields() []fieldSection {
 	process := []fieldRow{
-		honour("exec>* supplementaryGIDs>* workingDirectory environment>NameValue eventHandlers>EventHandler mountPoints>MountPoint ports>Port", ""),
+		honour(
+			"exec>* supplementaryGIDs>* workingDirectory environment>NameValue eventHandlers>EventHandler mountPoints>MountPoint ports>Port",
+			"",
+		),
 		honour("user group", "").isolating(),
 		honour("isolators>*", "").isolating(),
 		skip("userLabels userAnnotations", ""),
 	}
 	return []fieldSection{
-		sectionOf[Pod]("PodManifest",
+		sectionOf[Pod](
+			"PodManifest",
 			honour("acKind acVersion apps>RuntimeApp volumes>Volume annotations>NameValue", ""),
 			honour("isolators>*", "").isolating(),
 			skip("userLabels userAnnotations", ""),
-			lack("ports", "publish a port with --publish; on the host's network (`hostNetwork`, --net host) `hostPort` may repeat the app's port"),
+			lack(
+				"ports",
+				"publish a port with --publish; on the host's network (`hostNetwork`, --net host) `hostPort` may repeat the app's port",
+			),
 		).without("version dialect"),
 		sectionOf[App]("RuntimeApp",
 			honour("name image>Image app>App mounts>Mount annotations>NameValue", ""),

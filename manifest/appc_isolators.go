@@ -24,8 +24,15 @@ func isolatorNames(scope isolatorScope) []string {
 		return []string{"resource/cpu", "resource/memory", "os/linux/cpu-shares", "os/unix/sysctl"}
 	}
 	return []string{
-		"resource/cpu", "resource/memory", "os/linux/cpu-shares", "os/linux/oom-score-adj", "os/linux/no-new-privileges",
-		"os/linux/capabilities-retain-set", "os/linux/capabilities-remove-set", "os/linux/seccomp-retain-set", "os/linux/seccomp-remove-set",
+		"resource/cpu",
+		"resource/memory",
+		"os/linux/cpu-shares",
+		"os/linux/oom-score-adj",
+		"os/linux/no-new-privileges",
+		"os/linux/capabilities-retain-set",
+		"os/linux/capabilities-remove-set",
+		"os/linux/seccomp-retain-set",
+		"os/linux/seccomp-remove-set",
 	}
 }
 
@@ -92,7 +99,12 @@ func (r *appcReader) readIsolator(owner *node, name string, value place, scope i
 	case "os/unix/sysctl":
 		r.readSysctls(security(), value)
 	case "os/linux/capabilities-retain-set", "os/linux/capabilities-remove-set":
-		r.readCapabilitySet(security().child("capabilities", mapKind, value), strings.Contains(name, "retain"), value, scope)
+		r.readCapabilitySet(
+			security().child("capabilities", mapKind, value),
+			strings.Contains(name, "retain"),
+			value,
+			scope,
+		)
 	default:
 		r.readSyscallSet(security(), strings.Contains(name, "retain"), value, scope)
 	}
@@ -125,7 +137,8 @@ func (r *appcReader) members(value place, section string) (set place, ok bool) {
 		return set, false
 	}
 	r.walkWithin(value, r.section(section), true)
-	if set = value.field("set"); !set.written() {
+	set = value.field("set")
+	if !set.written() {
 		r.errorf(set, "is required")
 		return set, false
 	}

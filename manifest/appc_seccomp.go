@@ -43,7 +43,13 @@ func (r *appcReader) readSyscallSet(security *node, retain bool, value place, sc
 		choice.with("type", stringKind, string(Unconfined))
 		return
 	case retain:
-		profile = retainingProfile(named, refusal, withDefaults, scope == imageScope, func(name string) { r.warnf(set, "%s "+onlyManifestGrants, name) })
+		profile = retainingProfile(
+			named,
+			refusal,
+			withDefaults,
+			scope == imageScope,
+			func(name string) { r.warnf(set, "%s "+onlyManifestGrants, name) },
+		)
 	default:
 		profile = removingProfile(named, refusal, unbounded)
 	}
@@ -61,7 +67,12 @@ func (r *appcReader) refusal(errno place) specs.LinuxSyscall {
 	if name == "" {
 		return specs.LinuxSyscall{Action: specs.ActKillProcess}
 	}
-	aliases := map[string]unix.Errno{"ENOTSUP": unix.ENOTSUP, "EOPNOTSUPP": unix.EOPNOTSUPP, "EWOULDBLOCK": unix.EWOULDBLOCK, "EDEADLOCK": unix.EDEADLOCK}
+	aliases := map[string]unix.Errno{
+		"ENOTSUP":     unix.ENOTSUP,
+		"EOPNOTSUPP":  unix.EOPNOTSUPP,
+		"EWOULDBLOCK": unix.EWOULDBLOCK,
+		"EDEADLOCK":   unix.EDEADLOCK,
+	}
 	for number := unix.Errno(1); number <= lastErrno; number++ {
 		if unix.ErrnoName(number) == name || aliases[name] == number {
 			return specs.LinuxSyscall{Action: specs.ActErrno, ErrnoRet: new(uint(number))}
@@ -83,7 +94,8 @@ func addRule(profile *docker.Seccomp, rule specs.LinuxSyscall, named map[string]
 	for name := range named {
 		rule.Names = append(rule.Names, name)
 	}
-	if slices.Sort(rule.Names); len(rule.Names) > 0 {
+	slices.Sort(rule.Names)
+	if len(rule.Names) > 0 {
 		profile.Syscalls = append(profile.Syscalls, &docker.Syscall{LinuxSyscall: rule})
 	}
 }
@@ -100,7 +112,12 @@ func removingProfile(named map[string]bool, refusal specs.LinuxSyscall, onlyThos
 }
 
 // retainingProfile allows the calls; withinDefault allows them only as far as the default profile does.
-func retainingProfile(named map[string]bool, refusal specs.LinuxSyscall, withDefaults, withinDefault bool, withheld func(name string)) *docker.Seccomp {
+func retainingProfile(
+	named map[string]bool,
+	refusal specs.LinuxSyscall,
+	withDefaults, withinDefault bool,
+	withheld func(name string),
+) *docker.Seccomp {
 	// No program can start or end without these.
 	for _, name := range []string{"execve", "exit", "exit_group", "rt_sigreturn"} {
 		named[name] = true
@@ -115,7 +132,8 @@ func retainingProfile(named map[string]bool, refusal specs.LinuxSyscall, withDef
 	keepCalls(profile, func(name string) bool { return withDefaults || named[name] })
 	for name := range named {
 		if !slices.ContainsFunc(profile.Syscalls, func(rule *docker.Syscall) bool {
-			return rule.Action == specs.ActAllow && (rule.Includes == nil || len(rule.Includes.Caps) == 0) && slices.Contains(rule.Names, name)
+			return rule.Action == specs.ActAllow && (rule.Includes == nil || len(rule.Includes.Caps) == 0) &&
+				slices.Contains(rule.Names, name)
 		}) {
 			withheld(name)
 		}

@@ -26,7 +26,8 @@ func (r *appcReader) addVolume(at place) *node {
 		foreign = []string{"mode", "uid", "gid"}
 		hostPath := volume.child("hostPath", mapKind, at)
 		hostPath.carry("recursive", at.field("recursive"))
-		if hostPath.set("path", source.made(stringKind, source.text())); !path.IsAbs(source.text()) {
+		hostPath.set("path", source.made(stringKind, source.text()))
+		if !path.IsAbs(source.text()) {
 			r.unreadablef(source, "is required, as an absolute path on the host")
 		} else if !r.opts.SkipFiles {
 			r.checkSource(source)
@@ -99,7 +100,13 @@ func (r *appcReader) readMounts(app *node, owner, mounts, mountPoints place) {
 		case declared:
 			add(point, name.made(stringKind, name.text()), volume)
 		default:
-			r.errorf(mounts, "nothing fills the mount point %q of app %q; add a mount with the path %q", name.text(), owner.field("name").text(), target.text())
+			r.errorf(
+				mounts,
+				"nothing fills the mount point %q of app %q; add a mount with the path %q",
+				name.text(),
+				owner.field("name").text(),
+				target.text(),
+			)
 		}
 	}
 	for target, at := range targets {

@@ -46,12 +46,17 @@ func readBundle(f *findings, in *input, lenient bool, volumeCount *int) *bundleR
 func compileBundle(f *findings, in *input, opts Options) *Pod {
 	r := readBundle(f, in, opts.Lenient, new(int))
 	name := nameFromText(filepath.Base(in.Dir))
-	r.pod.with("name", stringKind, name).with("shareProcessNamespace", boolKind, "false").carry("hostname", r.config.field("hostname"))
+	r.pod.with("name", stringKind, name).
+		with("shareProcessNamespace", boolKind, "false").
+		carry("hostname", r.config.field("hostname"))
 	r.pod.child("apps", listKind, r.config).push(r.app.with("name", stringKind, name))
 	r.pod.child("securityContext", mapKind, r.config).with("supplementalGroupsPolicy", stringKind, string(StrictGroups))
 	namespaces := r.config.field("linux").field("namespaces")
 	has := func(kind string) bool {
-		return slices.ContainsFunc(namespaces.items(), func(item place) bool { return item.field("type").text() == kind })
+		return slices.ContainsFunc(
+			namespaces.items(),
+			func(item place) bool { return item.field("type").text() == kind },
+		)
 	}
 	for kind, field := range map[string]string{"network": "hostNetwork", "ipc": "hostIPC"} {
 		if !has(kind) {
@@ -64,7 +69,8 @@ func compileBundle(f *findings, in *input, opts Options) *Pod {
 	root := in.root
 	root.node = r.pod
 	pod := r.decoder.pod(root)
-	if pod.Irrelevant = r.irrelevant; pod.prepare(r.decoder, in, opts) {
+	pod.Irrelevant = r.irrelevant
+	if pod.prepare(r.decoder, in, opts) {
 		pod.complete(f, in, opts, func() {})
 	}
 	return pod
@@ -102,7 +108,8 @@ func (d *decoder) expandBundles(in *input, pod place, apps []place, lenient bool
 		}
 	}
 	if bundles > 0 && bundles == len(apps) {
-		added.child("securityContext", mapKind, pod.field("securityContext")).with("supplementalGroupsPolicy", stringKind, string(StrictGroups))
+		added.child("securityContext", mapKind, pod.field("securityContext")).
+			with("supplementalGroupsPolicy", stringKind, string(StrictGroups))
 	}
 	pod.underlay(added)
 	return irrelevant
@@ -122,7 +129,9 @@ func appendInlineApps(apps []place, members place) []place {
 // openBundle returns nil once it has reported why it cannot read the bundle.
 func (d *decoder) openBundle(in *input, app place, budget *int) *input {
 	at, v := app.field("bundle"), &validator{findings: d.findings}
-	if v.checkHostSidePath(at); v.checkAtMostOneOf(app, "bundle", "image", "rootfs") > 1 || !d.expect(at, stringKind, "a directory's path") || d.silenced(at) {
+	v.checkHostSidePath(at)
+	if v.checkAtMostOneOf(app, "bundle", "image", "rootfs") > 1 || !d.expect(at, stringKind, "a directory's path") ||
+		d.silenced(at) {
 		return nil
 	}
 	source := Source{File: filepath.Join(at.text(), "config.json"), Dir: filepath.Clean(at.text())}

@@ -81,7 +81,12 @@ func (r *bundleReader) readResources(at place) {
 	copyAmount("limits", "memory", memory.field("limit"))
 	copyAmount("requests", "memory", memory.field("reservation"))
 	copyAmount("limits", "pids", pids.field("limit"))
-	if swap, limit := memory.field("swap"), r.amount(memory.field("limit")); (r.amount(swap) > 0 || (limit > 0 && swap.text() == "-1")) && r.amount(swap) != limit {
+	if swap, limit := memory.field(
+		"swap",
+	), r.amount(
+		memory.field("limit"),
+	); (r.amount(swap) > 0 || (limit > 0 && swap.text() == "-1")) &&
+		r.amount(swap) != limit {
 		r.refuse(swap, "an app with a memory limit gets no swap, so this must equal `limit`", limit == 0)
 	}
 	if r.amount(cpu.field("shares")) > 0 {
@@ -89,7 +94,11 @@ func (r *bundleReader) readResources(at place) {
 	}
 	const defaultPeriod = 100_000
 	if quota, period := r.amount(cpu.field("quota")), cmp.Or(r.amount(cpu.field("period")), defaultPeriod); quota > 0 {
-		set("limits", "cpu", cpu.field("quota").made(numberKind, strconv.FormatFloat(float64(quota)/float64(period), 'f', 6, 64)))
+		set(
+			"limits",
+			"cpu",
+			cpu.field("quota").made(numberKind, strconv.FormatFloat(float64(quota)/float64(period), 'f', 6, 64)),
+		)
 	}
 }
 
@@ -97,9 +106,14 @@ func (r *bundleReader) readResources(at place) {
 func (r *bundleReader) readDeviceRules(rules place) {
 	usual := []string{"1:3", "1:5", "1:7", "1:8", "1:9", "5:0", "5:1", "5:2", "136:", "136:-1"}
 	for _, rule := range r.maps(rules) {
-		isUsual := rule.field("type").text() == "c" && slices.Contains(usual, rule.field("major").text()+":"+rule.field("minor").text())
+		isUsual := rule.field("type").text() == "c" &&
+			slices.Contains(usual, rule.field("major").text()+":"+rule.field("minor").text())
 		if allow := r.flag(rule.field("allow")); allow != isUsual {
-			r.refuse(rule, "an app can use null, zero, full, random, urandom, tty and its own ptys, and no other device", !allow)
+			r.refuse(
+				rule,
+				"an app can use null, zero, full, random, urandom, tty and its own ptys, and no other device",
+				!allow,
+			)
 		}
 	}
 }

@@ -27,15 +27,22 @@ func (r *bundleReader) readMount(at place) {
 		return
 	case has("bind", "rbind") || fsType.text() == "bind":
 		hostPath := volume.child("hostPath", mapKind, at)
-		hostPath.with("recursive", boolKind, strconv.FormatBool(has("rbind"))).set("path", r.hostPath(at.field("source")))
+		hostPath.with("recursive", boolKind, strconv.FormatBool(has("rbind"))).
+			set("path", r.hostPath(at.field("source")))
 	case isStandardMount(target, fsType.text()):
 		r.checkStandardMount(at, target, options, has("ro"))
 		return
 	case fsType.text() == "tmpfs":
-		volume.child("emptyDir", mapKind, at).with("medium", stringKind, string(Memory)).with("mode", stringKind, "1777")
+		volume.child("emptyDir", mapKind, at).
+			with("medium", stringKind, string(Memory)).
+			with("mode", stringKind, "1777")
 	default:
 		// A mount may be there to hide what is under it.
-		r.reject(fsType, "only bind and tmpfs mounts are supported, besides the usual ones under /proc, /dev and /sys", true)
+		r.reject(
+			fsType,
+			"only bind and tmpfs mounts are supported, besides the usual ones under /proc, /dev and /sys",
+			true,
+		)
 		return
 	}
 	for _, option := range options {
@@ -54,10 +61,16 @@ func (r *bundleReader) checkStandardMount(at place, target string, options []pla
 	if readOnly != underSys {
 		r.reject(at, "is not supported: /sys and its cgroups are read-only, and /proc and /dev are not", readOnly)
 	}
-	same := strings.Fields("ro rw nosuid noexec nodev relatime strictatime newinstance ptmxmode=0666 mode=0620 gid=5 mode=755 mode=1777 size=65536k size=64m")
+	same := strings.Fields(
+		"ro rw nosuid noexec nodev relatime strictatime newinstance ptmxmode=0666 mode=0620 gid=5 mode=755 mode=1777 size=65536k size=64m",
+	)
 	for _, option := range options {
 		if text := r.literal(option); !slices.Contains(same, text) {
-			r.reject(option, "the option "+strconv.Quote(text)+" is not supported on "+target+", which podinit mounts itself", strings.HasPrefix(text, "hidepid") || strings.HasPrefix(text, "subset"))
+			r.reject(
+				option,
+				"the option "+strconv.Quote(text)+" is not supported on "+target+", which podinit mounts itself",
+				strings.HasPrefix(text, "hidepid") || strings.HasPrefix(text, "subset"),
+			)
 		}
 	}
 }
@@ -84,6 +97,10 @@ func (r *bundleReader) readMountOption(at place, volume, mount *node) {
 	case tmpfs != nil && (name == "uid" || name == "gid"):
 		tmpfs.value.set(name, at.made(numberKind, value))
 	default:
-		r.reject(at, "the option "+strconv.Quote(name)+" is not supported", !slices.Contains(strings.Fields("shared rshared slave rslave tmpcopyup dev"), name))
+		r.reject(
+			at,
+			"the option "+strconv.Quote(name)+" is not supported",
+			!slices.Contains(strings.Fields("shared rshared slave rslave tmpcopyup dev"), name),
+		)
 	}
 }

@@ -23,7 +23,8 @@ func (r *bundleReader) readProcess(process place) {
 			r.errorf(item, "must be NAME=value")
 			continue
 		}
-		r.app.child("env", listKind, process.field("env")).push(item.made(mapKind, "").with("name", stringKind, name).with("value", stringKind, verbatim(value)))
+		r.app.child("env", listKind, process.field("env")).
+			push(item.made(mapKind, "").with("name", stringKind, name).with("value", stringKind, verbatim(value)))
 	}
 	for _, limit := range r.maps(process.field("rlimits")) {
 		pair, kind := limit.made(mapKind, ""), limit.field("type")
@@ -36,7 +37,10 @@ func (r *bundleReader) readProcess(process place) {
 			}
 		}
 		limits := r.app.child("rlimits", mapKind, process.field("rlimits"))
-		limits.entries = append(limits.entries, entry{key: strings.ToLower(strings.TrimPrefix(kind.text(), "RLIMIT_")), keyAt: kind.position, value: pair})
+		limits.entries = append(
+			limits.entries,
+			entry{key: strings.ToLower(strings.TrimPrefix(kind.text(), "RLIMIT_")), keyAt: kind.position, value: pair},
+		)
 	}
 
 	user, security := process.field("user"), r.security()
@@ -63,7 +67,10 @@ func (r *bundleReader) readCapabilities(sets place, noNewPrivileges bool) {
 	common := func(names ...string) *node {
 		list := sets.field(names[0]).made(listKind, "")
 		for _, c := range CapabilityNames() {
-			if !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(held[name], Capability(c)) }) {
+			if !slices.ContainsFunc(
+				names,
+				func(name string) bool { return !slices.Contains(held[name], Capability(c)) },
+			) {
 				list.push(sets.field(names[0]).made(stringKind, c))
 			}
 		}
@@ -72,7 +79,8 @@ func (r *bundleReader) readCapabilities(sets place, noNewPrivileges bool) {
 	capabilities := r.security().child("capabilities", mapKind, sets)
 	capabilities.child("drop", listKind, sets).push(sets.made(stringKind, string(AllCapabilities)))
 	// Root regains its whole bounding set, unless it may gain nothing.
-	if capabilities.set("add", common("bounding")); noNewPrivileges {
+	capabilities.set("add", common("bounding"))
+	if noNewPrivileges {
 		capabilities.set("add", common("bounding", "permitted"))
 	}
 	r.security().set("ambientCapabilities", common("ambient", "bounding", "permitted", "inheritable"))

@@ -85,23 +85,34 @@ func (r *containerReader) parse(in *input) bool {
 	if !r.expect(in.root, mapKind, "a map of a pod's fields, such as {restartPolicy: OnFailure}") {
 		return false
 	}
-	in.root.node.entries = slices.DeleteFunc(in.root.node.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
+	in.root.node.entries = slices.DeleteFunc(
+		in.root.node.entries,
+		func(e entry) bool { return strings.HasPrefix(e.key, "x-") },
+	)
 	return true
 }
 
 func (r *containerReader) compile(in *input) *Supervised {
 	p := r.decoder.pod(in.root)
-	if r.pod = p; !p.prepare(r.decoder, in, Options{}) {
+	r.pod = p
+	if !p.prepare(r.decoder, in, Options{}) {
 		return nil
 	}
 	if r.Name == "" {
 		r.own = r.findOwn()
-	} else if r.own = r.takeShare(); r.own == nil {
-		return nil
+	} else {
+		r.own = r.takeShare()
+		if r.own == nil {
+			return nil
+		}
 	}
 	for _, field := range []string{"command", "args"} {
 		if at := r.own.at.field(field); at.written() {
-			r.unreadablef(at, "%s is the container's own process, so its command is the container's; remove this, or give an extra app another name", r.own.Name)
+			r.unreadablef(
+				at,
+				"%s is the container's own process, so its command is the container's; remove this, or give an extra app another name",
+				r.own.Name,
+			)
 		}
 	}
 	r.own.Command, r.own.Args = nil, nil
@@ -116,7 +127,8 @@ func (r *containerReader) compile(in *input) *Supervised {
 	})
 	if endsWithOwn {
 		// Else an extra app would keep the container up after its own process has gone.
-		if p.ExitPolicy = OnAnyFailure; r.own.OnExit == Nothing && r.own.Role == Main {
+		p.ExitPolicy = OnAnyFailure
+		if r.own.OnExit == Nothing && r.own.Role == Main {
 			r.own.OnExit = StopPod
 		}
 	}
@@ -134,7 +146,11 @@ func (r *containerReader) findOwn() (own *App) {
 		case own == nil:
 			own = app
 		default:
-			r.unreadablef(app.at.field("command"), "is required, since %s, which has none, is the container's own process", own.Name)
+			r.unreadablef(
+				app.at.field("command"),
+				"is required, since %s, which has none, is the container's own process",
+				own.Name,
+			)
 		}
 	}
 	if own == nil {
@@ -161,11 +177,17 @@ func (r *containerReader) refuseIsolation() {
 	refuse := func(owner place, fields string) {
 		for field := range strings.FieldsSeq(fields) {
 			if e := owner.node.lookup(field); e != nil && e.value.kind != nullKind {
-				r.unreadablef(keyPlace(owner, e), "cannot be set here, since every app has the container's files, limits and confinement; set it on the container")
+				r.unreadablef(
+					keyPlace(owner, e),
+					"cannot be set here, since every app has the container's files, limits and confinement; set it on the container",
+				)
 			}
 		}
 	}
-	refuse(r.pod.at, "hostname hostNetwork hostIPC hostAliases dnsPolicy dnsConfig shareProcessNamespace resources volumes")
+	refuse(
+		r.pod.at,
+		"hostname hostNetwork hostIPC hostAliases dnsPolicy dnsConfig shareProcessNamespace resources volumes",
+	)
 	for _, app := range r.pod.Apps {
 		refuse(app.at, "image imagePullPolicy bundle rootfs createWorkingDir volumeMounts resources")
 		for _, port := range app.at.field("ports").items() {

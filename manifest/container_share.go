@@ -49,13 +49,22 @@ func (r *containerReader) takeShare() *App {
 	}
 	if !listed && cmp.Or(p.RestartPolicy, p.ExecPolicy.restartPolicy()) == Always {
 		own.RestartPolicy = OnFailure
-		r.warnf(p.at.field("restartPolicy", "execPolicy"), "is not applied to a success of %s, which may be an init container; list it in `apps` if it is not", r.Name)
+		r.warnf(
+			p.at.field("restartPolicy", "execPolicy"),
+			"is not applied to a success of %s, which may be an init container; list it in `apps` if it is not",
+			r.Name,
+		)
 	}
 	return own
 }
 
 func (r *containerReader) divide() *division {
-	d := &division{containerReader: r, groups: map[string]*Group{}, containers: map[string]bool{}, owners: map[string]string{}}
+	d := &division{
+		containerReader: r,
+		groups:          map[string]*Group{},
+		containers:      map[string]bool{},
+		owners:          map[string]string{},
+	}
 	for _, group := range r.pod.Groups {
 		d.groups[group.Name] = group
 		for _, member := range group.Members {
@@ -132,7 +141,12 @@ func (d *division) dissolveSpanningGroups() {
 			return false
 		}
 		if slices.Contains(containers, d.Name) {
-			d.warnf(g.at, "group %s is not applied, since it spans the containers %s", g.Name, strings.Join(containers, ", "))
+			d.warnf(
+				g.at,
+				"group %s is not applied, since it spans the containers %s",
+				g.Name,
+				strings.Join(containers, ", "),
+			)
 		}
 		for _, member := range g.Members {
 			freed[member] = true
@@ -170,7 +184,8 @@ func (d *division) assignOwners() {
 				containers = fallback
 			}
 			for _, member := range visited {
-				if judged[member] = true; len(containers) == 1 {
+				judged[member] = true
+				if len(containers) == 1 {
 					d.owners[member] = containers[0]
 				}
 			}
@@ -186,7 +201,11 @@ func (d *division) assignOwners() {
 	assign(slices.Collect(maps.Keys(d.containers)))
 	for _, app := range d.pod.Apps {
 		if d.owners[app.Name] == "" && app.Name != "" {
-			d.warnf(app.at, "app %s is not applied, since it belongs to no single container; put it in a group with one, or name just one in `after`", app.Name)
+			d.warnf(
+				app.at,
+				"app %s is not applied, since it belongs to no single container; put it in a group with one, or name just one in `after`",
+				app.Name,
+			)
 		}
 	}
 }
@@ -197,7 +216,12 @@ func (d *division) dropOrderAcross(own *App) {
 		elsewhere := func(name string) bool { return name != "" && d.owners[name] != d.Name && d.groups[name] == nil }
 		app.at.field("after").removeItems(func(item place) bool {
 			if elsewhere(item.text()) {
-				d.warnf(item, "is not applied: %s does not wait for %s, which is not in this container", app.Name, item.text())
+				d.warnf(
+					item,
+					"is not applied: %s does not wait for %s, which is not in this container",
+					app.Name,
+					item.text(),
+				)
 			}
 			return elsewhere(item.text())
 		})
@@ -206,7 +230,11 @@ func (d *division) dropOrderAcross(own *App) {
 	if own.Role != Init && own.Role != Sidecar {
 		return
 	}
-	d.warnf(own.at.field("role"), "is not applied to the order of containers; put %s in the Pod's `initContainers`", own.Name)
+	d.warnf(
+		own.at.field("role"),
+		"is not applied to the order of containers; put %s in the Pod's `initContainers`",
+		own.Name,
+	)
 	if own.RestartPolicy == "" && own.ExecPolicy == "" && own.OnExit == "" && own.OnFailure == "" {
 		d.pod.RestartPolicy = cmp.Or(d.pod.RestartPolicy, d.pod.ExecPolicy.restartPolicy())
 		own.RestartPolicy = d.pod.inheritedRestartPolicy(own, false)

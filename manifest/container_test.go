@@ -17,7 +17,8 @@ func TestContainerTranscripts(t *testing.T) {
 		c := Container{Annotation: d.Input, Command: []string{"serve"}, PodName: "shop", Prefixed: d.HasArg("prefixed")}
 		var out strings.Builder
 		for _, arg := range d.CmdArgs {
-			if c.Name = arg.Key; arg.Key != "prefixed" {
+			c.Name = arg.Key
+			if arg.Key != "prefixed" {
 				out.WriteString("# " + c.Name + "\n" + describeContainer(c))
 			}
 		}

@@ -100,7 +100,12 @@ func (d *decoder) integer(at place, least, most int64) int64 {
 
 func (s *Seconds) decode(d *decoder, at place) {
 	if span, err := time.ParseDuration(at.node.text); at.node.kind == stringKind && err == nil && span > 0 {
-		d.unreadablef(at, "expected a number of seconds, got %s; write %s", at.node.describe(), strconv.FormatFloat(span.Seconds(), 'f', -1, 64))
+		d.unreadablef(
+			at,
+			"expected a number of seconds, got %s; write %s",
+			at.node.describe(),
+			strconv.FormatFloat(span.Seconds(), 'f', -1, 64),
+		)
 		return
 	}
 	switch value, _ := d.number(at, "a number of seconds such as 30 or 0.5"); {
@@ -200,7 +205,13 @@ func (e *Env) decode(d *decoder, at place) {
 
 func (v *EnvVar) decode(d *decoder, at place) {
 	if name, value, found := strings.Cut(at.node.text, "="); found {
-		d.unreadablef(at, "expected a map, got %s; write {\"name\": %q, \"value\": %q}, or `env` as a map", at.node.describe(), name, value)
+		d.unreadablef(
+			at,
+			"expected a map, got %s; write {\"name\": %q, \"value\": %q}, or `env` as a map",
+			at.node.describe(),
+			name,
+			value,
+		)
 		return
 	}
 	d.fields(at, reflect.ValueOf(v).Elem())
@@ -225,7 +236,8 @@ func (d *decoder) content(at place) []byte {
 	var binary struct {
 		Base64 *string `json:"base64"`
 	}
-	if decodeInto(d, at, &binary); binary.Base64 == nil {
+	decodeInto(d, at, &binary)
+	if binary.Base64 == nil {
 		d.errorf(at.field("base64"), "is required")
 		return nil
 	}

@@ -30,7 +30,8 @@ func expandWith(text string, lookup func(name string) (string, bool)) string {
 		}
 		if closable && strings.HasPrefix(after, "(") {
 			var name, rest string
-			if name, rest, closable = strings.Cut(after[1:], ")"); closable {
+			name, rest, closable = strings.Cut(after[1:], ")")
+			if closable {
 				value, known := lookup(name)
 				if !known {
 					value = "$(" + name + ")"
@@ -71,7 +72,11 @@ func (f *findings) admitExpansion(p *Pod) bool {
 			spend(word)
 		}
 		if left < 0 {
-			f.errorf(a.at, "the pod's commands and variables come to more than %d MiB once expanded", maxPodExpansion>>20)
+			f.errorf(
+				a.at,
+				"the pod's commands and variables come to more than %d MiB once expanded",
+				maxPodExpansion>>20,
+			)
 			return false
 		}
 	}
@@ -104,7 +109,8 @@ func (a *App) variables() (names []string, values map[string]string) {
 		}
 		total -= len(values[v.Name])
 		values[v.Name] = expand(string(v.Value), values)
-		if total += len(values[v.Name]); total > maxEnvironBytes {
+		total += len(values[v.Name])
+		if total > maxEnvironBytes {
 			break
 		}
 	}
@@ -161,7 +167,8 @@ func (a *App) Expand(words []string) []string {
 	for _, word := range words {
 		word = expand(word, values)
 		expanded = append(expanded, word)
-		if total += len(word); total > maxEnvironBytes {
+		total += len(word)
+		if total > maxEnvironBytes {
 			break
 		}
 	}

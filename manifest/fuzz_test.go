@@ -52,7 +52,8 @@ func FuzzWorkload(f *testing.F) {
 		opts := inMemory("pod.yaml")
 		opts.Workloads, opts.Lenient = true, len(text)%2 == 1
 		sample, warnings, err := Load(strings.NewReader(text), opts)
-		if checkProblems(t, warnings, err); err != nil || sample.Workload() == nil {
+		checkProblems(t, warnings, err)
+		if err != nil || sample.Workload() == nil {
 			return
 		}
 		w, images := sample.Workload(), map[string]*Image{}
@@ -96,7 +97,8 @@ func FuzzAnnotation(f *testing.F) {
 		}
 		command := []string{"sh", "-c", "echo $$ $(A)"}
 		s, warnings, err := LoadContainer(Container{Annotation: text, Command: command, PodName: "shop", Name: name, Prefixed: prefixed})
-		if checkProblems(t, warnings, err); s == nil {
+		checkProblems(t, warnings, err)
+		if s == nil {
 			if err == nil && name == "" {
 				t.Fatal("neither a pod nor an error")
 			}

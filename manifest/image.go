@@ -73,7 +73,12 @@ func (v *validator) useImage(a *App, image *Image) {
 	if a.stopSignalProvisional && image.StopSignal != "" {
 		signal, err := ParseSignal(image.StopSignal)
 		if err != nil {
-			v.errorf(a.at.field("lifecycle").field("stopSignal"), "is required, since that of image %s is unusable: %v", a.Image, err)
+			v.errorf(
+				a.at.field("lifecycle").field("stopSignal"),
+				"is required, since that of image %s is unusable: %v",
+				a.Image,
+				err,
+			)
 		}
 		a.Lifecycle.StopSignal = signal
 	}

@@ -58,7 +58,8 @@ func parse(source Source, opts Options) *input {
 }
 
 func (in *input) read(opts Options) (fault *syntaxError) {
-	if in.text, fault = toUTF8(in.Text); fault != nil {
+	in.text, fault = toUTF8(in.Text)
+	if fault != nil {
 		return fault
 	}
 	documents, fault := readDocuments(in.text, in.File)
@@ -82,7 +83,10 @@ func (in *input) read(opts Options) (fault *syntaxError) {
 		in.format = nativeFormat
 	}
 	if len(documents) > 1 {
-		return &syntaxError{documents[1].position, "a second document starts here; only Kubernetes objects can share a file"}
+		return &syntaxError{
+			documents[1].position,
+			"a second document starts here; only Kubernetes objects can share a file",
+		}
 	} else if root.kind != mapKind {
 		return &syntaxError{root.position, "expected a map with `apps`, got " + root.describe()}
 	}
@@ -117,7 +121,11 @@ func readDocuments(text []byte, file string) ([]*node, *syntaxError) {
 		return nil, jsonSyntaxError(text)
 	}
 	documents, fault := readYAML(text)
-	if inner, braced := bytes.CutPrefix(bytes.TrimSpace(text), []byte("{")); fault != nil && braced && bytes.HasPrefix(bytes.TrimSpace(inner), []byte(`"`)) {
+	if inner, braced := bytes.CutPrefix(
+		bytes.TrimSpace(text),
+		[]byte("{"),
+	); fault != nil && braced &&
+		bytes.HasPrefix(bytes.TrimSpace(inner), []byte(`"`)) {
 		return nil, jsonSyntaxError(text)
 	}
 	return documents, fault

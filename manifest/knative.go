@@ -46,12 +46,21 @@ func (s *KnativeSpec) Revision(service string, number int) string {
 func knativeFields() []fieldSection {
 	return []fieldSection{
 		section("Service", honour("apiVersion kind metadata>ObjectMeta spec>ServiceSpec", ""), skip("status", "")),
-		section("ServiceSpec", honour("template>*", ""), honour("traffic>TrafficTarget", "only all of it to the latest revision")),
-		section("TrafficTarget",
+		section(
+			"ServiceSpec",
+			honour("template>*", ""),
+			honour("traffic>TrafficTarget", "only all of it to the latest revision"),
+		),
+		section(
+			"TrafficTarget",
 			honour("latestRevision percent", "`true` and 100"),
 			skip("url", ""),
-			lack("revisionName configurationName", "all requests go to the latest revision that became ready; `podinit rollout undo` goes back"),
-			lack("tag", "a Service has one address")),
+			lack(
+				"revisionName configurationName",
+				"all requests go to the latest revision that became ready; `podinit rollout undo` goes back",
+			),
+			lack("tag", "a Service has one address"),
+		),
 	}
 }
 
@@ -73,7 +82,14 @@ func (r *workloadReader) readKnative() {
 	// What is in the sample pod makes a new revision when it changes.
 	r.replica.annotations = map[string]string{"podinit/requests": fmt.Sprintf("concurrency %d, timeouts %v %v %v",
 		spec.ContainerConcurrency, spec.TimeoutSeconds, spec.ResponseStartTimeoutSeconds, spec.IdleTimeoutSeconds)}
-	pod := r.readPod(template, map[string]string{serviceLabel: r.w.Name, "serving.knative.dev/configuration": r.w.Name, "serving.knative.dev/revision": revision})
+	pod := r.readPod(
+		template,
+		map[string]string{
+			serviceLabel:                        r.w.Name,
+			"serving.knative.dev/configuration": r.w.Name,
+			"serving.knative.dev/revision":      revision,
+		},
+	)
 	if pod == nil {
 		return
 	}
@@ -81,7 +97,11 @@ func (r *workloadReader) readKnative() {
 	spec.Scaling.limitWriters(pod)
 	r.checkSinglePodClaim(template.field("metadata").field("annotations"), spec.Scaling.Max, pod)
 	for _, app := range pod.Apps {
-		platform := Env{{Name: "K_SERVICE", Value: Literal(r.w.Name)}, {Name: "K_CONFIGURATION", Value: Literal(r.w.Name)}, {Name: "K_REVISION", Value: Literal(revision)}}
+		platform := Env{
+			{Name: "K_SERVICE", Value: Literal(r.w.Name)},
+			{Name: "K_CONFIGURATION", Value: Literal(r.w.Name)},
+			{Name: "K_REVISION", Value: Literal(revision)},
+		}
 		if serving != nil && app.at.node == serving {
 			platform = append(platform, EnvVar{Name: "PORT", Value: Literal(strconv.Itoa(spec.Port))})
 			r.checkServingContainer(app, spec)
@@ -107,14 +127,23 @@ func (r *workloadReader) checkTraffic(at place) {
 
 func (r *workloadReader) readRevisionName(metadata place, spec *KnativeSpec) {
 	at := metadata.take("name")
-	if spec.RevisionName = r.textOrEmpty(at); spec.RevisionName != "" && !IsName(spec.RevisionName) {
-		r.errorf(at, "%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens", spec.RevisionName, maxLabelLength)
+	spec.RevisionName = r.textOrEmpty(at)
+	if spec.RevisionName != "" && !IsName(spec.RevisionName) {
+		r.errorf(
+			at,
+			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
+			spec.RevisionName,
+			maxLabelLength,
+		)
 	}
 }
 
 // readRequestLimits takes out of the template's spec what a PodSpec lacks.
 func (r *workloadReader) readRequestLimits(at place, spec *KnativeSpec) {
-	r.section("PodSpec").rows = append(r.section("PodSpec").rows, honour("containerConcurrency timeoutSeconds responseStartTimeoutSeconds idleTimeoutSeconds", ""))
+	r.section("PodSpec").rows = append(
+		r.section("PodSpec").rows,
+		honour("containerConcurrency timeoutSeconds responseStartTimeoutSeconds idleTimeoutSeconds", ""),
+	)
 	if concurrency := at.field("containerConcurrency"); concurrency.written() {
 		spec.ContainerConcurrency = int(r.integer(concurrency, 0, maxConcurrency))
 	}
@@ -123,7 +152,11 @@ func (r *workloadReader) readRequestLimits(at place, spec *KnativeSpec) {
 	decodeInto(r.decoder, at.field("idleTimeoutSeconds"), &spec.IdleTimeoutSeconds)
 	spec.TimeoutSeconds = cmp.Or(spec.TimeoutSeconds, 300)
 	if spec.ResponseStartTimeoutSeconds > spec.TimeoutSeconds && !r.doubtful(at, "timeoutSeconds") {
-		r.errorf(at.field("responseStartTimeoutSeconds"), "must be at most timeoutSeconds, which is %v", spec.TimeoutSeconds)
+		r.errorf(
+			at.field("responseStartTimeoutSeconds"),
+			"must be at most timeoutSeconds, which is %v",
+			spec.TimeoutSeconds,
+		)
 	}
 	spec.ResponseStartTimeoutSeconds = cmp.Or(spec.ResponseStartTimeoutSeconds, spec.TimeoutSeconds)
 }
@@ -135,9 +168,16 @@ func (r *workloadReader) shapeContainers(at place, spec *KnativeSpec) *node {
 	if !at.isMap() {
 		return nil
 	}
-	defaults := at.made(mapKind, "").with("terminationGracePeriodSeconds", numberKind, strconv.FormatFloat(float64(spec.TimeoutSeconds), 'f', -1, 64))
+	defaults := at.made(mapKind, "").
+		with("terminationGracePeriodSeconds", numberKind, strconv.FormatFloat(float64(spec.TimeoutSeconds), 'f', -1, 64))
 	// A request waits for the restart, so the kubelet's ten seconds would be too long.
-	defaults.set("backoff", at.made(mapKind, "").with("initialSeconds", numberKind, "0.1").with("maxSeconds", numberKind, "30").with("resetSeconds", numberKind, "60"))
+	defaults.set(
+		"backoff",
+		at.made(mapKind, "").
+			with("initialSeconds", numberKind, "0.1").
+			with("maxSeconds", numberKind, "30").
+			with("resetSeconds", numberKind, "60"),
+	)
 	at.underlay(defaults)
 	mains := slices.DeleteFunc(at.field("containers").items(), func(container place) bool { return !container.isMap() })
 	for i, container := range mains {
@@ -146,7 +186,10 @@ func (r *workloadReader) shapeContainers(at place, spec *KnativeSpec) *node {
 	for i, container := range at.field("initContainers").items() {
 		nameContainer(container, "init-container", i, len(at.field("initContainers").items()) > 1)
 	}
-	withPorts := slices.DeleteFunc(slices.Clone(mains), func(container place) bool { return len(container.field("ports").items()) == 0 })
+	withPorts := slices.DeleteFunc(
+		slices.Clone(mains),
+		func(container place) bool { return len(container.field("ports").items()) == 0 },
+	)
 	switch {
 	case len(mains) == 0:
 		return nil
@@ -158,7 +201,11 @@ func (r *workloadReader) shapeContainers(at place, spec *KnativeSpec) *node {
 	for _, container := range containerPlaces(at) {
 		for i, port := range container.field("ports").items() {
 			if i > 0 || container.node != serving.node {
-				r.unreadablef(port, "a Knative Service has one inbound port, and that is %s; remove this one", serving.field("ports").index(0).path)
+				r.unreadablef(
+					port,
+					"a Knative Service has one inbound port, and that is %s; remove this one",
+					serving.field("ports").index(0).path,
+				)
 			}
 		}
 	}
@@ -166,7 +213,11 @@ func (r *workloadReader) shapeContainers(at place, spec *KnativeSpec) *node {
 	if !serving.field("livenessProbe").written() && !serving.field("startupProbe").written() {
 		// The default liveness probe must not kill an app that is slow to listen.
 		const period = 10
-		serving.node.set("startupProbe", serving.made(mapKind, "").with("failureThreshold", numberKind, strconv.Itoa(max(int(spec.Scaling.ProgressDeadline/period), 2)+1)))
+		serving.node.set(
+			"startupProbe",
+			serving.made(mapKind, "").
+				with("failureThreshold", numberKind, strconv.Itoa(max(int(spec.Scaling.ProgressDeadline/period), 2)+1)),
+		)
 	}
 	for kind := Startup; kind <= Liveness; kind++ {
 		shapeProbe(serving, kind, spec.Port)
@@ -179,12 +230,19 @@ func nameContainer(container place, name string, index int, numbered bool) {
 		name += "-" + strconv.Itoa(index)
 	}
 	if container.isMap() {
-		container.underlay(container.made(mapKind, "").with("name", stringKind, name).with("terminationMessagePolicy", stringKind, string(FallbackToLogsOnError)))
+		container.underlay(
+			container.made(mapKind, "").
+				with("name", stringKind, name).
+				with("terminationMessagePolicy", stringKind, string(FallbackToLogsOnError)),
+		)
 	}
 }
 
 func (r *workloadReader) shapePort(container place, spec *KnativeSpec) {
-	if ports := container.field("ports"); !ports.written() || ports.node.kind == listKind && len(ports.node.items) == 0 {
+	if ports := container.field(
+		"ports",
+	); !ports.written() ||
+		ports.node.kind == listKind && len(ports.node.items) == 0 {
 		container.node.set("ports", container.made(listKind, ""))
 		container.field("ports").node.push(container.made(mapKind, ""))
 	}
@@ -197,7 +255,8 @@ func (r *workloadReader) shapePort(container place, spec *KnativeSpec) {
 	} else if value := r.integer(number, 1, maxPort); !r.silenced(number) {
 		spec.Port = int(value)
 	}
-	if spec.Protocol = port.field("name").text(); !slices.Contains([]string{"", "http1", "h2c"}, spec.Protocol) {
+	spec.Protocol = port.field("name").text()
+	if !slices.Contains([]string{"", "http1", "h2c"}, spec.Protocol) {
 		r.unreadablef(port.field("name"), "names the protocol in a Knative Service: use http1 or h2c, or leave it out")
 	}
 }
@@ -224,7 +283,10 @@ func shapeProbe(container place, kind ProbeKind, port int) {
 		probe.node.set(key, probe.made(mapKind, ""))
 		handler = probe.field(key)
 	}
-	if target := handler.field("port"); handler.isMap() && !strings.HasSuffix(handler.path, ".exec") && (!target.written() || target.text() == "0") {
+	if target := handler.field(
+		"port",
+	); handler.isMap() && !strings.HasSuffix(handler.path, ".exec") &&
+		(!target.written() || target.text() == "0") {
 		handler.node.with("port", numberKind, strconv.Itoa(port))
 	}
 }
@@ -233,7 +295,8 @@ func shapeProbe(container place, kind ProbeKind, port int) {
 func (r *workloadReader) setPlatformEnv(app *App, platform Env) {
 	for _, variable := range platform {
 		for _, own := range app.at.field("env").items() {
-			if own.field("name").text() == variable.Name && (variable.Name != "PORT" || own.field("value").text() != string(variable.Value)) {
+			if own.field("name").text() == variable.Name &&
+				(variable.Name != "PORT" || own.field("value").text() != string(variable.Value)) {
 				advice := map[bool]string{true: "; to choose the port, use `ports`"}[variable.Name == "PORT"]
 				r.errorf(own.field("name"), "%s is set by the platform%s", variable.Name, advice)
 			}

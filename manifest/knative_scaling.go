@@ -39,13 +39,25 @@ const (
 // scalingFields gives the annotations their verdict, under Knative's present names.
 func scalingFields() fieldSection {
 	names := func(words string) string { return autoscaling + strings.ReplaceAll(words, " ", " "+autoscaling) }
-	return section("Template annotations",
-		honour(names("min-scale max-scale initial-scale target target-utilization-percentage window scale-down-delay scale-to-zero-pod-retention-period"), ""),
+	return section(
+		"Template annotations",
+		honour(
+			names(
+				"min-scale max-scale initial-scale target target-utilization-percentage window scale-down-delay scale-to-zero-pod-retention-period",
+			),
+			"",
+		),
 		honour("serving.knative.dev/progress-deadline podinit/freeze-after podinit/queue-depth", ""),
-		skip(names("panic-window-percentage panic-threshold-percentage target-burst-capacity metric-aggregation-algorithm"), "the proxy sees each request, and scales at once"),
+		skip(
+			names(
+				"panic-window-percentage panic-threshold-percentage target-burst-capacity metric-aggregation-algorithm",
+			),
+			"the proxy sees each request, and scales at once",
+		),
 		lack(names("metric"), "instances follow the requests in flight").unless("concurrency"),
 		lack(names("class"), "instances follow the requests in flight").unless("kpa.autoscaling.knative.dev"),
-		lack(names("activation-scale"), "the first request starts one instance").unless("1"))
+		lack(names("activation-scale"), "the first request starts one instance").unless("1"),
+	)
 }
 
 // kebab turns Knative's older names, such as minScale, into the present ones.
@@ -122,7 +134,15 @@ func (r *workloadReader) readScaling(annotations place, spec *KnativeSpec) {
 	target := min(amount(autoscaling+"target", float64(cmp.Or(spec.ContainerConcurrency, 100)), maxQueueDepth), limit)
 	s.Target = max(1, int(math.Round(target*amount(autoscaling+"target-utilization-percentage", 100, 100)/100)))
 	s.QueueDepth = count("podinit/queue-depth", 1000, 1, maxQueueDepth)
-	s.StopAfter = r.duration(given[autoscaling+"window"], 60, time.Millisecond) + r.duration(given[autoscaling+"scale-down-delay"], 0, 0)
+	s.StopAfter = r.duration(
+		given[autoscaling+"window"],
+		60,
+		time.Millisecond,
+	) + r.duration(
+		given[autoscaling+"scale-down-delay"],
+		0,
+		0,
+	)
 	s.LastStopAfter = max(s.StopAfter, r.duration(given[autoscaling+"scale-to-zero-pod-retention-period"], 0, 0))
 	s.ProgressDeadline = r.duration(given["serving.knative.dev/progress-deadline"], 600, time.Millisecond)
 	if at := given["podinit/freeze-after"]; at.text() != "never" {
@@ -137,7 +157,12 @@ func (r *workloadReader) duration(at place, fallback Seconds, least time.Duratio
 	const most = 24 * time.Hour
 	value, err := time.ParseDuration(at.text())
 	if err != nil || value < least || value > most {
-		r.errorf(at, "must be a time from %v to 24h with its unit, such as %s", least, strings.Join(append([]string{"30s or 5m"}, words...), ", or "))
+		r.errorf(
+			at,
+			"must be a time from %v to 24h with its unit, such as %s",
+			least,
+			strings.Join(append([]string{"30s or 5m"}, words...), ", or "),
+		)
 	}
 	return Seconds(value.Seconds())
 }
@@ -154,7 +179,11 @@ func (r *workloadReader) checkScalingIsInTemplate(annotations place) {
 	fields := scalingFields()
 	for _, key := range slices.Sorted(maps.Keys(r.w.Annotations)) {
 		if row, _ := fields.find(kebab(key)); row != nil {
-			r.reject(annotations.field(key), "has no effect here; it belongs in spec.template.metadata.annotations", false)
+			r.reject(
+				annotations.field(key),
+				"has no effect here; it belongs in spec.template.metadata.annotations",
+				false,
+			)
 		}
 	}
 }

@@ -112,7 +112,8 @@ func (r *podReader) bind(at place, claim *object) *object {
 }
 
 func (r *podReader) seeksVolume(o *object) bool {
-	return o.kind == "PersistentVolumeClaim" && o.at.field("spec").field("volumeName").text() == "" && r.reservedFor(o) == nil
+	return o.kind == "PersistentVolumeClaim" && o.at.field("spec").field("volumeName").text() == "" &&
+		r.reservedFor(o) == nil
 }
 
 // reservedFor finds the volume whose claimRef names the claim.
@@ -153,7 +154,8 @@ func (r *podReader) isFree(volume *object) bool {
 	namesIt := func(o *object) bool {
 		return o.kind == "PersistentVolumeClaim" && o.at.field("spec").field("volumeName").text() == volume.name
 	}
-	return volume.at.field("spec").field("claimRef").field("name").text() == "" && !slices.ContainsFunc(r.others, namesIt)
+	return volume.at.field("spec").field("claimRef").field("name").text() == "" &&
+		!slices.ContainsFunc(r.others, namesIt)
 }
 
 func (r *podReader) satisfies(offer, wanted storageRequest) bool {
@@ -207,8 +209,13 @@ func (r *podReader) warnOfUnboundVolumes() {
 	for _, o := range r.others {
 		wanted := func(claim *object) bool { return r.seeksVolume(claim) && slices.Contains(r.bestFits(claim), o) }
 		if o.kind == "PersistentVolume" && r.isFree(o) && !slices.ContainsFunc(r.others, wanted) {
-			r.warnf(o.at.field("kind"), "%s fits no claim by its class, size, access modes and labels, so claim %s is a "+
-				"directory under the state root; a claim's `volumeName` would bind it", o, r.pod.Volumes[unbound].PersistentVolumeClaim.ClaimName)
+			r.warnf(
+				o.at.field("kind"),
+				"%s fits no claim by its class, size, access modes and labels, so claim %s is a "+
+					"directory under the state root; a claim's `volumeName` would bind it",
+				o,
+				r.pod.Volumes[unbound].PersistentVolumeClaim.ClaimName,
+			)
 		}
 	}
 }

@@ -26,17 +26,29 @@ func (r *podReader) podField(ref place, asFile bool) string {
 			return ""
 		}
 	}
-	fields := map[string]string{"metadata.name": r.name, "metadata.namespace": cmp.Or(p.Namespace, defaultNamespace), "metadata.uid": p.UID}
+	fields := map[string]string{
+		"metadata.name":      r.name,
+		"metadata.namespace": cmp.Or(p.Namespace, defaultNamespace),
+		"metadata.uid":       p.UID,
+	}
 	if !asFile {
 		maps.Copy(fields, map[string]string{
 			"spec.nodeName":           r.opts.Machine.Name,
 			"spec.serviceAccountName": cmp.Or(p.at.field("serviceAccountName", "serviceAccount").text(), "default"),
-			"status.podIP":            loopbackAddress, "status.podIPs": loopbackAddress, "status.hostIP": loopbackAddress, "status.hostIPs": loopbackAddress,
+			"status.podIP":            loopbackAddress,
+			"status.podIPs":           loopbackAddress,
+			"status.hostIP":           loopbackAddress,
+			"status.hostIPs":          loopbackAddress,
 		})
 	}
 	value, known := fields[path]
 	if !known {
-		r.errorf(at, "%q is not one of %s, metadata.labels['KEY'], metadata.annotations['KEY']", path, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		r.errorf(
+			at,
+			"%q is not one of %s, metadata.labels['KEY'], metadata.annotations['KEY']",
+			path,
+			strings.Join(slices.Sorted(maps.Keys(fields)), ", "),
+		)
 	}
 	return value
 }
@@ -63,7 +75,8 @@ func (r *podReader) resourceField(ref place, a *App) string {
 		a = r.pod.Apps[i]
 	}
 	var divisor Quantity
-	if decodeInto(r.decoder, ref.field("divisor"), &divisor); divisor.Milli() == 0 {
+	decodeInto(r.decoder, ref.field("divisor"), &divisor)
+	if divisor.Milli() == 0 {
 		divisor = "1"
 	}
 	storage := func(list string) (amount Quantity) {

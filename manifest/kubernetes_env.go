@@ -25,7 +25,8 @@ func (r *podReader) oneSource(at place, names ...string) (string, place) {
 func (r *podReader) copying(at place, size int) bool {
 	const perItem = 128
 	before := r.copiedBytes
-	if r.copiedBytes += size + perItem; r.copiedBytes > maxTextBytes && before <= maxTextBytes {
+	r.copiedBytes += size + perItem
+	if r.copiedBytes > maxTextBytes && before <= maxTextBytes {
 		r.errorf(at, "the pod's variables and files come to more than %d MiB", maxTextBytes>>20)
 	}
 	return !r.exhausted()
@@ -46,7 +47,8 @@ func (r *podReader) readEnv(a *App) {
 	}
 	for _, from := range r.maps(a.at.field("envFrom")) {
 		var prefix string
-		if decodeInto(r.decoder, from.field("prefix"), &prefix); prefix != "" {
+		decodeInto(r.decoder, from.field("prefix"), &prefix)
+		if prefix != "" {
 			r.checkVariableName(from.field("prefix"), prefix)
 		}
 		source, at := r.oneSource(from, "configMapRef", "secretRef")
@@ -69,7 +71,10 @@ func (r *podReader) readEnv(a *App) {
 		case !r.exhausted():
 			if value, secret, found := r.valueFrom(a, from); found {
 				add(from, variable.Name, value, secret || variable.Secret)
-				if path := from.field("fieldRef").field("fieldPath").text(); strings.HasPrefix(path, "status.") && !r.exhausted() && len(env) > 0 {
+				if path := from.field("fieldRef").
+					field("fieldPath").
+					text(); strings.HasPrefix(path, "status.") && !r.exhausted() &&
+					len(env) > 0 {
 					env[len(env)-1].StatusField = path
 				}
 			}
@@ -120,7 +125,13 @@ func (r *podReader) key(at place, o *object, asFile, optional bool) (string, boo
 		r.errorf(at, "%q is in the `binaryData` of %s, so it can be a file but not a variable", key, o)
 	default:
 		keys := slices.Sorted(maps.Keys(o.data))
-		r.errorf(at, "%s has no key %q%s", o, key, cmp.Or(didYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")))
+		r.errorf(
+			at,
+			"%s has no key %q%s",
+			o,
+			key,
+			cmp.Or(didYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")),
+		)
 	}
 	return value, found
 }
@@ -130,7 +141,8 @@ func (r *podReader) key(at place, o *object, asFile, optional bool) (string, boo
 func (r *podReader) pinHandlers(a *App) {
 	written := map[string]string{}
 	for _, variable := range slices.Concat(a.Env, r.opts.Env) {
-		if written[variable.Name] = string(variable.Value); variable.Secret {
+		written[variable.Name] = string(variable.Value)
+		if variable.Secret {
 			written[variable.Name] = ""
 		}
 	}
@@ -162,7 +174,8 @@ func (r *podReader) readMounts(a *App) {
 			mount.MountPath = "/" + mount.MountPath
 		}
 		var expression string
-		if decodeInto(r.decoder, at, &expression); expression == "" || r.exhausted() {
+		decodeInto(r.decoder, at, &expression)
+		if expression == "" || r.exhausted() {
 			continue
 		}
 		if mount.SubPath != "" {

@@ -73,8 +73,11 @@ func (d *decoder) identify(at place, apiVersion, kind string) *object {
 	}
 	metadata := at.field("metadata")
 	o := &object{
-		at: at, apiVersion: cmp.Or(at.field("apiVersion").text(), apiVersion), kind: cmp.Or(at.field("kind").text(), kind),
-		name: metadata.field("name", "generateName").text(), namespace: metadata.field("namespace").text(),
+		at:         at,
+		apiVersion: cmp.Or(at.field("apiVersion").text(), apiVersion),
+		kind:       cmp.Or(at.field("kind").text(), kind),
+		name:       metadata.field("name", "generateName").text(),
+		namespace:  metadata.field("namespace").text(),
 	}
 	known := []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "PersistentVolume", "List"}
 	switch meant := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, o.kind) }); {
@@ -113,7 +116,8 @@ func (s *screen) readData(o *object) {
 		o.binaryData = o.data
 	}
 	s.eachKey(encoded, func(key string, at place) {
-		if o.binaryData[key] = ""; at.written() {
+		o.binaryData[key] = ""
+		if at.written() {
 			o.binaryData[key] = string(s.base64(at))
 		}
 	})
@@ -135,16 +139,20 @@ func (d *decoder) eachKey(at place, visit func(key string, value place)) {
 			visit(e.key, at.enter(e))
 		} else {
 			// What stands there may be a key and its value, run together.
-			d.errorf(place{file: at.file, path: at.path, position: e.keyAt}, `a key is up to 253 letters, digits, "-", "_" and ".", and does not start with ".."`)
+			d.errorf(
+				place{file: at.file, path: at.path, position: e.keyAt},
+				`a key is up to 253 letters, digits, "-", "_" and ".", and does not start with ".."`,
+			)
 		}
 	}
 }
 
 func isDataKey(key string) bool {
 	const longest = 253
-	return key != "" && key != "." && len(key) <= longest && !strings.HasPrefix(key, "..") && !strings.ContainsFunc(key, func(r rune) bool {
-		return !isLowerAlphanumeric(r) && (r < 'A' || r > 'Z') && !strings.ContainsRune("-_.", r)
-	})
+	return key != "" && key != "." && len(key) <= longest && !strings.HasPrefix(key, "..") &&
+		!strings.ContainsFunc(key, func(r rune) bool {
+			return !isLowerAlphanumeric(r) && (r < 'A' || r > 'Z') && !strings.ContainsRune("-_.", r)
+		})
 }
 
 // workloads lists those that the selector, KIND/NAME or NAME, allows.
@@ -152,7 +160,8 @@ func workloads(inputs []*input, selector string) (found []*object) {
 	kind, name, hasKind := strings.Cut(selector, "/")
 	for _, in := range inputs {
 		for _, o := range in.objects {
-			if o.isWorkload() && (selector == "" || selector == o.name || (hasKind && name == o.name && strings.EqualFold(kind, o.kind))) {
+			if o.isWorkload() &&
+				(selector == "" || selector == o.name || (hasKind && name == o.name && strings.EqualFold(kind, o.kind))) {
 				found = append(found, o)
 			}
 		}
@@ -166,9 +175,18 @@ func chooseWorkload(f *findings, inputs []*input, selector string) *object {
 	case len(chosen) == 1 && (chosen[0].kind == "Pod" || chosen[0].workloadKind() != nil):
 		return chosen[0]
 	case len(chosen) == 1:
-		f.errorf(chosen[0].at.field("kind"), "a %s is not supported; make a Pod, Deployment or Job of its pod template", chosen[0].kind)
+		f.errorf(
+			chosen[0].at.field("kind"),
+			"a %s is not supported; make a Pod, Deployment or Job of its pod template",
+			chosen[0].kind,
+		)
 	case len(chosen) > 1:
-		f.errorf(chosen[1].at, "there are %d workloads; choose one with --workload: %s", len(chosen), listObjects(chosen))
+		f.errorf(
+			chosen[1].at,
+			"there are %d workloads; choose one with --workload: %s",
+			len(chosen),
+			listObjects(chosen),
+		)
 	case len(f.errors) > 0:
 	case len(all) > 0:
 		f.errorf(all[0].at, "--workload %s matches nothing; the choices are %s", selector, listObjects(all))
@@ -176,7 +194,12 @@ func chooseWorkload(f *findings, inputs []*input, selector string) *object {
 		f.errorf(inputs[0].root, "there is no Pod to run: the list is empty")
 	default:
 		first := inputs[0].objects[0]
-		f.errorf(first.at.field("kind"), "there is no Pod to run, only %s%s", listObjects(inputs[0].objects), didYouMean(first.kind, []string{"Pod", "Deployment", "ReplicaSet", "Job"}))
+		f.errorf(
+			first.at.field("kind"),
+			"there is no Pod to run, only %s%s",
+			listObjects(inputs[0].objects),
+			didYouMean(first.kind, []string{"Pod", "Deployment", "ReplicaSet", "Job"}),
+		)
 	}
 	return nil
 }
@@ -197,7 +220,12 @@ func (r *podReader) find(at place, kind, name string) *object {
 	})
 	if len(found) > 1 {
 		// Each file of a workload may bring an object of the same name for itself.
-		if near := slices.DeleteFunc(slices.Clone(found), func(o *object) bool { return r.ofOtherWorkload[o.in] }); len(near) > 0 {
+		if near := slices.DeleteFunc(
+			slices.Clone(found),
+			func(o *object) bool { return r.ofOtherWorkload[o.in] },
+		); len(
+			near,
+		) > 0 {
 			found = near
 		}
 	}
@@ -205,7 +233,15 @@ func (r *podReader) find(at place, kind, name string) *object {
 		return nil
 	}
 	if len(found) > 1 {
-		r.errorf(at, "%s is defined twice, at %s:%d and %s:%d; keep one", found[0], found[0].at.file, found[0].at.line, found[1].at.file, found[1].at.line)
+		r.errorf(
+			at,
+			"%s is defined twice, at %s:%d and %s:%d; keep one",
+			found[0],
+			found[0].at.file,
+			found[0].at.line,
+			found[1].at.file,
+			found[1].at.line,
+		)
 	}
 	r.used[found[0]] = true
 	return found[0]
@@ -223,7 +259,14 @@ func (r *podReader) require(at place, kind string, optional bool) *object {
 		return o
 	}
 	if elsewhere := r.objects[kind+"/"+name]; len(elsewhere) > 0 {
-		r.errorf(at, "%s %q is in the namespace %q, and the pod is in %q", kind, name, elsewhere[0].namespace, r.self.namespace)
+		r.errorf(
+			at,
+			"%s %q is in the namespace %q, and the pod is in %q",
+			kind,
+			name,
+			elsewhere[0].namespace,
+			r.self.namespace,
+		)
 		return nil
 	}
 	var names []string
@@ -232,7 +275,13 @@ func (r *podReader) require(at place, kind string, optional bool) *object {
 			names = append(names, other.name)
 		}
 	}
-	r.errorf(at, "there is no %s %q%s", kind, name, cmp.Or(didYouMean(name, names), "; give its file too, or set `optional: true`"))
+	r.errorf(
+		at,
+		"there is no %s %q%s",
+		kind,
+		name,
+		cmp.Or(didYouMean(name, names), "; give its file too, or set `optional: true`"),
+	)
 	return nil
 }
 

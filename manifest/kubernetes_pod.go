@@ -75,10 +75,18 @@ func (r *podReader) read() bool {
 		return false
 	}
 	if spec.written() && spec.node.kind == mapKind {
-		r.applyAnnotation(r.self.in, metadata.field("annotations").field(specAnnotation), spec.node, containerPlaces(spec))
+		r.applyAnnotation(
+			r.self.in,
+			metadata.field("annotations").field(specAnnotation),
+			spec.node,
+			containerPlaces(spec),
+		)
 		for _, container := range containerPlaces(spec) {
 			// The native form, which the annotation invites.
-			if env := container.field("env"); env.written() && env.node.kind == mapKind && !env.node.has("name", "value") {
+			if env := container.field(
+				"env",
+			); env.written() && env.node.kind == mapKind &&
+				!env.node.has("name", "value") {
 				container.node.set("env", env.envAsList())
 			}
 		}
@@ -86,7 +94,8 @@ func (r *podReader) read() bool {
 		r.lowerContainerNames(spec)
 	}
 	r.walk(r.self.at, r.self.kind)
-	if spec = r.self.at.field("spec"); !spec.written() {
+	spec = r.self.at.field("spec")
+	if !spec.written() {
 		r.errorf(spec, "is required, with the pod's `containers`")
 		return false
 	} else if !r.expect(spec, mapKind, "a map") {
@@ -121,7 +130,8 @@ func (r *podReader) dropAPIAccess(spec place) {
 	dropped := map[string]bool{}
 	spec.field("volumes").removeItems(func(volume place) bool {
 		name := volume.field("name").text()
-		if !strings.HasPrefix(name, "kube-api-access-") || !volume.field("projected").field("sources").index(0).node.has("serviceAccountToken") {
+		if !strings.HasPrefix(name, "kube-api-access-") ||
+			!volume.field("projected").field("sources").index(0).node.has("serviceAccountToken") {
 			return false
 		}
 		dropped[name], r.irrelevant = true, append(r.irrelevant, volume.path)
@@ -161,10 +171,16 @@ func (r *podReader) readMetadata(metadata place) {
 	}
 	r.name = cmp.Or(r.opts.Name, r.name, nameFromFile(r.self.in.File))
 	// A cluster refuses capitals, but `podman kube generate` prints them.
-	if p.Name = nameFromText(r.name); !isDomainName(strings.ToLower(r.name)) {
+	p.Name = nameFromText(r.name)
+	if !isDomainName(strings.ToLower(r.name)) {
 		r.unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", r.name)
 	} else if p.Name != r.name {
-		r.warnf(at, "podinit calls the pod %s, since its names have no dots or capitals, and at most %d characters", p.Name, maxLabelLength)
+		r.warnf(
+			at,
+			"podinit calls the pod %s, since its names have no dots or capitals, and at most %d characters",
+			p.Name,
+			maxLabelLength,
+		)
 	}
 	namespace := metadata.field("namespace")
 	if r.replica != nil {
@@ -226,7 +242,10 @@ func (r *podReader) readContainers(spec place) {
 			r.unreadablef(app.at.field("image"), "is required")
 		}
 		if s := &app.SecurityContext; s.Privileged && len(s.Capabilities.Drop) > 0 {
-			r.warnf(app.at.field("securityContext").field("capabilities").field("drop"), "has no effect with `privileged: true`, as under the kubelet")
+			r.warnf(
+				app.at.field("securityContext").field("capabilities").field("drop"),
+				"has no effect with `privileged: true`, as under the kubelet",
+			)
 			s.Capabilities.Drop = nil
 		}
 		app.Resources.readAsKubernetes()
@@ -256,16 +275,28 @@ func (r *podReader) fillDefaults() {
 	p.Backoff = p.Backoff.inherit(&Backoff{new(Seconds(10)), new(Seconds(300)), new(Seconds(600))}, nil)
 	p.ShareProcessNamespace = firstSet(p.ShareProcessNamespace, new(false))
 	if !p.HostNetwork {
-		p.Hostname = cmp.Or(p.Hostname, strings.TrimRight(strings.ToLower(r.name)[:min(len(r.name), maxLabelLength)], "-."))
+		p.Hostname = cmp.Or(
+			p.Hostname,
+			strings.TrimRight(strings.ToLower(r.name)[:min(len(r.name), maxLabelLength)], "-."),
+		)
 	}
 	for i := range p.Volumes {
 		volume := &p.Volumes[i]
-		if volume.fillDefaults(0o777); volume.HostPath != nil && volume.HostPath.Type == "" && !r.opts.SkipFiles {
+		volume.fillDefaults(0o777)
+		if volume.HostPath != nil && volume.HostPath.Type == "" && !r.opts.SkipFiles {
 			// The kubelet checks nothing, and the runtime under it makes what is missing.
 			if _, err := os.Stat(volume.HostPath.Path); errors.Is(err, fs.ErrNotExist) {
 				volume.HostPath.Type = DirectoryOrCreate
-				if at := p.at.field("volumes").index(i).field("hostPath").field("path"); at.written() && !filepath.IsAbs(at.node.text) {
-					r.warnf(at, "is relative, so %s will be made; for a scratch directory, use `emptyDir`", volume.HostPath.Path)
+				if at := p.at.field("volumes").
+					index(i).
+					field("hostPath").
+					field("path"); at.written() &&
+					!filepath.IsAbs(at.node.text) {
+					r.warnf(
+						at,
+						"is relative, so %s will be made; for a scratch directory, use `emptyDir`",
+						volume.HostPath.Path,
+					)
 				}
 			}
 		}

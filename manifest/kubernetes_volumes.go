@@ -8,7 +8,8 @@ import (
 func (r *podReader) readVolumes(list place) {
 	for i := range r.pod.Volumes {
 		volume, at := &r.pod.Volumes[i], list.index(i)
-		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != "" && (dir.Medium != Memory || dir.SizeLimit.Value() == 0) {
+		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != "" &&
+			(dir.Medium != Memory || dir.SizeLimit.Value() == 0) {
 			if dir.SizeLimit.Value() > 0 && !r.doubtful(at.field("emptyDir"), "medium") {
 				r.warnf(at.field("emptyDir").field("sizeLimit"), "is not enforced on disk; it is with `medium: Memory`")
 			}
@@ -39,7 +40,13 @@ func (r *podReader) readFiles(source string, at place) *Files {
 		if !r.copying(item, len(path)+len(content)) {
 			return
 		}
-		file := File{Path: path, Content: []byte(content), Mode: r.mode(item.field("mode"), defaultMode), Secret: secret, at: item}
+		file := File{
+			Path:    path,
+			Content: []byte(content),
+			Mode:    r.mode(item.field("mode"), defaultMode),
+			Secret:  secret,
+			at:      item,
+		}
 		if i, replaced := index[path]; replaced {
 			files.Items[i] = file
 		} else {

@@ -75,7 +75,10 @@ func LoadAll(sources []Source, opts Options) (pod *Pod, warnings Problems, err e
 	switch {
 	case !parsed:
 	case alone >= 0 && len(inputs) > 1:
-		f.errorf(inputs[alone].root, "this file is a whole pod, and cannot be combined with others; only Kubernetes objects can")
+		f.errorf(
+			inputs[alone].root,
+			"this file is a whole pod, and cannot be combined with others; only Kubernetes objects can",
+		)
 	default:
 		pod = compile(f, inputs, inputs, opts)
 	}
@@ -144,11 +147,15 @@ func compile(f *findings, candidates, all []*input, opts Options) *Pod {
 		return compileBundle(f, in, opts)
 	}
 	// Keys that start with x- are a place to keep YAML anchors, as in Compose.
-	in.root.node.entries = slices.DeleteFunc(in.root.node.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
+	in.root.node.entries = slices.DeleteFunc(
+		in.root.node.entries,
+		func(e entry) bool { return strings.HasPrefix(e.key, "x-") },
+	)
 	d := newDecoder(f)
 	irrelevant := d.expandBundles(in, in.root, in.root.field("apps").items(), opts.Lenient)
 	pod := d.pod(in.root)
-	if pod.Irrelevant = irrelevant; pod.prepare(d, in, opts) {
+	pod.Irrelevant = irrelevant
+	if pod.prepare(d, in, opts) {
 		pod.complete(f, in, opts, func() {})
 	}
 	return pod

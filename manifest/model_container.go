@@ -123,7 +123,8 @@ type SeccompProfile struct {
 func (s *SecurityContext) holds(c Capability) bool {
 	add, drop := s.Capabilities.Add, s.Capabilities.Drop
 	inBase := slices.Contains(add, AllCapabilities) || slices.Contains(DefaultCapabilities(), c)
-	return s.Privileged || (!slices.Contains(drop, c) && (slices.Contains(add, c) || (inBase && !slices.Contains(drop, AllCapabilities))))
+	return s.Privileged ||
+		(!slices.Contains(drop, c) && (slices.Contains(add, c) || (inBase && !slices.Contains(drop, AllCapabilities))))
 }
 
 // CanPtrace reports whether the app holds CAP_SYS_PTRACE without being

@@ -28,7 +28,11 @@ func (p *Pod) takeOffMountSuffixes(f *findings) {
 			mount.ReadOnly = mount.ReadOnly || slices.Contains(options, "ro")
 			for _, option := range options {
 				if slices.Contains(unsupported, option) {
-					f.errorf(app.at.field("volumeMounts").index(i).field("mountPath"), "the mount option %s is not supported; remove it", option)
+					f.errorf(
+						app.at.field("volumeMounts").index(i).field("mountPath"),
+						"the mount option %s is not supported; remove it",
+						option,
+					)
 				}
 			}
 		}

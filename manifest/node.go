@@ -113,7 +113,10 @@ func (m *sizeMeter) admit(at position, depth, textBytes int) *syntaxError {
 	case depth > maxDepth:
 		return &syntaxError{at, fmt.Sprintf("values are nested more than %d deep", maxDepth)}
 	case m.nodes > maxNodes || m.textBytes > maxTextBytes:
-		return &syntaxError{at, fmt.Sprintf("the manifest expands to more than %d values or %d MiB", maxNodes, maxTextBytes>>20)}
+		return &syntaxError{
+			at,
+			fmt.Sprintf("the manifest expands to more than %d values or %d MiB", maxNodes, maxTextBytes>>20),
+		}
 	}
 	return nil
 }

@@ -108,8 +108,11 @@ func (n *node) overlay(d *decoder, from place) {
 	for _, e := range d.entries(from) {
 		if under := old[e.key]; under != nil && under.kind == mapKind && e.value.kind == mapKind {
 			under.overlay(d, from.enter(e))
-		} else if replaced[e.key] = true; e.value.kind != nullKind {
-			added = append(added, entry{key: e.key, keyAt: e.keyAt, value: from.enter(e).pinned()})
+		} else {
+			replaced[e.key] = true
+			if e.value.kind != nullKind {
+				added = append(added, entry{key: e.key, keyAt: e.keyAt, value: from.enter(e).pinned()})
+			}
 		}
 	}
 	n.entries = append(slices.DeleteFunc(n.entries, func(e entry) bool { return replaced[e.key] }), added...)

@@ -117,7 +117,10 @@ func (f *findings) errorf(at place, format string, args ...any) {
 	case len(f.errors) < maxProblems:
 		f.errors = append(f.errors, f.problem(at, fmt.Sprintf(format, args...)))
 	case len(f.errors) == maxProblems:
-		f.errors = append(f.errors, f.problem(place{file: at.file, position: at.position}, "too many errors; the rest are not shown"))
+		f.errors = append(
+			f.errors,
+			f.problem(place{file: at.file, position: at.position}, "too many errors; the rest are not shown"),
+		)
 	}
 }
 
@@ -134,7 +137,8 @@ func (f *findings) silenced(at place) bool {
 // doubtful reports whether any of a map's fields is silenced, so that a check
 // that reads them has nothing to go on.
 func (f *findings) doubtful(owner place, fields ...string) bool {
-	return f.unreadable != nil && slices.ContainsFunc(fields, func(name string) bool { return f.silenced(owner.field(name)) })
+	return f.unreadable != nil &&
+		slices.ContainsFunc(fields, func(name string) bool { return f.silenced(owner.field(name)) })
 }
 
 // unreadablef reports a value that could not be decoded.
@@ -163,7 +167,13 @@ func (f *findings) warnf(at place, format string, args ...any) {
 }
 
 func (f *findings) problem(at place, message string) Problem {
-	return Problem{File: cmp.Or(at.file, f.file), Line: max(at.line, 1), Column: max(at.column, 1), Field: displayable(at.path), Message: displayable(message)}
+	return Problem{
+		File:    cmp.Or(at.file, f.file),
+		Line:    max(at.line, 1),
+		Column:  max(at.column, 1),
+		Field:   displayable(at.path),
+		Message: displayable(message),
+	}
 }
 
 // displayable keeps text from the manifest to one safe line of bounded length.

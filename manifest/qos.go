@@ -41,10 +41,16 @@ func (r *Resources) guaranteed() bool {
 // requestWhatAppsDo defaults the request for what the pod limits, as Kubernetes does.
 func (p *Pod) requestWhatAppsDo() {
 	own := &p.Resources
-	if total := p.peak(func(r *Resources) int64 { return cmp.Or(r.Requests.CPU, r.Limits.CPU).Milli() }); total > 0 && own.Limits.CPU != "" {
+	if total := p.peak(
+		func(r *Resources) int64 { return cmp.Or(r.Requests.CPU, r.Limits.CPU).Milli() },
+	); total > 0 &&
+		own.Limits.CPU != "" {
 		own.Requests.CPU = cmp.Or(own.Requests.CPU, Quantity(strconv.FormatInt(total, 10)+"m"))
 	}
-	if total := p.peak(func(r *Resources) int64 { return r.Requests.Memory.Value() }); total > 0 && own.Limits.Memory != "" {
+	if total := p.peak(
+		func(r *Resources) int64 { return r.Requests.Memory.Value() },
+	); total > 0 &&
+		own.Limits.Memory != "" {
 		own.Requests.Memory = cmp.Or(own.Requests.Memory, Quantity(strconv.FormatInt(total, 10)))
 	}
 }
@@ -55,7 +61,8 @@ func (p *Pod) peak(need func(*Resources) int64) (most int64) {
 	var lasting int64
 	for _, app := range p.Apps {
 		together := lasting + min(need(&app.Resources), math.MaxInt64-lasting)
-		if most = max(most, together); app.Role != Init {
+		most = max(most, together)
+		if app.Role != Init {
 			lasting = together
 		}
 	}

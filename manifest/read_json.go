@@ -47,7 +47,10 @@ func jsonSyntaxError(text []byte) *syntaxError {
 	}
 	if strings.HasPrefix(fault.Error(), "unexpected end") {
 		end := len(bytes.TrimRight(text, jsonSpace))
-		return &syntaxError{newCursor(text).advance(end), "invalid JSON: the file ends early; a closing bracket or quote is missing"}
+		return &syntaxError{
+			newCursor(text).advance(end),
+			"invalid JSON: the file ends early; a closing bracket or quote is missing",
+		}
 	}
 	offset := max(0, int(fault.Offset)-1)
 	// encoding/json names the first byte of a character as if it were all of it.

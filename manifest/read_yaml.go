@@ -46,7 +46,9 @@ func admitPunctuation(text []byte) *syntaxError {
 		count += bytes.Count(text, []byte{mark})
 	}
 	if count > maxNodes {
-		return &syntaxError{message: fmt.Sprintf("the manifest has more than %d values, counting each of , : [ { as one", maxNodes)}
+		return &syntaxError{
+			message: fmt.Sprintf("the manifest has more than %d values, counting each of , : [ { as one", maxNodes),
+		}
 	}
 	return nil
 }

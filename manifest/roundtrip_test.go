@@ -109,7 +109,8 @@ func FuzzLoad(f *testing.F) {
 		}
 		opts.Lenient = len(text)%2 == 1
 		pod, warnings, err := Load(strings.NewReader(text), opts)
-		if checkProblems(t, warnings, err); (pod == nil) != (err != nil) {
+		checkProblems(t, warnings, err)
+		if (pod == nil) != (err != nil) {
 			t.Fatalf("got pod %v and error %v", pod, err)
 		}
 		if pod != nil {

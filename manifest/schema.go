@@ -123,7 +123,11 @@ func (d definitions) writtenForms(t reflect.Type) *schema {
 	case reflect.TypeFor[Seconds]():
 		return between(0, maxSeconds, "number")
 	case reflect.TypeFor[Quantity]():
-		return &schema{Type: []string{"string", "number"}, Minimum: new(int64(0)), Pattern: `^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$`}
+		return &schema{
+			Type:    []string{"string", "number"},
+			Minimum: new(int64(0)),
+			Pattern: `^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$`,
+		}
 	case reflect.TypeFor[FileMode]():
 		// An editor may read YAML's 0755 as a decimal number.
 		return &schema{Type: []string{"string", "integer"}, Minimum: new(int64(0)), Pattern: `^(0o)?0*[0-7]{1,4}$`}
@@ -142,11 +146,18 @@ func (d definitions) writtenForms(t reflect.Type) *schema {
 	case reflect.TypeFor[map[string]Rlimit]():
 		s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, AdditionalProperties: &others{}}
 		for _, name := range RlimitNames() {
-			s.Properties[name] = d.named("RlimitSetting", &schema{AnyOf: []*schema{d.of(reflect.TypeFor[RlimitValue]()), d.reference(t.Elem())}})
+			s.Properties[name] = d.named(
+				"RlimitSetting",
+				&schema{AnyOf: []*schema{d.of(reflect.TypeFor[RlimitValue]()), d.reference(t.Elem())}},
+			)
 		}
 		return s
 	case reflect.TypeFor[Env]():
-		return &schema{Type: []string{"array", "object"}, Items: d.reference(t.Elem()), AdditionalProperties: &others{scalar()}}
+		return &schema{
+			Type:                 []string{"array", "object"},
+			Items:                d.reference(t.Elem()),
+			AdditionalProperties: &others{scalar()},
+		}
 	case reflect.TypeFor[Members]():
 		member := []*schema{scalar(), d.reference(reflect.TypeFor[App]()), d.reference(reflect.TypeFor[Group]())}
 		return &schema{Type: []string{"array"}, Items: &schema{AnyOf: member}}
@@ -197,7 +208,8 @@ func orNull(s *schema) *schema {
 	if s.Ref != "" {
 		return &schema{AnyOf: []*schema{s, typed("null")}}
 	}
-	if s.Type = append(s.Type, "null"); s.Enum != nil {
+	s.Type = append(s.Type, "null")
+	if s.Enum != nil {
 		s.Enum = append(s.Enum, nil)
 	}
 	return s
@@ -205,10 +217,28 @@ func orNull(s *schema) *schema {
 
 func requiredFields() map[string]string {
 	return map[string]string{
-		"App": "name", "Group": "name members", "Volume": "name", "HostPath": "path", "Claim": "claimName", "File": "path",
-		"VolumeMount": "name mountPath", "EnvVar": "name", "Port": "containerPort", "Rlimit": "soft hard", "SeccompProfile": "type",
-		"Sysctl": "name value", "HostAlias": "ip", "DNSOption": "name", "RestartRule": "action exitCodes", "ExitCodes": "operator values",
-		"ExecAction": "command", "HTTPGetAction": "port", "HTTPHeader": "name", "TCPSocketAction": "port", "GRPCAction": "port", "SleepAction": "seconds",
+		"App":             "name",
+		"Group":           "name members",
+		"Volume":          "name",
+		"HostPath":        "path",
+		"Claim":           "claimName",
+		"File":            "path",
+		"VolumeMount":     "name mountPath",
+		"EnvVar":          "name",
+		"Port":            "containerPort",
+		"Rlimit":          "soft hard",
+		"SeccompProfile":  "type",
+		"Sysctl":          "name value",
+		"HostAlias":       "ip",
+		"DNSOption":       "name",
+		"RestartRule":     "action exitCodes",
+		"ExitCodes":       "operator values",
+		"ExecAction":      "command",
+		"HTTPGetAction":   "port",
+		"HTTPHeader":      "name",
+		"TCPSocketAction": "port",
+		"GRPCAction":      "port",
+		"SleepAction":     "seconds",
 	}
 }
 

@@ -52,7 +52,8 @@ func (s *screen) walkWithin(at place, section *fieldSection, isolates bool) {
 
 func (s *screen) admit(at place, e *entry, section *fieldSection, isolates bool) bool {
 	row, inner := section.find(e.key)
-	inModel := section.model != nil && s.hasField(section.model, e.key) && !slices.Contains(strings.Fields(section.notInline), e.key)
+	inModel := section.model != nil && s.hasField(section.model, e.key) &&
+		!slices.Contains(strings.Fields(section.notInline), e.key)
 	if row == nil && inModel {
 		return true
 	}
@@ -90,7 +91,8 @@ func (s *screen) admit(at place, e *entry, section *fieldSection, isolates bool)
 
 // thin spares a map that was refused a field the error that it lacks one.
 func (s *screen) thin(at place) {
-	if s.thinned[at.path] = true; !s.lenient {
+	s.thinned[at.path] = true
+	if !s.lenient {
 		s.silence(joinPath(at.path, unsupportedMark))
 	}
 }
@@ -132,7 +134,12 @@ func (s *screen) unknown(at place, e *entry, section *fieldSection, isolates boo
 	} else if home := slices.IndexFunc(s.sections, func(other fieldSection) bool { return slices.Contains(other.names(), e.key) }); home >= 0 {
 		advice = " here; it belongs in a " + s.sections[home].name
 	}
-	if ignored := s.reject(keyPlace(at, e), "unknown field"+advice, isolates || (s.lenient && mentions(e, s.isolatingNames()))); !ignored && meant != "" && at.node.lookup(meant) == nil {
+	if ignored := s.reject(
+		keyPlace(at, e),
+		"unknown field"+advice,
+		isolates || (s.lenient && mentions(e, s.isolatingNames())),
+	); !ignored && meant != "" &&
+		at.node.lookup(meant) == nil {
 		s.silence(joinPath(at.path, meant))
 	}
 	s.thin(at)
@@ -175,14 +182,17 @@ func (s *screen) isolatingNames() (names []string) {
 func mentions(e *entry, names []string) bool {
 	found := nearest(e.key, names) != ""
 	e.value.visit(func(n *node) {
-		found = found || slices.ContainsFunc(n.entries, func(inner entry) bool { return slices.Contains(names, inner.key) })
+		found = found ||
+			slices.ContainsFunc(n.entries, func(inner entry) bool { return slices.Contains(names, inner.key) })
 	})
 	return found
 }
 
 func (n *node) isZero() bool {
-	falsehood := (n.kind == boolKind || n.bare) && slices.Contains([]string{"false", "no", "off"}, strings.ToLower(n.text))
-	hasContent := len(n.items) > 0 || slices.ContainsFunc(n.entries, func(e entry) bool { return e.value.kind != nullKind })
+	falsehood := (n.kind == boolKind || n.bare) &&
+		slices.Contains([]string{"false", "no", "off"}, strings.ToLower(n.text))
+	hasContent := len(n.items) > 0 ||
+		slices.ContainsFunc(n.entries, func(e entry) bool { return e.value.kind != nullKind })
 	return !hasContent && (n.kind == nullKind || n.text == "" || (n.kind == numberKind && n.text == "0") || falsehood)
 }
 
@@ -194,6 +204,7 @@ func (n *node) asksNothing(harmless string) bool {
 	case len(n.entries) == 1:
 		return n.entries[0].value.asksNothing(harmless)
 	default:
-		return len(n.items)+len(n.entries) == 0 && (n.text == "" || slices.Contains(strings.Split(strings.ToLower(harmless), "|"), strings.ToLower(n.text)))
+		return len(n.items)+len(n.entries) == 0 &&
+			(n.text == "" || slices.Contains(strings.Split(strings.ToLower(harmless), "|"), strings.ToLower(n.text)))
 	}
 }

@@ -11,7 +11,8 @@ type Unisolated struct {
 // lists each field that needs isolation.
 func (p *Pod) WithoutIsolation(u Unisolated) error {
 	v := &validator{findings: &findings{}, pod: p}
-	if v.checkUnisolated(&u); len(v.errors) > 0 {
+	v.checkUnisolated(&u)
+	if len(v.errors) > 0 {
 		return v.errors.sorted()
 	}
 	images := map[string]*Image{}
@@ -53,7 +54,11 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 	refuse(p.DNSConfig != nil, "dnsConfig")
 	refuse(p.Resources != Resources{}, "resources")
 	sharing := at.field("shareProcessNamespace")
-	v.needsIsolation(p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.written(), sharing, "remove it")
+	v.needsIsolation(
+		p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.written(),
+		sharing,
+		"remove it",
+	)
 	v.needsIsolation(len(p.SecurityContext.Sysctls) > 0, at.field("securityContext").field("sysctls"), onTheContainer)
 	v.checkUnfiltered(at, p.SecurityContext.SeccompProfile)
 	for i := range p.Volumes {
@@ -67,16 +72,36 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 }
 
 func (v *validator) checkUnisolatedApp(a *App) {
-	v.needsIsolation(a.Rootfs != "" && a.Rootfs != "/", a.at.field("rootfs", "bundle"), "remove it, and the app sees the files that podinit runs in")
+	v.needsIsolation(
+		a.Rootfs != "" && a.Rootfs != "/",
+		a.at.field("rootfs", "bundle"),
+		"remove it, and the app sees the files that podinit runs in",
+	)
 	v.needsIsolation(len(a.VolumeMounts) > 0, a.at.field("volumeMounts"), mountInstead)
 	v.needsIsolation(a.Resources != Resources{}, a.at.field("resources"), onTheContainer)
-	v.needsIsolation(a.TerminationMessagePath != "/dev/termination-log", a.at.field("terminationMessagePath"), "have the app write to $PODINIT_TERMINATION_LOG")
+	v.needsIsolation(
+		a.TerminationMessagePath != "/dev/termination-log",
+		a.at.field("terminationMessagePath"),
+		"have the app write to $PODINIT_TERMINATION_LOG",
+	)
 	for _, variable := range a.Env {
-		v.needsIsolation(variable.StatusField != "", a.at.field("env"), "set "+variable.Name+" on the container that podinit runs in, whose address it cannot know")
+		v.needsIsolation(
+			variable.StatusField != "",
+			a.at.field("env"),
+			"set "+variable.Name+" on the container that podinit runs in, whose address it cannot know",
+		)
 	}
 	for i, port := range a.Ports {
-		v.needsIsolation(port.HostPort != 0 && port.HostPort != port.ContainerPort, a.at.field("ports").index(i).field("hostPort"), "publish the port of the container that podinit runs in")
-		v.needsIsolation(port.HostIP != "", a.at.field("ports").index(i).field("hostIP"), "have the app listen on that address")
+		v.needsIsolation(
+			port.HostPort != 0 && port.HostPort != port.ContainerPort,
+			a.at.field("ports").index(i).field("hostPort"),
+			"publish the port of the container that podinit runs in",
+		)
+		v.needsIsolation(
+			port.HostIP != "",
+			a.at.field("ports").index(i).field("hostIP"),
+			"have the app listen on that address",
+		)
 	}
 	s, at := &a.SecurityContext, a.at.field("securityContext")
 	refuse := func(when bool, field string) { v.needsIsolation(when, at.field(field), onTheContainer) }
@@ -93,5 +118,9 @@ func (v *validator) checkUnisolatedApp(a *App) {
 
 func (v *validator) checkUnfiltered(owner place, profile *SeccompProfile) {
 	at := owner.field("securityContext").field("seccompProfile")
-	v.needsIsolation(profile != nil && profile.Type != Unconfined && (at.written() || profile.Type != RuntimeDefault), at, onTheContainer)
+	v.needsIsolation(
+		profile != nil && profile.Type != Unconfined && (at.written() || profile.Type != RuntimeDefault),
+		at,
+		onTheContainer,
+	)
 }

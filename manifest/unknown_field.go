@@ -75,7 +75,8 @@ func (d *decoder) pathInside(t reflect.Type, key string) string {
 			inner = inner.Elem()
 		}
 		// An app has several probes and hooks, so a key in one could be meant for any.
-		if !writable(f) || inner.Kind() != reflect.Struct || inner == reflect.TypeFor[Probe]() || inner == reflect.TypeFor[Hook]() {
+		if !writable(f) || inner.Kind() != reflect.Struct || inner == reflect.TypeFor[Probe]() ||
+			inner == reflect.TypeFor[Hook]() {
 			continue
 		}
 		for _, name := range []string{key, otherToolsName(key)} {

@@ -25,11 +25,19 @@ func unsupportedField(t reflect.Type, name string) (advice string, known bool) {
 		{reflect.TypeFor[App](), "envFrom", "; list the variables in `env`"},
 		{reflect.TypeFor[App](), "stdin stdinOnce tty volumeDevices resizePolicy", ""},
 		{reflect.TypeFor[EnvVar](), "valueFrom", "; write the text in `value`"},
-		{reflect.TypeFor[Volume](), "configMap secret projected downwardAPI ephemeral csi nfs image", "; use `files`, `emptyDir`, `hostPath` or `persistentVolumeClaim`"},
+		{
+			reflect.TypeFor[Volume](),
+			"configMap secret projected downwardAPI ephemeral csi nfs image",
+			"; use `files`, `emptyDir`, `hostPath` or `persistentVolumeClaim`",
+		},
 		{reflect.TypeFor[VolumeMount](), "mountPropagation subPathExpr recursiveReadOnly", ""},
 		{reflect.TypeFor[Resources](), "claims", ""},
 		{reflect.TypeFor[ResourceList](), "ephemeral-storage hugepages-2Mi hugepages-1Gi", ""},
-		{reflect.TypeFor[PodSecurityContext](), "seLinuxOptions seLinuxChangePolicy appArmorProfile fsGroupChangePolicy windowsOptions", ""},
+		{
+			reflect.TypeFor[PodSecurityContext](),
+			"seLinuxOptions seLinuxChangePolicy appArmorProfile fsGroupChangePolicy windowsOptions",
+			"",
+		},
 		{reflect.TypeFor[SecurityContext](), "seLinuxOptions appArmorProfile procMount windowsOptions", ""},
 		{reflect.TypeFor[Hook](), "tcpSocket", "; a hook is `exec`, `httpGet` or `sleep`"},
 	}

@@ -34,13 +34,21 @@ func (v *validator) checkWritten() {
 	v.checkResolver()
 	v.checkSysctls()
 	if p.Hostname != "" && !isHostname(p.Hostname) {
-		v.errorf(p.at.field("hostname"), "%q is not a hostname: use at most %d letters, digits, hyphens and dots", p.Hostname, maxLabelLength)
+		v.errorf(
+			p.at.field("hostname"),
+			"%q is not a hostname: use at most %d letters, digits, hyphens and dots",
+			p.Hostname,
+			maxLabelLength,
+		)
 	}
 	v.checkNames()
 	switch {
 	case v.namesMissing:
 	case len(p.Apps) == 0:
-		v.errorf(p.at.field("apps"), `a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`)
+		v.errorf(
+			p.at.field("apps"),
+			`a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`,
+		)
 	case !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }):
 		v.errorf(p.at.field("apps"), "a pod needs at least one main app, besides init apps and sidecars")
 	}
@@ -122,7 +130,12 @@ func (v *validator) checkName(at place, name string) {
 	if name == "" {
 		v.errorf(at, "is required")
 	} else if !IsName(name) {
-		v.errorf(at, "%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens", name, maxLabelLength)
+		v.errorf(
+			at,
+			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
+			name,
+			maxLabelLength,
+		)
 	}
 }
 
@@ -139,14 +152,16 @@ func isHostname(name string) bool {
 }
 
 func isAnyCaseDomainName(name string) bool {
-	return !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) && isDomainName(strings.ToLower(name))
+	return !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) &&
+		isDomainName(strings.ToLower(name))
 }
 
 // isDomainName is Kubernetes' rule for the name of an object.
 func isDomainName(name string) bool {
 	const longest = 253
 	for label := range strings.SplitSeq(name, ".") {
-		if label == "" || strings.Trim(label, "-") != label || strings.ContainsFunc(label, func(r rune) bool { return r != '-' && !isLowerAlphanumeric(r) }) {
+		if label == "" || strings.Trim(label, "-") != label ||
+			strings.ContainsFunc(label, func(r rune) bool { return r != '-' && !isLowerAlphanumeric(r) }) {
 			return false
 		}
 	}

@@ -26,7 +26,10 @@ func (v *validator) checkFiles() {
 }
 
 func (v *validator) checkProfileFile(owner place, profile *SeccompProfile) {
-	if at := owner.field("securityContext").field("seccompProfile").field("localhostProfile"); at.written() && profile.LocalhostProfile != "" {
+	if at := owner.field("securityContext").
+		field("seccompProfile").
+		field("localhostProfile"); at.written() &&
+		profile.LocalhostProfile != "" {
 		v.checkFile(at, profile.LocalhostProfile, "File", whereItWasSought(at))
 	}
 }

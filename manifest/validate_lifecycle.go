@@ -21,7 +21,10 @@ func (v *validator) checkLifecycle(a *App) {
 		} else if port.ContainerPort < 1 || port.ContainerPort > maxPort {
 			v.errorf(at.field("containerPort"), "must be from 1 to %d", maxPort)
 		}
-		if count := at.field("count"); count.written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) && port.ContainerPort <= maxPort {
+		if count := at.field(
+			"count",
+		); count.written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) &&
+			port.ContainerPort <= maxPort {
 			v.errorf(count, "must be at least 1, and the range must end by port %d", maxPort)
 		}
 		v.checkHostPort(at, port)
@@ -84,7 +87,10 @@ func (v *validator) checkProbe(a *App, kind ProbeKind) {
 		v.errorf(at.field("successThreshold"), "must be 1 for a %s probe", kind)
 	}
 	if kind == Readiness && probe.TerminationGracePeriodSeconds != nil {
-		v.errorf(at.field("terminationGracePeriodSeconds"), "has no meaning here: a readiness probe never stops the app")
+		v.errorf(
+			at.field("terminationGracePeriodSeconds"),
+			"has no meaning here: a readiness probe never stops the app",
+		)
 	}
 }
 
@@ -105,7 +111,10 @@ func (v *validator) checkHTTPGet(a *App, at place, get *HTTPGetAction) {
 		return
 	}
 	v.checkAddress(a, at, get.Host, get.Port)
-	if _, err := url.ParseRequestURI("/" + get.Path); err != nil || strings.HasPrefix(get.Path, "http://") || strings.HasPrefix(get.Path, "https://") {
+	if _, err := url.ParseRequestURI(
+		"/" + get.Path,
+	); err != nil || strings.HasPrefix(get.Path, "http://") ||
+		strings.HasPrefix(get.Path, "https://") {
 		v.errorf(at.field("path"), "%q is not a path such as /healthz", get.Path)
 	}
 	for i, header := range get.HTTPHeaders {

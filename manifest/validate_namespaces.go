@@ -67,7 +67,11 @@ func (v *validator) checkSysctls() {
 		case !isSysctlName(name):
 			v.errorf(at, "%q is not a sysctl's name, such as net.core.somaxconn", sysctl.Name)
 		case !ofNetwork && !isIPCSysctl(name):
-			v.errorf(at, "%s would change the whole host; a pod can set net.*, fs.mqueue.*, kernel.shm*, kernel.msg* and kernel.sem", name)
+			v.errorf(
+				at,
+				"%s would change the whole host; a pod can set net.*, fs.mqueue.*, kernel.shm*, kernel.msg* and kernel.sem",
+				name,
+			)
 		case ofNetwork && v.pod.HostNetwork:
 			v.errorf(at, "%s would change the host's network, which the pod shares", name)
 		case !ofNetwork && v.pod.HostIPC:
@@ -93,7 +97,8 @@ func isIPCSysctl(name string) bool {
 // isSysctlName refuses an empty part, which is how ".." would be spelled.
 func isSysctlName(name string) bool {
 	for part := range strings.SplitSeq(strings.ReplaceAll(name, "/", "."), ".") {
-		if part == "" || strings.ContainsFunc(part, func(r rune) bool { return !isLowerAlphanumeric(r) && r != '_' && r != '-' }) {
+		if part == "" ||
+			strings.ContainsFunc(part, func(r rune) bool { return !isLowerAlphanumeric(r) && r != '_' && r != '-' }) {
 			return false
 		}
 	}

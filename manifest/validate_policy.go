@@ -14,7 +14,13 @@ func maxRestartsPlace(owner place) place {
 
 func (v *validator) checkPolicySpellings(owner place, exec ExecPolicy, restart RestartPolicy) {
 	if exec != "" && restart != "" && exec.restartPolicy() != restart {
-		v.errorf(owner.field("execPolicy"), "%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one", exec, exec.restartPolicy(), restart)
+		v.errorf(
+			owner.field("execPolicy"),
+			"%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one",
+			exec,
+			exec.restartPolicy(),
+			restart,
+		)
 	}
 }
 
@@ -29,7 +35,8 @@ func (v *validator) checkBudget(owner place, maxRestarts *int, within *Seconds) 
 }
 
 func (v *validator) checkBackoff(at place, b *Backoff) {
-	if b != nil && b.InitialSeconds != nil && b.MaxSeconds != nil && *b.InitialSeconds > *b.MaxSeconds && !v.doubtful(at, "maxSeconds") {
+	if b != nil && b.InitialSeconds != nil && b.MaxSeconds != nil && *b.InitialSeconds > *b.MaxSeconds &&
+		!v.doubtful(at, "maxSeconds") {
 		v.errorf(at.field("initialSeconds"), "%g is above maxSeconds, %g", *b.InitialSeconds, *b.MaxSeconds)
 	}
 }
@@ -53,10 +60,14 @@ func (v *validator) checkRestartSettings(a *App) {
 	case a.Role == Init && policy == Always:
 		v.errorf(policyAt, "an init app that always restarts would never finish; use OnFailure, or `role: sidecar`")
 	case a.Role == Init && a.OnExit.Restarts():
-		v.errorf(a.at.field("onExit"), "an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`")
+		v.errorf(
+			a.at.field("onExit"),
+			"an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`",
+		)
 	case contradicts(policy, a.OnFailure, true):
 		contradiction("onFailure", a.OnFailure)
-	case contradicts(policy, a.OnExit, false), a.OnFailure == "" && !v.doubtful(a.at, "onFailure") && contradicts(policy, a.OnExit, true):
+	case contradicts(policy, a.OnExit, false),
+		a.OnFailure == "" && !v.doubtful(a.at, "onFailure") && contradicts(policy, a.OnExit, true):
 		contradiction("onExit", a.OnExit)
 	}
 }
@@ -97,7 +108,11 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 			v.warnOfIdleRestartLimits(a.at, a.MaxRestarts, "nothing restarts the app; add `onFailure: restart`")
 		}
 		if podGrace := *p.TerminationGracePeriodSeconds; *a.TerminationGracePeriodSeconds > podGrace {
-			v.warnf(a.at.field("terminationGracePeriodSeconds"), "is cut to the pod's %gs when the whole pod stops; raise the pod's too", podGrace)
+			v.warnf(
+				a.at.field("terminationGracePeriodSeconds"),
+				"is cut to the pod's %gs when the whole pod stops; raise the pod's too",
+				podGrace,
+			)
 		}
 	}
 	for _, g := range p.Groups {
@@ -109,7 +124,10 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 	}
 	for _, g := range p.Groups {
 		if g.AutoShutdown != NeverShutDown && !hasSignificant[g] {
-			v.warnf(g.at.field("autoShutdown", "auto_shutdown"), "has no effect, since no member has `significant: true`")
+			v.warnf(
+				g.at.field("autoShutdown", "auto_shutdown"),
+				"has no effect, since no member has `significant: true`",
+			)
 		}
 	}
 }

@@ -45,8 +45,13 @@ func (v *validator) checkProcess(a *App) {
 func (v *validator) checkExecSize(at place, words []string) (fits bool) {
 	total := 0
 	for _, word := range words {
-		if total += len(word); len(word) > maxStringBytes || total > maxEnvironBytes {
-			v.errorf(at, "is too long once expanded: the limits are 128 KiB for one string and %d MiB for all", maxEnvironBytes>>20)
+		total += len(word)
+		if len(word) > maxStringBytes || total > maxEnvironBytes {
+			v.errorf(
+				at,
+				"is too long once expanded: the limits are 128 KiB for one string and %d MiB for all",
+				maxEnvironBytes>>20,
+			)
 			return false
 		}
 	}
@@ -89,7 +94,11 @@ func (v *validator) checkConfinement(a *App) {
 		if !slices.Contains(RlimitNames(), name) {
 			bare := strings.TrimPrefix(strings.ToLower(name), "rlimit_")
 			advice := cmp.Or(didYouMean(bare, RlimitNames()), "; the names are "+strings.Join(RlimitNames(), ", "))
-			v.errorf(keyPlace(a.at.field("rlimits"), a.at.field("rlimits").node.lookup(name)), "is not an rlimit%s", advice)
+			v.errorf(
+				keyPlace(a.at.field("rlimits"), a.at.field("rlimits").node.lookup(name)),
+				"is not an rlimit%s",
+				advice,
+			)
 		} else if uint64(limit.Soft) > uint64(limit.Hard) {
 			v.errorf(at, "the soft limit is above the hard limit")
 		}
@@ -104,23 +113,35 @@ func (v *validator) checkConfinement(a *App) {
 	}
 	for i, c := range security.AmbientCapabilities {
 		if c != "" && !security.holds(c) && !v.hasDoubtsInside(at) {
-			v.errorf(at.field("ambientCapabilities").index(i), "the app does not hold %s; list it in `capabilities.add` too", c)
+			v.errorf(
+				at.field("ambientCapabilities").index(i),
+				"the app does not hold %s; list it in `capabilities.add` too",
+				c,
+			)
 		}
 	}
 	if security.Privileged && security.AllowPrivilegeEscalation != nil && !*security.AllowPrivilegeEscalation {
 		v.errorf(at.field("allowPrivilegeEscalation"), "false contradicts `privileged: true`; keep one")
 	}
 	if security.Privileged && len(security.Capabilities.Drop) > 0 {
-		v.errorf(at.field("capabilities").field("drop"), "contradicts `privileged: true`, which grants every capability; keep one")
+		v.errorf(
+			at.field("capabilities").field("drop"),
+			"contradicts `privileged: true`, which grants every capability; keep one",
+		)
 	}
 	for _, name := range append(CapabilityNames(), string(AllCapabilities)) {
-		if c := Capability(name); slices.Contains(security.Capabilities.Add, c) && slices.Contains(security.Capabilities.Drop, c) {
+		if c := Capability(
+			name,
+		); slices.Contains(security.Capabilities.Add, c) &&
+			slices.Contains(security.Capabilities.Drop, c) {
 			v.warnf(at.field("capabilities").field("add"), "%s is also in `drop`, which wins", c)
 		}
 	}
 	if shared := v.pod.ShareProcessNamespace; security.CanPtrace() && shared != nil && *shared {
-		v.warnf(at.field("capabilities").field("add"),
-			"SYS_PTRACE would let the app control PID 1, so it gets a process namespace of its own; only `privileged: true` shares the pod's")
+		v.warnf(
+			at.field("capabilities").field("add"),
+			"SYS_PTRACE would let the app control PID 1, so it gets a process namespace of its own; only `privileged: true` shares the pod's",
+		)
 	}
 }
 
@@ -144,9 +165,18 @@ func (v *validator) checkNonRoot(a *App) {
 		v.errorf(at.field("runAsUser"), "runAsNonRoot needs a runAsUser other than 0")
 	case a.Resolved == nil:
 	case s.User == "" || err == nil:
-		v.errorf(at.field("runAsUser"), "runAsNonRoot is set, and image %s runs as root; set a runAsUser other than 0", a.Image)
+		v.errorf(
+			at.field("runAsUser"),
+			"runAsNonRoot is set, and image %s runs as root; set a runAsUser other than 0",
+			a.Image,
+		)
 	default:
-		v.errorf(at.field("runAsUser"), "runAsNonRoot is set, and image %s has the non-numeric user %q, which could be root; set a runAsUser other than 0", a.Image, s.User)
+		v.errorf(
+			at.field("runAsUser"),
+			"runAsNonRoot is set, and image %s has the non-numeric user %q, which could be root; set a runAsUser other than 0",
+			a.Image,
+			s.User,
+		)
 	}
 }
 
@@ -175,7 +205,11 @@ func (v *validator) checkResources(at place, r Resources) {
 	const mostMillicores, mostPids = 1_000_000_000, 4 << 20
 	limits, requests := at.field("limits"), at.field("requests")
 	if memory := r.Limits.Memory; memory != "" && memory.Value() < leastMemory {
-		v.unreadablef(limits.field("memory"), "%s is less than 256Ki, too little to start a process; megabytes are written as in 64Mi", memory)
+		v.unreadablef(
+			limits.field("memory"),
+			"%s is less than 256Ki, too little to start a process; megabytes are written as in 64Mi",
+			memory,
+		)
 	}
 	if cpu := r.Limits.CPU; cpu != "" && (cpu.Milli() == 0 || cpu.Milli() > mostMillicores) {
 		v.unreadablef(limits.field("cpu"), "must be more than 0 and at most a million cores; half a core is 500m")
@@ -195,10 +229,17 @@ func (v *validator) checkResources(at place, r Resources) {
 	v.checkWithinLimits(requests, r.Requests, limits, r.Limits, "the limit")
 }
 
-func (v *validator) checkWithinLimits(at place, amounts ResourceList, limitsAt place, limits ResourceList, limitName string) {
+func (v *validator) checkWithinLimits(
+	at place,
+	amounts ResourceList,
+	limitsAt place,
+	limits ResourceList,
+	limitName string,
+) {
 	check := func(resource string, amount, limit Quantity) {
 		// Milli saturates above 9P, where Value still tells two amounts apart.
-		if amount != "" && limit != "" && (amount.Milli() > limit.Milli() || amount.Value() > limit.Value()) && !v.doubtful(limitsAt, resource) {
+		if amount != "" && limit != "" && (amount.Milli() > limit.Milli() || amount.Value() > limit.Value()) &&
+			!v.doubtful(limitsAt, resource) {
 			v.errorf(at.field(resource), "%s is above %s of %s", amount, limitName, limit)
 		}
 	}

@@ -41,14 +41,20 @@ func (v *validator) checkGroups() {
 			at := group.at.field("members").index(j)
 			child, isGroup := groupIndex[member]
 			v.membersMissing = v.membersMissing || (!isGroup && roles[member] == "")
-			v.treeMisshapen = v.treeMisshapen || owners[member] != nil || roles[member] == Init || roles[member] == Sidecar
+			v.treeMisshapen = v.treeMisshapen || owners[member] != nil || roles[member] == Init ||
+				roles[member] == Sidecar
 			switch {
 			case member == "" && (at.node.kind == mapKind || v.silenced(at)):
 			case owners[member] != nil && at.node.kind == mapKind && v.namesRepeated:
 			case owners[member] == group:
 				v.errorf(at, "%q is listed twice", member)
 			case owners[member] != nil:
-				v.errorf(at, "%q is already a member of group %q; it can have one supervisor", member, owners[member].Name)
+				v.errorf(
+					at,
+					"%q is already a member of group %q; it can have one supervisor",
+					member,
+					owners[member].Name,
+				)
 			case isGroup && roles[member] == "":
 				nested[i] = append(nested[i], child)
 			case roles[member] == "" && v.namesAreSound():
@@ -66,7 +72,10 @@ func (v *validator) checkGroups() {
 	for _, group := range v.pod.Groups {
 		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
 		if owners[group.Name] == nil && group.RestartPolicy != "" && !v.membersMissing {
-			v.errorf(group.at.field("restartPolicy"), "applies only to a group inside another group, since nothing restarts a root; remove it")
+			v.errorf(
+				group.at.field("restartPolicy"),
+				"applies only to a group inside another group, since nothing restarts a root; remove it",
+			)
 		}
 	}
 }
@@ -83,7 +92,10 @@ func (v *validator) checkSignificant(owner place, significant, permanent bool, p
 	switch at := owner.field("significant"); {
 	case !significant, parent == nil && v.membersMissing:
 	case parent == nil:
-		v.errorf(at, "applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`")
+		v.errorf(
+			at,
+			"applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`",
+		)
 	case permanent && !v.doubtful(owner, "restartPolicy", "execPolicy", "onExit") && !v.doubtful(v.pod.at, "restartPolicy", "execPolicy"):
 		v.errorf(at, "a permanent member never ends for good; set `restartPolicy` to transient or temporary")
 	case parent.AutoShutdown == NeverShutDown && !v.doubtful(parent.at, "autoShutdown", "auto_shutdown"):
@@ -135,7 +147,12 @@ func (v *validator) checkDependencyNames() {
 			case known:
 				v.errorf(app.at.field("after").index(i), "%q is a group; name the apps in it that must be ready", name)
 			case v.namesAreSound():
-				v.errorf(app.at.field("after").index(i), "there is no app %q%s", name, didYouMean(name, v.pod.names(false)))
+				v.errorf(
+					app.at.field("after").index(i),
+					"there is no app %q%s",
+					name,
+					didYouMean(name, v.pod.names(false)),
+				)
 			}
 		}
 	}

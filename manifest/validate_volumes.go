@@ -15,7 +15,17 @@ func (v *validator) checkVolumes() map[string]place {
 		at := v.pod.at.field("volumes").index(i)
 		v.claimName(names, at.field("name"), volume.Name)
 		// As in Kubernetes, a volume with no source is an emptyDir.
-		v.checkAtMostOneOf(at, "emptyDir", "hostPath", "files", "persistentVolumeClaim", "configMap", "secret", "downwardAPI", "projected")
+		v.checkAtMostOneOf(
+			at,
+			"emptyDir",
+			"hostPath",
+			"files",
+			"persistentVolumeClaim",
+			"configMap",
+			"secret",
+			"downwardAPI",
+			"projected",
+		)
 		if volume.EmptyDir != nil {
 			v.checkEmptyDir(at.field("emptyDir"), volume.EmptyDir)
 		}
@@ -25,7 +35,10 @@ func (v *validator) checkVolumes() map[string]place {
 		if source := at.field("persistentVolumeClaim"); source.node != nil {
 			v.checkClaimName(source.field("claimName"), firstSet(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
 		}
-		if source := at.field("hostPath"); source.node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") && volume.EmptyDir == nil {
+		if source := at.field(
+			"hostPath",
+		); source.node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") &&
+			volume.EmptyDir == nil {
 			v.errorf(source.field("path"), "is required")
 		} else {
 			v.checkHostSidePath(source.field("path"))
@@ -64,7 +77,8 @@ func (v *validator) checkVolumeFiles(files []File) {
 		for dir := path.Dir(name); dir != "." && !taken; dir = path.Dir(dir) {
 			taken, isFile[dir] = isFile[dir], false
 		}
-		if isFile[name] = true; taken {
+		isFile[name] = true
+		if taken {
 			v.errorf(at, "%q collides with another file of the volume", file.Path)
 		}
 	}
@@ -78,7 +92,11 @@ func (v *validator) checkEmptyDir(at place, dir *EmptyDir) {
 	case dir.SizeLimit.Value() == 0:
 		v.errorf(at.field("sizeLimit"), "must be more than 0; leave it out for no limit")
 	case strings.HasSuffix(string(dir.SizeLimit), "m"):
-		v.errorf(at.field("sizeLimit"), "%s is in thousandths of a byte; megabytes are written as in 64Mi", dir.SizeLimit)
+		v.errorf(
+			at.field("sizeLimit"),
+			"%s is in thousandths of a byte; megabytes are written as in 64Mi",
+			dir.SizeLimit,
+		)
 	}
 }
 
@@ -88,11 +106,16 @@ func (v *validator) checkMounts(a *App, volumes map[string]place) {
 		if !v.checkPathInApp(at, target) {
 			return
 		}
-		switch target = path.Clean(target); {
+		target = path.Clean(target)
+		switch {
 		case target == "/":
 			v.errorf(at, "cannot be /; the app's root is set with `rootfs`")
 		case slices.Contains([]string{"/dev", "/dev/null", "/dev/pts", "/dev/ptmx"}, target):
-			v.errorf(at, "cannot replace %s, which podinit must be able to trust; mount each device at a path of its own", target)
+			v.errorf(
+				at,
+				"cannot replace %s, which podinit must be able to trust; mount each device at a path of its own",
+				target,
+			)
 		case taken[target]:
 			v.errorf(at, "something else is already mounted at %s", target)
 		}
@@ -110,7 +133,10 @@ func (v *validator) checkMounts(a *App, volumes map[string]place) {
 		if mount.Name == "" {
 			v.errorf(at.field("name"), "is required: the name of one of the pod's `volumes`")
 		} else if !known && !someUnnamed && !v.unreadable[joinPath(v.pod.at.path, "volumes")] && !v.full() {
-			advice := cmp.Or(didYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))), "; declare it in the pod's `volumes`")
+			advice := cmp.Or(
+				didYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))),
+				"; declare it in the pod's `volumes`",
+			)
 			v.errorf(at.field("name"), "there is no volume %q%s", mount.Name, advice)
 		}
 		claim(at.field("mountPath"), mount.MountPath)

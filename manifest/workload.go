@@ -67,7 +67,16 @@ type replica struct {
 }
 
 func (r *replica) shape(p *Pod) {
-	p.UID, p.Labels, p.Annotations = cmp.Or(r.uid, p.UID), merged(p.Labels, r.labels), merged(p.Annotations, r.annotations)
+	p.UID, p.Labels, p.Annotations = cmp.Or(
+		r.uid,
+		p.UID,
+	), merged(
+		p.Labels,
+		r.labels,
+	), merged(
+		p.Annotations,
+		r.annotations,
+	)
 	if !p.HostNetwork {
 		p.Hostname = cmp.Or(r.hostname, p.Hostname)
 	}
@@ -105,7 +114,8 @@ func compileWorkload(f *findings, self *object, all []*input, opts Options, inst
 	if instance.Name == "" {
 		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid, fromTemplate: instance.fromTemplate}
 	}
-	if kind.read(r); r.pods == nil {
+	kind.read(r)
+	if r.pods == nil {
 		return nil
 	}
 	pod := r.pods.pod
@@ -122,14 +132,21 @@ func (r *workloadReader) readMetadata(metadata place) {
 	var name, prefix string
 	w, at := r.w, metadata.field("name", "generateName")
 	decodeInto(r.decoder, metadata.field("name"), &name)
-	if decodeInto(r.decoder, metadata.field("generateName"), &prefix); name == "" && prefix != "" {
+	decodeInto(r.decoder, metadata.field("generateName"), &prefix)
+	if name == "" && prefix != "" {
 		name = prefix + newUID()[:5]
 	}
 	name = cmp.Or(r.opts.Name, name, nameFromFile(r.self.in.File))
-	if w.Name = nameFromText(name); !isDomainName(strings.ToLower(name)) {
+	w.Name = nameFromText(name)
+	if !isDomainName(strings.ToLower(name)) {
 		r.unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
 	} else if w.Name != name {
-		r.warnf(at, "podinit calls it %s, since its names have no dots or capitals, and at most %d characters", w.Name, maxLabelLength)
+		r.warnf(
+			at,
+			"podinit calls it %s, since its names have no dots or capitals, and at most %d characters",
+			w.Name,
+			maxLabelLength,
+		)
 	}
 	r.replica.namespace, w.Namespace = metadata.field("namespace"), cmp.Or(r.self.namespace, defaultNamespace)
 	w.Labels, w.Annotations = r.textMap(metadata.field("labels")), r.textMap(metadata.field("annotations"))
@@ -141,11 +158,13 @@ func (r *workloadReader) readMetadata(metadata place) {
 // readSpec screens the object, whose section has the name of its kind, and returns its spec.
 func (r *workloadReader) readSpec() (spec place, readable bool) {
 	at := r.self.at
-	if spec = at.field("spec"); spec.written() && spec.node.kind == mapKind {
+	spec = at.field("spec")
+	if spec.written() && spec.node.kind == mapKind {
 		r.applyAnnotation(r.self.in, at.field("metadata").field("annotations").field(specAnnotation), spec.node, nil)
 	}
 	r.walk(at, r.self.kind)
-	if spec = at.field("spec"); !spec.written() {
+	spec = at.field("spec")
+	if !spec.written() {
 		r.errorf(spec, "is required, with the pods' `template`")
 	}
 	return spec, r.isMap(spec)
@@ -191,7 +210,8 @@ func (w *Workload) Update(running *Workload, sameTemplate bool) error {
 		}
 	}
 	spec := w.at.field("spec")
-	if fixed(w.at.field("kind"), w.Kind == running.Kind); w.Kind == running.Kind {
+	fixed(w.at.field("kind"), w.Kind == running.Kind)
+	if w.Kind == running.Kind {
 		fixed(w.at.field("metadata").field("namespace"), w.Namespace == running.Namespace)
 		fixed(spec.field("selector"), sameJSON(w.Selector, running.Selector))
 	}

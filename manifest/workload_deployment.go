@@ -90,7 +90,8 @@ func (r *workloadReader) readDeployment() {
 		return
 	}
 	spec := &DeploymentSpec{Replicas: 1}
-	if r.w.Deployment = spec; r.w.Kind == "Deployment" {
+	r.w.Deployment = spec
+	if r.w.Kind == "Deployment" {
 		spec.RevisionHistoryLimit, spec.ProgressDeadlineSeconds, spec.Strategy.Type = 10, 600, RollingUpdate
 	}
 	decodeInto(r.decoder, at, spec)
@@ -103,14 +104,23 @@ func (r *workloadReader) readDeployment() {
 		}
 	}
 	pod := r.readPod(at.field("template"), labels)
-	if r.readSelector(at.field("selector"), pod); pod == nil {
+	r.readSelector(at.field("selector"), pod)
+	if pod == nil {
 		return
 	}
 	if pod.RestartPolicy != Always && pod.RestartPolicy != "" {
-		r.errorf(pod.at.field("restartPolicy", "execPolicy"), "must be Always in a %s; pods that finish are a Job's", r.w.Kind)
+		r.errorf(
+			pod.at.field("restartPolicy", "execPolicy"),
+			"must be Always in a %s; pods that finish are a Job's",
+			r.w.Kind,
+		)
 	}
 	if pod.ActiveDeadlineSeconds != nil {
-		r.errorf(pod.at.field("activeDeadlineSeconds"), "cannot be used in a %s, whose pods are to keep running", r.w.Kind)
+		r.errorf(
+			pod.at.field("activeDeadlineSeconds"),
+			"cannot be used in a %s, whose pods are to keep running",
+			r.w.Kind,
+		)
 	}
 	r.checkSinglePodClaim(at.field("replicas"), spec.Replicas, pod)
 	r.readPorts(pod)
@@ -123,7 +133,10 @@ func (r *workloadReader) checkPodCount(at place, count int) {
 }
 
 func (r *workloadReader) checkRollout(at place, spec *DeploymentSpec) {
-	if deadline := at.field("progressDeadlineSeconds"); !r.silenced(deadline) && (spec.ProgressDeadlineSeconds <= spec.MinReadySeconds || deadline.written() && deadline.node.isZero()) {
+	if deadline := at.field(
+		"progressDeadlineSeconds",
+	); !r.silenced(deadline) &&
+		(spec.ProgressDeadlineSeconds <= spec.MinReadySeconds || deadline.written() && deadline.node.isZero()) {
 		r.errorf(deadline, "must be more than minReadySeconds, which is %v", spec.MinReadySeconds)
 	}
 	rolling, bounds := at.field("strategy").field("rollingUpdate"), &spec.Strategy.RollingUpdate
@@ -139,7 +152,10 @@ func (r *workloadReader) checkRollout(at place, spec *DeploymentSpec) {
 	switch unavailable := bounds.MaxUnavailable; {
 	case r.doubtful(rolling, "maxSurge", "maxUnavailable"):
 	case bounds.MaxSurge.Of(100, true) == 0 && unavailable.Of(100, true) == 0:
-		r.errorf(rolling.field("maxUnavailable"), "cannot be 0 when maxSurge is 0, as no pod could ever be replaced; raise one")
+		r.errorf(
+			rolling.field("maxUnavailable"),
+			"cannot be 0 when maxSurge is 0, as no pod could ever be replaced; raise one",
+		)
 	case strings.HasSuffix(string(unavailable), "%") && unavailable.Of(100, true) > 100:
 		r.errorf(rolling.field("maxUnavailable"), "must be at most 100%%")
 	}

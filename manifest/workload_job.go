@@ -96,15 +96,27 @@ func (r *workloadReader) readJob() {
 	if !readable {
 		return
 	}
-	spec := &JobSpec{Parallelism: 1, CompletionMode: "NonIndexed", BackoffLimit: 6, MaxBackoff: *firstSet(r.opts.MaxBackoff, new(Seconds(600)))}
-	if r.w.Job = spec; at.field("backoffLimitPerIndex").written() {
+	spec := &JobSpec{
+		Parallelism:    1,
+		CompletionMode: "NonIndexed",
+		BackoffLimit:   6,
+		MaxBackoff:     *firstSet(r.opts.MaxBackoff, new(Seconds(600))),
+	}
+	r.w.Job = spec
+	if at.field("backoffLimitPerIndex").written() {
 		spec.BackoffLimit = maxInt
 	}
 	if !at.field("parallelism").written() {
 		spec.Completions = new(1)
 	}
 	decodeInto(r.decoder, at, spec)
-	spec.MaxBackoff, spec.ActiveDeadlineSeconds = min(spec.MaxBackoff, 600), firstSet(r.opts.Timeout, spec.ActiveDeadlineSeconds)
+	spec.MaxBackoff, spec.ActiveDeadlineSeconds = min(
+		spec.MaxBackoff,
+		600,
+	), firstSet(
+		r.opts.Timeout,
+		spec.ActiveDeadlineSeconds,
+	)
 	r.checkJobLimits(at, spec)
 
 	labels := map[string]string{"job-name": r.w.Name, "batch.kubernetes.io/job-name": r.w.Name}
@@ -115,19 +127,31 @@ func (r *workloadReader) readJob() {
 		if spec.BackoffLimitPerIndex != nil {
 			r.replica.annotations["batch.kubernetes.io/job-index-failure-count"] = strconv.Itoa(r.instance.Failures)
 		}
-		r.replica.env, r.replica.hostname = Env{{Name: "JOB_COMPLETION_INDEX", Value: Literal(index)}}, WithSuffix(r.w.Name, "-"+index)
+		r.replica.env, r.replica.hostname = Env{
+			{Name: "JOB_COMPLETION_INDEX", Value: Literal(index)},
+		}, WithSuffix(
+			r.w.Name,
+			"-"+index,
+		)
 	}
 	pod := r.readPod(at.field("template"), labels)
-	if r.readSelector(at.field("selector"), pod); pod == nil {
+	r.readSelector(at.field("selector"), pod)
+	if pod == nil {
 		return
 	}
 	if pod.RestartPolicy == Always {
-		r.errorf(pod.at.field("restartPolicy", "execPolicy"), "must be Never or OnFailure in a Job; the default is Always")
+		r.errorf(
+			pod.at.field("restartPolicy", "execPolicy"),
+			"must be Never or OnFailure in a Job; the default is Always",
+		)
 	}
 	spec.CountsRestarts = pod.RestartPolicy == OnFailure && pod.MaxRestarts == nil
 	for _, name := range []string{"backoffLimitPerIndex", "podFailurePolicy"} {
 		if spec.CountsRestarts && at.field(name).written() {
-			r.errorf(at.field(name), "counts failed pods, and under `restartPolicy: OnFailure` none would fail; use Never, or give the pod `maxRestarts`")
+			r.errorf(
+				at.field(name),
+				"counts failed pods, and under `restartPolicy: OnFailure` none would fail; use Never, or give the pod `maxRestarts`",
+			)
 		}
 	}
 	for i := range spec.PodFailurePolicy.Rules {
@@ -151,16 +175,32 @@ func (r *workloadReader) checkJobLimits(at place, spec *JobSpec) {
 	indexed, completions := spec.CompletionMode == Indexed, *firstSet(spec.Completions, new(maxInt))
 	r.checkPodCount(at.field("parallelism"), min(spec.Parallelism, completions))
 	refuse("completions", indexed && spec.Completions == nil, "is required with `completionMode: Indexed`")
-	refuse("completions", spec.BackoffLimitPerIndex != nil && spec.Completions != nil && completions > maxIndexes && spec.MaxFailedIndexes == nil,
-		"above 100000 needs `maxFailedIndexes`")
+	refuse(
+		"completions",
+		spec.BackoffLimitPerIndex != nil && spec.Completions != nil && completions > maxIndexes &&
+			spec.MaxFailedIndexes == nil,
+		"above 100000 needs `maxFailedIndexes`",
+	)
 	refuse("backoffLimitPerIndex", spec.BackoffLimitPerIndex != nil && !indexed, "needs `completionMode: Indexed`")
 	if most := spec.MaxFailedIndexes; most != nil {
 		refuse("maxFailedIndexes", spec.BackoffLimitPerIndex == nil, "needs `backoffLimitPerIndex`")
-		refuse("maxFailedIndexes", *most > min(completions, maxIndexes), "must be at most `completions`, and at most 100000")
+		refuse(
+			"maxFailedIndexes",
+			*most > min(completions, maxIndexes),
+			"must be at most `completions`, and at most 100000",
+		)
 	}
-	refuse("activeDeadlineSeconds", spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds == 0, "must be more than 0; leave it out for no deadline")
+	refuse(
+		"activeDeadlineSeconds",
+		spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds == 0,
+		"must be more than 0; leave it out for no deadline",
+	)
 	if at.field("podFailurePolicy").written() {
-		refuse("podReplacementPolicy", spec.PodReplacementPolicy == WhenTerminating, "must be Failed with `podFailurePolicy`, which judges a pod once it has ended")
+		refuse(
+			"podReplacementPolicy",
+			spec.PodReplacementPolicy == WhenTerminating,
+			"must be Failed with `podFailurePolicy`, which judges a pod once it has ended",
+		)
 		spec.PodReplacementPolicy = WhenFailed
 	}
 	*r.w.ReplacementStated = spec.PodReplacementPolicy != ""
@@ -174,7 +214,10 @@ func (r *workloadReader) checkFailureRule(at place, rule *FailureRule, pod *Pod)
 	} else if rule.Action == FailIndex && r.w.Job.BackoffLimitPerIndex == nil {
 		r.errorf(at.field("action"), "FailIndex needs `backoffLimitPerIndex`")
 	}
-	if list := at.field("onPodConditions"); list.written() && len(rule.OnPodConditions) == 0 && rule.OnExitCodes == nil && !r.silenced(list) {
+	if list := at.field(
+		"onPodConditions",
+	); list.written() && len(rule.OnPodConditions) == 0 && rule.OnExitCodes == nil &&
+		!r.silenced(list) {
 		r.errorf(list, "is empty, so the rule would never match; name a condition, such as DisruptionTarget")
 	}
 	for i := range rule.OnPodConditions {

@@ -64,14 +64,18 @@ func (r *workloadReader) readPorts(pod *Pod) {
 			port := &app.Ports[i]
 			for n := 0; port.HostPort != 0 && n < min(max(port.Count, 1), maxPort); n++ {
 				r.w.Ports = append(r.w.Ports, Published{
-					HostIP: port.HostIP, HostPort: port.HostPort + n, Protocol: port.Protocol, Target: PortRef(strconv.Itoa(port.ContainerPort + n)),
+					HostIP:   port.HostIP,
+					HostPort: port.HostPort + n,
+					Protocol: port.Protocol,
+					Target:   PortRef(strconv.Itoa(port.ContainerPort + n)),
 				})
 			}
 			port.HostPort, port.HostIP = 0, ""
 		}
 	}
 	for _, o := range r.pods.others {
-		if o.kind == "Service" && o.apiVersion == "v1" && (o.namespace == "" || r.self.namespace == "" || o.namespace == r.self.namespace) {
+		if o.kind == "Service" && o.apiVersion == "v1" &&
+			(o.namespace == "" || r.self.namespace == "" || o.namespace == r.self.namespace) {
 			r.readService(o, pod)
 		}
 	}
@@ -89,7 +93,12 @@ func (r *workloadReader) readService(o *object, pod *Pod) {
 	}
 	if !hasLabels(pod.Labels, selector) {
 		if len(workloads(r.all, "")) == 1 {
-			s.warnf(spec.field("selector"), "does not match the labels of %s's pods, so %s publishes nothing", r.self, o)
+			s.warnf(
+				spec.field("selector"),
+				"does not match the labels of %s's pods, so %s publishes nothing",
+				r.self,
+				o,
+			)
 		}
 		return
 	}
@@ -100,7 +109,8 @@ func (r *workloadReader) readService(o *object, pod *Pod) {
 	}
 	kind, ports := serviceType("ClusterIP"), []servicePort{}
 	decodeInto(s.decoder, spec.field("type"), &kind)
-	if decodeInto(s.decoder, spec.field("ports"), &ports); len(ports) == 0 {
+	decodeInto(s.decoder, spec.field("ports"), &ports)
+	if len(ports) == 0 {
 		s.errorf(spec.field("ports"), "is required")
 	}
 	for i, port := range ports {
@@ -109,9 +119,19 @@ func (r *workloadReader) readService(o *object, pod *Pod) {
 }
 
 // publish keeps to the host what a cluster would keep to itself.
-func (r *workloadReader) publish(s *screen, at place, kind serviceType, port servicePort, selector map[string]string, pod *Pod) {
+func (r *workloadReader) publish(
+	s *screen,
+	at place,
+	kind serviceType,
+	port servicePort,
+	selector map[string]string,
+	pod *Pod,
+) {
 	p := Published{
-		HostPort: port.Port, Protocol: cmp.Or(port.Protocol, "TCP"), Target: cmp.Or(port.TargetPort, PortRef(strconv.Itoa(port.Port))), Selector: selector,
+		HostPort: port.Port,
+		Protocol: cmp.Or(port.Protocol, "TCP"),
+		Target:   cmp.Or(port.TargetPort, PortRef(strconv.Itoa(port.Port))),
+		Selector: selector,
 	}
 	switch {
 	case s.hasErrorsWithin(at):
@@ -127,7 +147,8 @@ func (r *workloadReader) publish(s *screen, at place, kind serviceType, port ser
 		s.errorf(at.field("targetPort"), "no container has a port named %q", p.Target)
 	default:
 		numbers := []int{port.Port, port.NodePort}
-		if p.Number = p.In(pod); kind == "ClusterIP" {
+		p.Number = p.In(pod)
+		if kind == "ClusterIP" {
 			p.HostIP = "127.0.0.1"
 		} else if kind == "NodePort" && port.NodePort != 0 {
 			numbers = numbers[1:]
@@ -138,7 +159,12 @@ func (r *workloadReader) publish(s *screen, at place, kind serviceType, port ser
 			case i < 0:
 				r.w.Ports = append(r.w.Ports, p)
 			case r.w.Ports[i].In(pod) != p.In(pod):
-				s.warnf(at.field("port"), "is not published, as host port %d already leads to port %s of the pods; give it another with -p", p.HostPort, r.w.Ports[i].Target)
+				s.warnf(
+					at.field("port"),
+					"is not published, as host port %d already leads to port %s of the pods; give it another with -p",
+					p.HostPort,
+					r.w.Ports[i].Target,
+				)
 			case p.HostIP == "":
 				r.w.Ports[i].HostIP = ""
 			}

@@ -42,7 +42,8 @@ func hasLabels(labels, wanted map[string]string) bool {
 // readSelector holds the selector to the labels of the template, if that could be read.
 func (r *workloadReader) readSelector(at place, pod *Pod) {
 	s := &r.w.Selector
-	if decodeInto(r.decoder, at, s); pod == nil || r.hasErrorsWithin(at) {
+	decodeInto(r.decoder, at, s)
+	if pod == nil || r.hasErrorsWithin(at) {
 		return
 	}
 	if len(s.MatchLabels)+len(s.MatchExpressions) == 0 && r.w.Job == nil {

@@ -61,8 +61,18 @@ type Instance struct {
 
 func newTemplate(name string, self *object, all []*input, opts Options) *Template {
 	t := &Template{
-		Name: name, File: slices.Index(all, self.in), Object: slices.Index(self.in.objects, self),
-		Flags: templateFlags{opts.Lenient, opts.ExitPolicy, opts.MaxRestarts, opts.MaxBackoff, opts.Grace, opts.HostNetwork, opts.Env},
+		Name:   name,
+		File:   slices.Index(all, self.in),
+		Object: slices.Index(self.in.objects, self),
+		Flags: templateFlags{
+			opts.Lenient,
+			opts.ExitPolicy,
+			opts.MaxRestarts,
+			opts.MaxBackoff,
+			opts.Grace,
+			opts.HostNetwork,
+			opts.Env,
+		},
 	}
 	for _, in := range all {
 		t.Files = append(t.Files, templateFile{in.File, in.Dir, in.Text})
@@ -111,7 +121,8 @@ func (t *Template) compile(instance Instance, opts Options) (*Pod, error) {
 			t.inputs = append(t.inputs, parse(Source{file.Name, file.Dir, file.Text}, opts))
 		}
 	})
-	if t.File >= len(t.inputs) || t.Object >= len(t.inputs[t.File].objects) || t.inputs[t.File].objects[t.Object].workloadKind() == nil {
+	if t.File >= len(t.inputs) || t.Object >= len(t.inputs[t.File].objects) ||
+		t.inputs[t.File].objects[t.Object].workloadKind() == nil {
 		return nil, errors.New("the stored template is damaged; apply the workload again")
 	}
 	self := t.inputs[t.File].objects[t.Object]

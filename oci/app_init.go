@@ -60,7 +60,10 @@ func (p *Pod) writeAppInit() (err error) {
 	if !hasInit(p.spec) {
 		return nil
 	}
-	err = errors.Join(os.Mkdir(appInitDir, 0o755), os.WriteFile(appInitDir+"/"+appInitName, spawn.AppInitProgram(), 0o555))
+	err = errors.Join(
+		os.Mkdir(appInitDir, 0o755),
+		os.WriteFile(appInitDir+"/"+appInitName, spawn.AppInitProgram(), 0o555),
+	)
 	if err == nil {
 		// The copy is attached nowhere, so /proc/1/root/.. leads nowhere.
 		p.appInitRoot, err = mount.CloneTree(appInitDir, false)
@@ -130,7 +133,14 @@ func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.Fil
 	plan.Call("enter its root", unix.SYS_FCHDIR, plan.FD(int(p.appInitRoot)))
 	plan.Call("enter its root", unix.SYS_CHROOT, plan.String("."))
 	plan.Call("block signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, plan.Words(^uintptr(0)), 0, signalSetBytes)
-	plan.Call("ignore SIGCHLD", unix.SYS_RT_SIGACTION, uintptr(unix.SIGCHLD), plan.Words(ignore, 0, 0, 0), 0, signalSetBytes)
+	plan.Call(
+		"ignore SIGCHLD",
+		unix.SYS_RT_SIGACTION,
+		uintptr(unix.SIGCHLD),
+		plan.Words(ignore, 0, 0, 0),
+		0,
+		signalSetBytes,
+	)
 	// It is outside the app's cgroup, and its stack is all the memory that it could be made to take.
 	plan.Try(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_STACK, plan.Words(stackBytes, stackBytes), 0)
 	limits := task.Confinement{

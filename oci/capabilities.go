@@ -34,12 +34,22 @@ func checkPrivilege(pod *manifest.Pod) error {
 	}
 	held := task.HeldCapabilities()
 	if missing := needed &^ held; missing != 0 {
-		return fmt.Errorf("making a pod needs %s, which podinit lacks; run it on the host or in a privileged container, or use --isolation none", missing)
+		return fmt.Errorf(
+			"making a pod needs %s, which podinit lacks; run it on the host or in a privileged container, or use --isolation none",
+			missing,
+		)
 	}
 	var faults []error
 	for _, app := range pod.Apps {
 		if missing := grantedCapabilities(&app.SecurityContext, held) &^ held; missing != 0 {
-			faults = append(faults, fmt.Errorf("app %q: securityContext.capabilities: podinit itself lacks %s; give it to podinit, or drop it from the app", app.Name, missing))
+			faults = append(
+				faults,
+				fmt.Errorf(
+					"app %q: securityContext.capabilities: podinit itself lacks %s; give it to podinit, or drop it from the app",
+					app.Name,
+					missing,
+				),
+			)
 		}
 	}
 	return errors.Join(faults...)

@@ -91,7 +91,13 @@ func (c *fastContainer) furnish(b *blueprint, awaitCgroup func() (cgroup.Group, 
 	if c.mountNamespace, err = c.app.pod.threadNamespace("mnt"); err != nil {
 		return err
 	}
-	c.files = &mount.Container{Root: c.root, Config: c.config, Null: "/dev/null", EmptyDir: emptyDir, Cgroup: awaitCgroup}
+	c.files = &mount.Container{
+		Root:     c.root,
+		Config:   c.config,
+		Null:     "/dev/null",
+		EmptyDir: emptyDir,
+		Cgroup:   awaitCgroup,
+	}
 	early, _ := c.splitMounts()
 	return c.files.Mount(early)
 }

@@ -84,7 +84,8 @@ func (c *runcContainer) checkWorkingDir() error {
 	}
 	root, name := c.root, c.process.Cwd
 	if cover != nil {
-		if name = strings.TrimPrefix(name, cover.Destination); name == "" || !cover.IsBind() {
+		name = strings.TrimPrefix(name, cover.Destination)
+		if name == "" || !cover.IsBind() {
 			return nil
 		}
 		source, err := mount.Open(cover.Source)
@@ -111,7 +112,10 @@ func (c *runcContainer) exec(cmd Command) error {
 
 func (c *runcContainer) run(cmd Command, first bool) error {
 	process := task.ForLibcontainer(c.process)
-	process.Args, process.Env, process.ExtraFiles, process.Init = cmd.Argv, task.Environment(cmd, c.process.Env), cmd.Sockets, first
+	process.Args, process.Env, process.ExtraFiles, process.Init = cmd.Argv, task.Environment(
+		cmd,
+		c.process.Env,
+	), cmd.Sockets, first
 	process.Cwd = cmp.Or(cmd.Dir, process.Cwd)
 	if cmd.Terminal == nil {
 		process.Stdin, process.Stdout, process.Stderr = cmp.Or(cmd.Stdin, c.app.pod.null), cmd.Stdout, cmd.Stderr

@@ -56,7 +56,14 @@ func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 		return nil, fmt.Errorf("become non-dumpable: %w", err)
 	}
 	unix.Umask(0)
-	p := &Pod{spec: spec, host: host, roots: map[string]string{}, stateRootsIn: map[string][]string{}, held: task.HeldCapabilities(), ids: readIDMaps()}
+	p := &Pod{
+		spec:         spec,
+		host:         host,
+		roots:        map[string]string{},
+		stateRootsIn: map[string][]string{},
+		held:         task.HeldCapabilities(),
+		ids:          readIDMaps(),
+	}
 	if err := p.setHostname(); err != nil {
 		return nil, err
 	}
@@ -81,7 +88,13 @@ func (p *Pod) changeRoot() error {
 	if err := p.cloneSources(&imports); err != nil {
 		return err
 	}
-	if err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID|unix.MS_STRICTATIME, "mode=755,size=16m"); err != nil {
+	if err := unix.Mount(
+		"podinit",
+		p.host.Dir,
+		"tmpfs",
+		unix.MS_NOSUID|unix.MS_STRICTATIME,
+		"mode=755,size=16m",
+	); err != nil {
 		return fmt.Errorf("mount PID 1's root: %w", err)
 	}
 	root, err := mount.Open(p.host.Dir)
@@ -178,7 +191,10 @@ func (p *Pod) furnish(root mount.Handle) error {
 	if !rootless() {
 		// It is every app's stdin and file mask, so none may change its mode.
 		null := p.host.Dir + "/dev/null"
-		if err := errors.Join(unix.Mknod(null, unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))), bindReadOnly(null, null)); err != nil {
+		if err := errors.Join(
+			unix.Mknod(null, unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))),
+			bindReadOnly(null, null),
+		); err != nil {
 			return fmt.Errorf("make /dev/null: %w", err)
 		}
 	}

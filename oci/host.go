@@ -103,7 +103,15 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 	}
 	for _, n := range needs {
 		if !parent.Has(n.controller) {
-			faults = append(faults, fmt.Errorf("%s cannot be enforced: the %s cgroup controller is not available; %s", n.field, n.controller, advice))
+			faults = append(
+				faults,
+				fmt.Errorf(
+					"%s cannot be enforced: the %s cgroup controller is not available; %s",
+					n.field,
+					n.controller,
+					advice,
+				),
+			)
 		}
 	}
 	if parent.Has(cgroup.Pids) {
@@ -114,7 +122,8 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = confinement.readProfiles(pod)
-	return h, errors.Join(append(faults, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))...)
+	return h, errors.Join(
+		append(faults, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))...)
 }
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {
@@ -129,8 +138,12 @@ func checkEngine(pod *manifest.Pod, engine Engine) error {
 		return errors.New("--engine libcontainer needs the static binary with libseccomp that `make build` writes")
 	}
 	for _, app := range pod.Apps {
-		if !isPid1(pod, app) && slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
-			return fmt.Errorf("app %q: socketActivated: libcontainer cannot set LISTEN_PID unless shareProcessNamespace is false; use --engine fast", app.Name)
+		if !isPid1(pod, app) &&
+			slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
+			return fmt.Errorf(
+				"app %q: socketActivated: libcontainer cannot set LISTEN_PID unless shareProcessNamespace is false; use --engine fast",
+				app.Name,
+			)
 		}
 	}
 	return nil
@@ -156,7 +169,8 @@ func visibleSubmounts(mounts []*mountinfo.Info) (visible []string) {
 	covered := ownDirs()
 	slices.SortStableFunc(mounts, func(a, b *mountinfo.Info) int { return len(a.Mountpoint) - len(b.Mountpoint) })
 	for _, m := range mounts {
-		if m.Mountpoint == "/" || m.FSType == "autofs" || slices.ContainsFunc(covered, func(dir string) bool { return mount.Within(m.Mountpoint, dir) }) {
+		if m.Mountpoint == "/" || m.FSType == "autofs" ||
+			slices.ContainsFunc(covered, func(dir string) bool { return mount.Within(m.Mountpoint, dir) }) {
 			continue
 		}
 		covered, visible = append(covered, m.Mountpoint), append(visible, m.Mountpoint)
@@ -178,7 +192,10 @@ type Cgroup struct {
 
 // Remove removes the cgroup of a pod whose PID 1 has ended.
 func (c Cgroup) Remove() error {
-	if slices.ContainsFunc(c.Dirs, func(d cgroup.Dir) bool { return !strings.HasPrefix(filepath.Base(d.Path), cgroupPrefix) }) {
+	if slices.ContainsFunc(
+		c.Dirs,
+		func(d cgroup.Dir) bool { return !strings.HasPrefix(filepath.Base(d.Path), cgroupPrefix) },
+	) {
 		return errors.New("the stored cgroup is not one of podinit's")
 	}
 	defer c.Dirs.RemoveStandIn()

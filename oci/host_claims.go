@@ -35,8 +35,15 @@ func (h *Host) KeepStoredClaims(pod *manifest.Pod) (notices []error) {
 		if entries, _ := os.ReadDir(dir); len(entries) == 0 {
 			continue
 		}
-		notices = append(notices, fmt.Errorf("claim %s keeps its data in %s; to use its PersistentVolume, stop the pod and move the files to %s",
-			volume.BoundClaim.ClaimName, dir, volume.HostPath.Path))
+		notices = append(
+			notices,
+			fmt.Errorf(
+				"claim %s keeps its data in %s; to use its PersistentVolume, stop the pod and move the files to %s",
+				volume.BoundClaim.ClaimName,
+				dir,
+				volume.HostPath.Path,
+			),
+		)
 		volume.PersistentVolumeClaim, volume.BoundClaim, volume.HostPath = volume.BoundClaim, nil, nil
 	}
 	return notices

@@ -33,7 +33,10 @@ func (trees hostTrees) close() {
 }
 
 func (a *App) mountsHostPath() bool {
-	return slices.ContainsFunc(a.spec.VolumeMounts, func(m manifest.VolumeMount) bool { return a.pod.volume(m.Name).HostPath != nil })
+	return slices.ContainsFunc(
+		a.spec.VolumeMounts,
+		func(m manifest.VolumeMount) bool { return a.pod.volume(m.Name).HostPath != nil },
+	)
 }
 
 // cloneHostPaths looks up the app's host paths. An editor or a deployment may have
@@ -117,9 +120,14 @@ func (p *Pod) checkNotRedirected(volume *manifest.Volume, realPath string) error
 			continue
 		}
 		top := view.RealPaths[outer.Name]
-		nested := isInside(volume.HostPath.Path, outer.HostPath.Path) || isInside(volume.HostPath.Path, top) || isInside(first, top)
+		nested := isInside(volume.HostPath.Path, outer.HostPath.Path) || isInside(volume.HostPath.Path, top) ||
+			isInside(first, top)
 		if nested && (!isBelow(realPath, top) || view.hides(realPath)) {
-			return fmt.Errorf("it now leads to %s, by a link in volume %q, which an app can write; run the pod again if that is meant", realPath, outer.Name)
+			return fmt.Errorf(
+				"it now leads to %s, by a link in volume %q, which an app can write; run the pod again if that is meant",
+				realPath,
+				outer.Name,
+			)
 		}
 	}
 	return nil

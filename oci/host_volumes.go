@@ -28,7 +28,12 @@ func (h *Host) CreateVolumes(pod *manifest.Pod, interrupted func() error) (undo 
 	return made.undo, nil
 }
 
-func (h *Host) createVolume(pod *manifest.Pod, volume *manifest.Volume, made *madePaths, interrupted func() error) (err error) {
+func (h *Host) createVolume(
+	pod *manifest.Pod,
+	volume *manifest.Volume,
+	made *madePaths,
+	interrupted func() error,
+) (err error) {
 	var dir string
 	claim := volume.Claim()
 	switch {

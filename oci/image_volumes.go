@@ -27,7 +27,8 @@ const imageVolumesDir = PodDir + volumesDir + "/.image"
 func imageVolumes(pod *manifest.Pod, app *manifest.App) []string {
 	return slices.DeleteFunc(app.ImageVolumes(), func(dir string) bool {
 		covers := func(m manifest.VolumeMount) bool { return mount.Within(dir, path.Clean(m.MountPath)) }
-		return isKernelPath(dir) || slices.Contains(scratchDirs(pod), dir) || slices.ContainsFunc(app.VolumeMounts, covers)
+		return isKernelPath(dir) || slices.Contains(scratchDirs(pod), dir) ||
+			slices.ContainsFunc(app.VolumeMounts, covers)
 	})
 }
 
@@ -41,7 +42,14 @@ func ImageVolumeNotices(pod *manifest.Pod) (notices []error) {
 	for _, app := range pod.Apps {
 		for _, dir := range app.ImageVolumes() {
 			if isKernelPath(dir) {
-				notices = append(notices, fmt.Errorf("app %q: its image's VOLUME %q is ignored, as podinit provides that path", app.Name, dir))
+				notices = append(
+					notices,
+					fmt.Errorf(
+						"app %q: its image's VOLUME %q is ignored, as podinit provides that path",
+						app.Name,
+						dir,
+					),
+				)
 			}
 		}
 		if pod.Dialect == manifest.Kubernetes {
@@ -78,7 +86,10 @@ func (r *Run) stageImageVolumes() error {
 		store := parent + "/volume-" + strconv.Itoa(i)
 		err := errors.Join(os.MkdirAll(parent, 0o700), seedDir(a.layerSources(), dir, store, 0o755))
 		if err == nil {
-			err = errors.Join(unix.Mkdir(imageVolumeSource(i), 0o700), unix.Mount(store, imageVolumeSource(i), "", unix.MS_BIND, ""))
+			err = errors.Join(
+				unix.Mkdir(imageVolumeSource(i), 0o700),
+				unix.Mount(store, imageVolumeSource(i), "", unix.MS_BIND, ""),
+			)
 		}
 		if err != nil {
 			return fmt.Errorf("the image's VOLUME %q: %w", dir, err)

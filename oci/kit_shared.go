@@ -64,7 +64,11 @@ func (t *mountTable) read() (mounts []*mountinfo.Info, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.mounts != nil {
-		if changes, err := unix.Poll([]unix.PollFd{{Fd: int32(t.watch), Events: unix.POLLPRI}}, 0); changes == 0 && err == nil {
+		if changes, err := unix.Poll(
+			[]unix.PollFd{{Fd: int32(t.watch), Events: unix.POLLPRI}},
+			0,
+		); changes == 0 &&
+			err == nil {
 			return slices.Clone(t.mounts), nil
 		}
 		_ = unix.Close(t.watch)
@@ -73,7 +77,8 @@ func (t *mountTable) read() (mounts []*mountinfo.Info, err error) {
 	if t.watch, err = unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, os.NewSyscallError("open", err)
 	}
-	if t.mounts, err = mountinfo.GetMounts(nil); t.mounts == nil {
+	t.mounts, err = mountinfo.GetMounts(nil)
+	if t.mounts == nil {
 		_ = unix.Close(t.watch)
 	}
 	return slices.Clone(t.mounts), err

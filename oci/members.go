@@ -136,7 +136,13 @@ func (m *namespaceMembers) AwaitEmpty() {
 
 func awaitExit(pidfd int) {
 	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
+		if _, err := unix.Poll(
+			[]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}},
+			-1,
+		); !errors.Is(
+			err,
+			unix.EINTR,
+		) {
 			return
 		}
 	}

@@ -36,7 +36,11 @@ func (a *App) mirrorHost() error {
 		wanted = append(wanted, bind(a.spec.WorkingDir, "", false))
 	}
 	for _, m := range wanted {
-		if name, err := securejoin.SecureJoin(hostDir, m.Destination); err == nil && errors.Is(unix.Access(name, unix.F_OK), unix.ENOENT) {
+		if name, err := securejoin.SecureJoin(
+			hostDir,
+			m.Destination,
+		); err == nil &&
+			errors.Is(unix.Access(name, unix.F_OK), unix.ENOENT) {
 			missing = append(missing, strings.TrimPrefix(name, hostDir))
 		}
 	}
@@ -51,7 +55,13 @@ func mirrorDir(root mount.Handle, dir string, missing []string) error {
 	for _, entry := range entries {
 		// The host may delete an entry meanwhile, or hide it from this user.
 		name := path.Join(dir, entry.Name())
-		if err := mirrorEntry(root, name, entry, missing); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		if err := mirrorEntry(
+			root,
+			name,
+			entry,
+			missing,
+		); err != nil && !errors.Is(err, fs.ErrNotExist) &&
+			!errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("show the host's %s: %w", name, err)
 		}
 	}

@@ -15,7 +15,8 @@ import (
 )
 
 func (p *Pod) setHostname() (err error) {
-	if p.hostname = p.spec.Hostname; p.hostname == "" {
+	p.hostname = p.spec.Hostname
+	if p.hostname == "" {
 		p.hostname, err = os.Hostname()
 	} else {
 		err = unix.Sethostname([]byte(p.hostname))
@@ -67,7 +68,10 @@ func (p *Pod) setSysctls() error {
 	var faults []error
 	for _, sysctl := range p.spec.SecurityContext.Sysctls {
 		if err := kernel.SetSysctl(sysctl); errors.Is(err, unix.ENOENT) {
-			faults = append(faults, fmt.Errorf("sysctl %s: this kernel has none of that name for a pod's namespaces", sysctl.Name))
+			faults = append(
+				faults,
+				fmt.Errorf("sysctl %s: this kernel has none of that name for a pod's namespaces", sysctl.Name),
+			)
 		} else if err != nil {
 			faults = append(faults, fmt.Errorf("sysctl %s: set it to %q: %w", sysctl.Name, sysctl.Value, err))
 		}
@@ -141,7 +145,8 @@ func mergeResolver(base string, extra *manifest.DNSConfig) []byte {
 	}
 	for _, option := range extra.Options {
 		options = slices.DeleteFunc(options, func(old string) bool { return strings.Split(old, ":")[0] == option.Name })
-		if options = append(options, option.Name); option.Value != nil && *option.Value != "" {
+		options = append(options, option.Name)
+		if option.Value != nil && *option.Value != "" {
 			options[len(options)-1] += ":" + *option.Value
 		}
 	}

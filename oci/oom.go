@@ -22,7 +22,8 @@ const (
 // protectFromOOM makes PID 1 the kernel's last choice, if it may.
 func (p *Pod) protectFromOOM() {
 	p.launchOOMScore = task.OwnOOMScore()
-	p.protected = p.held.MayExceedLimits() && p.launchOOMScore > initScore && os.WriteFile(task.OOMScoreFile, []byte(strconv.Itoa(initScore)), 0) == nil
+	p.protected = p.held.MayExceedLimits() && p.launchOOMScore > initScore &&
+		os.WriteFile(task.OOMScoreFile, []byte(strconv.Itoa(initScore)), 0) == nil
 }
 
 // oomScore is nil for an app that may keep PID 1's.

@@ -87,10 +87,15 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 	for i, spec := range p.spec.Apps {
 		name := "app-" + spec.Name
 		a := &App{
-			pod: p, spec: spec, profile: profiles[i], cgroup: p.cgroup.Child(name), cgroupPath: p.cgroupPath + "/" + name,
-			layers: make(chan struct{}, maxLayers),
+			pod:        p,
+			spec:       spec,
+			profile:    profiles[i],
+			cgroup:     p.cgroup.Child(name),
+			cgroupPath: p.cgroupPath + "/" + name,
+			layers:     make(chan struct{}, maxLayers),
 		}
-		if a.members = a.cgroup; len(a.cgroup) == 0 {
+		a.members = a.cgroup
+		if len(a.cgroup) == 0 {
 			a.members = &namespaceMembers{}
 		}
 		a.blueprint = sync.OnceValues(a.draw)

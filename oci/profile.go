@@ -50,7 +50,10 @@ const maxProfileBytes = 1 << 20
 func (c *Confinement) readProfiles(pod *manifest.Pod) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, app := range pod.Apps {
-		choice, granted := app.SecurityContext.SeccompProfile, grantedCapabilities(&app.SecurityContext, task.HeldCapabilities())
+		choice, granted := app.SecurityContext.SeccompProfile, grantedCapabilities(
+			&app.SecurityContext,
+			task.HeldCapabilities(),
+		)
 		if choice.Type == manifest.Inline {
 			if _, err := loadProfile(choice.Profile, granted); err != nil {
 				return nil, fmt.Errorf("app %q: seccomp profile: %w", app.Name, err)
@@ -106,11 +109,13 @@ func (d *defaultFilters) compile(pod *manifest.Pod, c *Confinement) map[task.Cap
 	defer d.mu.Unlock()
 	needed, held := map[task.Capabilities]*filter{}, task.HeldCapabilities()
 	for _, app := range pod.Apps {
-		if app.SecurityContext.SeccompProfile.Type != manifest.RuntimeDefault || c.SeccompProfile != "" || len(needed) == maxDefaultFilters {
+		if app.SecurityContext.SeccompProfile.Type != manifest.RuntimeDefault || c.SeccompProfile != "" ||
+			len(needed) == maxDefaultFilters {
 			continue
 		}
 		granted := grantedCapabilities(&app.SecurityContext, held)
-		if needed[granted] = cmp.Or(needed[granted], d.kept[granted]); needed[granted] == nil {
+		needed[granted] = cmp.Or(needed[granted], d.kept[granted])
+		if needed[granted] == nil {
 			// PID 1 reports a failure, when it tries again.
 			compiled, _ := loadProfile("", granted)
 			needed[granted] = compiled.filter
@@ -136,7 +141,10 @@ func compileProfiles(pod *manifest.Pod, host *Host) []func() (profile, error) {
 			loaders[i] = func() (profile, error) { return profile{}, nil }
 			continue
 		}
-		k := key{cmp.Or(choice.Profile, host.Profiles[host.Confinement.profileFile(choice)]), grantedCapabilities(&app.SecurityContext, held)}
+		k := key{
+			cmp.Or(choice.Profile, host.Profiles[host.Confinement.profileFile(choice)]),
+			grantedCapabilities(&app.SecurityContext, held),
+		}
 		if compiled := host.DefaultFilters[k.granted]; k.text == "" && compiled != nil && host.Engine == Fast {
 			shared[k] = func() (profile, error) { return profile{filter: compiled}, nil }
 		} else if shared[k] == nil {

@@ -35,7 +35,11 @@ func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 		linux.CPU.Shares = new(uint64(min(max(min(milli, maxShares)*1024/1000, minShares), maxShares)))
 	}
 	if milli := r.Limits.CPU.Milli(); milli > 0 {
-		linux.CPU.Quota, linux.CPU.Period = new(max(milli*(cgroup.DefaultPeriod/1000), minQuota)), new(uint64(cgroup.DefaultPeriod))
+		linux.CPU.Quota, linux.CPU.Period = new(
+			max(milli*(cgroup.DefaultPeriod/1000), minQuota),
+		), new(
+			uint64(cgroup.DefaultPeriod),
+		)
 	}
 	if limit := r.Limits.Pids.Value(); limit > 0 {
 		linux.Pids = &specs.LinuxPids{Limit: &limit}
@@ -59,7 +63,10 @@ func (a *App) resources() *specs.LinuxResources {
 }
 
 func cgroupSettings(r *specs.LinuxResources, allowed []*devices.Device) (*cgroups.Resources, error) {
-	config, err := specconv.CreateCgroupConfig(&specconv.CreateOpts{Spec: &specs.Spec{Linux: &specs.Linux{Resources: r}}}, allowed)
+	config, err := specconv.CreateCgroupConfig(
+		&specconv.CreateOpts{Spec: &specs.Spec{Linux: &specs.Linux{Resources: r}}},
+		allowed,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +88,8 @@ func neededControllers(pod *manifest.Pod) (needs []need) {
 			add(r.Requests.Memory, "requests", cgroup.Memory)
 		}
 		add(r.Limits.Pids, "limits", cgroup.Pids)
-		if add(r.Limits.CPU, "limits", cgroup.CPU); r.Requests.CPU != r.Limits.CPU {
+		add(r.Limits.CPU, "limits", cgroup.CPU)
+		if r.Requests.CPU != r.Limits.CPU {
 			add(r.Requests.CPU, "requests", cgroup.CPU)
 		}
 	}

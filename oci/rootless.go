@@ -36,7 +36,8 @@ func readIDMaps() (ids idMaps) {
 }
 
 func maps(ranges []user.IDMap, id int64) bool {
-	return ranges == nil || slices.ContainsFunc(ranges, func(r user.IDMap) bool { return id >= r.ID && id < r.ID+r.Count })
+	return ranges == nil ||
+		slices.ContainsFunc(ranges, func(r user.IDMap) bool { return id >= r.ID && id < r.ID+r.Count })
 }
 
 // single reports whether there is only root, who may not set groups then.
@@ -47,9 +48,17 @@ func (ids idMaps) check(what string, ranges []user.IDMap, id int64) error {
 	case maps(ranges, id):
 		return nil
 	case ids.single():
-		return fmt.Errorf("%s %d: without subordinate ids there is only 0; give your user a range in /etc/subuid and /etc/subgid, and install newuidmap (package uidmap)", what, id)
+		return fmt.Errorf(
+			"%s %d: without subordinate ids there is only 0; give your user a range in /etc/subuid and /etc/subgid, and install newuidmap (package uidmap)",
+			what,
+			id,
+		)
 	default:
-		return fmt.Errorf("%s %d: it is past your subordinate ids; widen your range in /etc/subuid and /etc/subgid", what, id)
+		return fmt.Errorf(
+			"%s %d: it is past your subordinate ids; widen your range in /etc/subuid and /etc/subgid",
+			what,
+			id,
+		)
 	}
 }
 
@@ -90,7 +99,10 @@ func (ids idMaps) checkPod(pod *manifest.Pod) (faults error) {
 // fit leaves out the groups that only the app's /etc/group asked for and that
 // cannot own a file here. checkPod has refused those that the manifest names.
 func (ids idMaps) fit(who *specs.User) error {
-	who.AdditionalGids = slices.DeleteFunc(who.AdditionalGids, func(gid uint32) bool { return !maps(ids.groups, int64(gid)) })
+	who.AdditionalGids = slices.DeleteFunc(
+		who.AdditionalGids,
+		func(gid uint32) bool { return !maps(ids.groups, int64(gid)) },
+	)
 	if ids.single() {
 		who.AdditionalGids = nil
 	}
@@ -118,7 +130,15 @@ func (p *Pod) bindDevices(config *configs.Config) {
 			source = "/dev/null"
 		}
 		if slices.Contains(borrowed, source) {
-			binds = append(binds, &configs.Mount{Device: "bind", Source: source, Destination: path.Clean(device.Path), Flags: unix.MS_BIND})
+			binds = append(
+				binds,
+				&configs.Mount{
+					Device:      "bind",
+					Source:      source,
+					Destination: path.Clean(device.Path),
+					Flags:       unix.MS_BIND,
+				},
+			)
 		}
 	}
 	afterDev := 1 + slices.IndexFunc(config.Mounts, func(m *configs.Mount) bool { return m.Destination == "/dev" })

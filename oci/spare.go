@@ -59,7 +59,8 @@ func (r *Run) makeSpare() {
 		return
 	}
 	next := a.NewRun()
-	if next.begun = tryTake(a.layers); next.begun {
+	next.begun = tryTake(a.layers)
+	if next.begun {
 		s.footing = a.footing()
 		err := a.pod.onBuilder(next.furnishSpare)
 		if err == nil && next.overlaid {
@@ -101,7 +102,8 @@ func (a *App) withdrawSpare(after *Run) (next *Run, footing []dirVersion) {
 	if after != nil && s.after != after {
 		return nil, nil
 	}
-	if next, s.next, s.after = s.next, nil, nil; next != nil {
+	next, s.next, s.after = s.next, nil, nil
+	if next != nil {
 		<-a.pod.spares
 	}
 	return next, s.footing

@@ -41,11 +41,20 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 	}
 	linux.MaskedPaths, linux.ReadonlyPaths = *cmp.Or(context.MaskedPaths, &linux.MaskedPaths), *cmp.Or(context.ReadonlyPaths, &linux.ReadonlyPaths)
 	if extra := &p.host.Confinement; !context.Privileged {
-		linux.MaskedPaths, linux.ReadonlyPaths = slices.Concat(linux.MaskedPaths, extra.MaskedPaths), slices.Concat(linux.ReadonlyPaths, extra.ReadonlyPaths)
+		linux.MaskedPaths, linux.ReadonlyPaths = slices.Concat(
+			linux.MaskedPaths,
+			extra.MaskedPaths,
+		), slices.Concat(
+			linux.ReadonlyPaths,
+			extra.ReadonlyPaths,
+		)
 	}
 	if p.spec.Dialect == manifest.Appc {
 		// appc promises the node. There is no console behind it, so it is /dev/null.
-		linux.Devices = append(slices.Clip(linux.Devices), specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3})
+		linux.Devices = append(
+			slices.Clip(linux.Devices),
+			specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3},
+		)
 	}
 	if !context.Privileged && !a.hidesOthers() && !hasOwnPids(p.spec, a.spec) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), "/proc/1")
@@ -60,8 +69,15 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		Version: specs.Version,
 		Root:    &specs.Root{Path: stageRoot, Readonly: a.hasReadOnlyRoot()},
 		Process: process,
-		Mounts:  slices.Concat(a.systemMounts(), a.hostMounts(), a.scratchMounts(), a.imageVolumeMounts(), a.sharedMounts(), a.ownMounts()),
-		Linux:   linux,
+		Mounts: slices.Concat(
+			a.systemMounts(),
+			a.hostMounts(),
+			a.scratchMounts(),
+			a.imageVolumeMounts(),
+			a.sharedMounts(),
+			a.ownMounts(),
+		),
+		Linux: linux,
 	}, nil
 }
 
@@ -91,13 +107,21 @@ func (a *App) process() (*specs.Process, error) {
 	}
 	granted := grantedCapabilities(context, p.held).Names()
 	ambient := task.CapabilitiesOf(context.AmbientCapabilities).Names()
-	capabilities := &specs.LinuxCapabilities{Bounding: granted, Effective: ambient, Permitted: ambient, Inheritable: ambient, Ambient: ambient}
+	capabilities := &specs.LinuxCapabilities{
+		Bounding:    granted,
+		Effective:   ambient,
+		Permitted:   ambient,
+		Inheritable: ambient,
+		Ambient:     ambient,
+	}
 	if who.UID == 0 {
 		capabilities.Effective, capabilities.Permitted = granted, granted
 	}
 	return &specs.Process{
-		User:            who,
-		Env:             task.WithDefaults(a.extraEnv, task.WithDefaults(a.spec.Environ(), "PATH="+task.DefaultPath, "HOSTNAME="+p.hostname, "HOME="+home)...),
+		User: who,
+		Env: task.WithDefaults(
+			a.extraEnv,
+			task.WithDefaults(a.spec.Environ(), "PATH="+task.DefaultPath, "HOSTNAME="+p.hostname, "HOME="+home)...),
 		Cwd:             a.spec.WorkingDir,
 		Capabilities:    capabilities,
 		Rlimits:         task.Rlimits(a.spec),
@@ -206,7 +230,13 @@ func hostDevices() (nodes []specs.LinuxDevice, err error) {
 	}
 	for _, d := range all {
 		nodes = append(nodes, specs.LinuxDevice{
-			Path: d.Path, Type: string(d.Type), Major: d.Major, Minor: d.Minor, FileMode: &d.FileMode, UID: &d.Uid, GID: &d.Gid,
+			Path:     d.Path,
+			Type:     string(d.Type),
+			Major:    d.Major,
+			Minor:    d.Minor,
+			FileMode: &d.FileMode,
+			UID:      &d.Uid,
+			GID:      &d.Gid,
 		})
 	}
 	return nodes, nil

@@ -96,7 +96,8 @@ func (r *Run) mountLayer() error {
 		layer = r.layerDir
 	}
 	err := mountOverlay(sources, layer)
-	if r.overlaid = err == nil; r.overlaid || errors.Is(err, unix.ENOSPC) {
+	r.overlaid = err == nil
+	if r.overlaid || errors.Is(err, unix.ENOSPC) {
 		return err
 	}
 	if seesHost(a.spec) {
@@ -123,7 +124,11 @@ func mountOverlay(sources []string, layer string) error {
 	// The root of an overlay takes its owner and mode from the upper layer.
 	var top unix.Stat_t
 	upper, work := layer+"/upper", layer+"/work"
-	if err := errors.Join(unix.Stat(sources[0], &top), unix.Mkdir(upper, top.Mode&0o777), unix.Mkdir(work, 0o700)); err != nil {
+	if err := errors.Join(
+		unix.Stat(sources[0], &top),
+		unix.Mkdir(upper, top.Mode&0o777),
+		unix.Mkdir(work, 0o700),
+	); err != nil {
 		return err
 	}
 	options := "volatile"
@@ -136,7 +141,10 @@ func mountOverlay(sources []string, layer string) error {
 		}
 	}
 	if top.Uid != 0 || top.Gid != 0 || top.Mode&0o7000 != 0 {
-		if err := errors.Join(unix.Chown(upper, int(top.Uid), int(top.Gid)), unix.Chmod(upper, top.Mode&0o7777)); err != nil {
+		if err := errors.Join(
+			unix.Chown(upper, int(top.Uid), int(top.Gid)),
+			unix.Chmod(upper, top.Mode&0o7777),
+		); err != nil {
 			return err
 		}
 	}
@@ -150,7 +158,13 @@ func mountOverlay(sources []string, layer string) error {
 	}
 	// Without volatile, each unmount would sync the whole disk for a layer
 	// that is about to be deleted.
-	return unix.Mount("overlay", stageRoot, "overlay", 0, options+",lowerdir="+lower+skeleton+",upperdir="+upper+",workdir="+work)
+	return unix.Mount(
+		"overlay",
+		stageRoot,
+		"overlay",
+		0,
+		options+",lowerdir="+lower+skeleton+",upperdir="+upper+",workdir="+work,
+	)
 }
 
 func bindReadOnly(source, target string) error {

@@ -77,7 +77,10 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 	if group := p.spec.SecurityContext.FSGroup; group != nil {
 		mode, gid = mode|unix.S_ISGID|0o070, *group
 	}
-	return errors.Join(unix.Fchownat(int(root), target[1:], int(dir.UID), int(gid), 0), unix.Fchmodat(int(root), target[1:], mode, 0))
+	return errors.Join(
+		unix.Fchownat(int(root), target[1:], int(dir.UID), int(gid), 0),
+		unix.Fchmodat(int(root), target[1:], mode, 0),
+	)
 }
 
 // makeFiles keeps them in a tmpfs, since they may be secrets.
@@ -126,7 +129,12 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 func makeMissingSubPath(volume mount.Handle, app *manifest.App, m manifest.VolumeMount) {
 	found, err := volume.Resolve("/" + m.SubPath)
 	if errors.Is(err, unix.ENOENT) {
-		logrus.Warnf("app %q: volume %q has no file for the subPath of %s, which is therefore an empty directory", app.Name, m.Name, m.MountPath)
+		logrus.Warnf(
+			"app %q: volume %q has no file for the subPath of %s, which is therefore an empty directory",
+			app.Name,
+			m.Name,
+			m.MountPath,
+		)
 		found, err = volume.Make(m.SubPath, unix.S_IFDIR|0o777)
 	}
 	if err == nil {
@@ -171,7 +179,12 @@ func writeFile(volume mount.Handle, file manifest.File, extraMode uint32) error 
 		return err
 	}
 	defer dir.Close()
-	fd, err := unix.Openat(int(dir), path.Base(file.Path), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(file.Mode)|extraMode)
+	fd, err := unix.Openat(
+		int(dir),
+		path.Base(file.Path),
+		unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC,
+		uint32(file.Mode)|extraMode,
+	)
 	if err != nil {
 		return err
 	}

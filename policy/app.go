@@ -205,7 +205,9 @@ func (a *app) hookDone(e HookDone) {
 	failure := ""
 	if e.Code != 0 {
 		failure = join(": ", e.Kind.String()+" hook failed", e.Message)
-		a.note(Note{Type: noteHookFailed, Reason: e.Kind.String(), ExitCode: &e.Code, Message: e.Message, Text: failure})
+		a.note(
+			Note{Type: noteHookFailed, Reason: e.Kind.String(), ExitCode: &e.Code, Message: e.Message, Text: failure},
+		)
 	}
 	switch {
 	case e.Kind == manifest.PreStart && failure != "":
@@ -254,7 +256,8 @@ func (a *app) markReady(ready bool) {
 		return
 	}
 	p, before := a.pod, a.pod.unready
-	if a.run.ready = ready; ready {
+	a.run.ready = ready
+	if ready {
 		p.unready--
 	} else {
 		p.unready++

@@ -137,7 +137,12 @@ func (a *app) restart(reaction manifest.Reaction, report departure) {
 	p := a.pod
 	switch {
 	case reaction == manifest.RestartAll:
-		p.noteRestart(Note{App: a.name(), Reason: "RestartAll"}, "restarts the whole pod", a.last.FinishedAt, report.notBefore)
+		p.noteRestart(
+			Note{App: a.name(), Reason: "RestartAll"},
+			"restarts the whole pod",
+			a.last.FinishedAt,
+			report.notBefore,
+		)
 		p.restartAll(report.notBefore)
 	case a.parent != nil:
 		a.reportDeparture(a, report)

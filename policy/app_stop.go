@@ -195,7 +195,9 @@ func (a *app) watchKill() {
 func (a *app) outliveKill() {
 	a.run.unkillable = true
 	if a.pod.mode < stopping {
-		text := "is still there " + seconds(abandonAfter) + " after SIGKILL, and any restart waits for it; " + unkillableHint
+		text := "is still there " + seconds(
+			abandonAfter,
+		) + " after SIGKILL, and any restart waits for it; " + unkillableHint
 		a.note(Note{Type: noteUnkillable, Reason: ReasonUnkillable, Message: text, Text: text})
 	}
 }

@@ -51,7 +51,8 @@ func (c *cast) step(at policy.Instant, e policy.Event) {
 				cue(a.Run, policy.Exited{Run: a.Run})
 			}
 		case policy.Signal:
-			if shown = a.Signal != 15; !shown {
+			shown = a.Signal != 15
+			if !shown {
 				cue(a.Run, policy.Exited{Run: a.Run, Code: 143, Signal: 15})
 			}
 		case policy.Kill:

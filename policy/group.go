@@ -90,7 +90,8 @@ func (g *group) wake() {
 // group keeps its budget and back-off, and this is no member's first start. One
 // that is partly up only goes on with its members.
 func (g *group) start(notBefore Instant) {
-	if g.awaitsTurn = false; !g.isDown() {
+	g.awaitsTurn = false
+	if !g.isDown() {
 		g.wake()
 		return
 	}
@@ -100,7 +101,13 @@ func (g *group) start(notBefore Instant) {
 		g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, max(g.pod.now, notBefore)
 	}
 	for i, m := range g.members {
-		*m.standing() = seat{parent: g, position: i, due: true, proven: g.suspended && m.standing().proven, notBefore: notBefore}
+		*m.standing() = seat{
+			parent:    g,
+			position:  i,
+			due:       true,
+			proven:    g.suspended && m.standing().proven,
+			notBefore: notBefore,
+		}
 	}
 	g.suspended = false
 	g.wake()
@@ -146,7 +153,8 @@ func (g *group) advance() {
 func (g *group) stopLast() bool {
 	m := g.toStop[len(g.toStop)-1]
 	if !m.isDown() {
-		if m.stop(); !m.isDown() {
+		m.stop()
+		if !m.isDown() {
 			return false
 		}
 	}
@@ -201,7 +209,16 @@ func (g *group) answer(m member, d *departure) {
 		g.restart(m, d.notBefore)
 	case m.significant() && g.shutsDown():
 		text := "shuts down, as " + m.name() + " has ended"
-		g.pod.do(Note{Type: noteShutdown, Group: g.name(), Reason: reasonAutoShutdown, Message: text, Text: text, Routine: true})
+		g.pod.do(
+			Note{
+				Type:    noteShutdown,
+				Group:   g.name(),
+				Reason:  reasonAutoShutdown,
+				Message: text,
+				Text:    text,
+				Routine: true,
+			},
+		)
 		g.leave(d.cause.then(reasonAutoShutdown, "group "+g.name()+" shut down, as "+m.name()+" ended"))
 	default:
 		s.dropped = m.temporary()
@@ -212,7 +229,8 @@ func (g *group) answer(m member, d *departure) {
 func (g *group) shutsDown() bool {
 	return g.spec.AutoShutdown == manifest.AnySignificant || !slices.ContainsFunc(g.members, func(m member) bool {
 		s := m.standing()
-		return m.significant() && (!m.isDown() || s.due || s.departure != nil || slices.ContainsFunc(m.leaves(), (*app).isParked))
+		return m.significant() &&
+			(!m.isDown() || s.due || s.departure != nil || slices.ContainsFunc(m.leaves(), (*app).isParked))
 	})
 }
 

@@ -113,7 +113,10 @@ func (s *hindranceSearch) from(a *app) string {
 
 // isWanted reports whether a pending request is going to start a parked app.
 func (p *Pod) isWanted(a *app) bool {
-	return slices.ContainsFunc(p.requests, func(r *request) bool { return !r.answered && r.stage != awaitingStart && r.wanted[a] })
+	return slices.ContainsFunc(
+		p.requests,
+		func(r *request) bool { return !r.answered && r.stage != awaitingStart && r.wanted[a] },
+	)
 }
 
 // needs lists the apps that have yet to be ready, succeed or start before this one can.

@@ -227,7 +227,8 @@ func (p *Pod) passPrelude(a *app) {
 	if p.through == len(p.prelude) || p.prelude[p.through] != a {
 		return
 	}
-	if p.through++; p.through == len(p.prelude) {
+	p.through++
+	if p.through == len(p.prelude) {
 		p.initializedAt = p.now
 	}
 	for _, next := range p.gated[p.through] {

@@ -134,7 +134,8 @@ func (pr *prober) judge(message string) {
 
 // couldNotRun retries, then drops the result, as the kubelet does.
 func (pr *prober) couldNotRun(message string) {
-	if pr.tries++; pr.tries < probeTries {
+	pr.tries++
+	if pr.tries < probeTries {
 		pr.launch()
 		return
 	}

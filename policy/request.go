@@ -157,8 +157,12 @@ func (p *Pod) acceptPodStop(r *request) {
 	r.stage = awaitingFinish
 	p.requests = append(p.requests, r)
 	p.stopOnRequest(Stop{Why: "stopped on request"}, r.Grace)
-	if p.serveRequests(); len(p.requests) > maxPending {
-		p.reply(r, "pod "+p.spec.Name+" is stopping, but "+strconv.Itoa(maxPending)+" requests are waiting for that already")
+	p.serveRequests()
+	if len(p.requests) > maxPending {
+		p.reply(
+			r,
+			"pod "+p.spec.Name+" is stopping, but "+strconv.Itoa(maxPending)+" requests are waiting for that already",
+		)
 	}
 }
 

@@ -26,7 +26,8 @@ func (p *Pod) serveStart(r *request) bool {
 // isCalm reports whether no stop is under way that a start could get ahead of.
 func (p *Pod) isCalm(r *request) bool {
 	for _, other := range p.requests {
-		if !other.answered && other.stage == awaitingStop && slices.ContainsFunc(other.apps, func(a *app) bool { return r.wanted[a] }) {
+		if !other.answered && other.stage == awaitingStop &&
+			slices.ContainsFunc(other.apps, func(a *app) bool { return r.wanted[a] }) {
 			return false
 		}
 	}
@@ -159,7 +160,8 @@ func (a *app) reportStart(failure string) {
 		if r.stage != awaitingStart || !r.wanted[a] {
 			continue
 		}
-		if delete(r.wanted, a); failure != "" {
+		delete(r.wanted, a)
+		if failure != "" {
 			a.pod.reply(r, failure)
 		}
 	}

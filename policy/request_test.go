@@ -49,7 +49,8 @@ func TestRequestsSpendNothing(t *testing.T) {
 		for _, move := range rapid.SliceOfN(rapid.Uint64(), 0, 30).Draw(t, "faults") {
 			w.chaos(newDice(move))
 		}
-		if w.calm(w.settled); w.stoppingSince != nil {
+		w.calm(w.settled)
+		if w.stoppingSince != nil {
 			return
 		}
 		before := w.pod.Accounts()
@@ -157,7 +158,8 @@ func (w *world) ask(verb policy.Verb, target string) {
 func (w *world) startEverything() {
 	w.ask(policy.VerbStart, "")
 	request := w.newest
-	if w.calm(w.settled); w.stoppingSince != nil {
+	w.calm(w.settled)
+	if w.stoppingSince != nil {
 		return
 	}
 	w.require(request.refusal == "", "the start of a pod succeeds, but: "+request.refusal)

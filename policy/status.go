@@ -78,7 +78,13 @@ func (p *Pod) Status() Status {
 func (p *Pod) IsReady() bool { return p.mode == supervising && p.unready == 0 }
 
 func (p *Pod) status() Status {
-	s := Status{Phase: Running, Initialized: p.through == len(p.prelude), InitializedAt: p.initializedAt, Ready: p.unready == 0, ReadyChangedAt: p.readyChangedAt}
+	s := Status{
+		Phase:          Running,
+		Initialized:    p.through == len(p.prelude),
+		InitializedAt:  p.initializedAt,
+		Ready:          p.unready == 0,
+		ReadyChangedAt: p.readyChangedAt,
+	}
 	s.Held, s.Stopping = p.mode == held, p.mode == stopping
 	switch why := &p.ending.cause; {
 	case p.mode >= held:
@@ -98,7 +104,8 @@ func (p *Pod) status() Status {
 		if g.ended != nil {
 			status.Reason, status.Message = g.ended.reason, g.ended.text
 		}
-		if apps := g.leaves(); p.mode < stopping && !slices.ContainsFunc(apps, func(a *app) bool { return !a.parked || !a.isDown() }) {
+		if apps := g.leaves(); p.mode < stopping &&
+			!slices.ContainsFunc(apps, func(a *app) bool { return !a.parked || !a.isDown() }) {
 			status.Running, status.Reason, status.Message = false, ReasonStopped, apps[0].obstacle()
 		}
 		s.Groups = append(s.Groups, status)

@@ -118,7 +118,13 @@ func (p *Pod) stopOnRequest(e Stop, grace *time.Duration) {
 		p.finish()
 		return
 	}
-	p.stop(cause{reason: ReasonStopped, signal: e.Signal, text: cmp.Or(e.Why, "stopped by "+string(manifest.SignalOf(e.Signal)))})
+	p.stop(
+		cause{
+			reason: ReasonStopped,
+			signal: e.Signal,
+			text:   cmp.Or(e.Why, "stopped by "+string(manifest.SignalOf(e.Signal))),
+		},
+	)
 	if again && !p.ending.killed {
 		p.ending.killed, p.ending.requestedBy = true, p.now
 		p.timers.set(&p.ending.abandon, min(p.ending.abandon.at, p.now.add(abandonAfter)))
@@ -138,7 +144,8 @@ func (p *Pod) stop(why cause) {
 	}
 	for _, a := range p.apps {
 		if a.runs == 0 && a.phase != starting {
-			if a.skipped = a.obstacle(); a.phase > waiting {
+			a.skipped = a.obstacle()
+			if a.phase > waiting {
 				a.skipped = "stopped during its preStart hook"
 			}
 			a.note(Note{Type: noteSkipped, Message: a.skipped, Text: "never started: " + a.skipped, Routine: true})
@@ -150,7 +157,15 @@ func (p *Pod) stop(why cause) {
 	p.timers.clear(&p.allowance.deadline)
 	p.setStopDeadline(p.now.add(grace))
 	text := cmp.Or(why.text, "every main app has ended")
-	p.do(Note{Type: NotePodStopping, Reason: why.reason, Message: text, Text: "is stopping: " + text, Routine: why.signal == 0})
+	p.do(
+		Note{
+			Type:    NotePodStopping,
+			Reason:  why.reason,
+			Message: text,
+			Text:    "is stopping: " + text,
+			Routine: why.signal == 0,
+		},
+	)
 
 	var last []*app
 	for _, a := range slices.Backward(p.apps) {
@@ -189,7 +204,8 @@ func (p *Pod) stopApp(a *app) {
 // release passes the turn from an app that is gone to those it followed.
 func (p *Pod) release(a *app) {
 	for _, earlier := range a.follows {
-		if earlier.followers--; earlier.followers == 0 {
+		earlier.followers--
+		if earlier.followers == 0 {
 			p.takeTurn(earlier)
 		}
 	}
@@ -252,7 +268,15 @@ func (p *Pod) conclude() {
 		return
 	}
 	p.mode = held
-	p.do(Note{Type: noteHeld, ExitCode: &why.code, Reason: why.reason, Message: why.text, Text: "is held for inspection until it is told to stop"})
+	p.do(
+		Note{
+			Type:     noteHeld,
+			ExitCode: &why.code,
+			Reason:   why.reason,
+			Message:  why.text,
+			Text:     "is held for inspection until it is told to stop",
+		},
+	)
 	p.do(Hold{})
 }
 
@@ -315,7 +339,16 @@ func (a *app) failure() cause {
 func (p *Pod) finish() {
 	p.mode = finished
 	why := &p.ending.cause
-	p.do(Note{Type: NoteFinished, ExitCode: &why.code, Reason: why.reason, Message: why.text, Text: p.verdict(), Routine: true})
+	p.do(
+		Note{
+			Type:     NoteFinished,
+			ExitCode: &why.code,
+			Reason:   why.reason,
+			Message:  why.text,
+			Text:     p.verdict(),
+			Routine:  true,
+		},
+	)
 	p.answerTheRest()
 	p.do(Finish{why.code})
 }

@@ -72,7 +72,10 @@ func (g *group) explain() []string {
 	case g.ended != nil || g.restartedFor == nil:
 		return nil
 	}
-	return append(slices.Clip(g.restartedFor), fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), plural(g.restarts, "restart")))
+	return append(
+		slices.Clip(g.restartedFor),
+		fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), plural(g.restarts, "restart")),
+	)
 }
 
 // explain gives the app's state and its last failure, and reports whether
@@ -85,7 +88,8 @@ func (a *app) explain() (r row, notable bool) {
 	}
 	switch exit := a.lastOwn; {
 	case exit != nil && (exit.failed() || a.runs > 1 || a.wake.isSet()):
-		if r.summary += "; "; exit != a.last || a.phase > waiting {
+		r.summary += "; "
+		if exit != a.last || a.phase > waiting {
 			r.summary += "earlier "
 		}
 		r.summary += "it " + exit.sentence(a.pod.when(exit))

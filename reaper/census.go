@@ -35,9 +35,22 @@ func Find(pid int) (e Entry, live bool) {
 	}
 	const exitingFlag = 4 // PF_EXITING
 	e = Entry{
-		Pid: pid, Parent: int(number(parent)), Group: int(number(group)), Session: int(number(session)), Began: number(startTime),
-		Ticks: number(firstTime) + number(firstTime+1) + number(firstTime+2) + number(firstTime+3), ResidentPages: number(resident),
-		exiting: number(flags)&exitingFlag != 0,
+		Pid:     pid,
+		Parent:  int(number(parent)),
+		Group:   int(number(group)),
+		Session: int(number(session)),
+		Began:   number(startTime),
+		Ticks: number(
+			firstTime,
+		) + number(
+			firstTime+1,
+		) + number(
+			firstTime+2,
+		) + number(
+			firstTime+3,
+		),
+		ResidentPages: number(resident),
+		exiting:       number(flags)&exitingFlag != 0,
 	}
 	// A process whose first thread has ended looks like a zombie too.
 	return e, fields[state][0] != 'Z' || number(threads) > 1

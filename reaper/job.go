@@ -91,7 +91,8 @@ func (t *terminal) followStop(job int, signal unix.Signal) {
 	if signal == unix.SIGTSTP || !ours() {
 		C.reaper_suspend(C.int(signal))
 	}
-	if t.held = ours(); t.held {
+	t.held = ours()
+	if t.held {
 		C.reaper_give_terminal(C.int(t.fd), C.int(job))
 	}
 	// One that wants the terminal and cannot have it would only stop again.

@@ -61,7 +61,13 @@ func (p *Process) Signal(signal int) {
 		return
 	}
 	// There may be no pidfd, or a seccomp profile may allow only the opening of one.
-	if err := unix.PidfdSendSignal(p.pidfd, unix.Signal(signal), nil, 0); p.pidfd < 0 || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
+	if err := unix.PidfdSendSignal(
+		p.pidfd,
+		unix.Signal(signal),
+		nil,
+		0,
+	); p.pidfd < 0 || errors.Is(err, unix.ENOSYS) ||
+		errors.Is(err, unix.EPERM) {
 		_ = unix.Kill(p.pid, unix.Signal(signal))
 	}
 }
@@ -90,7 +96,14 @@ func (p *Process) killGroup() {
 		return
 	}
 	// The id of a child that has not been reaped cannot have passed to another group.
-	if p.pidfd < 0 || unix.Waitid(unix.P_PIDFD, p.pidfd, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil {
+	if p.pidfd < 0 ||
+		unix.Waitid(
+			unix.P_PIDFD,
+			p.pidfd,
+			&unix.Siginfo{},
+			unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL,
+			nil,
+		) == nil {
 		_ = unix.Kill(-p.pid, unix.SIGKILL)
 	}
 }

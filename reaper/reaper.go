@@ -95,7 +95,8 @@ func (r *Reaper) reapOne() (more bool) {
 // collectStop leaves alone a death that has followed the stop. child may be nil.
 func collectStop(pid int, child *Process) {
 	var stop childInfo
-	switch _ = unix.Waitid(unix.P_PID, pid, stop.raw(), unix.WSTOPPED|unix.WNOHANG|unix.WALL, nil); {
+	_ = unix.Waitid(unix.P_PID, pid, stop.raw(), unix.WSTOPPED|unix.WNOHANG|unix.WALL, nil)
+	switch {
 	case stop.pid == 0 || child == nil:
 	case child.terminal != nil:
 		go child.terminal.followStop(pid, unix.Signal(stop.status))
@@ -141,7 +142,10 @@ func (r *Reaper) Relay(p *Process, status unix.WaitStatus) {
 
 // Childless reports whether this process has no child, living or dead.
 func Childless() bool {
-	return errors.Is(unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
+	return errors.Is(
+		unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil),
+		unix.ECHILD,
+	)
 }
 
 // Spawn calls fork, which makes a child and returns its pid. Nothing is reaped

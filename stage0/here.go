@@ -56,7 +56,11 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if err != nil && len(h.Spares) == 0 {
 		return 0, err
 	} else if err != nil && !h.Console.Handover {
-		opts.Warn(errors.New("no directory can be written, so `podinit status` and the like will not find this pod; mount a tmpfs on /dev/shm or /tmp"))
+		opts.Warn(
+			errors.New(
+				"no directory can be written, so `podinit status` and the like will not find this pod; mount a tmpfs on /dev/shm or /tmp",
+			),
+		)
 	}
 	output.Console = h.Console
 	config := &stage1.Config{Pod: pod, Output: output, Remove: opts.Remove || spare, MetadataKey: throwawayKey(pod)}
@@ -91,7 +95,8 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if fault := dir.Clear(keep); fault != nil {
 		opts.Warn(fmt.Errorf("%w; `podinit gc` will try again", fault))
 	}
-	if dir.Release(); keep {
+	dir.Release()
+	if keep {
 		pods.Prune(dir.Root, opts.Records)
 	} else if spare {
 		pods.RemoveIfEmpty(dir.Root)
@@ -126,7 +131,8 @@ func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool,
 		}
 	}
 	settled := func() bool { return err == nil || errors.Is(err, pods.ErrNameInUse) && !h.AnyName }
-	if err = errors.New("no state root"); opts.Root != "" {
+	err = errors.New("no state root")
+	if opts.Root != "" {
 		try(opts.Root, opts.Remove)
 	}
 	for _, root := range h.Spares {

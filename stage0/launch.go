@@ -243,15 +243,34 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	attachment, err := network.Attach(network.Request{Settings: l.opts.Network, Pod: l.pod, Published: ports, Dir: l.dir.Path, Kit: l.kit, Warn: l.opts.Warn})
+	attachment, err := network.Attach(
+		network.Request{
+			Settings:  l.opts.Network,
+			Pod:       l.pod,
+			Published: ports,
+			Dir:       l.dir.Path,
+			Kit:       l.kit,
+			Warn:      l.opts.Warn,
+		},
+	)
 	l.dir.Attachment = attachment
 	defer attachment.HandOver()
 	if err != nil {
 		return 0, err
 	}
 	config := &stage1.Config{
-		Pod: l.pod.Joined(attachment.Network), Resolver: attachment.Resolver, NetworkUpdates: attachment.Updates, Host: l.host, Output: output, LogBytes: pods.LogBytes(l.opts.Records, len(l.pod.Apps)), Forwards: forwards,
-		Detach: l.opts.Detach, Remove: l.opts.Remove, Locks: append([]int{int(l.dir.Lock.Fd())}, attachment.Tether...),
+		Pod: l.pod.Joined(
+			attachment.Network,
+		),
+		Resolver:       attachment.Resolver,
+		NetworkUpdates: attachment.Updates,
+		Host:           l.host,
+		Output:         output,
+		LogBytes:       pods.LogBytes(l.opts.Records, len(l.pod.Apps)),
+		Forwards:       forwards,
+		Detach:         l.opts.Detach,
+		Remove:         l.opts.Remove,
+		Locks:          append([]int{int(l.dir.Lock.Fd())}, attachment.Tether...),
 	}
 	config.Locks = append(config.Locks, l.host.View.Descriptors()...)
 	for _, lease := range l.opts.Leases {

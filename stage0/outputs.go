@@ -35,7 +35,8 @@ func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 			faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
 			return 0
 		}
-		if fd = int(file.Fd()); fd > unix.Stderr {
+		fd = int(file.Fd())
+		if fd > unix.Stderr {
 			files.all = append(files.all, file)
 		}
 		return fd

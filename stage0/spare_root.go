@@ -72,7 +72,8 @@ func makeSpareRoot(root string) error {
 	kin, _, _ := strings.Cut(name, sparePrefix)
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		if other := parent + entry.Name(); other != root && strings.HasPrefix(entry.Name(), kin+sparePrefix) && isPrivateTo(other, os.Geteuid()) {
+		if other := parent + entry.Name(); other != root && strings.HasPrefix(entry.Name(), kin+sparePrefix) &&
+			isPrivateTo(other, os.Geteuid()) {
 			pods.ClearAbandoned(other)
 		}
 	}

@@ -53,7 +53,11 @@ type containedLife struct {
 	children *reaper.Reaper
 }
 
-func (l containedLife) spawn(as purpose, cmd oci.Command, adopted func(*reaper.Process)) (process *reaper.Process, err error) {
+func (l containedLife) spawn(
+	as purpose,
+	cmd oci.Command,
+	adopted func(*reaper.Process),
+) (process *reaper.Process, err error) {
 	adopt := l.children.Spawn
 	if cmd.Sweep {
 		adopt = l.children.SpawnSweeping

@@ -82,7 +82,8 @@ func copyPlainly(to io.Writer, from io.Reader) {
 
 // connect completes the app's command. What a pty shows goes to the app's stdout.
 func (c *console) connect(cmd *oci.Command) {
-	if cmd.Stdin = c.input; !c.Terminal {
+	cmd.Stdin = c.input
+	if !c.Terminal {
 		return
 	}
 	size, stdout := ownWindowSize(), cmd.Stdout
@@ -117,7 +118,8 @@ func (c *console) typeInput() {
 			master := c.masterAfter(spent)
 			n, fault := master.Write(keys)
 			// Each run is told of the end once.
-			if keys = keys[n:]; fault != nil || err != nil {
+			keys = keys[n:]
+			if fault != nil || err != nil {
 				spent = master
 			}
 		}

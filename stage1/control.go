@@ -130,7 +130,8 @@ func (c *control) operator(conn net.Conn) (uid int, ok bool) {
 	if peer == nil {
 		return 0, false
 	}
-	if uid = int(peer.Uid); c.unisolated {
+	uid = int(peer.Uid)
+	if c.unisolated {
 		return uid, (uid == os.Geteuid() || uid == 0) && (peer.Pid != 0 || !c.ownNamespaceOnly)
 	}
 	return uid, peer.Pid == 0 && uid == os.Geteuid()
@@ -176,9 +177,19 @@ func (c *control) answer(e *minihttp.Exchange) {
 	case route == "POST /v1/exec":
 		defer c.stayThawed()()
 		// A command takes several descriptors, which the lowest limits cannot spare.
-		c.linger(e, func() { admit(e, &c.executing, max(1, minihttp.MaxClients()-4), func() { c.answerExec(e, target) }) })
+		c.linger(
+			e,
+			func() { admit(e, &c.executing, max(1, minihttp.MaxClients()-4), func() { c.answerExec(e, target) }) },
+		)
 	case slices.Contains([]string{"POST /v1/start", "POST /v1/stop", "POST /v1/restart", "POST /v1/signal"}, route):
-		c.answerRequest(e, policy.Request{Verb: policy.Verb(strings.TrimPrefix(e.URL.Path, "/v1/")), Target: target, By: c.nameOf(uid)})
+		c.answerRequest(
+			e,
+			policy.Request{
+				Verb:   policy.Verb(strings.TrimPrefix(e.URL.Path, "/v1/")),
+				Target: target,
+				By:     c.nameOf(uid),
+			},
+		)
 	default:
 		e.Text(http.StatusNotFound, "no such route\n")
 	}

@@ -63,7 +63,8 @@ func (l *loop) repeatsProbe(event policy.Event) bool {
 	}
 	probe := policy.Probe{Run: done.Run, Kind: done.Kind}
 	overlapped := l.freezer.probing[probe]
-	if delete(l.freezer.probing, probe); !overlapped || done.Outcome == policy.Pass {
+	delete(l.freezer.probing, probe)
+	if !overlapped || done.Outcome == policy.Pass {
 		return false
 	}
 	l.do(probe)
@@ -104,7 +105,8 @@ func (c *control) answerFreeze(e *minihttp.Exchange) {
 // beginFreeze gives nil unless the pod is ready, which one that starts or stops is not.
 func (l *loop) beginFreeze() chan struct{} {
 	f := &l.freezer
-	if f.frozen || f.guests > 0 || l.code != nil || !l.stopDeadline().IsZero() || !l.snapshot().describe().Status.Ready() {
+	if f.frozen || f.guests > 0 || l.code != nil || !l.stopDeadline().IsZero() ||
+		!l.snapshot().describe().Status.Ready() {
 		return nil
 	}
 	for probe := range f.probing {

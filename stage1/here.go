@@ -33,7 +33,9 @@ func RunHere(config *Config, here Here) (code int, err error) {
 	console := config.Output.Console
 	job := console.Wrapped && console.Handover
 	if !job && !reaper.SeesItself() {
-		return 0, errors.New("without isolation, podinit finds an app's processes in /proc; mount it for this pid namespace")
+		return 0, errors.New(
+			"without isolation, podinit finds an app's processes in /proc; mount it for this pid namespace",
+		)
 	}
 	inbox := newInbox()
 	inbox.stopsWith = make(chan unix.Signal)

@@ -48,8 +48,10 @@ func (i *Init) Run() (code int, err error) {
 		select {
 		case signal := <-signals:
 			stopping = stopping || isStop(signal)
-			if i.Passing(signal); i.Group {
-				if _ = unix.Kill(-job.Pid(), signal); signal == unix.SIGTERM {
+			i.Passing(signal)
+			if i.Group {
+				_ = unix.Kill(-job.Pid(), signal)
+				if signal == unix.SIGTERM {
 					termed = job.Pid()
 				}
 			} else {

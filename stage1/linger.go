@@ -37,7 +37,8 @@ func (l *loop) awaitOutput(deadline time.Time) {
 		deadline = time.Now().Add(left)
 		l.timer.Reset(left)
 	}
-	if l.timer.Stop(); !deadline.IsZero() {
+	l.timer.Stop()
+	if !deadline.IsZero() {
 		limit(time.Until(deadline))
 	}
 	for launcherGone := l.launcherGone(); ; {

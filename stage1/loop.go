@@ -60,7 +60,10 @@ func newLoop(config *Config, boxes []box, out *speaker, in *inbox) (*loop, error
 		if err != nil {
 			return nil, fmt.Errorf("app %q: %w", appSpec.Name, err)
 		}
-		l.apps = append(l.apps, &app{pod: spec, spec: appSpec, box: boxes[i], output: output, events: l.events, sockets: sockets})
+		l.apps = append(
+			l.apps,
+			&app{pod: spec, spec: appSpec, box: boxes[i], output: output, events: l.events, sockets: sockets},
+		)
 		if settings := config.Output.Console; appSpec.Name == settings.App {
 			l.attached = l.apps[i]
 			if l.attached.console, err = newConsole(settings); err != nil {

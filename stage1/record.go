@@ -32,7 +32,8 @@ func dropLargestLog(podDir string) (dropped bool) {
 	var largest string
 	var most int64
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Size() > most && (strings.Contains(entry.Name(), ".log") || strings.Contains(entry.Name(), ".jsonl")) {
+		if info, err := entry.Info(); err == nil && info.Size() > most &&
+			(strings.Contains(entry.Name(), ".log") || strings.Contains(entry.Name(), ".jsonl")) {
 			largest, most = entry.Name(), info.Size()
 		}
 	}

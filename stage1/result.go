@@ -26,9 +26,17 @@ type snapshot struct {
 func (s snapshot) describe() *api.Pod {
 	pod, status := s.pod, s.status
 	out := api.Status{
-		Phase: string(status.Phase), Reason: status.Reason, Message: status.Message, Held: status.Held, Stopping: status.Stopping,
+		Phase: string(
+			status.Phase,
+		),
+		Reason:        status.Reason,
+		Message:       status.Message,
+		Held:          status.Held,
+		Stopping:      status.Stopping,
 		StopRequested: status.StopRequested,
-		QOSClass:      pod.QOSClass(), StartTime: s.time(0), Conditions: s.conditions(),
+		QOSClass:      pod.QOSClass(),
+		StartTime:     s.time(0),
+		Conditions:    s.conditions(),
 	}
 	podIPs, hostIPs := pod.Network.Reported()
 	out.PodIP, out.PodIPs, out.HostIP, out.HostIPs = podIPs[0], addresses(podIPs), hostIPs[0], addresses(hostIPs)
@@ -51,8 +59,16 @@ func (s snapshot) describe() *api.Pod {
 		})
 	}
 	return &api.Pod{
-		APIVersion: "v1", Kind: "Pod", Status: out,
-		Metadata: api.Metadata{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, Labels: pod.Labels, Annotations: pod.Annotations},
+		APIVersion: "v1",
+		Kind:       "Pod",
+		Status:     out,
+		Metadata: api.Metadata{
+			Name:        pod.Name,
+			Namespace:   pod.Namespace,
+			UID:         pod.UID,
+			Labels:      pod.Labels,
+			Annotations: pod.Annotations,
+		},
 	}
 }
 
@@ -69,11 +85,20 @@ func (s snapshot) time(at policy.Instant) time.Time {
 }
 
 func (s snapshot) conditions() []api.Condition {
-	initialized := api.Condition{Type: "Initialized", Status: "True", LastTransitionTime: s.time(s.status.InitializedAt)}
+	initialized := api.Condition{
+		Type:               "Initialized",
+		Status:             "True",
+		LastTransitionTime: s.time(s.status.InitializedAt),
+	}
 	if !s.status.Initialized {
 		initialized.Status, initialized.Reason = "False", "ContainersNotInitialized"
 	}
-	ready := api.Condition{Type: "Ready", Status: "False", Reason: "ContainersNotReady", LastTransitionTime: s.time(s.status.ReadyChangedAt)}
+	ready := api.Condition{
+		Type:               "Ready",
+		Status:             "False",
+		Reason:             "ContainersNotReady",
+		LastTransitionTime: s.time(s.status.ReadyChangedAt),
+	}
 	switch {
 	case s.status.Phase == policy.Succeeded:
 		ready.Reason, initialized.Reason = "PodCompleted", "PodCompleted"
@@ -99,7 +124,8 @@ func (s snapshot) app(index int) api.App {
 	out.State.Terminated, out.LastState.Terminated = s.terminated(app.Ended), s.terminated(app.Previous)
 	switch w := app.Waiting; {
 	case w != nil:
-		if out.State.Waiting = (&api.Waiting{Reason: w.Reason, Message: w.Message}); w.Until != nil {
+		out.State.Waiting = (&api.Waiting{Reason: w.Reason, Message: w.Message})
+		if w.Until != nil {
 			out.State.Waiting.Until = s.began.Add(time.Duration(*w.Until)).UTC()
 		}
 	case app.RunningSince != nil:
@@ -113,8 +139,12 @@ func (s snapshot) terminated(exit *policy.Exit) *api.Terminated {
 		return nil
 	}
 	return &api.Terminated{
-		ExitCode: exit.Code, Signal: exit.Signal, Reason: exit.Reason, Message: cutTo(exit.FullMessage(), podMessageBytes/len(s.pod.Apps)),
-		StartedAt: s.time(exit.StartedAt), FinishedAt: s.time(exit.FinishedAt),
+		ExitCode:   exit.Code,
+		Signal:     exit.Signal,
+		Reason:     exit.Reason,
+		Message:    cutTo(exit.FullMessage(), podMessageBytes/len(s.pod.Apps)),
+		StartedAt:  s.time(exit.StartedAt),
+		FinishedAt: s.time(exit.FinishedAt),
 	}
 }
 
@@ -123,7 +153,13 @@ func Failure(name, reason string, why error, began time.Time) (status *api.Pod, 
 	return &api.Pod{
 		APIVersion: "v1", Kind: "Pod", Metadata: api.Metadata{Name: name},
 		Status: api.Status{
-			Phase: string(policy.Failed), Reason: reason, Message: why.Error(), ExitCode: new(policy.CodeInternal), StartTime: began.UTC().Truncate(time.Second),
+			Phase: string(
+				policy.Failed,
+			),
+			Reason:    reason,
+			Message:   why.Error(),
+			ExitCode:  new(policy.CodeInternal),
+			StartTime: began.UTC().Truncate(time.Second),
 		},
 	}, fmt.Sprintf("pod %s failed (exit %d): %v\n", name, policy.CodeInternal, why)
 }

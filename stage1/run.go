@@ -136,7 +136,11 @@ func exitCodeOf(err error) int {
 
 func (r *run) start() {
 	go func() {
-		process, err := r.launch(asCommand, oci.Command{Argv: r.spec.Argv(), Sockets: r.sockets}, func(*reaper.Process) {})
+		process, err := r.launch(
+			asCommand,
+			oci.Command{Argv: r.spec.Argv(), Sockets: r.sockets},
+			func(*reaper.Process) {},
+		)
 		if err != nil {
 			r.events <- policy.StartFailed{Run: r.id, Code: exitCodeOf(err), Message: err.Error()}
 			return
@@ -172,7 +176,8 @@ func (r *run) kill() {
 func (r *run) clean(order policy.Clean) {
 	r.cancel()
 	r.up = false
-	if r.over = !order.Again; order.Again {
+	r.over = !order.Again
+	if order.Again {
 		r.ctx, r.cancel = context.WithCancel(context.Background())
 	}
 	go func() {

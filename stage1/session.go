@@ -39,7 +39,11 @@ type session struct {
 // answerExec runs a command beside a running app, or over the files of a held one.
 func (c *control) answerExec(e *minihttp.Exchange, target string) {
 	s, a := &session{frames: &api.Frames{W: e.Conn}, conn: e.Conn}, c.appNamed(target)
-	if err := json.Unmarshal(e.Body, &s.ExecRequest); err != nil || a == nil || len(s.Command) == 0 || s.Command[0] == "" ||
+	if err := json.Unmarshal(
+		e.Body,
+		&s.ExecRequest,
+	); err != nil || a == nil || len(s.Command) == 0 ||
+		s.Command[0] == "" ||
 		strings.Contains(strings.Join(slices.Concat(s.Command, s.Env), "")+s.Dir, "\x00") {
 		e.Text(http.StatusBadRequest, "name an app as the target, and send JSON with a command\n")
 		return
@@ -57,7 +61,10 @@ func (c *control) answerExec(e *minihttp.Exchange, target string) {
 		}
 	})
 	if r == nil {
-		e.Text(http.StatusConflict, target+" is not running; in a held pod, an app that ran takes one command at a time\n")
+		e.Text(
+			http.StatusConflict,
+			target+" is not running; in a held pod, an app that ran takes one command at a time\n",
+		)
 		return
 	}
 	e.Upgrade(api.ExecProtocol)
@@ -74,7 +81,8 @@ func (c *control) answerExec(e *minihttp.Exchange, target string) {
 
 // admitSession returns no run if the app cannot take a command now.
 func (a *app) admitSession(held bool) (r *run, ctx context.Context, alone bool) {
-	switch r = a.current; {
+	r = a.current
+	switch {
 	case r == nil:
 		return nil, nil, false
 	case r.up:
@@ -130,7 +138,11 @@ func (s *session) run(ctx context.Context, r *run, alone bool, client io.Reader)
 func (s *session) command() (cmd oci.Command, err error) {
 	cmd = oci.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir}
 	if s.Terminal {
-		cmd.Terminal = &oci.Terminal{Rows: s.Rows, Columns: s.Columns, Opened: func(master *os.File) { s.input, s.outputs = master, []*os.File{master} }}
+		cmd.Terminal = &oci.Terminal{
+			Rows:    s.Rows,
+			Columns: s.Columns,
+			Opened:  func(master *os.File) { s.input, s.outputs = master, []*os.File{master} },
+		}
 		return cmd, nil
 	}
 	for _, theirs := range []**os.File{&cmd.Stdout, &cmd.Stderr} {
@@ -178,7 +190,8 @@ func (s *session) feed(data []byte) bool {
 	for {
 		_ = s.input.SetWriteDeadline(time.Now().Add(hangUpInterval))
 		written, err := s.input.Write(data)
-		if data = data[written:]; !errors.Is(err, os.ErrDeadlineExceeded) {
+		data = data[written:]
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = s.input.SetWriteDeadline(time.Time{})
 			return true
 		} else if api.HasHungUp(s.conn) {

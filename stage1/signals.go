@@ -44,7 +44,15 @@ func (in *inbox) listen() {
 		unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS,
 	} {
 		const signalSetBytes = 8
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(fatal), uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetBytes, 0, 0)
+		_, _, _ = unix.RawSyscall6(
+			unix.SYS_RT_SIGACTION,
+			uintptr(fatal),
+			uintptr(unsafe.Pointer(&defaultAction)),
+			0,
+			signalSetBytes,
+			0,
+			0,
+		)
 	}
 }
 

@@ -37,7 +37,13 @@ type speaker struct {
 
 func newSpeaker(config *Config) *speaker {
 	o := &config.Output
-	s := &speaker{pod: config.Pod, logBytes: config.LogBytes, dir: config.Dir, console: o.Console, style: logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour}}
+	s := &speaker{
+		pod:      config.Pod,
+		logBytes: config.LogBytes,
+		dir:      config.Dir,
+		console:  o.Console,
+		style:    logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour},
+	}
 	s.trimmer, s.sinks.MayBeRaw = newTrimmer(), o.Console.Terminal
 	s.sinks.AfterWrite, s.stored.AfterWrite = s.trimmer.soon, s.trimmer.soon
 	s.history = s.store(api.EventsFile, cmp.Or(config.EventBytes, eventBytes))
@@ -128,7 +134,10 @@ func (s *speaker) announce(now snapshot, report string) {
 		dropped += s.events.Dropped()
 	}
 	if dropped > 0 {
-		warning := fmt.Sprintf("%d of podinit's own messages and events were dropped while their reader was stalled", dropped)
+		warning := fmt.Sprintf(
+			"%d of podinit's own messages and events were dropped while their reader was stalled",
+			dropped,
+		)
 		line, _ := s.voice.Format(&logrus.Entry{Time: time.Now(), Level: logrus.WarnLevel, Message: warning})
 		s.stderr.Insist(line)
 	}

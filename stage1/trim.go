@@ -28,7 +28,8 @@ func newTrimmer() trimmer {
 		delay := minTrimDelay
 		for range t {
 			time.Sleep(delay)
-			if delay = min(2*delay, maxTrimDelay); len(t) == 0 {
+			delay = min(2*delay, maxTrimDelay)
+			if len(t) == 0 {
 				delay = minTrimDelay
 			}
 			for _, r := range ranges() {

@@ -119,7 +119,11 @@ func loadModules(s *Settings) error {
 
 // prepare readies the machine for the pod. After an earlier error, it only makes way for the result.
 func prepare(ctx context.Context, s *Settings, earlier error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.patience(), fmt.Errorf("gave up after %v; podinit.wait allows longer", s.patience()))
+	ctx, cancel := context.WithTimeoutCause(
+		ctx,
+		s.patience(),
+		fmt.Errorf("gave up after %v; podinit.wait allows longer", s.patience()),
+	)
 	defer cancel()
 	if err := mountDisks(ctx, s, earlier); err != nil {
 		return err
@@ -193,11 +197,15 @@ func findManifests(named []string) ([]string, error) {
 	})
 	switch len(found) {
 	case 0:
-		return nil, errors.New("there is no manifest at " + asJSON + " or " + asYAML + "; put one there, or name one with podinit.manifest=PATH")
+		return nil, errors.New(
+			"there is no manifest at " + asJSON + " or " + asYAML + "; put one there, or name one with podinit.manifest=PATH",
+		)
 	case 1:
 		return found, nil
 	default:
-		return nil, errors.New("both " + asJSON + " and " + asYAML + " exist; remove one, or choose with podinit.manifest=PATH")
+		return nil, errors.New(
+			"both " + asJSON + " and " + asYAML + " exist; remove one, or choose with podinit.manifest=PATH",
+		)
 	}
 }
 

@@ -38,7 +38,8 @@ func watchPowerButton(pressed func()) {
 	if err == nil {
 		_, err = unix.InotifyAddWatch(fd, inputDir, unix.IN_CREATE|unix.IN_ATTRIB)
 	}
-	if scan(); err != nil {
+	scan()
+	if err != nil {
 		warn(fmt.Errorf("a power button that appears later will be missed: %w", err))
 		return
 	}

@@ -36,9 +36,20 @@ func parseDisk(text string) (disk, error) {
 		return d, fmt.Errorf("%s is not a device, so it needs a type, as in %[1]s:%s:virtiofs", d.source, d.target)
 	}
 	flags := map[string]uintptr{
-		"": 0, "defaults": 0, "rw": 0, "ro": unix.MS_RDONLY, "nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "noexec": unix.MS_NOEXEC,
-		"sync": unix.MS_SYNCHRONOUS, "dirsync": unix.MS_DIRSYNC, "noatime": unix.MS_NOATIME, "nodiratime": unix.MS_NODIRATIME,
-		"relatime": unix.MS_RELATIME, "strictatime": unix.MS_STRICTATIME, "lazytime": unix.MS_LAZYTIME,
+		"":            0,
+		"defaults":    0,
+		"rw":          0,
+		"ro":          unix.MS_RDONLY,
+		"nosuid":      unix.MS_NOSUID,
+		"nodev":       unix.MS_NODEV,
+		"noexec":      unix.MS_NOEXEC,
+		"sync":        unix.MS_SYNCHRONOUS,
+		"dirsync":     unix.MS_DIRSYNC,
+		"noatime":     unix.MS_NOATIME,
+		"nodiratime":  unix.MS_NODIRATIME,
+		"relatime":    unix.MS_RELATIME,
+		"strictatime": unix.MS_STRICTATIME,
+		"lazytime":    unix.MS_LAZYTIME,
 	}
 	for option := range strings.SplitSeq(fields[3], ",") {
 		if flag, isFlag := flags[option]; isFlag {
@@ -51,7 +62,8 @@ func parseDisk(text string) (disk, error) {
 }
 
 func (d disk) isDevice() bool {
-	return strings.HasPrefix(d.source, "/dev/") || strings.HasPrefix(d.source, "LABEL=") || strings.HasPrefix(d.source, "UUID=")
+	return strings.HasPrefix(d.source, "/dev/") || strings.HasPrefix(d.source, "LABEL=") ||
+		strings.HasPrefix(d.source, "UUID=")
 }
 
 func (d disk) mount(ctx context.Context) error {
@@ -125,7 +137,8 @@ func findDevice(source string) (string, error) {
 			continue
 		}
 		found := name == source || extIsCalled(device, source)
-		if _ = device.Close(); found {
+		_ = device.Close()
+		if found {
 			return name, nil
 		}
 	}

@@ -87,7 +87,10 @@ func (s *Settings) Set(key, value string) error {
 		s.hostname = value
 	case "modules":
 		names := strings.Split(value, ",")
-		if slices.ContainsFunc(names, func(name string) bool { return name == "" || strings.ContainsAny(name, "/. ") }) {
+		if slices.ContainsFunc(
+			names,
+			func(name string) bool { return name == "" || strings.ContainsAny(name, "/. ") },
+		) {
 			return errors.New("must be modules' names with commas between, such as virtio_pci,virtio_blk")
 		}
 		s.modules = append(s.modules, names...)
@@ -162,7 +165,8 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 		case dotted && module == "podinit":
 			set(word, option, value)
 		case dotted:
-			if option = word[len(module)+1:]; strings.Contains(value, " ") {
+			option = word[len(module)+1:]
+			if strings.Contains(value, " ") {
 				option = strings.Replace(option, "=", `="`, 1) + `"`
 			}
 			s.moduleOptions[kmod.Canonical(module)] += option + " "

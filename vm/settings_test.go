@@ -52,7 +52,8 @@ func TestEachBadWordIsNamedAndGoodOnesAreKept(t *testing.T) {
 	} {
 		var s Settings
 		err := s.readCommandLine("podinit.end=reboot " + word + " podinit.result=/r")
-		if want = fmt.Sprintf("kernel command line: %q: %s", word, want); err == nil || !strings.HasPrefix(err.Error(), want) {
+		want = fmt.Sprintf("kernel command line: %q: %s", word, want)
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 		if !reflect.DeepEqual(s, Settings{reboot: true, result: "/r", moduleOptions: map[string]string{}}) {

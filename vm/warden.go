@@ -68,7 +68,8 @@ func announceExitCode(code int) { C.podinit_shared.exit_code = C.int(code) }
 func insistOnPowerOff() { C.podinit_shared.power_off = 1 }
 
 func chooseReboot(reboot bool) {
-	if C.podinit_shared.reboot = 0; reboot {
+	C.podinit_shared.reboot = 0
+	if reboot {
 		C.podinit_shared.reboot = 1
 	}
 }

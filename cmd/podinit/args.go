@@ -51,7 +51,8 @@ func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 // wordsOfFlag is 2 for a flag whose value is the next word, else 1.
 func wordsOfFlag(known []cli.Flag, word string) int {
 	for _, flag := range known {
-		if valued, ok := flag.(cli.DocGenerationFlag); ok && valued.TakesValue() && slices.Contains(flag.Names(), strings.TrimLeft(word, "-")) {
+		if valued, ok := flag.(cli.DocGenerationFlag); ok && valued.TakesValue() &&
+			slices.Contains(flag.Names(), strings.TrimLeft(word, "-")) {
 			return 2
 		}
 	}

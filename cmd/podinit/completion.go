@@ -106,9 +106,13 @@ func workloadNames(root string) (names []string) {
 func targetNames(root string, members bool, partial string) (names []string) {
 	pods, _ := stage0.Pods(root)
 	podName, _, qualified := strings.Cut(partial, "/")
-	pods = slices.DeleteFunc(pods, func(p *stage0.Pod) bool { return !strings.HasPrefix(p.Name, podName) || qualified && p.Name != podName })
+	pods = slices.DeleteFunc(
+		pods,
+		func(p *stage0.Pod) bool { return !strings.HasPrefix(p.Name, podName) || qualified && p.Name != podName },
+	)
 	for _, pod := range pods {
-		if names = append(names, pod.Name); !members || len(pods) > 1 {
+		names = append(names, pod.Name)
+		if !members || len(pods) > 1 {
 			continue
 		}
 		if status, err := pod.Status(); err == nil {

@@ -160,7 +160,16 @@ func (r *configReader) fail(at setting, message string) {
 		at.path, message = "", "too many problems; the rest are not shown"
 	}
 	message = strings.ReplaceAll(message, "\n", "; ")
-	r.problems = append(r.problems, manifest.Problem{File: r.file, Line: max(at.node.Line, 1), Column: max(at.node.Column, 1), Field: at.path, Message: message})
+	r.problems = append(
+		r.problems,
+		manifest.Problem{
+			File:    r.file,
+			Line:    max(at.node.Line, 1),
+			Column:  max(at.node.Column, 1),
+			Field:   at.path,
+			Message: message,
+		},
+	)
 }
 
 func (r *configReader) document(text []byte) (root *yaml.Node) {
@@ -200,7 +209,8 @@ func (r *configReader) content(s setting, kind yaml.Kind, want string) []*yaml.N
 		r.fail(s, "must be "+want)
 		return nil
 	}
-	if r.values += len(s.node.Content); r.values > maxConfigValues {
+	r.values += len(s.node.Content)
+	if r.values > maxConfigValues {
 		r.fail(s, fmt.Sprintf("the file expands to more than %d values", maxConfigValues))
 		return nil
 	}
@@ -238,7 +248,13 @@ func (r *configReader) fields(s setting, known map[string]func(setting)) {
 		}
 		var names []string
 		for name := range known {
-			if smetrics.WagnerFischer(strings.ToLower(fmt.Sprintf("%.64s", key.node.Value)), strings.ToLower(name), 1, 1, 1) <= 2 {
+			if smetrics.WagnerFischer(
+				strings.ToLower(fmt.Sprintf("%.64s", key.node.Value)),
+				strings.ToLower(name),
+				1,
+				1,
+				1,
+			) <= 2 {
 				r.fail(key, "unknown key; did you mean `"+name+"`?")
 				return
 			}

@@ -21,15 +21,21 @@ type forbidden struct {
 func (r *configReader) forbidden(s setting) (f forbidden) {
 	deny := func(flag *bool) func(setting) { return func(s setting) { *flag = !r.boolean(s) } }
 	r.fields(s, map[string]func(setting){
-		"privileged": deny(&f.privileged), "unconfined": deny(&f.unconfined), "addedCapabilities": deny(&f.addedCapabilities),
-		"hostNamespaces": deny(&f.hostNamespaces), "hostPaths": deny(&f.hostPaths),
+		"privileged": deny(
+			&f.privileged,
+		),
+		"unconfined":        deny(&f.unconfined),
+		"addedCapabilities": deny(&f.addedCapabilities),
+		"hostNamespaces":    deny(&f.hostNamespaces),
+		"hostPaths":         deny(&f.hostPaths),
 	})
 	return f
 }
 
 func (r *configReader) pathsInApp(s setting) (paths []string) {
 	r.items(s, func(item setting) {
-		if paths = append(paths, path.Clean(item.node.Value)); !path.IsAbs(item.node.Value) || paths[len(paths)-1] == "/" {
+		paths = append(paths, path.Clean(item.node.Value))
+		if !path.IsAbs(item.node.Value) || paths[len(paths)-1] == "/" {
 			r.fail(item, "must be an absolute path below /")
 		}
 	})
@@ -49,7 +55,8 @@ func (r *configReader) cgroupParent(s setting) (cgroup, slice string) {
 }
 
 func (r *configReader) mountPropagation(s setting) (follow bool) {
-	if follow = s.node.Value == "HostToContainer"; !follow && s.node.Value != "None" {
+	follow = s.node.Value == "HostToContainer"
+	if !follow && s.node.Value != "None" {
 		r.fail(s, "must be None or HostToContainer")
 	}
 	return follow
@@ -75,17 +82,42 @@ func (f forbidden) check(pod *manifest.Pod) (faults error) {
 			continue
 		}
 		refuse(f.hostPaths && app.Image == "", "hostPaths", owner, "a root that is not an image")
-		refuse(f.unconfined && context.SeccompProfile.Type != manifest.RuntimeDefault, "unconfined", owner, "a seccompProfile other than RuntimeDefault")
-		refuse(f.unconfined && (context.MaskedPaths != nil || context.ReadonlyPaths != nil), "unconfined", owner, "setting maskedPaths or readonlyPaths")
-		refuse(f.addedCapabilities && app.OOMScoreAdj != nil && *app.OOMScoreAdj < 0, "addedCapabilities", owner, "an oomScoreAdj below 0")
+		refuse(
+			f.unconfined && context.SeccompProfile.Type != manifest.RuntimeDefault,
+			"unconfined",
+			owner,
+			"a seccompProfile other than RuntimeDefault",
+		)
+		refuse(
+			f.unconfined && (context.MaskedPaths != nil || context.ReadonlyPaths != nil),
+			"unconfined",
+			owner,
+			"setting maskedPaths or readonlyPaths",
+		)
+		refuse(
+			f.addedCapabilities && app.OOMScoreAdj != nil && *app.OOMScoreAdj < 0,
+			"addedCapabilities",
+			owner,
+			"an oomScoreAdj below 0",
+		)
 		for resource, name := range manifest.RlimitNames() {
 			var own unix.Rlimit
 			if limit, set := app.Rlimits[name]; set && f.addedCapabilities && unix.Getrlimit(resource, &own) == nil {
-				refuse(uint64(limit.Hard) > own.Max, "addedCapabilities", owner, "raising rlimits."+name+" above podinit's own hard limit")
+				refuse(
+					uint64(limit.Hard) > own.Max,
+					"addedCapabilities",
+					owner,
+					"raising rlimits."+name+" above podinit's own hard limit",
+				)
 			}
 		}
 		for _, capability := range context.Capabilities.Add {
-			refuse(f.addedCapabilities && !slices.Contains(manifest.DefaultCapabilities(), capability), "addedCapabilities", owner, "the capability "+string(capability))
+			refuse(
+				f.addedCapabilities && !slices.Contains(manifest.DefaultCapabilities(), capability),
+				"addedCapabilities",
+				owner,
+				"the capability "+string(capability),
+			)
 		}
 	}
 	return faults

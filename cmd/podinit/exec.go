@@ -23,7 +23,9 @@ import (
 
 func execCommand() *cli.Command {
 	return &cli.Command{
-		Name: "exec", Usage: "run a command inside an app, under its confinement", ArgsUsage: "[TARGET] -- COMMAND [ARG...]",
+		Name:      "exec",
+		Usage:     "run a command inside an app, under its confinement",
+		ArgsUsage: "[TARGET] -- COMMAND [ARG...]",
 		Description: `The target is POD/APP, or a pod with one main app. The exit code is the command's.
 
 Examples:
@@ -31,11 +33,27 @@ Examples:
   podinit exec -it shop/web -- sh`,
 		UseShortOptionHandling: true,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "pass stdin on", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the command a terminal", DisableDefaultText: true},
+			&cli.BoolFlag{
+				Name:               "interactive",
+				Aliases:            []string{"i"},
+				Usage:              "pass stdin on",
+				DisableDefaultText: true,
+			},
+			&cli.BoolFlag{
+				Name:               "tty",
+				Aliases:            []string{"t"},
+				Usage:              "give the command a terminal",
+				DisableDefaultText: true,
+			},
 			&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `KEY=VALUE`", KeepSpace: true},
-			&cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "run it in `DIR`, an absolute path in the app", DefaultText: "the app's"},
-			containerFlag(), rootFlag(),
+			&cli.StringFlag{
+				Name:        "workdir",
+				Aliases:     []string{"w"},
+				Usage:       "run it in `DIR`, an absolute path in the app",
+				DefaultText: "the app's",
+			},
+			containerFlag(),
+			rootFlag(),
 		},
 		Action: execute,
 	}
@@ -63,7 +81,13 @@ func execute(c *cli.Context) error {
 	if len(command) == 0 {
 		return errors.New("exec needs a command, as in `podinit exec POD/APP -- sh`")
 	}
-	request := api.ExecRequest{Command: command, Env: c.StringSlice("env"), Dir: c.String("workdir"), Stdin: c.Bool("interactive"), Terminal: c.Bool("tty")}
+	request := api.ExecRequest{
+		Command:  command,
+		Env:      c.StringSlice("env"),
+		Dir:      c.String("workdir"),
+		Stdin:    c.Bool("interactive"),
+		Terminal: c.Bool("tty"),
+	}
 	for _, pair := range request.Env {
 		if strings.IndexByte(pair, '=') < 1 {
 			return fmt.Errorf("--env: %q is not KEY=VALUE", pair)
@@ -71,7 +95,10 @@ func execute(c *cli.Context) error {
 	}
 	if request.Terminal {
 		request.Rows, request.Columns = windowSize()
-		if term := os.Getenv("TERM"); term != "" && !slices.ContainsFunc(request.Env, func(pair string) bool { return strings.HasPrefix(pair, "TERM=") }) {
+		if term := os.Getenv(
+			"TERM",
+		); term != "" &&
+			!slices.ContainsFunc(request.Env, func(pair string) bool { return strings.HasPrefix(pair, "TERM=") }) {
 			request.Env = append(request.Env, "TERM="+term)
 		}
 	}
@@ -163,7 +190,10 @@ func shareTerminal(frames *api.Frames, raw bool, session io.Closer) (restore fun
 				_ = session.Close()
 			}
 			rows, columns := windowSize()
-			_ = frames.Send(api.FrameResize, binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, rows), columns))
+			_ = frames.Send(
+				api.FrameResize,
+				binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, rows), columns),
+			)
 		}
 	}()
 	if !raw {

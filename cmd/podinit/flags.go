@@ -47,12 +47,30 @@ func choice(c *cli.Context, flag string, allowed ...string) (string, error) {
 // manifestFlags are those that change a manifest as it is read.
 func manifestFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.BoolFlag{Name: "f", Usage: "has no effect, so that -f FILE works as it does with kubectl", DisableDefaultText: true},
+		&cli.BoolFlag{
+			Name:               "f",
+			Usage:              "has no effect, so that -f FILE works as it does with kubectl",
+			DisableDefaultText: true,
+		},
 		&cli.StringFlag{Name: "name", Usage: "call the pod `NAME`"},
 		&cli.StringFlag{Name: "workload", Usage: "of several Kubernetes workloads, take `KIND/NAME`"},
-		&cli.BoolFlag{Name: "lenient", Usage: "only warn of unknown and unsupported Kubernetes, appc and OCI fields, unless they isolate", DisableDefaultText: true},
-		&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `KEY=VALUE` in every app", KeepSpace: true},
-		&cli.StringFlag{Name: "net", Aliases: []string{"network"}, Usage: "`NETWORK`: " + networkChoices, Value: autoNetwork},
+		&cli.BoolFlag{
+			Name:               "lenient",
+			Usage:              "only warn of unknown and unsupported Kubernetes, appc and OCI fields, unless they isolate",
+			DisableDefaultText: true,
+		},
+		&cli.StringSliceFlag{
+			Name:      "env",
+			Aliases:   []string{"e"},
+			Usage:     "set `KEY=VALUE` in every app",
+			KeepSpace: true,
+		},
+		&cli.StringFlag{
+			Name:    "net",
+			Aliases: []string{"network"},
+			Usage:   "`NETWORK`: " + networkChoices,
+			Value:   autoNetwork,
+		},
 		&cli.StringFlag{Name: "exit-policy", Usage: "`POLICY`: untilAll, onAny or onAnyFailure"},
 		&cli.StringFlag{Name: "max-restarts", Usage: "allow `N` restarts of all apps together"},
 		&cli.StringFlag{Name: "max-backoff", Usage: "never wait more than `DURATION` to restart"},
@@ -64,7 +82,12 @@ func manifestFlags() []cli.Flag {
 
 // manifestOptions reads manifestFlags, and reports all that is wrong with them.
 func manifestOptions(c *cli.Context) (manifest.Options, error) {
-	opts := manifest.Options{Hold: c.Bool("hold"), Workload: c.String("workload"), Lenient: c.Bool("lenient"), Machine: thisMachine()}
+	opts := manifest.Options{
+		Hold:     c.Bool("hold"),
+		Workload: c.String("workload"),
+		Lenient:  c.Bool("lenient"),
+		Machine:  thisMachine(),
+	}
 	var faults []error
 	read := func(flag string, parse func(text string) error) {
 		if !c.IsSet(flag) {
@@ -75,7 +98,8 @@ func manifestOptions(c *cli.Context) (manifest.Options, error) {
 		}
 	}
 	read("name", func(text string) error {
-		if opts.Name = text; !manifest.IsName(text) {
+		opts.Name = text
+		if !manifest.IsName(text) {
 			return fmt.Errorf("%q is not a name; use up to 63 lower-case letters, digits and inner hyphens", text)
 		}
 		return nil
@@ -89,7 +113,8 @@ func manifestOptions(c *cli.Context) (manifest.Options, error) {
 	})
 	read("max-restarts", func(text string) error {
 		count, err := strconv.ParseUint(text, 10, 31)
-		if opts.MaxRestarts = new(int(count)); err != nil {
+		opts.MaxRestarts = new(int(count))
+		if err != nil {
 			return fmt.Errorf("%q is not a count; write 0 or more", text)
 		}
 		return nil

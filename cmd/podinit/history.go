@@ -19,9 +19,18 @@ import (
 
 func historyFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on until the pod ends", DisableDefaultText: true},
-		&cli.StringFlag{Name: "since", Usage: "leave out what is older than `WHEN`: a duration such as 10m, or an RFC 3339 time"},
-		outputFlag(), rootFlag(),
+		&cli.BoolFlag{
+			Name:               "follow",
+			Aliases:            []string{"f"},
+			Usage:              "go on until the pod ends",
+			DisableDefaultText: true,
+		},
+		&cli.StringFlag{
+			Name:  "since",
+			Usage: "leave out what is older than `WHEN`: a duration such as 10m, or an RFC 3339 time",
+		},
+		outputFlag(),
+		rootFlag(),
 	}
 }
 
@@ -46,10 +55,22 @@ Examples:
   podinit logs shop/db --previous
   podinit logs -f --tail 20 shop`,
 		UseShortOptionHandling: true,
-		Flags: append(historyFlags(), containerFlag(),
-			&cli.BoolFlag{Name: "previous", Aliases: []string{"p"}, Usage: "only the last run that ended and was, or will be, followed by another", DisableDefaultText: true},
+		Flags: append(
+			historyFlags(),
+			containerFlag(),
+			&cli.BoolFlag{
+				Name:               "previous",
+				Aliases:            []string{"p"},
+				Usage:              "only the last run that ended and was, or will be, followed by another",
+				DisableDefaultText: true,
+			},
 			&cli.StringFlag{Name: "tail", Aliases: []string{"n"}, Usage: "start with the last `N` lines", Value: "all"},
-			&cli.BoolFlag{Name: "timestamps", Aliases: []string{"t"}, Usage: "start each line with its time", DisableDefaultText: true},
+			&cli.BoolFlag{
+				Name:               "timestamps",
+				Aliases:            []string{"t"},
+				Usage:              "start each line with its time",
+				DisableDefaultText: true,
+			},
 		),
 		Action: reportOnTarget(printLogs, workloadLogs),
 	}
@@ -81,13 +102,18 @@ func printLogs(c *cli.Context, t target, asJSON bool) (err error) {
 	apps, width := t.apps(), 0
 	files := make([]string, len(apps))
 	for i, app := range apps {
-		if files[i] = api.LogFile(app); len(apps) > 1 {
+		files[i] = api.LogFile(app)
+		if len(apps) > 1 {
 			width = max(width, len(app))
 		}
 	}
 	return printLines(c, newLogPrinter(c, width, asJSON), func(emit func(podLogLine), caughtUp func() error) error {
 		return t.pod.Read(files, c.Bool("follow") && previous == nil, func(file int, text []byte) {
-			if line, whole := api.ParseLogLine(apps[file], text); whole && (previous == nil || previous[line.App] == line.Run) {
+			if line, whole := api.ParseLogLine(
+				apps[file],
+				text,
+			); whole &&
+				(previous == nil || previous[line.App] == line.Run) {
 				emit(podLogLine{LogLine: line})
 			}
 		}, caughtUp)
@@ -101,7 +127,11 @@ type podLogLine struct {
 }
 
 // printLines prints what read gives, as --since and --tail say.
-func printLines(c *cli.Context, printer *logPrinter, read func(emit func(podLogLine), caughtUp func() error) error) error {
+func printLines(
+	c *cli.Context,
+	printer *logPrinter,
+	read func(emit func(podLogLine), caughtUp func() error) error,
+) error {
 	oldest, err := since(c)
 	if err != nil {
 		return err
@@ -174,7 +204,8 @@ func printEvents(c *cli.Context, t target, asJSON bool) error {
 	out, subjects := bufio.NewWriter(c.App.Writer), append(t.apps(), t.member)
 	return t.pod.Read([]string{api.EventsFile}, c.Bool("follow"), func(_ int, text []byte) {
 		var e storedEvent
-		if json.Unmarshal(text, &e) == nil && !e.Time.Before(oldest) && (t.member == "" || slices.Contains(subjects, e.App+e.Group)) {
+		if json.Unmarshal(text, &e) == nil && !e.Time.Before(oldest) &&
+			(t.member == "" || slices.Contains(subjects, e.App+e.Group)) {
 			e.print(out, text, cmp.Or(e.App+e.Group, "pod"), asJSON)
 		}
 	}, out.Flush)

@@ -26,7 +26,13 @@ Examples:
   docker save myapp:1 | podinit image import -
   podinit image ls
   podinit image prune --all`,
-		Subcommands: []*cli.Command{imagePullCommand(), imageImportCommand(), imageListCommand(), imageRemoveCommand(), imagePruneCommand()},
+		Subcommands: []*cli.Command{
+			imagePullCommand(),
+			imageImportCommand(),
+			imageListCommand(),
+			imageRemoveCommand(),
+			imagePruneCommand(),
+		},
 		// flagsFirst puts every flag ahead of the verb, so they are parsed here.
 		Flags: []cli.Flag{
 			outputFlag(), rootFlag(), configFlag(),
@@ -153,7 +159,8 @@ func (s *imageSession) interruptibly(work func(context.Context) error) error {
 	signal.Stop(signals)
 	close(signals)
 	<-watched
-	if cancel(nil); code != 0 {
+	cancel(nil)
+	if code != 0 {
 		s.screen.say("podinit: interrupted")
 		return code
 	}

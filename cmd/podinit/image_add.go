@@ -73,7 +73,8 @@ func pullImages(c *cli.Context, s *imageSession) (addedImages, error) {
 		for i, reference := range references {
 			pulls.Go(func() {
 				held, err := s.pull(ctx, reference)
-				if faults[i] = err; err == nil {
+				faults[i] = err
+				if err == nil {
 					added[i] = image.Added{ID: held.Image.ID, Names: []string{held.Image.Name}}
 					_ = held.Lease.Close()
 				}
@@ -107,7 +108,8 @@ func importImages(c *cli.Context, s *imageSession) (addedImages, error) {
 			var unmet []error
 			for _, operand := range pending {
 				images, err := s.importOne(ctx, c, operand)
-				if added = append(added, images...); errors.Is(err, image.ErrMissingDependency) && operand != "-" {
+				added = append(added, images...)
+				if errors.Is(err, image.ErrMissingDependency) && operand != "-" {
 					early, unmet = append(early, operand), append(unmet, err)
 				} else {
 					faults = append(faults, err)
@@ -126,7 +128,8 @@ func importImages(c *cli.Context, s *imageSession) (addedImages, error) {
 func (s *imageSession) importOne(ctx context.Context, c *cli.Context, operand string) ([]image.Added, error) {
 	from, _ := image.ParseSource(operand)
 	if from.Path == "-" {
-		if operand, from.Path, from.Stream = "stdin", "", c.App.Reader; isTerminalInput(c.App.Reader) {
+		operand, from.Path, from.Stream = "stdin", "", c.App.Reader
+		if isTerminalInput(c.App.Reader) {
 			return nil, errors.New("import stdin: it is a terminal; pipe an archive in, or name a file")
 		}
 	}

@@ -50,7 +50,10 @@ func (list imageList) text(quiet bool) string {
 		}
 		added := summary.Added.In(time.Local).Format("2006-01-02 15:04")
 		for _, name := range names {
-			_, _ = fmt.Fprintln(table, strings.Join([]string{name, image.ShortID(summary.ID), decimalBytes(summary.Size), added, inUse}, "\t"))
+			_, _ = fmt.Fprintln(
+				table,
+				strings.Join([]string{name, image.ShortID(summary.ID), decimalBytes(summary.Size), added, inUse}, "\t"),
+			)
 		}
 	}
 	_ = table.Flush()

@@ -71,7 +71,8 @@ func (s *progressScreen) say(message string) {
 func (s *progressScreen) clear() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.layers = nil; s.drawn > 0 {
+	s.layers = nil
+	if s.drawn > 0 {
 		s.draw("")
 	}
 }
@@ -91,7 +92,8 @@ func (s *progressScreen) update(p image.Progress) {
 		s.layers = slices.Delete(s.layers, i, i+1)
 	default:
 		sameStage := s.layers[i].Stage == p.Stage
-		if s.layers[i] = p; sameStage && p.Done < p.Total && time.Since(s.drawnAt) < redrawEvery {
+		s.layers[i] = p
+		if sameStage && p.Done < p.Total && time.Since(s.drawnAt) < redrawEvery {
 			return
 		}
 	}
@@ -120,5 +122,13 @@ func (s *progressScreen) draw(message string) {
 
 func progressLine(p image.Progress) string {
 	filled := int(barWidth * float64(min(p.Done, p.Total)) / float64(max(p.Total, 1)))
-	return fmt.Sprintf("  %s %-11s [%-*s] %s / %s", p.Layer, p.Stage, barWidth, strings.Repeat("=", filled), decimalBytes(p.Done), decimalBytes(p.Total))
+	return fmt.Sprintf(
+		"  %s %-11s [%-*s] %s / %s",
+		p.Layer,
+		p.Stage,
+		barWidth,
+		strings.Repeat("=", filled),
+		decimalBytes(p.Done),
+		decimalBytes(p.Total),
+	)
 }

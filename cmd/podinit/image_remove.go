@@ -35,7 +35,14 @@ func imagePruneCommand() *cli.Command {
 Examples:
   podinit image prune
   podinit image prune --all -o json`,
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "all", Aliases: []string{"a"}, Usage: "remove named images too", DisableDefaultText: true}},
+		Flags: []cli.Flag{
+			&cli.BoolFlag{
+				Name:               "all",
+				Aliases:            []string{"a"},
+				Usage:              "remove named images too",
+				DisableDefaultText: true,
+			},
+		},
 		Action: imageAction("", func(c *cli.Context, s *imageSession) (imageRemoval, error) {
 			removal, err := s.store.Prune(c.Bool("all"))
 			return noRemoval().with(removal), err
@@ -49,7 +56,11 @@ type imageRemoval image.Removal
 func noRemoval() imageRemoval { return imageRemoval{Names: []string{}, Images: []string{}} }
 
 func (r imageRemoval) with(more image.Removal) imageRemoval {
-	return imageRemoval{Names: append(r.Names, more.Names...), Images: append(r.Images, more.Images...), Freed: r.Freed + more.Freed}
+	return imageRemoval{
+		Names:  append(r.Names, more.Names...),
+		Images: append(r.Images, more.Images...),
+		Freed:  r.Freed + more.Freed,
+	}
 }
 
 func (r imageRemoval) text(bool) string {
@@ -70,7 +81,8 @@ func removeImages(c *cli.Context, s *imageSession) (all imageRemoval, faults err
 	all = noRemoval()
 	for _, target := range c.Args().Slice() {
 		removal, err := s.store.Remove(target)
-		if all = all.with(removal); err != nil {
+		all = all.with(removal)
+		if err != nil {
 			faults = errors.Join(faults, fmt.Errorf("image %s: %w", target, err))
 		}
 	}

@@ -20,8 +20,12 @@ import (
 
 func imageFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringSliceFlag{Name: "image", KeepSpace: true, Usage: "use SOURCE for the image REF, given as `REF=SOURCE`; REF may be '*', " +
-			"and SOURCE is a directory, / for the host's root, oci:DIR[:TAG], an archive or another reference"},
+		&cli.StringSliceFlag{
+			Name:      "image",
+			KeepSpace: true,
+			Usage: "use SOURCE for the image REF, given as `REF=SOURCE`; REF may be '*', " +
+				"and SOURCE is a directory, / for the host's root, oci:DIR[:TAG], an archive or another reference",
+		},
 		configFlag(),
 	}
 }
@@ -40,7 +44,11 @@ func resolveImages(c *cli.Context, root string, pod *manifest.Pod) (leases []*os
 		case m.reference != "*":
 			_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: --image: no app has the image %s\n", m.reference)
 		case len(needs) == 0 && m.source != "/":
-			_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: --image: no app has an image, so %s is not used\n", m.source)
+			_, _ = fmt.Fprintf(
+				c.App.ErrWriter,
+				"podinit: warning: --image: no app has an image, so %s is not used\n",
+				m.source,
+			)
 		}
 	}
 	if len(needs) == 0 {
@@ -49,7 +57,8 @@ func resolveImages(c *cli.Context, root string, pod *manifest.Pod) (leases []*os
 	err = meetImageNeeds(c, root, needs)
 	images := map[string]*manifest.Image{}
 	for _, n := range needs {
-		if images[n.written] = n.held.Image; n.held.Lease != nil {
+		images[n.written] = n.held.Image
+		if n.held.Lease != nil {
 			leases = append(leases, n.held.Lease)
 		}
 	}
@@ -75,7 +84,10 @@ func parseImageMappings(pairs []string) (mappings []*imageMapping, faults error)
 		reference, source, _ := strings.Cut(pair, "=")
 		switch {
 		case reference == "" || source == "":
-			faults = errors.Join(faults, fmt.Errorf("--image: %q is not REF=SOURCE; for every image write '*=SOURCE'", pair))
+			faults = errors.Join(
+				faults,
+				fmt.Errorf("--image: %q is not REF=SOURCE; for every image write '*=SOURCE'", pair),
+			)
 		case slices.ContainsFunc(mappings, func(m *imageMapping) bool { return image.Same(m.reference, reference) }):
 			faults = errors.Join(faults, fmt.Errorf("--image: %s is given twice", reference))
 		}
@@ -131,7 +143,8 @@ func meetImageNeeds(c *cli.Context, root string, needs []*imageNeed) error {
 	slow := map[*imageNeed]slowImage{}
 	for _, n := range needs {
 		held, fetch, fault := s.locate(n)
-		if err = errors.Join(err, n.settle(held, fault)); fetch != nil {
+		err = errors.Join(err, n.settle(held, fault))
+		if fetch != nil {
 			slow[n] = fetch
 		}
 	}
@@ -195,7 +208,8 @@ func (s *imageSession) locate(n *imageNeed) (*image.Held, slowImage, error) {
 // looksLikePath keeps a mistyped path from being sent to a registry.
 func looksLikePath(source string) bool {
 	endings := []string{".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2", ".aci"}
-	return strings.ContainsAny(source[:1], "/.~") || strings.HasSuffix(source, "/") || slices.Contains(endings, filepath.Ext(source))
+	return strings.ContainsAny(source[:1], "/.~") || strings.HasSuffix(source, "/") ||
+		slices.Contains(endings, filepath.Ext(source))
 }
 
 func isLayout(dir string) bool {
@@ -217,7 +231,8 @@ func directoryImage(name, dir string, info fs.FileInfo) (*manifest.Image, error)
 func (s *imageSession) locateByName(name string, policy manifest.PullPolicy) (*image.Held, slowImage, error) {
 	held, err := s.store.Find(name)
 	// What an id, a digest or an ACI's name means is not a registry's to change.
-	isFixed := image.IsID(name) || strings.Contains(name, "@") || (err == nil && (held.Image.AppcManifest != nil || held.Image.Name == ""))
+	isFixed := image.IsID(name) || strings.Contains(name, "@") ||
+		(err == nil && (held.Image.AppcManifest != nil || held.Image.Name == ""))
 	switch {
 	case err == nil && (policy != manifest.PullAlways || isFixed):
 		return held, nil, nil
@@ -226,15 +241,25 @@ func (s *imageSession) locateByName(name string, policy manifest.PullPolicy) (*i
 	case !errors.Is(err, image.ErrNotFound):
 		return nil, nil, fmt.Errorf("image %s: %w", name, err)
 	case image.IsID(name):
-		return nil, nil, fmt.Errorf("image %s is not in the store; bring it in with `podinit image import`, or map it with --image", name)
+		return nil, nil, fmt.Errorf(
+			"image %s is not in the store; bring it in with `podinit image import`, or map it with --image",
+			name,
+		)
 	case policy == manifest.PullNever:
-		return nil, nil, fmt.Errorf("image %s is not in the store, and imagePullPolicy is Never; pull or import it, or map it with --image", name)
+		return nil, nil, fmt.Errorf(
+			"image %s is not in the store, and imagePullPolicy is Never; pull or import it, or map it with --image",
+			name,
+		)
 	}
 	isStored := err == nil
 	return nil, func(ctx context.Context) (*image.Held, error) {
 		held, err := s.pull(ctx, name)
 		if err != nil && isStored {
-			err = fmt.Errorf("%w; imagePullPolicy is Always, so to run the stored image give --image %s=%[2]s", err, name)
+			err = fmt.Errorf(
+				"%w; imagePullPolicy is Always, so to run the stored image give --image %s=%[2]s",
+				err,
+				name,
+			)
 		}
 		return held, err
 	}, nil

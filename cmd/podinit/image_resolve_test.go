@@ -71,7 +71,8 @@ func TestPullPolicies(t *testing.T) {
 	b.server.Push("latest", imageWith("new"))
 	requests := b.server.Count("")
 	b.wantResolved("app,IfNotPresent docker.io/library/app:latest,Never app@"+old.Digest+",Always "+old.ID+",Always", "", "old old old old")
-	if b.wantResolved("app,Always", "--image app=app", "old"); b.server.Count("") != requests {
+	b.wantResolved("app,Always", "--image app=app", "old")
+	if b.server.Count("") != requests {
 		t.Error("the registry was asked about a stored image")
 	}
 	b.wantResolved("app,Never app,Always", "", "new new")

@@ -145,7 +145,8 @@ func TestASignalAmidAPull(t *testing.T) {
 		if err := <-ended; command.ProcessState.ExitCode() != c.code {
 			t.Errorf("%s, after %v: %v", c.commandLine, c.signal, err)
 		}
-		if b.expect(0, "ls -o json", "[]"); c.signal == syscall.SIGKILL {
+		b.expect(0, "ls -o json", "[]")
+		if c.signal == syscall.SIGKILL {
 			b.server.Inject(nil)
 			b.expect(0, "pull app")
 			b.expect(0, "rm app")
@@ -177,7 +178,8 @@ func TestProgressIsDrawnOnlyOnATerminal(t *testing.T) {
 		t.Errorf("exit %d, and the terminal got %q", pullCode, text)
 	}
 	var piped bytes.Buffer
-	if runCommandLine(b.words("podinit image pull app:2"), nil, io.Discard, &piped); piped.String() != "podinit: pulling app:2\n" {
+	runCommandLine(b.words("podinit image pull app:2"), nil, io.Discard, &piped)
+	if piped.String() != "podinit: pulling app:2\n" {
 		t.Errorf("a pipe got %q", &piped)
 	}
 }

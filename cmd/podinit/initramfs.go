@@ -37,10 +37,25 @@ Examples:
   podinit initramfs pod.yaml --out - | gzip -n >pod.cpio.gz`,
 		Flags: append(append([]cli.Flag{
 			&cli.StringFlag{Name: "out", Usage: "write the archive to `FILE`, or for - to stdout"},
-			&cli.StringSliceFlag{Name: "set", KeepSpace: true, Usage: "store a setting, given as `KEY=VALUE`: " + strings.Join(vm.Keys(), ", ")},
-			&cli.StringFlag{Name: "kernel-modules", Usage: "take modules from `DIR`, the /lib/modules/RELEASE of the kernel to boot"},
-			&cli.StringSliceFlag{Name: "add", KeepSpace: true, Usage: "copy a file or directory to the machine's root, given as `SOURCE:/PATH`"},
-			&cli.StringFlag{Name: "init", Usage: "use the static podinit `FILE`, which may be for another processor", DefaultText: "this one"},
+			&cli.StringSliceFlag{
+				Name:      "set",
+				KeepSpace: true,
+				Usage:     "store a setting, given as `KEY=VALUE`: " + strings.Join(vm.Keys(), ", "),
+			},
+			&cli.StringFlag{
+				Name:  "kernel-modules",
+				Usage: "take modules from `DIR`, the /lib/modules/RELEASE of the kernel to boot",
+			},
+			&cli.StringSliceFlag{
+				Name:      "add",
+				KeepSpace: true,
+				Usage:     "copy a file or directory to the machine's root, given as `SOURCE:/PATH`",
+			},
+			&cli.StringFlag{
+				Name:        "init",
+				Usage:       "use the static podinit `FILE`, which may be for another processor",
+				DefaultText: "this one",
+			},
 			rootFlag(),
 		}, imageFlags()...), flags...),
 		Action: makeInitramfs,
@@ -132,7 +147,8 @@ func packManifests(c *cli.Context, b *initramfs.Builder) (*manifest.Pod, error) 
 		}
 	}
 	pod, warnings, err := manifest.LoadAll(sources, opts)
-	if printWarnings(c, warnings); err != nil {
+	printWarnings(c, warnings)
+	if err != nil {
 		return nil, err
 	}
 	return pod, b.AddPod(sources, opts)

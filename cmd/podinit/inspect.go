@@ -40,7 +40,12 @@ func psCommand() *cli.Command {
 				if c.Bool("quiet") {
 					_, _ = fmt.Fprintln(c.App.Writer, pod.Metadata.Name)
 				} else if pod.Status.Phase == "Unknown" && !asJSON {
-					_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: %s: %s\n", pod.Metadata.Name, pod.Status.Message)
+					_, _ = fmt.Fprintf(
+						c.App.ErrWriter,
+						"podinit: warning: %s: %s\n",
+						pod.Metadata.Name,
+						pod.Status.Message,
+					)
 				}
 			}
 			if c.Bool("quiet") {
@@ -94,7 +99,11 @@ type objectList[Item any] struct {
 
 func allStatuses(c *cli.Context) ([]*api.Pod, error) {
 	if c.NArg() > 0 {
-		return nil, fmt.Errorf("%s takes no operand; `podinit status %s` shows one pod", c.Command.Name, c.Args().First())
+		return nil, fmt.Errorf(
+			"%s takes no operand; `podinit status %s` shows one pod",
+			c.Command.Name,
+			c.Args().First(),
+		)
 	}
 	pods, err := stage0.Pods(stateRoot(c))
 	return statusesOf(pods), err
@@ -113,7 +122,12 @@ func statusesOf(pods []*stage0.Pod) []*api.Pod {
 			var err error
 			statuses[i], err = pod.Status()
 			if err != nil && !errors.Is(err, stage0.ErrRemoved) {
-				statuses[i] = &api.Pod{APIVersion: "v1", Kind: "Pod", Metadata: api.Metadata{Name: pod.Name}, Status: api.Status{Phase: "Unknown", Message: err.Error()}}
+				statuses[i] = &api.Pod{
+					APIVersion: "v1",
+					Kind:       "Pod",
+					Metadata:   api.Metadata{Name: pod.Name},
+					Status:     api.Status{Phase: "Unknown", Message: err.Error()},
+				}
 			}
 		})
 	}
@@ -157,8 +171,10 @@ func reportOnTarget(onPod, onWorkload targetReport) cli.ActionFunc {
 
 func whyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "why", Usage: "say what has gone wrong in a pod or workload, live or ended", ArgsUsage: "[POD | WORKLOAD]",
-		Flags: []cli.Flag{outputFlag(), rootFlag()},
+		Name:      "why",
+		Usage:     "say what has gone wrong in a pod or workload, live or ended",
+		ArgsUsage: "[POD | WORKLOAD]",
+		Flags:     []cli.Flag{outputFlag(), rootFlag()},
 		Action: reportOnTarget(func(c *cli.Context, t target, asJSON bool) error {
 			why, err := t.pod.Why()
 			if err != nil {
@@ -204,7 +220,9 @@ func metricsCommand() *cli.Command {
 			if asJSON {
 				return writeIndented(c.App.Writer, objectList[*api.Pod]{"v1", "List", pods})
 			}
-			_, err = c.App.Writer.Write(api.Metrics(slices.DeleteFunc(pods, func(p *api.Pod) bool { return p.Status.Phase == "Unknown" })...))
+			_, err = c.App.Writer.Write(
+				api.Metrics(slices.DeleteFunc(pods, func(p *api.Pod) bool { return p.Status.Phase == "Unknown" })...),
+			)
 			return err
 		},
 	}

@@ -19,8 +19,12 @@ import (
 )
 
 func isolationFlag() cli.Flag {
-	return &cli.StringFlag{Name: "isolation", Value: "auto", Usage: "`MODE`: pod (namespaces and cgroups), none (plain processes), " +
-		"or auto, which is none for `-- COMMAND` and for a container's entrypoint whose manifest needs no isolation"}
+	return &cli.StringFlag{
+		Name:  "isolation",
+		Value: "auto",
+		Usage: "`MODE`: pod (namespaces and cgroups), none (plain processes), " +
+			"or auto, which is none for `-- COMMAND` and for a container's entrypoint whose manifest needs no isolation",
+	}
 }
 
 func isIsolated(c *cli.Context) (bool, error) {
@@ -62,7 +66,13 @@ func checkUnisolatedFlags(c *cli.Context) (faults error) {
 		{"net", !slices.Contains([]string{"auto", "host"}, c.String("net"))},
 	} {
 		if flag.given {
-			faults = errors.Join(faults, fmt.Errorf("--%s needs isolation, and --isolation is none; leave it out, or give --isolation pod", flag.name))
+			faults = errors.Join(
+				faults,
+				fmt.Errorf(
+					"--%s needs isolation, and --isolation is none; leave it out, or give --isolation pod",
+					flag.name,
+				),
+			)
 		}
 	}
 	return faults
@@ -89,7 +99,13 @@ func (config *operatorConfig) checkUnisolated() error {
 	return fmt.Errorf("the operator's `%s` cannot be enforced, as --isolation is none; give --isolation pod", key)
 }
 
-func runUnisolated(c *cli.Context, pod *manifest.Pod, config *operatorConfig, opts stage0.Options, console stage1.Console) (int, error) {
+func runUnisolated(
+	c *cli.Context,
+	pod *manifest.Pod,
+	config *operatorConfig,
+	opts stage0.Options,
+	console stage1.Console,
+) (int, error) {
 	images, err := ownRootImages(c)
 	if err = errors.Join(err, config.checkUnisolated()); err != nil {
 		return 0, err
@@ -119,7 +135,10 @@ func runUnisolated(c *cli.Context, pod *manifest.Pod, config *operatorConfig, op
 
 func namesRoot(c *cli.Context) bool {
 	return os.Getenv(rootVariable) != "" ||
-		slices.ContainsFunc(c.Lineage(), func(level *cli.Context) bool { return level.Command != nil && level.IsSet("root") })
+		slices.ContainsFunc(
+			c.Lineage(),
+			func(level *cli.Context) bool { return level.Command != nil && level.IsSet("root") },
+		)
 }
 
 // containerRoot is where a pod without isolation has had to keep its state, or "".

@@ -46,13 +46,21 @@ func readSources(c *cli.Context) ([]manifest.Source, error) {
 
 func readOperands(c *cli.Context) (sources []manifest.Source, err error) {
 	if c.NArg() == 0 {
-		return nil, fmt.Errorf("%s needs a manifest, or - for stdin; see `%s --help`", c.Command.Name, c.Command.HelpName)
+		return nil, fmt.Errorf(
+			"%s needs a manifest, or - for stdin; see `%s --help`",
+			c.Command.Name,
+			c.Command.HelpName,
+		)
 	}
 	sources = make([]manifest.Source, c.NArg())
 	for i, name := range c.Args().Slice() {
 		sources[i], err = readSource(c, name)
 		if i == 0 && errors.Is(err, fs.ErrNotExist) && c.Command.Name == "run" && looksLikeImage(name) {
-			return nil, fmt.Errorf("%w; an image goes in a manifest, as in `echo 'apps: [{name: main, image: %q}]' | podinit run -`", err, name)
+			return nil, fmt.Errorf(
+				"%w; an image goes in a manifest, as in `echo 'apps: [{name: main, image: %q}]' | podinit run -`",
+				err,
+				name,
+			)
 		} else if err != nil {
 			return nil, err
 		}
@@ -65,7 +73,12 @@ func looksLikeImage(name string) bool {
 	return name != "" && !looksLikePath(name) && (strings.Contains(name, ":") || filepath.Ext(name) == "")
 }
 
-func loadSources(c *cli.Context, sources []manifest.Source, skipFiles bool, warn func(manifest.Problems)) (*manifest.Pod, error) {
+func loadSources(
+	c *cli.Context,
+	sources []manifest.Source,
+	skipFiles bool,
+	warn func(manifest.Problems),
+) (*manifest.Pod, error) {
 	opts, err := manifestOptions(c)
 	if err != nil {
 		return nil, err
@@ -91,7 +104,10 @@ func readSource(c *cli.Context, name string) (source manifest.Source, err error)
 		if info, err := os.Stat(name); err == nil && info.IsDir() {
 			config := filepath.Join(name, "config.json")
 			if _, err := os.Stat(config); errors.Is(err, fs.ErrNotExist) {
-				return source, fmt.Errorf("%s is a directory, and has no config.json as an OCI bundle would; name the manifests in it", name)
+				return source, fmt.Errorf(
+					"%s is a directory, and has no config.json as an OCI bundle would; name the manifests in it",
+					name,
+				)
 			}
 			name = config
 		}

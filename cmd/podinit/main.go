@@ -103,7 +103,8 @@ func unknownCommand(c *cli.Context) error {
 		"rmi": "image rm", "load": "image import",
 	}[name]
 	for _, command := range c.App.VisibleCommands() {
-		if meant == "" && smetrics.WagnerFischer(fmt.Sprintf("%.32s", name), command.Name, 1, 1, 1) <= len(command.Name)/3 {
+		if meant == "" &&
+			smetrics.WagnerFischer(fmt.Sprintf("%.32s", name), command.Name, 1, 1, 1) <= len(command.Name)/3 {
 			meant = command.Name
 		}
 	}

@@ -128,7 +128,8 @@ func manFlags(flags []cli.Flag) string {
 
 // roff escapes one line, so that what is pasted from the page is what --help shows.
 func roff(line string) string {
-	line = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`).Replace(line)
+	line = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`).
+		Replace(line)
 	if line == "" || line[0] == '.' {
 		return `\&` + line
 	}

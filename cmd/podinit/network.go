@@ -30,7 +30,8 @@ func (r *configReader) network(s setting) (settings networkSettings) {
 			r.items(s, func(item setting) {
 				// They are stored with the pod, for a later command in another directory.
 				dir, err := filepath.Abs(r.filePath(item))
-				if *into = append(*into, dir); err != nil || strings.Contains(dir, ":") {
+				*into = append(*into, dir)
+				if err != nil || strings.Contains(dir, ":") {
 					r.fail(item, "must be a path with no colon")
 				}
 			})
@@ -38,7 +39,8 @@ func (r *configReader) network(s setting) (settings networkSettings) {
 	}
 	r.fields(s, map[string]func(setting){
 		"default": func(s setting) {
-			if settings.Name = s.node.Value; !isNetworkName(settings.Name) || isNull(s.node) {
+			settings.Name = s.node.Value
+			if !isNetworkName(settings.Name) || isNull(s.node) {
 				r.fail(s, "must be "+networkChoices)
 			}
 		},
@@ -46,7 +48,10 @@ func (r *configReader) network(s setting) (settings networkSettings) {
 		"configDirs": dirs(&settings.ConfigDirs),
 		"bridgeSubnet": func(s setting) {
 			subnet, _ := netip.ParsePrefix(s.node.Value)
-			if settings.BridgeSubnet = subnet; !subnet.Addr().Is4() || !subnet.Addr().IsGlobalUnicast() || subnet != subnet.Masked() || subnet.Bits() < 8 || subnet.Bits() > 30 {
+			settings.BridgeSubnet = subnet
+			if !subnet.Addr().Is4() || !subnet.Addr().IsGlobalUnicast() || subnet != subnet.Masked() ||
+				subnet.Bits() < 8 ||
+				subnet.Bits() > 30 {
 				r.fail(s, "must be an IPv4 subnet from /8 to /30, such as 10.87.0.0/16")
 			}
 		},
@@ -64,7 +69,8 @@ func isNetworkName(name string) bool {
 func requestedNetwork(c *cli.Context) (name string, err error) {
 	name, source := c.String("net"), "--net"
 	if name == autoNetwork {
-		if name, source = os.Getenv(networkVariable), networkVariable; name == "" {
+		name, source = os.Getenv(networkVariable), networkVariable
+		if name == "" {
 			return "", nil
 		}
 	}

@@ -60,7 +60,10 @@ func describeContainer(id string, spec *specs.Spec) (c manifest.Container, err e
 	}
 	name := nameInPodmansStore(id)
 	if name == "" {
-		return c, fmt.Errorf("podinit/spec applies to the containers of a pod by name, and this one's is unknown; give it as the annotation %s", kubeletName)
+		return c, fmt.Errorf(
+			"podinit/spec applies to the containers of a pod by name, and this one's is unknown; give it as the annotation %s",
+			kubeletName,
+		)
 	}
 	// `podman kube play` calls it POD-NAME, and a pod's hostname is its name unless it sets another.
 	c.Name, c.Prefixed = strings.CutPrefix(name, hostname+"-")
@@ -91,7 +94,8 @@ func nameInPodmansStore(id string) string {
 // terminationLogOf follows a Pod's terminationMessagePath, by where the kubelet keeps that file.
 func terminationLogOf(spec *specs.Spec, name string) string {
 	for _, mount := range spec.Mounts {
-		if name != "" && strings.HasSuffix(path.Dir(mount.Source), "/containers/"+name) && path.Base(path.Join(mount.Source, "../../../..")) == "pods" {
+		if name != "" && strings.HasSuffix(path.Dir(mount.Source), "/containers/"+name) &&
+			path.Base(path.Join(mount.Source, "../../../..")) == "pods" {
 			return mount.Destination
 		}
 	}

@@ -38,7 +38,11 @@ func checkRoom(spec *specs.Spec, apps int) error {
 	case pids > 0 && pids < leastPids:
 		return fmt.Errorf("podinit/spec needs a pids limit of at least %d, and the container's is %d", leastPids, pids)
 	case bytes > 0 && bytes < supervisorBytes:
-		return fmt.Errorf("podinit/spec needs a memory limit of at least %d MiB, and the container's is %d bytes", supervisorBytes>>20, bytes)
+		return fmt.Errorf(
+			"podinit/spec needs a memory limit of at least %d MiB, and the container's is %d bytes",
+			supervisorBytes>>20,
+			bytes,
+		)
 	}
 	return nil
 }

@@ -54,7 +54,9 @@ func standIn(id string, spec *specs.Spec, firstFD int) (*verbs.StandIn, error) {
 		return nil, err
 	}
 	if oci.NeedsSharedLibraries() {
-		return nil, errors.New("podinit/spec runs podinit inside the container, and so needs the static binary that `make build` writes")
+		return nil, errors.New(
+			"podinit/spec runs podinit inside the container, and so needs the static binary that `make build` writes",
+		)
 	}
 	if err := checkRoom(spec, len(supervised.Pod.Apps)); err != nil {
 		return nil, err

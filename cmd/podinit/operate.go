@@ -20,7 +20,10 @@ func requestCommand(verb, usage string) *cli.Command {
 	flags := []cli.Flag{rootFlag()}
 	if verb != "start" {
 		flags = slices.Insert(flags, 0, cli.Flag(&cli.StringFlag{
-			Name: "grace", Aliases: []string{"t"}, Usage: "give the stop `DURATION` before SIGKILL; 0 kills at once", DefaultText: "the manifest's",
+			Name:        "grace",
+			Aliases:     []string{"t"},
+			Usage:       "give the stop `DURATION` before SIGKILL; 0 kills at once",
+			DefaultText: "the manifest's",
 		}))
 	}
 	return &cli.Command{
@@ -53,7 +56,9 @@ func requestCommand(verb, usage string) *cli.Command {
 
 func signalCommand() *cli.Command {
 	return &cli.Command{
-		Name: "signal", Usage: "send a signal to an app, a group, or a pod's main apps", ArgsUsage: "SIGNAL [TARGET...]",
+		Name:        "signal",
+		Usage:       "send a signal to an app, a group, or a pod's main apps",
+		ArgsUsage:   "SIGNAL [TARGET...]",
 		Description: targetHelp + "\n\nExample:\n  podinit signal HUP shop/web",
 		Flags:       []cli.Flag{rootFlag()},
 		Action: func(c *cli.Context) error {
@@ -188,7 +193,12 @@ func wait(c *cli.Context, t target, asJSON bool) error {
 	case !ended:
 		return timedOut(c, t)
 	case condition == "ready":
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: %s has ended, so it will not be ready; `podinit why %s` says why\n", t, t.pod.Name)
+		_, _ = fmt.Fprintf(
+			c.App.ErrWriter,
+			"podinit: %s has ended, so it will not be ready; `podinit why %s` says why\n",
+			t,
+			t.pod.Name,
+		)
 		return exitCode(1)
 	case s.ExitCode != nil && !s.Held && s.Reason != policy.ReasonUnkillable:
 		// So that the pod's name is free, and its logs whole, when this returns.
@@ -204,8 +214,18 @@ func wait(c *cli.Context, t target, asJSON bool) error {
 
 func rmCommand() *cli.Command {
 	return &cli.Command{
-		Name: "rm", Usage: "remove ended pods and workloads, with their status and logs", ArgsUsage: "POD | WORKLOAD...",
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "force", Aliases: []string{"f"}, Usage: "first stop what is running, or kill a pod that does not answer", DisableDefaultText: true}, rootFlag()},
+		Name:      "rm",
+		Usage:     "remove ended pods and workloads, with their status and logs",
+		ArgsUsage: "POD | WORKLOAD...",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{
+				Name:               "force",
+				Aliases:            []string{"f"},
+				Usage:              "first stop what is running, or kill a pod that does not answer",
+				DisableDefaultText: true,
+			},
+			rootFlag(),
+		},
 		Action: func(c *cli.Context) error {
 			if c.NArg() == 0 {
 				return errors.New("rm needs a pod; `podinit gc` removes all that have ended")
@@ -249,7 +269,10 @@ func gcCommand() *cli.Command {
 			pods, podErr := stage0.Collect(stateRoot(c))
 			removed, err = append(removed, pods...), errors.Join(err, podErr)
 			if asJSON {
-				return errors.Join(err, writeIndented(c.App.Writer, map[string][]string{"removed": append([]string{}, removed...)}))
+				return errors.Join(
+					err,
+					writeIndented(c.App.Writer, map[string][]string{"removed": append([]string{}, removed...)}),
+				)
 			}
 			for _, name := range removed {
 				_, _ = fmt.Fprintln(c.App.Writer, name)

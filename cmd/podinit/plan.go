@@ -41,7 +41,8 @@ func planPod(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if pod = pod.Redacted(); asJSON {
+	pod = pod.Redacted()
+	if asJSON {
 		return writeIndented(c.App.Writer, pod)
 	}
 	_, err = io.WriteString(c.App.Writer, plan.Describe(pod))

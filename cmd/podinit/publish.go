@@ -13,8 +13,12 @@ import (
 func parsePublished(words []string) (ports []manifest.Port, faults error) {
 	for _, word := range words {
 		port, ok := parsePort(word)
-		if ports = append(ports, port); !ok {
-			faults = errors.Join(faults, fmt.Errorf("--publish: %q is not [IP:]HOST:POD[/tcp|/udp], as in 8080:80 or [::1]:53:53/udp", word))
+		ports = append(ports, port)
+		if !ok {
+			faults = errors.Join(
+				faults,
+				fmt.Errorf("--publish: %q is not [IP:]HOST:POD[/tcp|/udp], as in 8080:80 or [::1]:53:53/udp", word),
+			)
 		}
 	}
 	return ports, faults
@@ -22,7 +26,8 @@ func parsePublished(words []string) (ports []manifest.Port, faults error) {
 
 func parsePort(word string) (port manifest.Port, ok bool) {
 	word, protocol, named := strings.Cut(word, "/")
-	if port.Protocol = manifest.Protocol(strings.ToUpper(protocol)); !named {
+	port.Protocol = manifest.Protocol(strings.ToUpper(protocol))
+	if !named {
 		port.Protocol = "TCP"
 	}
 	colon := strings.LastIndexByte(word, ':')
@@ -33,5 +38,6 @@ func parsePort(word string) (port manifest.Port, ok bool) {
 		port.HostIP, outer, outerErr = address.Addr().String(), uint64(address.Port()), nil
 	}
 	port.HostPort, port.ContainerPort = int(outer), int(inner)
-	return port, innerErr == nil && outerErr == nil && inner > 0 && outer > 0 && (port.Protocol == "TCP" || port.Protocol == "UDP")
+	return port, innerErr == nil && outerErr == nil && inner > 0 && outer > 0 &&
+		(port.Protocol == "TCP" || port.Protocol == "UDP")
 }

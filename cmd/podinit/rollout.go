@@ -20,8 +20,14 @@ import (
 
 func changeFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.BoolFlag{Name: "wait", Aliases: []string{"w"}, Usage: "follow the rollout to its end", DisableDefaultText: true},
-		outputFlag(), rootFlag(),
+		&cli.BoolFlag{
+			Name:               "wait",
+			Aliases:            []string{"w"},
+			Usage:              "follow the rollout to its end",
+			DisableDefaultText: true,
+		},
+		outputFlag(),
+		rootFlag(),
 	}
 }
 
@@ -36,8 +42,16 @@ Examples:
   podinit apply deployment.yaml -p 8080:80
   podinit apply --wait deployment.yaml service.yaml`,
 		Flags: slices.Concat(manifestFlags(), imageFlags(), []cli.Flag{
-			&cli.StringSliceFlag{Name: "publish", Aliases: []string{"p"}, Usage: "balance a host port over the ready pods, given as `[IP:]HOST:POD[/udp]`"},
-			&cli.StringFlag{Name: "engine", Usage: "start apps with `ENGINE`: auto, fast or libcontainer", Value: "auto"},
+			&cli.StringSliceFlag{
+				Name:    "publish",
+				Aliases: []string{"p"},
+				Usage:   "balance a host port over the ready pods, given as `[IP:]HOST:POD[/udp]`",
+			},
+			&cli.StringFlag{
+				Name:  "engine",
+				Usage: "start apps with `ENGINE`: auto, fast or libcontainer",
+				Value: "auto",
+			},
 		}, changeFlags()),
 		Action: apply,
 	}
@@ -104,7 +118,12 @@ func createOrUpdate(c *cli.Context, sources []manifest.Source, sample *manifest.
 	return update(c, running, sample, settings)
 }
 
-func update(c *cli.Context, running *controller.Workload, sample *manifest.Pod, settings controller.Settings) (outcome string, err error) {
+func update(
+	c *cli.Context,
+	running *controller.Workload,
+	sample *manifest.Pod,
+	settings controller.Settings,
+) (outcome string, err error) {
 	w := sample.Workload()
 	// Once before any pull, and again when the template's images are known.
 	if err := w.Update(running.Manifest(), true); err != nil {
@@ -176,8 +195,10 @@ func changeWorkload(c *cli.Context, operands int, change func(*controller.Worklo
 
 func scaleCommand() *cli.Command {
 	return &cli.Command{
-		Name: "scale", Usage: "set the replicas of a Deployment or ReplicaSet", ArgsUsage: "WORKLOAD N | WORKLOAD --replicas N",
-		Flags: append(changeFlags(), &cli.StringFlag{Name: "replicas", Usage: "give `N` as kubectl takes it"}),
+		Name:      "scale",
+		Usage:     "set the replicas of a Deployment or ReplicaSet",
+		ArgsUsage: "WORKLOAD N | WORKLOAD --replicas N",
+		Flags:     append(changeFlags(), &cli.StringFlag{Name: "replicas", Usage: "give `N` as kubectl takes it"}),
 		Action: func(c *cli.Context) error {
 			count, operands := c.String("replicas"), 1
 			if !c.IsSet("replicas") {
@@ -195,19 +216,39 @@ func scaleCommand() *cli.Command {
 }
 
 func rolloutCommand() *cli.Command {
-	verbs := []*cli.Command{{
-		Name: "status", Usage: "show a rollout's progress until it is complete", ArgsUsage: "WORKLOAD",
-		Description: "The exit code is 0 once it is, 1 if it has stalled or the workload has ended, and 124\nwhen the time runs out. A Job is followed to its end, and gives its own.",
-		Flags:       []cli.Flag{timeoutFlag(), outputFlag(), rootFlag()}, Action: rolloutStatus,
-	}, {
-		Name: "history", Usage: "list the revisions", ArgsUsage: "WORKLOAD", Flags: []cli.Flag{outputFlag(), rootFlag()}, Action: rolloutHistory,
-	}, {
-		Name: "undo", Usage: "roll out an earlier revision", ArgsUsage: "WORKLOAD",
-		Flags: append(changeFlags(), &cli.IntFlag{Name: "to-revision", Usage: "go back to revision `N`", DefaultText: "the one before"}),
-		Action: func(c *cli.Context) error {
-			return changeWorkload(c, 1, func(w *controller.Workload) (string, error) { return w.Undo(c.Int("to-revision")) })
+	verbs := []*cli.Command{
+		{
+			Name:        "status",
+			Usage:       "show a rollout's progress until it is complete",
+			ArgsUsage:   "WORKLOAD",
+			Description: "The exit code is 0 once it is, 1 if it has stalled or the workload has ended, and 124\nwhen the time runs out. A Job is followed to its end, and gives its own.",
+			Flags:       []cli.Flag{timeoutFlag(), outputFlag(), rootFlag()},
+			Action:      rolloutStatus,
 		},
-	}}
+		{
+			Name:      "history",
+			Usage:     "list the revisions",
+			ArgsUsage: "WORKLOAD",
+			Flags:     []cli.Flag{outputFlag(), rootFlag()},
+			Action:    rolloutHistory,
+		},
+		{
+			Name:      "undo",
+			Usage:     "roll out an earlier revision",
+			ArgsUsage: "WORKLOAD",
+			Flags: append(
+				changeFlags(),
+				&cli.IntFlag{Name: "to-revision", Usage: "go back to revision `N`", DefaultText: "the one before"},
+			),
+			Action: func(c *cli.Context) error {
+				return changeWorkload(
+					c,
+					1,
+					func(w *controller.Workload) (string, error) { return w.Undo(c.Int("to-revision")) },
+				)
+			},
+		},
+	}
 	for _, verb := range verbs {
 		verb.HideHelpCommand, verb.OnUsageError, verb.Before = true, usageError, inheritFlags
 	}
@@ -273,7 +314,12 @@ func followRollout(c *cli.Context, w *controller.Workload, deadline time.Time) (
 }
 
 // watchWorkload looks at least once, even if the deadline has passed.
-func watchWorkload(c *cli.Context, w *controller.Workload, deadline time.Time, enough func(*controller.Report) bool) (last *controller.Report, err error) {
+func watchWorkload(
+	c *cli.Context,
+	w *controller.Workload,
+	deadline time.Time,
+	enough func(*controller.Report) bool,
+) (last *controller.Report, err error) {
 	err = adopting(c, w, func() (err error) {
 		if deadline.IsZero() {
 			last, err = w.Report()
@@ -287,7 +333,12 @@ func watchWorkload(c *cli.Context, w *controller.Workload, deadline time.Time, e
 		return err
 	})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n", last, w.Name)
+		_, _ = fmt.Fprintf(
+			c.App.ErrWriter,
+			"podinit: timed out waiting for %s; `podinit why %s` may say why\n",
+			last,
+			w.Name,
+		)
 		return last, exitCode(policy.CodeDeadline)
 	}
 	return last, err

@@ -15,7 +15,11 @@ const (
 )
 
 func rootFlag() cli.Flag {
-	return &cli.StringFlag{Name: "root", Usage: "keep all state under `DIR`", DefaultText: "$" + rootVariable + ", else " + systemRoot + " for root and ~/.local/state/podinit for others"}
+	return &cli.StringFlag{
+		Name:        "root",
+		Usage:       "keep all state under `DIR`",
+		DefaultText: "$" + rootVariable + ", else " + systemRoot + " for root and ~/.local/state/podinit for others",
+	}
 }
 
 // stateRoot reads --root from either side of the command's name.
@@ -42,7 +46,10 @@ func defaultRoot() string {
 		return filepath.Join(state, "podinit")
 	}
 	var stat unix.Stat_t
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) && unix.Stat(home, &stat) == nil && int(stat.Uid) == os.Geteuid() && unix.Access(home, unix.W_OK) == nil {
+	if home := os.Getenv(
+		"HOME",
+	); filepath.IsAbs(home) && unix.Stat(home, &stat) == nil && int(stat.Uid) == os.Geteuid() &&
+		unix.Access(home, unix.W_OK) == nil {
 		return filepath.Join(home, ".local", "state", "podinit")
 	}
 	if root, found := privateRoot("/var/tmp", "/tmp", "/dev/shm"); found {
@@ -59,7 +66,8 @@ func privateRoot(places ...string) (root string, found bool) {
 		root = filepath.Join(place, "podinit-"+strconv.Itoa(os.Geteuid()))
 		_ = unix.Mkdir(root, 0o700)
 		var stat unix.Stat_t
-		if unix.Lstat(root, &stat) == nil && int(stat.Uid) == os.Geteuid() && stat.Mode&(unix.S_IFMT|0o777) == unix.S_IFDIR|0o700 {
+		if unix.Lstat(root, &stat) == nil && int(stat.Uid) == os.Geteuid() &&
+			stat.Mode&(unix.S_IFMT|0o777) == unix.S_IFDIR|0o700 {
 			return root, true
 		}
 	}

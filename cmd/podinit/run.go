@@ -37,18 +37,55 @@ Examples:
   podinit run pod.yaml configmap.yaml --image myapp:dev=oci:./build
   echo '{"apps": [{"name": "hi", "command": ["echo", "hi"]}]}' | podinit run -`,
 		UseShortOptionHandling: true,
-		Flags: append(append(manifestFlags(), imageFlags()...),
+		Flags: append(
+			append(manifestFlags(), imageFlags()...),
 			isolationFlag(),
-			&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "pass stdin on to the one main app", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the one main app a terminal", DisableDefaultText: true},
-			&cli.StringFlag{Name: "engine", Usage: "start apps with `ENGINE`: auto, fast or libcontainer", Value: "auto"},
-			&cli.StringFlag{Name: "log-format", Usage: "write apps' output as `FORMAT`: prefix, raw or json", DefaultText: "raw for one app, else prefix"},
-			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "say nothing but warnings and the closing report", DisableDefaultText: true},
+			&cli.BoolFlag{
+				Name:               "interactive",
+				Aliases:            []string{"i"},
+				Usage:              "pass stdin on to the one main app",
+				DisableDefaultText: true,
+			},
+			&cli.BoolFlag{
+				Name:               "tty",
+				Aliases:            []string{"t"},
+				Usage:              "give the one main app a terminal",
+				DisableDefaultText: true,
+			},
+			&cli.StringFlag{
+				Name:  "engine",
+				Usage: "start apps with `ENGINE`: auto, fast or libcontainer",
+				Value: "auto",
+			},
+			&cli.StringFlag{
+				Name:        "log-format",
+				Usage:       "write apps' output as `FORMAT`: prefix, raw or json",
+				DefaultText: "raw for one app, else prefix",
+			},
+			&cli.BoolFlag{
+				Name:               "quiet",
+				Aliases:            []string{"q"},
+				Usage:              "say nothing but warnings and the closing report",
+				DisableDefaultText: true,
+			},
 			&cli.StringFlag{Name: "result", Usage: "write the pod's final status, as JSON, to `FILE`"},
 			&cli.StringFlag{Name: "events", Usage: "write events, as JSON lines, to `FILE`"},
-			&cli.StringFlag{Name: "termination-log", Usage: "write the closing report to `FILE`", DefaultText: ownTerminationLog + ", if it exists or podinit is PID 1"},
-			&cli.StringSliceFlag{Name: "publish", Aliases: []string{"p"}, Usage: "forward a host port to the pod, given as `[IP:]HOST:POD[/udp]`"},
-			&cli.BoolFlag{Name: "detach", Aliases: []string{"d"}, Usage: "print the pod's name and return, once it is set up", DisableDefaultText: true},
+			&cli.StringFlag{
+				Name:        "termination-log",
+				Usage:       "write the closing report to `FILE`",
+				DefaultText: ownTerminationLog + ", if it exists or podinit is PID 1",
+			},
+			&cli.StringSliceFlag{
+				Name:    "publish",
+				Aliases: []string{"p"},
+				Usage:   "forward a host port to the pod, given as `[IP:]HOST:POD[/udp]`",
+			},
+			&cli.BoolFlag{
+				Name:               "detach",
+				Aliases:            []string{"d"},
+				Usage:              "print the pod's name and return, once it is set up",
+				DisableDefaultText: true,
+			},
 			&cli.BoolFlag{Name: "rm", Usage: "keep no status or logs once the pod ends", DisableDefaultText: true},
 			rootFlag(),
 		),
@@ -154,7 +191,8 @@ func runPod(c *cli.Context) (code int, err error) {
 	name = pod.Name
 	opts.Begun = func() { notifyWhenReady(opts.Root, pod.Name) }
 	if opts.LogFormat == "" {
-		if opts.LogFormat = "prefix"; len(pod.Apps) == 1 {
+		opts.LogFormat = "prefix"
+		if len(pod.Apps) == 1 {
 			opts.LogFormat = "raw"
 		}
 	}

@@ -26,7 +26,9 @@ func commandPod(c *cli.Context) (*manifest.Pod, error) {
 		return nil, errors.New("run needs a command after --, as in `podinit run -- sleep 1`")
 	}
 	if c.IsSet("image") {
-		return nil, errors.New("--image: a command after -- runs on podinit's own files; to run it in an image, write a manifest")
+		return nil, errors.New(
+			"--image: a command after -- runs on podinit's own files; to run it in an image, write a manifest",
+		)
 	}
 	opts, err := manifestOptions(c)
 	if err != nil {
@@ -34,7 +36,10 @@ func commandPod(c *cli.Context) (*manifest.Pod, error) {
 	}
 	// The words need not be text, so they stay out of the manifest.
 	const longestName = 40
-	source := manifest.Source{File: fmt.Sprintf("%.*s", longestName, filepath.Base(words[0])), Text: []byte(`{"apps": [{"name": "main", "command": ["true"]}]}`)}
+	source := manifest.Source{
+		File: fmt.Sprintf("%.*s", longestName, filepath.Base(words[0])),
+		Text: []byte(`{"apps": [{"name": "main", "command": ["true"]}]}`),
+	}
 	pod, _, err := manifest.LoadAll([]manifest.Source{source}, opts)
 	if err != nil {
 		return nil, err
@@ -50,20 +55,28 @@ func commandPod(c *cli.Context) (*manifest.Pod, error) {
 // chooseConsole reads -i and -t. `run -- COMMAND` implies -i.
 func chooseConsole(c *cli.Context, pod *manifest.Pod, isolated bool) (stage1.Console, error) {
 	wrapped := runsCommand(c)
-	chosen := stage1.Console{Stdin: c.Bool("interactive") || wrapped && !c.Bool("detach"), Terminal: c.Bool("tty"), Wrapped: wrapped && !isolated}
+	chosen := stage1.Console{
+		Stdin:    c.Bool("interactive") || wrapped && !c.Bool("detach"),
+		Terminal: c.Bool("tty"),
+		Wrapped:  wrapped && !isolated,
+	}
 	if !chosen.Stdin && !chosen.Terminal {
 		return chosen, nil
 	}
 	mains := slices.DeleteFunc(slices.Clone(pod.Apps), func(a *manifest.App) bool { return a.Role != manifest.Main })
 	switch {
 	case len(mains) != 1:
-		return chosen, fmt.Errorf("-i and -t need a pod with one main app, and this has %d; use `podinit exec -it` for one of several", len(mains))
+		return chosen, fmt.Errorf(
+			"-i and -t need a pod with one main app, and this has %d; use `podinit exec -it` for one of several",
+			len(mains),
+		)
 	case chosen.Stdin && c.Bool("detach"):
 		return chosen, errors.New("-i: a detached pod has no stdin; use `podinit exec -i`")
 	case chosen.Stdin && !wrapped && slices.Contains(c.Args().Slice(), "-"):
 		return chosen, errors.New("-i: stdin holds the manifest; name a file")
 	}
-	if chosen.App = mains[0].Name; chosen.Wrapped && !chosen.Terminal && !c.IsSet("log-format") {
+	chosen.App = mains[0].Name
+	if chosen.Wrapped && !chosen.Terminal && !c.IsSet("log-format") {
 		chosen.Stdin, chosen.Handover = false, true
 	}
 	if term := os.Getenv("TERM"); chosen.Terminal && term != "" {

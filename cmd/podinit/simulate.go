@@ -17,7 +17,14 @@ func simulateCommand() *cli.Command {
 	var flags []cli.Flag
 	var given []directive
 	for _, d := range simulate.Directives() {
-		flags = append(flags, &cli.GenericFlag{Name: d.Name, Usage: "`" + d.Form + "`: " + d.Meaning, Value: directiveFlag{d.Name, &given}})
+		flags = append(
+			flags,
+			&cli.GenericFlag{
+				Name:  d.Name,
+				Usage: "`" + d.Form + "`: " + d.Meaning,
+				Value: directiveFlag{d.Name, &given},
+			},
+		)
 	}
 	return &cli.Command{
 		Name:      "simulate",

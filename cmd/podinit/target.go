@@ -66,7 +66,11 @@ func findTarget(c *cli.Context, word string) (target, error) {
 }
 
 func (t target) notAPod() error {
-	return fmt.Errorf("%s is a workload; name one of its pods: %s", t.workload.Name, cmp.Or(some(t.workload.LivePods()), some(t.workload.Pods()), "it has none"))
+	return fmt.Errorf(
+		"%s is a workload; name one of its pods: %s",
+		t.workload.Name,
+		cmp.Or(some(t.workload.LivePods()), some(t.workload.Pods()), "it has none"),
+	)
 }
 
 // findSubject also reads KIND/NAME, as kubectl does, unless a pod has the kind's name.
@@ -121,7 +125,8 @@ func findAmongPods(c *cli.Context, word string) (t target, err error) {
 	podName, member, qualified := strings.Cut(word, "/")
 	var names []string
 	for _, pod := range pods {
-		if names = append(names, pod.Name); pod.Name == podName {
+		names = append(names, pod.Name)
+		if pod.Name == podName {
 			t.pod, t.member = pod, member
 		}
 	}
@@ -143,7 +148,11 @@ func findAmongPods(c *cli.Context, word string) (t target, err error) {
 	}
 	switch {
 	case len(names) == 0:
-		return t, fmt.Errorf("there are no pods under %s; `podinit run -d FILE` starts one%s", stateRoot(c), sudoHint(c))
+		return t, fmt.Errorf(
+			"there are no pods under %s; `podinit run -d FILE` starts one%s",
+			stateRoot(c),
+			sudoHint(c),
+		)
 	case t.pod == nil && word == "" && len(workloads) > 0:
 		return t, errors.New("name a workload or a pod: " + some(names))
 	case t.pod == nil && len(workloads) > 0:
@@ -195,7 +204,10 @@ func (t *target) askStatus(c *cli.Context) (err error) {
 }
 
 func sudoHint(c *cli.Context) string {
-	if _, err := os.Stat(systemRoot); err == nil && stateRoot(c) != systemRoot && !c.IsSet("root") && os.Geteuid() != 0 {
+	if _, err := os.Stat(
+		systemRoot,
+	); err == nil && stateRoot(c) != systemRoot && !c.IsSet("root") &&
+		os.Geteuid() != 0 {
 		return ", and root's pods need sudo"
 	}
 	return ""

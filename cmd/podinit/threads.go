@@ -44,7 +44,11 @@ func pidsFor(apps int) int { return supervisorThreads + 2*apps }
 func reservePids(apps int, loneCommand bool) error {
 	limit := pidsLimit()
 	if limit > 0 && limit < pidsFor(apps) {
-		return fmt.Errorf("the container's pids limit is %d, and podinit and its apps need at least %d; raise it", limit, pidsFor(apps))
+		return fmt.Errorf(
+			"the container's pids limit is %d, and podinit and its apps need at least %d; raise it",
+			limit,
+			pidsFor(apps),
+		)
 	}
 	if limit > 0 || !loneCommand {
 		reserveThreads()

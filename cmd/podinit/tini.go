@@ -31,7 +31,8 @@ reaps orphans, and exits with its code.
 
 // isTini knows the names of tini itself, and those at which engines mount an init.
 func isTini(program string) bool {
-	return program == "/dev/init" || slices.Contains([]string{"tini", "tini-static", "docker-init", "podman-init"}, filepath.Base(program))
+	return program == "/dev/init" ||
+		slices.Contains([]string{"tini", "tini-static", "docker-init", "podman-init"}, filepath.Base(program))
 }
 
 // tiniLevel is how much is said, in the numbers of TINI_VERBOSITY.
@@ -121,7 +122,8 @@ func parseTini(name string, words []string) (o *tiniOptions, err error) {
 	if first := slices.IndexFunc(words, isFlag); first >= 0 && words[first] == "--" {
 		words = slices.Concat(words[:first], words[first+1:])
 	}
-	if o.Argv = words; len(words) == 0 && o.answer == "" {
+	o.Argv = words
+	if len(words) == 0 && o.answer == "" {
 		return nil, errors.New("name a program to run")
 	}
 	_, subreaper := os.LookupEnv("TINI_SUBREAPER")

@@ -59,7 +59,8 @@ func validate(c *cli.Context) error {
 			sources = append(sources, source)
 			continue
 		}
-		if all.Errors = append(all.Errors, manifest.Problem{File: name, Message: err.Error()}); !asJSON {
+		all.Errors = append(all.Errors, manifest.Problem{File: name, Message: err.Error()})
+		if !asJSON {
 			_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit:", err)
 		}
 	}
@@ -68,13 +69,15 @@ func validate(c *cli.Context) error {
 		if asJSON {
 			continue
 		}
-		if printWarnings(c, report.Warnings); len(report.Errors) > 0 {
+		printWarnings(c, report.Warnings)
+		if len(report.Errors) > 0 {
 			_, _ = fmt.Fprintln(c.App.ErrWriter, report.Errors)
 		} else {
 			_, _ = fmt.Fprintln(c.App.Writer, sources[i].File+": valid")
 		}
 	}
-	if all.Valid = len(all.Errors) == 0; asJSON {
+	all.Valid = len(all.Errors) == 0
+	if asJSON {
 		err = writeIndented(c.App.Writer, all)
 	}
 	if err == nil && !all.Valid {

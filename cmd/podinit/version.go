@@ -22,7 +22,13 @@ type versions struct {
 }
 
 func currentVersion() versions {
-	v := versions{Version: version, Commit: commit, Platform: runtime.GOOS + "/" + runtime.GOARCH, Go: runtime.Version(), RuntimeSpec: specs.Version}
+	v := versions{
+		Version:     version,
+		Commit:      commit,
+		Platform:    runtime.GOOS + "/" + runtime.GOARCH,
+		Go:          runtime.Version(),
+		RuntimeSpec: specs.Version,
+	}
 	if v.Commit == "" {
 		if info, found := debug.ReadBuildInfo(); found {
 			v.Commit = stampedCommit(info.Settings)
@@ -63,7 +69,15 @@ func versionCommand() *cli.Command {
 			if asJSON {
 				return writeIndented(c.App.Writer, v)
 			}
-			_, err = fmt.Fprintf(c.App.Writer, "podinit %s (commit %s, %s, %s, OCI runtime-spec %s)\n", v.Version, v.Commit, v.Platform, v.Go, v.RuntimeSpec)
+			_, err = fmt.Fprintf(
+				c.App.Writer,
+				"podinit %s (commit %s, %s, %s, OCI runtime-spec %s)\n",
+				v.Version,
+				v.Commit,
+				v.Platform,
+				v.Go,
+				v.RuntimeSpec,
+			)
 			return err
 		},
 	}

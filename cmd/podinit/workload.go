@@ -46,7 +46,13 @@ func loadForRun(c *cli.Context) (pod *manifest.Pod, runWorkload func(stage0.Opti
 		err = namesake.Remove()
 	case namesake.Unattended() && namesake.Remove() == nil:
 	default:
-		err = nameInUse(c, fmt.Errorf("a workload named %s is already running; stop it, or give this pod another name with --name", pod.Name))
+		err = nameInUse(
+			c,
+			fmt.Errorf(
+				"a workload named %s is already running; stop it, or give this pod another name with --name",
+				pod.Name,
+			),
+		)
 	}
 	return pod, nil, err
 }
@@ -82,7 +88,10 @@ func startWorkload(c *cli.Context, sample *manifest.Pod, opts stage0.Options) (c
 		code, err = createWorkload(c, sample, settings, opts)
 	}
 	if errors.Is(err, controller.ErrAttended) {
-		return 0, nameInUse(c, fmt.Errorf("%w; `podinit apply` changes it, and --name gives this one another name", err))
+		return 0, nameInUse(
+			c,
+			fmt.Errorf("%w; `podinit apply` changes it, and --name gives this one another name", err),
+		)
 	}
 	if err == nil && opts.Detach {
 		_, _ = fmt.Fprintln(c.App.Writer, name)
@@ -91,7 +100,12 @@ func startWorkload(c *cli.Context, sample *manifest.Pod, opts stage0.Options) (c
 }
 
 // createWorkload returns when a detached workload has begun, or an attached one has ended.
-func createWorkload(c *cli.Context, sample *manifest.Pod, settings controller.Settings, opts stage0.Options) (code int, err error) {
+func createWorkload(
+	c *cli.Context,
+	sample *manifest.Pod,
+	settings controller.Settings,
+	opts stage0.Options,
+) (code int, err error) {
 	change, release, err := prepareChange(c, sample, settings)
 	if err != nil {
 		return 0, err
@@ -127,7 +141,11 @@ func tellSystemd(w *manifest.Workload) func(*controller.Report) {
 
 // prepareChange finds the images, and holds them until release is called. The flags
 // that are given replace those of settings.
-func prepareChange(c *cli.Context, sample *manifest.Pod, settings controller.Settings) (change *controller.Change, release func(), err error) {
+func prepareChange(
+	c *cli.Context,
+	sample *manifest.Pod,
+	settings controller.Settings,
+) (change *controller.Change, release func(), err error) {
 	w := sample.Workload()
 	err = errors.Join(refuseFlags(c, w), refuseTemporaryClaims(c, sample), readSettings(c, sample, &settings))
 	if err != nil {
@@ -158,7 +176,11 @@ func refuseFlags(c *cli.Context, w *manifest.Workload) (faults error) {
 	refuse("interactive", c.Bool("interactive"), "whose pods have no stdin")
 	refuse("tty", c.Bool("tty"), "whose pods have no terminal")
 	refuse("hold", c.Bool("hold"), "which waits for a failed pod to end")
-	refuse("timeout", c.IsSet("timeout") && w.Job == nil, "which has no end; `podinit rollout status --timeout` bounds a wait for it")
+	refuse(
+		"timeout",
+		c.IsSet("timeout") && w.Job == nil,
+		"which has no end; `podinit rollout status --timeout` bounds a wait for it",
+	)
 	return faults
 }
 
@@ -179,7 +201,12 @@ func readSettings(c *cli.Context, sample *manifest.Pod, settings *controller.Set
 		settings.Publish = nil
 	}
 	for _, port := range ports {
-		given := manifest.Published{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol, Target: manifest.PortRef(strconv.Itoa(port.ContainerPort))}
+		given := manifest.Published{
+			HostIP:   port.HostIP,
+			HostPort: port.HostPort,
+			Protocol: port.Protocol,
+			Target:   manifest.PortRef(strconv.Itoa(port.ContainerPort)),
+		}
 		for _, earlier := range settings.Publish {
 			if earlier.Address() == given.Address() {
 				portErr = errors.Join(portErr, fmt.Errorf("--publish: %s is given twice", given.Address()))
@@ -188,7 +215,10 @@ func readSettings(c *cli.Context, sample *manifest.Pod, settings *controller.Set
 		settings.Publish = append(settings.Publish, given)
 	}
 	if sample.HostNetwork && len(settings.Publish) > 0 {
-		portErr = errors.Join(portErr, errors.New("--publish: the pods are on the host's network, so their ports are the host's already"))
+		portErr = errors.Join(
+			portErr,
+			errors.New("--publish: the pods are on the host's network, so their ports are the host's already"),
+		)
 	}
 	kindErr := readKindSettings(withSettings(c.App, *settings), sample.Workload(), &settings.KindSettings)
 	return errors.Join(engineErr, networkErr, portErr, kindErr)
@@ -245,7 +275,8 @@ func controllerHost(c *cli.Context, root string) controller.Host {
 func withSettings(app *cli.App, settings controller.Settings) *cli.Context {
 	flags := flag.NewFlagSet("settings", flag.ContinueOnError)
 	flags.String("net", cmp.Or(settings.Network, autoNetwork), "")
-	if flags.String("config", "", ""); settings.Config != "" {
+	flags.String("config", "", "")
+	if settings.Config != "" {
 		_ = flags.Set("config", settings.Config)
 	}
 	return cli.NewContext(app, flags, nil)
@@ -274,7 +305,8 @@ func findAttended(c *cli.Context, name string) (*controller.Workload, error) {
 	if err := cmp.Or(w.Fault(), attend(c, w)); err != nil {
 		return nil, err
 	}
-	if w = w.Again(); w == nil {
+	w = w.Again()
+	if w == nil {
 		return nil, nil
 	}
 	return w, w.Fault()

@@ -107,7 +107,12 @@ func workloadWait(c *cli.Context, t target, asJSON bool) error {
 	if err = errors.Join(err, timeoutErr); err != nil {
 		return err
 	}
-	last, err := watchWorkload(c, t.workload, deadline, func(r *controller.Report) bool { return condition == "ready" && (r.Settled || r.Stalled != "") })
+	last, err := watchWorkload(
+		c,
+		t.workload,
+		deadline,
+		func(r *controller.Report) bool { return condition == "ready" && (r.Settled || r.Stalled != "") },
+	)
 	if asJSON && (err == nil || errors.As(err, new(exitCode))) {
 		err = cmp.Or(writeIndented(c.App.Writer, last.Object), err)
 	}
@@ -165,7 +170,13 @@ func killSilentPods(pods []*stage0.Pod) {
 }
 
 // followWorkload reads the files that list names, and with follow goes on until the workload has ended.
-func followWorkload(c *cli.Context, w *controller.Workload, list func(*controller.Workload, *follow.Follower) []string, line func(name string, text []byte), caughtUp func() error) error {
+func followWorkload(
+	c *cli.Context,
+	w *controller.Workload,
+	list func(*controller.Workload, *follow.Follower) []string,
+	line func(name string, text []byte),
+	caughtUp func() error,
+) error {
 	if err := cmp.Or(w.Fault(), attend(c, w)); err != nil {
 		return err
 	}
@@ -246,10 +257,16 @@ func workloadEvents(c *cli.Context, t target, asJSON bool) error {
 		return err
 	}
 	out := bufio.NewWriter(c.App.Writer)
-	return followWorkload(c, t.workload, func(w *controller.Workload, _ *follow.Follower) []string { return []string{w.EventsFile()} }, func(_ string, text []byte) {
-		var e storedEvent
-		if json.Unmarshal(text, &e) == nil && !e.Time.Before(oldest) {
-			e.print(out, text, cmp.Or(e.Pod, t.workload.Name), asJSON)
-		}
-	}, out.Flush)
+	return followWorkload(
+		c,
+		t.workload,
+		func(w *controller.Workload, _ *follow.Follower) []string { return []string{w.EventsFile()} },
+		func(_ string, text []byte) {
+			var e storedEvent
+			if json.Unmarshal(text, &e) == nil && !e.Time.Before(oldest) {
+				e.print(out, text, cmp.Or(e.Pod, t.workload.Name), asJSON)
+			}
+		},
+		out.Flush,
+	)
 }

@@ -35,7 +35,8 @@ func TestCtr(t *testing.T) {
 				const id = "lifecycle"
 				node.Ctr(t, "run", "--detach", verbose, busybox, id, "sleep", "999").Exits(0)
 				task(t, "exec", "--exec-id=e", id, "sh", "-c", "cat /proc/1/comm; exit 5").Exits(5).Prints("sleep\n")
-				if task(t, "pause", id).Exits(0); !is(t, id, "PAUSED") {
+				task(t, "pause", id).Exits(0)
+				if !is(t, id, "PAUSED") {
 					t.Error("it is not paused")
 				}
 				task(t, "resume", id).Exits(0)

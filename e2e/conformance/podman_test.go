@@ -100,10 +100,12 @@ func TestPodman(t *testing.T) {
 			frozen := func() bool {
 				return node.Run(t, "sh", "-c", `cd /sys/fs/cgroup; grep -qsxE 'FROZEN|frozen 1' freezer/*/*-$0/freezer.state */*-$0/cgroup.events`, id).Code == 0
 			}
-			if node.Podman(t, "pause", id).Exits(0); !frozen() {
+			node.Podman(t, "pause", id).Exits(0)
+			if !frozen() {
 				t.Error("a paused container is not frozen")
 			}
-			if node.Podman(t, "unpause", id).Exits(0); frozen() {
+			node.Podman(t, "unpause", id).Exits(0)
+			if frozen() {
 				t.Error("a resumed container is frozen")
 			}
 			node.Podman(t, "update", "--memory=64m", id).Exits(0)

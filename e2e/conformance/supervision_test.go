@@ -76,7 +76,8 @@ func testProcessIsKept(t *testing.T) {
 			grep -E '^(Cap|Sig(Blk|Ign)|NoNewPrivs)' /proc/self/status; ls -A / /tmp; printf 'no newline\0\377'; exit 6`)...)...).Exits(6)
 	}
 	plain, supervised := run(), run(annotate("{}"))
-	if supervised.Prints(plain.Says("typed\npassed\n").Stdout).Says("failed (exit 6)"); strings.Contains(supervised.Stderr, "init runtime") {
+	supervised.Prints(plain.Says("typed\npassed\n").Stdout).Says("failed (exit 6)")
+	if strings.Contains(supervised.Stderr, "init runtime") {
 		t.Errorf("podinit obeyed the app's GODEBUG: %s", supervised)
 	}
 }

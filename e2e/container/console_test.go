@@ -52,7 +52,8 @@ apps:
 			p.Fatalf("a line does not end with one carriage return: %q", s.text())
 		}
 		modes, err := unix.IoctlGetTermios(int(s.Fd()), unix.TCGETS)
-		if p.Must(err); modes.Lflag&unix.ICANON == 0 || modes.Oflag&unix.OPOST == 0 {
+		p.Must(err)
+		if modes.Lflag&unix.ICANON == 0 || modes.Oflag&unix.OPOST == 0 {
 			p.Fatalf("the terminal was left raw")
 		}
 	})
@@ -62,7 +63,8 @@ func TestATerminalPassesAllOutputAndTheEndOfInput(t *testing.T) {
 	isolations(t, func(t *testing.T, fields string, flags ...string) {
 		p := podtest.New(t, `apps: [{`+fields+`name: a, command: `+shell(`test -t 0 && cat >/dev/null && seq 20000; exit 3`)+`}]`, append(flags, "-it")...)
 		p.Cmd.Stdin = strings.NewReader("")
-		if p.Start().Ends(3); !strings.HasSuffix(p.Stdout(), "\r\n20000\r\n") || strings.Count(p.Stdout(), "\n") != 20000 {
+		p.Start().Ends(3)
+		if !strings.HasSuffix(p.Stdout(), "\r\n20000\r\n") || strings.Count(p.Stdout(), "\n") != 20000 {
 			p.Fatalf("output was lost")
 		}
 	})

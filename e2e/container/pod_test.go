@@ -53,7 +53,8 @@ apps:
 			p.Fatalf("the other app was touched")
 		}
 		p.Signal(syscall.SIGTERM)
-		if p.Wait(); len(processes(p, "sleep"))+len(processes(p, "podinit-keeper")) > 0 {
+		p.Wait()
+		if len(processes(p, "sleep"))+len(processes(p, "podinit-keeper")) > 0 {
 			p.Fatalf("processes outlived podinit")
 		}
 	})
@@ -63,7 +64,8 @@ func TestATreeThatKeepsForkingIsEnded(t *testing.T) {
 	everywhere(t, func(t *testing.T, at place) {
 		p := at(t, `apps: [{name: a, onFailure: restart, maxRestarts: 2, command: `+
 			shell(`exec 9>v/lock; flock -n 9 || touch v/overlap; hop() { [ -e v/lock ] && { hop & }; }; hop; sleep 0.05; exit 1`)+`}]`)
-		if p.Start().Ends(1); p.Exists("v/overlap") {
+		p.Start().Ends(1)
+		if p.Exists("v/overlap") {
 			p.Fatalf("a run began beside the last")
 		}
 	})
@@ -75,7 +77,8 @@ func TestWhatAnAppLeavesIsStoppedGracefully(t *testing.T) {
 			p := at(t, `apps: [{name: a, command: `+shell(script)+`}]`).Start()
 			p.AwaitFile("v/up")
 			p.Signal(syscall.SIGTERM)
-			if p.Wait(); !p.Exists("v/ok") {
+			p.Wait()
+			if !p.Exists("v/ok") {
 				p.Fatalf("%s did not finish", name)
 			}
 		}

@@ -134,7 +134,8 @@ func (c tiniCase) check(t *testing.T, init []string) {
 		argv = append(argv, "--", "sh", "-c", c.script)
 	}
 	p := command(t, argv...)
-	if p.Cmd.Env = append(p.Cmd.Env, c.env...); c.outer == "" {
+	p.Cmd.Env = append(p.Cmd.Env, c.env...)
+	if c.outer == "" {
 		asPID1(p, "", "")
 	} else {
 		p.Wrap(c.outer)
@@ -183,7 +184,8 @@ func TestWhatACommandLeavesIsStoppedGracefully(t *testing.T) {
 		for name, script := range flushers {
 			p := asPID1(command(t, append(init, "sh", "-c", script)...), "", "").Start()
 			p.AwaitFile("v/up")
-			if p.Stop(143); !p.Exists("v/ok") {
+			p.Stop(143)
+			if !p.Exists("v/ok") {
 				p.Fatalf("%s did not finish", name)
 			}
 		}
@@ -197,7 +199,8 @@ func TestCtrlCStopsWhatACommandLeavesGracefully(t *testing.T) {
 		p.AwaitFile("v/up")
 		awaitProcesses(p, "sleep 99", 1)
 		s.press("\x03")
-		if p.Ends(130); !p.Exists("v/ok") {
+		p.Ends(130)
+		if !p.Exists("v/ok") {
 			p.Fatalf("the daemon did not finish")
 		}
 	})
@@ -209,7 +212,8 @@ func TestAGroupThatGotOnlyINTStillGetsTERM(t *testing.T) {
 	p := asPID1(command(t, linked(t, "tini"), "-g", "--", "sh", "-c", flushers["a wrapper shell's child"]), "", "").Start()
 	p.AwaitFile("v/up")
 	p.Signal(syscall.SIGINT)
-	if p.Ends(130); !p.Exists("v/ok") {
+	p.Ends(130)
+	if !p.Exists("v/ok") {
 		p.Fatalf("the child did not finish")
 	}
 }
@@ -219,7 +223,8 @@ func TestWhatIgnoresTERMIsKilledAfterTheGracePeriod(t *testing.T) {
 	p := command(t, podtest.Binary(t), "run", "--grace", "0.1", "--", "sh", "-c", `(trap '' TERM; setsid sleep 999 &); exec sleep 99`).Start()
 	awaitProcesses(p, "sleep 999", 1)
 	awaitProcesses(p, "sleep 99", 1)
-	if p.Stop(143); len(processes(p, "sleep 999")) > 0 {
+	p.Stop(143)
+	if len(processes(p, "sleep 999")) > 0 {
 		p.Fatalf("it is still there")
 	}
 }

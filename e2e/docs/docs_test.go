@@ -36,7 +36,8 @@ func read(t *testing.T, patterns ...string) map[string]string {
 				continue
 			}
 			text, err := fs.ReadFile(project, name)
-			if texts[name] = string(text); err != nil {
+			texts[name] = string(text)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -21,7 +21,8 @@ func TestWaysToInstall(t *testing.T) {
 	cmd := exec.Command(podtest.Project(t, "packaging/check.sh"), checks...)
 	cmd.Env = append(os.Environ(), "ARCHES="+runtime.GOARCH)
 	out, err := cmd.CombinedOutput()
-	if t.Logf("\n%s", out); err != nil || strings.Count("\n"+string(out), "\nok ") != len(checks) {
+	t.Logf("\n%s", out)
+	if err != nil || strings.Count("\n"+string(out), "\nok ") != len(checks) {
 		t.Fatal("a check failed: ", err)
 	}
 }

@@ -91,7 +91,17 @@ func busyboxLayer(busybox string) ([]byte, error) {
 	}
 	for applet := range strings.FieldsSeq(string(applets)) {
 		if applet != "busybox" {
-			entries = append(entries, entry{Header: tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox", Mode: 0o777}})
+			entries = append(
+				entries,
+				entry{
+					Header: tar.Header{
+						Typeflag: tar.TypeSymlink,
+						Name:     "bin/" + applet,
+						Linkname: "busybox",
+						Mode:     0o777,
+					},
+				},
+			)
 		}
 	}
 	return pack(entries...)
@@ -102,11 +112,25 @@ func writeImage(dir, name string, config imageConfig, layer []byte) (path string
 	if err != nil {
 		return "", err
 	}
-	description := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":%s,"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`,
-		runtime.GOARCH, settings, sha256.Sum256(layer))
+	description := fmt.Appendf(
+		nil,
+		`{"architecture":%q,"os":"linux","config":%s,"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`,
+		runtime.GOARCH,
+		settings,
+		sha256.Sum256(layer),
+	)
 	descriptionFile := fmt.Sprintf("%x.json", sha256.Sum256(description))
-	index := fmt.Appendf(nil, `[{"Config":%q,"RepoTags":[%q],"Layers":["layer.tar"]}]`, descriptionFile, reference(name))
-	archive, err := pack(file("layer.tar", 0o644, layer), file(descriptionFile, 0o644, description), file("manifest.json", 0o644, index))
+	index := fmt.Appendf(
+		nil,
+		`[{"Config":%q,"RepoTags":[%q],"Layers":["layer.tar"]}]`,
+		descriptionFile,
+		reference(name),
+	)
+	archive, err := pack(
+		file("layer.tar", 0o644, layer),
+		file(descriptionFile, 0o644, description),
+		file("manifest.json", 0o644, index),
+	)
 	if err != nil {
 		return "", err
 	}

@@ -86,7 +86,12 @@ type Line struct {
 
 // Outcome joins the pod's status with its output.
 func (p Pod) Outcome(output []Line) Outcome {
-	outcome := Outcome{Phase: p.Status.Phase, Reason: p.Status.Reason, Message: p.Status.Message, QOSClass: p.Status.QOSClass}
+	outcome := Outcome{
+		Phase:    p.Status.Phase,
+		Reason:   p.Status.Reason,
+		Message:  p.Status.Message,
+		QOSClass: p.Status.QOSClass,
+	}
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		outcome.Containers = append(outcome.Containers, Container{
 			Name: status.Name, RestartCount: status.RestartCount, State: status.State, LastState: status.LastState,

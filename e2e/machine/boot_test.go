@@ -207,7 +207,8 @@ func TestCtrlAltDelStopsADeploymentOnABareInitramfs(t *testing.T) {
 	v.await("both replicas", func() bool { return strings.Count(v.read("console"), " as 101") == 2 })
 	v.monitor("sendkey ctrl-alt-delete")
 	console := v.ends(0, rebooted)
-	if v.contains(console, "overlayfs cannot be used", "on box as 101", "rebooting"); strings.Count(console, "tidying up") != 2 {
+	v.contains(console, "overlayfs cannot be used", "on box as 101", "rebooting")
+	if strings.Count(console, "tidying up") != 2 {
 		t.Error("each replica should have stopped gracefully")
 	}
 	v.contains(v.read("serial"), `"Deployment"`)

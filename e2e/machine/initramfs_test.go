@@ -26,7 +26,8 @@ func TestSameInputGivesTheSameBytesFromAnyFolder(t *testing.T) {
 	v.contains(v.read("root/etc/podinit/machine.yaml"), `"/pod/pod/pod.yaml"`, `"--grace=5"`, `"--hold=true"`)
 	v.equal(v.read("root/pod/pod/pod.yaml"), jobPod)
 	modules := v.run("find", "root/lib/modules", "-name", "*.ko*", "-printf", "%f\n")
-	if v.contains(modules, "virtiofs.ko", "fuse.ko", "overlay.ko"); strings.Contains(modules, "virtio_net") {
+	v.contains(modules, "virtiofs.ko", "fuse.ko", "overlay.ko")
+	if strings.Contains(modules, "virtio_net") {
 		t.Errorf("modules that nobody asked for:\n%s", modules)
 	}
 }
@@ -39,7 +40,8 @@ func TestAbsoluteHostPathIsTheMachinesAndIsNotPacked(t *testing.T) {
 	v.must(err)
 	v.contains(string(out), `volume "v": the machine has no `+v.path("private"), `app "a" runs in the machine's own root, which has no sh`)
 	list := v.run("cpio", "--quiet", "-tF", "initramfs")
-	if v.contains(list, v.path("fs/bin/busybox")[1:]); strings.Contains(list, "private") {
+	v.contains(list, v.path("fs/bin/busybox")[1:])
+	if strings.Contains(list, "private") {
 		t.Errorf("the host's folder was packed:\n%s", list)
 	}
 }

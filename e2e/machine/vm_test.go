@@ -236,7 +236,8 @@ func (v *vm) ends(code int, how string) (console string) {
 	if got, reason := v.qemu.ProcessState.ExitCode(), <-v.shutdown; got != code || reason != how {
 		v.Fatalf("the machine ended by %s with %d, want %s with %d", reason, got, how, code)
 	}
-	if v.contains(console, fmt.Sprintf("podinit: exit code %d; ", code)); strings.Contains(console, "Kernel panic") {
+	v.contains(console, fmt.Sprintf("podinit: exit code %d; ", code))
+	if strings.Contains(console, "Kernel panic") {
 		v.Error("the kernel panicked")
 	}
 	return console

@@ -277,7 +277,8 @@ func (b *box) leftNothing() {
 	left, _ := filepath.Glob(b.path("state/*"))
 	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	b.must(err)
-	if left = append(left, b.cgroups()...); len(left) > 0 || strings.Contains(string(mounts), b.path("rootfs")+"/") {
+	left = append(left, b.cgroups()...)
+	if len(left) > 0 || strings.Contains(string(mounts), b.path("rootfs")+"/") {
 		b.Errorf("left behind: %q, or a mount", left)
 	}
 }

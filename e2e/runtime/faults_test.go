@@ -159,7 +159,8 @@ func TestOneOfManyRivalsWins(t *testing.T) {
 					}
 				})
 			}
-			if rivals.Wait(); winners.Load() != 1 {
+			rivals.Wait()
+			if winners.Load() != 1 {
 				b.Errorf("%s succeeded %d times", verb, winners.Load())
 			}
 		}

@@ -82,7 +82,8 @@ func TestAWaitingProcessHoldsNothingOfTheHosts(t *testing.T) {
 		b.must(unix.Access(proc+way+"/bin/payload", unix.F_OK))
 	}
 	var own, hosts unix.Stat_t
-	if b.must(unix.Stat(proc+"fd/0", &own), unix.Stat("/dev/null", &hosts)); own.Dev == hosts.Dev {
+	b.must(unix.Stat(proc+"fd/0", &own), unix.Stat("/dev/null", &hosts))
+	if own.Dev == hosts.Dev {
 		t.Error("its stdin is the host's /dev/null")
 	}
 	// A process with the same ids and capabilities.

@@ -35,7 +35,8 @@ func runInGuest(t *testing.T, test string) {
 	out, err := exec.Command(podtest.Project(t, "scripts/vm.sh"), tree, `
 		mkdir /sys/fs/cgroup/shell && echo $$ >/sys/fs/cgroup/shell/cgroup.procs &&
 		CI=true `+podtest.FilesVariable+`=/files `+guestBinary+` -test.v -test.parallel 1 -test.run '^`+test+`$'`).CombinedOutput()
-	if t.Logf("%s", out); err != nil || !strings.Contains(string(out), "--- PASS: "+test+" ") {
+	t.Logf("%s", out)
+	if err != nil || !strings.Contains(string(out), "--- PASS: "+test+" ") {
 		t.Fatal("it failed in the guest:", err)
 	}
 }
@@ -70,7 +71,8 @@ apps:
 			time.Sleep(periods * period)
 			probes := lines(p, "v/probes") - before
 			// One may have been in flight, and one overdue.
-			if t.Logf("%d probes in the %d periods after %s", probes, periods, after); probes < periods-1 || probes > periods+2 {
+			t.Logf("%d probes in the %d periods after %s", probes, periods, after)
+			if probes < periods-1 || probes > periods+2 {
 				t.Error("the probes did not keep their pace")
 			}
 			p.Equal(fmt.Sprint(p.Count("started", "waiter"), p.Count("exited", "probed"), len(p.Events("podStopping"))), fmt.Sprint(waiting, 0, 0))
@@ -94,7 +96,8 @@ apps:
 		t.moveClock(-48)
 		p.Wait()
 		t.moveClock(24)
-		if t.within("a grace period of 5 s", time.Since(asked), 7*time.Second); time.Since(asked) < 5*time.Second {
+		t.within("a grace period of 5 s", time.Since(asked), 7*time.Second)
+		if time.Since(asked) < 5*time.Second {
 			t.Error("the grace period was cut short")
 		}
 		requireExits(p, "deaf", 1, "GracePeriodExpired 137")

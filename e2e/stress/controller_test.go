@@ -82,7 +82,8 @@ func TestFaultKillDeploymentController(t *testing.T) {
 				revision++
 				mustApply(p, deployment(revision), "--grace=1")
 			}
-			if t.killController(p, span); kill%3 == 0 {
+			t.killController(p, span)
+			if kill%3 == 0 {
 				p.Do(0, "gc")
 			}
 			if kill%4 != 3 {
@@ -110,7 +111,8 @@ func TestFaultKillJobController(t *testing.T) {
 		span := time.Since(began)
 		for i := range kills {
 			p.Write(fmt.Sprint("v/go", i), "")
-			if t.killController(p, span); i%2 == 0 {
+			t.killController(p, span)
+			if i%2 == 0 {
 				p.Do(0, "gc")
 			}
 			if alive := len(podinits("pod")); alive > 3 {

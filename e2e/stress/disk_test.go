@@ -87,7 +87,8 @@ func TestFaultFullDiskRecords(t *testing.T) {
 			} else if strings.Contains(out, "store the pod's result") && recorded() != want {
 				want, outcome = "Lost 125", "lost, with a warning"
 			}
-			if outcomes[outcome]++; want == "" {
+			outcomes[outcome]++
+			if want == "" {
 				p.Equal(fmt.Sprint(p.Remains()), "[]")
 			} else {
 				p.Equal(recorded(), want)

@@ -81,7 +81,8 @@ func TestFaultKillDetachedLauncher(t *testing.T) {
 			// Until PID 1 has been sent the pod, there is none to live.
 			await(t.T, "the pod to run, or nothing", func() bool { return p.Exists("v/up") || len(others()) == 0 })
 			if returned || p.Read("events") != "" || p.Exists("v/up") {
-				if lived++; !returned {
+				lived++
+				if !returned {
 					orphaned++
 				}
 				await(t.T, "a restart", func() bool { return p.Live("looper").RestartCount > 0 })

@@ -75,7 +75,8 @@ func (t trial) supervisor(p *podtest.Pod) int {
 // within asserts a time bound, which only the full plan may do.
 func (t trial) within(what string, took, bound time.Duration) {
 	t.Helper()
-	if t.Logf("%s: %v", what, took.Round(time.Millisecond)); fullPlan && took > bound {
+	t.Logf("%s: %v", what, took.Round(time.Millisecond))
+	if fullPlan && took > bound {
 		t.Errorf("%s took more than %v", what, bound)
 	}
 }

@@ -106,7 +106,8 @@ apps:
 		restart := func(upTo int) {
 			for ; done < upTo; done++ {
 				next.open(done)
-				if fmt.Fprintln(&want, done); done%100 == 99 || done == upTo-1 {
+				fmt.Fprintln(&want, done)
+				if done%100 == 99 || done == upTo-1 {
 					p.Await("a hundred restarts", func() bool { return len(p.Stdout()) >= want.Len() })
 					peak, peakOwn = max(peak, podtest.ProcessStatus(supervisor, "VmRSS")), max(peakOwn, podtest.ProcessStatus(supervisor, "RssAnon"))
 				}

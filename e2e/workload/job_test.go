@@ -174,7 +174,8 @@ func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 	kills := 0
 	// The last index holds the Job open, or gc would take that too.
 	for s.killController() {
-		if kills++; kills%2 == 0 {
+		kills++
+		if kills%2 == 0 {
 			_ = s.Command("gc").Run()
 		}
 		if s.lines("v/runs") >= indexes {
@@ -185,7 +186,8 @@ func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 	s.Write("v/go", "")
 	s.Do(0, "wait", s.Name)
 	s.Equal(fmt.Sprint(tally(s.job()), "; ", s.lines("v/runs"), " runs"), "Complete CompletionsReached: 45 succeeded [0-44], 15 failed; 60 runs")
-	if t.Logf("%d kills", kills); kills == 0 {
+	t.Logf("%d kills", kills)
+	if kills == 0 {
 		t.Error("the controller was never killed")
 	}
 }

@@ -42,7 +42,8 @@ func FuzzPump(f *testing.F) {
 		var arrived []byte
 		for wire.Len() > 0 {
 			kind, data, err := ReadFrame(&wire)
-			if arrived = append(arrived, data...); err != nil || kind != FrameStdout || len(data) == 0 {
+			arrived = append(arrived, data...)
+			if err != nil || kind != FrameStdout || len(data) == 0 {
 				t.Fatalf("a frame of kind %d and %d bytes: %v", kind, len(data), err)
 			}
 		}

@@ -22,17 +22,37 @@ func Metrics(pods ...*Pod) (out []byte) {
 			}
 		})
 	}
-	family("pod_phase", "gauge", "1 for the pod's phase, 0 for the others.", func(pod *Pod, sample func(string, float64)) {
-		for _, phase := range []string{"Pending", "Running", "Succeeded", "Failed"} {
-			sample(fmt.Sprintf(",phase=%q", phase), *truth(pod.Status.Phase == phase))
-		}
-	})
-	family("pod_start_time_seconds", "gauge", "When the pod started, as Unix time.", func(pod *Pod, sample func(string, float64)) {
-		sample("", float64(pod.Status.StartTime.Unix()))
-	})
-	perApp("app_running", "gauge", "Whether the app is running.", func(a App) *float64 { return truth(a.State.Running != nil) })
+	family(
+		"pod_phase",
+		"gauge",
+		"1 for the pod's phase, 0 for the others.",
+		func(pod *Pod, sample func(string, float64)) {
+			for _, phase := range []string{"Pending", "Running", "Succeeded", "Failed"} {
+				sample(fmt.Sprintf(",phase=%q", phase), *truth(pod.Status.Phase == phase))
+			}
+		},
+	)
+	family(
+		"pod_start_time_seconds",
+		"gauge",
+		"When the pod started, as Unix time.",
+		func(pod *Pod, sample func(string, float64)) {
+			sample("", float64(pod.Status.StartTime.Unix()))
+		},
+	)
+	perApp(
+		"app_running",
+		"gauge",
+		"Whether the app is running.",
+		func(a App) *float64 { return truth(a.State.Running != nil) },
+	)
 	perApp("app_ready", "gauge", "Whether the app is ready.", func(a App) *float64 { return truth(a.Ready) })
-	perApp("app_restarts_total", "counter", "Restarts of the app.", func(a App) *float64 { return new(float64(a.RestartCount)) })
+	perApp(
+		"app_restarts_total",
+		"counter",
+		"Restarts of the app.",
+		func(a App) *float64 { return new(float64(a.RestartCount)) },
+	)
 	perApp("app_last_exit_code", "gauge", "The exit code of the app's latest run to end.", func(a App) *float64 {
 		if end := a.LastExit(); end != nil {
 			return new(float64(end.ExitCode))
@@ -51,11 +71,16 @@ func Metrics(pods ...*Pod) (out []byte) {
 		}
 		return a.Usage.CPUSeconds
 	})
-	family("group_restarts_total", "counter", "Restarts that the group has made.", func(pod *Pod, sample func(string, float64)) {
-		for _, group := range pod.Status.Groups {
-			sample(fmt.Sprintf(",group=%q", group.Name), float64(group.RestartCount))
-		}
-	})
+	family(
+		"group_restarts_total",
+		"counter",
+		"Restarts that the group has made.",
+		func(pod *Pod, sample func(string, float64)) {
+			for _, group := range pod.Status.Groups {
+				sample(fmt.Sprintf(",group=%q", group.Name), float64(group.RestartCount))
+			}
+		},
+	)
 	return out
 }
 

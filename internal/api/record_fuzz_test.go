@@ -26,7 +26,8 @@ func FuzzLogLine(f *testing.F) {
 			stored := append(AppendLogTag(AppendLogHeader(nil, want.Time, want.Run, want.Stream), tag), want.Message+"\n"...)
 			got, ok := ParseLogLine("a", stored)
 			sameTime := got.Time.Equal(want.Time)
-			if got.Time = want.Time; !ok || !sameTime || got != want {
+			got.Time = want.Time
+			if !ok || !sameTime || got != want {
 				t.Fatalf("%q is read as %+v, want %+v", stored, got, want)
 			}
 		}

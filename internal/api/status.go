@@ -181,7 +181,8 @@ func (s *Status) TargetReady(target string) bool {
 	apps := s.Apps(target)
 	serving := !s.Stopping && slices.ContainsFunc(apps, func(a App) bool { return a.Ready })
 	return !slices.ContainsFunc(apps, func(a App) bool {
-		return !a.Ready && (a.Role != "init" && !serving || a.State.Terminated == nil || a.State.Terminated.ExitCode != 0)
+		return !a.Ready &&
+			(a.Role != "init" && !serving || a.State.Terminated == nil || a.State.Terminated.ExitCode != 0)
 	})
 }
 

@@ -50,7 +50,8 @@ func (f *Follower) Read(names []string, line func(name string, text []byte)) {
 	f.tails = make(map[string]*tail, len(names))
 	var unread []iter.Seq[[]byte]
 	for _, name := range names {
-		if f.tails[name] = dropped[name]; dropped[name] == nil {
+		f.tails[name] = dropped[name]
+		if dropped[name] == nil {
 			f.tails[name] = &tail{}
 		}
 		delete(dropped, name)

@@ -30,10 +30,15 @@ func mergeByTime(files []iter.Seq[[]byte], line func(file int, text []byte)) {
 	var heads []*head
 	advance := func(h *head) {
 		var more bool
-		if h.text, more = h.next(); more {
+		h.text, more = h.next()
+		if more {
 			stamp, _, _ := bytes.Cut(h.text, []byte(" "))
 			h.at, _ = time.Parse(time.RFC3339Nano, string(stamp))
-			place, _ := slices.BinarySearchFunc(heads, h, func(a, b *head) int { return cmp.Or(b.at.Compare(a.at), b.file-a.file) })
+			place, _ := slices.BinarySearchFunc(
+				heads,
+				h,
+				func(a, b *head) int { return cmp.Or(b.at.Compare(a.at), b.file-a.file) },
+			)
 			heads = slices.Insert(heads, place, h)
 		}
 	}
@@ -109,7 +114,8 @@ func (t *tail) switchTo(file *os.File, line func([]byte)) *os.File {
 func (t *tail) drain(line func([]byte)) {
 	for t.file != nil {
 		text, err := t.reader.ReadSlice('\n')
-		if t.start = append(t.start, text...); err == nil {
+		t.start = append(t.start, text...)
+		if err == nil {
 			line(t.start)
 			t.start = t.start[:0]
 		} else if !errors.Is(err, bufio.ErrBufferFull) {

@@ -80,9 +80,21 @@ func (s Spec) Build() *Image {
 	if s.Config == "" {
 		s.Config = `{"Cmd":["/app"]}`
 	}
-	config := edited(fmt.Sprintf(`{%s,"config":%s,"rootfs":{"type":"layers","diff_ids":[%s]}}`, i.platform, s.Config, strings.Join(contents, ",")), s.EditConfig)
-	manifest := edited(fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
-		i.mediaType, i.addBlob("application/vnd.oci.image.config.v1+json", config), strings.Join(layers, ",")), s.EditManifest)
+	config := edited(
+		fmt.Sprintf(
+			`{%s,"config":%s,"rootfs":{"type":"layers","diff_ids":[%s]}}`,
+			i.platform,
+			s.Config,
+			strings.Join(contents, ","),
+		),
+		s.EditConfig,
+	)
+	manifest := edited(fmt.Sprintf(
+		`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
+		i.mediaType,
+		i.addBlob("application/vnd.oci.image.config.v1+json", config),
+		strings.Join(layers, ","),
+	), s.EditManifest)
 	i.addBlob(i.mediaType, manifest)
 	i.ID, i.Digest = Digest(config), Digest(manifest)
 	return i
@@ -105,7 +117,12 @@ func Index(images ...*Image) *Image {
 		}
 		entries = append(entries, describeBlob(i.mediaType, i.root(), platform))
 	}
-	content := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"manifests":[%s]}`, index.mediaType, strings.Join(entries, ","))
+	content := fmt.Appendf(
+		nil,
+		`{"schemaVersion":2,"mediaType":%q,"manifests":[%s]}`,
+		index.mediaType,
+		strings.Join(entries, ","),
+	)
 	index.addBlob(index.mediaType, content)
 	index.Digest = Digest(content)
 	return index
@@ -122,7 +139,14 @@ func (tags Tags) Layout() Files {
 		for name, content := range i.Blobs {
 			files[name] = bytes.Clone(content)
 		}
-		entries = append(entries, describeBlob(i.mediaType, i.root(), fmt.Sprintf(`,"annotations":{"org.opencontainers.image.ref.name":%q}`, tag)))
+		entries = append(
+			entries,
+			describeBlob(
+				i.mediaType,
+				i.root(),
+				fmt.Sprintf(`,"annotations":{"org.opencontainers.image.ref.name":%q}`, tag),
+			),
+		)
 	}
 	files["index.json"] = fmt.Appendf(nil, `{"schemaVersion":2,"manifests":[%s]}`, strings.Join(entries, ","))
 	return files

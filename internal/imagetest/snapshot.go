@@ -31,7 +31,8 @@ func Snapshot(root string) (lines []string, err error) {
 			firstNames[stat.Ino] = name
 		}
 		line, err := describe(path, &stat)
-		if line = name + line; line != "./" {
+		line = name + line
+		if line != "./" {
 			lines = append(lines, line)
 		}
 		return err
@@ -102,7 +103,13 @@ func Overlaid(layers []string) (lines []string, err error) {
 	}
 	defer func() { _ = os.Remove(empty) }()
 	err = InNamespace(func() error {
-		if err := unix.Mount("overlay", empty, "overlay", 0, "lowerdir="+strings.ReplaceAll(strings.Join(layers, ":"), ",", `\,`)+":"+empty); err != nil {
+		if err := unix.Mount(
+			"overlay",
+			empty,
+			"overlay",
+			0,
+			"lowerdir="+strings.ReplaceAll(strings.Join(layers, ":"), ",", `\,`)+":"+empty,
+		); err != nil {
 			return fmt.Errorf("mount overlayfs: %w", err)
 		}
 		defer func() { _ = unix.Unmount(empty, 0) }()

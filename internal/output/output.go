@@ -32,7 +32,8 @@ func Write(name string, flags int, text []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(text); !IsStandard(file) {
+	_, err = file.Write(text)
+	if !IsStandard(file) {
 		err = errors.Join(err, file.Close())
 	}
 	return err

@@ -26,7 +26,8 @@ var files = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if out, err := exec.Command("flock", filepath.Join(root, "Makefile"), "make", "-s", "-C", root, "test-files").CombinedOutput(); err != nil {
+	if out, err := exec.Command("flock", filepath.Join(root, "Makefile"), "make", "-s", "-C", root, "test-files").
+		CombinedOutput(); err != nil {
 		return "", fmt.Errorf("make test-files: %w\n%s", err, out)
 	}
 	return filepath.Join(root, ".cache", "test"), nil

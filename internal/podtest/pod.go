@@ -37,7 +37,13 @@ type Pod struct {
 // the test rootfs and /v, and IDLE stands for a shell loop that notices signals.
 func New(t testing.TB, manifest string, flags ...string) *Pod {
 	t.Helper()
-	p := &Pod{t: t, Dir: t.TempDir(), Name: fmt.Sprintf("t%08x", rand.Uint32()), ended: make(chan struct{}), binary: Binary(t)}
+	p := &Pod{
+		t:      t,
+		Dir:    t.TempDir(),
+		Name:   fmt.Sprintf("t%08x", rand.Uint32()),
+		ended:  make(chan struct{}),
+		binary: Binary(t),
+	}
 	if strings.Contains(manifest, "*app") {
 		if !strings.Contains(manifest, "\nvolumes:") {
 			manifest += "\nvolumes: [{name: v, hostPath: {path: v}}]\n"
@@ -47,7 +53,19 @@ func New(t testing.TB, manifest string, flags ...string) *Pod {
 	p.Write("pod.yaml", strings.ReplaceAll(manifest, "IDLE", "while :; do sleep 0.05; done"))
 	p.Must(os.Symlink(Rootfs(t), p.Path("fs")), os.Mkdir(p.Path("v"), 0o777), os.Chmod(p.Path("v"), 0o777))
 	p.Cmd = exec.Command(p.binary, append([]string{
-		"run", "pod.yaml", "--rm", "--name", p.Name, "--root", "state", "--events", "events", "--result", "result", "--termination-log", "termination-log",
+		"run",
+		"pod.yaml",
+		"--rm",
+		"--name",
+		p.Name,
+		"--root",
+		"state",
+		"--events",
+		"events",
+		"--result",
+		"result",
+		"--termination-log",
+		"termination-log",
 	}, flags...)...)
 	p.Cmd.Dir, p.Cmd.Stdout, p.Cmd.Stderr = p.Dir, &p.stdout, &p.stderr
 	return p

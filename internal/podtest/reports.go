@@ -23,7 +23,8 @@ func (p *Pod) Events(types ...string) (events []Event) {
 			break
 		}
 		var e Event
-		if p.Must(json.Unmarshal([]byte(line), &e)); len(types) == 0 || slices.Contains(types, e.Type) {
+		p.Must(json.Unmarshal([]byte(line), &e))
+		if len(types) == 0 || slices.Contains(types, e.Type) {
 			events = append(events, e)
 		}
 	}
@@ -49,7 +50,10 @@ func (p *Pod) Count(eventType, name string) int {
 // AwaitEvent waits until Count has reached times.
 func (p *Pod) AwaitEvent(eventType, name string, times int) {
 	p.t.Helper()
-	p.Await(fmt.Sprintf("%s %s, %d times", eventType, name, times), func() bool { return p.Count(eventType, name) >= times })
+	p.Await(
+		fmt.Sprintf("%s %s, %d times", eventType, name, times),
+		func() bool { return p.Count(eventType, name) >= times },
+	)
 }
 
 // Status is the status in --result.

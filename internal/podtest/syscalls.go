@@ -40,7 +40,12 @@ func HoldSyscalls(t testing.TB, inspect func(pid int), calls ...Syscall) {
 				pid uint32
 				_   [68]byte
 			}
-			if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&held))); errno != 0 {
+			if _, _, errno := unix.Syscall(
+				unix.SYS_IOCTL,
+				listener,
+				unix.SECCOMP_IOCTL_NOTIF_RECV,
+				uintptr(unsafe.Pointer(&held)),
+			); errno != 0 {
 				continue
 			}
 			inspect(int(held.pid))
@@ -49,7 +54,12 @@ func HoldSyscalls(t testing.TB, inspect func(pid int), calls ...Syscall) {
 				_     [12]byte
 				flags uint32
 			}{id: held.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-			_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+			_, _, _ = unix.Syscall(
+				unix.SYS_IOCTL,
+				listener,
+				unix.SECCOMP_IOCTL_NOTIF_SEND,
+				uintptr(unsafe.Pointer(&answer)),
+			)
 		}
 	}()
 }
@@ -63,14 +73,25 @@ func loadFilter(t testing.TB, verdict uint32, flags uintptr, calls ...Syscall) (
 	for _, call := range calls {
 		rule := []unix.SockFilter{{Code: unix.BPF_RET, K: verdict}}
 		if call.Operation != 0 {
-			rule = append([]unix.SockFilter{{Code: load, K: firstArgument}, {Code: compare, K: call.Operation, Jf: 1}}, rule...)
+			rule = append(
+				[]unix.SockFilter{{Code: load, K: firstArgument}, {Code: compare, K: call.Operation, Jf: 1}},
+				rule...)
 		}
-		filter = append(filter, unix.SockFilter{Code: load}, unix.SockFilter{Code: compare, K: call.Number, Jf: uint8(len(rule))})
+		filter = append(
+			filter,
+			unix.SockFilter{Code: load},
+			unix.SockFilter{Code: compare, K: call.Number, Jf: uint8(len(rule))},
+		)
 		filter = append(filter, rule...)
 	}
 	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
 	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(program)))
+	listener, _, errno := unix.Syscall(
+		unix.SYS_SECCOMP,
+		unix.SECCOMP_SET_MODE_FILTER,
+		flags,
+		uintptr(unsafe.Pointer(program)),
+	)
 	if errno != 0 {
 		t.Fatalf("load a seccomp filter: %v", errno)
 	}

@@ -76,7 +76,17 @@ func RerunAs(t *testing.T, kind UserKind, tests ...string) {
 		t.Fatal(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	cmd := exec.Command("sh", "-c", becomeUser, "sh", files, self, "-test.v", "-test.parallel=3", "-test.run=^("+strings.Join(tests, "|")+")$")
+	cmd := exec.Command(
+		"sh",
+		"-c",
+		becomeUser,
+		"sh",
+		files,
+		self,
+		"-test.v",
+		"-test.parallel=3",
+		"-test.run=^("+strings.Join(tests, "|")+")$",
+	)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), userVariable+"="+string(kind), "XDG_STATE_HOME=")
 	out, err := cmd.CombinedOutput()
 	for _, test := range tests {

@@ -42,7 +42,8 @@ func (f *Flow) renew() {
 	if f.retired.Load() {
 		return
 	}
-	if _ = f.App.SetReadDeadline(time.Now().Add(flowLifetime)); f.retired.Load() {
+	_ = f.App.SetReadDeadline(time.Now().Add(flowLifetime))
+	if f.retired.Load() {
 		f.Retire()
 	}
 }
@@ -154,7 +155,8 @@ func (r *udpRelay) relayAnswers(flow *Flow, client netip.AddrPort, arrival []byt
 			if errors.Is(err, unix.EAGAIN) {
 				return false
 			}
-			if ended = err != nil; !ended {
+			ended = err != nil
+			if !ended {
 				flow.renew()
 				_, _, _ = r.host.WriteMsgUDPAddrPort(r.answer[:n], arrival, client)
 			}

@@ -52,7 +52,10 @@ func mapper(program, table string, own int) string {
 	if account, err := user.LookupUid(os.Geteuid()); err == nil {
 		name = account.Name
 	}
-	ranges, _ := user.ParseSubIDFileFilter(table, func(r user.SubID) bool { return r.Count > 0 && (r.Name == name || r.Name == uid) })
+	ranges, _ := user.ParseSubIDFileFilter(
+		table,
+		func(r user.SubID) bool { return r.Count > 0 && (r.Name == name || r.Name == uid) },
+	)
 	path, err := exec.LookPath(program)
 	if len(ranges) == 0 || err != nil {
 		return ""
@@ -61,7 +64,8 @@ func mapper(program, table string, own int) string {
 	next := int64(1)
 	for i, r := range ranges {
 		// The kernel refuses a map in which ranges overlap.
-		if overlaps(r, append(ranges[:i:i], user.SubID{SubID: int64(own), Count: 1})) || len(words)+3 > C.ROOTLESS_MAX_WORDS {
+		if overlaps(r, append(ranges[:i:i], user.SubID{SubID: int64(own), Count: 1})) ||
+			len(words)+3 > C.ROOTLESS_MAX_WORDS {
 			continue
 		}
 		words = append(words, fmt.Sprint(next), fmt.Sprint(r.SubID), fmt.Sprint(r.Count))
@@ -94,7 +98,9 @@ func finish() error {
 	case os.Geteuid() == 0 && os.Getegid() == 0:
 		return nil
 	case subordinate || outcome.mapped == 0:
-		return errors.New("newuidmap and newgidmap could not map your ids in /etc/subuid and /etc/subgid; they must be able to gain privileges")
+		return errors.New(
+			"newuidmap and newgidmap could not map your ids in /etc/subuid and /etc/subgid; they must be able to gain privileges",
+		)
 	}
 	for _, step := range [][2]string{{"setgroups", "deny"}, {"uid_map", fmt.Sprint("0 ", outcome.uid, " 1")}, {"gid_map", fmt.Sprint("0 ", outcome.gid, " 1")}} {
 		if err := os.WriteFile("/proc/self/"+step[0], []byte(step[1]), 0); err != nil {
@@ -109,5 +115,9 @@ func explain(err error) error {
 	if errors.Is(err, syscall.ENOSPC) {
 		setting = "user.max_user_namespaces"
 	}
-	return fmt.Errorf("without root a pod needs a user namespace, and making one failed: %w; %s may forbid it. Use sudo, or --isolation none", err, setting)
+	return fmt.Errorf(
+		"without root a pod needs a user namespace, and making one failed: %w; %s may forbid it. Use sudo, or --isolation none",
+		err,
+		setting,
+	)
 }

@@ -86,7 +86,11 @@ func (a *App) Start(cmd oci.Command, handover *Handover, kept func(Keeper)) erro
 	return err
 }
 
-func (a *App) fork(plan *spawn.Plan, cmd oci.Command, handover *Handover) (child *spawn.Child, env []string, err error) {
+func (a *App) fork(
+	plan *spawn.Plan,
+	cmd oci.Command,
+	handover *Handover,
+) (child *spawn.Child, env []string, err error) {
 	who, account, err := identity(a.Pod, a.Spec)
 	if err != nil {
 		return nil, nil, err
@@ -165,7 +169,10 @@ func detach(plan *spawn.Plan, cmd oci.Command, who *specs.User) (release func(),
 			return nil, err
 		}
 	}
-	session := task.Confinement{Terminal: cmd.Terminal != nil, Stdio: [3]int{int(cmp.Or(cmd.Stdin, opened).Fd()), int(cmd.Stdout.Fd()), int(cmd.Stderr.Fd())}}
+	session := task.Confinement{
+		Terminal: cmd.Terminal != nil,
+		Stdio:    [3]int{int(cmp.Or(cmd.Stdin, opened).Fd()), int(cmd.Stdout.Fd()), int(cmd.Stderr.Fd())},
+	}
 	for _, socket := range cmd.Sockets {
 		session.Extra = append(session.Extra, int(socket.Fd()))
 	}
@@ -196,12 +203,15 @@ func (a *App) environment(account *login, handedOver bool) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		// These speak of descriptors that only one process gets, and of a readiness that is the pod's.
 		name, _, _ := strings.Cut(variable, "=")
-		return name == "LISTEN_PID" || !handedOver && (name == "LISTEN_FDS" || name == "LISTEN_FDNAMES" || name == "NOTIFY_SOCKET")
+		return name == "LISTEN_PID" ||
+			!handedOver && (name == "LISTEN_FDS" || name == "LISTEN_FDNAMES" || name == "NOTIFY_SOCKET")
 	})
 	if account != nil {
 		inherited = account.replaceIn(inherited)
 	}
-	return task.WithDefaults(a.Spec.Environ(), task.WithDefaults(a.Env, task.WithDefaults(inherited, "PATH="+task.DefaultPath)...)...)
+	return task.WithDefaults(
+		a.Spec.Environ(),
+		task.WithDefaults(a.Env, task.WithDefaults(inherited, "PATH="+task.DefaultPath)...)...)
 }
 
 // Candidates lists the paths that a command's name may stand for.

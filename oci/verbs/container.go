@@ -34,7 +34,8 @@ func (c *call) run() error {
 		if *s.detach {
 			return nil
 		}
-		if err = s.await(); *keep {
+		err = s.await()
+		if *keep {
 			return s.finish(err)
 		}
 	}

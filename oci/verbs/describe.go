@@ -21,37 +21,58 @@ func (c *call) features() error {
 	}
 	yes := new(true)
 	linux := &features.Linux{
-		Namespaces:      specconv.KnownNamespaces(),
-		Capabilities:    capabilities.KnownCapabilities(),
-		Cgroup:          &features.Cgroup{V1: yes, V2: yes, Systemd: yes, SystemdUser: yes, Rdma: yes},
-		Apparmor:        &features.Apparmor{Enabled: yes},
-		Selinux:         &features.Selinux{Enabled: yes},
-		IntelRdt:        &features.IntelRdt{Enabled: yes, Schemata: yes, Monitoring: yes},
-		MemoryPolicy:    &features.MemoryPolicy{Modes: specconv.KnownMemoryPolicyModes(), Flags: specconv.KnownMemoryPolicyFlags()},
+		Namespaces:   specconv.KnownNamespaces(),
+		Capabilities: capabilities.KnownCapabilities(),
+		Cgroup:       &features.Cgroup{V1: yes, V2: yes, Systemd: yes, SystemdUser: yes, Rdma: yes},
+		Apparmor:     &features.Apparmor{Enabled: yes},
+		Selinux:      &features.Selinux{Enabled: yes},
+		IntelRdt:     &features.IntelRdt{Enabled: yes, Schemata: yes, Monitoring: yes},
+		MemoryPolicy: &features.MemoryPolicy{
+			Modes: specconv.KnownMemoryPolicyModes(),
+			Flags: specconv.KnownMemoryPolicyFlags(),
+		},
 		MountExtensions: &features.MountExtensions{IDMap: &features.IDMap{Enabled: yes}},
 		NetDevices:      &features.NetDevices{Enabled: yes},
 	}
 	if seccomp.Enabled {
 		linux.Seccomp = &features.Seccomp{
-			Enabled: yes, Actions: seccomp.KnownActions(), Operators: seccomp.KnownOperators(), Archs: seccomp.KnownArchs(),
-			KnownFlags: seccomp.KnownFlags(), SupportedFlags: seccomp.SupportedFlags(),
+			Enabled:        yes,
+			Actions:        seccomp.KnownActions(),
+			Operators:      seccomp.KnownOperators(),
+			Archs:          seccomp.KnownArchs(),
+			KnownFlags:     seccomp.KnownFlags(),
+			SupportedFlags: seccomp.SupportedFlags(),
 		}
 	}
 	return printJSON(features.Features{
-		OCIVersionMin: "1.0.0", OCIVersionMax: specs.Version, Linux: linux,
-		Hooks: configs.KnownHookNames(), MountOptions: specconv.KnownMountOptions(),
-		Annotations:                        map[string]string{"podinit/version": c.version, "org.opencontainers.runc.checkpoint.enabled": "false"},
+		OCIVersionMin: "1.0.0",
+		OCIVersionMax: specs.Version,
+		Linux:         linux,
+		Hooks:         configs.KnownHookNames(),
+		MountOptions:  specconv.KnownMountOptions(),
+		Annotations: map[string]string{
+			"podinit/version": c.version,
+			"org.opencontainers.runc.checkpoint.enabled": "false",
+		},
 		PotentiallyUnsafeConfigAnnotations: []string{"bundle", "org.systemd.property."},
 	}, "    ")
 }
 
 func (c *call) spec() error {
-	dir, rootless := c.text("bundle b", ".", "the bundle's `directory`"), c.toggle("rootless", "write one that needs no privilege")
+	dir, rootless := c.text(
+		"bundle b",
+		".",
+		"the bundle's `directory`",
+	), c.toggle(
+		"rootless",
+		"write one that needs no privilege",
+	)
 	if _, err := c.operands(0, 0); err != nil {
 		return err
 	}
 	spec := specconv.Example()
-	if spec.Hostname = "podinit"; *rootless {
+	spec.Hostname = "podinit"
+	if *rootless {
 		specconv.ToRootless(spec)
 	}
 	text, err := json.MarshalIndent(spec, "", "\t")

@@ -81,7 +81,11 @@ func (c *call) processFlags() func(*specs.Process) {
 		})
 	}
 	setting("cwd", "the working `directory`", func(p *specs.Process, value string) { p.Cwd = value })
-	setting("env e", "set a variable, as `NAME=VALUE`", func(p *specs.Process, value string) { p.Env = append(p.Env, value) })
+	setting(
+		"env e",
+		"set a variable, as `NAME=VALUE`",
+		func(p *specs.Process, value string) { p.Env = append(p.Env, value) },
+	)
 	setting("apparmor", "the AppArmor `profile`", func(p *specs.Process, value string) { p.ApparmorProfile = value })
 	setting("process-label", "the SELinux `label`", func(p *specs.Process, value string) { p.SelinuxLabel = value })
 	setting("cap c", "add a `capability`", addCapability)
@@ -90,7 +94,8 @@ func (c *call) processFlags() func(*specs.Process) {
 		uid, userErr := parseID(user)
 		gid, groupErr := parseID(cmp.Or(group, "0"))
 		changes = append(changes, func(p *specs.Process) {
-			if p.User.UID = uid; hasGroup {
+			p.User.UID = uid
+			if hasGroup {
 				p.User.GID = gid
 			}
 		})
@@ -126,7 +131,16 @@ func parseID(word string) (uint32, error) {
 // addCapability leaves the inheritable set alone, through which a file's capabilities could add more.
 func addCapability(p *specs.Process, name string) {
 	sets := cmp.Or(p.Capabilities, &specs.LinuxCapabilities{})
-	sets.Bounding, sets.Effective, sets.Permitted = append(sets.Bounding, name), append(sets.Effective, name), append(sets.Permitted, name)
+	sets.Bounding, sets.Effective, sets.Permitted = append(
+		sets.Bounding,
+		name,
+	), append(
+		sets.Effective,
+		name,
+	), append(
+		sets.Permitted,
+		name,
+	)
 	if slices.Contains(sets.Inheritable, name) {
 		sets.Ambient = append(sets.Ambient, name)
 	}

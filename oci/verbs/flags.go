@@ -100,7 +100,10 @@ func (c *call) help() error {
 	if c.verb.name != "" {
 		_, _ = fmt.Fprintf(out, "%s: %s\n\n%s\n", c.command(), c.verb.purpose, c.usageError())
 	} else {
-		_, _ = fmt.Fprint(out, "podinit-oci: an OCI runtime, with runc's command line\n\nusage: podinit-oci [FLAG...] VERB ...\n\n")
+		_, _ = fmt.Fprint(
+			out,
+			"podinit-oci: an OCI runtime, with runc's command line\n\nusage: podinit-oci [FLAG...] VERB ...\n\n",
+		)
 		for _, v := range allVerbs() {
 			_, _ = fmt.Fprintf(out, "  %s\t%s\n", v.name, v.purpose)
 		}

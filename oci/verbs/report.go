@@ -28,7 +28,8 @@ func (c *call) state() error {
 func (c *call) formatFlag() (asJSON *bool) {
 	asJSON = new(false)
 	c.each("format f", "`table` or json", func(format string) error {
-		if *asJSON = format == "json"; !*asJSON && format != "table" {
+		*asJSON = format == "json"
+		if !*asJSON && format != "table" {
 			return errors.New("it is neither table nor json")
 		}
 		return nil
@@ -60,7 +61,16 @@ func (c *call) list() error {
 		if *quiet {
 			_, _ = fmt.Fprintln(out, s.ID)
 		} else {
-			_, _ = fmt.Fprintf(out, "%s\t%d\t%s\t%s\t%s\t%s\n", s.ID, s.Pid, s.Status, s.Bundle, s.Created.Format(time.RFC3339Nano), s.Engine)
+			_, _ = fmt.Fprintf(
+				out,
+				"%s\t%d\t%s\t%s\t%s\t%s\n",
+				s.ID,
+				s.Pid,
+				s.Status,
+				s.Bundle,
+				s.Created.Format(time.RFC3339Nano),
+				s.Engine,
+			)
 		}
 	}
 	return out.Flush()

@@ -39,7 +39,11 @@ func (c *call) newSession() *session {
 		pidFile:       c.text("pid-file", "", "write the process's pid to this `file`"),
 		consoleSocket: c.text("console-socket", "", "send the terminal's master to this Unix `socket`"),
 		pidfdSocket:   c.text("pidfd-socket", "", "send a pidfd of the process to this Unix `socket`"),
-		preserved:     c.flags.Uint("preserve-fds", 0, "pass on this `many` descriptors after stderr and any in LISTEN_FDS"),
+		preserved: c.flags.Uint(
+			"preserve-fds",
+			0,
+			"pass on this `many` descriptors after stderr and any in LISTEN_FDS",
+		),
 	}
 }
 

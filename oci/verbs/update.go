@@ -12,7 +12,12 @@ import (
 )
 
 func (c *call) update() error {
-	change := &specs.LinuxResources{Memory: &specs.LinuxMemory{}, CPU: &specs.LinuxCPU{}, BlockIO: &specs.LinuxBlockIO{}, Pids: &specs.LinuxPids{}}
+	change := &specs.LinuxResources{
+		Memory:  &specs.LinuxMemory{},
+		CPU:     &specs.LinuxCPU{},
+		BlockIO: &specs.LinuxBlockIO{},
+		Pids:    &specs.LinuxPids{},
+	}
 	file := c.text("resources r", "", "take linux.resources from this JSON `file`, or with - from stdin")
 	c.resourceFlags(change)
 	container, err := c.container()
@@ -43,7 +48,11 @@ func (c *call) resourceFlags(r *specs.LinuxResources) {
 	c.each("cpu-quota", "the CPU time in each period, in `microseconds`", into(&r.CPU.Quota, signed))
 	c.each("cpu-burst", "the CPU burst, in `microseconds`", into(&r.CPU.Burst, unsigned))
 	c.each("cpu-rt-period", "the real-time period, in `microseconds`", into(&r.CPU.RealtimePeriod, unsigned))
-	c.each("cpu-rt-runtime", "the real-time time in each period, in `microseconds`", into(&r.CPU.RealtimeRuntime, signed))
+	c.each(
+		"cpu-rt-runtime",
+		"the real-time time in each period, in `microseconds`",
+		into(&r.CPU.RealtimeRuntime, signed),
+	)
 	c.each("cpu-idle", "`1` to run only when the CPU is idle", into(&r.CPU.Idle, signed))
 	c.each("pids-limit", "the most `tasks`, or -1", into(&r.Pids.Limit, signed))
 	c.each("blkio-weight", "the block I/O `weight`", into(&r.BlockIO.Weight, func(word string) (uint16, error) {
@@ -74,7 +83,8 @@ func parseSize(word string) (int64, error) {
 		}
 	}
 	size, err := strconv.ParseFloat(number, 64)
-	if size *= math.Pow(1024, float64(power)); err == nil && size >= 0 && size < math.MaxInt64 {
+	size *= math.Pow(1024, float64(power))
+	if err == nil && size >= 0 && size < math.MaxInt64 {
 		return int64(size), nil
 	}
 	return 0, errors.New("it is not a size such as 64m, or -1")

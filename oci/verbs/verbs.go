@@ -100,11 +100,30 @@ func newFlags() *flag.FlagSet {
 func (c *call) dispatch() error {
 	c.flags = newFlags()
 	root := c.text("root", "", "the `directory` that holds the containers' state (default /run/podinit-oci)")
-	log, format := c.text("log", "", "log to this `file`, and not to stderr"), c.text("log-format", "text", "`text` or json")
-	debug, showVersion := c.toggle("debug", "log more, such as the engine that is chosen, and why"), c.toggle("version v", "print the version")
+	log, format := c.text(
+		"log",
+		"",
+		"log to this `file`, and not to stderr",
+	), c.text(
+		"log-format",
+		"text",
+		"`text` or json",
+	)
+	debug, showVersion := c.toggle(
+		"debug",
+		"log more, such as the engine that is chosen, and why",
+	), c.toggle(
+		"version v",
+		"print the version",
+	)
 	engine := c.text("engine", "auto", "`auto`, fast or libcontainer")
 	rootless := c.text("rootless", "auto", "go without a cgroup that may not be made: `auto`, true or false")
-	c.flags.BoolVar(&c.runtime.SystemdCgroup, "systemd-cgroup", false, "have systemd make the cgroup; cgroupsPath is slice:prefix:name")
+	c.flags.BoolVar(
+		&c.runtime.SystemdCgroup,
+		"systemd-cgroup",
+		false,
+		"have systemd make the cgroup; cgroupsPath is slice:prefix:name",
+	)
 	if err := c.parseFlags(); err != nil {
 		return err
 	}

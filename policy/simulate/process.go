@@ -49,9 +49,14 @@ func (sim *simulation) beginRun(run policy.Run) {
 		p.runsAtOnce = 0
 	}
 	p.run, p.lastRunAt = run, sim.now
-	if p.runsAtOnce++; p.runsAtOnce > maxRunsAtOnce {
-		sim.failure = fmt.Errorf("%s starts more than %d times at %ss with no time passing; give it a back-off or a restart budget, or let each run take some time",
-			sim.pod.Apps[run.App].Name, maxRunsAtOnce, formatSeconds(sim.now))
+	p.runsAtOnce++
+	if p.runsAtOnce > maxRunsAtOnce {
+		sim.failure = fmt.Errorf(
+			"%s starts more than %d times at %ss with no time passing; give it a back-off or a restart budget, or let each run take some time",
+			sim.pod.Apps[run.App].Name,
+			maxRunsAtOnce,
+			formatSeconds(sim.now),
+		)
 	}
 }
 

@@ -57,7 +57,10 @@ func (s *Script) Run() (*Result, error) {
 			return nil, sim.failure
 		}
 		if steps > maxSteps || len(sim.result.Timeline) > maxLines {
-			return nil, fmt.Errorf("the simulation is too long: it has only reached %ss; end it before that with --until", formatSeconds(sim.now))
+			return nil, fmt.Errorf(
+				"the simulation is too long: it has only reached %ss; end it before that with --until",
+				formatSeconds(sim.now),
+			)
 		}
 	}
 	return sim.conclude(), nil
@@ -98,7 +101,8 @@ func (sim *simulation) advance() bool {
 	if next > sim.limit() {
 		return false
 	}
-	switch sim.now = next; next {
+	sim.now = next
+	switch next {
 	case delayedAt:
 		due := sim.delayed[0]
 		sim.delayed = sim.delayed[1:]
@@ -178,7 +182,10 @@ func (sim *simulation) miss(c cue, why string) {
 	if c.signal == 0 {
 		what = "the exit of " + sim.pod.Apps[c.app].Name
 	}
-	sim.result.Missed = append(sim.result.Missed, fmt.Sprintf("%s at %ss did not happen: %s", what, formatSeconds(c.at), why))
+	sim.result.Missed = append(
+		sim.result.Missed,
+		fmt.Sprintf("%s at %ss did not happen: %s", what, formatSeconds(c.at), why),
+	)
 }
 
 func (sim *simulation) conclude() *Result {

@@ -114,7 +114,8 @@ func (r *rollout) observe(pods []Pod) {
 	for _, s := range r.Sets {
 		s.active, s.available = nil, 0
 	}
-	displacing := !isReplicaSet(r.spec) && slices.ContainsFunc(pods, func(pod Pod) bool { return !pod.Stopping && pod.Revision != r.current })
+	displacing := !isReplicaSet(r.spec) &&
+		slices.ContainsFunc(pods, func(pod Pod) bool { return !pod.Stopping && pod.Revision != r.current })
 	for _, pod := range pods {
 		if isReplicaSet(r.spec) {
 			pod.Revision = r.current
@@ -129,10 +130,14 @@ func (r *rollout) observe(pods []Pod) {
 			r.Sets = slices.Insert(r.Sets, 0, s)
 		}
 		at := availableAt(r.spec, pod)
-		if proven := pod.ReadySince.Add(probation); displacing && pod.Unprobed && pod.Revision == r.current && proven.After(at) {
+		if proven := pod.ReadySince.Add(
+			probation,
+		); displacing && pod.Unprobed && pod.Revision == r.current &&
+			proven.After(at) {
 			at = proven
 		}
-		if s.active = append(s.active, pod); pod.Ready && !at.After(r.now) {
+		s.active = append(s.active, pod)
+		if pod.Ready && !at.After(r.now) {
 			s.available++
 		} else if pod.Ready {
 			r.plan.wake(at)
@@ -181,7 +186,8 @@ func (r *rollout) scale() {
 			s.Base = s.Size
 		}
 	}
-	switch r.Deferred = false; {
+	r.Deferred = false
+	switch {
 	case len(sets) == 1:
 		sets[0].Size = r.spec.Replicas
 	case len(sets) == 0 && r.spec.Paused && len(r.Sets) > 0:
@@ -257,14 +263,20 @@ func (r *rollout) act() {
 	for _, s := range r.Sets {
 		if excess := len(s.active) - s.Size; excess > 0 {
 			r.plan.dismiss(s.active, excess)
-			r.terminating, s.active, s.available = append(r.terminating, s.active[:excess]...), s.active[excess:], min(s.available, s.Size)
+			r.terminating, s.active, s.available = append(
+				r.terminating,
+				s.active[:excess]...), s.active[excess:], min(
+				s.available,
+				s.Size,
+			)
 		}
 	}
 	room := r.ceiling - r.sum(func(s *Set) int { return len(s.active) })
 	if r.waitsForEnds() {
 		room -= len(r.terminating)
 	}
-	recreating := r.spec.Strategy.Type == manifest.Recreate && r.spec.PodReplacementPolicy != manifest.TerminationStarted
+	recreating := r.spec.Strategy.Type == manifest.Recreate &&
+		r.spec.PodReplacementPolicy != manifest.TerminationStarted
 	for _, s := range slices.Backward(r.Sets) {
 		switch {
 		case len(s.active) == s.Size:
@@ -273,7 +285,13 @@ func (r *rollout) act() {
 			r.plan.wake(s.RetryAt)
 		default:
 			for ; len(s.active) < s.Size && room > 0; room-- {
-				r.plan.Start, s.active = append(r.plan.Start, Start{Revision: s.Revision, Index: NoIndex}), append(s.active, Pod{})
+				r.plan.Start, s.active = append(
+					r.plan.Start,
+					Start{Revision: s.Revision, Index: NoIndex},
+				), append(
+					s.active,
+					Pod{},
+				)
 			}
 		}
 	}
@@ -290,7 +308,8 @@ func (d *Deployment) Ended(pod Pod, backoff *manifest.Backoff, now time.Time) {
 	if now.Sub(pod.Created) > backoff.ResetSeconds.Duration() {
 		s.Failures = 0
 	}
-	if s.FailedAt, s.RetryAt = now, now; s.Failures > 0 {
+	s.FailedAt, s.RetryAt = now, now
+	if s.Failures > 0 {
 		s.RetryAt = now.Add(doubled(backoff.InitialSeconds.Duration(), backoff.MaxSeconds.Duration(), s.Failures))
 	}
 	s.Failures++

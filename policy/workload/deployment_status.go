@@ -79,13 +79,22 @@ func (r *rollout) judge() {
 		return
 	}
 	after := DeploymentStatus{
-		Replicas: r.sum(func(s *Set) int { return len(s.active) }), AvailableReplicas: r.sum(func(s *Set) int { return s.available }),
+		Replicas: r.sum(
+			func(s *Set) int { return len(s.active) },
+		),
+		AvailableReplicas:   r.sum(func(s *Set) int { return s.available }),
 		TerminatingReplicas: len(r.terminating),
 	}
 	if after.AvailableReplicas >= r.floor {
 		r.Conditions.set("Available", "True", "MinimumReplicasAvailable", "Deployment has minimum availability.", r.now)
 	} else {
-		r.Conditions.set("Available", "False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability.", r.now)
+		r.Conditions.set(
+			"Available",
+			"False",
+			"MinimumReplicasUnavailable",
+			"Deployment does not have minimum availability.",
+			r.now,
+		)
 	}
 	reached := r.reached()
 	after.UpdatedReplicas = reached.Updated
@@ -95,7 +104,16 @@ func (r *rollout) judge() {
 	case begins:
 		*best = reached
 	case reached.Updated > best.Updated || reached.Ready > best.Ready || reached.Available > best.Available || reached.Old < best.Old:
-		best.Updated, best.Ready, best.Available = max(best.Updated, reached.Updated), max(best.Ready, reached.Ready), max(best.Available, reached.Available)
+		best.Updated, best.Ready, best.Available = max(
+			best.Updated,
+			reached.Updated,
+		), max(
+			best.Ready,
+			reached.Ready,
+		), max(
+			best.Available,
+			reached.Available,
+		)
 		best.At, best.Old = r.now, min(best.Old, reached.Old)
 	}
 	progressing := func(status, reason, what string) {

@@ -42,7 +42,8 @@ func (m *machine) carryOut(plan Plan) {
 		m.started++
 		m.pods = append(m.pods, Pod{Name: "p" + strconv.Itoa(m.started), Revision: start.Revision, Index: start.Index, Created: m.now})
 	}
-	if m.wakeAt = plan.WakeAt; !m.wakeAt.IsZero() && !m.wakeAt.After(m.now) {
+	m.wakeAt = plan.WakeAt
+	if !m.wakeAt.IsZero() && !m.wakeAt.After(m.now) {
 		m.t.Fatalf("the plan asks to be woken in the past")
 	}
 }
@@ -306,7 +307,8 @@ func TestFailedPodsAreReplacedAfterAGrowingDelay(t *testing.T) {
 		failed := c.now
 		c.end(0)
 		c.end(0)
-		if c.step(); len(c.pods) == 0 {
+		c.step()
+		if len(c.pods) == 0 {
 			c.now = c.wakeAt
 			c.step()
 		}

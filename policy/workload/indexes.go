@@ -62,7 +62,8 @@ func (s Indexes) skip(index int) int {
 func (s Indexes) String() string {
 	words := make([]string, len(s))
 	for i, r := range s {
-		switch words[i] = strconv.Itoa(r.first); r.last - r.first {
+		words[i] = strconv.Itoa(r.first)
+		switch r.last - r.first {
 		case 0:
 		case 1:
 			words[i] += "," + strconv.Itoa(r.last)

@@ -107,7 +107,8 @@ func (j *Job) fail(spec *manifest.JobSpec, pod Pod, outcome Outcome, now time.Ti
 	key := retryKey(spec, pod.Index)
 	retry := j.Retries[key]
 	action, why := matchFailure(spec.PodFailurePolicy.Rules, pod, outcome)
-	if counted = action != manifest.Ignore; counted {
+	counted = action != manifest.Ignore
+	if counted {
 		j.Failed++
 		retry.Failures++
 	} else {
@@ -117,7 +118,8 @@ func (j *Job) fail(spec *manifest.JobSpec, pod Pod, outcome Outcome, now time.Ti
 		j.decide(reasonFailurePolicy, why, now)
 	}
 	if limit := spec.BackoffLimitPerIndex; limit != nil && (action == manifest.FailIndex || retry.Failures > *limit) {
-		if delete(j.Retries, key); j.Completed.skip(pod.Index) == pod.Index {
+		delete(j.Retries, key)
+		if j.Completed.skip(pod.Index) == pod.Index {
 			j.FailedIndexes.Add(pod.Index)
 		}
 		return counted
@@ -134,9 +136,16 @@ func matchFailure(rules []manifest.FailureRule, pod Pod, outcome Outcome) (actio
 	for i, rule := range rules {
 		matching := fmt.Sprintf("matching %s rule at index %d", rule.Action, i)
 		for _, exit := range outcome.Exits {
-			if on := rule.OnExitCodes; on != nil && exit.Code != 0 && (on.ContainerName == "" || on.ContainerName == exit.Container) &&
+			if on := rule.OnExitCodes; on != nil && exit.Code != 0 &&
+				(on.ContainerName == "" || on.ContainerName == exit.Container) &&
 				slices.Contains(on.Values, exit.Code) == (on.Operator == manifest.In) {
-				return rule.Action, fmt.Sprintf("Container %s for pod %s failed with exit code %d %s", exit.Container, pod.Name, exit.Code, matching)
+				return rule.Action, fmt.Sprintf(
+					"Container %s for pod %s failed with exit code %d %s",
+					exit.Container,
+					pod.Name,
+					exit.Code,
+					matching,
+				)
 			}
 		}
 		for _, pattern := range rule.OnPodConditions {
@@ -154,7 +163,8 @@ func (j *Job) decide(reason, message string, now time.Time) {
 		return
 	}
 	kind := "FailureTarget"
-	if j.Reason, j.Message = reason, message; reason == ReasonCompleted {
+	j.Reason, j.Message = reason, message
+	if reason == ReasonCompleted {
 		kind = "SuccessCriteriaMet"
 	}
 	j.Conditions.set(kind, "True", reason, message, now)
@@ -207,7 +217,8 @@ func (j *Job) noteSuspension(spec *manifest.JobSpec, now time.Time) {
 		j.Started = time.Time{}
 		j.Conditions.set("Suspended", "True", "JobSuspended", "Job suspended", now)
 	case j.Started.IsZero():
-		if j.Started = now; j.Conditions.Find("Suspended").Type != "" {
+		j.Started = now
+		if j.Conditions.Find("Suspended").Type != "" {
 			j.Conditions.set("Suspended", "False", "JobResumed", "Job resumed", now)
 		}
 	}
@@ -256,7 +267,8 @@ func (j *Job) fill(plan *Plan, spec *manifest.JobSpec, revision string, placed [
 	for index := NoIndex; count > 0; count-- {
 		if spec.CompletionMode == manifest.Indexed {
 			for last := index; ; last = index - 1 {
-				if index = taken.skip(j.FailedIndexes.skip(j.Completed.skip(last + 1))); index == last+1 {
+				index = taken.skip(j.FailedIndexes.skip(j.Completed.skip(last + 1)))
+				if index == last+1 {
 					break
 				}
 			}
@@ -289,7 +301,13 @@ type JobStatus struct {
 // Status describes the Job with those pods.
 func (j *Job) Status(spec *manifest.JobSpec, pods []Pod) JobStatus {
 	status := JobStatus{
-		Conditions: slices.Clone(j.Conditions), StartTime: stamp(j.Started), Succeeded: j.Succeeded, Failed: j.Failed, CompletedIndexes: j.Completed.String(),
+		Conditions: slices.Clone(
+			j.Conditions,
+		),
+		StartTime:        stamp(j.Started),
+		Succeeded:        j.Succeeded,
+		Failed:           j.Failed,
+		CompletedIndexes: j.Completed.String(),
 	}
 	if j.Reason == ReasonCompleted {
 		status.CompletionTime = stamp(j.Finished)

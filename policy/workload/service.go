@@ -134,7 +134,8 @@ func (s *Service) Deploy(now time.Time, revision ServiceRevision) []ServiceOrder
 func (s *Service) Arrived(now time.Time, request RequestID) []ServiceOrder {
 	s.begin(now)
 	s.queue = append(s.queue, request)
-	if s.settle(); len(s.queue) > s.latest.QueueDepth {
+	s.settle()
+	if len(s.queue) > s.latest.QueueDepth {
 		s.queue = s.queue[:len(s.queue)-1]
 		s.order(ServiceOrder{Verb: RefuseFull, Request: request})
 	}
@@ -229,10 +230,12 @@ func (s *Service) Status() ServiceStatus {
 		status.Serving = s.serving.Name
 	}
 	for _, i := range s.instances {
-		if status.InFlight += i.requests; i.stopping {
+		status.InFlight += i.requests
+		if i.stopping {
 			continue
 		}
-		if status.Instances++; i.ready {
+		status.Instances++
+		if i.ready {
 			status.Ready++
 		}
 		if i.ready && i.warmth == frozen {

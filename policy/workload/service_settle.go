@@ -31,7 +31,8 @@ func (s *Service) settle() []ServiceOrder {
 		if !i.stopping || i.drained {
 			continue
 		}
-		if s.thaw(i); i.requests == 0 && i.warmth == awake {
+		s.thaw(i)
+		if i.requests == 0 && i.warmth == awake {
 			i.drained = true
 			s.order(ServiceOrder{Verb: Drained, Instance: i.id})
 		}
@@ -59,7 +60,8 @@ func (s *Service) isDue(at time.Time) bool {
 func (s *Service) count(r *deployedRevision) (live, ready, requests int) {
 	for _, i := range s.instances {
 		if i.isOf(r) {
-			if live, requests = live+1, requests+i.requests; i.ready {
+			live, requests = live+1, requests+i.requests
+			if i.ready {
 				ready++
 			}
 		}
@@ -153,7 +155,8 @@ func (s *Service) choose(wanted int) (best *serviceInstance) {
 		} else if !i.isOf(s.serving) || !i.ready || i.warmth != awake {
 			continue
 		}
-		if wanted--; i.requests < s.serving.Concurrency && (best == nil || i.requests < best.requests) {
+		wanted--
+		if i.requests < s.serving.Concurrency && (best == nil || i.requests < best.requests) {
 			best = i
 		}
 	}

@@ -44,7 +44,8 @@ func newServiceWorld(t interface {
 }
 
 func (w *serviceWorld) require(holds bool, what string) {
-	if w.t.Helper(); !holds {
+	w.t.Helper()
+	if !holds {
 		w.t.Fatalf("%s; %+v", what, w.Status())
 	}
 }

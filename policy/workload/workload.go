@@ -62,7 +62,12 @@ func (p *Plan) dismiss(pods []Pod, count int) {
 		return 0
 	}
 	slices.SortStableFunc(pods, func(a, b Pod) int {
-		return cmp.Or(rank(a)-rank(b), b.ReadySince.Compare(a.ReadySince), b.Restarts-a.Restarts, b.Created.Compare(a.Created))
+		return cmp.Or(
+			rank(a)-rank(b),
+			b.ReadySince.Compare(a.ReadySince),
+			b.Restarts-a.Restarts,
+			b.Created.Compare(a.Created),
+		)
 	})
 	for _, pod := range pods[:max(count, 0)] {
 		p.Stop = append(p.Stop, pod.Name)

@@ -55,7 +55,8 @@ func (a *Attachment) add(dir string) error {
 			return fmt.Errorf("record the pod's network: %w", err)
 		}
 		last, err = p.call("ADD", i, a.namespace, last, answer)
-		if _ = answer.Close(); err != nil {
+		_ = answer.Close()
+		if err != nil {
 			return err
 		}
 	}
@@ -64,7 +65,13 @@ func (a *Attachment) add(dir string) error {
 }
 
 // call runs one plugin. The namespace is nil once it has gone.
-func (p *plan) call(verb string, index int, namespace *os.File, previous result, answer *os.File) (r result, err error) {
+func (p *plan) call(
+	verb string,
+	index int,
+	namespace *os.File,
+	previous result,
+	answer *os.File,
+) (r result, err error) {
 	kind := p.Network.Plugins[index].text("type")
 	defer func() {
 		if err != nil {
@@ -147,7 +154,8 @@ func leaveCNI(dir string, namespace *os.File) error {
 			return err
 		}
 		r := parseResult(text)
-		if results = append(results, r); r.text != nil {
+		results = append(results, r)
+		if r.text != nil {
 			last = r
 		}
 	}

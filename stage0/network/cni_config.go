@@ -27,7 +27,8 @@ func (p plugin) text(key string) (value string) {
 // programs names the plugin, and the one that it asks for addresses.
 func (p plugin) programs() []string {
 	var ipam plugin
-	if _ = json.Unmarshal(p["ipam"], &ipam); ipam.text("type") != "" {
+	_ = json.Unmarshal(p["ipam"], &ipam)
+	if ipam.text("type") != "" {
 		return []string{p.text("type"), ipam.text("type")}
 	}
 	return []string{p.text("type")}
@@ -56,8 +57,10 @@ const planVersion = 1
 
 func (a *Attachment) plan(name string, way wayOut) (p *plan, err error) {
 	p = &plan{
-		Version: planVersion, ContainerID: fmt.Sprintf("podinit-%016x", rand.Uint64()), PluginDirs: a.Settings.PluginDirs,
-		Args: "IgnoreUnknown=1;K8S_POD_NAME=" + a.PodName + ";K8S_POD_NAMESPACE=" + a.PodNamespace,
+		Version:     planVersion,
+		ContainerID: fmt.Sprintf("podinit-%016x", rand.Uint64()),
+		PluginDirs:  a.Settings.PluginDirs,
+		Args:        "IgnoreUnknown=1;K8S_POD_NAME=" + a.PodName + ";K8S_POD_NAMESPACE=" + a.PodNamespace,
 	}
 	if len(p.PluginDirs) == 0 {
 		p.PluginDirs = []string{"/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"}
@@ -71,14 +74,22 @@ func (a *Attachment) plan(name string, way wayOut) (p *plan, err error) {
 		return nil, err
 	}
 	if !ownsNetwork() {
-		return nil, fmt.Errorf("network %s needs root, since it changes the host's network; use sudo, or --net pasta", name)
+		return nil, fmt.Errorf(
+			"network %s needs root, since it changes the host's network; use sudo, or --net pasta",
+			name,
+		)
 	}
 	for _, each := range p.Network.Plugins {
 		for _, program := range each.programs() {
 			if program == "" || strings.Contains(program, "/") {
 				return nil, fmt.Errorf("network %s: a plugin's type must be a program's name, not %q", name, program)
 			} else if findIn(p.PluginDirs, program) == "" {
-				return nil, fmt.Errorf("network %s needs the CNI plugin %s, which is not in %s (the package is containernetworking-plugins)", name, program, strings.Join(p.PluginDirs, ", "))
+				return nil, fmt.Errorf(
+					"network %s needs the CNI plugin %s, which is not in %s (the package is containernetworking-plugins)",
+					name,
+					program,
+					strings.Join(p.PluginDirs, ", "),
+				)
 			}
 		}
 	}
@@ -99,7 +110,11 @@ const (
 func (s Settings) bridge(way wayOut, withFirewall bool) (list pluginList, err error) {
 	subnet, mtu := cmp.Or(s.BridgeSubnet, netip.MustParsePrefix(defaultSubnet)), ethernetMTU
 	if device := otherUserOf(subnet); device != "" {
-		return list, fmt.Errorf("network bridge: its subnet %s overlaps that of the host's %s; choose another with the operator's network.bridgeSubnet", subnet, device)
+		return list, fmt.Errorf(
+			"network bridge: its subnet %s overlaps that of the host's %s; choose another with the operator's network.bridgeSubnet",
+			subnet,
+			device,
+		)
 	}
 	if link, err := net.InterfaceByName(way.device4); err == nil {
 		mtu = min(mtu, link.MTU)
@@ -118,7 +133,10 @@ func (s Settings) bridge(way wayOut, withFirewall bool) (list pluginList, err er
 func otherUserOf(subnet netip.Prefix) string {
 	addresses, _ := netlink.AddrList(nil, netlink.FAMILY_V4)
 	for _, address := range addresses {
-		if prefix, _ := netip.ParsePrefix(address.IPNet.String()); prefix.Overlaps(subnet) && address.Label != bridgeDevice {
+		if prefix, _ := netip.ParsePrefix(
+			address.IPNet.String(),
+		); prefix.Overlaps(subnet) &&
+			address.Label != bridgeDevice {
 			return address.Label
 		}
 	}
@@ -153,7 +171,15 @@ func (s Settings) named(name string) (pluginList, error) {
 			}
 		}
 	}
-	return pluginList{}, errors.Join(fmt.Errorf("there is no network %q in %s; the networks are %s", name, strings.Join(dirs, ", "), strings.Join(known, ", ")), unreadable)
+	return pluginList{}, errors.Join(
+		fmt.Errorf(
+			"there is no network %q in %s; the networks are %s",
+			name,
+			strings.Join(dirs, ", "),
+			strings.Join(known, ", "),
+		),
+		unreadable,
+	)
 }
 
 const maxConfigBytes = 1 << 20

@@ -53,7 +53,8 @@ func openPlan(dir string) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{lock: file}
-	if err = json.Unmarshal(contents(file), p); p.Version > planVersion {
+	err = json.Unmarshal(contents(file), p)
+	if p.Version > planVersion {
 		err = fmt.Errorf("%s was made by a newer podinit (format %d); use that one", dir, p.Version)
 	} else if err != nil {
 		err = fmt.Errorf("read %s: %w", file.Name(), err)

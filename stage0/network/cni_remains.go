@@ -20,7 +20,8 @@ func removeLinks(r result) (faults error) {
 			continue
 		}
 		link, err := netlink.LinkByName(made.Name)
-		if err != nil || link.Type() != "veth" || !strings.HasPrefix(made.Name, "veth") || link.Attrs().HardwareAddr.String() != made.MAC {
+		if err != nil || link.Type() != "veth" || !strings.HasPrefix(made.Name, "veth") ||
+			link.Attrs().HardwareAddr.String() != made.MAC {
 			continue
 		}
 		if err := netlink.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
@@ -45,8 +46,12 @@ func (p *plan) removeRules() (faults error) {
 		// Where the table cannot be listed, no plugin could have written to it.
 		rules, _ := p.command(ctx, path, "-w", "-t", "nat", "-S").Output()
 		for _, step := range undoRules(string(rules), chain) {
-			if said, err := p.command(ctx, path, append([]string{"-w", "-t", "nat"}, step...)...).CombinedOutput(); err != nil {
-				faults = errors.Join(faults, fmt.Errorf("%s %s: %w: %s", program, strings.Join(step, " "), err, strings.TrimSpace(string(said))))
+			if said, err := p.command(ctx, path, append([]string{"-w", "-t", "nat"}, step...)...).
+				CombinedOutput(); err != nil {
+				faults = errors.Join(
+					faults,
+					fmt.Errorf("%s %s: %w: %s", program, strings.Join(step, " "), err, strings.TrimSpace(string(said))),
+				)
 			}
 		}
 	}

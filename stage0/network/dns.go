@@ -88,7 +88,10 @@ func (d offeredDNS) resolvConf() []byte {
 // reachable keeps the servers whose address means in the pod what it does on the host.
 func (a *Attachment) reachable(servers []netip.Addr) (kept []string) {
 	for _, server := range servers {
-		hasFamily := slices.ContainsFunc(a.PodIPs, func(own string) bool { return strings.Contains(own, ":") == server.Is6() })
+		hasFamily := slices.ContainsFunc(
+			a.PodIPs,
+			func(own string) bool { return strings.Contains(own, ":") == server.Is6() },
+		)
 		if hasFamily && !server.IsLoopback() && !server.IsUnspecified() && server.Zone() == "" {
 			kept = append(kept, server.String())
 		}

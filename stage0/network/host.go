@@ -39,11 +39,13 @@ func bestRoute(table string, at routeColumns) (device string) {
 	for line := range strings.Lines(string(text)) {
 		words := strings.Fields(line)
 		// A route that only rejects is on "lo" or "*".
-		if len(words) < 10 || strings.Trim(words[at.mask], "0") != "" || words[at.device] == "lo" || words[at.device] == "*" {
+		if len(words) < 10 || strings.Trim(words[at.mask], "0") != "" || words[at.device] == "lo" ||
+			words[at.device] == "*" {
 			continue
 		}
 		// One table is decimal and the other padded hexadecimal; this orders both.
-		if metric := words[at.metric]; device == "" || cmp.Or(len(metric)-len(lowest), strings.Compare(metric, lowest)) < 0 {
+		if metric := words[at.metric]; device == "" ||
+			cmp.Or(len(metric)-len(lowest), strings.Compare(metric, lowest)) < 0 {
 			device, lowest = words[at.device], metric
 		}
 	}

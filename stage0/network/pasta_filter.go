@@ -21,7 +21,8 @@ func guardLoopback(pidfd int) error {
 			return fmt.Errorf("keep the pod off the host's loopback interface: pidfd_getfd: %w", err)
 		}
 		isTap, err := filterIfTap(fd)
-		if _ = unix.Close(fd); isTap {
+		_ = unix.Close(fd)
+		if isTap {
 			return err
 		}
 	}
@@ -31,12 +32,18 @@ func guardLoopback(pidfd int) error {
 func filterIfTap(fd int) (isTap bool, err error) {
 	const tunMajor, tunMinor = 10, 200
 	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR || stat.Rdev != unix.Mkdev(tunMajor, tunMinor) {
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR ||
+		stat.Rdev != unix.Mkdev(tunMajor, tunMinor) {
 		return false, nil
 	}
 	filter := loopbackFilter()
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TUNATTACHFILTER, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	if _, _, errno := unix.Syscall(
+		unix.SYS_IOCTL,
+		uintptr(fd),
+		unix.TUNATTACHFILTER,
+		uintptr(unsafe.Pointer(&program)),
+	); errno != 0 {
 		return true, fmt.Errorf("keep the pod off the host's loopback interface: %w", errno)
 	}
 	return true, nil

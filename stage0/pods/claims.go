@@ -66,8 +66,12 @@ func (u ClaimUse) conflict(other ClaimUse) error {
 	case !u.sameStorage(other):
 		return nil
 	case (u.Exclusive || other.Exclusive) && u.Holder != other.Holder:
-		return fmt.Errorf("claim %s is ReadWriteOncePod, and %s uses it; end that with %s, or use another claimName or namespace",
-			name, other.Holder, stop)
+		return fmt.Errorf(
+			"claim %s is ReadWriteOncePod, and %s uses it; end that with %s, or use another claimName or namespace",
+			name,
+			other.Holder,
+			stop,
+		)
 	case (u.Exclusive || other.Exclusive) && otherPod:
 		return fmt.Errorf("claim %s is ReadWriteOncePod, and pod %s of %s uses it", name, other.Pod, other.Holder)
 	case u.Holder != other.Holder && u.Writes && other.Writes && (!u.Shared || !other.Shared):
@@ -119,7 +123,10 @@ func CheckClaims(root string, wanted, others []ClaimUse) error {
 }
 
 func usesAny(uses, wanted []ClaimUse) bool {
-	return slices.ContainsFunc(uses, func(use ClaimUse) bool { return use.Writes && slices.ContainsFunc(wanted, use.sameStorage) })
+	return slices.ContainsFunc(
+		uses,
+		func(use ClaimUse) bool { return use.Writes && slices.ContainsFunc(wanted, use.sameStorage) },
+	)
 }
 
 // HoldClaims checks the uses and makes them the pod's, in one step. They end with the pod.

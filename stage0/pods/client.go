@@ -61,7 +61,8 @@ func (p *Pod) dialUntil(deadline time.Time) (net.Conn, error) {
 		if err == nil {
 			var conn net.Conn
 			conn, err = net.Dial("unix", fmt.Sprintf("/proc/self/fd/%d/%s", dir, api.Socket))
-			if _ = unix.Close(dir); err == nil {
+			_ = unix.Close(dir)
+			if err == nil {
 				return conn, nil
 			}
 		}
@@ -91,7 +92,12 @@ func (p *Pod) ask(method, route string, query url.Values, body []byte, patience 
 	}
 }
 
-func (p *Pod) askOnce(method, route string, query url.Values, body []byte, patience time.Duration) (r reply, err error) {
+func (p *Pod) askOnce(
+	method, route string,
+	query url.Values,
+	body []byte,
+	patience time.Duration,
+) (r reply, err error) {
 	deadline := time.Now().Add(cmp.Or(patience, dialPatience))
 	if r.conn, err = p.dialUntil(deadline); err != nil {
 		return r, err
@@ -99,7 +105,18 @@ func (p *Pod) askOnce(method, route string, query url.Values, body []byte, patie
 	if patience > 0 {
 		_ = r.conn.SetDeadline(deadline)
 	}
-	_, _ = r.conn.Write(append(fmt.Appendf(nil, "%s /v1/%s?%s HTTP/1.1\r\nHost: pod\r\nContent-Length: %d\r\n\r\n", method, route, query.Encode(), len(body)), body...))
+	_, _ = r.conn.Write(
+		append(
+			fmt.Appendf(
+				nil,
+				"%s /v1/%s?%s HTTP/1.1\r\nHost: pod\r\nContent-Length: %d\r\n\r\n",
+				method,
+				route,
+				query.Encode(),
+				len(body),
+			),
+			body...),
+	)
 	r.rest = bufio.NewReader(r.conn)
 	response, err := http.ReadResponse(r.rest, nil)
 	if err == nil {
@@ -115,7 +132,9 @@ func (p *Pod) askOnce(method, route string, query url.Values, body []byte, patie
 		// PID 1 drops a client that is slow to read, and a launcher may outlive it.
 		err = fmt.Errorf("%w; its answer was cut short", p.errSilent())
 	case response.StatusCode >= http.StatusBadRequest:
-		r.busy, err = response.StatusCode == http.StatusServiceUnavailable, errors.New(strings.TrimSpace(string(r.body)))
+		r.busy, err = response.StatusCode == http.StatusServiceUnavailable, errors.New(
+			strings.TrimSpace(string(r.body)),
+		)
 	default:
 		return r, nil
 	}

@@ -73,7 +73,10 @@ func Claim(root, name string) (*Dir, error) {
 	if errors.Is(err, ErrNameInUse) {
 		return nil, fmt.Errorf("%w; stop it, or give this one another name with --name", err)
 	} else if errors.Is(err, errForeignDir) {
-		return nil, fmt.Errorf("%w; give the pod another name with --name, or choose another state root with --root", err)
+		return nil, fmt.Errorf(
+			"%w; give the pod another name with --name, or choose another state root with --root",
+			err,
+		)
 	} else if err != nil {
 		return nil, err
 	}

@@ -154,7 +154,8 @@ func (p *Pod) recorded() (status *api.Pod, why string, err error) {
 		return nil, "", p.fault
 	}
 	// A record that is found is whole. Only its absence can be the work of another command.
-	if status, why = p.readRecord(api.RecordDir); status != nil {
+	status, why = p.readRecord(api.RecordDir)
+	if status != nil {
 		return status, why, nil
 	}
 	if p.state.Remove {
@@ -166,7 +167,8 @@ func (p *Pod) recorded() (status *api.Pod, why string, err error) {
 		return nil, "", fmt.Errorf("pod %s %w", p.Name, ErrRemoved)
 	}
 	for _, record := range records {
-		if status, why = p.readRecord(record); status != nil {
+		status, why = p.readRecord(record)
+		if status != nil {
 			return status, why, nil
 		}
 	}
@@ -222,7 +224,12 @@ const ReasonLost = "Lost"
 
 // Lost stands in for the result of such a pod.
 func Lost(name string, began time.Time) (status *api.Pod, why string) {
-	return stage1.Failure(name, ReasonLost, errors.New("it left no result: its PID 1 was killed, the machine restarted, or the disk was full"), began)
+	return stage1.Failure(
+		name,
+		ReasonLost,
+		errors.New("it left no result: its PID 1 was killed, the machine restarted, or the disk was full"),
+		began,
+	)
 }
 
 // Tidy removes what an ended pod could not: a detached PID 1 has to leave its own cgroup.

@@ -26,7 +26,15 @@ func PublishedPorts(pod *manifest.Pod, extra []manifest.Port) (ports []manifest.
 	for _, app := range pod.Apps {
 		for _, port := range app.Ports {
 			for i := 0; port.HostPort != 0 && i < max(port.Count, 1); i++ {
-				ports = append(ports, manifest.Port{HostIP: port.HostIP, HostPort: port.HostPort + i, ContainerPort: port.ContainerPort + i, Protocol: port.Protocol})
+				ports = append(
+					ports,
+					manifest.Port{
+						HostIP:        port.HostIP,
+						HostPort:      port.HostPort + i,
+						ContainerPort: port.ContainerPort + i,
+						Protocol:      port.Protocol,
+					},
+				)
 			}
 		}
 	}
@@ -53,7 +61,10 @@ func BindPorts(root string, ports []manifest.Port) (forwards []stage1.Forward, e
 				return nil, portInUse{port: PortName(port), holder: holderOf(root, port, ports[:i])}
 			}
 			if errors.Is(err, unix.EACCES) {
-				err = fmt.Errorf("%w; choose one from 1024 up, or have root lower net.ipv4.ip_unprivileged_port_start", err)
+				err = fmt.Errorf(
+					"%w; choose one from 1024 up, or have root lower net.ipv4.ip_unprivileged_port_start",
+					err,
+				)
 			}
 			return nil, fmt.Errorf("host port %s: %w", strings.TrimSpace(port.HostIP+" "+PortName(port)), err)
 		}
@@ -118,7 +129,10 @@ func (p *Pod) publishedPorts() (ports []api.PublishedPort) {
 
 // BindPort binds a port in the host's network, or says who has it.
 func BindPort(root string, port manifest.Published) (fd int, err error) {
-	forwards, err := BindPorts(root, []manifest.Port{{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol}})
+	forwards, err := BindPorts(
+		root,
+		[]manifest.Port{{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol}},
+	)
 	if err != nil {
 		return -1, err
 	}

@@ -34,7 +34,8 @@ func RecordSize(p *Pod) (bytes int64, latest time.Time) {
 	entries, _ := os.ReadDir(p.File(api.RecordDir))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
-			if bytes += info.Size(); info.ModTime().After(latest) {
+			bytes += info.Size()
+			if info.ModTime().After(latest) {
 				latest = info.ModTime()
 			}
 		}

@@ -28,7 +28,11 @@ func CheckOwner(root string) error {
 	own := uint32(os.Geteuid())
 	if outer.Uid != own && outer.Uid != 0 && (outer.Uid != nobody || !userns.RunningInUserNS()) ||
 		unix.Stat(podsDir(root), &inner) == nil && (inner.Uid != own || inner.Mode&unix.S_IWOTH != 0) {
-		return fmt.Errorf("the state root %s %w, or is open to all; act as its owner, or choose another with --root", root, errForeignRoot)
+		return fmt.Errorf(
+			"the state root %s %w, or is open to all; act as its owner, or choose another with --root",
+			root,
+			errForeignRoot,
+		)
 	}
 	return nil
 }

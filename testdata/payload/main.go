@@ -65,7 +65,12 @@ func signalInit([]string) {
 		check(unix.Kill(1, number))
 		const fromQueue = -1
 		info := unix.Siginfo{Signo: int32(number), Code: fromQueue}
-		if _, _, errno := unix.Syscall(unix.SYS_RT_SIGQUEUEINFO, 1, uintptr(number), uintptr(unsafe.Pointer(&info))); errno != 0 {
+		if _, _, errno := unix.Syscall(
+			unix.SYS_RT_SIGQUEUEINFO,
+			1,
+			uintptr(number),
+			uintptr(unsafe.Pointer(&info)),
+		); errno != 0 {
 			log.Fatal(errno)
 		}
 	}
@@ -110,7 +115,10 @@ func snoop([]string) {
 		entries, err := os.ReadDir("/proc")
 		check(err)
 		for _, entry := range entries {
-			if program, err := os.Readlink("/proc/" + entry.Name() + "/exe"); err == nil && program != "/bin/busybox" && program != "/bin/payload" {
+			if program, err := os.Readlink(
+				"/proc/" + entry.Name() + "/exe",
+			); err == nil && program != "/bin/busybox" &&
+				program != "/bin/payload" {
 				fmt.Println("saw", entry.Name(), program)
 			}
 		}

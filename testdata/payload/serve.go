@@ -23,7 +23,8 @@ func serve(args []string) {
 	signal.Notify(stop, syscall.SIGTERM)
 	go func() {
 		<-stop
-		if fmt.Println("got SIGTERM"); !slices.Contains(args, "deaf") {
+		fmt.Println("got SIGTERM")
+		if !slices.Contains(args, "deaf") {
 			os.Exit(0)
 		}
 	}()
@@ -39,7 +40,13 @@ func serve(args []string) {
 		_, _ = fmt.Fprint(w, os.Getenv("K_REVISION"))
 	})
 	routes.HandleFunc("/request", func(w http.ResponseWriter, r *http.Request) {
-		r.Header["Host"], r.Header["Proto"], r.Header["Uri"] = []string{r.Host}, []string{r.Proto}, []string{r.RequestURI}
+		r.Header["Host"], r.Header["Proto"], r.Header["Uri"] = []string{
+			r.Host,
+		}, []string{
+			r.Proto,
+		}, []string{
+			r.RequestURI,
+		}
 		_ = json.NewEncoder(w).Encode(r.Header)
 	})
 	// This names the instance, and then lasts as long as the request's body.
@@ -61,7 +68,12 @@ func serve(args []string) {
 		time.Sleep(150 * time.Millisecond)
 		_, _ = fmt.Fprint(w, probes.Add(1))
 	})
-	server := &http.Server{Addr: ":" + cmp.Or(os.Getenv("PORT"), "8080"), Handler: routes, Protocols: &http.Protocols{}, ReadHeaderTimeout: time.Minute}
+	server := &http.Server{
+		Addr:              ":" + cmp.Or(os.Getenv("PORT"), "8080"),
+		Handler:           routes,
+		Protocols:         &http.Protocols{},
+		ReadHeaderTimeout: time.Minute,
+	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	check(server.ListenAndServe())

@@ -33,7 +33,11 @@ func ReadImage(name string) (*manifest.Image, error) {
 	var packed packedImage
 	switch err := json.Unmarshal(text, &packed); {
 	case packed.Version > imageVersion:
-		return nil, fmt.Errorf("it has version %d, and this podinit reads %d; use a newer podinit", packed.Version, imageVersion)
+		return nil, fmt.Errorf(
+			"it has version %d, and this podinit reads %d; use a newer podinit",
+			packed.Version,
+			imageVersion,
+		)
 	case err != nil || packed.Version < 1 || packed.Image == nil || len(packed.Image.Layers) == 0:
 		return nil, errors.New("it is not an image as `podinit initramfs` writes one")
 	}
@@ -67,7 +71,12 @@ func (b *Builder) addLayers(from *manifest.Image, target, merged string) error {
 		return b.Add(from.Layers[0], target)
 	}
 	if own, err := readELF("/proc/self/exe"); err == nil && own.processor != b.processor {
-		b.warn(fmt.Errorf("image %s is from the store, which chooses images for this host's processor and not for that of --init", from.Name))
+		b.warn(
+			fmt.Errorf(
+				"image %s is from the store, which chooses images for this host's processor and not for that of --init",
+				from.Name,
+			),
+		)
 	}
 	if err := image.Flatten(from.Layers, merged); err != nil {
 		return err

@@ -66,7 +66,10 @@ func (b *Builder) AddInit(binary string) error {
 	if err != nil {
 		return err
 	} else if program.dynamic {
-		return fmt.Errorf("%s needs shared libraries; name a static podinit, as `make build` writes, with --init", binary)
+		return fmt.Errorf(
+			"%s needs shared libraries; name a static podinit, as `make build` writes, with --init",
+			binary,
+		)
 	}
 	b.processor = program.processor
 	return b.archive.Add("/init", cpio.Entry{Mode: unix.S_IFREG | 0o755, Source: binary})
@@ -104,7 +107,10 @@ func (b *Builder) AddModules(dir string) error {
 	}
 	target := filepath.Join(kmod.Dir, filepath.Base(dir))
 	builtIn, _ := os.ReadFile(filepath.Join(dir, "modules.builtin"))
-	err = errors.Join(b.addText(target+"/modules.dep", dep, 0o644), b.addText(target+"/modules.builtin", string(builtIn), 0o644))
+	err = errors.Join(
+		b.addText(target+"/modules.dep", dep, 0o644),
+		b.addText(target+"/modules.builtin", string(builtIn), 0o644),
+	)
 	for _, file := range files {
 		module, fault := readModule(filepath.Join(dir, file))
 		if fault != nil {
@@ -144,7 +150,10 @@ func (b *Builder) Write(to io.Writer) error {
 	}
 	const consoleMajor, consoleMinor = 5, 1
 	faults := []error{
-		b.archive.Add("/dev/console", cpio.Entry{Mode: unix.S_IFCHR | 0o600, Device: unix.Mkdev(consoleMajor, consoleMinor)}),
+		b.archive.Add(
+			"/dev/console",
+			cpio.Entry{Mode: unix.S_IFCHR | 0o600, Device: unix.Mkdev(consoleMajor, consoleMinor)},
+		),
 		b.archive.Add("/tmp", cpio.Entry{Mode: unix.S_IFDIR | 0o1777}),
 		b.addText(vm.SettingsFile, b.settingsText(), 0o600),
 	}

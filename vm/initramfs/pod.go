@@ -42,7 +42,8 @@ func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error
 	files := namedFiles(pod, marked[0].Dir)
 	var inside []string
 	for _, source := range sources {
-		if inside = append(inside, source.Dir); filepath.Base(source.File) == "config.json" {
+		inside = append(inside, source.Dir)
+		if filepath.Base(source.File) == "config.json" {
 			// A bundle's pod is named after its folder.
 			inside = append(inside, filepath.Dir(source.Dir))
 		}
@@ -70,20 +71,32 @@ func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error
 	}
 	for _, app := range pod.Apps {
 		if app.Image == "" && app.Rootfs == "" && len(app.Command) > 0 && !b.hasProgram(app.Command[0]) {
-			b.warn(fmt.Errorf("app %q runs in the machine's own root, which has no %s; give it an image or a rootfs, or use --add", app.Name, app.Command[0]))
+			b.warn(
+				fmt.Errorf(
+					"app %q runs in the machine's own root, which has no %s; give it an image or a rootfs, or use --add",
+					app.Name,
+					app.Command[0],
+				),
+			)
 		}
 	}
 	return errors.Join(faults...)
 }
 
 func (b *Builder) hasProgram(name string) bool {
-	return slices.ContainsFunc([]string{"/", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"}, func(dir string) bool {
-		return b.archive.Has(filepath.Join(dir, name)) || b.isMounted(filepath.Join(dir, name))
-	})
+	return slices.ContainsFunc(
+		[]string{"/", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"},
+		func(dir string) bool {
+			return b.archive.Has(filepath.Join(dir, name)) || b.isMounted(filepath.Join(dir, name))
+		},
+	)
 }
 
 func (b *Builder) isMounted(name string) bool {
-	return slices.ContainsFunc(append(b.settings.MountPoints(), "/dev", "/proc", "/sys"), func(dir string) bool { return within(name, dir) })
+	return slices.ContainsFunc(
+		append(b.settings.MountPoints(), "/dev", "/proc", "/sys"),
+		func(dir string) bool { return within(name, dir) },
+	)
 }
 
 func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
@@ -129,7 +142,8 @@ func namedFiles(pod *manifest.Pod, dir string) (files []namedFile) {
 }
 
 func (b *Builder) addNamed(file namedFile, target string) error {
-	creates := file.volume != nil && (file.volume.Type == manifest.DirectoryOrCreate || file.volume.Type == manifest.FileOrCreate)
+	creates := file.volume != nil &&
+		(file.volume.Type == manifest.DirectoryOrCreate || file.volume.Type == manifest.FileOrCreate)
 	switch _, err := os.Stat(file.path); {
 	case target == "/" || b.isMounted(target):
 		return nil

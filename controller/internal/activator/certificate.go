@@ -21,11 +21,14 @@ type Certificate struct {
 // LoadCertificate fails unless the files make a pair now.
 func LoadCertificate(certificateFile, keyFile string) (*Certificate, error) {
 	c := &Certificate{certificateFile: certificateFile, keyFile: keyFile}
-	c.config = &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		// Halfway through a renewal the files do not match, and the old pair serves.
-		pair, _ := c.current()
-		return pair, nil
-	}}
+	c.config = &tls.Config{
+		NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			// Halfway through a renewal the files do not match, and the old pair serves.
+			pair, _ := c.current()
+			return pair, nil
+		},
+	}
 	if _, err := c.current(); err != nil {
 		return nil, fmt.Errorf("the operator's TLS certificate %s and key %s: %w", certificateFile, keyFile, err)
 	}

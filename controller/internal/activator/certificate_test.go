@@ -33,7 +33,8 @@ func TestARenewedCertificateServesOnceItsKeyHasCome(t *testing.T) {
 	served := func() int64 { return must(c.config.GetCertificate(nil)).Leaf.SerialNumber.Int64() }
 	writeKey := issue(2)
 	halfway := served()
-	if writeKey(); halfway != 1 || served() != 2 {
+	writeKey()
+	if halfway != 1 || served() != 2 {
 		t.Errorf("it served %d, and then %d", halfway, served())
 	}
 }

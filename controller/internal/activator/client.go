@@ -160,7 +160,8 @@ func (c *client) passAnswer(response *http.Response, body answerBody, buffer []b
 		h.Add("Trailer", name)
 	}
 	c.beginAnswer()
-	if c.w.WriteHeader(response.StatusCode); response.Body != http.NoBody && c.passBody(body, buffer) != nil {
+	c.w.WriteHeader(response.StatusCode)
+	if response.Body != http.NoBody && c.passBody(body, buffer) != nil {
 		panic(http.ErrAbortHandler)
 	}
 	for name, values := range response.Trailer {

@@ -101,7 +101,9 @@ func NewDispatcher(serving *Revision, poke func()) *Dispatcher {
 		instances: map[workload.InstanceID]*instance{}, queued: map[workload.RequestID]chan<- verdict{},
 	}
 	if serving != nil {
-		d.policy, d.revisions[serving.Name], d.patience = workload.NewService(&serving.ServiceRevision), serving, serving.Timeout
+		d.policy, d.revisions[serving.Name], d.patience = workload.NewService(
+			&serving.ServiceRevision,
+		), serving, serving.Timeout
 	}
 	d.timer = time.AfterFunc(time.Hour, func() {
 		d.mu.Lock()
@@ -118,7 +120,11 @@ func (d *Dispatcher) Adopt(revision string) workload.InstanceID {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	id := d.policy.Adopt(time.Now(), revision)
-	d.instances[id] = &instance{id: id, revision: &Revision{ServiceRevision: workload.ServiceRevision{Name: revision}}, drained: make(chan struct{})}
+	d.instances[id] = &instance{
+		id:       id,
+		revision: &Revision{ServiceRevision: workload.ServiceRevision{Name: revision}},
+		drained:  make(chan struct{}),
+	}
 	return id
 }
 
@@ -149,7 +155,8 @@ func (d *Dispatcher) SetReady(id workload.InstanceID, pod Pod, ready bool) {
 	if i == nil || i.ready == ready || d.revisions[i.revision.Name] == nil {
 		return
 	}
-	if i.ready = ready; i.upstream == nil {
+	i.ready = ready
+	if i.upstream == nil {
 		i.revision = d.revisions[i.revision.Name]
 	}
 	if i.upstream == nil && i.revision.Protocol == "" && !i.detecting {
@@ -229,7 +236,11 @@ func (d *Dispatcher) obey(orders []workload.ServiceOrder) {
 		case workload.Drained:
 			i.finish()
 		case workload.StartInstance:
-			d.instances[order.Instance] = &instance{id: order.Instance, revision: d.revisions[order.Revision], drained: make(chan struct{})}
+			d.instances[order.Instance] = &instance{
+				id:       order.Instance,
+				revision: d.revisions[order.Revision],
+				drained:  make(chan struct{}),
+			}
 			d.delegate(order)
 		case workload.Promote:
 			d.patience = d.revisions[order.Revision].Timeout
@@ -286,7 +297,8 @@ func (d *Dispatcher) admit(ctx context.Context, since time.Time) (*instance, err
 	d.lastRequest++
 	id := d.lastRequest
 	d.latest = verdict{}
-	if d.obey(d.policy.Arrived(now, id)); d.latest != (verdict{}) {
+	d.obey(d.policy.Arrived(now, id))
+	if d.latest != (verdict{}) {
 		defer d.mu.Unlock()
 		return d.latest.instance, d.latest.err
 	}

@@ -11,7 +11,12 @@ import (
 )
 
 // addedHeaders are the proxy's own, which a client cannot drop by naming them in Connection.
-var addedHeaders = map[string]bool{"Forwarded": true, "X-Forwarded-For": true, "X-Forwarded-Proto": true, "Traceparent": true}
+var addedHeaders = map[string]bool{
+	"Forwarded":         true,
+	"X-Forwarded-For":   true,
+	"X-Forwarded-Proto": true,
+	"Traceparent":       true,
+}
 
 func hasToken(values []string, token string) bool {
 	for _, value := range values {
@@ -28,14 +33,23 @@ func hasToken(values []string, token string) bool {
 func dropHopHeaders(h http.Header) {
 	for _, names := range h["Connection"] {
 		for name := range strings.SplitSeq(names, ",") {
-			if name = strings.TrimSpace(name); !strings.EqualFold(name, "keep-alive") && !addedHeaders[http.CanonicalHeaderKey(name)] {
+			name = strings.TrimSpace(name)
+			if !strings.EqualFold(name, "keep-alive") && !addedHeaders[http.CanonicalHeaderKey(name)] {
 				h.Del(name)
 			}
 		}
 	}
 	for name := range h {
 		switch name {
-		case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		case "Connection",
+			"Keep-Alive",
+			"Proxy-Connection",
+			"Proxy-Authenticate",
+			"Proxy-Authorization",
+			"Te",
+			"Trailer",
+			"Transfer-Encoding",
+			"Upgrade":
 			delete(h, name)
 		}
 	}
@@ -48,7 +62,8 @@ func prepareHeaders(r *http.Request, from origin) {
 		scheme = "https"
 	}
 	takesTrailers := hasToken(h["Te"], "trailers")
-	if dropHopHeaders(h); takesTrailers {
+	dropHopHeaders(h)
+	if takesTrailers {
 		h["Te"] = []string{"trailers"}
 	}
 	delete(h, "Expect")

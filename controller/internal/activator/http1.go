@@ -76,7 +76,13 @@ type exchange struct {
 }
 
 func (u *upstream) serveHTTP1(c *client, deadline time.Time, buffer []byte) error {
-	e := exchange{client: c, to: u, deadline: deadline, buffer: buffer, streamed: isChunked(c.r) || c.r.ContentLength > maxSmallBody}
+	e := exchange{
+		client:   c,
+		to:       u,
+		deadline: deadline,
+		buffer:   buffer,
+		streamed: isChunked(c.r) || c.r.ContentLength > maxSmallBody,
+	}
 	if !e.streamed {
 		if err := c.readSmall(deadline); err != nil {
 			return err
@@ -112,7 +118,8 @@ func (e *exchange) over(l *link) (heard bool, err error) {
 	l.limit.N = maxHeaderBytes
 	// A write may fail because the app has answered and closed, so only a read can tell.
 	_, err = l.Write(e.request)
-	if l.sent.Store(err == nil && !e.streamed); err == nil && e.streamed {
+	l.sent.Store(err == nil && !e.streamed)
+	if err == nil && e.streamed {
 		e.invite()
 		go upload(l, e.client)
 	}

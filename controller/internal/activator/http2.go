@@ -39,7 +39,8 @@ func (u *upstream) serveHTTP2(c *client, deadline time.Time, buffer []byte) erro
 	// The Transport's own timeout would not begin until the app has taken the whole body.
 	timer := time.AfterFunc(time.Until(deadline), cancel)
 	response, err := u.roundTrip(ctx, c)
-	if timer.Stop(); err != nil && !time.Now().Before(deadline) {
+	timer.Stop()
+	if err != nil && !time.Now().Before(deadline) {
 		return os.ErrDeadlineExceeded
 	} else if err != nil {
 		return err
@@ -58,19 +59,28 @@ func (u *upstream) roundTrip(ctx context.Context, c *client) (*http.Response, er
 		defer interim.Unlock()
 		over = true
 	}()
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: func(status int, h textproto.MIMEHeader) error {
-		interim.Lock()
-		defer interim.Unlock()
-		if !over {
-			c.passInterim(status, http.Header(h))
-		}
-		return nil
-	}})
+	ctx = httptrace.WithClientTrace(
+		ctx,
+		&httptrace.ClientTrace{Got1xxResponse: func(status int, h textproto.MIMEHeader) error {
+			interim.Lock()
+			defer interim.Unlock()
+			if !over {
+				c.passInterim(status, http.Header(h))
+			}
+			return nil
+		}},
+	)
 	r, target := c.r, *c.r.URL
 	// The Transport keeps its connections by host, so this gives each client's address its own.
 	target.Scheme, target.Host, target.User = "http", net.JoinHostPort(c.origin.address.String(), "80"), nil
 	ctx = context.WithValue(ctx, originKey{}, c.origin)
-	out := &http.Request{Method: r.Method, URL: &target, Host: r.Host, Header: r.Header.Clone(), ContentLength: r.ContentLength}
+	out := &http.Request{
+		Method:        r.Method,
+		URL:           &target,
+		Host:          r.Host,
+		Header:        r.Header.Clone(),
+		ContentLength: r.ContentLength,
+	}
 	if out.Header["User-Agent"] == nil {
 		// This keeps the Transport from naming itself.
 		out.Header["User-Agent"] = []string{""}
@@ -81,7 +91,8 @@ func (u *upstream) roundTrip(ctx context.Context, c *client) (*http.Response, er
 		body := newFeed(c, out.Trailer)
 		// The Transport asks for this when the connection that it chose takes no more streams.
 		out.Body, out.GetBody = body, func() (io.ReadCloser, error) {
-			if _ = body.Close(); body.begun {
+			_ = body.Close()
+			if body.begun {
 				return nil, errors.New("the body has been read")
 			}
 			body = newFeed(c, out.Trailer)

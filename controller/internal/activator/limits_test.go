@@ -19,7 +19,8 @@ func TestHeadersPastTheLimitAreRefused(t *testing.T) {
 		request := must(http.NewRequest(http.MethodGet, "http://"+address, nil))
 		request.Header.Set("Cookie", strings.Repeat("x", size))
 		response := must((&http.Transport{DisableKeepAlives: true}).RoundTrip(request))
-		if _ = response.Body.Close(); response.StatusCode != want {
+		_ = response.Body.Close()
+		if response.StatusCode != want {
 			t.Errorf("%d bytes: got %s", size, response.Status)
 		}
 	}
@@ -71,8 +72,11 @@ func TestQueuedUploadsLeaveRoomOnTheirConnection(t *testing.T) {
 		all.Go(func() {
 			if response, err := client.Post("http://"+address, "", bytes.NewReader(make([]byte, size))); err != nil {
 				t.Error(err)
-			} else if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
-				t.Error(response.Status)
+			} else {
+				_ = response.Body.Close()
+				if response.StatusCode != http.StatusOK {
+					t.Error(response.Status)
+				}
 			}
 		})
 	}
@@ -93,7 +97,8 @@ func TestAnHTTP2ClientThatStopsReadingLosesItsPlace(t *testing.T) {
 		client.Timeout = 0
 		// On a machine that stalls, even the head may be too late.
 		response, err := client.Get("http://" + address)
-		if await(t, "the place", func() bool { return d.Status().InFlight == 0 }); err == nil {
+		await(t, "the place", func() bool { return d.Status().InFlight == 0 })
+		if err == nil {
 			_, err = io.ReadAll(response.Body)
 			_ = response.Body.Close()
 		}

@@ -95,7 +95,8 @@ func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closeOlderThan(idleLifetime)
-	if p.sweeping = len(p.idle) > 0; p.sweeping {
+	p.sweeping = len(p.idle) > 0
+	if p.sweeping {
 		time.AfterFunc(idleLifetime-time.Since(p.idle[0].idleSince), p.sweep)
 	}
 }

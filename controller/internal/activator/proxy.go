@@ -46,7 +46,8 @@ func (d *Dispatcher) pass(c *client) error {
 		return errTunnel
 	}
 	// net/http lets these by in HTTP/2, and they would change the meaning of what the app is sent.
-	if strings.ContainsAny(r.Host, " \t\"\\") || strings.ContainsAny(r.Method, " \t") || strings.ContainsAny(r.RequestURI, " \t") {
+	if strings.ContainsAny(r.Host, " \t\"\\") || strings.ContainsAny(r.Method, " \t") ||
+		strings.ContainsAny(r.RequestURI, " \t") {
 		return errCharacter
 	}
 	for since, pause := time.Now(), firstPause; ; pause = min(2*pause, lastPause) {

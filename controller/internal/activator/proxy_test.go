@@ -223,7 +223,8 @@ func TestNoRequestGetsPastTheProxy(t *testing.T) {
 	request := must(http.NewRequest(http.MethodGet, "http://"+address, nil))
 	request.URL.RawQuery = "a HTTP/1.0"
 	response := must(http2Client(t).Do(request))
-	if _ = response.Body.Close(); response.StatusCode != http.StatusBadRequest {
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusBadRequest {
 		t.Errorf("a path with a space got %d", response.StatusCode)
 	}
 }
@@ -241,7 +242,8 @@ func TestTheTimeoutCoversABodyThatEitherSideStalls(t *testing.T) {
 			must(fmt.Fprintf(conn, "PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n", body[0]))
 			go func() { _, _ = conn.Write(make([]byte, body[1])) }()
 			line, err := bufio.NewReader(conn).ReadString('\n')
-			if _ = conn.Close(); !strings.Contains(line, " 504 ") {
+			_ = conn.Close()
+			if !strings.Contains(line, " 504 ") {
 				t.Errorf("%d of %d bytes got %q, %v", body[1], body[0], line, err)
 			}
 		}

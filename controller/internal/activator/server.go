@@ -51,9 +51,16 @@ func NewServer(fd int, limits *relay.Limits) (*Server, error) {
 	s := &Server{limits: limits, listener: &switchedListener{Listener: limits.Listen(host)}, http: &http.Server{
 		Protocols: &http.Protocols{},
 		// With less for the connection, queued uploads would fill it, and starve the one that has an instance.
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow},
-		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerPatience, IdleTimeout: idlePatience,
-		DisableGeneralOptionsHandler: true, ErrorLog: quiet(),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow,
+		},
+		MaxHeaderBytes:               maxHeaderBytes,
+		ReadHeaderTimeout:            headerPatience,
+		IdleTimeout:                  idlePatience,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     quiet(),
 	}}
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetHTTP2(true)

@@ -125,7 +125,8 @@ func (b *Balancer) Remove(name string, patience time.Duration) <-chan struct{} {
 		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if close(drained); b.leaving[name] == drained {
+		close(drained)
+		if b.leaving[name] == drained {
 			delete(b.leaving, name)
 		}
 	}()
@@ -163,7 +164,8 @@ func (b *Balancer) pick(u user) *backend {
 func (b *Balancer) release(from *backend, u user) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if delete(from.users, u); len(from.users) == 0 && from.drained != nil {
+	delete(from.users, u)
+	if len(from.users) == 0 && from.drained != nil {
 		from.drained()
 	}
 }

@@ -210,7 +210,8 @@ func TestAnAnswerIsNotOvertakenByTheResetThatFollowsIt(t *testing.T) {
 			conn := dial()
 			go func() { _, _ = (&net.Buffers{[]byte(head), body}).WriteTo(conn) }()
 			got, _ := io.ReadAll(conn)
-			if _ = conn.Close(); string(got) != refusal {
+			_ = conn.Close()
+			if string(got) != refusal {
 				t.Fatalf("%q got %q", head, got)
 			}
 		}
@@ -253,7 +254,8 @@ func TestAFlowStaysWithItsPodUntilThatLeaves(t *testing.T) {
 	send(one, two, one, two)
 	drained := b.Remove("b", time.Hour)
 	send(one, two)
-	if <-drained; order != "babaaa" {
+	<-drained
+	if order != "babaaa" {
 		t.Errorf("the order was %s", order)
 	}
 }

@@ -54,7 +54,8 @@ func (c *conversation) idle() bool {
 func (c *conversation) fromClient(data []byte) {
 	c.follow(&c.requests, data)
 	// Most other protocols show at once, by a first byte that begins no method.
-	if f := &c.requests; f.state == inStartLine && len(f.line) > 0 && (f.line[0] < 'A' || f.line[0] > 'Z') && f.line[0] != '\r' {
+	if f := &c.requests; f.state == inStartLine && len(f.line) > 0 && (f.line[0] < 'A' || f.line[0] > 'Z') &&
+		f.line[0] != '\r' {
 		c.opaque = true
 	}
 }
@@ -68,7 +69,8 @@ func (c *conversation) follow(f *framer, data []byte) {
 	for len(data) > 0 && !c.opaque {
 		if f.state == inBody || f.state == inChunk {
 			n := min(f.left, uint64(len(data)))
-			if data, f.left = data[n:], f.left-n; f.left == 0 && f.state == inBody {
+			data, f.left = data[n:], f.left-n
+			if f.left == 0 && f.state == inBody {
 				c.endMessage(f)
 			} else if f.left == 0 {
 				f.state = inChunkSize
@@ -76,7 +78,8 @@ func (c *conversation) follow(f *framer, data []byte) {
 			continue
 		}
 		part, rest, whole := bytes.Cut(data, []byte("\n"))
-		if data, f.line = rest, append(f.line, part...); len(f.line) > maxLine {
+		data, f.line = rest, append(f.line, part...)
+		if len(f.line) > maxLine {
 			f.line = append(f.line[:maxLine/2], f.line[len(f.line)-maxLine/2:]...)
 			f.line[maxLine/2] = 0
 		}
@@ -102,7 +105,8 @@ func (c *conversation) takeLine(f *framer, line []byte) bool {
 	case f.state == inChunkSize:
 		digits, _, _ := bytes.Cut(line, []byte(";"))
 		size, err := strconv.ParseUint(string(digits), 16, 62)
-		if f.state, f.left = inChunk, size+uint64(len("\r\n")); size == 0 {
+		f.state, f.left = inChunk, size+uint64(len("\r\n"))
+		if size == 0 {
 			f.state = inTrailers
 		}
 		return err == nil
@@ -114,7 +118,8 @@ func (c *conversation) takeLine(f *framer, line []byte) bool {
 
 func (c *conversation) beginRequest(line []byte) bool {
 	c.requests.state, c.open = inHeaders, append(c.open, bytes.HasPrefix(line, []byte("HEAD ")))
-	return bytes.HasSuffix(line[:len(line)-1], []byte(" HTTP/1.")) && !bytes.HasPrefix(line, []byte("CONNECT ")) && len(c.open) <= maxPipelined
+	return bytes.HasSuffix(line[:len(line)-1], []byte(" HTTP/1.")) && !bytes.HasPrefix(line, []byte("CONNECT ")) &&
+		len(c.open) <= maxPipelined
 }
 
 func (c *conversation) beginAnswer(line []byte) bool {
@@ -128,7 +133,8 @@ func (c *conversation) beginAnswer(line []byte) bool {
 
 func (f *framer) takeHeader(line []byte) bool {
 	name, value, _ := bytes.Cut(line, []byte(":"))
-	switch value = bytes.TrimSpace(value); {
+	value = bytes.TrimSpace(value)
+	switch {
 	case bytes.EqualFold(name, []byte("content-length")):
 		size, err := strconv.ParseUint(string(value), 10, 62)
 		understood := err == nil && !f.sized
@@ -139,7 +145,8 @@ func (f *framer) takeHeader(line []byte) bool {
 		return bytes.EqualFold(value, []byte("chunked"))
 	}
 	// These schemes authenticate a connection, so it must stay where it is.
-	return !bytes.EqualFold(name, []byte("authorization")) || !bytes.HasPrefix(value, []byte("NTLM")) && !bytes.HasPrefix(value, []byte("Negotiate"))
+	return !bytes.EqualFold(name, []byte("authorization")) ||
+		!bytes.HasPrefix(value, []byte("NTLM")) && !bytes.HasPrefix(value, []byte("Negotiate"))
 }
 
 func (c *conversation) beginBody(f *framer) bool {
@@ -165,7 +172,8 @@ func (c *conversation) beginBody(f *framer) bool {
 }
 
 func (c *conversation) endMessage(f *framer) {
-	if *f = (framer{line: f.line}); f == &c.answers {
+	*f = (framer{line: f.line})
+	if f == &c.answers {
 		c.open = append(c.open[:0], c.open[1:]...)
 	}
 }

@@ -34,7 +34,8 @@ func TestAConversationIsIdleOnlyBetweenExchanges(t *testing.T) {
 				for rest := sides[side]; rest != ""; {
 					n := rapid.IntRange(1, len(rest)).Draw(t, "bytes")
 					feed([]byte(rest[:n]))
-					if rest = rest[n:]; c.opaque || c.idle() != (side == 1 && rest == "") {
+					rest = rest[n:]
+					if c.opaque || c.idle() != (side == 1 && rest == "") {
 						t.Fatalf("opaque %v and idle %v before %q", c.opaque, c.idle(), rest)
 					}
 				}
@@ -61,7 +62,8 @@ func TestWhatCannotBeFollowedIsOpaque(t *testing.T) {
 		"an answer without HTTP": {get, "hello there, client\r\n"},
 	} {
 		var c conversation
-		if c.fromClient([]byte(sides[0])); sides[1] != "" {
+		c.fromClient([]byte(sides[0]))
+		if sides[1] != "" {
 			c.fromApp([]byte(sides[1]))
 		}
 		if !c.opaque {

@@ -97,7 +97,12 @@ func (c cluster) create(manifest string) (podPath string, err error) {
 			return "", err
 		}
 		namespace := object.Metadata.Namespace
-		if _, err := c.call(http.MethodPost, "/namespaces", "metadata: {name: "+namespace+"}"); err != nil && !errors.Is(err, errExists) {
+		if _, err := c.call(
+			http.MethodPost,
+			"/namespaces",
+			"metadata: {name: "+namespace+"}",
+		); err != nil &&
+			!errors.Is(err, errExists) {
 			return "", err
 		}
 		collection := "/namespaces/" + namespace + "/" + strings.ToLower(object.Kind) + "s"
@@ -113,10 +118,18 @@ func (c cluster) create(manifest string) (podPath string, err error) {
 
 // schedule gives a pod to the node, with a finalizer that keeps its status once it is deleted.
 func (c cluster) schedule(name, podPath string) error {
-	if _, err := c.call(http.MethodPatch, podPath, `{"metadata": {"finalizers": ["podinit.test/record"]}}`); err != nil {
+	if _, err := c.call(
+		http.MethodPatch,
+		podPath,
+		`{"metadata": {"finalizers": ["podinit.test/record"]}}`,
+	); err != nil {
 		return err
 	}
-	_, err := c.call(http.MethodPost, podPath+"/binding", fmt.Sprintf("{metadata: {name: %s}, target: {name: %s}}", name, nodeName))
+	_, err := c.call(
+		http.MethodPost,
+		podPath+"/binding",
+		fmt.Sprintf("{metadata: {name: %s}, target: {name: %s}}", name, nodeName),
+	)
 	return err
 }
 

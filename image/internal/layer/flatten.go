@@ -137,7 +137,8 @@ func (f *flattener) copyEntry(parents dirs, name, path string) error {
 
 func isMountPoint(d *os.File) bool {
 	var stat unix.Statx_t
-	return unix.Statx(int(d.Fd()), "", unix.AT_EMPTY_PATH, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	return unix.Statx(int(d.Fd()), "", unix.AT_EMPTY_PATH, 0, &stat) == nil &&
+		stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 func (ds dirs) enter(name string) (children dirs, err error) {
@@ -151,7 +152,8 @@ func (ds dirs) enter(name string) (children dirs, err error) {
 		case err != nil:
 			return children, err
 		}
-		if children = append(children, child); isOpaque(child.Name()) {
+		children = append(children, child)
+		if isOpaque(child.Name()) {
 			break
 		}
 	}

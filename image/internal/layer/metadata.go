@@ -102,7 +102,11 @@ func (m *metadata) apply(path string) error {
 	switch err := unix.Lchown(path, m.uid, m.gid); {
 	case errors.Is(err, unix.EINVAL) && hasOneID():
 	case errors.Is(err, unix.EINVAL):
-		return fmt.Errorf("its owner %d:%d is past your subordinate ids; widen your range in /etc/subuid and /etc/subgid", m.uid, m.gid)
+		return fmt.Errorf(
+			"its owner %d:%d is past your subordinate ids; widen your range in /etc/subuid and /etc/subgid",
+			m.uid,
+			m.gid,
+		)
 	case err != nil:
 		return fmt.Errorf("give it to %d:%d: %w", m.uid, m.gid, err)
 	}
@@ -115,7 +119,8 @@ func (m *metadata) apply(path string) error {
 		err := unix.Lsetxattr(path, x.name, []byte(x.value), 0)
 		// Archives carry the xattrs of other systems, and Linux allows user.*
 		// only on files and directories.
-		unstorable := errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) && hasOneID()
+		unstorable := errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.EPERM) ||
+			errors.Is(err, unix.EINVAL) && hasOneID()
 		if err != nil && (!unstorable || x.name == capabilityXattr) {
 			return fmt.Errorf("set the xattr %q: %w", x.name, err)
 		}

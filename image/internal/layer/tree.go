@@ -120,7 +120,8 @@ func (d *dir) findBelow(name string) (found, error) {
 		if !isDir(&stat) {
 			break
 		}
-		if top.lowers = append(top.lowers, layer); isOpaque(path) {
+		top.lowers = append(top.lowers, layer)
+		if isOpaque(path) {
 			break
 		}
 	}
@@ -172,7 +173,8 @@ func (t *tree) walk(path string, rules walkRule) (*dir, error) {
 			if err != nil {
 				return nil, err
 			}
-			if links, path = links+1, target+"/"+path; strings.HasPrefix(target, "/") {
+			links, path = links+1, target+"/"+path
+			if strings.HasPrefix(target, "/") {
 				d = t.root
 			}
 		}
@@ -213,7 +215,8 @@ func (t *tree) describe(d *dir, m metadata) error {
 	for _, x := range m.xattrs {
 		t.heldXattrs += len(x.name) + len(x.value)
 	}
-	if d.metadata = m; t.heldXattrs > maxHeldXattrs {
+	d.metadata = m
+	if t.heldXattrs > maxHeldXattrs {
 		return fmt.Errorf("directories have more than %d MiB of xattrs", maxHeldXattrs>>20)
 	}
 	return nil

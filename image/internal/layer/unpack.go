@@ -60,10 +60,12 @@ func (u *unpacker) locate(name string) (string, error) {
 	if len(name) >= unix.PathMax {
 		return "", unix.ENAMETOOLONG
 	}
-	if name = path.Clean(strings.TrimLeft(name, "/")); name == ".." || strings.HasPrefix(name, "../") {
+	name = path.Clean(strings.TrimLeft(name, "/"))
+	if name == ".." || strings.HasPrefix(name, "../") {
 		return "", errors.New("leads out of the image")
 	}
-	if name = path.Join("/", name); u.format == OCI {
+	name = path.Join("/", name)
+	if u.format == OCI {
 		return name, nil
 	}
 	if !strings.HasPrefix(name+"/", aciRoot+"/") {
@@ -185,7 +187,11 @@ func (u *unpacker) link(parent *dir, name, targetName string) error {
 		delete(parent.borrowed, name)
 		return nil
 	}
-	return u.replace(parent, name, func(path string) error { return unix.Linkat(unix.AT_FDCWD, target, unix.AT_FDCWD, path, 0) })
+	return u.replace(
+		parent,
+		name,
+		func(path string) error { return unix.Linkat(unix.AT_FDCWD, target, unix.AT_FDCWD, path, 0) },
+	)
 }
 
 // linkTarget returns the target's path in this layer. A file of a lower layer

@@ -229,7 +229,8 @@ func TestTimesSurvive(t *testing.T) {
 	check(t, err)
 	for _, name := range []string{"d", "d/f", "d/g", "d/l"} {
 		info, err := os.Lstat(filepath.Join(flat, name))
-		if check(t, err); info.ModTime().Unix() != imagetest.ModTime {
+		check(t, err)
+		if info.ModTime().Unix() != imagetest.ModTime {
 			t.Errorf("%s was modified at %v", name, info.ModTime())
 		}
 	}
@@ -241,7 +242,8 @@ func TestAHardLinkSharesNoInodeWithALowerLayer(t *testing.T) {
 	check(t, s.unpack(imagetest.Tar("g=>f")))
 	upper, upperErr := os.Stat(s.layers[0] + "/g")
 	lower, lowerErr := os.Stat(s.layers[1] + "/f")
-	if check(t, errors.Join(upperErr, lowerErr)); os.SameFile(upper, lower) {
+	check(t, errors.Join(upperErr, lowerErr))
+	if os.SameFile(upper, lower) {
 		t.Error("other images would see the link count change")
 	}
 }

@@ -61,7 +61,8 @@ func (t *tree) hideAll(d *dir) error {
 	if d.opaque {
 		return nil
 	}
-	if d.opaque = true; d.parent != nil {
+	d.opaque = true
+	if d.parent != nil {
 		return t.forgetLowers(d)
 	}
 	// Overlayfs ignores the mark on a layer's root.

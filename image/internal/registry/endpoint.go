@@ -68,7 +68,10 @@ func endpointsOf(ref Reference, settings map[string]Settings) []*endpoint {
 	if host == DockerHub {
 		host = dockerHubServer
 	}
-	return append(endpoints, &endpoint{host: host, repository: ref.Repository, plainHTTP: own.PlainHTTP, caFile: own.CAFile})
+	return append(
+		endpoints,
+		&endpoint{host: host, repository: ref.Repository, plainHTTP: own.PlainHTTP, caFile: own.CAFile},
+	)
 }
 
 // get requests a path under the repository. The caller closes the body.
@@ -111,7 +114,13 @@ func (e *endpoint) logIn(ctx context.Context) (*http.Client, error) {
 		return nil, fmt.Errorf("read the login for %s: %w", CanonicalHost(e.host), err)
 	}
 	e.anonymous = login == authn.Anonymous
-	authorized, err := transport.NewWithContext(ctx, server, login, schemeRule{e.host, e.plainHTTP, e.pool}, []string{"repository:" + e.repository + ":pull"})
+	authorized, err := transport.NewWithContext(
+		ctx,
+		server,
+		login,
+		schemeRule{e.host, e.plainHTTP, e.pool},
+		[]string{"repository:" + e.repository + ":pull"},
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,8 @@ func (c cutOff) Error() string { return "the download was cut off: " + c.error.E
 func isPassing(err error, answeredBefore bool) bool {
 	if answer, ok := errors.AsType[*transport.Error](err); ok {
 		code := answer.StatusCode
-		return code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || (code >= 500 && code != http.StatusNotImplemented)
+		return code == http.StatusRequestTimeout || code == http.StatusTooManyRequests ||
+			(code >= 500 && code != http.StatusNotImplemented)
 	}
 	if _, ok := errors.AsType[cutOff](err); ok {
 		return true
@@ -74,7 +75,9 @@ func (e *endpoint) explain(err error) error {
 	case answered:
 		err = e.explainAnswer(answer)
 	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
-		err = errors.New("it speaks plain HTTP; to allow that, set plainHTTP for it under registries in the operator's file (--config)")
+		err = errors.New(
+			"it speaks plain HTTP; to allow that, set plainHTTP for it under registries in the operator's file (--config)",
+		)
 	case untrusted:
 		err = fmt.Errorf("%w; to trust it, set caFile for it under registries in the operator's file (--config)", err)
 	}

@@ -33,10 +33,15 @@ func Parse(text string) (Reference, error) {
 	if colon := strings.LastIndexByte(rest, ':'); colon > strings.LastIndexByte(rest, '/') {
 		rest, ref.Tag = rest[:colon], rest[colon+1:]
 	}
-	if first, after, nested := strings.Cut(rest, "/"); nested && (strings.ContainsAny(first, ".:") || first == "localhost") {
+	if first, after, nested := strings.Cut(
+		rest,
+		"/",
+	); nested &&
+		(strings.ContainsAny(first, ".:") || first == "localhost") {
 		ref.Host, rest = CanonicalHost(first), after
 	}
-	if ref.Repository = rest; ref.Host == DockerHub && !strings.Contains(rest, "/") {
+	ref.Repository = rest
+	if ref.Host == DockerHub && !strings.Contains(rest, "/") {
 		ref.Repository = "library/" + rest
 	}
 	var fault string
@@ -74,7 +79,8 @@ func (r Reference) At(digest stream.Digest) Reference {
 
 // CanonicalHost gives one spelling for each registry.
 func CanonicalHost(host string) string {
-	if host = strings.ToLower(host); host == "index.docker.io" || host == dockerHubServer {
+	host = strings.ToLower(host)
+	if host == "index.docker.io" || host == dockerHubServer {
 		return DockerHub
 	}
 	return host

@@ -34,7 +34,13 @@ type Repository struct {
 
 // Open makes no connection yet. Faults that are worked around go to warn.
 func Open(ref Reference, settings map[string]Settings, warn func(error)) *Repository {
-	return &Repository{ref: ref, endpoints: endpointsOf(ref, settings), warn: warn, firstDelay: 200 * time.Millisecond, patience: 30 * time.Second}
+	return &Repository{
+		ref:        ref,
+		endpoints:  endpointsOf(ref, settings),
+		warn:       warn,
+		firstDelay: 200 * time.Millisecond,
+		patience:   30 * time.Second,
+	}
 }
 
 // Close drops idle connections.
@@ -67,7 +73,11 @@ func (r *Repository) Config(ctx context.Context, digest stream.Digest) ([]byte, 
 	return content, err
 }
 
-func (r *Repository) document(ctx context.Context, path string, digest stream.Digest) (content []byte, source int, err error) {
+func (r *Repository) document(
+	ctx context.Context,
+	path string,
+	digest stream.Digest,
+) (content []byte, source int, err error) {
 	source, err = r.fetch(ctx, func(ctx context.Context, e *endpoint, alive func()) (bool, error) {
 		response, err := e.get(ctx, path, http.Header{"Accept": {manifestTypes}})
 		if err != nil {
@@ -93,7 +103,13 @@ func (r *Repository) document(ctx context.Context, path string, digest stream.Di
 }
 
 // Blob downloads size bytes to dest and checks them. It resumes where it is cut off.
-func (r *Repository) Blob(ctx context.Context, digest stream.Digest, size int64, dest io.WriterAt, progress func(done int64)) error {
+func (r *Repository) Blob(
+	ctx context.Context,
+	digest stream.Digest,
+	size int64,
+	dest io.WriterAt,
+	progress func(done int64),
+) error {
 	d := &download{digest: digest, size: size, dest: dest, progress: progress, verifier: digest.Verifier()}
 	_, err := r.fetch(ctx, func(ctx context.Context, e *endpoint, alive func()) (bool, error) {
 		before := d.furthest
@@ -166,7 +182,8 @@ type body struct {
 
 func (b body) Read(p []byte) (int, error) {
 	n, err := b.source.Read(p)
-	if b.alive(); err != nil && !errors.Is(err, io.EOF) {
+	b.alive()
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = cutOff{err}
 	}
 	return n, err

@@ -87,7 +87,8 @@ func sip(w http.ResponseWriter, r *http.Request, content []byte) bool {
 	if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &from); err == nil {
 		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", from, len(content)-1, len(content)))
 	}
-	if w.Header().Set("Content-Length", strconv.Itoa(len(content)-from)); from > 0 {
+	w.Header().Set("Content-Length", strconv.Itoa(len(content)-from))
+	if from > 0 {
 		w.WriteHeader(http.StatusPartialContent)
 	}
 	_, _ = w.Write(content[from:min(from+200, len(content))])
@@ -126,7 +127,8 @@ func TestRetries(t *testing.T) {
 			f := newFixture(t)
 			server := imagetest.Serve(t, f.tags)
 			server.Inject(c.fault)
-			if f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), c.wantFault); len(f.warnings) != c.warnings {
+			f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), c.wantFault)
+			if len(f.warnings) != c.warnings {
 				t.Errorf("want %d retries, got %q", c.warnings, f.warnings)
 			}
 		})
@@ -139,7 +141,8 @@ func TestASilentServerIsLeft(t *testing.T) {
 	server.Inject(imagetest.At("/blobs/", times(1, imagetest.Hang(nil))))
 	r := f.open(server.Host, Settings{PlainHTTP: true})
 	r.patience = 500 * time.Millisecond
-	if f.fetch(r, ""); !strings.Contains(strings.Join(f.warnings, "\n"), "stopped sending") {
+	f.fetch(r, "")
+	if !strings.Contains(strings.Join(f.warnings, "\n"), "stopped sending") {
 		t.Errorf("warnings: %q", f.warnings)
 	}
 }
@@ -163,7 +166,8 @@ func TestMirrors(t *testing.T) {
 		}
 		return false
 	})
-	if f.fetch(f.open(origin.Host, settings), ""); origin.Count("") != 0 || lacking.Count("/blobs/") != 0 || lying.Count("/v2/cache/app/") != 2 {
+	f.fetch(f.open(origin.Host, settings), "")
+	if origin.Count("") != 0 || lacking.Count("/blobs/") != 0 || lying.Count("/v2/cache/app/") != 2 {
 		t.Errorf("requests: %d, %d and %d", lacking.Count(""), lying.Count(""), origin.Count(""))
 	}
 	lying.Inject(imagetest.At("/blobs/", imagetest.Corrupt))
@@ -192,7 +196,8 @@ func TestPlainHTTPAndTrustAreTheOperators(t *testing.T) {
 	f.fetch(f.open(secure.Host, Settings{CAFile: os.DevNull}), "holds no PEM certificate")
 	f.fetch(f.open(secure.Host, trust), "")
 	secure.Inject(redirectTo(plain))
-	if f.fetch(f.open(secure.Host, trust), "plain HTTP is not allowed"); plain.Count("") != 0 {
+	f.fetch(f.open(secure.Host, trust), "plain HTTP is not allowed")
+	if plain.Count("") != 0 {
 		t.Error("plain HTTP was spoken")
 	}
 }
@@ -223,7 +228,8 @@ func TestTokensExpireAndStayWithTheRegistry(t *testing.T) {
 	})
 	f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), "log in with")
 	f.logins(`{"auths":{"` + server.Host + `":{"username":"ann","password":"secret"}}}`)
-	if f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), ""); storage.Count("/blobs/") != 1 {
+	f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), "")
+	if storage.Count("/blobs/") != 1 {
 		t.Error("the redirect was not followed")
 	}
 }

@@ -76,7 +76,8 @@ func (a *aheadReader) Read(p []byte) (int, error) {
 		case a.current = <-a.full:
 		case <-a.ctx.Done():
 		}
-		if a.offset = 0; a.ctx.Err() != nil {
+		a.offset = 0
+		if a.ctx.Err() != nil {
 			a.current = chunk{err: context.Cause(a.ctx)}
 		}
 	}

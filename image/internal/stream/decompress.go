@@ -81,7 +81,10 @@ type xzReader struct {
 
 func startXZ(r io.Reader) (io.ReadCloser, error) {
 	ctx, kill := context.WithCancel(context.Background())
-	x := &xzReader{kill: kill, command: exec.CommandContext(ctx, "xz", "--decompress", fmt.Sprint("--memlimit=", maxWindow))}
+	x := &xzReader{
+		kill:    kill,
+		command: exec.CommandContext(ctx, "xz", "--decompress", fmt.Sprint("--memlimit=", maxWindow)),
+	}
 	x.command.Stdin, x.command.Stderr, x.command.WaitDelay = r, &x.complaint, time.Second
 	var err error
 	if x.output, err = x.command.StdoutPipe(); err == nil {
@@ -98,7 +101,8 @@ func (x *xzReader) Read(p []byte) (n int, err error) {
 	if x.end != nil {
 		return 0, x.end
 	}
-	if n, x.end = x.output.Read(p); x.end != nil {
+	n, x.end = x.output.Read(p)
+	if x.end != nil {
 		if err := x.command.Wait(); err != nil {
 			x.end = fmt.Errorf("%s (%w)", strings.TrimSpace(x.complaint.String()), err)
 		}
@@ -107,7 +111,8 @@ func (x *xzReader) Read(p []byte) (n int, err error) {
 }
 
 func (x *xzReader) Close() error {
-	if x.kill(); x.end == nil {
+	x.kill()
+	if x.end == nil {
 		_ = x.command.Wait()
 	}
 	return nil

@@ -28,7 +28,8 @@ func DigestOf(content []byte) Digest {
 // Check reports whether d is well formed.
 func (d Digest) Check() error {
 	algorithm, digits, _ := strings.Cut(string(d), ":")
-	known := (algorithm == "sha256" && len(digits) == 2*sha256.Size) || (algorithm == "sha512" && len(digits) == 2*sha512.Size)
+	known := (algorithm == "sha256" && len(digits) == 2*sha256.Size) ||
+		(algorithm == "sha512" && len(digits) == 2*sha512.Size)
 	if !known || !IsHex(digits) {
 		return fmt.Errorf("%.150q is not a sha256 or sha512 digest", string(d))
 	}
@@ -68,7 +69,13 @@ func (d Digest) Verifier() Verifier {
 // Verify ends the check.
 func (v Verifier) Verify() error {
 	if got := hex.EncodeToString(v.Sum(nil)); got != v.want.Hex() {
-		return fmt.Errorf("%w: wanted %s, but the content has %s%s", ErrWrongDigest, v.want, strings.TrimSuffix(string(v.want), v.want.Hex()), got)
+		return fmt.Errorf(
+			"%w: wanted %s, but the content has %s%s",
+			ErrWrongDigest,
+			v.want,
+			strings.TrimSuffix(string(v.want), v.want.Hex()),
+			got,
+		)
 	}
 	return nil
 }
@@ -83,7 +90,8 @@ type verifiedReader struct {
 
 func (r *verifiedReader) Read(p []byte) (int, error) {
 	n, err := r.source.Read(p)
-	if _, _ = r.verifier.Write(p[:n]); errors.Is(err, io.EOF) {
+	_, _ = r.verifier.Write(p[:n])
+	if errors.Is(err, io.EOF) {
 		if wrong := r.verifier.Verify(); wrong != nil {
 			return n, wrong
 		}

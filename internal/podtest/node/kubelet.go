@@ -116,7 +116,15 @@ func callAPI(t *testing.T, route string, flags ...string) Result {
 	token, err := os.ReadFile(Scratch(t, "token"))
 	must(t, err)
 	return Run(t, append([]string{
-		"curl", "--silent", "--fail-with-body", "--noproxy", "*", "--cacert", Scratch(t, "api.crt"), "--oauth2-bearer", strings.TrimSpace(string(token)),
+		"curl",
+		"--silent",
+		"--fail-with-body",
+		"--noproxy",
+		"*",
+		"--cacert",
+		Scratch(t, "api.crt"),
+		"--oauth2-bearer",
+		strings.TrimSpace(string(token)),
 		"https://127.0.0.1:6443" + route,
 	}, flags...)...)
 }
@@ -124,7 +132,14 @@ func callAPI(t *testing.T, route string, flags ...string) Result {
 // Create gives the API server an object, at a route such as /apis/node.k8s.io/v1/runtimeclasses.
 func Create(t *testing.T, route, manifest string) {
 	t.Helper()
-	callAPI(t, route+"?fieldValidation=Strict", "--header", "Content-Type: application/yaml", "--data-raw", manifest).Exits(0)
+	callAPI(
+		t,
+		route+"?fieldValidation=Strict",
+		"--header",
+		"Content-Type: application/yaml",
+		"--data-raw",
+		manifest,
+	).Exits(0)
 }
 
 // ClusterPod is StaticPod by way of the API server.

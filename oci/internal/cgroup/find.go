@@ -51,7 +51,8 @@ func Parent(mounts []*mountinfo.Info, chosen string, needCPU bool) (Group, Limit
 			return c == Memory || c == CPU || c == Pids || c == devices
 		})
 		if root := d.locate(mounts, cmp.Or(chosen, parts[2])); wanted && root != "" {
-			if g = append(g, d); d.V2 {
+			g = append(g, d)
+			if d.V2 {
 				v2Root = root
 			}
 		}

@@ -54,7 +54,17 @@ func settings(r *cgroups.Resources) (all []setting) {
 	}
 	memory, low, swap := decimal(r.Memory), decimal(r.MemoryReservation), r.MemorySwap
 	add(r.Memory > 0, setting{Memory, "memory.limit_in_bytes", memory, "memory.max", memory, false})
-	add(swap > 0, setting{Memory, "memory.memsw.limit_in_bytes", decimal(swap), "memory.swap.max", decimal(swap - r.Memory), true})
+	add(
+		swap > 0,
+		setting{
+			Memory,
+			"memory.memsw.limit_in_bytes",
+			decimal(swap),
+			"memory.swap.max",
+			decimal(swap - r.Memory),
+			true,
+		},
+	)
 	add(r.MemoryReservation > 0, setting{Memory, "memory.soft_limit_in_bytes", low, "memory.low", low, false})
 	add(r.Unified[OOMGroup] != "", setting{Memory, "", "", OOMGroup, r.Unified[OOMGroup], false})
 
@@ -64,7 +74,10 @@ func settings(r *cgroups.Resources) (all []setting) {
 	add(r.CpuQuota > 0, setting{CPU, "cpu.cfs_quota_us", quota, "cpu.max", quota + " " + period, false})
 
 	if r.PidsLimit != nil {
-		add(*r.PidsLimit > 0, setting{Pids, "pids.max", decimal(*r.PidsLimit), "pids.max", decimal(*r.PidsLimit), false})
+		add(
+			*r.PidsLimit > 0,
+			setting{Pids, "pids.max", decimal(*r.PidsLimit), "pids.max", decimal(*r.PidsLimit), false},
+		)
 	}
 	return all
 }
@@ -163,5 +176,8 @@ func (g Group) Usage() (memoryBytes *int64, cpuSeconds *float64) {
 	} else if nano := number(g.with("cpuacct"), "cpuacct.usage", ""); nano != nil {
 		cpuSeconds = new(float64(*nano) / 1e9)
 	}
-	return cmp.Or(number(g.with(Memory), "memory.current", ""), number(g.with(Memory), "memory.usage_in_bytes", "")), cpuSeconds
+	return cmp.Or(
+		number(g.with(Memory), "memory.current", ""),
+		number(g.with(Memory), "memory.usage_in_bytes", ""),
+	), cpuSeconds
 }

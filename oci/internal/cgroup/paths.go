@@ -47,7 +47,8 @@ func At(name string) (Group, error) {
 		case filepath.IsAbs(name):
 			d.Path = top
 		}
-		if d.Path = filepath.Join(d.Path, name); !onlyV2 {
+		d.Path = filepath.Join(d.Path, name)
+		if !onlyV2 {
 			d.Mount = filepath.Base(top)
 		}
 		g = append(g, d)

@@ -27,7 +27,8 @@ func (g Group) Join(plan *spawn.Plan) (release func(), err error) {
 			release()
 			return nil, err
 		}
-		if fds = append(fds, fd); d.V2 {
+		fds = append(fds, fd)
+		if d.V2 {
 			plan.StartIn(fd)
 		} else {
 			plan.Write("join the "+d.Mount+" cgroup", fd, "0")

@@ -45,11 +45,21 @@ func FastBundleCalls() []Call {
 func FirstMissing(calls []Call) (name string) {
 	const bad = ^uintptr(0)
 	for _, call := range calls {
-		if _, _, errno := unix.RawSyscall6(call.number, bad, bad, bad, bad, bad, 0); errno == unix.ENOSYS || errno == unix.EPERM && !call.privileged {
+		if _, _, errno := unix.RawSyscall6(
+			call.number,
+			bad,
+			bad,
+			bad,
+			bad,
+			bad,
+			0,
+		); errno == unix.ENOSYS ||
+			errno == unix.EPERM && !call.privileged {
 			return call.name
 		}
 		// Linux 5.9 and 5.10 have the syscall, but not this flag. No descriptor has that number.
-		if call.number == unix.SYS_CLOSE_RANGE && unix.CloseRange(math.MaxUint32, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) != nil {
+		if call.number == unix.SYS_CLOSE_RANGE &&
+			unix.CloseRange(math.MaxUint32, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) != nil {
 			return call.name
 		}
 	}

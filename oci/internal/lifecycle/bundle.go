@@ -99,7 +99,12 @@ func DecodeJSON[T any](name string, text []byte, into *T) error {
 	if fault, ok := errors.AsType[*json.SyntaxError](err); ok {
 		offset = fault.Offset
 	} else if fault, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, err = fault.Offset, fmt.Errorf("%s: want %s, not %s", cmp.Or(fault.Field, "the document"), fault.Type, fault.Value)
+		offset, err = fault.Offset, fmt.Errorf(
+			"%s: want %s, not %s",
+			cmp.Or(fault.Field, "the document"),
+			fault.Type,
+			fault.Value,
+		)
 	}
 	return fmt.Errorf("%s:%d: %w", name, 1+bytes.Count(text[:offset], []byte("\n")), err)
 }
@@ -155,8 +160,13 @@ func (b *creation) convert(r *Runtime, id string) (err error) {
 	linux := *spec.Linux
 	spec.Linux, linux.Seccomp = &linux, nil
 	b.config, err = specconv.CreateLibcontainerConfig(&specconv.CreateOpts{
-		Spec: &spec, CgroupName: id, UseSystemdCgroup: r.SystemdCgroup, RootlessEUID: os.Geteuid() != 0, RootlessCgroups: r.RootlessCgroups,
-		NoPivotRoot: b.options.NoPivot, NoNewKeyring: b.options.NoNewKeyring,
+		Spec:             &spec,
+		CgroupName:       id,
+		UseSystemdCgroup: r.SystemdCgroup,
+		RootlessEUID:     os.Geteuid() != 0,
+		RootlessCgroups:  r.RootlessCgroups,
+		NoPivotRoot:      b.options.NoPivot,
+		NoNewKeyring:     b.options.NoNewKeyring,
 	})
 	if err != nil {
 		return err
@@ -197,7 +207,11 @@ func tidyMounts(mounts []*configs.Mount) {
 			m.Destination = path.Join("/", m.Destination)
 		}
 		if m.IsBind() && m.Data != "" {
-			logrus.Warnf("mount %s: a bind mount takes no options of a filesystem, so %q has no effect", m.Destination, m.Data)
+			logrus.Warnf(
+				"mount %s: a bind mount takes no options of a filesystem, so %q has no effect",
+				m.Destination,
+				m.Data,
+			)
 			m.Data = ""
 		}
 	}
@@ -307,7 +321,10 @@ func completeRlimits(limits []specs.POSIXRlimit) ([]specs.POSIXRlimit, error) {
 		return limits, nil
 	}
 	inherited := spawn.InheritedLimit(unix.RLIMIT_MEMLOCK)
-	return append(slices.Clip(limits), specs.POSIXRlimit{Type: "RLIMIT_MEMLOCK", Soft: inherited.Cur, Hard: inherited.Max}), nil
+	return append(
+		slices.Clip(limits),
+		specs.POSIXRlimit{Type: "RLIMIT_MEMLOCK", Soft: inherited.Cur, Hard: inherited.Max},
+	), nil
 }
 
 // refuseUnsupported names what neither engine would enforce.

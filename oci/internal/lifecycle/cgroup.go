@@ -50,7 +50,16 @@ func warnOfIdleResources(r *specs.LinuxResources) {
 	if r == nil {
 		return
 	}
-	memory, cpu, io := cmp.Or(r.Memory, &specs.LinuxMemory{}), cmp.Or(r.CPU, &specs.LinuxCPU{}), cmp.Or(r.BlockIO, &specs.LinuxBlockIO{})
+	memory, cpu, io := cmp.Or(
+		r.Memory,
+		&specs.LinuxMemory{},
+	), cmp.Or(
+		r.CPU,
+		&specs.LinuxCPU{},
+	), cmp.Or(
+		r.BlockIO,
+		&specs.LinuxBlockIO{},
+	)
 	if memory.UseHierarchy != nil && !*memory.UseHierarchy {
 		logrus.Warn("linux.resources.memory.useHierarchy has no effect: the kernel always uses the hierarchy")
 	}
@@ -97,13 +106,19 @@ func (c *Container) cgroupFiles() (cgroups.Manager, error) {
 	if len(c.record.Cgroup) == 0 {
 		return nil, errors.New("the container has no cgroup")
 	}
-	return manager.NewWithPaths(&cgroups.Cgroup{Rootless: c.record.RootlessCgroups, Resources: &cgroups.Resources{}}, c.record.Cgroup)
+	return manager.NewWithPaths(
+		&cgroups.Cgroup{Rootless: c.record.RootlessCgroups, Resources: &cgroups.Resources{}},
+		c.record.Cgroup,
+	)
 }
 
 // cgroupManager goes through systemd if that made the cgroup, and gives the spec's resources in its form.
 func (c *Container) cgroupManager(spec *specs.Spec) (cgroups.Manager, *cgroups.Resources, error) {
 	config, err := specconv.CreateCgroupConfig(&specconv.CreateOpts{
-		Spec: spec, CgroupName: c.record.ID, UseSystemdCgroup: c.record.SystemdCgroup, RootlessCgroups: c.record.RootlessCgroups,
+		Spec:             spec,
+		CgroupName:       c.record.ID,
+		UseSystemdCgroup: c.record.SystemdCgroup,
+		RootlessCgroups:  c.record.RootlessCgroups,
 	}, nil)
 	if err != nil {
 		return nil, nil, err

@@ -24,7 +24,12 @@ import (
 
 // chooseEngine gives the fast engine only what it is known to enforce in full.
 func (b *creation) chooseEngine(wanted oci.Engine) (err error) {
-	obstacle := cmp.Or(hostObstacle(b.config), processObstacle(b.process), linuxObstacle(b.spec.Linux), mountObstacle(b.config))
+	obstacle := cmp.Or(
+		hostObstacle(b.config),
+		processObstacle(b.process),
+		linuxObstacle(b.spec.Linux),
+		mountObstacle(b.config),
+	)
 	if b.filter, err = seccomp.Compile(b.spec.Linux.Seccomp); errors.Is(err, seccomp.ErrNeedsLibcontainer) {
 		obstacle = "a listener in linux.seccomp"
 	} else if err != nil {
@@ -38,7 +43,10 @@ func (b *creation) chooseEngine(wanted oci.Engine) (err error) {
 		b.engine = oci.Fast
 		return nil
 	case b.spec.Linux.Seccomp != nil && !runcseccomp.Enabled:
-		return fmt.Errorf("linux.seccomp with %s needs libseccomp, which this podinit lacks; use one that `make build` writes", cmp.Or(obstacle, "--engine libcontainer"))
+		return fmt.Errorf(
+			"linux.seccomp with %s needs libseccomp, which this podinit lacks; use one that `make build` writes",
+			cmp.Or(obstacle, "--engine libcontainer"),
+		)
 	}
 	logrus.Debugf("engine: libcontainer, for %s", cmp.Or(obstacle, "--engine"))
 	b.engine = oci.Libcontainer

@@ -41,10 +41,25 @@ func prestart(h *specs.Hooks) []specs.Hook { return h.Prestart } //nolint:static
 // A hookStarter starts a hook as a child of this process, and as the leader of a group.
 type hookStarter func(hook specs.Hook, stdio [3]*os.File) (pid int, err error)
 
-func (c *Container) runHooks(kind string, hooks []specs.Hook, status specs.ContainerState, pid int, start hookStarter) error {
+func (c *Container) runHooks(
+	kind string,
+	hooks []specs.Hook,
+	status specs.ContainerState,
+	pid int,
+	start hookStarter,
+) error {
 	for _, hook := range hooks {
 		r := &c.record
-		state, err := json.Marshal(specs.State{Version: specs.Version, ID: r.ID, Status: status, Pid: pid, Bundle: r.Bundle, Annotations: r.Annotations})
+		state, err := json.Marshal(
+			specs.State{
+				Version:     specs.Version,
+				ID:          r.ID,
+				Status:      status,
+				Pid:         pid,
+				Bundle:      r.Bundle,
+				Annotations: r.Annotations,
+			},
+		)
 		if len(hook.Args) == 0 {
 			hook.Args = []string{hook.Path}
 		}
@@ -141,14 +156,25 @@ func (c *Container) runCreateHooks(h *specs.Hooks, pid int) error {
 	if err := c.runHooks("createRuntime", h.CreateRuntime, specs.StateCreating, pid, c.startOnHost); err != nil {
 		return err
 	}
-	return c.runHooks("createContainer", h.CreateContainer, specs.StateCreating, pid, func(hook specs.Hook, stdio [3]*os.File) (int, error) {
-		// It is the runtime's own program, so it keeps the runtime's privileges.
-		process := &specs.Process{Args: hook.Args, Env: hook.Env, Cwd: c.record.Rootfs, User: specs.User{Umask: new(uint32(0o022))}}
-		return c.startInside(pid, hook, newLaunch(process, Streams{Stdio: stdio}), func(l *launch) error {
-			l.Settle(l.plan)
-			return nil
-		})
-	})
+	return c.runHooks(
+		"createContainer",
+		h.CreateContainer,
+		specs.StateCreating,
+		pid,
+		func(hook specs.Hook, stdio [3]*os.File) (int, error) {
+			// It is the runtime's own program, so it keeps the runtime's privileges.
+			process := &specs.Process{
+				Args: hook.Args,
+				Env:  hook.Env,
+				Cwd:  c.record.Rootfs,
+				User: specs.User{Umask: new(uint32(0o022))},
+			}
+			return c.startInside(pid, hook, newLaunch(process, Streams{Stdio: stdio}), func(l *launch) error {
+				l.Settle(l.plan)
+				return nil
+			})
+		},
+	)
 }
 
 func (c *Container) startInside(pid int, hook specs.Hook, l *launch, confine func(*launch) error) (int, error) {
@@ -158,7 +184,8 @@ func (c *Container) startInside(pid int, hook specs.Hook, l *launch, confine fun
 		return 0, errNotRunning
 	}
 	// Until it is recorded, the process is a child of this one, and its pid is safe.
-	if l.hold(leader); c.record.Pid != 0 && !c.isAlive() {
+	l.hold(leader)
+	if c.record.Pid != 0 && !c.isAlive() {
 		return 0, errNotRunning
 	}
 	if err := c.enter(l, pid, leader); err != nil {
@@ -185,20 +212,32 @@ func (c *Container) runStartHooks() error {
 	if spec == nil {
 		return err
 	}
-	return c.runHooks("startContainer", spec.Hooks.StartContainer, specs.StateCreated, c.record.Pid, func(hook specs.Hook, stdio [3]*os.File) (int, error) {
-		own := *spec.Process
-		if own.Args, own.Terminal = hook.Args, false; len(hook.Env) > 0 {
-			own.Env = hook.Env
-		}
-		process, err := completeProcess(&own, spec)
-		if err != nil {
-			return 0, err
-		}
-		return c.startInside(c.record.Pid, hook, newLaunch(process, Streams{Stdio: stdio}), func(l *launch) (err error) {
-			l.Filter, err = seccomp.Compile(spec.Linux.Seccomp)
-			return cmp.Or(err, l.confine(nil))
-		})
-	})
+	return c.runHooks(
+		"startContainer",
+		spec.Hooks.StartContainer,
+		specs.StateCreated,
+		c.record.Pid,
+		func(hook specs.Hook, stdio [3]*os.File) (int, error) {
+			own := *spec.Process
+			own.Args, own.Terminal = hook.Args, false
+			if len(hook.Env) > 0 {
+				own.Env = hook.Env
+			}
+			process, err := completeProcess(&own, spec)
+			if err != nil {
+				return 0, err
+			}
+			return c.startInside(
+				c.record.Pid,
+				hook,
+				newLaunch(process, Streams{Stdio: stdio}),
+				func(l *launch) (err error) {
+					l.Filter, err = seccomp.Compile(spec.Linux.Seccomp)
+					return cmp.Or(err, l.confine(nil))
+				},
+			)
+		},
+	)
 }
 
 func (c *Container) runPoststart() error {
@@ -207,7 +246,10 @@ func (c *Container) runPoststart() error {
 		return err
 	}
 	// Until version 1.3, the specification had the container live on.
-	if slices.ContainsFunc([]string{"1.0.", "1.1.", "1.2."}, func(old string) bool { return strings.HasPrefix(spec.Version, old) }) {
+	if slices.ContainsFunc(
+		[]string{"1.0.", "1.1.", "1.2."},
+		func(old string) bool { return strings.HasPrefix(spec.Version, old) },
+	) {
 		c.runDespiteFailures("poststart", spec.Hooks.Poststart, specs.StateRunning, c.record.Pid)
 		return nil
 	}

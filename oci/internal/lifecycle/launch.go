@@ -42,8 +42,14 @@ type launch struct {
 
 func newLaunch(process *specs.Process, streams Streams) *launch {
 	return &launch{
-		Confinement: task.Confinement{Process: process, Terminal: process.Terminal}, plan: &spawn.Plan{}, streams: streams,
-		sealed: thread.InBackground(seal.Self), leaveCgroup: func() {},
+		Confinement: task.Confinement{
+			Process:  process,
+			Terminal: process.Terminal,
+		},
+		plan:        &spawn.Plan{},
+		streams:     streams,
+		sealed:      thread.InBackground(seal.Self),
+		leaveCgroup: func() {},
 	}
 }
 
@@ -120,7 +126,9 @@ func (l *launch) begin() (err error) {
 	}
 	home, _ := task.LookupEnv(l.Process.Env, "HOME")
 	l.lacksHome = home == ""
-	l.env = l.streams.listenerEnv(slices.DeleteFunc(slices.Clone(l.Process.Env), func(variable string) bool { return variable == "HOME=" }))
+	l.env = l.streams.listenerEnv(
+		slices.DeleteFunc(slices.Clone(l.Process.Env), func(variable string) bool { return variable == "HOME=" }),
+	)
 	if l.streams.Listeners > 0 {
 		l.plan.PidVariable = "LISTEN_PID"
 	}
@@ -141,7 +149,8 @@ func (l *launch) homeVariable(root mount.Handle) string {
 func (l *launch) openStdio(root mount.Handle, first bool) (fds [3]int, err error) {
 	stdio := l.streams.Stdio
 	var terminal *task.Terminal
-	if terminal, l.handOver = l.streams.terminal(l.Process); terminal != nil {
+	terminal, l.handOver = l.streams.terminal(l.Process)
+	if terminal != nil {
 		pty, err := task.OpenTerminal(terminal, root, l.proc, l.Process.User.UID)
 		if err != nil {
 			return fds, fmt.Errorf("open a terminal: %w", err)
@@ -215,7 +224,10 @@ func (l *launch) confine(affinity *specs.CPUAffinity, keep ...int) error {
 			return err
 		}
 	}
-	if err := errors.Join(setScheduler(plan, l.Process.Scheduler), setIOPriority(plan, l.Process.IOPriority)); err != nil {
+	if err := errors.Join(
+		setScheduler(plan, l.Process.Scheduler),
+		setIOPriority(plan, l.Process.IOPriority),
+	); err != nil {
 		return err
 	}
 	l.Settle(plan)
@@ -276,7 +288,10 @@ func setIOPriority(plan *spawn.Plan, priority *specs.LinuxIOPriority) error {
 	if priority == nil {
 		return nil
 	}
-	class := 1 + slices.Index([]specs.IOPriorityClass{specs.IOPRIO_CLASS_RT, specs.IOPRIO_CLASS_BE, specs.IOPRIO_CLASS_IDLE}, priority.Class)
+	class := 1 + slices.Index(
+		[]specs.IOPriorityClass{specs.IOPRIO_CLASS_RT, specs.IOPRIO_CLASS_BE, specs.IOPRIO_CLASS_IDLE},
+		priority.Class,
+	)
 	if class == 0 || priority.Priority < 0 || priority.Priority > 7 {
 		return fmt.Errorf("process.ioPriority: no such class and priority: %s %d", priority.Class, priority.Priority)
 	}

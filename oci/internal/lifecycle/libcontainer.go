@@ -69,7 +69,12 @@ func discard(pid int) {
 	_, _ = unix.Wait4(pid, nil, 0, nil)
 }
 
-func launchWithLibcontainer(in *libcontainer.Container, process *libcontainer.Process, spec *specs.Process, streams Streams) (pid int, err error) {
+func launchWithLibcontainer(
+	in *libcontainer.Container,
+	process *libcontainer.Process,
+	spec *specs.Process,
+	streams Streams,
+) (pid int, err error) {
 	process.ExtraFiles, process.LogLevel = streams.Extra, strconv.Itoa(int(logrus.GetLevel()))
 	terminal, handOver := streams.terminal(spec)
 	collect := func() {}
@@ -86,7 +91,8 @@ func launchWithLibcontainer(in *libcontainer.Container, process *libcontainer.Pr
 		os.Args[0] = task.InitWithoutStatx
 	}
 	err = in.Start(process)
-	if collect(); err != nil {
+	collect()
+	if err != nil {
 		return 0, err
 	}
 	if pid, err = process.Pid(); err != nil {
@@ -142,7 +148,10 @@ func refusesStatx(profile *configs.Seccomp) bool {
 		return false
 	}
 	action := profile.DefaultAction
-	if i := slices.IndexFunc(profile.Syscalls, func(call *configs.Syscall) bool { return call.Name == "statx" }); i >= 0 {
+	if i := slices.IndexFunc(
+		profile.Syscalls,
+		func(call *configs.Syscall) bool { return call.Name == "statx" },
+	); i >= 0 {
 		if len(profile.Syscalls[i].Args) > 0 {
 			return false
 		}

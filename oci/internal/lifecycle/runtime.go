@@ -218,7 +218,14 @@ var errUnkillable = errors.New("a process of the container is still there 10 s a
 // awaitEvent reports whether it came in time. The kernel counts patience down; nil has no end.
 func awaitEvent(fd int, events int16, patience *unix.Timespec) bool {
 	for {
-		if ready, err := unix.Ppoll([]unix.PollFd{{Fd: int32(fd), Events: events}}, patience, nil); !errors.Is(err, unix.EINTR) {
+		if ready, err := unix.Ppoll(
+			[]unix.PollFd{{Fd: int32(fd), Events: events}},
+			patience,
+			nil,
+		); !errors.Is(
+			err,
+			unix.EINTR,
+		) {
 			return ready > 0
 		}
 	}
@@ -240,7 +247,11 @@ func (r *Runtime) Delete(id string, force bool) error {
 func (c *Container) Delete(force bool) error {
 	if status := c.Status(); status != specs.StateStopped {
 		if !force {
-			return fmt.Errorf("cannot delete container %s, which is %s; kill it first, or use --force", c.record.ID, status)
+			return fmt.Errorf(
+				"cannot delete container %s, which is %s; kill it first, or use --force",
+				c.record.ID,
+				status,
+			)
 		}
 		// Before the lock, which a start holds for as long as the process stalls it.
 		if err := c.stop(); err != nil {
@@ -298,7 +309,13 @@ func (c *Container) Exec(process *specs.Process, options ExecOptions) (pid int, 
 	own.Capabilities = cmp.Or(own.Capabilities, spec.Process.Capabilities)
 	own.OOMScoreAdj = cmp.Or(own.OOMScoreAdj, spec.Process.OOMScoreAdj)
 	own.ExecCPUAffinity = cmp.Or(own.ExecCPUAffinity, spec.Process.ExecCPUAffinity)
-	own.Scheduler, own.IOPriority = cmp.Or(own.Scheduler, spec.Process.Scheduler), cmp.Or(own.IOPriority, spec.Process.IOPriority)
+	own.Scheduler, own.IOPriority = cmp.Or(
+		own.Scheduler,
+		spec.Process.Scheduler,
+	), cmp.Or(
+		own.IOPriority,
+		spec.Process.IOPriority,
+	)
 	own.User.Umask = cmp.Or(own.User.Umask, spec.Process.User.Umask)
 	if len(own.Rlimits) == 0 {
 		own.Rlimits = spec.Process.Rlimits

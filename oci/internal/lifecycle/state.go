@@ -57,9 +57,19 @@ type record struct {
 
 func newRecord(r *Runtime, id string, bundle *Bundle, b *creation) record {
 	return record{
-		Version: recordVersion, ID: id, Engine: b.engine, Bundle: bundle.dir, Rootfs: b.config.Rootfs, Created: time.Now().UTC(),
-		Annotations: bundle.Spec.Annotations, OwnPids: b.config.Namespaces.IsPrivate(configs.NEWPID), HasHooks: bundle.Spec.Hooks != nil,
-		Cgroup: b.cgroupPaths, SystemdCgroup: r.SystemdCgroup, RootlessCgroups: r.RootlessCgroups, NoNewKeyring: b.config.NoNewKeyring,
+		Version:         recordVersion,
+		ID:              id,
+		Engine:          b.engine,
+		Bundle:          bundle.dir,
+		Rootfs:          b.config.Rootfs,
+		Created:         time.Now().UTC(),
+		Annotations:     bundle.Spec.Annotations,
+		OwnPids:         b.config.Namespaces.IsPrivate(configs.NEWPID),
+		HasHooks:        bundle.Spec.Hooks != nil,
+		Cgroup:          b.cgroupPaths,
+		SystemdCgroup:   r.SystemdCgroup,
+		RootlessCgroups: r.RootlessCgroups,
+		NoNewKeyring:    b.config.NoNewKeyring,
 	}
 }
 
@@ -74,7 +84,11 @@ type Container struct {
 func checkID(id string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 	if id == "" || id == "." || id == ".." || len(id) > unix.NAME_MAX || strings.Trim(id, allowed) != "" {
-		return fmt.Errorf("invalid container id %q: use up to %d letters, digits and _+-.", id, unix.NAME_MAX) //nolint:staticcheck // the dot is one of them
+		return fmt.Errorf(
+			"invalid container id %q: use up to %d letters, digits and _+-.",
+			id,
+			unix.NAME_MAX,
+		) //nolint:staticcheck // the dot is one of them
 	}
 	return nil
 }
@@ -115,8 +129,14 @@ func (c *Container) read() error {
 	}
 	c.record = record{}
 	// A newer format may give a field another type, which leaves the version readable.
-	if err = json.Unmarshal(text, &c.record); c.record.Version > recordVersion {
-		return fmt.Errorf("%s has version %d, and this podinit reads up to %d; use the podinit that made the container", c.path(recordFile), c.record.Version, recordVersion)
+	err = json.Unmarshal(text, &c.record)
+	if c.record.Version > recordVersion {
+		return fmt.Errorf(
+			"%s has version %d, and this podinit reads up to %d; use the podinit that made the container",
+			c.path(recordFile),
+			c.record.Version,
+			recordVersion,
+		)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", c.path(recordFile), err)
 	}

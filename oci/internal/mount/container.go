@@ -86,7 +86,8 @@ var errLinkedKernelDir = errors.New("it is a symbolic link in the app's root; ma
 // furnish. That would follow a link from /dev to a volume, and make its nodes there.
 func (h Handle) CheckKernelDirs(mounts []*configs.Mount) error {
 	for _, m := range mounts {
-		if slices.Contains([]string{"/dev", "/proc", "/sys"}, m.Destination) && !m.IsBind() && h.linkTarget(m.Destination[1:]) != "" {
+		if slices.Contains([]string{"/dev", "/proc", "/sys"}, m.Destination) && !m.IsBind() &&
+			h.linkTarget(m.Destination[1:]) != "" {
 			return fmt.Errorf("mount %s: %w", m.Destination, errLinkedKernelDir)
 		}
 	}
@@ -163,7 +164,12 @@ func (c *Container) target(name string, mode uint32) (Handle, error) {
 func (c *Container) isProcDir(stat *unix.Stat_t) bool {
 	var proc unix.Stat_t
 	return c.Config.Namespaces.Contains(configs.NEWPID) &&
-		unix.Fstatat(int(c.Root), "proc", &proc, unix.AT_SYMLINK_NOFOLLOW) == nil && proc.Dev == stat.Dev && proc.Ino == stat.Ino
+		unix.Fstatat(
+			int(c.Root),
+			"proc",
+			&proc,
+			unix.AT_SYMLINK_NOFOLLOW,
+		) == nil && proc.Dev == stat.Dev && proc.Ino == stat.Ino
 }
 
 func (c *Container) bind(m *configs.Mount) error {

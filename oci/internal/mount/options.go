@@ -59,7 +59,12 @@ func (h Handle) propagate(changes []int) error {
 		if change&unix.MS_REC != 0 {
 			where |= unix.AT_RECURSIVE
 		}
-		if err := unix.MountSetattr(int(h), "", where, &unix.MountAttr{Propagation: uint64(change &^ unix.MS_REC)}); err != nil {
+		if err := unix.MountSetattr(
+			int(h),
+			"",
+			where,
+			&unix.MountAttr{Propagation: uint64(change &^ unix.MS_REC)},
+		); err != nil {
 			return fmt.Errorf("set its propagation: %w", err)
 		}
 	}

@@ -18,7 +18,15 @@ func ProcByChild(plan *spawn.Plan, files *Container) (dir Handle, err error) {
 		return -1, fmt.Errorf("mount %s: %w", proc.Destination, err)
 	}
 	plan.Call("mount /proc", unix.SYS_FCHDIR, plan.FD(int(dir)))
-	plan.Call("mount /proc", unix.SYS_MOUNT, plan.String("proc"), plan.String("."), plan.String("proc"), uintptr(proc.Flags), plan.String(proc.Data))
+	plan.Call(
+		"mount /proc",
+		unix.SYS_MOUNT,
+		plan.String("proc"),
+		plan.String("."),
+		plan.String("proc"),
+		uintptr(proc.Flags),
+		plan.String(proc.Data),
+	)
 	return dir, nil
 }
 

@@ -61,7 +61,10 @@ func (h Handle) Resolve(name string) (Handle, error) {
 const renameRetries = 1024
 
 func (h Handle) resolve(name string, flags, rules uint64) (Handle, error) {
-	how := unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: rules | unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	how := unix.OpenHow{
+		Flags:   flags | unix.O_CLOEXEC,
+		Resolve: rules | unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS,
+	}
 	for try := 0; ; try++ {
 		fd, err := unix.Openat2(int(h), name, &how)
 		if !errors.Is(err, unix.EAGAIN) || try == renameRetries {
@@ -111,7 +114,8 @@ func (h Handle) make(name string, mode uint32, linksLeft *int) (Handle, error) {
 	if target == "" {
 		return h.Resolve(name)
 	}
-	if *linksLeft--; *linksLeft < 0 {
+	*linksLeft--
+	if *linksLeft < 0 {
 		return -1, unix.ELOOP
 	}
 	if !path.IsAbs(target) {

@@ -48,7 +48,10 @@ func (c *Container) Seal() error {
 		}
 	}
 	for _, name := range c.Config.ReadonlyPaths {
-		if err := c.cover(name, func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) }); err != nil {
+		if err := c.cover(
+			name,
+			func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) },
+		); err != nil {
 			return fmt.Errorf("make %s read-only: %w", name, err)
 		}
 	}
@@ -114,7 +117,11 @@ func newEmptyDir() (Handle, error) {
 		return -1, err
 	}
 	defer Handle(fs).Close()
-	if err := errors.Join(unix.FsconfigSetString(fs, "source", "tmpfs"), unix.FsconfigSetFlag(fs, "ro"), unix.FsconfigCreate(fs)); err != nil {
+	if err := errors.Join(
+		unix.FsconfigSetString(fs, "source", "tmpfs"),
+		unix.FsconfigSetFlag(fs, "ro"),
+		unix.FsconfigCreate(fs),
+	); err != nil {
 		return -1, err
 	}
 	dir, err := unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY)

@@ -53,7 +53,11 @@ func compileFor(family family, profile *specs.LinuxSeccomp) (*Filter, error) {
 	}
 	program := generate(family, rules, profile.Architectures)
 	if len(program) > unix.BPF_MAXINSNS {
-		return nil, fmt.Errorf("compiles to %d instructions, and the kernel takes at most %d", len(program), unix.BPF_MAXINSNS)
+		return nil, fmt.Errorf(
+			"compiles to %d instructions, and the kernel takes at most %d",
+			len(program),
+			unix.BPF_MAXINSNS,
+		)
 	}
 	return &Filter{Program: program, Flags: flags}, nil
 }

@@ -52,7 +52,14 @@ func (p *Plan) Fork() (*Child, error) {
 	p.layOut(unsafe.Slice((*byte)(block), size), uintptr(block))
 	keepLight()
 	forking.RLock()
-	pid := C.spawn_fork(C.uint64_t(p.Namespaces), C.int(p.cgroupFD()), C.int(theirs), (*C.struct_spawn_step)(block), C.int(len(p.steps)), size)
+	pid := C.spawn_fork(
+		C.uint64_t(p.Namespaces),
+		C.int(p.cgroupFD()),
+		C.int(theirs),
+		(*C.struct_spawn_step)(block),
+		C.int(len(p.steps)),
+		size,
+	)
 	forking.RUnlock()
 	C.free(block)
 	_ = unix.Close(theirs)
@@ -80,7 +87,8 @@ func (p *Plan) link() (child *Child, theirs int, err error) {
 	ours, theirs := link[0], link[1]
 	if firstFree := 3 + p.placed; theirs < firstFree {
 		theirs, err = unix.FcntlInt(uintptr(theirs), unix.F_DUPFD_CLOEXEC, firstFree)
-		if _ = unix.Close(link[1]); err != nil {
+		_ = unix.Close(link[1])
+		if err != nil {
 			_ = unix.Close(ours)
 			return nil, -1, fmt.Errorf("move a descriptor: %w", err)
 		}

@@ -68,7 +68,8 @@ func (p *Plan) ForkThrough(binary *os.File, name string) (*Child, error) {
 		return nil, err
 	}
 	child.goBetween, err = p.startGoBetween(int(binary.Fd()), name, theirs)
-	if _ = unix.Close(theirs); err == nil {
+	_ = unix.Close(theirs)
+	if err == nil {
 		err = child.awaitBirth(p.split)
 	}
 	if err != nil {

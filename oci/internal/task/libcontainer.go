@@ -28,8 +28,16 @@ func BecomeLibcontainerInit() {
 func ForLibcontainer(p *specs.Process) *libcontainer.Process {
 	granted := p.Capabilities
 	process := &libcontainer.Process{
-		Args: p.Args, Env: p.Env, Cwd: p.Cwd, UID: int(p.User.UID), GID: int(p.User.GID), NoNewPrivileges: &p.NoNewPrivileges,
-		AppArmorProfile: p.ApparmorProfile, Label: p.SelinuxLabel, Scheduler: p.Scheduler, IOPriority: p.IOPriority,
+		Args:            p.Args,
+		Env:             p.Env,
+		Cwd:             p.Cwd,
+		UID:             int(p.User.UID),
+		GID:             int(p.User.GID),
+		NoNewPrivileges: &p.NoNewPrivileges,
+		AppArmorProfile: p.ApparmorProfile,
+		Label:           p.SelinuxLabel,
+		Scheduler:       p.Scheduler,
+		IOPriority:      p.IOPriority,
 		Capabilities: &configs.Capabilities{
 			Bounding: granted.Bounding, Effective: granted.Effective, Permitted: granted.Permitted,
 			Inheritable: granted.Inheritable, Ambient: granted.Ambient,
@@ -39,7 +47,10 @@ func ForLibcontainer(p *specs.Process) *libcontainer.Process {
 		process.AdditionalGroups = append(process.AdditionalGroups, int(gid))
 	}
 	for _, limit := range p.Rlimits {
-		process.Rlimits = append(process.Rlimits, configs.Rlimit{Type: RlimitNumber(limit), Soft: limit.Soft, Hard: limit.Hard})
+		process.Rlimits = append(
+			process.Rlimits,
+			configs.Rlimit{Type: RlimitNumber(limit), Soft: limit.Soft, Hard: limit.Hard},
+		)
 	}
 	return process
 }
@@ -77,10 +88,17 @@ func hideStatx() {
 	filter, err := seccomp.Compile(&specs.LinuxSeccomp{
 		DefaultAction: specs.ActAllow,
 		Architectures: []specs.Arch{specs.ArchX86, specs.ArchX32, specs.ArchARM},
-		Syscalls:      []specs.LinuxSyscall{{Names: []string{"statx"}, Action: specs.ActErrno, ErrnoRet: new(uint(unix.ENOSYS))}},
+		Syscalls: []specs.LinuxSyscall{
+			{Names: []string{"statx"}, Action: specs.ActErrno, ErrnoRet: new(uint(unix.ENOSYS))},
+		},
 	})
 	if err == nil {
 		program := unix.SockFprog{Len: uint16(len(filter.Program)), Filter: &filter.Program[0]}
-		_, _, _ = unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(filter.Flags), uintptr(unsafe.Pointer(&program)))
+		_, _, _ = unix.RawSyscall(
+			unix.SYS_SECCOMP,
+			unix.SECCOMP_SET_MODE_FILTER,
+			uintptr(filter.Flags),
+			uintptr(unsafe.Pointer(&program)),
+		)
 	}
 }

@@ -47,7 +47,14 @@ func SetRlimits(plan *spawn.Plan, limits []specs.POSIXRlimit) {
 
 // SetRlimit takes the kernel's number of the resource.
 func SetRlimit(plan *spawn.Plan, resource int, limit unix.Rlimit) {
-	plan.Call("set rlimits."+manifest.RlimitNames()[resource], unix.SYS_PRLIMIT64, 0, uintptr(resource), spawn.Slice(plan, []unix.Rlimit{limit}), 0)
+	plan.Call(
+		"set rlimits."+manifest.RlimitNames()[resource],
+		unix.SYS_PRLIMIT64,
+		0,
+		uintptr(resource),
+		spawn.Slice(plan, []unix.Rlimit{limit}),
+		0,
+	)
 }
 
 // CheckLimits reports the rlimits and OOM scores that this process cannot grant.
@@ -63,7 +70,15 @@ func checkRlimits(pod *manifest.Pod) error {
 	for _, app := range pod.Apps {
 		for resource, name := range manifest.RlimitNames() {
 			if ceiling := spawn.InheritedLimit(resource).Max; uint64(app.Rlimits[name].Hard) > ceiling {
-				faults = append(faults, fmt.Errorf("app %q: rlimits.%s: more than podinit's own hard limit of %d needs CAP_SYS_RESOURCE, which it lacks; ask for less", app.Name, name, ceiling))
+				faults = append(
+					faults,
+					fmt.Errorf(
+						"app %q: rlimits.%s: more than podinit's own hard limit of %d needs CAP_SYS_RESOURCE, which it lacks; ask for less",
+						app.Name,
+						name,
+						ceiling,
+					),
+				)
 			}
 		}
 	}
@@ -84,7 +99,14 @@ func checkOOMScores(pod *manifest.Pod) error {
 	var faults []error
 	for _, app := range pod.Apps {
 		if app.OOMScoreAdj != nil && *app.OOMScoreAdj < OwnOOMScore() {
-			faults = append(faults, fmt.Errorf("app %q: oomScoreAdj: less than podinit's own %d needs CAP_SYS_RESOURCE, which it lacks", app.Name, OwnOOMScore()))
+			faults = append(
+				faults,
+				fmt.Errorf(
+					"app %q: oomScoreAdj: less than podinit's own %d needs CAP_SYS_RESOURCE, which it lacks",
+					app.Name,
+					OwnOOMScore(),
+				),
+			)
 		}
 	}
 	return errors.Join(faults...)

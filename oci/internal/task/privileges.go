@@ -13,7 +13,12 @@ import (
 func BecomeUser(plan *spawn.Plan, who *specs.User) {
 	// They are nil only in a user namespace with one id, which may not set any.
 	if who.AdditionalGids != nil {
-		plan.Call("set groups", unix.SYS_SETGROUPS, uintptr(len(who.AdditionalGids)), spawn.Slice(plan, who.AdditionalGids))
+		plan.Call(
+			"set groups",
+			unix.SYS_SETGROUPS,
+			uintptr(len(who.AdditionalGids)),
+			spawn.Slice(plan, who.AdditionalGids),
+		)
 	}
 	// A new effective id resets the dumpable flag to fs.suid_dumpable, and a new
 	// saved id does not. So the old saved ids keep others out until it is cleared.
@@ -34,7 +39,11 @@ func SetCapabilities(plan *spawn.Plan, granted *specs.LinuxCapabilities, borrowe
 		spawn.Slice(plan, []unix.CapUserHeader{{Version: unix.LINUX_CAPABILITY_VERSION_3}}),
 		spawn.Slice(plan, []unix.CapUserData{
 			{Permitted: uint32(permitted), Effective: uint32(effective), Inheritable: uint32(inheritable)},
-			{Permitted: uint32(permitted >> 32), Effective: uint32(effective >> 32), Inheritable: uint32(inheritable >> 32)},
+			{
+				Permitted:   uint32(permitted >> 32),
+				Effective:   uint32(effective >> 32),
+				Inheritable: uint32(inheritable >> 32),
+			},
 		}))
 }
 

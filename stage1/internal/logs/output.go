@@ -205,8 +205,11 @@ func (s *stream) split(data []byte) {
 		if room := maxLine - len(s.line); len(piece) > room {
 			s.line, data = append(s.line, piece[:room+1]...), data[room+1:]
 			s.cutLine()
-		} else if s.line, data = append(s.line, piece...), rest; whole {
-			s.endLine(false)
+		} else {
+			s.line, data = append(s.line, piece...), rest
+			if whole {
+				s.endLine(false)
+			}
 		}
 	}
 }

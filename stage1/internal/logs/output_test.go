@@ -80,7 +80,8 @@ func checkCarried(t *testing.T, pieces [][]byte) {
 			if line.Run != 7 || line.Stream != "stdout" || len(line.Message) > maxLine || isText && !utf8.ValidString(line.Message) {
 				t.Fatalf("%s: stored %.200q", format, text)
 			}
-			if kept = append(kept, line.Message...); !line.Partial {
+			kept = append(kept, line.Message...)
+			if !line.Partial {
 				kept = append(kept, '\n')
 			} else if len(kept) < len(written) && len(line.Message) < maxLine-utf8.UTFMax {
 				t.Fatalf("%s: a line was cut after %d bytes", format, len(line.Message))
@@ -149,7 +150,8 @@ func TestEmptyLinesWaitForAStalledDiskAtTheirOwnSize(t *testing.T) {
 	}
 	output.EndRun()
 	close(stalled)
-	if sinks.Flush(); stored != lines {
+	sinks.Flush()
+	if stored != lines {
 		t.Errorf("stored %d lines of %d", stored, lines)
 	}
 }

@@ -47,7 +47,8 @@ func FuzzRequest(f *testing.F) {
 		}
 		conn, want := &scriptedConn{sent: io.MultiReader(bytes.NewReader(sent), more)}, http.StatusBadRequest
 		serveOne(conn, func(e *Exchange) {
-			if want = http.StatusOK; e.URL == nil || e.Method == "" {
+			want = http.StatusOK
+			if e.URL == nil || e.Method == "" {
 				t.Errorf("the handler got %+v", e.Request)
 			}
 			e.JSON(e.Body)

@@ -118,5 +118,8 @@ func (e *Exchange) Gone() <-chan struct{} {
 
 // Upgrade hands the connection over to another protocol.
 func (e *Exchange) Upgrade(protocol string) {
-	_, _ = io.WriteString(e.Conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+protocol+"\r\n\r\n")
+	_, _ = io.WriteString(
+		e.Conn,
+		"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+protocol+"\r\n\r\n",
+	)
 }

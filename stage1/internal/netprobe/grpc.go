@@ -30,8 +30,12 @@ func GRPC(ctx context.Context, action *manifest.GRPCAction) error {
 }
 
 func checkHealth(ctx context.Context, action *manifest.GRPCAction) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+authority("", action.Port)+healthCheckPath,
-		bytes.NewReader(encodeHealthRequest(action.Service)))
+	request, err := http.NewRequestWithContext(
+		ctx,
+		http.MethodPost,
+		"http://"+authority("", action.Port)+healthCheckPath,
+		bytes.NewReader(encodeHealthRequest(action.Service)),
+	)
 	if err != nil {
 		return err
 	}

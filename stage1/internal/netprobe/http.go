@@ -65,7 +65,12 @@ func get(ctx context.Context, action *manifest.HTTPGetAction, agent string) (ans
 }
 
 func newGet(ctx context.Context, action *manifest.HTTPGetAction, agent string) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://pod/"+strings.TrimPrefix(action.Path, "/"), nil)
+	request, err := http.NewRequestWithContext(
+		ctx,
+		http.MethodGet,
+		"http://pod/"+strings.TrimPrefix(action.Path, "/"),
+		nil,
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -74,7 +74,14 @@ func New(spec *manifest.Pod, children *reaper.Reaper, dir string) (p *Pod, remov
 	dir, removeFiles = messageDir(spec, dir)
 	for _, app := range spec.Apps {
 		message := newMessageFile(dir)
-		p.apps = append(p.apps, &App{pod: p, message: message, plain: unisolated.App{Pod: spec, Spec: app, Env: []string{MessageVariable + "=" + message.name}}})
+		p.apps = append(
+			p.apps,
+			&App{
+				pod:     p,
+				message: message,
+				plain:   unisolated.App{Pod: spec, Spec: app, Env: []string{MessageVariable + "=" + message.name}},
+			},
+		)
 	}
 	return p, removeFiles
 }
@@ -114,7 +121,8 @@ func (a *App) Start(cmd oci.Command, own bool, adopted func(*reaper.Process)) (p
 	err = a.plain.Start(cmd, handover, func(line unisolated.Keeper) {
 		pid, started := line.Command()
 		p.edit(func() { t.line, t.command = line, pid })
-		if lost = errors.New("its keeper was killed"); started {
+		lost = errors.New("its keeper was killed")
+		if started {
 			process, lost = p.children.Spawn(func() (int, error) { return pid, nil })
 		}
 		line.Proceed()
@@ -133,7 +141,13 @@ func (a *App) startJob(argv []string) (*reaper.Process, error) {
 	p := a.pod
 	job, err := StartJob(p.children, argv, slices.Concat(a.plain.Spec.Environ(), a.plain.Env))
 	if err == nil {
-		t := &tree{app: a, command: job.Pid(), began: beginningOf(job.Pid()), loose: true, keeperGone: make(chan struct{})}
+		t := &tree{
+			app:        a,
+			command:    job.Pid(),
+			began:      beginningOf(job.Pid()),
+			loose:      true,
+			keeperGone: make(chan struct{}),
+		}
 		close(t.keeperGone)
 		p.edit(func() { p.trees[t] = true })
 	}
@@ -167,12 +181,16 @@ func (t *tree) follow(command *reaper.Process, sweep bool) {
 	// A command that left nothing behind ends with its keeper, so that no search follows.
 	if last {
 		defer relay()
-	} else if relay(); sweep {
-		t.line.Kill()
+	} else {
+		relay()
+		if sweep {
+			t.line.Kill()
+		}
 	}
 	killed := t.keeper.Wait().Signal != 0
 	p.edit(func() {
-		if t.loose = killed; !killed {
+		t.loose = killed
+		if !killed {
 			delete(p.trees, t)
 		}
 	})
@@ -213,7 +231,10 @@ func (a *App) members() []reaper.Entry {
 		// Without its keeper, a tree's orphans can be told only by what they are not.
 		return slices.ContainsFunc(own, func(t tree) bool { return t.loose && e.Began >= t.began }) &&
 			!slices.ContainsFunc(own, func(t tree) bool { return t.isKeeper(e.Pid) }) &&
-			!slices.ContainsFunc(others, func(t tree) bool { return t.isKeeper(e.Pid) || t.command == e.Session || t.command == e.Group })
+			!slices.ContainsFunc(
+				others,
+				func(t tree) bool { return t.isKeeper(e.Pid) || t.command == e.Session || t.command == e.Group },
+			)
 	})
 }
 

@@ -18,7 +18,10 @@ func StartJob(children *reaper.Reaper, argv, own []string) (*reaper.Process, err
 	env := os.Environ()
 	for _, variable := range slices.Backward(own) {
 		name, _, _ := strings.Cut(variable, "=")
-		env = append(slices.DeleteFunc(env, func(other string) bool { return strings.HasPrefix(other, name+"=") }), variable)
+		env = append(
+			slices.DeleteFunc(env, func(other string) bool { return strings.HasPrefix(other, name+"=") }),
+			variable,
+		)
 	}
 	paths := unisolated.Candidates(argv[0], env)
 	if argv[0] == "" {

@@ -63,7 +63,8 @@ func (a *Archive) follow(name string) string {
 		next := path.Join(at, rest[0])
 		rest = rest[1:]
 		if e := a.entries[next]; e.is(unix.S_IFLNK) && links < maxLinks {
-			if links, rest = links+1, append(strings.Split(e.Text, "/"), rest...); path.IsAbs(e.Text) {
+			links, rest = links+1, append(strings.Split(e.Text, "/"), rest...)
+			if path.IsAbs(e.Text) {
 				at = "/"
 			}
 			continue
@@ -78,7 +79,8 @@ func (a *Archive) Add(name string, e Entry) error {
 	if a.entries == nil {
 		a.entries = map[string]Entry{"/": {Mode: unix.S_IFDIR | 0o755}}
 	}
-	if name = path.Clean(name); name == "/" && e.is(unix.S_IFDIR) {
+	name = path.Clean(name)
+	if name == "/" && e.is(unix.S_IFDIR) {
 		return nil
 	}
 	parent := a.follow(path.Dir(name))
@@ -93,8 +95,11 @@ func (a *Archive) Add(name string, e Entry) error {
 		e.size = int64(len(e.Text))
 	} else if info, err := os.Stat(e.Source); err != nil {
 		return err
-	} else if e.size = info.Size(); e.size > math.MaxUint32 {
-		return fmt.Errorf("%s: an initramfs holds no file of 4 GiB or more; put it on a disk", e.Source)
+	} else {
+		e.size = info.Size()
+		if e.size > math.MaxUint32 {
+			return fmt.Errorf("%s: an initramfs holds no file of 4 GiB or more; put it on a disk", e.Source)
+		}
 	}
 	a.entries[name] = e
 	return nil
@@ -136,11 +141,17 @@ func (a *Archive) AddTree(name, source string, asRoot ...uint32) error {
 		case e.is(unix.S_IFLNK):
 			e.Text, err = os.Readlink(file)
 		case e.is(unix.S_IFREG):
-			if e.Source = file; stat.Nlink > 1 {
+			e.Source = file
+			if stat.Nlink > 1 {
 				e.inode = inode{a.trees, stat.Dev, stat.Ino}
 			}
 			if size, _ := unix.Getxattr(file, "security.capability", nil); size > 0 {
-				a.Warn(fmt.Errorf("%s loses its file capabilities, which an initramfs cannot hold", path.Join(name, file[len(top):])))
+				a.Warn(
+					fmt.Errorf(
+						"%s loses its file capabilities, which an initramfs cannot hold",
+						path.Join(name, file[len(top):]),
+					),
+				)
 			}
 		}
 		return errors.Join(err, a.Add(path.Join(name, file[len(top):]), e))
@@ -181,8 +192,24 @@ func (a *Archive) Write(to io.Writer) error {
 func (e Entry) write(out *bufio.Writer, name string, number, links int) error {
 	pad := func(length int64) { _, _ = out.WriteString("\x00\x00\x00"[:-length&3]) }
 	const unset = 0
-	length, _ := fmt.Fprintf(out, "070701%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%s\x00",
-		number, e.Mode, e.UID, e.GID, links, unset, e.size, unset, unset, unix.Major(e.Device), unix.Minor(e.Device), len(name)+1, unset, name)
+	length, _ := fmt.Fprintf(
+		out,
+		"070701%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%s\x00",
+		number,
+		e.Mode,
+		e.UID,
+		e.GID,
+		links,
+		unset,
+		e.size,
+		unset,
+		unset,
+		unix.Major(e.Device),
+		unix.Minor(e.Device),
+		len(name)+1,
+		unset,
+		name,
+	)
 	pad(int64(length))
 	defer pad(e.size)
 	if e.Source == "" {

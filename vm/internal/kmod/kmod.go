@@ -51,7 +51,13 @@ type Index struct {
 
 // Open reads a directory such as /lib/modules/RELEASE.
 func Open(dir string) (*Index, error) {
-	x := &Index{dir: dir, files: map[string][]string{}, wishes: map[string][]string{}, aliases: map[string][]string{}, builtIn: map[string]bool{}}
+	x := &Index{
+		dir:     dir,
+		files:   map[string][]string{},
+		wishes:  map[string][]string{},
+		aliases: map[string][]string{},
+		builtIn: map[string]bool{},
+	}
 	err := x.read("modules.dep", func(words []string) {
 		words[0] = strings.TrimSuffix(words[0], ":")
 		x.files[nameOf(words[0])] = words

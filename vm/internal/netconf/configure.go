@@ -67,11 +67,16 @@ func (n *nic) find() error {
 		return fmt.Errorf("list the network interfaces: %w", err)
 	}
 	for _, link := range links {
-		if n.link = link; link.Attrs().Name == n.spec.device || n.spec.device == "" && link.Type() == "device" && link.Attrs().EncapType == "ether" {
+		n.link = link
+		if link.Attrs().Name == n.spec.device ||
+			n.spec.device == "" && link.Type() == "device" && link.Attrs().EncapType == "ether" {
 			return nil
 		}
 	}
-	return fmt.Errorf("there is no interface %s, or its driver, such as virtio_net, is not loaded", cmp.Or(n.spec.device, "for Ethernet"))
+	return fmt.Errorf(
+		"there is no interface %s, or its driver, such as virtio_net, is not loaded",
+		cmp.Or(n.spec.device, "for Ethernet"),
+	)
 }
 
 func (n *nic) start(ctx context.Context) (config, error) {
@@ -98,7 +103,12 @@ func ipNet(prefix netip.Prefix) *net.IPNet {
 
 func (n *nic) route(r route) *netlink.Route {
 	// IPv6 reads a metric of 0 as 1024.
-	out := &netlink.Route{LinkIndex: n.link.Attrs().Index, Dst: ipNet(r.to), Priority: 1 + n.rank, Scope: netlink.SCOPE_LINK}
+	out := &netlink.Route{
+		LinkIndex: n.link.Attrs().Index,
+		Dst:       ipNet(r.to),
+		Priority:  1 + n.rank,
+		Scope:     netlink.SCOPE_LINK,
+	}
 	if !r.gateway.IsUnspecified() {
 		// Clouds give a /32, with the gateway outside it.
 		out.Gw, out.Scope, out.Flags = r.gateway.AsSlice(), netlink.SCOPE_UNIVERSE, unix.RTNH_F_ONLINK
@@ -136,7 +146,8 @@ func (n *nic) apply(c config) error {
 			faults = errors.Join(faults, fmt.Errorf("add a route to %s by %s: %w", r.to, r.gateway, err))
 		}
 	}
-	if n.names.update(n.rank, c); old.address != c.address {
+	n.names.update(n.rank, c)
+	if old.address != c.address {
 		n.say("%s has the address %s", n.link.Attrs().Name, c.address)
 	}
 	return faults

@@ -30,12 +30,17 @@ func (n *nic) acquire(ctx context.Context) (lease, error) {
 		q.kind, q.wanted, q.server = request, offered.address.Addr(), offered.server
 		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
 		granted, err := n.ask(attempt, q, everyServer())
-		if cancel(); err == nil && granted.kind == ack {
+		cancel()
+		if err == nil && granted.kind == ack {
 			return granted, nil
 		}
 		select {
 		case <-ctx.Done():
-			return lease{}, fmt.Errorf("%s offered an address, but did not grant it; %w", offered.server, context.Cause(ctx))
+			return lease{}, fmt.Errorf(
+				"%s offered an address, but did not grant it; %w",
+				offered.server,
+				context.Cause(ctx),
+			)
 		case <-time.After(time.Second):
 		}
 	}
@@ -100,7 +105,12 @@ func (n *nic) ask(ctx context.Context, q query, server netip.Addr) (lease, error
 	asked, packet := time.Now(), make([]byte, 9000)
 	for pause := 250 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Minute) {
 		// A link that is not up yet is like a packet that was lost.
-		_ = unix.Sendto(sender, q.encode(), unix.MSG_DONTWAIT, &unix.SockaddrInet4{Port: serverPort, Addr: server.As4()})
+		_ = unix.Sendto(
+			sender,
+			q.encode(),
+			unix.MSG_DONTWAIT,
+			&unix.SockaddrInet4{Port: serverPort, Addr: server.As4()},
+		)
 		_ = receiver.SetReadDeadline(time.Now().Add(pause + rand.N(pause/4)))
 		for {
 			size, err := receiver.Read(packet)
@@ -124,8 +134,16 @@ func openSender(device string) (int, error) {
 		return 0, err
 	}
 	err = errors.Join(
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BROADCAST, 1), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
-		unix.BindToDevice(fd, device), unix.Bind(fd, &unix.SockaddrInet4{Port: clientPort}))
+		unix.SetsockoptInt(
+			fd,
+			unix.SOL_SOCKET,
+			unix.SO_BROADCAST,
+			1,
+		),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+		unix.BindToDevice(fd, device),
+		unix.Bind(fd, &unix.SockaddrInet4{Port: clientPort}),
+	)
 	if err != nil {
 		_ = unix.Close(fd)
 	}
@@ -150,8 +168,14 @@ func openReceiver(index int) (*os.File, error) {
 	}
 	ip := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_IP))
 	err = errors.Join(
-		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(udpToClient)), Filter: &udpToClient[0]}),
-		unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: ip, Ifindex: index}))
+		unix.SetsockoptSockFprog(
+			fd,
+			unix.SOL_SOCKET,
+			unix.SO_ATTACH_FILTER,
+			&unix.SockFprog{Len: uint16(len(udpToClient)), Filter: &udpToClient[0]},
+		),
+		unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: ip, Ifindex: index}),
+	)
 	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err

@@ -54,7 +54,18 @@ func (q query) encode() []byte {
 	add(optionAddress, q.wanted.AsSlice()...)
 	add(optionServer, q.server.AsSlice()...)
 	add(optionHostname, []byte(q.hostname)...)
-	add(optionWanted, optionMask, optionRoutes, optionRouter, optionDNS, optionHostname, optionDomain, optionMTU, optionRenewal, optionRebinding)
+	add(
+		optionWanted,
+		optionMask,
+		optionRoutes,
+		optionRouter,
+		optionDNS,
+		optionHostname,
+		optionDomain,
+		optionMTU,
+		optionRenewal,
+		optionRebinding,
+	)
 	b = append(b, optionEnd)
 	return append(b, make([]byte, max(0, shortest-len(b)))...)
 }
@@ -134,7 +145,10 @@ func (o options) routes() (all []route) {
 		}
 		var to [4]byte
 		copy(to[:], b[1:gatewayAt])
-		all = append(all, route{netip.PrefixFrom(netip.AddrFrom4(to), length).Masked(), netip.AddrFrom4([4]byte(b[gatewayAt:]))})
+		all = append(
+			all,
+			route{netip.PrefixFrom(netip.AddrFrom4(to), length).Masked(), netip.AddrFrom4([4]byte(b[gatewayAt:]))},
+		)
 		b = b[gatewayAt+4:]
 	}
 	if routers := o.addresses(optionRouter); all == nil && routers != nil {
@@ -148,7 +162,10 @@ func (q query) readAnswer(b []byte) (l lease, ok bool) {
 	const bootReply, inFile, inServerName = 2, 1, 2
 	o := options{}
 	if len(b) < atOptions || b[0] != bootReply || binary.BigEndian.Uint32(b[atID:]) != q.id ||
-		!bytes.HasPrefix(b[atHardware:], q.hardware) || string(b[atCookie:atOptions]) != cookie || !o.read(b[atOptions:]) {
+		!bytes.HasPrefix(
+			b[atHardware:],
+			q.hardware,
+		) || string(b[atCookie:atOptions]) != cookie || !o.read(b[atOptions:]) {
 		return l, false
 	}
 	if more := o[optionOverload]; len(more) == 1 &&
@@ -159,7 +176,8 @@ func (q query) readAnswer(b []byte) (l lease, ok bool) {
 	if len(o[optionType]) != 1 || len(servers) != 1 {
 		return l, false
 	}
-	if l.kind, l.server = o[optionType][0], servers[0]; l.kind == nak {
+	l.kind, l.server = o[optionType][0], servers[0]
+	if l.kind == nak {
 		return l, q.kind == request
 	}
 	yours, mask := netip.AddrFrom4([4]byte(b[atYours:])), o[optionMask]

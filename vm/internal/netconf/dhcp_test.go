@@ -22,7 +22,8 @@ func isolated(t *testing.T) bool {
 	if os.Getenv(variable) != "" && os.Getpid() == 1 {
 		return true
 	}
-	if podtest.Need(t, "busybox", "ip"); os.Geteuid() != 0 {
+	podtest.Need(t, "busybox", "ip")
+	if os.Geteuid() != 0 {
 		podtest.Missing(t, "root")
 	}
 	again := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")

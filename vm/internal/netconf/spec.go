@@ -69,8 +69,10 @@ func Parse(text string) (spec Spec, err error) {
 		return parsed
 	}
 	own, gateway := address("address", fields[0]), address("gateway", fields[2])
-	spec.static.servers = slices.DeleteFunc([]netip.Addr{address("name server", fields[7]), address("name server", fields[8])},
-		func(a netip.Addr) bool { return !a.IsValid() })
+	spec.static.servers = slices.DeleteFunc(
+		[]netip.Addr{address("name server", fields[7]), address("name server", fields[8])},
+		func(a netip.Addr) bool { return !a.IsValid() },
+	)
 	spec.static.hostname, spec.device = fields[4], fields[5]
 	method := fields[6]
 	switch {
@@ -94,7 +96,8 @@ func Parse(text string) (spec Spec, err error) {
 	case gateway.IsValid():
 		spec.static.routes = []route{defaultRoute(gateway)}
 	}
-	if spec.static.address = netip.PrefixFrom(own, prefixLength(own, fields[3])); !spec.static.address.IsValid() {
+	spec.static.address = netip.PrefixFrom(own, prefixLength(own, fields[3]))
+	if !spec.static.address.IsValid() {
 		return spec, fmt.Errorf("%q is not a netmask or a prefix length", fields[3])
 	}
 	return spec, nil

@@ -20,7 +20,8 @@ func (p page) section(title string) { _, _ = fmt.Fprintf(p, "\n%s\n", title) }
 
 // row leaves out one with no parts.
 func (p page) row(label string, parts ...string) {
-	if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	if len(parts) > 0 {
 		_, _ = fmt.Fprintf(p, "  %s\t%s\n", label, strings.Join(parts, ", "))
 	}
 }
@@ -111,7 +112,11 @@ func (t tree) draw(p page, names []string, indent string) {
 }
 
 func otpNames() map[manifest.RestartPolicy]string {
-	return map[manifest.RestartPolicy]string{manifest.Always: "permanent", manifest.OnFailure: "transient", manifest.Never: "temporary"}
+	return map[manifest.RestartPolicy]string{
+		manifest.Always:    "permanent",
+		manifest.OnFailure: "transient",
+		manifest.Never:     "temporary",
+	}
 }
 
 func restartsWhen(app *manifest.App) string {

@@ -49,7 +49,11 @@ func volumeSource(v manifest.Volume) []string {
 		}
 		return []string{cmp.Or(labelled("files", strings.Join(paths, ", ")), "no files")}
 	default:
-		return []string{"emptyDir", when(v.EmptyDir.Medium == manifest.Memory, "in memory"), labelled("at most", v.EmptyDir.SizeLimit)}
+		return []string{
+			"emptyDir",
+			when(v.EmptyDir.Medium == manifest.Memory, "in memory"),
+			labelled("at most", v.EmptyDir.SizeLimit),
+		}
 	}
 }
 
@@ -85,11 +89,19 @@ func (p page) appSettings(app *manifest.App) {
 	p.row("command", command(app))
 	p.row("root", root(app), when(app.SecurityContext.ReadOnlyRootFilesystem, "read-only"))
 	for _, mount := range app.VolumeMounts {
-		p.row("mount", mount.Name+" at "+quoted(mount.MountPath), when(mount.SubPath != "", "subPath "+quoted(mount.SubPath)), when(mount.ReadOnly, "read-only"))
+		p.row(
+			"mount",
+			mount.Name+" at "+quoted(mount.MountPath),
+			when(mount.SubPath != "", "subPath "+quoted(mount.SubPath)),
+			when(mount.ReadOnly, "read-only"),
+		)
 	}
 	p.row("limits", limits(app.Resources.Limits)...)
 	for _, rule := range app.RestartPolicyRules {
-		p.row("rule", fmt.Sprintf("exit code %s %v: %s", rule.ExitCodes.Operator, rule.ExitCodes.Values, rule.Action.Reaction()))
+		p.row(
+			"rule",
+			fmt.Sprintf("exit code %s %v: %s", rule.ExitCodes.Operator, rule.ExitCodes.Values, rule.Action.Reaction()),
+		)
 	}
 	p.row("on exit", "success: "+string(app.OnExit), "failure: "+string(app.OnFailure))
 	if app.OnExit.Restarts() || app.OnFailure.Restarts() || len(app.RestartPolicyRules) > 0 {
@@ -98,10 +110,15 @@ func (p page) appSettings(app *manifest.App) {
 	}
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
 		if probe := app.Probe(kind); probe != nil {
-			p.row(kind.String(), probeHandler(app, probe), when(probe.InitialDelaySeconds > 0, "after "+seconds(probe.InitialDelaySeconds)),
-				"every "+seconds(probe.PeriodSeconds), "timeout "+seconds(probe.TimeoutSeconds),
+			p.row(
+				kind.String(),
+				probeHandler(app, probe),
+				when(probe.InitialDelaySeconds > 0, "after "+seconds(probe.InitialDelaySeconds)),
+				"every "+seconds(probe.PeriodSeconds),
+				"timeout "+seconds(probe.TimeoutSeconds),
 				"failureThreshold "+strconv.Itoa(probe.FailureThreshold),
-				when(probe.SuccessThreshold > 1, "successThreshold "+strconv.Itoa(probe.SuccessThreshold)))
+				when(probe.SuccessThreshold > 1, "successThreshold "+strconv.Itoa(probe.SuccessThreshold)),
+			)
 		}
 	}
 	for kind := manifest.PreStart; kind <= manifest.PostStop; kind++ {
@@ -110,7 +127,11 @@ func (p page) appSettings(app *manifest.App) {
 		}
 	}
 	if grace := *app.TerminationGracePeriodSeconds; grace > 0 {
-		p.row("stop", cmp.Or(string(app.Lifecycle.StopSignal), "the image's signal or SIGTERM"), "SIGKILL after "+seconds(grace))
+		p.row(
+			"stop",
+			cmp.Or(string(app.Lifecycle.StopSignal), "the image's signal or SIGTERM"),
+			"SIGKILL after "+seconds(grace),
+		)
 	} else {
 		p.row("stop", "SIGKILL at once")
 	}
@@ -142,7 +163,12 @@ func backoff(b *manifest.Backoff) string {
 	if b == nil || *b.InitialSeconds == 0 {
 		return "none"
 	}
-	return fmt.Sprintf("%s doubling to %s (reset after %s)", seconds(*b.InitialSeconds), seconds(*b.MaxSeconds), seconds(*b.ResetSeconds))
+	return fmt.Sprintf(
+		"%s doubling to %s (reset after %s)",
+		seconds(*b.InitialSeconds),
+		seconds(*b.MaxSeconds),
+		seconds(*b.ResetSeconds),
+	)
 }
 
 func limits(l manifest.ResourceList) []string {

@@ -18,8 +18,15 @@ func (p page) workloadSettings(w *manifest.Workload) {
 		stopsFirst = d != stated
 		p.row("replicas", strconv.Itoa(d.Replicas), when(d.Paused, "paused"))
 		bounds := d.Strategy.RollingUpdate
-		p.row("strategy", string(d.Strategy.Type), when(bounds.MaxSurge != "", fmt.Sprintf("up to %d extra and %d unavailable", bounds.MaxSurge.Of(d.Replicas, true),
-			max(bounds.MaxUnavailable.Of(d.Replicas, false), 1-bounds.MaxSurge.Of(d.Replicas, true)))))
+		p.row(
+			"strategy",
+			string(d.Strategy.Type),
+			when(
+				bounds.MaxSurge != "",
+				fmt.Sprintf("up to %d extra and %d unavailable", bounds.MaxSurge.Of(d.Replicas, true),
+					max(bounds.MaxUnavailable.Of(d.Replicas, false), 1-bounds.MaxSurge.Of(d.Replicas, true))),
+			),
+		)
 		p.row("replacement", string(d.PodReplacementPolicy))
 		p.row("available", when(d.MinReadySeconds > 0, "once ready for "+d.MinReadySeconds.Duration().String()))
 		p.row("progress deadline", when(d.Strategy.Type != "", d.ProgressDeadlineSeconds.Duration().String()))
@@ -40,7 +47,12 @@ func (p page) workloadSettings(w *manifest.Workload) {
 		if j.BackoffLimitPerIndex != nil {
 			failures = strconv.Itoa(*j.BackoffLimitPerIndex) + " for each index"
 		}
-		p.row("failed pods allowed", failures, when(j.CountsRestarts, "restarts count too"), when(len(j.PodFailurePolicy.Rules) > 0, "as podFailurePolicy judges them"))
+		p.row(
+			"failed pods allowed",
+			failures,
+			when(j.CountsRestarts, "restarts count too"),
+			when(len(j.PodFailurePolicy.Rules) > 0, "as podFailurePolicy judges them"),
+		)
 		p.row("replacement", string(j.PodReplacementPolicy))
 		if j.ActiveDeadlineSeconds != nil {
 			p.row("deadline", j.ActiveDeadlineSeconds.Duration().String())

@@ -128,7 +128,17 @@ func (t tree) write(name, branch, indent string) {
 	if group.Running {
 		state = "up"
 	}
-	_, _ = fmt.Fprintf(t.table, "%s%s (%s)\t%s\t%s\t%d\t-\t-\t%s\n", branch, name, group.Strategy, state, readiness(apps), group.RestartCount, cmp.Or(Printable(group.Message), "-"))
+	_, _ = fmt.Fprintf(
+		t.table,
+		"%s%s (%s)\t%s\t%s\t%d\t-\t-\t%s\n",
+		branch,
+		name,
+		group.Strategy,
+		state,
+		readiness(apps),
+		group.RestartCount,
+		cmp.Or(Printable(group.Message), "-"),
+	)
 	for i, member := range group.Members {
 		if i < len(group.Members)-1 {
 			t.write(member, indent+"├─ ", indent+"│  ")
@@ -154,7 +164,18 @@ func (t tree) writeApp(branch string, app api.App) {
 	if u := app.Usage; u != nil && u.CPUSeconds != nil {
 		cpu = fmt.Sprintf("%.2fs", *u.CPUSeconds)
 	}
-	_, _ = fmt.Fprintf(t.table, "%s%s\t%s\t%s\t%d\t%s\t%s\t%s\n", branch, name, t.state(app.State), ready, app.RestartCount, memory, cpu, t.lastExit(app.LastExit()))
+	_, _ = fmt.Fprintf(
+		t.table,
+		"%s%s\t%s\t%s\t%d\t%s\t%s\t%s\n",
+		branch,
+		name,
+		t.state(app.State),
+		ready,
+		app.RestartCount,
+		memory,
+		cpu,
+		t.lastExit(app.LastExit()),
+	)
 }
 
 func (t tree) state(s api.State) string {
@@ -195,7 +216,8 @@ func (t tree) lastExit(end *api.Terminated) string {
 // span writes a time in its largest one or two units.
 func span(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < 2*time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < time.Hour:

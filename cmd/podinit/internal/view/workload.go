@@ -26,7 +26,16 @@ func Workloads(w io.Writer, reports []*controller.Report, now time.Time) error {
 		if created := r.Metadata.CreationTimestamp; !created.IsZero() {
 			age = span(now.Sub(created))
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Metadata.Name, r.Kind, ready, phase, cmp.Or(openPorts(r), "-"), age)
+		_, _ = fmt.Fprintf(
+			table,
+			"%s\t%s\t%s\t%s\t%s\t%s\n",
+			r.Metadata.Name,
+			r.Kind,
+			ready,
+			phase,
+			cmp.Or(openPorts(r), "-"),
+			age,
+		)
 	}
 	return table.Flush()
 }
@@ -66,8 +75,16 @@ func History(w io.Writer, r *controller.Report, now time.Time) error {
 				pods++
 			}
 		}
-		_, _ = fmt.Fprintf(table, "%d\t%s\t%d\t%s\t%s\t%s\n",
-			rev.Number, rev.Hash, pods, span(now.Sub(rev.Created)), Printable(strings.Join(rev.Images, ", ")), cmp.Or(Printable(rev.Cause), "-"))
+		_, _ = fmt.Fprintf(
+			table,
+			"%d\t%s\t%d\t%s\t%s\t%s\n",
+			rev.Number,
+			rev.Hash,
+			pods,
+			span(now.Sub(rev.Created)),
+			Printable(strings.Join(rev.Images, ", ")),
+			cmp.Or(Printable(rev.Cause), "-"),
+		)
 	}
 	return table.Flush()
 }
