@@ -88,8 +88,9 @@ apps:
   - |
     echo $(ls /proc/1/root/ /proc/1/root/.. /proc/1/cwd/../.. | grep -v :) $(ls /proc/1/fd)
     echo $(grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/1/status | cut -f2 | sed 's/^0*$$/0/')
-    (: >/proc/1/root/new) 2>&1 | grep -c Read-only`)
-	p.Equal(p.Stdout(), "podinit-init podinit-init podinit-init 0 1 2 3\n0 0 1 2\n1\n")
+    (: >/proc/1/root/new) 2>&1 | grep -c Read-only
+    (: >/proc/1/fd/3) 2>&1 | grep -c 'No such device'`)
+	p.Equal(p.Stdout(), "podinit-init podinit-init podinit-init 0 1 2 3\n0 0 1 2\n1\n1\n")
 }
 
 func TestAnAppWhoseInitIsKilledGetsAnother(t *testing.T) {

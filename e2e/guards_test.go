@@ -209,8 +209,7 @@ func TestAccountFilesCannotHangAStart(t *testing.T) {
 func TestSiblingSeesNoHalfStartedProcess(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		if setting, _ := os.ReadFile("/proc/sys/fs/suid_dumpable"); string(setting) == "1\n" && engine == "--engine=libcontainer" {
-			t.Log("libcontainer leaves a process dumpable after its change of user here, as docs/security.md says")
-			return
+			podtest.Missing(t, "an fs.suid_dumpable other than 1, under which libcontainer leaves a new process open")
 		}
 		restarts := raceStarts(engine)
 		p := podtest.Run(t, 0, `

@@ -113,10 +113,12 @@ func (p *Pod) startAppInit(process *specs.Process, log [2]*os.File) (*appInit, e
 	if err != nil {
 		return nil, err
 	}
-	read, write, err := os.Pipe()
+	// Unlike a pipe, a socket cannot be opened through /proc by a pod that sees the host's processes.
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return nil, os.NewSyscallError("socketpair", err)
 	}
+	read, write := os.NewFile(uintptr(ends[0]), "signals"), os.NewFile(uintptr(ends[1]), "signals")
 	defer func() { _ = write.Close() }()
 	started := &appInit{signals: read, command: -1}
 	if err := started.fork(p, p.planAppInit(process, filter, log, write)); err != nil {

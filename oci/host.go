@@ -1,7 +1,9 @@
 // Package oci isolates a pod and its apps. Each app becomes an OCI runtime
 // spec and then a libcontainer config, which either of two engines can run.
 //
-// The launcher uses Host to start PID 1; PID 1 uses Enter, and then Pod.
+// Two processes use this package. The launcher uses Host to start PID 1, and that
+// half is in the files named host*. PID 1 calls Enter, and then uses Pod, App and
+// Run, which are in the files named pod*, app* and engine*. The rest serve both.
 package oci
 
 import (

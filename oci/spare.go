@@ -130,6 +130,7 @@ func (r *Run) adoptSpare() (furnished *fastContainer) {
 		go next.close()
 		return nil
 	}
+	// The caller holds r, so r takes over the standby's layer, descriptors and container.
 	*r = *next
 	furnished, _ = r.container.(*fastContainer)
 	return furnished
