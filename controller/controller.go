@@ -56,7 +56,7 @@ type controller struct {
 	kind      kind
 	limits    pods.Limits
 	voice     *voice
-	kits      oci.Kits
+	preallocs oci.PreallocCache
 	// outputs are the report files, held open to mark them as a live workload's.
 	outputs []*os.File
 

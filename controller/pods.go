@@ -230,7 +230,7 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 			watch.Stop()
 		}
 	}()
-	ties := pods.Ownership{Kits: &c.kits, Dismissed: p.dismissed.Load}
+	ties := pods.Ownership{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
 	if settings.Attached {
 		relayed, err := c.voice.relay(p, len(spec.Apps), &ties)
 		if err != nil {

@@ -104,3 +104,12 @@ func TestExampleFifthCrashRestartsTheTree(t *testing.T) {
 	}
 	p.Stop(0)
 }
+
+func TestExampleForAMachinePacksAndRuns(t *testing.T) {
+	p := example(t, "vm/pod.yaml")
+	p.Do(0, "initramfs", p.Cmd.Args[2], "--image", "busybox=./fs/", "--out", "pod.cpio")
+	p.Cmd.Args = append(p.Cmd.Args, "--image", "busybox=./fs")
+	p.Start().Ends(7)
+	p.Contains(p.Stdout(), "hello from Linux ")
+	p.Contains(p.Stderr(), "failed (exit 7)", "nothing to do")
+}

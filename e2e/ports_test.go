@@ -61,3 +61,9 @@ pod.yaml:7:40: apps[0].ports[0].hostPort: must equal containerPort on the host's
 pod.yaml:7:76: apps[0].ports[1].hostPort: must equal containerPort on the host's network, where nothing is forwarded
 `)
 }
+
+func TestDockersNetworkNoneIsLoopbackAlone(t *testing.T) {
+	t.Parallel()
+	p := podtest.Run(t, 0, `apps: [{<<: *app, name: a, command: [sh, -c, 'ip -o addr | grep -vw lo; ip route; ip -o -4 addr | grep -c 127.0.0.1']}]`, "--network", "none")
+	p.Equal(p.Stdout(), "1\n")
+}

@@ -39,11 +39,11 @@ func checkPrivilege(pod *manifest.Pod) error {
 			missing,
 		)
 	}
-	var faults []error
+	var errs []error
 	for _, app := range pod.Apps {
 		if missing := grantedCapabilities(&app.SecurityContext, held) &^ held; missing != 0 {
-			faults = append(
-				faults,
+			errs = append(
+				errs,
 				fmt.Errorf(
 					"app %q: securityContext.capabilities: podinit itself lacks %s; give it to podinit, or drop it from the app",
 					app.Name,
@@ -52,7 +52,7 @@ func checkPrivilege(pod *manifest.Pod) error {
 			)
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // MayIsolate reports whether this process has the capability to make namespaces.

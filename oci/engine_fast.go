@@ -18,7 +18,7 @@ import (
 // A fastContainer's mount namespace is built in Go, on a thread of PID 1.
 type fastContainer struct {
 	app *App
-	*blueprint
+	*containerConfig
 	files *mount.Container
 	// Holding the mount namespace also keeps its teardown out of the app's exit.
 	root                         mount.Handle
@@ -36,10 +36,10 @@ func (r *Run) newFastContainer() *fastContainer {
 func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
 	c := r.newFastContainer()
 	var child *spawn.Child
-	err := r.inNewNamespace(func(b *blueprint) (err error) {
+	err := r.inNewNamespace(func(b *containerConfig) (err error) {
 		awaitInit := c.app.ensureInit(b.process, cmd)
 		defer func() { _, _ = awaitInit() }()
-		if err := c.furnish(b, func() (cgroup.Group, error) { return c.app.cgroup, awaitCgroup() }); err != nil {
+		if err := c.setupMounts(b, func() (cgroup.Group, error) { return c.app.cgroup, awaitCgroup() }); err != nil {
 			return err
 		}
 		child, err = c.start(cmd, awaitInit)
@@ -48,8 +48,8 @@ func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
 	return c.awaitExec(child, err, cmd)
 }
 
-// startSpare is startFast for a container that has been furnished.
-func (c *fastContainer) startSpare(cmd Command) error {
+// startStandby is startFast for a container that has been prepared.
+func (c *fastContainer) startStandby(cmd Command) error {
 	var child *spawn.Child
 	err := c.app.pod.onBuilder(func() (err error) {
 		awaitInit := c.app.ensureInit(c.process, cmd)
@@ -82,9 +82,9 @@ func (c *fastContainer) splitMounts() (early, late []*configs.Mount) {
 	return c.config.Mounts[:at], c.config.Mounts[at:]
 }
 
-// furnish makes the app's early mounts in the calling thread's mount namespace.
-func (c *fastContainer) furnish(b *blueprint, awaitCgroup func() (cgroup.Group, error)) (err error) {
-	c.blueprint = b
+// setupMounts makes the app's early mounts in the calling thread's mount namespace.
+func (c *fastContainer) setupMounts(b *containerConfig, awaitCgroup func() (cgroup.Group, error)) (err error) {
+	c.containerConfig = b
 	if c.root, err = mount.Open(c.config.Rootfs); err != nil {
 		return err
 	}
@@ -254,8 +254,8 @@ func (c *fastContainer) awaitExec(child *spawn.Child, err error, cmd Command) er
 	if err == nil {
 		err = child.Await()
 	}
-	if fault, ok := errors.AsType[*spawn.Error](err); ok && fault.AtExec() {
-		return task.ExplainExec(c.root, cmd.Argv[0], c.process.Env, cmp.Or(cmd.Dir, c.process.Cwd), fault.Err)
+	if spawnErr, ok := errors.AsType[*spawn.Error](err); ok && spawnErr.AtExec() {
+		return task.ExplainExec(c.root, cmd.Argv[0], c.process.Env, cmp.Or(cmd.Dir, c.process.Cwd), spawnErr.Err)
 	}
 	return err
 }

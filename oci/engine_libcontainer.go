@@ -27,7 +27,7 @@ func BecomeLibcontainerInit() { task.BecomeLibcontainerInit() }
 // A runcContainer is made by libcontainer, from a second execution of podinit.
 type runcContainer struct {
 	app *App
-	*blueprint
+	*containerConfig
 	id        string
 	container *libcontainer.Container
 	// root is the app's layer, without its mounts.
@@ -37,8 +37,8 @@ type runcContainer struct {
 func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 	c := &runcContainer{app: r.app, id: r.app.spec.Name + "." + strconv.FormatInt(r.number, 10), root: -1}
 	r.container = c
-	return r.inNewNamespace(func(b *blueprint) (err error) {
-		c.blueprint = b
+	return r.inNewNamespace(func(b *containerConfig) (err error) {
+		c.containerConfig = b
 		if c.root, err = mount.Open(b.config.Rootfs); err != nil {
 			return err
 		}

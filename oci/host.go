@@ -73,7 +73,7 @@ type Host struct {
 
 // Inspect checks that this process can give the pod all that it asks for, and
 // names its cgroup, which it does not yet make.
-func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, cgroupName string) (*Host, error) {
+func (k *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, cgroupName string) (*Host, error) {
 	if err := kernel.Need("podinit", "5.12", kernel.PodCalls()); err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 		Cgroup:       Cgroup{parent.Child(cgroupPrefix + cgroupName)},
 		CallerLimits: callerLimits,
 	}
-	var faults []error
+	var errs []error
 	advice := "mount it under /sys/fs/cgroup"
 	if rootless() {
 		advice = "without root it must be delegated to your user, as systemd does in a login session; else remove the field, or use sudo"
@@ -105,8 +105,8 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 	}
 	for _, n := range needs {
 		if !parent.Has(n.controller) {
-			faults = append(
-				faults,
+			errs = append(
+				errs,
 				fmt.Errorf(
 					"%s cannot be enforced: the %s cgroup controller is not available; %s",
 					n.field,
@@ -118,14 +118,14 @@ func (k *Kit) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement,
 	}
 	if parent.Has(cgroup.Pids) {
 		h.AppPids, err = appPids(pod, parent, callerLimits)
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
 	if slices.ContainsFunc(pod.Apps, seesHost) && !rootless() {
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = confinement.readProfiles(pod)
 	return h, errors.Join(
-		append(faults, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))...)
+		append(errs, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))...)
 }
 
 func checkEngine(pod *manifest.Pod, engine Engine) error {
@@ -213,10 +213,10 @@ func (c Cgroup) Remove() error {
 	}()
 	select {
 	case <-empty:
-	case <-time.After(exitPatience):
+	case <-time.After(exitTimeout):
 	}
 	return c.Dirs.Remove()
 }
 
-// exitPatience bounds that wait, since a frozen process never finishes.
-const exitPatience = 10 * time.Second
+// exitTimeout bounds that wait, since a frozen process never finishes.
+const exitTimeout = 10 * time.Second

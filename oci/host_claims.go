@@ -80,7 +80,8 @@ type claimSeed struct {
 	dir, subPath string
 }
 
-// claimSeeds lists the mounts of a volume that cover an image's VOLUME. If one of them shows the whole claim, it is the only one.
+// claimSeeds lists the mounts of a volume that cover an image's VOLUME.
+// If one of them shows the whole claim, it is the only one.
 func claimSeeds(pod *manifest.Pod, volume string) (seeds []claimSeed) {
 	if pod.Dialect == manifest.Kubernetes {
 		return nil

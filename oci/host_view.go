@@ -40,7 +40,7 @@ func (v *HostView) Descriptors() []int {
 
 // OpenView fills in h.View, for a pod whose host paths have been made. The
 // caller closes the view once PID 1 has started, even after an error.
-func (h *Host) OpenView(pod *manifest.Pod, kit *Kit) (err error) {
+func (h *Host) OpenView(pod *manifest.Pod, prealloc *Prealloc) (err error) {
 	view := &h.View
 	view.RealPaths = map[string]string{}
 	for _, volume := range pod.Volumes {
@@ -51,7 +51,7 @@ func (h *Host) OpenView(pod *manifest.Pod, kit *Kit) (err error) {
 			return fmt.Errorf("volume %q: %w", volume.Name, err)
 		}
 	}
-	mounts, err := kit.mounts()
+	mounts, err := prealloc.mounts()
 	if err != nil {
 		return err
 	}

@@ -63,9 +63,9 @@ func (ids idMaps) check(what string, ranges []user.IDMap, id int64) error {
 }
 
 // checkPod finds what it can before any app's account files are at hand.
-func (ids idMaps) checkPod(pod *manifest.Pod) (faults error) {
+func (ids idMaps) checkPod(pod *manifest.Pod) (errs error) {
 	check := func(what string, ranges []user.IDMap, id int64) {
-		faults = errors.Join(faults, ids.check(what, ranges, id))
+		errs = errors.Join(errs, ids.check(what, ranges, id))
 	}
 	if group := pod.SecurityContext.FSGroup; group != nil {
 		check("securityContext.fsGroup", ids.groups, int64(*group))
@@ -93,7 +93,7 @@ func (ids idMaps) checkPod(pod *manifest.Pod) (faults error) {
 			check(owner+"supplementalGroups", ids.groups, int64(group))
 		}
 	}
-	return faults
+	return errs
 }
 
 // fit leaves out the groups that only the app's /etc/group asked for and that

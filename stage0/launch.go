@@ -53,7 +53,7 @@ type Options struct {
 	WorkloadClaims func() []ClaimUse
 	// Begun, if set, is called once the pod is set up and its socket answers.
 	Begun func()
-	// Warn reports a fault that does not change the pod's result.
+	// Warn reports an error that does not change the pod's result.
 	Warn func(error)
 
 	// owner is set for a pod that a controller runs.
@@ -65,17 +65,17 @@ type Network = network.Settings
 
 // A Launcher runs one pod.
 type Launcher struct {
-	kit     *oci.Kit
-	signals *signals
+	prealloc *oci.Prealloc
+	signals  *signals
 }
 
 // NewLauncher begins, in the background, the slow steps that need no manifest
 // and leave no trace.
-func NewLauncher() *Launcher { return &Launcher{oci.NewKit(), newSignals()} }
+func NewLauncher() *Launcher { return &Launcher{oci.NewPrealloc(), newSignals()} }
 
 // Close frees what Run has not used.
 func (l *Launcher) Close() {
-	l.kit.Release()
+	l.prealloc.Release()
 	l.signals.release()
 }
 
@@ -92,7 +92,8 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 	}
 	// From here on, a signal that killed the launcher could leave things behind.
 	l.signals.catch()
-	l.host, err = l.kit.Inspect(pod, opts.Engine, opts.Confinement, fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32()))
+	cgroupName := fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())
+	l.host, err = l.prealloc.Inspect(pod, opts.Engine, opts.Confinement, cgroupName)
 	if err != nil {
 		return 0, err
 	}
@@ -138,12 +139,12 @@ func (l *launch) interrupted() error {
 	return nil
 }
 
-func (l *launch) clearUp(code int, fault error) {
+func (l *launch) clearUp(code int, launchErr error) {
 	// An owner reads a failed pod's last words, and then removes it.
 	keep := l.begun && (!l.opts.Remove || l.opts.owner != nil && code != 0)
 	var err error
-	if keep && fault != nil {
-		status, why := stage1.Failure(l.pod.Name, "InternalError", fault, l.began)
+	if keep && launchErr != nil {
+		status, why := stage1.Failure(l.pod.Name, "InternalError", launchErr, l.began)
 		err = stage1.WriteRecord(l.dir.Path, status, why)
 	}
 	if l.stuck {
@@ -237,7 +238,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			undoVolumes()
 		}
 	}()
-	err = l.host.OpenView(l.pod, l.kit)
+	err = l.host.OpenView(l.pod, l.prealloc)
 	closeView := sync.OnceFunc(l.host.View.Close)
 	defer closeView()
 	if err != nil {
@@ -249,7 +250,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 			Pod:       l.pod,
 			Published: ports,
 			Dir:       l.dir.Path,
-			Kit:       l.kit,
+			Prealloc:  l.prealloc,
 			Warn:      l.opts.Warn,
 		},
 	)
@@ -364,10 +365,10 @@ func (l *launch) startInit(config *stage1.Config) (pid int, link *os.File, err e
 		Argv: []string{"podinit", "pod", config.Pod.Name},
 		// The runtime boots fastest with one, and PID 1 then chooses. A fixed number
 		// also keeps the runtime from watching the CPU limit.
-		Env:     []string{stage1.LinkVariable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},
-		Inherit: append(config.Descriptors(), ends[1]),
-		Kit:     l.kit,
-		Reap:    func(pid int) { _, _ = reaper.WaitFor(pid) },
+		Env:      []string{stage1.LinkVariable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},
+		Inherit:  append(config.Descriptors(), ends[1]),
+		Prealloc: l.prealloc,
+		Reap:     func(pid int) { _, _ = reaper.WaitFor(pid) },
 	}
 	for _, variable := range []string{"GODEBUG=" + quickBoot + os.Getenv("GODEBUG"), "GORACE=" + os.Getenv("GORACE")} {
 		if !strings.HasSuffix(variable, "=") {

@@ -22,7 +22,7 @@ type outputFiles struct {
 
 func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 	files := &outputFiles{}
-	var faults []error
+	var errs []error
 	open := func(flag, name string) (fd int) {
 		if name == "" {
 			return 0
@@ -32,7 +32,7 @@ func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 			err = errors.New("a detached pod has no stdout or stderr; name a file")
 		}
 		if err != nil {
-			faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
+			errs = append(errs, fmt.Errorf("--%s: %w", flag, err))
 			return 0
 		}
 		fd = int(file.Fd())
@@ -45,7 +45,7 @@ func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 	opened.Result = open("result", opts.Result)
 	opened.Events = open("events", opts.Events)
 	opened.TerminationLog = open("termination-log", opts.TerminationLog)
-	return files, opened, errors.Join(faults...)
+	return files, opened, errors.Join(errs...)
 }
 
 // checkOutputs refuses files that a live pod of another name is writing. The

@@ -19,7 +19,7 @@ var errDismissed = errors.New("the pod was dismissed")
 // Once the pod has begun, RunOwned has it Shed its apps and volumes.
 func RunOwned(pod *manifest.Pod, opts Options, ties pods.Ownership) error {
 	oci.GrowStack()
-	launcher := &Launcher{kit: ties.Kits.New(), signals: &signals{stops: ties.Signals, released: make(chan struct{})}}
+	launcher := &Launcher{prealloc: ties.PreallocCache.New(), signals: &signals{stops: ties.Signals, released: make(chan struct{})}}
 	opts.owner = &owner{dismissed: ties.Dismissed}
 	if ties.Stdout != nil {
 		opts.owner.stdout, opts.owner.stderr = int(ties.Stdout.Fd()), int(ties.Stderr.Fd())

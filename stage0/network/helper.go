@@ -76,7 +76,7 @@ func (h *helper) descriptors() []int {
 }
 
 // startHelper runs in the launcher. The helper will not repeat the warning, if any, that the launcher has given.
-func (a *Attachment) startHelper(kit *oci.Kit, warned string) error {
+func (a *Attachment) startHelper(prealloc *oci.Prealloc, warned string) error {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("socketpair", err)
@@ -91,7 +91,7 @@ func (a *Attachment) startHelper(kit *oci.Kit, warned string) error {
 		_ = unix.Close(ends[0])
 		return err
 	}
-	pid, tether, err := kit.StartTetheredSelf(h.arguments(), env, h.descriptors())
+	pid, tether, err := prealloc.StartSelfWithDeathPipe(h.arguments(), env, h.descriptors())
 	if pid != 0 {
 		a.reapLater(pid)
 	}

@@ -46,9 +46,9 @@ type Request struct {
 	// Published are the ports that PID 1 forwards.
 	Published []manifest.Port
 	// Dir is the pod's directory, which the caller has locked.
-	Dir  string
-	Kit  *oci.Kit
-	Warn func(error)
+	Dir      string
+	Prealloc *oci.Prealloc
+	Warn     func(error)
 }
 
 // An Attachment is a pod's place on its network. The launcher makes it, and the pod's network helper carries
@@ -81,7 +81,7 @@ type Attachment struct {
 // podInterface is the name of the pod's way out.
 const podInterface = "eth0"
 
-// Attach connects the namespace in the request's kit. Even after an error the
+// Attach connects the namespace in the request's prealloc. Even after an error the
 // caller must call HandOver, and Detach when the pod has ended.
 func Attach(r Request) (_ *Attachment, err error) {
 	a := &Attachment{
@@ -97,7 +97,7 @@ func Attach(r Request) (_ *Attachment, err error) {
 	}
 	a.DNS = r.dnsState()
 	if !a.HostNetwork {
-		a.namespace, err = r.Kit.Network()
+		a.namespace, err = r.Prealloc.Network()
 		if err != nil {
 			return a, err
 		}
@@ -121,7 +121,7 @@ func Attach(r Request) (_ *Attachment, err error) {
 		r.Warn(err)
 		warned = err.Error()
 	}
-	if err := a.startHelper(r.Kit, warned); err != nil {
+	if err := a.startHelper(r.Prealloc, warned); err != nil {
 		r.Warn(fmt.Errorf("the pod will not follow the host's routes and resolver: start its network helper: %w", err))
 	}
 	return a, nil

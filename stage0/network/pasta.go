@@ -128,7 +128,7 @@ func (a *Attachment) runPasta(path string, p *pasta) (tether []int, err error) {
 		return nil, err
 	}
 	defer func() { _ = ready.Close() }()
-	pid, tether, err := oci.StartTethered(path, p.arguments(), [3]*os.File{a.namespace, signal, said.file})
+	pid, tether, err := oci.StartWithDeathPipe(path, p.arguments(), [3]*os.File{a.namespace, signal, said.file})
 	_ = signal.Close()
 	if pid == 0 {
 		return nil, fmt.Errorf("start pasta: %w", err)

@@ -51,8 +51,8 @@ func (p *Pod) dial() (net.Conn, error) { return p.dialUntil(time.Now().Add(dialP
 
 func (p *Pod) dialUntil(deadline time.Time) (net.Conn, error) {
 	for ; ; time.Sleep(dialInterval) {
-		if p.fault != nil {
-			return nil, p.fault
+		if p.readErr != nil {
+			return nil, p.readErr
 		} else if !p.Live {
 			return nil, fmt.Errorf("pod %s %w", p.Name, errEnded)
 		}

@@ -8,7 +8,7 @@ import (
 
 // Ownership ties a pod to the controller that runs it.
 type Ownership struct {
-	Kits *oci.Kits
+	PreallocCache *oci.PreallocCache
 	// Stdout and Stderr, if set, stand in for the controller's.
 	Stdout, Stderr *os.File
 	// Signals go to the PID 1 of a pod that is not detached.

@@ -28,15 +28,15 @@ type Pod struct {
 	state State
 	// isPrevious has File name the record of the pod before.
 	isPrevious bool
-	// fault is why its directory cannot be read.
-	fault error
+	// readErr is why its directory cannot be read.
+	readErr error
 }
 
 // List lists the pods under root, by name.
 func List(root string) ([]*Pod, error) {
 	all, err := directories(root)
 	return slices.DeleteFunc(all, func(p *Pod) bool {
-		return p.fault == nil && (p.state.Version == 0 || p.state.Remove && !p.Live)
+		return p.readErr == nil && (p.state.Version == 0 || p.state.Remove && !p.Live)
 	}), err
 }
 
@@ -68,7 +68,7 @@ func Find(root, name string) *Pod {
 
 // Exists reports whether the pod is alive, or has a record.
 func (p *Pod) Exists() bool {
-	return p.Live || p.fault != nil || p.state.Version != 0 && !p.state.Remove
+	return p.Live || p.readErr != nil || p.state.Version != 0 && !p.state.Remove
 }
 
 // File is the path of a name in the pod's directory.
@@ -107,15 +107,15 @@ func (p *Pod) look() (ours bool) {
 		p.readAtGate(file)
 		lock.Gate.Release(file)
 	}
-	if errors.Is(p.fault, errForeignDir) {
-		p.fault = nil
+	if errors.Is(p.readErr, errForeignDir) {
+		p.readErr = nil
 		return false
 	}
 	return true
 }
 
 func (p *Pod) read(file *os.File) {
-	p.state, p.fault = readState(file)
+	p.state, p.readErr = readState(file)
 	p.Live = p.state.lifeByte().IsHeld(file)
 }
 
@@ -150,8 +150,8 @@ var ErrRemoved = errors.New("has been removed")
 // recorded gives what is known of a pod that has ended. If a new pod has taken
 // the name since, that is the previous record.
 func (p *Pod) recorded() (status *api.Pod, why string, err error) {
-	if p.fault != nil {
-		return nil, "", p.fault
+	if p.readErr != nil {
+		return nil, "", p.readErr
 	}
 	// A record that is found is whole. Only its absence can be the work of another command.
 	status, why = p.readRecord(api.RecordDir)

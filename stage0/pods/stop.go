@@ -172,7 +172,7 @@ func (p *Pod) signalInit(signal unix.Signal) error {
 // period ends at the deadline. It reports whether PID 1 was silent after the deadline.
 func Dismiss(p *Pod, deadline time.Time, override bool) (silent bool) {
 	defer p.resumeSoon().Stop()
-	for ; p.fault == nil; time.Sleep(retryInterval) {
+	for ; p.readErr == nil; time.Sleep(retryInterval) {
 		var grace *time.Duration
 		if override {
 			grace = new(time.Until(deadline))

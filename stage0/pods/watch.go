@@ -33,7 +33,7 @@ type Watcher struct {
 // Watch returns when the pod ends.
 func (w *Watcher) Watch(p *Pod) {
 	var silence time.Duration
-	for p.fault == nil {
+	for p.readErr == nil {
 		r, err := p.ask(http.MethodGet, "watch", nil, nil, silenceTimeout)
 		switch {
 		case err == nil:

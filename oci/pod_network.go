@@ -65,18 +65,18 @@ func InOtherNetwork(namespace *os.File, work func() error) error {
 
 // setSysctls writes through the /proc that PID 1 has just mounted, before any app runs.
 func (p *Pod) setSysctls() error {
-	var faults []error
+	var errs []error
 	for _, sysctl := range p.spec.SecurityContext.Sysctls {
 		if err := kernel.SetSysctl(sysctl); errors.Is(err, unix.ENOENT) {
-			faults = append(
-				faults,
+			errs = append(
+				errs,
 				fmt.Errorf("sysctl %s: this kernel has none of that name for a pod's namespaces", sysctl.Name),
 			)
 		} else if err != nil {
-			faults = append(faults, fmt.Errorf("sysctl %s: set it to %q: %w", sysctl.Name, sysctl.Value, err))
+			errs = append(errs, fmt.Errorf("sysctl %s: set it to %q: %w", sysctl.Name, sysctl.Value, err))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // networkFiles gives the files for each app's /etc. A host that lacks one of

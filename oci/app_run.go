@@ -59,7 +59,7 @@ func (r *Run) hold(fd int) int {
 func (r *Run) Start(cmd Command) error {
 	err := r.start(r.app.followedByInit(cmd))
 	if err == nil {
-		r.planSpare()
+		r.planStandby()
 	}
 	return err
 }
@@ -72,11 +72,11 @@ func (r *Run) readyCgroup() error {
 
 func (r *Run) start(cmd Command) error {
 	a := r.app
-	if spare := r.adoptSpare(); spare != nil {
+	if standby := r.adoptStandby(); standby != nil {
 		if err := r.readyCgroup(); err != nil {
 			return err
 		}
-		return spare.startSpare(cmd)
+		return standby.startStandby(cmd)
 	}
 	if !r.begun {
 		a.layers <- struct{}{}
@@ -103,12 +103,12 @@ func (r *Run) Exec(cmd Command) error {
 }
 
 // inNewNamespace calls build in a new mount namespace that holds the run's files and volumes.
-func (r *Run) inNewNamespace(build func(*blueprint) error) error {
+func (r *Run) inNewNamespace(build func(*containerConfig) error) error {
 	return r.app.pod.onBuilder(func() error {
 		if err := r.enterStage(); err != nil {
 			return err
 		}
-		b, err := r.app.blueprint()
+		b, err := r.app.containerConfig()
 		if err != nil {
 			return err
 		}
@@ -222,7 +222,7 @@ func (r *Run) releaseContainer() {
 
 // Close deletes the run's files. It can be slow, and the next run need not wait for it.
 func (r *Run) Close() {
-	r.app.dropSpare(r)
+	r.app.dropStandby(r)
 	r.close()
 }
 

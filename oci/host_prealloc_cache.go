@@ -13,9 +13,9 @@ import (
 	"podinit/oci/internal/thread"
 )
 
-// Kits makes the kits of a process that runs many pods. They share one sealed
+// PreallocCache makes the preallocs of a process that runs many pods. They share one sealed
 // binary, which spares each pod a mount and the wait for its removal.
-type Kits struct {
+type PreallocCache struct {
 	slack   sync.Once
 	sealing sync.Mutex
 	sealed  *os.File
@@ -23,11 +23,11 @@ type Kits struct {
 	filters defaultFilters
 }
 
-// New is NewKit.
-func (ks *Kits) New() *Kit {
+// New returns a Prealloc for one more pod.
+func (ks *PreallocCache) New() *Prealloc {
 	spawn.LightenOnce()
 	ks.slack.Do(spawn.WidenSlack)
-	return &Kit{
+	return &Prealloc{
 		sealedBinary: sync.OnceValues(ks.copyOfSealed),
 		network:      thread.InBackground(newNetwork),
 		mounts:       ks.mounts.read,
@@ -35,7 +35,7 @@ func (ks *Kits) New() *Kit {
 	}
 }
 
-func (ks *Kits) copyOfSealed() (*os.File, error) {
+func (ks *PreallocCache) copyOfSealed() (*os.File, error) {
 	ks.sealing.Lock()
 	defer ks.sealing.Unlock()
 	if ks.sealed == nil {

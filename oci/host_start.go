@@ -19,8 +19,8 @@ import (
 type InitCommand struct {
 	Argv, Env []string
 	// Inherit are descriptors that PID 1 gets, besides stdout and stderr.
-	Inherit []int
-	Kit     *Kit
+	Inherit  []int
+	Prealloc *Prealloc
 	// Reap waits for a child that has ended, or is about to.
 	Reap func(pid int)
 }
@@ -42,8 +42,8 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 			return 0, fmt.Errorf("the pod's resources: %w", err)
 		}
 	}
-	defer cmd.Kit.Release()
-	sealed, err := cmd.Kit.sealedBinary()
+	defer cmd.Prealloc.Release()
+	sealed, err := cmd.Prealloc.sealedBinary()
 	if err != nil {
 		return 0, fmt.Errorf("seal podinit's binary: %w", err)
 	}
@@ -53,7 +53,7 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 		plan.Namespaces |= unix.CLONE_NEWIPC
 	}
 	if !pod.HostNetwork {
-		network, err := cmd.Kit.network()
+		network, err := cmd.Prealloc.network()
 		if err != nil {
 			return 0, explainNamespaceError(err)
 		}
@@ -103,7 +103,7 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 		return 0, fmt.Errorf("start PID 1: %w", err)
 	}
 	// PID 1 takes some milliseconds to boot, in which this process has nothing else to do.
-	h.DefaultFilters = cmd.Kit.filters.compile(pod, &h.Confinement)
+	h.DefaultFilters = cmd.Prealloc.filters.compile(pod, &h.Confinement)
 	return child.Pid, nil
 }
 

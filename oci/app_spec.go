@@ -39,8 +39,10 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		linux.MaskedPaths = p.masked
 		linux.ReadonlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
 	}
-	linux.MaskedPaths, linux.ReadonlyPaths = *cmp.Or(context.MaskedPaths, &linux.MaskedPaths), *cmp.Or(context.ReadonlyPaths, &linux.ReadonlyPaths)
-	if extra := &p.host.Confinement; !context.Privileged {
+	linux.MaskedPaths = *cmp.Or(context.MaskedPaths, &linux.MaskedPaths)
+	linux.ReadonlyPaths = *cmp.Or(context.ReadonlyPaths, &linux.ReadonlyPaths)
+	if !context.Privileged {
+		extra := &p.host.Confinement
 		linux.MaskedPaths, linux.ReadonlyPaths = slices.Concat(
 			linux.MaskedPaths,
 			extra.MaskedPaths,

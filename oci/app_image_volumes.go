@@ -72,7 +72,8 @@ func (a *App) imageVolumeMounts() (mounts []specs.Mount) {
 	return mounts
 }
 
-// stageImageVolumes makes them at a native app's first run. In a Kubernetes pod each run has new ones, as under containerd.
+// stageImageVolumes readies the sources of the image's volumes. A native app's are made
+// at its first run. In a Kubernetes pod each run has new ones, as under containerd.
 func (r *Run) stageImageVolumes() error {
 	a := r.app
 	for i, dir := range imageVolumes(a.pod.spec, a.spec) {

@@ -55,13 +55,8 @@ func mirrorDir(root mount.Handle, dir string, missing []string) error {
 	for _, entry := range entries {
 		// The host may delete an entry meanwhile, or hide it from this user.
 		name := path.Join(dir, entry.Name())
-		if err := mirrorEntry(
-			root,
-			name,
-			entry,
-			missing,
-		); err != nil && !errors.Is(err, fs.ErrNotExist) &&
-			!errors.Is(err, fs.ErrPermission) {
+		err := mirrorEntry(root, name, entry, missing)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("show the host's %s: %w", name, err)
 		}
 	}

@@ -124,11 +124,10 @@ func mountOverlay(sources []string, layer string) error {
 	// The root of an overlay takes its owner and mode from the upper layer.
 	var top unix.Stat_t
 	upper, work := layer+"/upper", layer+"/work"
-	if err := errors.Join(
-		unix.Stat(sources[0], &top),
-		unix.Mkdir(upper, top.Mode&0o777),
-		unix.Mkdir(work, 0o700),
-	); err != nil {
+	if err := unix.Stat(sources[0], &top); err != nil {
+		return err
+	}
+	if err := errors.Join(unix.Mkdir(upper, top.Mode&0o777), unix.Mkdir(work, 0o700)); err != nil {
 		return err
 	}
 	options := "volatile"
@@ -141,10 +140,8 @@ func mountOverlay(sources []string, layer string) error {
 		}
 	}
 	if top.Uid != 0 || top.Gid != 0 || top.Mode&0o7000 != 0 {
-		if err := errors.Join(
-			unix.Chown(upper, int(top.Uid), int(top.Gid)),
-			unix.Chmod(upper, top.Mode&0o7777),
-		); err != nil {
+		err := errors.Join(unix.Chown(upper, int(top.Uid), int(top.Gid)), unix.Chmod(upper, top.Mode&0o7777))
+		if err != nil {
 			return err
 		}
 	}

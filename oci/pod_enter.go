@@ -88,13 +88,8 @@ func (p *Pod) changeRoot() error {
 	if err := p.cloneSources(&imports); err != nil {
 		return err
 	}
-	if err := unix.Mount(
-		"podinit",
-		p.host.Dir,
-		"tmpfs",
-		unix.MS_NOSUID|unix.MS_STRICTATIME,
-		"mode=755,size=16m",
-	); err != nil {
+	err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID|unix.MS_STRICTATIME, "mode=755,size=16m")
+	if err != nil {
 		return fmt.Errorf("mount PID 1's root: %w", err)
 	}
 	root, err := mount.Open(p.host.Dir)
@@ -107,7 +102,7 @@ func (p *Pod) changeRoot() error {
 			return fmt.Errorf("%s: %w", i.what, err)
 		}
 	}
-	if err := errors.Join(p.furnish(root), p.makeVolumes(root)); err != nil {
+	if err := errors.Join(p.setupMounts(root), p.makeVolumes(root)); err != nil {
 		return err
 	}
 	return root.Pivot()
@@ -140,23 +135,23 @@ func (all *imports) close() {
 
 func (p *Pod) cloneSources(into *imports) error {
 	add := into.add
-	faults := []error{add("the pod's directory", p.host.Dir, PodDir, false)}
+	errs := []error{add("the pod's directory", p.host.Dir, PodDir, false)}
 	for _, volume := range p.spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
 			what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
-			faults = append(faults, add(what, p.host.claimDir(p.spec, claim), target, true))
+			errs = append(errs, add(what, p.host.claimDir(p.spec, claim), target, true))
 		}
 	}
 	if p.spec.HostIPC {
-		faults = append(faults, add("hostIPC", "/dev/shm", shmDir, false))
+		errs = append(errs, add("hostIPC", "/dev/shm", shmDir, false))
 	}
 	if slices.ContainsFunc(p.spec.Apps, seesHost) {
-		faults = append(faults, add("the host's root", "/", hostDir, rootless()))
+		errs = append(errs, add("the host's root", "/", hostDir, rootless()))
 	}
 	if rootless() {
-		faults = append(faults, add("sysfs", "/sys", hostSysDir, true))
+		errs = append(errs, add("sysfs", "/sys", hostSysDir, true))
 		for _, device := range p.borrowedDevices() {
-			faults = append(faults, add("a device", device, device, false))
+			errs = append(errs, add("a device", device, device, false))
 		}
 	}
 	for _, app := range p.spec.Apps {
@@ -164,7 +159,7 @@ func (p *Pod) cloneSources(into *imports) error {
 			if p.roots[layer] == "" {
 				p.roots[layer] = rootsDir + "/" + strconv.Itoa(len(p.roots))
 				p.stateRootsIn[layer] = p.host.View.hiddenIn(layer)
-				faults = append(faults, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
+				errs = append(errs, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
 			}
 		}
 	}
@@ -178,12 +173,16 @@ func (p *Pod) cloneSources(into *imports) error {
 			logrus.Warnf("apps with no rootfs will not see %v", err)
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
-// furnish gives PID 1 what both engines expect of a host, and what apps share.
-func (p *Pod) furnish(root mount.Handle) error {
-	for _, dir := range []string{"/dev", filesDir, stageDir, stageRoot, skeleton, skeleton + "/proc", skeleton + "/sys", skeleton + "/dev", skeleton + "/etc"} {
+// setupMounts gives PID 1 what both engines expect of a host, and what apps share.
+func (p *Pod) setupMounts(root mount.Handle) error {
+	dirs := []string{
+		"/dev", filesDir, stageDir, stageRoot,
+		skeleton, skeleton + "/proc", skeleton + "/sys", skeleton + "/dev", skeleton + "/etc",
+	}
+	for _, dir := range dirs {
 		if err := unix.Mkdirat(int(root), dir[1:], 0o755); err != nil && !errors.Is(err, unix.EEXIST) {
 			return fmt.Errorf("make %s: %w", dir, err)
 		}
@@ -191,28 +190,26 @@ func (p *Pod) furnish(root mount.Handle) error {
 	if !rootless() {
 		// It is every app's stdin and file mask, so none may change its mode.
 		null := p.host.Dir + "/dev/null"
-		if err := errors.Join(
-			unix.Mknod(null, unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))),
-			bindReadOnly(null, null),
-		); err != nil {
+		err := errors.Join(unix.Mknod(null, unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))), bindReadOnly(null, null))
+		if err != nil {
 			return fmt.Errorf("make /dev/null: %w", err)
 		}
 	}
-	faults := []error{
+	errs := []error{
 		p.writeShadow(),
 		root.NewFSAt("/proc", "proc", inert, ""),
 		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
 	}
 	if !p.spec.HostIPC {
-		faults = append(faults, root.NewFSAt(shmDir, "tmpfs", inert, "mode=1777,size=65536k"))
+		errs = append(errs, root.NewFSAt(shmDir, "tmpfs", inert, "mode=1777,size=65536k"))
 	}
 	for name, text := range p.networkFiles() {
-		faults = append(faults,
+		errs = append(errs,
 			os.WriteFile(p.host.Dir+filesDir+"/"+name, text, 0o644),
 			unix.Mknodat(int(root), skeleton[1:]+"/etc/"+name, unix.S_IFREG|0o644, 0))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // inspectHost notes what specs need to know of the host, while it can be seen.

@@ -11,17 +11,17 @@ import (
 	"podinit/oci/internal/spawn"
 )
 
-// A Kit is the parts of a pod that can be made before its manifest is read.
+// A Prealloc is the parts of a pod that can be made before its manifest is read.
 // Each is slow for the kernel, and leaves no trace once it is released.
-type Kit struct {
+type Prealloc struct {
 	sealedBinary, network func() (*os.File, error)
 	mounts                func() ([]*mountinfo.Info, error)
 	filters               *defaultFilters
 }
 
-// NewKit starts to make them, in the background.
-func NewKit() *Kit {
-	k := &Kit{
+// NewPrealloc starts to make them, in the background.
+func NewPrealloc() *Prealloc {
+	k := &Prealloc{
 		sealedBinary: sync.OnceValues(seal.Self),
 		network:      sync.OnceValues(newNetwork),
 		mounts:       sync.OnceValues(func() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) }),
@@ -37,7 +37,7 @@ func NewKit() *Kit {
 }
 
 // Network opens the pod's network namespace, which outlives Release.
-func (k *Kit) Network() (*os.File, error) {
+func (k *Prealloc) Network() (*os.File, error) {
 	own, err := k.network()
 	if err != nil {
 		return nil, explainNamespaceError(err)
@@ -50,7 +50,7 @@ func (k *Kit) Network() (*os.File, error) {
 }
 
 // Release may be called more than once. A PID 1 that has started holds its own.
-func (k *Kit) Release() {
+func (k *Prealloc) Release() {
 	for _, await := range []func() (*os.File, error){k.sealedBinary, k.network} {
 		if file, err := await(); err == nil {
 			_ = file.Close()

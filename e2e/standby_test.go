@@ -8,9 +8,9 @@ import (
 	"podinit/internal/podtest"
 )
 
-// startWithSpare returns once the layer of the app's second run has been mounted.
+// startWithStandby returns once the layer of the app's second run has been mounted.
 // That run does the check, after which the pod ends.
-func startWithSpare(t *testing.T, first, check, fields string) *podtest.Pod {
+func startWithStandby(t *testing.T, first, check, fields string) *podtest.Pod {
 	t.Helper()
 	p := podtest.New(t, `
 backoff: {initialSeconds: 0}
@@ -21,8 +21,8 @@ apps:
   command: [sh, -c, 'if [ -e /v/crash ]; then `+check+`; exit 0; fi; `+first+`; until [ -e /v/crash ]; do usleep 10000; done; exit 1']
   `+fields)
 	p.OwnRootfs()
-	p.Start().Await("a spare layer", func() bool {
-		// overlayfs makes this directory, and a restart waits for a spare that has been begun.
+	p.Start().Await("a standby layer", func() bool {
+		// overlayfs makes this directory, and a restart waits for a standby that has been begun.
 		made, _ := filepath.Glob(p.Path("state/pods/*/layers/a.2/work/work"))
 		return len(made) > 0
 	})
@@ -34,29 +34,29 @@ func crashAndCheck(p *podtest.Pod, want string) {
 	p.Equal(p.Ends(0).Stdout(), want)
 }
 
-func TestRestartUsesTheSpareLayer(t *testing.T) {
+func TestRestartUsesTheStandbyLayer(t *testing.T) {
 	t.Parallel()
-	p := startWithSpare(t, "touch /litter", "ls /litter /v/crash 2>/dev/null; grep -o layers/a.[0-9] /proc/self/mountinfo | uniq", "")
+	p := startWithStandby(t, "touch /litter", "ls /litter /v/crash 2>/dev/null; grep -o layers/a.[0-9] /proc/self/mountinfo | uniq", "")
 	crashAndCheck(p, "/v/crash\nlayers/a.2\n")
 }
 
-func TestSpareIsDroppedWhenTheRootfsHasChanged(t *testing.T) {
+func TestStandbyIsDroppedWhenTheRootfsHasChanged(t *testing.T) {
 	t.Parallel()
-	p := startWithSpare(t, ":", "cat /etc/new", "")
+	p := startWithStandby(t, ":", "cat /etc/new", "")
 	p.Must(os.Rename(p.Path("fs/etc"), p.Path("fs/old")), os.Mkdir(p.Path("fs/etc"), 0o755))
 	p.Write("fs/etc/new", "seen\n")
 	crashAndCheck(p, "seen\n")
 }
 
-func TestSpareMasksAPathThatAppearsLater(t *testing.T) {
+func TestStandbyMasksAPathThatAppearsLater(t *testing.T) {
 	t.Parallel()
-	p := startWithSpare(t, ":", "cat /v/secret; echo end", "securityContext: {maskedPaths: [/v/secret]}")
+	p := startWithStandby(t, ":", "cat /v/secret; echo end", "securityContext: {maskedPaths: [/v/secret]}")
 	p.Write("v/secret", "leaked\n")
 	crashAndCheck(p, "end\n")
 }
 
-func TestSpareIsDroppedWithAKilledCgroup(t *testing.T) {
+func TestStandbyIsDroppedWithAKilledCgroup(t *testing.T) {
 	t.Parallel()
-	p := startWithSpare(t, "(sleep 999 &)", "cat /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/unified/cgroup.procs 2>/dev/null | grep -cx $$$$", "")
+	p := startWithStandby(t, "(sleep 999 &)", "cat /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/unified/cgroup.procs 2>/dev/null | grep -cx $$$$", "")
 	crashAndCheck(p, "1\n")
 }

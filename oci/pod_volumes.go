@@ -20,7 +20,8 @@ import (
 func (p *Pod) makeVolumes(root mount.Handle) error {
 	for _, volume := range p.spec.Volumes {
 		var err error
-		switch target := volumesDir + "/" + volume.Name; {
+		target := volumesDir + "/" + volume.Name
+		switch {
 		case volume.EmptyDir != nil:
 			err = p.makeEmptyDir(root, target, volume.EmptyDir)
 		case volume.Files != nil:
