@@ -42,14 +42,8 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 	linux.MaskedPaths = *cmp.Or(context.MaskedPaths, &linux.MaskedPaths)
 	linux.ReadonlyPaths = *cmp.Or(context.ReadonlyPaths, &linux.ReadonlyPaths)
 	if !context.Privileged {
-		extra := &p.host.Confinement
-		linux.MaskedPaths, linux.ReadonlyPaths = slices.Concat(
-			linux.MaskedPaths,
-			extra.MaskedPaths,
-		), slices.Concat(
-			linux.ReadonlyPaths,
-			extra.ReadonlyPaths,
-		)
+		linux.MaskedPaths = slices.Concat(linux.MaskedPaths, p.host.Confinement.MaskedPaths)
+		linux.ReadonlyPaths = slices.Concat(linux.ReadonlyPaths, p.host.Confinement.ReadonlyPaths)
 	}
 	if p.spec.Dialect == manifest.Appc {
 		// appc promises the node. There is no console behind it, so it is /dev/null.

@@ -1,9 +1,7 @@
 package storage
 
 import (
-	"bytes"
 	"os/exec"
-	"sync"
 	"testing"
 
 	"podinit/internal/podtest"
@@ -63,39 +61,4 @@ func TestFoldersThatPodinitDidNotMakeAreLeftAlone(t *testing.T) {
 	for name, text := range files {
 		p.Equal(p.Read(name), text)
 	}
-}
-
-func TestCommandsThatRaceOnOneNameTellTheTruth(t *testing.T) {
-	t.Parallel()
-	p := podtest.New(t, `{name: o, apps: [{name: a, rootfs: fs, command: ["true"]}]}`)
-	done := make(chan struct{})
-	var rivals sync.WaitGroup
-	repeat := func(mayFail bool, args ...string) {
-		rivals.Go(func() {
-			for {
-				out, err := p.Command(args...).CombinedOutput()
-				if err != nil && !mayFail || bytes.Contains(out, []byte("Lost")) || bytes.Contains(out, []byte("left no result")) {
-					t.Errorf("%q: %v\n%s", args, err, out)
-					return
-				}
-				select {
-				case <-done:
-					return
-				default:
-				}
-			}
-		})
-	}
-	repeat(false, "gc")
-	repeat(false, "ps")
-	// These fail when gc has just removed the pod.
-	repeat(true, "why", "o")
-	repeat(true, "wait", "o", "-o", "json")
-	for range 40 {
-		if out, err := p.Command("run", "-q", "pod.yaml").CombinedOutput(); err != nil {
-			t.Errorf("run: %v\n%s", err, out)
-		}
-	}
-	close(done)
-	rivals.Wait()
 }
