@@ -61,14 +61,8 @@ func main() {
 			lab.removeDetached()
 		}
 	}
-	if single, group := report.find(
-		restartOne,
-		"podinit",
-	), report.find(
-		restartGroup,
-		"podinit",
-	); single != nil &&
-		group != nil {
+	single, group := report.find(restartOne, "podinit"), report.find(restartGroup, "podinit")
+	if single != nil && group != nil {
 		ratio := group.MedianMS / single.MedianMS
 		lab.remarkf("%s: %.1f times a single restart; target at most 20, %s", restartGroup, ratio, verdict(ratio <= 20))
 	}
@@ -91,16 +85,9 @@ const published = "docs/performance"
 var aims = map[string]float64{"start 1 app": 5, "start 10 apps": 10, restartOne: 20, "exec probe": 15}
 
 func contests(lab *lab) []contest {
-	crun, bare, runc := lab.runtime(
-		peer("crun"),
-		true,
-	), lab.runtime(
-		peer("crun"),
-		false,
-	), lab.runtime(
-		peer("runc"),
-		true,
-	)
+	crun := lab.runtime(peer("crun"), true)
+	bare := lab.runtime(peer("crun"), false)
+	runc := lab.runtime(peer("runc"), true)
 	against := func(ours func() time.Duration, target float64, theirs func(*ociRuntime) time.Duration) []entrant {
 		return []entrant{
 			{"podinit", ours, 0},

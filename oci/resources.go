@@ -35,11 +35,8 @@ func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 		linux.CPU.Shares = new(uint64(min(max(min(milli, maxShares)*1024/1000, minShares), maxShares)))
 	}
 	if milli := r.Limits.CPU.Milli(); milli > 0 {
-		linux.CPU.Quota, linux.CPU.Period = new(
-			max(milli*(cgroup.DefaultPeriod/1000), minQuota),
-		), new(
-			uint64(cgroup.DefaultPeriod),
-		)
+		linux.CPU.Quota = new(max(milli*(cgroup.DefaultPeriod/1000), minQuota))
+		linux.CPU.Period = new(uint64(cgroup.DefaultPeriod))
 	}
 	if limit := r.Limits.Pids.Value(); limit > 0 {
 		linux.Pids = &specs.LinuxPids{Limit: &limit}
