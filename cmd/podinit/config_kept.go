@@ -9,6 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
+
+	"podinit/stage0/config"
 )
 
 // keptConfigVariable names a descriptor with a copy of the operator's file. Without
@@ -22,14 +24,9 @@ func loadConfigToKeep(c *cli.Context) (operatorConfig, error) {
 	if !isFlag || !c.IsSet("config") || os.Geteuid() == 0 {
 		return loadConfig(c)
 	}
-	source, err := os.Open(file.name)
+	text, err := config.Read(file.name)
 	if err != nil {
-		return loadConfig(c)
-	}
-	defer func() { _ = source.Close() }()
-	text, err := io.ReadAll(io.LimitReader(source, maxConfigBytes+1))
-	if err != nil {
-		return operatorConfig{}, fmt.Errorf("cannot read the operator's file %s: %w", file.name, errors.Unwrap(err))
+		return operatorConfig{}, err
 	}
 	fd, err := unix.MemfdCreate("config", 0)
 	if err == nil {
@@ -60,5 +57,5 @@ func takeKeptConfig(c *cli.Context) error {
 
 // use has text stand for the file.
 func (f *configFile) use(text []byte) {
-	f.once.Do(func() { f.config, f.err = parseConfig(f.name, text) })
+	f.once.Do(func() { f.config, f.err = config.Parse(f.name, text) })
 }

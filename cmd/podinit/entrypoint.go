@@ -39,7 +39,7 @@ func engineTimeout(kubelet bool) manifest.Seconds {
 // needsIsolation reports whether an entrypoint's run asks for anything that plain
 // processes cannot have. It prints nothing: the run itself reports any error.
 func needsIsolation(c *cli.Context) bool {
-	if checkUnisolatedFlags(c) != nil {
+	if CheckUnisolatedFlags(c) != nil {
 		return true
 	}
 	// Isolation executes an ordinary user's podinit again, which would find a pipe empty.
@@ -47,7 +47,7 @@ func needsIsolation(c *cli.Context) bool {
 		return true
 	}
 	config, err := loadConfig(c)
-	if err != nil || config.checkUnisolated() != nil {
+	if err != nil || config.CheckUnisolated() != nil {
 		return true
 	}
 	sources, err := readSources(c)

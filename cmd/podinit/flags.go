@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/manifest"
+	"podinit/stage0/config"
 )
 
 // The library spells a repeatable flag twice, which pushes every description off the screen.
@@ -68,7 +69,7 @@ func manifestFlags() []cli.Flag {
 		&cli.StringFlag{
 			Name:    "net",
 			Aliases: []string{"network"},
-			Usage:   "`NETWORK`: " + networkChoices,
+			Usage:   "`NETWORK`: " + config.NetworkChoices,
 			Value:   autoNetwork,
 		},
 		&cli.StringFlag{Name: "exit-policy", Usage: "`POLICY`: untilAll, onAny or onAnyFailure"},

@@ -99,9 +99,9 @@ func openImages(c *cli.Context, root string) (*imageSession, error) {
 		return nil, err
 	}
 	screen := newProgressScreen(c.App.ErrWriter, c.Bool("quiet"))
-	config.images.Progress, config.images.Warn = screen.update, screen.warn
-	config.images.Workloads = func() (map[string]string, error) { return controller.HeldImages(root) }
-	store, err := image.Open(root, config.images)
+	config.Images.Progress, config.Images.Warn = screen.update, screen.warn
+	config.Images.Workloads = func() (map[string]string, error) { return controller.HeldImages(root) }
+	store, err := image.Open(root, config.Images)
 	return &imageSession{store, screen}, err
 }
 

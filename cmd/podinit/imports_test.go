@@ -33,7 +33,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"image":      {"internal", "manifest"},
 		"oci":        {"internal", "manifest", "image"},
 		"stage1":     {"internal", "manifest", "reaper", "policy", "oci"},
-		"stage0":     {"internal", "manifest", "reaper", "policy", "oci", "stage1"},
+		"stage0":     {"internal", "manifest", "reaper", "policy", "image", "oci", "stage1", "vm"},
 		"controller": {"internal", "manifest", "policy", "oci", "stage1", "stage0"},
 		"vm":         {"internal", "manifest", "reaper", "policy", "image", "stage1"},
 		"cmd":        {"internal", "manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm"},

@@ -15,7 +15,6 @@ import (
 	"podinit/oci"
 	"podinit/stage0"
 	"podinit/stage1"
-	"podinit/vm"
 )
 
 func isolationFlag() cli.Flag {
@@ -57,7 +56,7 @@ func ownRootImages(c *cli.Context) (*manifest.Unisolated, error) {
 	}}, err
 }
 
-func checkUnisolatedFlags(c *cli.Context) (faults error) {
+func CheckUnisolatedFlags(c *cli.Context) (faults error) {
 	for _, flag := range []struct {
 		name  string
 		given bool
@@ -78,27 +77,6 @@ func checkUnisolatedFlags(c *cli.Context) (faults error) {
 	return faults
 }
 
-// checkUnisolated refuses to run plain processes under any rule for confining
-// apps, since they have podinit's own files, namespaces and privileges.
-func (config *operatorConfig) checkUnisolated() error {
-	var key string
-	switch rules := &config.confinement; {
-	case config.forbidden != forbidden{}:
-		key = "allow"
-	case rules.SeccompProfile != "":
-		key = "seccompProfile"
-	case len(rules.MaskedPaths) > len(vm.MaskedPaths()):
-		key = "maskedPaths"
-	case len(rules.ReadonlyPaths) > 0:
-		key = "readonlyPaths"
-	case rules.CgroupParent != "" || config.slice != "":
-		key = "cgroupParent"
-	default:
-		return nil
-	}
-	return fmt.Errorf("the operator's `%s` cannot be enforced, as --isolation is none; give --isolation pod", key)
-}
-
 func runUnisolated(
 	c *cli.Context,
 	pod *manifest.Pod,
@@ -107,7 +85,7 @@ func runUnisolated(
 	console stage1.Console,
 ) (int, error) {
 	images, err := ownRootImages(c)
-	if err = errors.Join(err, config.checkUnisolated()); err != nil {
+	if err = errors.Join(err, config.CheckUnisolated()); err != nil {
 		return 0, err
 	}
 	if err := pod.WithoutIsolation(*images); err != nil {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"podinit/stage0/config"
 )
 
 // With the tag manpage, the program prints podinit(1) and does nothing else, so
@@ -48,7 +50,7 @@ An app's command cannot be run, or cannot be found.
 .RI "The deciding app died of signal " N .
 .SH FILES
 .TP
-.I ` + defaultConfigFile + `
+.I ` + config.DefaultFile + `
 The operator's settings.
 .TP
 .I ` + systemRoot + `

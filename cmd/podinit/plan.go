@@ -36,7 +36,7 @@ func planPod(c *cli.Context) error {
 	}
 	config, err := loadConfig(c)
 	if err == nil {
-		err = config.forbidden.check(pod)
+		err = config.Admit(pod)
 	}
 	if err != nil {
 		return err

@@ -168,7 +168,7 @@ func runPod(c *cli.Context) (code int, err error) {
 		err = errors.Join(err, errors.New("--root: is empty; name a directory"))
 	}
 	if !isolated {
-		err = errors.Join(err, checkUnisolatedFlags(c))
+		err = errors.Join(err, CheckUnisolatedFlags(c))
 	}
 	var portErr error
 	opts.Publish, portErr = parsePublished(c.StringSlice("publish"))
@@ -200,25 +200,25 @@ func runPod(c *cli.Context) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	opts.Confinement, opts.Records = config.confinement, config.records
+	opts.Confinement, opts.Records = config.Confinement, config.Records
 	if !isolated {
 		defer shareKeys(console)()
 		return runUnisolated(c, pod, &config, opts, console)
 	}
-	if err := chooseNetwork(c, config.network, &opts); err != nil {
+	if err := chooseNetwork(c, config.Network, &opts); err != nil {
 		return 0, err
 	}
 	if err := refuseTemporaryClaims(c, pod); err != nil {
 		return 0, err
 	}
 	// Once before any pull, and again with what the images have added.
-	if err := config.forbidden.check(pod); err != nil {
+	if err := config.Admit(pod); err != nil {
 		return 0, err
 	}
 	if opts.Leases, err = resolveImages(c, opts.Root, pod); err != nil {
 		return 0, err
 	}
-	if err := config.forbidden.check(pod); err != nil {
+	if err := config.Admit(pod); err != nil {
 		return 0, err
 	}
 	opts.Console = console

@@ -26,8 +26,8 @@ func takeScope(c *cli.Context) error {
 	placement := systemd.Placement{
 		// Every other command that comes here may start a detached controller.
 		Detached:   c.Command.Name != "run" || c.Bool("detach"),
-		Slice:      config.slice,
-		Cgroup:     config.confinement.CgroupParent,
+		Slice:      config.Slice,
+		Cgroup:     config.Confinement.CgroupParent,
 		LimitsLeft: oci.LimitsLeft,
 	}
 	warn := func(format string, args ...any) {
@@ -45,9 +45,9 @@ func takeScope(c *cli.Context) error {
 	case errors.Is(err, systemd.ErrNoStopper):
 		warn("%v", err)
 	case errors.Is(err, systemd.ErrOtherSlice):
-		warn("the operator's cgroupParent %s is not applied: %v", config.slice, err)
-	case config.slice != "":
-		return fmt.Errorf("the operator's cgroupParent %s: %w", config.slice, err)
+		warn("the operator's cgroupParent %s is not applied: %v", config.Slice, err)
+	case config.Slice != "":
+		return fmt.Errorf("the operator's cgroupParent %s: %w", config.Slice, err)
 	case os.Geteuid() != 0 && errors.Is(err, systemd.ErrNoManager), errors.Is(err, systemd.ErrWouldEscape):
 		// Such a user has no cgroups, and is told so if the pod asks for a limit.
 	default:

@@ -46,7 +46,7 @@ func validate(c *cli.Context) error {
 		return err
 	}
 	if opts.Unisolated == nil {
-		opts.Admit = config.forbidden.check
+		opts.Admit = config.Admit
 	}
 	if c.NArg() == 0 {
 		return errors.New("validate needs a manifest, or - for stdin")

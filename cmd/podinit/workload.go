@@ -289,11 +289,11 @@ func prepareReplica(app *cli.App, pod *manifest.Pod, settings controller.Setting
 	if err != nil {
 		return opts, err
 	}
-	opts = stage0.Options{Engine: oci.Fast, Confinement: config.confinement, Records: config.records}
+	opts = stage0.Options{Engine: oci.Fast, Confinement: config.Confinement, Records: config.Records}
 	if settings.Engine == string(oci.Libcontainer) {
 		opts.Engine = oci.Libcontainer
 	}
-	return opts, errors.Join(chooseNetwork(c, config.network, &opts), config.forbidden.check(pod))
+	return opts, errors.Join(chooseNetwork(c, config.Network, &opts), config.Admit(pod))
 }
 
 // findAttended gives nil if there is no such workload.

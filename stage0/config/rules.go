@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"errors"
@@ -62,8 +62,10 @@ func (r *configReader) mountPropagation(s setting) (follow bool) {
 	return follow
 }
 
-// check looks at the model that every format compiles to, so none has a way round it.
-func (f forbidden) check(pod *manifest.Pod) (faults error) {
+// Admit refuses a pod that does what the operator's `allow` forbids. It looks at the model that every
+// format compiles to, so no format has a way round it.
+func (config *Config) Admit(pod *manifest.Pod) (faults error) {
+	f := config.forbidden
 	refuse := func(when bool, key, owner, what string) {
 		if when {
 			faults = errors.Join(faults, fmt.Errorf("%s%s is forbidden by the operator's allow.%s", owner, what, key))

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"fmt"
@@ -27,12 +27,12 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for _, text := range []string{fullConfig, "\ufeff" + strings.ReplaceAll(fullConfig, "\n", "\r\n"), string(wide)} {
-		config, err := parseConfig(defaultConfigFile, []byte(text))
-		if got := fmt.Sprint(config.images.MaxBytes, config.images.MaxEntries, config.images.Registries); err != nil || got != want {
+		config, err := Parse(DefaultFile, []byte(text))
+		if got := fmt.Sprint(config.Images.MaxBytes, config.Images.MaxEntries, config.Images.Registries); err != nil || got != want {
 			t.Errorf("got %s, %v\nwant %s", got, err, want)
 		}
 	}
-	if _, err := parseConfig("c", []byte("# nothing yet\n")); err != nil {
+	if _, err := Parse("c", []byte("# nothing yet\n")); err != nil {
 		t.Error(err)
 	}
 }
@@ -56,10 +56,10 @@ func TestConfigFaultsArePositioned(t *testing.T) {
 		{"[images]", "c:1:1: must be a map"},
 		{"images: {}\n---\nimages: {}", "c:3:1: the file may hold only one document"},
 		{"images:\n\tmaxBytes: 1", "c:2:1: invalid YAML"},
-		{strings.Repeat("#", maxConfigBytes+1), "larger than 1 MiB"},
+		{strings.Repeat("#", maxBytes+1), "larger than 1 MiB"},
 		{"registries:\n  a: &m {mirrors: [" + strings.Repeat("'http://b',", 2000) + "]}\n" + manyAliases.String(), "expands to more than"},
 	} {
-		if _, err := parseConfig("c", []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Parse("c", []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.60q: got %.300v, want %q", c.text, err, c.want)
 		}
 	}
