@@ -79,7 +79,7 @@ func main() {
 	}
 }
 
-const published = "docs/performance"
+const published = "docs/internals/performance"
 
 // aims are beyond the targets: how many times podinit's time crun's should be.
 var aims = map[string]float64{"start 1 app": 5, "start 10 apps": 10, restartOne: 20, "exec probe": 15}

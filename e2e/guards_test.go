@@ -438,7 +438,7 @@ apps:
 
 func TestSecurityPageNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(podtest.Project(t, "docs/security.md"))
+	page, err := os.ReadFile(podtest.Project(t, "docs/internals/guards.md"))
 	declared, grepErr := exec.Command("grep", "-rhoE", "--include=*_test.go", "--exclude-dir=.cache", `^func Test\w+\(`, podtest.Project(t, ".")).Output()
 	if err = errors.Join(err, grepErr); err != nil {
 		t.Fatal(err)

@@ -24,7 +24,7 @@ import (
 )
 
 func TestKnativeContractNamesTestsThatExist(t *testing.T) {
-	page, err := os.ReadFile(podtest.Project(t, "docs/knative.md"))
+	page, err := os.ReadFile(podtest.Project(t, "docs/reference/knative-contract.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

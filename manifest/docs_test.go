@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-const referencePage = "../docs/manifest.md"
+const referencePage = "../docs/reference/manifest.md"
 
 // visitFields calls visit for each field of the model, from t down.
 func visitFields(t reflect.Type, visit func(owner reflect.Type, f reflect.StructField)) {

@@ -42,7 +42,7 @@ func (s *KnativeSpec) Revision(service string, number int) string {
 	return cmp.Or(s.RevisionName, WithSuffix(service, fmt.Sprintf("-%05d", number)))
 }
 
-// knativeFields is kubernetesFields for a Knative Service. docs/knative.md is made from it.
+// knativeFields is kubernetesFields for a Knative Service. docs/reference/knative-contract.md is made from it.
 func knativeFields() []fieldSection {
 	return []fieldSection{
 		section("Service", honour("apiVersion kind metadata>ObjectMeta spec>ServiceSpec", ""), skip("status", "")),

@@ -3,7 +3,7 @@ package manifest
 import "slices"
 
 // kubernetesFields gives every field its verdict. The sections have the names
-// of the types in k8s.io/api, and docs/kubernetes.md is made from them.
+// of the types in k8s.io/api, and docs/reference/kubernetes.md is made from them.
 func kubernetesFields() []fieldSection {
 	return slices.Concat(podFields(), containerFields(), volumeFields(), objectFields())
 }

@@ -1,7 +1,7 @@
 package manifest
 
 // workloadFields is kubernetesFields for Deployments, ReplicaSets, Jobs and their
-// Services. docs/workloads.md is made from it.
+// Services. docs/reference/workload-fields.md is made from it.
 func workloadFields() []fieldSection {
 	object := func(kind string) fieldSection {
 		return section(kind, honour("apiVersion kind metadata>ObjectMeta spec>"+kind+"Spec", ""), skip("status", ""))

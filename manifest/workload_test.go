@@ -146,7 +146,7 @@ func TestEachPodOfATemplateIsItsOwn(t *testing.T) {
 }
 
 func TestWorkloadExamplesLoad(t *testing.T) {
-	for _, example := range examples(t, "../docs/workloads.md") {
+	for _, example := range examples(t, "../docs/guides/workloads.md") {
 		loadWorkload(t, example.text)
 	}
 }

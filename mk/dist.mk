@@ -1,4 +1,4 @@
-# Installing, and making packages. docs/install.md describes these targets.
+# Installing, and making packages. docs/guides/install.md describes these targets.
 PREFIX     ?= /usr/local
 DIST       ?= dist
 ARCHES     ?= amd64 arm64

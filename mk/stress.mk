@@ -3,7 +3,7 @@
 CHECKED := $(CHECKED),stress
 SEED    ?= 1
 
-# The whole fault plan, row by row. RUN chooses rows. docs/testing.md lists them.
+# The whole fault plan, row by row. RUN chooses rows. docs/internals/testing.md lists them.
 stress:
 	@scripts/install.sh test
 	@$(MAKE) --no-print-directory test-files

@@ -63,7 +63,7 @@ check_install() {
 check_go_install() {
 	# No tags. -trimpath only lets it reuse what the other builds have compiled.
 	local plain=(env -C "$clone" GOFLAGS=-trimpath GOBIN="$work/gobin")
-	! "${plain[@]}" CGO_ENABLED=0 go install ./cmd/podinit 2>/dev/null || fail "it built without cgo, which docs/install.md denies"
+	! "${plain[@]}" CGO_ENABLED=0 go install ./cmd/podinit 2>/dev/null || fail "it built without cgo, which docs/guides/install.md denies"
 	quietly "${plain[@]}" go install ./cmd/podinit
 	try go-install "$work/gobin/podinit" "$work/examples" "$work/rootfs"
 }

@@ -21,7 +21,7 @@ import (
 	"podinit/internal/podtest/node"
 )
 
-// leftOut are the specs that fail under runc too; docs/conformance.md says why.
+// leftOut are the specs that fail under runc too; docs/internals/conformance.md says why.
 const leftOut = "Image Manager|Image Consistency|AppArmor|SELinux|HostPID|ContainerPID|HostIpc|MaskedPaths|NoNewPrivs|" +
 	"Stop.* if not found|execSync with timeout"
 

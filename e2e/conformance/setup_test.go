@@ -14,7 +14,7 @@ import (
 const (
 	busybox = "localhost/busybox:1"
 	// guide is the page whose configuration the tests use.
-	guide = "docs/container-engines.md"
+	guide = "docs/guides/container-engines.md"
 	// installed is where the guide has the runtime.
 	installed = "/usr/bin/podinit-oci"
 )

@@ -29,7 +29,7 @@ func TestValidation(t *testing.T) {
 			t.Fatalf("the suite has %d programs, want %d", len(programs), total)
 		}
 		required := strings.Fields(read(t, "testdata/validation-required.txt"))
-		causes := read(t, podtest.Project(t, "docs/conformance.md"))
+		causes := read(t, podtest.Project(t, "docs/internals/conformance.md"))
 		ran, passed := 0, 0
 		for _, program := range programs {
 			t.Run(program.Name(), func(t *testing.T) {
@@ -43,7 +43,7 @@ func TestValidation(t *testing.T) {
 				case slices.Contains(required, program.Name()):
 					t.Errorf("a required program fails: %s", faults(r))
 				case !strings.Contains(causes, "`"+program.Name()+"`"):
-					t.Errorf("fails, and docs/conformance.md does not say why: %s", faults(r))
+					t.Errorf("fails, and docs/internals/conformance.md does not say why: %s", faults(r))
 				default:
 					t.Logf("fails for a known cause: %s", faults(r))
 				}

@@ -425,7 +425,7 @@ func TestWhatAKilledContainerLeftInASharedTmpfsIsCleared(t *testing.T) {
 func TestThePodOfTheDocsIsValid(t *testing.T) {
 	t.Parallel()
 	p := podtest.New(t, "")
-	page, err := os.ReadFile(podtest.Project(t, "docs/container.md"))
+	page, err := os.ReadFile(podtest.Project(t, "docs/guides/container.md"))
 	p.Must(err)
 	_, rest, _ := strings.Cut(string(page), "```yaml\n")
 	example, _, _ := strings.Cut(rest, "```")

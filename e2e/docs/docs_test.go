@@ -45,7 +45,9 @@ func read(t *testing.T, patterns ...string) map[string]string {
 	return texts
 }
 
-func pages(t *testing.T) map[string]string { return read(t, "README.md", "docs/*.md") }
+func pages(t *testing.T) map[string]string {
+	return read(t, "README.md", "CHANGELOG.md", "docs/*.md", "docs/*/*.md")
+}
 
 // anchors spells a page's headings as GitHub does.
 func anchors(page string) (slugs []string) {
@@ -77,12 +79,13 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
-func TestTheReadmeListsEveryPage(t *testing.T) {
+func TestTheIndexListsEveryPage(t *testing.T) {
+	const index = "docs/README.md"
 	all := pages(t)
-	_, table, _ := strings.Cut(all["README.md"], "\n## Docs\n")
 	for name := range all {
-		if name != "README.md" && !strings.Contains(table, "]("+name+")") {
-			t.Errorf("the README's table of pages lacks %s", name)
+		page, inManual := strings.CutPrefix(name, "docs/")
+		if inManual && name != index && !strings.Contains(all[index], "]("+page+")") {
+			t.Errorf("%s lacks %s", index, page)
 		}
 	}
 }
@@ -93,7 +96,7 @@ func TestManifestsOfThePagesAreValid(t *testing.T) {
 	p.Write("bundle/config.json", `{"ociVersion": "1.0.2", "root": {"path": "../fs"}, "process": {"args": ["sh"], "cwd": "/"}}`)
 	all := pages(t)
 	// Its objects are for a cluster, and e2e/conformance gives them to one.
-	delete(all, "docs/container-engines.md")
+	delete(all, "docs/guides/container-engines.md")
 	checked := 0
 	for name, page := range all {
 		for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {

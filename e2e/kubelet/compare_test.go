@@ -63,7 +63,7 @@ func compare(recorded, outcome kubelet.Outcome, kept facts) (problems []string) 
 		keptValue, isKept := kept[key]
 		switch same := agree(want[key], got[key]); {
 		case isKept && same:
-			problems = append(problems, key+" no longer differs: take it out of differences_test.go and docs/kubelet.md")
+			problems = append(problems, key+" no longer differs: take it out of differences_test.go and docs/reference/kubelet.md")
 		case isKept && got[key] != keptValue && keptValue != anyWording:
 			problems = append(problems, fmt.Sprintf("%s\n   kept: %q\npodinit: %q", key, keptValue, got[key]))
 		case !isKept && !same:

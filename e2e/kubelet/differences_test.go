@@ -11,7 +11,7 @@ import (
 )
 
 // keptDifferences gives, by pod, what podinit reports where it differs from the
-// kubelet on purpose. docs/kubelet.md has the reasons.
+// kubelet on purpose. docs/reference/kubelet.md has the reasons.
 var keptDifferences = map[string]facts{
 	"security-seccomp-unset": {"main.stdout": "Seccomp:\t2\n"},
 	"env-services":           {"main.stdout": ""},
@@ -69,7 +69,7 @@ var refusals = map[string]string{
 }
 
 func TestDocsNameExactlyThePodsThatDiffer(t *testing.T) {
-	docs, err := os.ReadFile(podtest.Project(t, "docs/kubelet.md"))
+	docs, err := os.ReadFile(podtest.Project(t, "docs/reference/kubelet.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

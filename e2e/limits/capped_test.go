@@ -12,7 +12,7 @@ import (
 	"podinit/internal/podtest"
 )
 
-// The caps of docs/limits.md. Time is the processor's, which a busy machine does not stretch.
+// The caps of docs/reference/limits.md. Time is the processor's, which a busy machine does not stretch.
 const (
 	capSeconds   = 10
 	capMegabytes = 1536

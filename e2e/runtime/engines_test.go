@@ -21,7 +21,7 @@ awk '{ kind = "private"; for (i = 7; $i != "-"; i++) kind = kind "," $i; gsub(/:
 cat /proc/keys /proc/timer_list; ls /sys/firmware; payload syscalls
 `
 
-// alike leaves out what docs/oci-runtime.md lists as different.
+// alike leaves out what docs/reference/oci-runtime.md lists as different.
 func alike(picture string) []string {
 	return slices.DeleteFunc(strings.Split(picture, "\n"), func(line string) bool {
 		return slices.ContainsFunc([]string{"/sys/fs/cgroup ", "/sys/fs/cgroup/unified ", "/proc/keys ", "/proc/timer_list ", "/sys/firmware ", "/sys/dev/block "},

@@ -54,7 +54,7 @@ func TestExampleJob(t *testing.T) {
 	s.Equal(s.result(), "Failed FailedIndexes: 5 succeeded [0-3,5], 1 failed")
 }
 
-// These are the rows of the table in docs/workloads.md.
+// These are the rows of the table in docs/guides/workloads.md.
 func TestAttempts(t *testing.T) {
 	t.Parallel()
 	const budget = "restartPolicy: OnFailure, maxRestarts: 2,"
