@@ -1,0 +1,5 @@
+package commands
+
+// This has early.c built.
+
+import "C"

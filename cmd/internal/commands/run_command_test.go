@@ -1,0 +1,17 @@
+package commands
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"podinit/internal/podtest"
+)
+
+func TestACommandIsNotRunOnTheHostInPlaceOfAnImage(t *testing.T) {
+	run := exec.Command(podtest.Binary(t), "run", "--root", t.TempDir(), "--image", "*=busybox", "--", "true")
+	out, _ := run.CombinedOutput()
+	if code := run.ProcessState.ExitCode(); code != 125 || !strings.Contains(string(out), "--image: a command after -- runs on podinit's own files") {
+		t.Errorf("exit %d: %s", code, out)
+	}
+}

@@ -1,0 +1,31 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"podinit/manifest"
+)
+
+func schemaCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "schema",
+		Usage: "print a JSON Schema of the native manifest, for editors",
+		Description: `The schema checks each value by itself; podinit validate checks the rest.
+
+Example:
+  podinit schema > podinit.schema.json`,
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return errors.New("schema takes no operands; to check a manifest, use `podinit validate`")
+			}
+			text, err := manifest.Schema()
+			if err == nil {
+				_, err = fmt.Fprintf(c.App.Writer, "%s\n", text)
+			}
+			return err
+		},
+	}
+}

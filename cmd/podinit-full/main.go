@@ -1,0 +1,21 @@
+// Command podinit-full is the full program: the core's code, and all that a pod's start and life do not need.
+package main
+
+import (
+	"os"
+
+	"podinit/cmd/internal/commands"
+	"podinit/internal/full"
+)
+
+// The Makefile has the linker set these.
+var version, commit string
+
+func main() {
+	state := full.Enter()
+	os.Exit(commands.Main(commands.Program{
+		Version: version,
+		Commit:  commit,
+		State:   state,
+	}))
+}

@@ -1,5 +1,0 @@
-package main
-
-// This has early.c built.
-
-import "C"
