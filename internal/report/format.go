@@ -1,0 +1,97 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Format is the form of a message.
+type Format int
+
+const (
+	// Text is "podinit: warning: MESSAGE".
+	Text Format = iota
+	// JSON is an object with time, level and message, for --log-format json.
+	JSON
+	// RuncText is the form of runc's log, `time="…" level=warning msg="…"`, for podinit-oci.
+	RuncText
+	// RuncJSON is an object with level, msg and time. containerd reads a runtime's errors from it.
+	RuncJSON
+)
+
+// FormatFor returns the format of messages that goes with a value of --log-format.
+func FormatFor(logFormat string) Format {
+	if logFormat == "json" {
+		return JSON
+	}
+	return Text
+}
+
+// The terminal escapes for colour.
+const (
+	bold    = "\x1b[1m"
+	boldRed = "\x1b[1;31m"
+	reset   = "\x1b[0m"
+)
+
+type jsonMessage struct {
+	Pod     string    `json:"pod,omitempty"`
+	Time    time.Time `json:"time"`
+	Level   string    `json:"level"`
+	Message string    `json:"message"`
+}
+
+type runcMessage struct {
+	Level   string `json:"level"`
+	Message string `json:"msg"`
+	Time    string `json:"time"`
+}
+
+// Line formats a message as [Reporter.Log] writes it.
+func (o Options) Line(level Level, message string) []byte {
+	now := time.Now()
+	switch o.Format {
+	case JSON:
+		return AppendJSON(nil, jsonMessage{o.Pod, now.UTC(), level.String(), message})
+	case RuncJSON:
+		return AppendJSON(nil, runcMessage{level.String(), message, now.Format(time.RFC3339)})
+	case RuncText:
+		return fmt.Appendf(nil, "time=%q level=%s msg=%q\n", now.Format(time.RFC3339), level, message)
+	}
+	prefix := "podinit: "
+	if o.Colour {
+		prefix = bold + "podinit:" + reset + " "
+	}
+	if o.Pod != "" {
+		prefix += o.Pod + ": "
+	}
+	if level == Warning {
+		prefix += "warning: "
+	}
+	return []byte(prefix + message + "\n")
+}
+
+// Block formats text as [Reporter.Print] writes it. With colour, an error's first line is red.
+func (o Options) Block(level Level, text string) []byte {
+	text = strings.TrimSuffix(text, "\n")
+	if o.Format != Text {
+		return o.Line(level, text)
+	}
+	text += "\n"
+	if o.Colour && level == Error {
+		text = boldRed + strings.Replace(text, "\n", reset+"\n", 1)
+	}
+	return []byte(text)
+}
+
+// AppendJSON appends one line of JSON. The value must be of a type that always encodes.
+func AppendJSON(out []byte, value any) []byte {
+	buffer := bytes.NewBuffer(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return buffer.Bytes()
+}
