@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // An appcReader rewrites an appc pod manifest into a native one, whose values
@@ -13,20 +15,20 @@ type appcReader struct {
 	opts   Options
 	images map[string]*Image
 	// volumes is the native list; declared holds the manifest's own by name.
-	volumes  *node
-	declared map[string]place
+	volumes  *document.Node
+	declared map[string]document.Place
 }
 
-func compileAppc(f *findings, in *input, opts Options) *Pod {
+func compileAppc(f *document.Findings, in *input, opts Options) *Pod {
 	pod := readAppc(f, in, opts, nil)
 	if pod == nil {
 		return nil
 	}
-	reported := slices.Clone(f.warnings)
-	pod.withImages = func(f *findings, images map[string]*Image) *Pod {
+	reported := slices.Clone(f.Warnings)
+	pod.withImages = func(f *document.Findings, images map[string]*Image) *Pod {
 		opts.SkipFiles = true
 		finished := readAppc(f, in, opts, images)
-		for _, warning := range f.warnings.sorted() {
+		for _, warning := range f.Warnings.Sorted() {
 			if opts.Warn != nil && !slices.Contains(reported, warning) {
 				opts.Warn(warning)
 			}
@@ -37,51 +39,51 @@ func compileAppc(f *findings, in *input, opts Options) *Pod {
 }
 
 // readAppc leaves an app with no `app` section unfinished, unless its image is among those given.
-func readAppc(f *findings, in *input, opts Options, images map[string]*Image) *Pod {
+func readAppc(f *document.Findings, in *input, opts Options, images map[string]*Image) *Pod {
 	root := in.root
-	root.node = root.node.clone()
-	if kind := root.field("acKind"); kind.text() == "ImageManifest" {
-		f.errorf(kind, "this describes an image; run a PodManifest that names it")
+	root.Node = root.Node.Clone()
+	if kind := root.Field("acKind"); kind.Text() == "ImageManifest" {
+		f.Errorf(kind, "this describes an image; run a PodManifest that names it")
 		return nil
-	} else if kind.text() != "PodManifest" {
-		f.errorf(kind, "must be PodManifest")
+	} else if kind.Text() != "PodManifest" {
+		f.Errorf(kind, "must be PodManifest")
 		return nil
 	}
-	if version := root.field("acVersion"); version.text() == "" {
-		f.errorf(version, "is required, such as 0.8.11")
+	if version := root.Field("acVersion"); version.Text() == "" {
+		f.Errorf(version, "is required, such as 0.8.11")
 	}
-	if apps := root.field("apps"); !f.admitMembers(apps, len(apps.items())) {
+	if apps := root.Field("apps"); !admitMembers(f, apps, len(apps.Items())) {
 		return nil
 	}
 	r := &appcReader{
 		screen:   newScreen(f, appcFields(), opts.Lenient),
 		opts:     opts,
 		images:   images,
-		declared: map[string]place{},
+		declared: map[string]document.Place{},
 	}
 	dropRepeatedAppcPorts(root, opts)
 	r.walk(root, "PodManifest")
 
-	base, apps := root.made(mapKind, ""), root.field("apps")
-	r.volumes = base.child("volumes", listKind, root.field("volumes"))
-	for _, volume := range r.maps(root.take("volumes")) {
-		r.declared[volume.field("name").text()] = volume
-		r.addVolume(volume).carry("name", volume.field("name"))
+	base, apps := root.Made(document.Map, ""), root.Field("apps")
+	r.volumes = base.Child("volumes", document.List, root.Field("volumes"))
+	for _, volume := range r.Maps(root.Take("volumes")) {
+		r.declared[volume.Field("name").Text()] = volume
+		r.addVolume(volume).Carry("name", volume.Field("name"))
 	}
-	annotations := root.take("annotations")
-	base.carry("annotations", r.pairs(annotations))
-	r.readIsolators(base, root.take("isolators"), podScope)
-	for _, app := range apps.items() {
-		if app.node.kind == mapKind && !r.full() {
+	annotations := root.Take("annotations")
+	base.Carry("annotations", r.pairs(annotations))
+	r.readIsolators(base, root.Take("isolators"), podScope)
+	for _, app := range apps.Items() {
+		if app.Node.Kind == document.Map && !r.Full() {
 			r.readApp(app)
 		}
 	}
-	root.underlay(base)
-	r.applyAnnotation(in, root.field("annotations").field(specAnnotation), root.node, apps.items())
+	underlay(root, base)
+	r.applyAnnotation(in, root.Field("annotations").Field(specAnnotation), root.Node, apps.Items())
 
-	r.irrelevant = append(r.irrelevant, r.expandBundles(in, root, apps.items(), r.lenient)...)
+	r.irrelevant = append(r.irrelevant, r.expandBundles(in, root, apps.Items(), r.lenient)...)
 	pod := r.pod(root)
-	pod.Dialect, pod.AppcManifest, pod.Irrelevant = Appc, in.root.node.appendJSON(nil), r.irrelevant
+	pod.Dialect, pod.AppcManifest, pod.Irrelevant = Appc, in.root.Node.AppendJSON(nil), r.irrelevant
 	if pod.prepare(r.decoder, in, opts) {
 		for _, app := range pod.Apps {
 			app.Resources.capTo(pod.Resources.Limits)
@@ -104,185 +106,185 @@ func (r *Resources) capTo(limits ResourceList) {
 }
 
 // dropRepeatedAppcPorts takes out each exposed port that the host's network already grants.
-func dropRepeatedAppcPorts(root place, opts Options) {
+func dropRepeatedAppcPorts(root document.Place, opts Options) {
 	if !usesHostNetwork(root, opts) {
 		return
 	}
 	numbers := map[string]string{}
-	for _, app := range root.field("apps").items() {
-		for _, port := range app.field("app").field("ports").items() {
-			numbers[port.field("name").text()] = port.field("port").text()
+	for _, app := range root.Field("apps").Items() {
+		for _, port := range app.Field("app").Field("ports").Items() {
+			numbers[port.Field("name").Text()] = port.Field("port").Text()
 		}
 	}
-	root.field("ports").removeItems(func(port place) bool {
-		number := cmp.Or(port.field("podPort").field("port").text(), numbers[port.field("name").text()])
-		return number != "" && number == port.field("hostPort").text() && !port.field("hostIP").written()
+	root.Field("ports").RemoveItems(func(port document.Place) bool {
+		number := cmp.Or(port.Field("podPort").Field("port").Text(), numbers[port.Field("name").Text()])
+		return number != "" && number == port.Field("hostPort").Text() && !port.Field("hostIP").Written()
 	})
 }
 
 // pairs turns a list of name and value into a map.
-func (r *appcReader) pairs(list place) place {
-	if !list.written() {
+func (r *appcReader) pairs(list document.Place) document.Place {
+	if !list.Written() {
 		return list
 	}
-	pairs := list.made(mapKind, "")
-	for _, pair := range r.maps(list) {
-		name, value := pair.field("name"), pair.field("value")
-		if name.text() == "" {
-			r.errorf(name, "is required")
+	pairs := list.Made(document.Map, "")
+	for _, pair := range r.Maps(list) {
+		name, value := pair.Field("name"), pair.Field("value")
+		if name.Text() == "" {
+			r.Errorf(name, "is required")
 			continue
 		}
-		if !value.written() {
-			value.node = value.made(stringKind, "")
+		if !value.Written() {
+			value.Node = value.Made(document.String, "")
 		}
-		pairs.entries = append(pairs.entries, entry{key: name.text(), keyAt: name.position, value: value.pinned()})
+		pairs.Entries = append(pairs.Entries, document.Entry{Key: name.Text(), KeyAt: name.Position, Value: value.Pinned()})
 	}
-	list.node = pairs
+	list.Node = pairs
 	return list
 }
 
-func (r *appcReader) readApp(at place) {
-	base, image, process := at.made(mapKind, ""), at.take("image"), at.take("app")
+func (r *appcReader) readApp(at document.Place) {
+	base, image, process := at.Made(document.Map, ""), at.Take("image"), at.Take("app")
 	reference := r.imageReference(image)
-	base.set("image", reference.pinned())
-	base.carry("annotations", r.pairs(at.take("annotations")))
-	base.child("securityContext", mapKind, at).carry("readOnlyRootFilesystem", at.take("readOnlyRootFS"))
-	mounts := at.take("mounts")
-	switch unpacked := r.images[reference.text()]; {
-	case r.isMap(process):
-		r.readMounts(base, at, mounts, process.take("mountPoints"))
+	base.Set("image", reference.Pinned())
+	base.Carry("annotations", r.pairs(at.Take("annotations")))
+	base.Child("securityContext", document.Map, at).Carry("readOnlyRootFilesystem", at.Take("readOnlyRootFS"))
+	mounts := at.Take("mounts")
+	switch unpacked := r.images[reference.Text()]; {
+	case r.IsMap(process):
+		r.readMounts(base, at, mounts, process.Take("mountPoints"))
 		r.readProcess(base, process, appScope)
 		// What is left is podinit's own.
-		process.node.entries = slices.DeleteFunc(process.node.entries, func(e entry) bool { return e.foreign })
-		inline := process.made(mapKind, "")
-		inline.overlay(r.decoder, process)
-		at.underlay(inline)
+		process.Node.Entries = slices.DeleteFunc(process.Node.Entries, func(e document.Entry) bool { return e.Foreign })
+		inline := process.Made(document.Map, "")
+		inline.Overlay(r.Decoder, process)
+		underlay(at, inline)
 	case unpacked != nil && unpacked.AppcManifest != nil:
 		process = r.imageProcess(image, unpacked)
-		r.readMounts(base, at, mounts, process.field("mountPoints"))
-		if process.written() {
+		r.readMounts(base, at, mounts, process.Field("mountPoints"))
+		if process.Written() {
 			r.readProcess(base, process, imageScope)
 		}
 	default:
-		r.readMounts(base, at, mounts, place{})
+		r.readMounts(base, at, mounts, document.Place{})
 	}
-	at.underlay(base)
-	if process.written() {
-		at.node.alias("app", process)
+	underlay(at, base)
+	if process.Written() {
+		at.Node.Alias("app", process)
 	}
 }
 
-func (r *appcReader) imageReference(image place) place {
-	id, name := image.field("id"), image.field("name")
-	switch labels := image.field("labels"); {
-	case image.written() && !r.expect(image, mapKind, "a map with `id` or `name`"):
-	case id.written():
+func (r *appcReader) imageReference(image document.Place) document.Place {
+	id, name := image.Field("id"), image.Field("name")
+	switch labels := image.Field("labels"); {
+	case image.Written() && !r.Expect(image, document.Map, "a map with `id` or `name`"):
+	case id.Written():
 		if digits, found := strings.CutPrefix(
-			id.text(),
+			id.Text(),
 			"sha512-",
 		); !found || digits == "" ||
 			strings.Trim(digits, "0123456789abcdef") != "" {
-			r.unreadablef(id, "must be sha512- and hexadecimal digits")
+			r.Unreadablef(id, "must be sha512- and hexadecimal digits")
 		}
-		for _, unused := range []place{name, labels} {
-			if unused.written() {
-				r.irrelevant = append(r.irrelevant, unused.path)
+		for _, unused := range []document.Place{name, labels} {
+			if unused.Written() {
+				r.irrelevant = append(r.irrelevant, unused.Path)
 			}
 		}
 		return id
-	case name.written():
-		if len(labels.items()) > 0 {
-			r.warnf(labels, "are not used to choose the image; give its `id` to be exact")
+	case name.Written():
+		if len(labels.Items()) > 0 {
+			r.Warnf(labels, "are not used to choose the image; give its `id` to be exact")
 		}
 		return name
 	default:
-		r.unreadablef(image, "needs an `id` or a `name`")
+		r.Unreadablef(image, "needs an `id` or a `name`")
 	}
-	image.node = image.made(stringKind, "")
+	image.Node = image.Made(document.String, "")
 	return image
 }
 
 // imageProcess returns the `app` section of an image's manifest.
-func (r *appcReader) imageProcess(at place, image *Image) place {
+func (r *appcReader) imageProcess(at document.Place, image *Image) document.Place {
 	documents, fault := readDocuments(image.AppcManifest, "manifest.json")
 	if fault != nil || len(documents) != 1 {
-		r.errorf(at, "the image's manifest is not one JSON object")
-		return place{}
+		r.Errorf(at, "the image's manifest is not one JSON object")
+		return document.Place{}
 	}
-	root := place{file: "image " + cmp.Or(image.Name, image.ID), position: documents[0].position, node: documents[0]}
-	process := root.field("app")
-	if !r.isMap(process) {
-		return place{}
+	root := document.Place{File: "image " + cmp.Or(image.Name, image.ID), Position: documents[0].Position, Node: documents[0]}
+	process := root.Field("app")
+	if !r.IsMap(process) {
+		return document.Place{}
 	}
 	// The one who runs an image cannot edit it.
-	s := newScreen(r.findings, r.sections, true)
+	s := newScreen(r.Findings, r.sections, true)
 	s.walk(process, "ImageApp")
 	return process
 }
 
 // readProcess takes appc's fields out of an `app` section.
-func (r *appcReader) readProcess(app *node, at place, scope isolatorScope) {
-	if exec := at.take("exec"); exec.written() {
-		app.carryVerbatim("command", exec)
-	} else if scope == appScope && !at.node.has("command") {
-		r.errorf(exec, "is required, since this `app` section replaces the whole of the image's")
+func (r *appcReader) readProcess(app *document.Node, at document.Place, scope isolatorScope) {
+	if exec := at.Take("exec"); exec.Written() {
+		carryVerbatim(app, "command", exec)
+	} else if scope == appScope && !at.Node.Has("command") {
+		r.Errorf(exec, "is required, since this `app` section replaces the whole of the image's")
 	}
-	if workingDir := at.take(
+	if workingDir := at.Take(
 		"workingDirectory",
-	); workingDir.text() != "" ||
-		(workingDir.written() && workingDir.node.kind >= listKind) {
-		app.carry("workingDir", workingDir)
+	); workingDir.Text() != "" ||
+		(workingDir.Written() && workingDir.Node.Kind >= document.List) {
+		app.Carry("workingDir", workingDir)
 	} else {
-		app.with("workingDir", stringKind, "/")
+		app.With("workingDir", document.String, "/")
 	}
-	security := app.child("securityContext", mapKind, at)
+	security := app.Child("securityContext", document.Map, at)
 	for _, name := range []string{"user", "group"} {
-		if who := at.take(name); who.written() && (who.text() != "" || who.node.kind >= listKind) {
-			security.carry(name, who)
+		if who := at.Take(name); who.Written() && (who.Text() != "" || who.Node.Kind >= document.List) {
+			security.Carry(name, who)
 		} else {
-			r.errorf(who, `is required, such as "0"`)
+			r.Errorf(who, `is required, such as "0"`)
 		}
 	}
-	security.carry("supplementalGroups", at.take("supplementaryGIDs"))
-	environment := at.take("environment")
-	for _, pair := range r.maps(environment) {
-		pair.node.carryVerbatim("value", pair.field("value"))
-		app.child("env", listKind, environment).push(pair.pinned())
+	security.Carry("supplementalGroups", at.Take("supplementaryGIDs"))
+	environment := at.Take("environment")
+	for _, pair := range r.Maps(environment) {
+		carryVerbatim(pair.Node, "value", pair.Field("value"))
+		app.Child("env", document.List, environment).Push(pair.Pinned())
 	}
-	r.readEventHandlers(app, at.take("eventHandlers"))
-	ports := at.take("ports")
-	for _, port := range r.maps(ports) {
-		number := port.take("port")
-		if number.node == nil {
-			number.node = number.made(nullKind, "")
+	r.readEventHandlers(app, at.Take("eventHandlers"))
+	ports := at.Take("ports")
+	for _, port := range r.Maps(ports) {
+		number := port.Take("port")
+		if number.Node == nil {
+			number.Node = number.Made(document.Null, "")
 		}
-		port.node.set("containerPort", number.pinned())
+		port.Node.Set("containerPort", number.Pinned())
 		// As appc's own tools write it, 0 is the default.
-		if port.field("count").text() == "0" {
-			port.node.remove("count")
+		if port.Field("count").Text() == "0" {
+			port.Node.Remove("count")
 		}
-		app.child("ports", listKind, ports).push(port.pinned())
+		app.Child("ports", document.List, ports).Push(port.Pinned())
 	}
-	r.readIsolators(app, at.take("isolators"), scope)
+	r.readIsolators(app, at.Take("isolators"), scope)
 }
 
-func (r *appcReader) readEventHandlers(app *node, list place) {
-	for _, handler := range r.maps(list) {
-		name, command := handler.field("name"), handler.field("exec")
-		hook, lifecycle := map[string]string{"pre-start": "preStart", "post-stop": "postStop"}[name.text()], app.child(
+func (r *appcReader) readEventHandlers(app *document.Node, list document.Place) {
+	for _, handler := range r.Maps(list) {
+		name, command := handler.Field("name"), handler.Field("exec")
+		hook, lifecycle := map[string]string{"pre-start": "preStart", "post-stop": "postStop"}[name.Text()], app.Child(
 			"lifecycle",
-			mapKind,
+			document.Map,
 			list,
 		)
 		switch {
 		case hook == "":
-			r.errorf(name, "must be pre-start or post-stop")
-		case lifecycle.has(hook):
-			r.errorf(name, "an app has at most one %s handler", name.text())
-		case !command.written():
-			r.errorf(command, "is required")
+			r.Errorf(name, "must be pre-start or post-stop")
+		case lifecycle.Has(hook):
+			r.Errorf(name, "an app has at most one %s handler", name.Text())
+		case !command.Written():
+			r.Errorf(command, "is required")
 		default:
-			lifecycle.child(hook, mapKind, handler).child("exec", mapKind, handler).carryVerbatim("command", command)
+			carryVerbatim(lifecycle.Child(hook, document.Map, handler).Child("exec", document.Map, handler), "command", command)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // An isolatorScope says who wrote an isolator.
@@ -37,23 +39,23 @@ func isolatorNames(scope isolatorScope) []string {
 }
 
 // readIsolators warns of those that it ignores, as appc demands.
-func (r *appcReader) readIsolators(owner *node, list place, scope isolatorScope) {
+func (r *appcReader) readIsolators(owner *document.Node, list document.Place, scope isolatorScope) {
 	seen := map[string]string{}
-	for _, isolator := range r.maps(list) {
+	for _, isolator := range r.Maps(list) {
 		r.walkWithin(isolator, r.section("Isolator"), true)
-		at, value := isolator.field("name"), isolator.field("value")
-		name := at.text()
+		at, value := isolator.Field("name"), isolator.Field("value")
+		name := at.Text()
 		subject := strings.NewReplacer("-retain-", "", "-remove-", "").Replace(name)
 		switch {
-		case r.full():
+		case r.Full():
 		case name == "":
-			r.errorf(at, "is required")
+			r.Errorf(at, "is required")
 		case !slices.Contains(isolatorNames(scope), name):
-			r.warnf(at, "the isolator %s is ignored%s", name, whyIgnored(name, scope))
+			r.Warnf(at, "the isolator %s is ignored%s", name, whyIgnored(name, scope))
 		case seen[subject] != "":
-			r.errorf(at, "cannot be used with the earlier %s; keep one", seen[subject])
-		case !value.written():
-			r.errorf(value, "is required")
+			r.Errorf(at, "cannot be used with the earlier %s; keep one", seen[subject])
+		case !value.Written():
+			r.Errorf(value, "is required")
 		default:
 			seen[subject] = name
 			r.readIsolator(owner, name, value, scope)
@@ -68,39 +70,41 @@ func whyIgnored(name string, scope isolatorScope) string {
 	case slices.Contains(isolatorNames(podScope), name):
 		return " on an app; set it on the pod"
 	default:
-		return cmp.Or(didYouMean(name, isolatorNames(scope)), ": podinit cannot enforce it")
+		return cmp.Or(document.DidYouMean(name, isolatorNames(scope)), ": podinit cannot enforce it")
 	}
 }
 
-func (r *appcReader) readIsolator(owner *node, name string, value place, scope isolatorScope) {
-	security := func() *node { return owner.child("securityContext", mapKind, value) }
-	resources := func(list string) *node { return owner.child("resources", mapKind, value).child(list, mapKind, value) }
+func (r *appcReader) readIsolator(owner *document.Node, name string, value document.Place, scope isolatorScope) {
+	security := func() *document.Node { return owner.Child("securityContext", document.Map, value) }
+	resources := func(list string) *document.Node {
+		return owner.Child("resources", document.Map, value).Child(list, document.Map, value)
+	}
 	switch name {
 	case "resource/cpu", "resource/memory":
-		if !r.isMap(value) {
+		if !r.IsMap(value) {
 			return
 		}
 		r.walkWithin(value, r.section("Amounts"), true)
 		resource := strings.TrimPrefix(name, "resource/")
-		resources("limits").carry(resource, kubernetesKilo(value.field("limit")))
-		if !resources("requests").has(resource) {
-			resources("requests").carry(resource, kubernetesKilo(value.field("request", "limit")))
+		resources("limits").Carry(resource, kubernetesKilo(value.Field("limit")))
+		if !resources("requests").Has(resource) {
+			resources("requests").Carry(resource, kubernetesKilo(value.Field("request", "limit")))
 		}
 	case "os/linux/cpu-shares":
-		resources("requests").set("cpu", r.sharesAsCPU(value))
+		resources("requests").Set("cpu", r.sharesAsCPU(value))
 	case "os/linux/oom-score-adj":
-		if scope == imageScope && strings.HasPrefix(value.text(), "-") {
-			r.warnf(value, "a negative score "+onlyManifestGrants)
+		if scope == imageScope && strings.HasPrefix(value.Text(), "-") {
+			r.Warnf(value, "a negative score "+onlyManifestGrants)
 		} else {
-			owner.carry("oomScoreAdj", value)
+			owner.Carry("oomScoreAdj", value)
 		}
 	case "os/linux/no-new-privileges":
-		security().set("allowPrivilegeEscalation", value.made(boolKind, strconv.FormatBool(!r.boolean(value))))
+		security().Set("allowPrivilegeEscalation", value.Made(document.Bool, strconv.FormatBool(!r.Bool(value))))
 	case "os/unix/sysctl":
 		r.readSysctls(security(), value)
 	case "os/linux/capabilities-retain-set", "os/linux/capabilities-remove-set":
 		r.readCapabilitySet(
-			security().child("capabilities", mapKind, value),
+			security().Child("capabilities", document.Map, value),
 			strings.Contains(name, "retain"),
 			value,
 			scope,
@@ -110,58 +114,58 @@ func (r *appcReader) readIsolator(owner *node, name string, value place, scope i
 	}
 }
 
-func kubernetesKilo(amount place) place {
-	if number, found := strings.CutSuffix(amount.text(), "K"); found {
-		amount.node.text = number + "k"
+func kubernetesKilo(amount document.Place) document.Place {
+	if number, found := strings.CutSuffix(amount.Text(), "K"); found {
+		amount.Node.Text = number + "k"
 	}
 	return amount
 }
 
 // sharesAsCPU returns the request that gives the cgroup those shares.
-func (d *decoder) sharesAsCPU(shares place) *node {
+func (d *decoder) sharesAsCPU(shares document.Place) *document.Node {
 	const least, most = 2, 262144
-	return shares.made(stringKind, strconv.FormatInt((d.integer(shares, least, most)*1000+1023)/1024, 10)+"m")
+	return shares.Made(document.String, strconv.FormatInt((d.Integer(shares, least, most)*1000+1023)/1024, 10)+"m")
 }
 
 // readSysctls turns a map into the native list.
-func (d *decoder) readSysctls(security *node, values place) {
-	for _, e := range d.entries(values) {
-		sysctl := keyPlace(values, e).made(mapKind, "").with("name", stringKind, e.key)
-		sysctl.set("value", values.enter(e).pinned())
-		security.child("sysctls", listKind, values).push(sysctl)
+func (d *decoder) readSysctls(security *document.Node, values document.Place) {
+	for _, e := range d.Entries(values) {
+		sysctl := document.KeyPlace(values, e).Made(document.Map, "").With("name", document.String, e.Key)
+		sysctl.Set("value", values.Enter(e).Pinned())
+		security.Child("sysctls", document.List, values).Push(sysctl)
 	}
 }
 
-func (r *appcReader) members(value place, section string) (set place, ok bool) {
-	if !r.isMap(value) {
+func (r *appcReader) members(value document.Place, section string) (set document.Place, ok bool) {
+	if !r.IsMap(value) {
 		return set, false
 	}
 	r.walkWithin(value, r.section(section), true)
-	set = value.field("set")
-	if !set.written() {
-		r.errorf(set, "is required")
+	set = value.Field("set")
+	if !set.Written() {
+		r.Errorf(set, "is required")
 		return set, false
 	}
-	return set, r.expect(set, listKind, "a list")
+	return set, r.Expect(set, document.List, "a list")
 }
 
-func (r *appcReader) readCapabilitySet(capabilities *node, retain bool, value place, scope isolatorScope) {
+func (r *appcReader) readCapabilitySet(capabilities *document.Node, retain bool, value document.Place, scope isolatorScope) {
 	set, ok := r.members(value, "CapabilitySet")
 	if !ok {
 		return
 	}
 	if !retain {
-		capabilities.carry("drop", set)
+		capabilities.Carry("drop", set)
 		return
 	}
-	set.removeItems(func(item place) bool {
-		c, err := parseCapability(item.text())
+	set.RemoveItems(func(item document.Place) bool {
+		c, err := parseCapability(item.Text())
 		widens := scope == imageScope && err == nil && !slices.Contains(DefaultCapabilities(), c)
 		if widens {
-			r.warnf(item, "%s "+onlyManifestGrants, c)
+			r.Warnf(item, "%s "+onlyManifestGrants, c)
 		}
 		return widens
 	})
-	capabilities.carry("add", set)
-	capabilities.child("drop", listKind, set).push(set.made(stringKind, string(AllCapabilities)))
+	capabilities.Carry("add", set)
+	capabilities.Child("drop", document.List, set).Push(set.Made(document.String, string(AllCapabilities)))
 }

@@ -8,10 +8,12 @@ import (
 	docker "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/document"
 )
 
 // readSyscallSet compiles a seccomp isolator to a profile in Docker's format.
-func (r *appcReader) readSyscallSet(security *node, retain bool, value place, scope isolatorScope) {
+func (r *appcReader) readSyscallSet(security *document.Node, retain bool, value document.Place, scope isolatorScope) {
 	set, ok := r.members(value, "SyscallSet")
 	if !ok {
 		return
@@ -21,26 +23,26 @@ func (r *appcReader) readSyscallSet(security *node, retain bool, value place, sc
 		everything, defaults = "@appc.io/all", "whitelist"
 	}
 	named, unbounded, withDefaults := map[string]bool{}, false, false
-	for _, item := range set.items() {
-		switch name := r.literal(item); {
+	for _, item := range set.Items() {
+		switch name := r.Literal(item); {
 		case name == everything && scope == imageScope:
-			r.warnf(item, "%s "+onlyManifestGrants, name)
+			r.Warnf(item, "%s "+onlyManifestGrants, name)
 			withDefaults = true
 		case name == everything:
 			unbounded = true
 		case name == "@docker/default-"+defaults || name == "@rkt/default-"+defaults:
 			withDefaults = true
 		case name == "" || strings.ContainsFunc(name, func(r rune) bool { return r != '_' && !isLowerAlphanumeric(r) }):
-			r.errorf(item, "%q is not a system call, %s or @docker/default-%s", name, everything, defaults)
+			r.Errorf(item, "%q is not a system call, %s or @docker/default-%s", name, everything, defaults)
 		default:
 			named[name] = true
 		}
 	}
-	choice, refusal := security.child("seccompProfile", mapKind, value), r.refusal(value.field("errno"))
+	choice, refusal := security.Child("seccompProfile", document.Map, value), r.refusal(value.Field("errno"))
 	var profile *docker.Seccomp
 	switch {
 	case retain && unbounded:
-		choice.with("type", stringKind, string(Unconfined))
+		choice.With("type", document.String, string(Unconfined))
 		return
 	case retain:
 		profile = retainingProfile(
@@ -48,22 +50,22 @@ func (r *appcReader) readSyscallSet(security *node, retain bool, value place, sc
 			refusal,
 			withDefaults,
 			scope == imageScope,
-			func(name string) { r.warnf(set, "%s "+onlyManifestGrants, name) },
+			func(name string) { r.Warnf(set, "%s "+onlyManifestGrants, name) },
 		)
 	default:
 		profile = removingProfile(named, refusal, unbounded)
 	}
 	text, err := json.Marshal(profile)
 	if err != nil {
-		r.errorf(value, "%v", err)
+		r.Errorf(value, "%v", err)
 	}
-	choice.with("type", stringKind, string(Inline)).with("profile", stringKind, string(text))
+	choice.With("type", document.String, string(Inline)).With("profile", document.String, string(text))
 }
 
 // refusal is what a blocked call gets: the errno, or without one SIGSYS.
-func (r *appcReader) refusal(errno place) specs.LinuxSyscall {
+func (r *appcReader) refusal(errno document.Place) specs.LinuxSyscall {
 	const lastErrno = 133
-	name := r.textOrEmpty(errno)
+	name := r.TextOrEmpty(errno)
 	if name == "" {
 		return specs.LinuxSyscall{Action: specs.ActKillProcess}
 	}
@@ -78,7 +80,7 @@ func (r *appcReader) refusal(errno place) specs.LinuxSyscall {
 			return specs.LinuxSyscall{Action: specs.ActErrno, ErrnoRet: new(uint(number))}
 		}
 	}
-	r.errorf(errno, "%q is not an errno's name, such as EPERM", name)
+	r.Errorf(errno, "%q is not an errno's name, such as EPERM", name)
 	return specs.LinuxSyscall{}
 }
 

@@ -7,67 +7,69 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // A bundleReader turns an OCI bundle's config.json into the fields of a native
 // app, and of the pod around it. The values keep their places in that file.
 type bundleReader struct {
 	*screen
-	config   place
+	config   document.Place
 	dir      string
-	app, pod *node
+	app, pod *document.Node
 	// volumeCount numbers the volumes of all the pod's bundles.
 	volumeCount *int
 }
 
-func readBundle(f *findings, in *input, lenient bool, volumeCount *int) *bundleReader {
+func readBundle(f *document.Findings, in *input, lenient bool, volumeCount *int) *bundleReader {
 	r := &bundleReader{
 		screen: newScreen(f, bundleFields(), lenient), config: in.root, dir: in.Dir, volumeCount: volumeCount,
-		app: in.root.made(mapKind, ""), pod: in.root.made(mapKind, ""),
+		app: in.root.Made(document.Map, ""), pod: in.root.Made(document.Map, ""),
 	}
 	r.walk(r.config, "Spec")
-	if version := r.config.field("ociVersion"); !strings.HasPrefix(version.text(), "1.") {
-		r.errorf(version, "must be a version 1 of the runtime specification, such as 1.0.2")
+	if version := r.config.Field("ociVersion"); !strings.HasPrefix(version.Text(), "1.") {
+		r.Errorf(version, "must be a version 1 of the runtime specification, such as 1.0.2")
 	}
-	r.app.carry("annotations", r.config.field("annotations"))
-	if spec := r.config.field("annotations").field(specAnnotation); spec.written() {
-		r.warnf(spec, "is not applied here; `podinit-oci run` applies it")
+	r.app.Carry("annotations", r.config.Field("annotations"))
+	if spec := r.config.Field("annotations").Field(specAnnotation); spec.Written() {
+		r.Warnf(spec, "is not applied here; `podinit-oci run` applies it")
 	}
-	r.readRoot(r.config.field("root"))
-	r.readProcess(r.config.field("process"))
-	r.readLinux(r.config.field("linux"))
-	for _, mount := range r.maps(r.config.field("mounts")) {
+	r.readRoot(r.config.Field("root"))
+	r.readProcess(r.config.Field("process"))
+	r.readLinux(r.config.Field("linux"))
+	for _, mount := range r.Maps(r.config.Field("mounts")) {
 		r.readMount(mount)
 	}
 	return r
 }
 
 // compileBundle makes a pod of one bundle, which also decides its namespaces.
-func compileBundle(f *findings, in *input, opts Options) *Pod {
+func compileBundle(f *document.Findings, in *input, opts Options) *Pod {
 	r := readBundle(f, in, opts.Lenient, new(int))
 	name := nameFromText(filepath.Base(in.Dir))
-	r.pod.with("name", stringKind, name).
-		with("shareProcessNamespace", boolKind, "false").
-		carry("hostname", r.config.field("hostname"))
-	r.pod.child("apps", listKind, r.config).push(r.app.with("name", stringKind, name))
-	r.pod.child("securityContext", mapKind, r.config).with("supplementalGroupsPolicy", stringKind, string(StrictGroups))
-	namespaces := r.config.field("linux").field("namespaces")
+	r.pod.With("name", document.String, name).
+		With("shareProcessNamespace", document.Bool, "false").
+		Carry("hostname", r.config.Field("hostname"))
+	r.pod.Child("apps", document.List, r.config).Push(r.app.With("name", document.String, name))
+	r.pod.Child("securityContext", document.Map, r.config).With("supplementalGroupsPolicy", document.String, string(StrictGroups))
+	namespaces := r.config.Field("linux").Field("namespaces")
 	has := func(kind string) bool {
 		return slices.ContainsFunc(
-			namespaces.items(),
-			func(item place) bool { return item.field("type").text() == kind },
+			namespaces.Items(),
+			func(item document.Place) bool { return item.Field("type").Text() == kind },
 		)
 	}
 	for kind, field := range map[string]string{"network": "hostNetwork", "ipc": "hostIPC"} {
 		if !has(kind) {
-			r.pod.set(field, namespaces.made(boolKind, "true"))
+			r.pod.Set(field, namespaces.Made(document.Bool, "true"))
 		}
 	}
-	if !has("pid") && !f.silenced(namespaces) {
+	if !has("pid") && !f.Silenced(namespaces) {
 		r.reject(namespaces, "needs a pid namespace: sharing the host's is not supported", false)
 	}
 	root := in.root
-	root.node = r.pod
+	root.Node = r.pod
 	pod := r.decoder.pod(root)
 	pod.Irrelevant = r.irrelevant
 	if pod.prepare(r.decoder, in, opts) {
@@ -78,29 +80,29 @@ func compileBundle(f *findings, in *input, opts Options) *Pod {
 
 // expandBundles replaces each app's `bundle` with the fields that it stands
 // for, and returns the irrelevant ones. The app's own fields win.
-func (d *decoder) expandBundles(in *input, pod place, apps []place, lenient bool) (irrelevant []string) {
+func (d *decoder) expandBundles(in *input, pod document.Place, apps []document.Place, lenient bool) (irrelevant []string) {
 	volumeCount, bundles, budget := 0, 0, maxFileBytes
-	apps = appendInlineApps(apps, pod.field("groups"))
-	added := pod.made(mapKind, "")
+	apps = appendInlineApps(apps, pod.Field("groups"))
+	added := pod.Made(document.Map, "")
 	for _, app := range apps {
-		at := app.field("bundle")
-		if !at.written() || d.full() {
+		at := app.Field("bundle")
+		if !at.Written() || d.Full() {
 			continue
 		}
-		app.node.lookup("bundle").foreign = true
+		app.Node.Lookup("bundle").Foreign = true
 		config := d.openBundle(in, app, &budget)
 		if config == nil {
-			d.silence(at.path)
+			d.Silence(at.Path)
 			continue
 		}
 		bundles++
-		r := readBundle(d.findings, config, lenient, &volumeCount)
-		app.underlay(r.app)
-		place{node: r.pod}.underlay(added)
+		r := readBundle(d.Findings, config, lenient, &volumeCount)
+		underlay(app, r.app)
+		underlay(document.Place{Node: r.pod}, added)
 		added = r.pod
-		for _, podWide := range []place{r.config.field("hostname"), r.config.field("linux").field("namespaces")} {
-			if podWide.written() {
-				r.irrelevant = append(r.irrelevant, podWide.path)
+		for _, podWide := range []document.Place{r.config.Field("hostname"), r.config.Field("linux").Field("namespaces")} {
+			if podWide.Written() {
+				r.irrelevant = append(r.irrelevant, podWide.Path)
 			}
 		}
 		for _, path := range r.irrelevant {
@@ -108,18 +110,18 @@ func (d *decoder) expandBundles(in *input, pod place, apps []place, lenient bool
 		}
 	}
 	if bundles > 0 && bundles == len(apps) {
-		added.child("securityContext", mapKind, pod.field("securityContext")).
-			with("supplementalGroupsPolicy", stringKind, string(StrictGroups))
+		added.Child("securityContext", document.Map, pod.Field("securityContext")).
+			With("supplementalGroupsPolicy", document.String, string(StrictGroups))
 	}
-	pod.underlay(added)
+	underlay(pod, added)
 	return irrelevant
 }
 
-func appendInlineApps(apps []place, members place) []place {
-	for _, member := range members.items() {
-		if member.node.has("members") {
-			apps = appendInlineApps(apps, member.field("members"))
-		} else if member.node.kind == mapKind {
+func appendInlineApps(apps []document.Place, members document.Place) []document.Place {
+	for _, member := range members.Items() {
+		if member.Node.Has("members") {
+			apps = appendInlineApps(apps, member.Field("members"))
+		} else if member.Node.Kind == document.Map {
 			apps = append(apps, member)
 		}
 	}
@@ -127,20 +129,20 @@ func appendInlineApps(apps []place, members place) []place {
 }
 
 // openBundle returns nil once it has reported why it cannot read the bundle.
-func (d *decoder) openBundle(in *input, app place, budget *int) *input {
-	at, v := app.field("bundle"), &validator{findings: d.findings}
+func (d *decoder) openBundle(in *input, app document.Place, budget *int) *input {
+	at, v := app.Field("bundle"), &validator{Findings: d.Findings}
 	v.checkHostSidePath(at)
-	if v.checkAtMostOneOf(app, "bundle", "image", "rootfs") > 1 || !d.expect(at, stringKind, "a directory's path") ||
-		d.silenced(at) {
+	if v.checkAtMostOneOf(app, "bundle", "image", "rootfs") > 1 || !d.Expect(at, document.String, "a directory's path") ||
+		d.Silenced(at) {
 		return nil
 	}
-	source := Source{File: filepath.Join(at.text(), "config.json"), Dir: filepath.Clean(at.text())}
+	source := Source{File: filepath.Join(at.Text(), "config.json"), Dir: filepath.Clean(at.Text())}
 	if !filepath.IsAbs(source.Dir) {
 		source.File, source.Dir = filepath.Join(filepath.Dir(in.File), source.File), filepath.Join(in.Dir, source.Dir)
 	}
 	var err error
 	if source.Text, err = readRegularFile(filepath.Join(source.Dir, "config.json"), *budget); err != nil {
-		d.errorf(at, "cannot read %s: %v", source.File, cmp.Or(errors.Unwrap(err), err))
+		d.Errorf(at, "cannot read %s: %v", source.File, cmp.Or(errors.Unwrap(err), err))
 		return nil
 	}
 	*budget -= len(source.Text)
@@ -149,9 +151,9 @@ func (d *decoder) openBundle(in *input, app place, budget *int) *input {
 		return config
 	}
 	if config.format == unknownFormat {
-		d.add(config.findings)
+		d.Add(config.findings)
 	} else {
-		d.errorf(at, "%s has no `ociVersion`, so it is not the configuration of an OCI bundle", source.File)
+		d.Errorf(at, "%s has no `ociVersion`, so it is not the configuration of an OCI bundle", source.File)
 	}
 	return nil
 }
@@ -169,20 +171,22 @@ func readRegularFile(name string, most int) ([]byte, error) {
 }
 
 // hostPath resolves a path that starts at the bundle.
-func (r *bundleReader) hostPath(at place) *node {
-	name := r.textOrEmpty(at)
+func (r *bundleReader) hostPath(at document.Place) *document.Node {
+	name := r.TextOrEmpty(at)
 	if name == "" {
-		r.unreadablef(at, "is required")
+		r.Unreadablef(at, "is required")
 	} else if !filepath.IsAbs(name) {
 		name = filepath.Join(r.dir, name)
 	}
-	return at.made(stringKind, name)
+	return at.Made(document.String, name)
 }
 
-func (r *bundleReader) security() *node { return r.app.child("securityContext", mapKind, r.config) }
+func (r *bundleReader) security() *document.Node {
+	return r.app.Child("securityContext", document.Map, r.config)
+}
 
-func (r *bundleReader) readRoot(root place) {
-	r.isMap(root)
-	r.app.set("rootfs", r.hostPath(root.field("path")))
-	r.security().carry("readOnlyRootFilesystem", root.field("readonly"))
+func (r *bundleReader) readRoot(root document.Place) {
+	r.IsMap(root)
+	r.app.Set("rootfs", r.hostPath(root.Field("path")))
+	r.security().Carry("readOnlyRootFilesystem", root.Field("readonly"))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // isStandardMount recognises the file systems that every app gets.
@@ -14,28 +16,28 @@ func isStandardMount(target, fsType string) bool {
 	}[target]
 }
 
-func (r *bundleReader) readMount(at place) {
-	destination, fsType, options := at.field("destination"), at.field("type"), r.elements(at.field("options"))
-	target := path.Join("/", r.textOrEmpty(destination))
+func (r *bundleReader) readMount(at document.Place) {
+	destination, fsType, options := at.Field("destination"), at.Field("type"), r.Elements(at.Field("options"))
+	target := path.Join("/", r.TextOrEmpty(destination))
 	has := func(names ...string) bool {
-		return slices.ContainsFunc(options, func(option place) bool { return slices.Contains(names, option.text()) })
+		return slices.ContainsFunc(options, func(option document.Place) bool { return slices.Contains(names, option.Text()) })
 	}
-	volume, mount := at.made(mapKind, ""), at.made(mapKind, "")
+	volume, mount := at.Made(document.Map, ""), at.Made(document.Map, "")
 	switch {
-	case destination.text() == "":
-		r.errorf(destination, "is required")
+	case destination.Text() == "":
+		r.Errorf(destination, "is required")
 		return
-	case has("bind", "rbind") || fsType.text() == "bind":
-		hostPath := volume.child("hostPath", mapKind, at)
-		hostPath.with("recursive", boolKind, strconv.FormatBool(has("rbind"))).
-			set("path", r.hostPath(at.field("source")))
-	case isStandardMount(target, fsType.text()):
+	case has("bind", "rbind") || fsType.Text() == "bind":
+		hostPath := volume.Child("hostPath", document.Map, at)
+		hostPath.With("recursive", document.Bool, strconv.FormatBool(has("rbind"))).
+			Set("path", r.hostPath(at.Field("source")))
+	case isStandardMount(target, fsType.Text()):
 		r.checkStandardMount(at, target, options, has("ro"))
 		return
-	case fsType.text() == "tmpfs":
-		volume.child("emptyDir", mapKind, at).
-			with("medium", stringKind, string(Memory)).
-			with("mode", stringKind, "1777")
+	case fsType.Text() == "tmpfs":
+		volume.Child("emptyDir", document.Map, at).
+			With("medium", document.String, string(Memory)).
+			With("mode", document.String, "1777")
 	default:
 		// A mount may be there to hide what is under it.
 		r.reject(
@@ -50,13 +52,13 @@ func (r *bundleReader) readMount(at place) {
 	}
 	*r.volumeCount++
 	name := "bundle-mount-" + strconv.Itoa(*r.volumeCount)
-	mount.with("name", stringKind, name).set("mountPath", destination.made(stringKind, target))
-	r.pod.child("volumes", listKind, at).push(volume.with("name", stringKind, name))
-	r.app.child("volumeMounts", listKind, at).push(mount)
+	mount.With("name", document.String, name).Set("mountPath", destination.Made(document.String, target))
+	r.pod.Child("volumes", document.List, at).Push(volume.With("name", document.String, name))
+	r.app.Child("volumeMounts", document.List, at).Push(mount)
 }
 
 // checkStandardMount reports the options that differ from those of podinit's own mount.
-func (r *bundleReader) checkStandardMount(at place, target string, options []place, readOnly bool) {
+func (r *bundleReader) checkStandardMount(at document.Place, target string, options []document.Place, readOnly bool) {
 	underSys := strings.HasPrefix(target, "/sys")
 	if readOnly != underSys {
 		r.reject(at, "is not supported: /sys and its cgroups are read-only, and /proc and /dev are not", readOnly)
@@ -65,7 +67,7 @@ func (r *bundleReader) checkStandardMount(at place, target string, options []pla
 		"ro rw nosuid noexec nodev relatime strictatime newinstance ptmxmode=0666 mode=0620 gid=5 mode=755 mode=1777 size=65536k size=64m",
 	)
 	for _, option := range options {
-		if text := r.literal(option); !slices.Contains(same, text) {
+		if text := r.Literal(option); !slices.Contains(same, text) {
 			r.reject(
 				option,
 				"the option "+strconv.Quote(text)+" is not supported on "+target+", which podinit mounts itself",
@@ -75,27 +77,27 @@ func (r *bundleReader) checkStandardMount(at place, target string, options []pla
 	}
 }
 
-func (r *bundleReader) readMountOption(at place, volume, mount *node) {
-	name, value, _ := strings.Cut(r.literal(at), "=")
-	tmpfs := volume.lookup("emptyDir")
+func (r *bundleReader) readMountOption(at document.Place, volume, mount *document.Node) {
+	name, value, _ := strings.Cut(r.Literal(at), "=")
+	tmpfs := volume.Lookup("emptyDir")
 	switch {
 	case slices.Contains([]string{"ro", "rro", "rw"}, name):
-		mount.set("readOnly", at.made(boolKind, strconv.FormatBool(name != "rw")))
+		mount.Set("readOnly", at.Made(document.Bool, strconv.FormatBool(name != "rw")))
 	case slices.Contains(strings.Fields("bind rbind private rprivate defaults exec suid relatime strictatime noatime nodiratime"), name):
 	case name == "nodev":
 		// The device cgroup already allows only the devices that are in /dev.
-	case name == "nosuid" && r.flag(r.config.field("process").field("noNewPrivileges")):
+	case name == "nosuid" && r.OptionalBool(r.config.Field("process").Field("noNewPrivileges")):
 	case name == "nosuid":
 		r.reject(at, "nosuid is not supported without `process.noNewPrivileges`, which does as much", true)
 	case tmpfs != nil && name == "size":
 		if unit := strings.ToUpper(strings.TrimLeft(value, "0123456789")); len(unit) == 1 && unit != "%" {
 			value = value[:len(value)-1] + unit + "i"
 		}
-		tmpfs.value.set("sizeLimit", at.made(stringKind, value))
+		tmpfs.Value.Set("sizeLimit", at.Made(document.String, value))
 	case tmpfs != nil && name == "mode":
-		tmpfs.value.set(name, at.made(stringKind, value))
+		tmpfs.Value.Set(name, at.Made(document.String, value))
 	case tmpfs != nil && (name == "uid" || name == "gid"):
-		tmpfs.value.set(name, at.made(numberKind, value))
+		tmpfs.Value.Set(name, at.Made(document.Number, value))
 	default:
 		r.reject(
 			at,

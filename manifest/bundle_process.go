@@ -4,84 +4,86 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
-func (r *bundleReader) readProcess(process place) {
-	r.isMap(process)
-	if args := process.field("args"); args.written() {
-		r.app.carryVerbatim("command", args)
+func (r *bundleReader) readProcess(process document.Place) {
+	r.IsMap(process)
+	if args := process.Field("args"); args.Written() {
+		carryVerbatim(r.app, "command", args)
 	} else {
-		r.app.set("command", args.made(listKind, ""))
+		r.app.Set("command", args.Made(document.List, ""))
 	}
-	r.app.carry("workingDir", process.field("cwd"))
+	r.app.Carry("workingDir", process.Field("cwd"))
 	// runc and crun make it.
-	r.app.with("createWorkingDir", boolKind, "true")
-	r.app.carry("oomScoreAdj", process.field("oomScoreAdj"))
-	for _, item := range r.elements(process.field("env")) {
-		name, value, found := strings.Cut(r.literal(item), "=")
+	r.app.With("createWorkingDir", document.Bool, "true")
+	r.app.Carry("oomScoreAdj", process.Field("oomScoreAdj"))
+	for _, item := range r.Elements(process.Field("env")) {
+		name, value, found := strings.Cut(r.Literal(item), "=")
 		if !found {
-			r.errorf(item, "must be NAME=value")
+			r.Errorf(item, "must be NAME=value")
 			continue
 		}
-		r.app.child("env", listKind, process.field("env")).
-			push(item.made(mapKind, "").with("name", stringKind, name).with("value", stringKind, verbatim(value)))
+		r.app.Child("env", document.List, process.Field("env")).
+			Push(item.Made(document.Map, "").With("name", document.String, name).With("value", document.String, verbatim(value)))
 	}
-	for _, limit := range r.maps(process.field("rlimits")) {
-		pair, kind := limit.made(mapKind, ""), limit.field("type")
+	for _, limit := range r.Maps(process.Field("rlimits")) {
+		pair, kind := limit.Made(document.Map, ""), limit.Field("type")
 		for _, name := range []string{"soft", "hard"} {
 			// Any value this large is RLIM_INFINITY in effect.
-			if value, err := strconv.ParseUint(limit.field(name).text(), 10, 64); err == nil && value >= 1<<53 {
-				pair.with(name, stringKind, "unlimited")
+			if value, err := strconv.ParseUint(limit.Field(name).Text(), 10, 64); err == nil && value >= 1<<53 {
+				pair.With(name, document.String, "unlimited")
 			} else {
-				pair.carry(name, limit.field(name))
+				pair.Carry(name, limit.Field(name))
 			}
 		}
-		limits := r.app.child("rlimits", mapKind, process.field("rlimits"))
-		limits.entries = append(
-			limits.entries,
-			entry{key: strings.ToLower(strings.TrimPrefix(kind.text(), "RLIMIT_")), keyAt: kind.position, value: pair},
+		limits := r.app.Child("rlimits", document.Map, process.Field("rlimits"))
+		limits.Entries = append(
+			limits.Entries,
+			document.Entry{Key: strings.ToLower(strings.TrimPrefix(kind.Text(), "RLIMIT_")), KeyAt: kind.Position, Value: pair},
 		)
 	}
 
-	user, security := process.field("user"), r.security()
-	r.isMap(user)
-	security.with("runAsUser", numberKind, "0").carry("runAsUser", user.field("uid"))
-	security.with("runAsGroup", numberKind, "0").carry("runAsGroup", user.field("gid"))
-	security.carry("supplementalGroups", user.field("additionalGids"))
-	noNewPrivileges := r.flag(process.field("noNewPrivileges"))
+	user, security := process.Field("user"), r.security()
+	r.IsMap(user)
+	security.With("runAsUser", document.Number, "0").Carry("runAsUser", user.Field("uid"))
+	security.With("runAsGroup", document.Number, "0").Carry("runAsGroup", user.Field("gid"))
+	security.Carry("supplementalGroups", user.Field("additionalGids"))
+	noNewPrivileges := r.OptionalBool(process.Field("noNewPrivileges"))
 	if noNewPrivileges {
-		security.set("allowPrivilegeEscalation", process.field("noNewPrivileges").made(boolKind, "false"))
+		security.Set("allowPrivilegeEscalation", process.Field("noNewPrivileges").Made(document.Bool, "false"))
 	}
-	r.readCapabilities(process.field("capabilities"), noNewPrivileges)
+	r.readCapabilities(process.Field("capabilities"), noNewPrivileges)
 }
 
 // readCapabilities works out what the five sets leave a program after execve.
-func (r *bundleReader) readCapabilities(sets place, noNewPrivileges bool) {
-	r.isMap(sets)
+func (r *bundleReader) readCapabilities(sets document.Place, noNewPrivileges bool) {
+	r.IsMap(sets)
 	held := map[string][]Capability{}
 	for _, name := range []string{"bounding", "permitted", "inheritable", "ambient"} {
 		var set []Capability
-		decodeInto(r.decoder, sets.field(name), &set)
+		document.Decode(r.Decoder, sets.Field(name), &set)
 		held[name] = set
 	}
-	common := func(names ...string) *node {
-		list := sets.field(names[0]).made(listKind, "")
+	common := func(names ...string) *document.Node {
+		list := sets.Field(names[0]).Made(document.List, "")
 		for _, c := range CapabilityNames() {
 			if !slices.ContainsFunc(
 				names,
 				func(name string) bool { return !slices.Contains(held[name], Capability(c)) },
 			) {
-				list.push(sets.field(names[0]).made(stringKind, c))
+				list.Push(sets.Field(names[0]).Made(document.String, c))
 			}
 		}
 		return list
 	}
-	capabilities := r.security().child("capabilities", mapKind, sets)
-	capabilities.child("drop", listKind, sets).push(sets.made(stringKind, string(AllCapabilities)))
+	capabilities := r.security().Child("capabilities", document.Map, sets)
+	capabilities.Child("drop", document.List, sets).Push(sets.Made(document.String, string(AllCapabilities)))
 	// Root regains its whole bounding set, unless it may gain nothing.
-	capabilities.set("add", common("bounding"))
+	capabilities.Set("add", common("bounding"))
 	if noNewPrivileges {
-		capabilities.set("add", common("bounding", "permitted"))
+		capabilities.Set("add", common("bounding", "permitted"))
 	}
-	r.security().set("ambientCapabilities", common("ambient", "bounding", "permitted", "inheritable"))
+	r.security().Set("ambientCapabilities", common("ambient", "bounding", "permitted", "inheritable"))
 }

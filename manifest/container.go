@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // A Container is what an OCI runtime knows of a bundle that has a podinit/spec.
@@ -43,19 +45,19 @@ const defaultOwnName = "main"
 // error is a Problems, with positions in the annotation.
 func LoadContainer(c Container) (s *Supervised, warnings Problems, err error) {
 	in := &input{Source: Source{File: specAnnotation, Dir: "/"}}
-	r := &containerReader{decoder: newDecoder(&findings{file: in.File}), Container: c}
+	r := &containerReader{decoder: newDecoder(&document.Findings{File: in.File}), Container: c}
 	if r.parse(in) {
 		s = r.compile(in)
 	}
-	if len(r.errors) > 0 {
-		return nil, r.warnings.sorted(), r.errors.sorted()
+	if len(r.Errors) > 0 {
+		return nil, r.Warnings.Sorted(), r.Errors.Sorted()
 	}
 	if s != nil {
 		if err := s.Pod.WithoutIsolation(Unisolated{}); err != nil {
-			return nil, r.warnings.sorted(), err
+			return nil, r.Warnings.Sorted(), err
 		}
 	}
-	return s, r.warnings.sorted(), nil
+	return s, r.Warnings.Sorted(), nil
 }
 
 type containerReader struct {
@@ -66,29 +68,22 @@ type containerReader struct {
 }
 
 func (r *containerReader) parse(in *input) bool {
-	var documents []*node
-	text, fault := toUTF8([]byte(r.Annotation))
-	if fault == nil {
-		documents, fault = readDocuments(text, "")
-	}
+	documents, fault := readDocuments([]byte(r.Annotation), "")
 	switch {
 	case fault != nil:
-		r.errorf(place{position: fault.position}, "%s", fault.message)
+		r.Errorf(document.Place{Position: fault.Position}, "%s", fault.Message)
 		return false
 	case len(documents) > 1:
-		r.errorf(place{position: documents[1].position}, "a second document starts here; the annotation holds one")
+		r.Errorf(document.Place{Position: documents[1].Position}, "a second document starts here; the annotation holds one")
 		return false
-	case len(documents) == 0 || documents[0].kind == nullKind:
-		documents = []*node{{kind: mapKind}}
+	case len(documents) == 0 || documents[0].Kind == document.Null:
+		documents = []*document.Node{{Kind: document.Map}}
 	}
-	in.root = place{file: in.File, position: documents[0].position, node: documents[0]}
-	if !r.expect(in.root, mapKind, "a map of a pod's fields, such as {restartPolicy: OnFailure}") {
+	in.root = document.Place{File: in.File, Position: documents[0].Position, Node: documents[0]}
+	if !r.Expect(in.root, document.Map, "a map of a pod's fields, such as {restartPolicy: OnFailure}") {
 		return false
 	}
-	in.root.node.entries = slices.DeleteFunc(
-		in.root.node.entries,
-		func(e entry) bool { return strings.HasPrefix(e.key, "x-") },
-	)
+	in.root.Node.RemoveExtensions()
 	return true
 }
 
@@ -107,8 +102,8 @@ func (r *containerReader) compile(in *input) *Supervised {
 		}
 	}
 	for _, field := range []string{"command", "args"} {
-		if at := r.own.at.field(field); at.written() {
-			r.unreadablef(
+		if at := r.own.at.Field(field); at.Written() {
+			r.Unreadablef(
 				at,
 				"%s is the container's own process, so its command is the container's; remove this, or give an extra app another name",
 				r.own.Name,
@@ -121,7 +116,7 @@ func (r *containerReader) compile(in *input) *Supervised {
 	}
 	r.refuseIsolation()
 	endsWithOwn := p.ExitPolicy == "" && len(p.Apps) > 1 && !r.own.Significant
-	p.complete(r.findings, in, Options{SkipFiles: true}, func() {
+	p.complete(r.Findings, in, Options{SkipFiles: true}, func() {
 		p.Name = cmp.Or(p.Name, nameFromText(r.PodName))
 		r.own.Lifecycle.StopSignal = cmp.Or(r.own.Lifecycle.StopSignal, r.StopSignal)
 	})
@@ -136,18 +131,18 @@ func (r *containerReader) compile(in *input) *Supervised {
 }
 
 // isExtra tells an app that the annotation adds from one that it only refers to.
-func isExtra(a *App) bool { return a.at.field("command").written() }
+func isExtra(a *App) bool { return a.at.Field("command").Written() }
 
 // findOwn is for a container on its own, whose process is the app with no command.
 func (r *containerReader) findOwn() (own *App) {
 	for _, app := range r.pod.Apps {
 		switch {
-		case isExtra(app) || r.doubtful(app.at, "command"):
+		case isExtra(app) || r.Doubtful(app.at, "command"):
 		case own == nil:
 			own = app
 		default:
-			r.unreadablef(
-				app.at.field("command"),
+			r.Unreadablef(
+				app.at.Field("command"),
 				"is required, since %s, which has none, is the container's own process",
 				own.Name,
 			)
@@ -165,8 +160,8 @@ func (r *containerReader) app(name string) *App {
 	if i := slices.IndexFunc(p.Apps, func(a *App) bool { return a.Name == name }); i >= 0 {
 		return p.Apps[i]
 	}
-	at := p.at.field("apps")
-	at.node = at.made(mapKind, "").with("name", stringKind, name)
+	at := p.at.Field("apps")
+	at.Node = at.Made(document.Map, "").With("name", document.String, name)
 	p.Apps = slices.Insert(p.Apps, 0, &App{Name: name, at: at})
 	return p.Apps[0]
 }
@@ -174,11 +169,11 @@ func (r *containerReader) app(name string) *App {
 // refuseIsolation refuses what only the container's engine could arrange, and
 // WithoutIsolation would let pass or answer with flags that a container lacks.
 func (r *containerReader) refuseIsolation() {
-	refuse := func(owner place, fields string) {
+	refuse := func(owner document.Place, fields string) {
 		for field := range strings.FieldsSeq(fields) {
-			if e := owner.node.lookup(field); e != nil && e.value.kind != nullKind {
-				r.unreadablef(
-					keyPlace(owner, e),
+			if e := owner.Node.Lookup(field); e != nil && e.Value.Kind != document.Null {
+				r.Unreadablef(
+					document.KeyPlace(owner, e),
 					"cannot be set here, since every app has the container's files, limits and confinement; set it on the container",
 				)
 			}
@@ -190,7 +185,7 @@ func (r *containerReader) refuseIsolation() {
 	)
 	for _, app := range r.pod.Apps {
 		refuse(app.at, "image imagePullPolicy bundle rootfs createWorkingDir volumeMounts resources")
-		for _, port := range app.at.field("ports").items() {
+		for _, port := range app.at.Field("ports").Items() {
 			refuse(port, "hostPort hostIP")
 		}
 	}

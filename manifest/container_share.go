@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // A division gives each app and group of a whole Pod's annotation to one
@@ -23,7 +25,7 @@ type division struct {
 func (r *containerReader) takeShare() *App {
 	p, d := r.pod, r.divide()
 	// A name that no container could have would else pass for another's.
-	(&validator{findings: r.findings, pod: p}).checkNames()
+	(&validator{Findings: r.Findings, pod: p}).checkNames()
 	r.Name = d.ownName()
 	listed := slices.Contains(p.names(false), r.Name)
 	if listed {
@@ -35,8 +37,8 @@ func (r *containerReader) takeShare() *App {
 	}
 	d.dissolveSpanningGroups()
 	d.assignOwners()
-	podWide := func(e entry) bool { return e.key != "apps" && e.key != "groups" && e.key != "version" }
-	if !named && len(r.warnings) == 0 && !slices.ContainsFunc(p.at.node.entries, podWide) {
+	podWide := func(e document.Entry) bool { return e.Key != "apps" && e.Key != "groups" && e.Key != "version" }
+	if !named && len(r.Warnings) == 0 && !slices.ContainsFunc(p.at.Node.Entries, podWide) {
 		return nil
 	}
 	own := r.app(r.Name)
@@ -49,8 +51,8 @@ func (r *containerReader) takeShare() *App {
 	}
 	if !listed && cmp.Or(p.RestartPolicy, p.ExecPolicy.restartPolicy()) == Always {
 		own.RestartPolicy = OnFailure
-		r.warnf(
-			p.at.field("restartPolicy", "execPolicy"),
+		r.Warnf(
+			p.at.Field("restartPolicy", "execPolicy"),
 			"is not applied to a success of %s, which may be an init container; list it in `apps` if it is not",
 			r.Name,
 		)
@@ -98,10 +100,10 @@ func (d *division) ownName() string {
 }
 
 func (d *division) warnOfNearName() {
-	near := nearest(d.Name, d.pod.names(false))
+	near := document.Nearest(d.Name, d.pod.names(false))
 	for _, app := range d.pod.Apps {
 		if app.Name == near && d.containers[near] {
-			d.warnf(app.at.field("name"), "%s is taken for another container; this one is %s", near, d.Name)
+			d.Warnf(app.at.Field("name"), "%s is taken for another container; this one is %s", near, d.Name)
 		}
 	}
 }
@@ -141,7 +143,7 @@ func (d *division) dissolveSpanningGroups() {
 			return false
 		}
 		if slices.Contains(containers, d.Name) {
-			d.warnf(
+			d.Warnf(
 				g.at,
 				"group %s is not applied, since it spans the containers %s",
 				g.Name,
@@ -201,7 +203,7 @@ func (d *division) assignOwners() {
 	assign(slices.Collect(maps.Keys(d.containers)))
 	for _, app := range d.pod.Apps {
 		if d.owners[app.Name] == "" && app.Name != "" {
-			d.warnf(
+			d.Warnf(
 				app.at,
 				"app %s is not applied, since it belongs to no single container; put it in a group with one, or name just one in `after`",
 				app.Name,
@@ -214,24 +216,24 @@ func (d *division) assignOwners() {
 func (d *division) dropOrderAcross(own *App) {
 	for _, app := range d.pod.Apps {
 		elsewhere := func(name string) bool { return name != "" && d.owners[name] != d.Name && d.groups[name] == nil }
-		app.at.field("after").removeItems(func(item place) bool {
-			if elsewhere(item.text()) {
-				d.warnf(
+		app.at.Field("after").RemoveItems(func(item document.Place) bool {
+			if elsewhere(item.Text()) {
+				d.Warnf(
 					item,
 					"is not applied: %s does not wait for %s, which is not in this container",
 					app.Name,
-					item.text(),
+					item.Text(),
 				)
 			}
-			return elsewhere(item.text())
+			return elsewhere(item.Text())
 		})
 		app.After = slices.DeleteFunc(app.After, elsewhere)
 	}
 	if own.Role != Init && own.Role != Sidecar {
 		return
 	}
-	d.warnf(
-		own.at.field("role"),
+	d.Warnf(
+		own.at.Field("role"),
 		"is not applied to the order of containers; put %s in the Pod's `initContainers`",
 		own.Name,
 	)
@@ -244,19 +246,19 @@ func (d *division) dropOrderAcross(own *App) {
 
 func (d *division) warnOfPodWideEffects() {
 	p := d.pod
-	warn := func(at place, spans bool) {
+	warn := func(at document.Place, spans bool) {
 		if spans {
-			d.warnf(at, "is not applied across containers, only within %s", d.Name)
+			d.Warnf(at, "is not applied across containers, only within %s", d.Name)
 		}
 	}
-	warn(p.at.field("exitPolicy"), p.ExitPolicy != "" && p.ExitPolicy != UntilAll)
+	warn(p.at.Field("exitPolicy"), p.ExitPolicy != "" && p.ExitPolicy != UntilAll)
 	warn(maxRestartsPlace(p.at), p.MaxRestarts != nil)
-	warn(p.at.field("activeDeadlineSeconds"), p.ActiveDeadlineSeconds != nil)
+	warn(p.at.Field("activeDeadlineSeconds"), p.ActiveDeadlineSeconds != nil)
 	for _, app := range p.Apps {
-		warn(app.at.field("onExit"), app.OnExit == StopPod || app.OnExit == RestartAll)
-		warn(app.at.field("onFailure"), app.OnFailure == StopPod || app.OnFailure == RestartAll)
+		warn(app.at.Field("onExit"), app.OnExit == StopPod || app.OnExit == RestartAll)
+		warn(app.at.Field("onFailure"), app.OnFailure == StopPod || app.OnFailure == RestartAll)
 		for i, rule := range app.RestartPolicyRules {
-			warn(app.at.field("restartPolicyRules").index(i).field("action"), rule.Action.Reaction() == RestartAll)
+			warn(app.at.Field("restartPolicyRules").Index(i).Field("action"), rule.Action.Reaction() == RestartAll)
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (g *Group) fillDefaults(nested bool) {
 	g.Strategy = cmp.Or(g.Strategy, OneForOne)
 	g.AutoShutdown = cmp.Or(g.AutoShutdown, NeverShutDown)
 	// OTP's spelling has OTP's meaning: always a window, never a lifetime count.
-	if g.MaxRestarts == nil || g.at.field("max_restarts").written() {
+	if g.MaxRestarts == nil || g.at.Field("max_restarts").Written() {
 		g.WithinSeconds = firstSet(g.WithinSeconds, new(Seconds(5)))
 	}
 	g.MaxRestarts = firstSet(g.MaxRestarts, new(1))

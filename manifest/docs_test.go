@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"podinit/internal/document"
 )
 
 const referencePage = "../docs/reference/manifest.md"
@@ -17,7 +19,7 @@ func visitFields(t reflect.Type, visit func(owner reflect.Type, f reflect.Struct
 		visitFields(t.Elem(), visit)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if writable(f) {
+			if document.Writable(f) {
 				visit(t, f)
 				visitFields(f.Type, visit)
 			}
@@ -29,7 +31,7 @@ func TestReferenceNamesEveryFieldAndValue(t *testing.T) {
 	accepted, _, _ := strings.Cut(readFile(t, referencePage), "## What is refused")
 	words := RlimitNames()
 	visitFields(reflect.TypeFor[Pod](), func(_ reflect.Type, f reflect.StructField) {
-		words = append(append(words, jsonName(f)), strings.Split(f.Tag.Get("also"), ",")...)
+		words = append(append(words, document.FieldName(f)), strings.Split(f.Tag.Get("also"), ",")...)
 		if e, isEnum := reflect.TypeAssert[enum](reflect.Zero(f.Type)); isEnum {
 			words = append(words, strings.Split(strings.Join(e.choices(), "|"), "|")...)
 		}
@@ -59,8 +61,8 @@ func examples(t *testing.T, page string) (found []example) {
 func TestFullSampleNamesEveryField(t *testing.T) {
 	sample := readFile(t, "testdata/full.json")
 	visitFields(reflect.TypeFor[Pod](), func(owner reflect.Type, f reflect.StructField) {
-		if !strings.Contains(sample, `"`+jsonName(f)+`":`) {
-			t.Errorf("testdata/full.json lacks %s.%s", owner.Name(), jsonName(f))
+		if !strings.Contains(sample, `"`+document.FieldName(f)+`":`) {
+			t.Errorf("testdata/full.json lacks %s.%s", owner.Name(), document.FieldName(f))
 		}
 	})
 }

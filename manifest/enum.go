@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // An enum is a string type with a fixed set of values. Each choice is the
@@ -14,11 +16,11 @@ type enum interface{ choices() []string }
 // spell the same words their own way.
 func parseEnum(e enum, text string) (string, error) {
 	var canonical, all []string
-	folded := fold(text)
+	folded := document.Fold(text)
 	for _, choice := range e.choices() {
 		spellings := strings.Split(choice, "|")
 		for _, spelling := range spellings {
-			if spelling == text || (spelling != "" && fold(spelling) == folded) {
+			if spelling == text || (spelling != "" && document.Fold(spelling) == folded) {
 				return spellings[0], nil
 			}
 		}
@@ -27,7 +29,7 @@ func parseEnum(e enum, text string) (string, error) {
 			canonical = append(canonical, name)
 		}
 	}
-	return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(canonical, ", "), didYouMean(text, all))
+	return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(canonical, ", "), document.DidYouMean(text, all))
 }
 
 // ExitPolicy says which final exit of a main app stops the pod.

@@ -3,6 +3,8 @@ package manifest
 import (
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // maxStringBytes is the kernel's limit on one argument or variable
@@ -54,7 +56,7 @@ const maxEnvironBytes = 2 << 20
 // are set again would multiply.
 const maxPodExpansion = 64 << 20
 
-func (f *findings) admitExpansion(p *Pod) bool {
+func admitExpansion(f *document.Findings, p *Pod) bool {
 	left := maxPodExpansion
 	for _, a := range p.Apps {
 		values := make(map[string]string, len(a.Env))
@@ -72,7 +74,7 @@ func (f *findings) admitExpansion(p *Pod) bool {
 			spend(word)
 		}
 		if left < 0 {
-			f.errorf(
+			f.Errorf(
 				a.at,
 				"the pod's commands and variables come to more than %d MiB once expanded",
 				maxPodExpansion>>20,

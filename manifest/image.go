@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // Image is what a pod needs to know of an unpacked image.
@@ -30,11 +32,11 @@ type Image struct {
 // App.Image. After it each app's Argv, Environ, WorkingDir, user and stop
 // signal are final. The error is a Problems.
 func (p *Pod) UseImages(images map[string]*Image) error {
-	v := &validator{findings: &findings{}, pod: p}
+	v := &validator{Findings: &document.Findings{}, pod: p}
 	if p.withImages != nil {
-		finished := p.withImages(v.findings, images)
-		if len(v.errors) > 0 {
-			return v.errors.sorted()
+		finished := p.withImages(v.Findings, images)
+		if len(v.Errors) > 0 {
+			return v.Errors.Sorted()
 		}
 		for i, app := range finished.Apps {
 			*p.Apps[i] = *app
@@ -44,37 +46,37 @@ func (p *Pod) UseImages(images map[string]*Image) error {
 		switch image := images[app.Image]; {
 		case app.Image == "":
 		case image == nil:
-			v.errorf(app.at.field("image"), "image %s was not found", app.Image)
+			v.Errorf(app.at.Field("image"), "image %s was not found", app.Image)
 		default:
 			v.useImage(app, image)
 		}
 	}
-	if len(v.errors) > 0 {
-		return v.errors.sorted()
+	if len(v.Errors) > 0 {
+		return v.Errors.Sorted()
 	}
 	return nil
 }
 
 func (v *validator) useImage(a *App, image *Image) {
 	// An `app` section, the pod manifest's or the image's, says all of how to run an appc app.
-	if a.at.node.has("app") {
+	if a.at.Node.Has("app") {
 		image = &Image{ID: image.ID, Name: image.Name, Layers: image.Layers, AppcManifest: image.AppcManifest}
 	}
 	a.Resolved = image
 	if argv := a.Argv(); len(argv) == 0 || argv[0] == "" {
-		v.errorf(a.at.field("command"), "is required, since image %s names no program to run", a.Image)
-	} else if v.checkExecSize(a.at.field("env"), a.Environ()) {
-		v.checkExecSize(a.at.field("command", "args"), argv)
+		v.Errorf(a.at.Field("command"), "is required, since image %s names no program to run", a.Image)
+	} else if v.checkExecSize(a.at.Field("env"), a.Environ()) {
+		v.checkExecSize(a.at.Field("command", "args"), argv)
 	}
 	if a.WorkingDir == "" {
 		a.WorkingDir, a.CreateWorkingDir = path.Join("/", image.WorkingDir), true
-		v.checkPathInApp(a.at.field("workingDir"), a.WorkingDir)
+		v.checkPathInApp(a.at.Field("workingDir"), a.WorkingDir)
 	}
 	if a.stopSignalProvisional && image.StopSignal != "" {
 		signal, err := ParseSignal(image.StopSignal)
 		if err != nil {
-			v.errorf(
-				a.at.field("lifecycle").field("stopSignal"),
+			v.Errorf(
+				a.at.Field("lifecycle").Field("stopSignal"),
 				"is required, since that of image %s is unusable: %v",
 				a.Image,
 				err,

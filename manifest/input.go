@@ -1,17 +1,10 @@
 package manifest
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"podinit/internal/document"
 )
 
 // Source is one file of manifests.
@@ -24,8 +17,20 @@ type Source struct {
 	Text []byte
 }
 
+// The limits on one file, which are far above real use.
+const (
+	maxFileBytes = 4 << 20
+	maxValues    = 500_000
+	// maxTextBytes bounds the text that a pod's variables and files come to.
+	maxTextBytes = 8 * maxFileBytes
+)
+
+func fileLimits() document.Limits {
+	return document.Limits{Noun: "manifest", Bytes: maxFileBytes, Values: maxValues}
+}
+
 // Read reads as much of a manifest as it takes to load it or refuse it as too large.
-func Read(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxFileBytes+1)) }
+func Read(r io.Reader) ([]byte, error) { return fileLimits().Read(r) }
 
 type format int
 
@@ -41,41 +46,40 @@ const (
 type input struct {
 	Source
 	// findings holds what is wrong with the file, whichever pod is chosen.
-	findings *findings
+	findings *document.Findings
 	text     []byte // as UTF-8
 	format   format
-	root     place     // the one document, for every format but Kubernetes
-	objects  []*object // for Kubernetes
+	root     document.Place // the one document, for every format but Kubernetes
+	objects  []*object      // for Kubernetes
 }
 
 func parse(source Source, opts Options) *input {
-	in := &input{Source: source, findings: &findings{file: source.File}}
+	in := &input{Source: source, findings: &document.Findings{File: source.File}}
 	if fault := in.read(opts); fault != nil {
 		in.format = unknownFormat
-		in.findings.errorf(place{position: fault.position}, "%s", fault.message)
+		in.findings.Errorf(document.Place{Position: fault.Position}, "%s", fault.Message)
 	}
 	return in
 }
 
-func (in *input) read(opts Options) (fault *syntaxError) {
-	in.text, fault = toUTF8(in.Text)
-	if fault != nil {
-		return fault
+func (in *input) read(opts Options) *document.SyntaxError {
+	file, err := document.Parse(in.File, in.Text, fileLimits())
+	if err != nil {
+		return err
 	}
-	documents, fault := readDocuments(in.text, in.File)
-	if fault != nil {
-		return fault
-	} else if len(documents) == 0 {
-		return &syntaxError{message: "the manifest is empty; it needs at least `apps`"}
+	in.text = file.Text
+	documents := file.Documents
+	if len(documents) == 0 {
+		return &document.SyntaxError{Message: "the manifest is empty; it needs at least `apps`"}
 	}
 	root := documents[0]
-	in.root = place{file: in.File, position: root.position, node: root}
+	in.root = document.Place{File: in.File, Position: root.Position, Node: root}
 	switch {
-	case root.has("acKind", "acVersion"):
+	case root.Has("acKind", "acVersion"):
 		in.format = appcFormat
-	case root.has("ociVersion"):
+	case root.Has("ociVersion"):
 		in.format = bundleFormat
-	case slices.ContainsFunc(documents, func(n *node) bool { return n.has("kind", "apiVersion") }):
+	case slices.ContainsFunc(documents, func(n *document.Node) bool { return n.Has("kind", "apiVersion") }):
 		in.format = kubernetesFormat
 		in.readObjects(documents, opts.Lenient)
 		return nil
@@ -83,62 +87,18 @@ func (in *input) read(opts Options) (fault *syntaxError) {
 		in.format = nativeFormat
 	}
 	if len(documents) > 1 {
-		return &syntaxError{
-			documents[1].position,
-			"a second document starts here; only Kubernetes objects can share a file",
+		return &document.SyntaxError{
+			Position: documents[1].Position,
+			Message:  "a second document starts here; only Kubernetes objects can share a file",
 		}
-	} else if root.kind != mapKind {
-		return &syntaxError{root.position, "expected a map with `apps`, got " + root.describe()}
+	} else if root.Kind != document.Map {
+		return &document.SyntaxError{Position: root.Position, Message: "expected a map with `apps`, got " + root.Describe()}
 	}
 	return nil
 }
 
-func toUTF8(data []byte) ([]byte, *syntaxError) {
-	if len(data) > maxFileBytes {
-		return nil, &syntaxError{message: fmt.Sprintf("the manifest is larger than %d MiB", maxFileBytes>>20)}
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, &syntaxError{message: err.Error()}
-	}
-	if offset := firstNonText(text); offset >= 0 {
-		return nil, &syntaxError{newCursor(text).advance(offset), "this is not UTF-8 text; save the file as UTF-8"}
-	}
-	if bytes.HasPrefix(text, []byte("```")) {
-		return nil, &syntaxError{message: "this is a Markdown code block; remove the ``` lines around the manifest"}
-	}
-	return text, nil
-}
-
-func readDocuments(text []byte, file string) ([]*node, *syntaxError) {
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, nil
-	}
-	if json.Valid(text) || isObjectStream(text) {
-		return readJSON(text)
-	}
-	if strings.EqualFold(filepath.Ext(file), ".json") {
-		return nil, jsonSyntaxError(text)
-	}
-	documents, fault := readYAML(text)
-	if inner, braced := bytes.CutPrefix(
-		bytes.TrimSpace(text),
-		[]byte("{"),
-	); fault != nil && braced &&
-		bytes.HasPrefix(bytes.TrimSpace(inner), []byte(`"`)) {
-		return nil, jsonSyntaxError(text)
-	}
-	return documents, fault
-}
-
-// firstNonText returns the offset of the first NUL or invalid UTF-8, or -1.
-func firstNonText(text []byte) int {
-	for offset := 0; offset < len(text); {
-		r, size := utf8.DecodeRune(text[offset:])
-		if r == 0 || (r == utf8.RuneError && size == 1) {
-			return offset
-		}
-		offset += size
-	}
-	return -1
+// readDocuments parses a manifest that is held in something else, such as an annotation or an image.
+func readDocuments(data []byte, name string) ([]*document.Node, *document.SyntaxError) {
+	file, err := document.Parse(name, data, fileLimits())
+	return file.Documents, err
 }

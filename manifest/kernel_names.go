@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/document"
 )
 
 // Signal is a signal's name, such as SIGTERM or SIGRTMIN+3.
@@ -84,7 +86,7 @@ func DefaultCapabilities() []Capability {
 func parseCapability(text string) (Capability, error) {
 	name := strings.TrimPrefix(strings.ToUpper(text), "CAP_")
 	if name != string(AllCapabilities) && !slices.Contains(CapabilityNames(), name) {
-		return "", fmt.Errorf("%q is not a capability%s", text, didYouMean(name, CapabilityNames()))
+		return "", fmt.Errorf("%q is not a capability%s", text, document.DidYouMean(name, CapabilityNames()))
 	}
 	return Capability(name), nil
 }

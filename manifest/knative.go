@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // KnativeSpec says how a Knative Service's requests reach its instances, and how many there are.
@@ -69,14 +71,14 @@ func (r *workloadReader) readKnative() {
 	if !readable {
 		return
 	}
-	r.checkTraffic(at.field("traffic"))
-	template, spec := at.field("template"), &KnativeSpec{Port: defaultPort}
+	r.checkTraffic(at.Field("traffic"))
+	template, spec := at.Field("template"), &KnativeSpec{Port: defaultPort}
 	r.w.Knative = spec
-	r.readRevisionName(template.field("metadata"), spec)
-	r.readRequestLimits(template.field("spec"), spec)
-	r.readScaling(template.field("metadata").field("annotations"), spec)
-	r.checkScalingIsInTemplate(r.self.at.field("metadata").field("annotations"))
-	serving := r.shapeContainers(template.field("spec"), spec)
+	r.readRevisionName(template.Field("metadata"), spec)
+	r.readRequestLimits(template.Field("spec"), spec)
+	r.readScaling(template.Field("metadata").Field("annotations"), spec)
+	r.checkScalingIsInTemplate(r.self.at.Field("metadata").Field("annotations"))
+	serving := r.shapeContainers(template.Field("spec"), spec)
 
 	revision := spec.Revision(r.w.Name, r.instance.Revision)
 	// What is in the sample pod makes a new revision when it changes.
@@ -95,14 +97,14 @@ func (r *workloadReader) readKnative() {
 	}
 	r.checkContract(pod)
 	spec.Scaling.limitWriters(pod)
-	r.checkSinglePodClaim(template.field("metadata").field("annotations"), spec.Scaling.Max, pod)
+	r.checkSinglePodClaim(template.Field("metadata").Field("annotations"), spec.Scaling.Max, pod)
 	for _, app := range pod.Apps {
 		platform := Env{
 			{Name: "K_SERVICE", Value: Literal(r.w.Name)},
 			{Name: "K_CONFIGURATION", Value: Literal(r.w.Name)},
 			{Name: "K_REVISION", Value: Literal(revision)},
 		}
-		if serving != nil && app.at.node == serving {
+		if serving != nil && app.at.Node == serving {
 			platform = append(platform, EnvVar{Name: "PORT", Value: Literal(strconv.Itoa(spec.Port))})
 			r.checkServingContainer(app, spec)
 		}
@@ -110,26 +112,26 @@ func (r *workloadReader) readKnative() {
 	}
 }
 
-func (r *workloadReader) checkTraffic(at place) {
-	for i, target := range r.maps(at) {
-		latest, percent := target.field("latestRevision"), target.field("percent")
+func (r *workloadReader) checkTraffic(at document.Place) {
+	for i, target := range r.Maps(at) {
+		latest, percent := target.Field("latestRevision"), target.Field("percent")
 		switch {
-		case r.thinned[target.path]:
+		case r.thinned[target.Path]:
 		case i > 0:
 			r.refuse(target, "requests cannot be split; keep one target", false)
-		case latest.written() && !r.boolean(latest) && !r.silenced(latest):
+		case latest.Written() && !r.Bool(latest) && !r.Silenced(latest):
 			r.refuse(latest, "all requests go to the latest revision that became ready", false)
-		case percent.text() != "100":
-			r.errorf(percent, "must be 100")
+		case percent.Text() != "100":
+			r.Errorf(percent, "must be 100")
 		}
 	}
 }
 
-func (r *workloadReader) readRevisionName(metadata place, spec *KnativeSpec) {
-	at := metadata.take("name")
-	spec.RevisionName = r.textOrEmpty(at)
+func (r *workloadReader) readRevisionName(metadata document.Place, spec *KnativeSpec) {
+	at := metadata.Take("name")
+	spec.RevisionName = r.TextOrEmpty(at)
 	if spec.RevisionName != "" && !IsName(spec.RevisionName) {
-		r.errorf(
+		r.Errorf(
 			at,
 			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
 			spec.RevisionName,
@@ -139,21 +141,21 @@ func (r *workloadReader) readRevisionName(metadata place, spec *KnativeSpec) {
 }
 
 // readRequestLimits takes out of the template's spec what a PodSpec lacks.
-func (r *workloadReader) readRequestLimits(at place, spec *KnativeSpec) {
+func (r *workloadReader) readRequestLimits(at document.Place, spec *KnativeSpec) {
 	r.section("PodSpec").rows = append(
 		r.section("PodSpec").rows,
 		honour("containerConcurrency timeoutSeconds responseStartTimeoutSeconds idleTimeoutSeconds", ""),
 	)
-	if concurrency := at.field("containerConcurrency"); concurrency.written() {
-		spec.ContainerConcurrency = int(r.integer(concurrency, 0, maxConcurrency))
+	if concurrency := at.Field("containerConcurrency"); concurrency.Written() {
+		spec.ContainerConcurrency = int(r.Integer(concurrency, 0, maxConcurrency))
 	}
-	decodeInto(r.decoder, at.field("timeoutSeconds"), &spec.TimeoutSeconds)
-	decodeInto(r.decoder, at.field("responseStartTimeoutSeconds"), &spec.ResponseStartTimeoutSeconds)
-	decodeInto(r.decoder, at.field("idleTimeoutSeconds"), &spec.IdleTimeoutSeconds)
+	document.Decode(r.Decoder, at.Field("timeoutSeconds"), &spec.TimeoutSeconds)
+	document.Decode(r.Decoder, at.Field("responseStartTimeoutSeconds"), &spec.ResponseStartTimeoutSeconds)
+	document.Decode(r.Decoder, at.Field("idleTimeoutSeconds"), &spec.IdleTimeoutSeconds)
 	spec.TimeoutSeconds = cmp.Or(spec.TimeoutSeconds, 300)
-	if spec.ResponseStartTimeoutSeconds > spec.TimeoutSeconds && !r.doubtful(at, "timeoutSeconds") {
-		r.errorf(
-			at.field("responseStartTimeoutSeconds"),
+	if spec.ResponseStartTimeoutSeconds > spec.TimeoutSeconds && !r.Doubtful(at, "timeoutSeconds") {
+		r.Errorf(
+			at.Field("responseStartTimeoutSeconds"),
 			"must be at most timeoutSeconds, which is %v",
 			spec.TimeoutSeconds,
 		)
@@ -161,148 +163,147 @@ func (r *workloadReader) readRequestLimits(at place, spec *KnativeSpec) {
 	spec.ResponseStartTimeoutSeconds = cmp.Or(spec.ResponseStartTimeoutSeconds, spec.TimeoutSeconds)
 }
 
-func (p place) isMap() bool { return p.node != nil && p.node.kind == mapKind }
-
 // shapeContainers writes Knative's defaults into the template, and returns the container that serves.
-func (r *workloadReader) shapeContainers(at place, spec *KnativeSpec) *node {
-	if !at.isMap() {
+func (r *workloadReader) shapeContainers(at document.Place, spec *KnativeSpec) *document.Node {
+	if !at.IsMap() {
 		return nil
 	}
-	defaults := at.made(mapKind, "").
-		with("terminationGracePeriodSeconds", numberKind, strconv.FormatFloat(float64(spec.TimeoutSeconds), 'f', -1, 64))
+	defaults := at.Made(document.Map, "").
+		With("terminationGracePeriodSeconds", document.Number, strconv.FormatFloat(float64(spec.TimeoutSeconds), 'f', -1, 64))
 	// A request waits for the restart, so the kubelet's ten seconds would be too long.
-	defaults.set(
+	defaults.Set(
 		"backoff",
-		at.made(mapKind, "").
-			with("initialSeconds", numberKind, "0.1").
-			with("maxSeconds", numberKind, "30").
-			with("resetSeconds", numberKind, "60"),
+		at.Made(document.Map, "").
+			With("initialSeconds", document.Number, "0.1").
+			With("maxSeconds", document.Number, "30").
+			With("resetSeconds", document.Number, "60"),
 	)
-	at.underlay(defaults)
-	mains := slices.DeleteFunc(at.field("containers").items(), func(container place) bool { return !container.isMap() })
+	underlay(at, defaults)
+	mains := slices.DeleteFunc(at.Field("containers").Items(), func(container document.Place) bool { return !container.IsMap() })
 	for i, container := range mains {
 		nameContainer(container, "user-container", i, len(mains) > 1)
 	}
-	for i, container := range at.field("initContainers").items() {
-		nameContainer(container, "init-container", i, len(at.field("initContainers").items()) > 1)
+	for i, container := range at.Field("initContainers").Items() {
+		nameContainer(container, "init-container", i, len(at.Field("initContainers").Items()) > 1)
 	}
 	withPorts := slices.DeleteFunc(
 		slices.Clone(mains),
-		func(container place) bool { return len(container.field("ports").items()) == 0 },
+		func(container document.Place) bool { return len(container.Field("ports").Items()) == 0 },
 	)
 	switch {
 	case len(mains) == 0:
 		return nil
 	case len(withPorts) == 0 && len(mains) > 1:
-		r.errorf(at.field("containers"), "one of them needs `ports`, to say which takes the requests")
+		r.Errorf(at.Field("containers"), "one of them needs `ports`, to say which takes the requests")
 		return nil
 	}
 	serving := slices.Concat(withPorts, mains)[0]
 	for _, container := range containerPlaces(at) {
-		for i, port := range container.field("ports").items() {
-			if i > 0 || container.node != serving.node {
-				r.unreadablef(
+		for i, port := range container.Field("ports").Items() {
+			if i > 0 || container.Node != serving.Node {
+				r.Unreadablef(
 					port,
 					"a Knative Service has one inbound port, and that is %s; remove this one",
-					serving.field("ports").index(0).path,
+					serving.Field("ports").Index(0).Path,
 				)
 			}
 		}
 	}
 	r.shapePort(serving, spec)
-	if !serving.field("livenessProbe").written() && !serving.field("startupProbe").written() {
+	if !serving.Field("livenessProbe").Written() && !serving.Field("startupProbe").Written() {
 		// The default liveness probe must not kill an app that is slow to listen.
 		const period = 10
-		serving.node.set(
+		serving.Node.Set(
 			"startupProbe",
-			serving.made(mapKind, "").
-				with("failureThreshold", numberKind, strconv.Itoa(max(int(spec.Scaling.ProgressDeadline/period), 2)+1)),
+			serving.Made(document.Map, "").
+				With("failureThreshold", document.Number, strconv.Itoa(max(int(spec.Scaling.ProgressDeadline/period), 2)+1)),
 		)
 	}
 	for kind := Startup; kind <= Liveness; kind++ {
 		shapeProbe(serving, kind, spec.Port)
 	}
-	return serving.node
+	return serving.Node
 }
 
-func nameContainer(container place, name string, index int, numbered bool) {
+func nameContainer(container document.Place, name string, index int, numbered bool) {
 	if numbered {
 		name += "-" + strconv.Itoa(index)
 	}
-	if container.isMap() {
-		container.underlay(
-			container.made(mapKind, "").
-				with("name", stringKind, name).
-				with("terminationMessagePolicy", stringKind, string(FallbackToLogsOnError)),
+	if container.IsMap() {
+		underlay(
+			container,
+			container.Made(document.Map, "").
+				With("name", document.String, name).
+				With("terminationMessagePolicy", document.String, string(FallbackToLogsOnError)),
 		)
 	}
 }
 
-func (r *workloadReader) shapePort(container place, spec *KnativeSpec) {
-	if ports := container.field(
+func (r *workloadReader) shapePort(container document.Place, spec *KnativeSpec) {
+	if ports := container.Field(
 		"ports",
-	); !ports.written() ||
-		ports.node.kind == listKind && len(ports.node.items) == 0 {
-		container.node.set("ports", container.made(listKind, ""))
-		container.field("ports").node.push(container.made(mapKind, ""))
+	); !ports.Written() ||
+		ports.Node.Kind == document.List && len(ports.Node.Items) == 0 {
+		container.Node.Set("ports", container.Made(document.List, ""))
+		container.Field("ports").Node.Push(container.Made(document.Map, ""))
 	}
-	port := container.field("ports").index(0)
-	if !port.isMap() {
+	port := container.Field("ports").Index(0)
+	if !port.IsMap() {
 		return
 	}
-	if number := port.field("containerPort"); !number.written() || number.text() == "0" {
-		port.node.with("containerPort", numberKind, strconv.Itoa(defaultPort))
-	} else if value := r.integer(number, 1, maxPort); !r.silenced(number) {
+	if number := port.Field("containerPort"); !number.Written() || number.Text() == "0" {
+		port.Node.With("containerPort", document.Number, strconv.Itoa(defaultPort))
+	} else if value := r.Integer(number, 1, maxPort); !r.Silenced(number) {
 		spec.Port = int(value)
 	}
-	spec.Protocol = port.field("name").text()
+	spec.Protocol = port.Field("name").Text()
 	if !slices.Contains([]string{"", "http1", "h2c"}, spec.Protocol) {
-		r.unreadablef(port.field("name"), "names the protocol in a Knative Service: use http1 or h2c, or leave it out")
+		r.Unreadablef(port.Field("name"), "names the protocol in a Knative Service: use http1 or h2c, or leave it out")
 	}
 }
 
 // shapeProbe aims a probe at the inbound port, unless it says otherwise. Knative writes 0 for a default.
-func shapeProbe(container place, kind ProbeKind, port int) {
+func shapeProbe(container document.Place, kind ProbeKind, port int) {
 	name := kind.String() + "Probe"
-	if !container.field(name).written() && kind != Startup {
-		container.node.set(name, container.made(mapKind, ""))
+	if !container.Field(name).Written() && kind != Startup {
+		container.Node.Set(name, container.Made(document.Map, ""))
 	}
-	probe := container.field(name)
-	if !probe.isMap() {
+	probe := container.Field(name)
+	if !probe.IsMap() {
 		return
 	}
 	for _, setting := range []string{"periodSeconds", "timeoutSeconds", "successThreshold", "failureThreshold"} {
-		if probe.field(setting).text() == "0" {
-			probe.node.remove(setting)
+		if probe.Field(setting).Text() == "0" {
+			probe.Node.Remove(setting)
 		}
 	}
-	handler := probe.field("httpGet", "tcpSocket", "exec", "grpc")
-	if !handler.written() {
+	handler := probe.Field("httpGet", "tcpSocket", "exec", "grpc")
+	if !handler.Written() {
 		// `httpGet:` with nothing under it still chooses HTTP.
-		key := map[bool]string{true: "httpGet", false: "tcpSocket"}[probe.node.has("httpGet")]
-		probe.node.set(key, probe.made(mapKind, ""))
-		handler = probe.field(key)
+		key := map[bool]string{true: "httpGet", false: "tcpSocket"}[probe.Node.Has("httpGet")]
+		probe.Node.Set(key, probe.Made(document.Map, ""))
+		handler = probe.Field(key)
 	}
-	if target := handler.field(
+	if target := handler.Field(
 		"port",
-	); handler.isMap() && !strings.HasSuffix(handler.path, ".exec") &&
-		(!target.written() || target.text() == "0") {
-		handler.node.with("port", numberKind, strconv.Itoa(port))
+	); handler.IsMap() && !strings.HasSuffix(handler.Path, ".exec") &&
+		(!target.Written() || target.Text() == "0") {
+		handler.Node.With("port", document.Number, strconv.Itoa(port))
 	}
 }
 
 // setPlatformEnv puts the platform's variables first, so that the app's own can refer to them.
 func (r *workloadReader) setPlatformEnv(app *App, platform Env) {
 	for _, variable := range platform {
-		for _, own := range app.at.field("env").items() {
-			if own.field("name").text() == variable.Name &&
-				(variable.Name != "PORT" || own.field("value").text() != string(variable.Value)) {
+		for _, own := range app.at.Field("env").Items() {
+			if own.Field("name").Text() == variable.Name &&
+				(variable.Name != "PORT" || own.Field("value").Text() != string(variable.Value)) {
 				advice := map[bool]string{true: "; to choose the port, use `ports`"}[variable.Name == "PORT"]
-				r.errorf(own.field("name"), "%s is set by the platform%s", variable.Name, advice)
+				r.Errorf(own.Field("name"), "%s is set by the platform%s", variable.Name, advice)
 			}
 		}
 		if slices.ContainsFunc(r.opts.Env, func(given EnvVar) bool { return given.Name == variable.Name }) {
-			r.errorf(app.at, "has %s from the platform, so -e cannot set it", variable.Name)
+			r.Errorf(app.at, "has %s from the platform, so -e cannot set it", variable.Name)
 		}
 		app.Env = slices.DeleteFunc(app.Env, func(own EnvVar) bool { return own.Name == variable.Name })
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"podinit/internal/document"
 )
 
 // Scaling is what a revision's annotations say, with the defaults.
@@ -74,24 +76,24 @@ func kebab(key string) string {
 }
 
 // screenScaling returns the honoured annotations by their present names.
-func (r *workloadReader) screenScaling(annotations place) map[string]place {
-	given, fields := map[string]place{}, scalingFields()
-	if !annotations.isMap() {
+func (r *workloadReader) screenScaling(annotations document.Place) map[string]document.Place {
+	given, fields := map[string]document.Place{}, scalingFields()
+	if !annotations.IsMap() {
 		return given
 	}
-	for i := range annotations.node.entries {
-		e := &annotations.node.entries[i]
-		at, name := annotations.enter(e), kebab(e.key)
+	for i := range annotations.Node.Entries {
+		e := &annotations.Node.Entries[i]
+		at, name := annotations.Enter(e), kebab(e.Key)
 		switch row, _ := fields.find(name); {
 		case row == nil && (strings.HasPrefix(name, autoscaling) || strings.HasPrefix(name, "podinit/") && name != specAnnotation):
-			r.reject(keyPlace(annotations, e), "unknown annotation"+didYouMean(name, fields.names()), false)
-		case row == nil || !at.written() || at.node.kind >= listKind:
+			r.reject(document.KeyPlace(annotations, e), "unknown annotation"+document.DidYouMean(name, fields.names()), false)
+		case row == nil || !at.Written() || at.Node.Kind >= document.List:
 		case row.verdict == irrelevant:
-			r.irrelevant = append(r.irrelevant, at.path)
-		case row.verdict == unsupported && !at.node.asksNothing(row.harmless):
+			r.irrelevant = append(r.irrelevant, at.Path)
+		case row.verdict == unsupported && !asksNothing(at.Node, row.harmless):
 			r.refuse(at, row.note, false)
-		case given[name].written():
-			r.errorf(keyPlace(annotations, e), "repeats %s; keep one", given[name].path)
+		case given[name].Written():
+			r.Errorf(document.KeyPlace(annotations, e), "repeats %s; keep one", given[name].Path)
 		default:
 			given[name] = at
 		}
@@ -99,26 +101,26 @@ func (r *workloadReader) screenScaling(annotations place) map[string]place {
 	return given
 }
 
-func (r *workloadReader) readScaling(annotations place, spec *KnativeSpec) {
+func (r *workloadReader) readScaling(annotations document.Place, spec *KnativeSpec) {
 	given := r.screenScaling(annotations)
 	count := func(name string, fallback, least, most int) int {
 		at := given[name]
-		if !at.written() {
+		if !at.Written() {
 			return fallback
 		}
-		value, err := strconv.Atoi(at.text())
+		value, err := strconv.Atoi(at.Text())
 		if err != nil || value < least || value > most {
-			r.errorf(at, "must be a whole number from %d to %d", least, most)
+			r.Errorf(at, "must be a whole number from %d to %d", least, most)
 			return fallback
 		}
 		return value
 	}
 	amount := func(name string, fallback, most float64) float64 {
 		at := given[name]
-		value, err := strconv.ParseFloat(at.text(), 64)
-		if at.written() && (err != nil || !(value > 0 && value <= most)) {
-			r.errorf(at, "must be a number above 0, and at most %v", most)
-		} else if at.written() {
+		value, err := strconv.ParseFloat(at.Text(), 64)
+		if at.Written() && (err != nil || !(value > 0 && value <= most)) {
+			r.Errorf(at, "must be a number above 0, and at most %v", most)
+		} else if at.Written() {
 			return value
 		}
 		return fallback
@@ -128,7 +130,7 @@ func (r *workloadReader) readScaling(annotations place, spec *KnativeSpec) {
 	stated := count(autoscaling+"max-scale", 0, 0, MaxPods)
 	s.Max, s.maxStated = cmp.Or(stated, max(defaultMaxScale, s.Min, s.Initial)), stated != 0
 	if s.Max < s.Min {
-		r.errorf(given[autoscaling+"max-scale"], "must be at least min-scale, which is %d", s.Min)
+		r.Errorf(given[autoscaling+"max-scale"], "must be at least min-scale, which is %d", s.Min)
 	}
 	limit := float64(cmp.Or(spec.ContainerConcurrency, maxQueueDepth))
 	target := min(amount(autoscaling+"target", float64(cmp.Or(spec.ContainerConcurrency, 100)), maxQueueDepth), limit)
@@ -145,19 +147,19 @@ func (r *workloadReader) readScaling(annotations place, spec *KnativeSpec) {
 	)
 	s.LastStopAfter = max(s.StopAfter, r.duration(given[autoscaling+"scale-to-zero-pod-retention-period"], 0, 0))
 	s.ProgressDeadline = r.duration(given["serving.knative.dev/progress-deadline"], 600, time.Millisecond)
-	if at := given["podinit/freeze-after"]; at.text() != "never" {
+	if at := given["podinit/freeze-after"]; at.Text() != "never" {
 		s.FreezeAfter = r.duration(at, 5, time.Millisecond, "never")
 	}
 }
 
-func (r *workloadReader) duration(at place, fallback Seconds, least time.Duration, words ...string) Seconds {
-	if !at.written() {
+func (r *workloadReader) duration(at document.Place, fallback Seconds, least time.Duration, words ...string) Seconds {
+	if !at.Written() {
 		return fallback
 	}
 	const most = 24 * time.Hour
-	value, err := time.ParseDuration(at.text())
+	value, err := time.ParseDuration(at.Text())
 	if err != nil || value < least || value > most {
-		r.errorf(
+		r.Errorf(
 			at,
 			"must be a time from %v to 24h with its unit, such as %s",
 			least,
@@ -175,12 +177,12 @@ func (s *Scaling) limitWriters(pod *Pod) {
 }
 
 // checkScalingIsInTemplate is for the Service's own annotations.
-func (r *workloadReader) checkScalingIsInTemplate(annotations place) {
+func (r *workloadReader) checkScalingIsInTemplate(annotations document.Place) {
 	fields := scalingFields()
 	for _, key := range slices.Sorted(maps.Keys(r.w.Annotations)) {
 		if row, _ := fields.find(kebab(key)); row != nil {
 			r.reject(
-				annotations.field(key),
+				annotations.Field(key),
 				"has no effect here; it belongs in spec.template.metadata.annotations",
 				false,
 			)

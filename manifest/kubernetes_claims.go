@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // A storageRequest is what a PersistentVolumeClaim asks for, or what a PersistentVolume offers.
@@ -16,28 +18,28 @@ type storageRequest struct {
 }
 
 func readStorage(o *object) storageRequest {
-	spec := o.at.field("spec")
-	s := storageRequest{object: o, class: spec.field("storageClassName").text()}
-	for _, mode := range spec.field("accessModes").items() {
-		s.modes = append(s.modes, mode.text())
+	spec := o.at.Field("spec")
+	s := storageRequest{object: o, class: spec.Field("storageClassName").Text()}
+	for _, mode := range spec.Field("accessModes").Items() {
+		s.modes = append(s.modes, mode.Text())
 	}
-	size := spec.field("capacity").field("storage")
+	size := spec.Field("capacity").Field("storage")
 	if o.kind == "PersistentVolumeClaim" {
-		size = spec.field("resources").field("requests").field("storage")
+		size = spec.Field("resources").Field("requests").Field("storage")
 	}
-	s.bytes = Quantity(size.text()).Value()
+	s.bytes = Quantity(size.Text()).Value()
 	return s
 }
 
 // readClaim applies the claim's object, which need not be given, and that of the volume it is bound to.
-func (r *podReader) readClaim(at place, volume *Volume) {
+func (r *podReader) readClaim(at document.Place, volume *Volume) {
 	claim := volume.PersistentVolumeClaim
-	name := at.field("persistentVolumeClaim").field("claimName")
+	name := at.Field("persistentVolumeClaim").Field("claimName")
 	o := r.find(name, "PersistentVolumeClaim", claim.ClaimName)
 	if o == nil {
 		o = &object{kind: "PersistentVolumeClaim", name: claim.ClaimName, at: name}
 	} else {
-		mode := r.accessMode(r.screenObject(o).field("spec").field("accessModes"))
+		mode := r.accessMode(r.screenObject(o).Field("spec").Field("accessModes"))
 		claim.Declared = claim.AccessMode == ""
 		claim.AccessMode = cmp.Or(claim.AccessMode, mode)
 	}
@@ -49,12 +51,12 @@ func (r *podReader) readClaim(at place, volume *Volume) {
 
 // screenObject accounts for an object's fields. It returns a copy, since the
 // screen edits the tree and another pod may use the object.
-func (r *podReader) screenObject(o *object) place {
+func (r *podReader) screenObject(o *object) document.Place {
 	at := o.at
-	at.node = at.node.clone()
-	s := newScreen(&findings{file: o.at.file}, r.sections, r.lenient)
+	at.Node = at.Node.Clone()
+	s := newScreen(&document.Findings{File: o.at.File}, r.sections, r.lenient)
 	s.walk(at, o.kind)
-	r.add(s.findings)
+	r.Add(s.Findings)
 	for _, path := range s.irrelevant {
 		r.irrelevant = append(r.irrelevant, o.String()+" "+path)
 	}
@@ -63,17 +65,17 @@ func (r *podReader) screenObject(o *object) place {
 
 // accessMode gives the mode that decides who may share the claim. It is empty
 // for the two that let the pods of one node share it anyway.
-func (r *podReader) accessMode(list place) (mode AccessMode) {
+func (r *podReader) accessMode(list document.Place) (mode AccessMode) {
 	known := []string{string(ReadWriteOnce), string(ReadWriteOncePod), string(ReadWriteMany), "ReadOnlyMany"}
-	if list.written() && !r.expect(list, listKind, "a list") {
+	if list.Written() && !r.Expect(list, document.List, "a list") {
 		return ""
 	}
-	for _, item := range list.items() {
-		switch word := item.text(); {
+	for _, item := range list.Items() {
+		switch word := item.Text(); {
 		case !slices.Contains(known, word):
-			r.errorf(item, "%q is not one of %s%s", word, strings.Join(known, ", "), didYouMean(word, known))
-		case word == string(ReadWriteOncePod) && len(list.items()) > 1:
-			r.errorf(item, "cannot be combined with another access mode")
+			r.Errorf(item, "%q is not one of %s%s", word, strings.Join(known, ", "), document.DidYouMean(word, known))
+		case word == string(ReadWriteOncePod) && len(list.Items()) > 1:
+			r.Errorf(item, "cannot be combined with another access mode")
 		case word == string(ReadWriteOncePod), word == string(ReadWriteMany):
 			mode = AccessMode(word)
 		}
@@ -82,12 +84,12 @@ func (r *podReader) accessMode(list place) (mode AccessMode) {
 }
 
 // bind finds the claim's PersistentVolume, or nil for a claim that is a directory of the state root.
-func (r *podReader) bind(at place, claim *object) *object {
-	if named := claim.at.field("spec").field("volumeName"); named.text() != "" {
-		bound := r.find(named, "PersistentVolume", named.text())
+func (r *podReader) bind(at document.Place, claim *object) *object {
+	if named := claim.at.Field("spec").Field("volumeName"); named.Text() != "" {
+		bound := r.find(named, "PersistentVolume", named.Text())
 		// A cluster gives this prefix to the volumes that it provisions, and `kubectl get` prints it.
-		if bound == nil && !strings.HasPrefix(named.text(), "pvc-") {
-			r.reject(named, "there is no PersistentVolume "+displayable(named.text())+
+		if bound == nil && !strings.HasPrefix(named.Text(), "pvc-") {
+			r.reject(named, "there is no PersistentVolume "+document.Displayable(named.Text())+
 				"; give its file too, or remove this field to keep the claim under the state root", false)
 		}
 		return bound
@@ -98,21 +100,21 @@ func (r *podReader) bind(at place, claim *object) *object {
 	// A cluster remembers its choice. Here it is made at each start, so it must be the only one.
 	best := r.bestFits(claim)
 	if len(best) > 1 {
-		r.errorf(at, "%s fits %s alike; choose one with the claim's `volumeName`", claim, listObjects(best))
+		r.Errorf(at, "%s fits %s alike; choose one with the claim's `volumeName`", claim, listObjects(best))
 	}
 	if len(best) != 1 {
 		return nil
 	}
 	for _, rival := range r.others {
 		if rival != claim && r.seeksVolume(rival) && slices.Contains(r.bestFits(rival), best[0]) {
-			r.errorf(at, "%s and %s both fit %s; give each claim a `volumeName`", claim, rival, best[0])
+			r.Errorf(at, "%s and %s both fit %s; give each claim a `volumeName`", claim, rival, best[0])
 		}
 	}
 	return best[0]
 }
 
 func (r *podReader) seeksVolume(o *object) bool {
-	return o.kind == "PersistentVolumeClaim" && o.at.field("spec").field("volumeName").text() == "" &&
+	return o.kind == "PersistentVolumeClaim" && o.at.Field("spec").Field("volumeName").Text() == "" &&
 		r.reservedFor(o) == nil
 }
 
@@ -123,9 +125,9 @@ func (r *podReader) reservedFor(claim *object) *object {
 		if o.kind != "PersistentVolume" {
 			continue
 		}
-		ref := o.at.field("spec").field("claimRef")
-		inNamespace := namespace == "" || slices.Contains([]string{"", namespace}, ref.field("namespace").text())
-		if ref.field("name").text() == claim.name && inNamespace {
+		ref := o.at.Field("spec").Field("claimRef")
+		inNamespace := namespace == "" || slices.Contains([]string{"", namespace}, ref.Field("namespace").Text())
+		if ref.Field("name").Text() == claim.name && inNamespace {
 			return o
 		}
 	}
@@ -152,9 +154,9 @@ func (r *podReader) bestFits(claim *object) (best []*object) {
 
 func (r *podReader) isFree(volume *object) bool {
 	namesIt := func(o *object) bool {
-		return o.kind == "PersistentVolumeClaim" && o.at.field("spec").field("volumeName").text() == volume.name
+		return o.kind == "PersistentVolumeClaim" && o.at.Field("spec").Field("volumeName").Text() == volume.name
 	}
-	return volume.at.field("spec").field("claimRef").field("name").text() == "" &&
+	return volume.at.Field("spec").Field("claimRef").Field("name").Text() == "" &&
 		!slices.ContainsFunc(r.others, namesIt)
 }
 
@@ -164,24 +166,24 @@ func (r *podReader) satisfies(offer, wanted storageRequest) bool {
 		return false
 	}
 	var selector LabelSelector
-	decodeInto(r.decoder, wanted.at.field("spec").field("selector"), &selector)
-	labels := r.textMap(offer.at.field("metadata").field("labels"))
+	document.Decode(r.Decoder, wanted.at.Field("spec").Field("selector"), &selector)
+	labels := r.textMap(offer.at.Field("metadata").Field("labels"))
 	fails := func(q LabelRequirement) bool { return !q.matches(labels) }
 	return hasLabels(labels, selector.MatchLabels) && !slices.ContainsFunc(selector.MatchExpressions, fails)
 }
 
 // mountBound turns the pod's volume into the host path of its claim's PersistentVolume.
-func (r *podReader) mountBound(at place, volume *Volume, bound *object) {
-	spec := r.screenObject(bound).field("spec")
-	source := spec.field("hostPath", "local")
-	if !source.written() {
+func (r *podReader) mountBound(at document.Place, volume *Volume, bound *object) {
+	spec := r.screenObject(bound).Field("spec")
+	source := spec.Field("hostPath", "local")
+	if !source.Written() {
 		// The screen has reported any other source.
 		return
 	}
 	claim := volume.PersistentVolumeClaim
-	claim.Local = !spec.field("hostPath").written()
-	host := &HostPath{Path: source.field("path").text()}
-	decodeInto(r.decoder, source.field("type"), &host.Type)
+	claim.Local = !spec.Field("hostPath").Written()
+	host := &HostPath{Path: source.Field("path").Text()}
+	document.Decode(r.Decoder, source.Field("type"), &host.Type)
 	if claim.Local {
 		host.Type = "Directory"
 	}
@@ -189,8 +191,8 @@ func (r *podReader) mountBound(at place, volume *Volume, bound *object) {
 		host.Path = filepath.Join(bound.in.Dir, host.Path)
 	}
 	volume.HostPath, volume.BoundClaim, volume.PersistentVolumeClaim = host, claim, nil
-	at.node.remove("persistentVolumeClaim")
-	at.node.alias("hostPath", source)
+	at.Node.Remove("persistentVolumeClaim")
+	at.Node.Alias("hostPath", source)
 	for _, app := range r.pod.Apps {
 		for i := range app.VolumeMounts {
 			if mount := &app.VolumeMounts[i]; mount.Name == volume.Name && claim.ReadOnly {
@@ -209,8 +211,8 @@ func (r *podReader) warnOfUnboundVolumes() {
 	for _, o := range r.others {
 		wanted := func(claim *object) bool { return r.seeksVolume(claim) && slices.Contains(r.bestFits(claim), o) }
 		if o.kind == "PersistentVolume" && r.isFree(o) && !slices.ContainsFunc(r.others, wanted) {
-			r.warnf(
-				o.at.field("kind"),
+			r.Warnf(
+				o.at.Field("kind"),
 				"%s fits no claim by its class, size, access modes and labels, so claim %s is a "+
 					"directory under the state root; a claim's `volumeName` would bind it",
 				o,

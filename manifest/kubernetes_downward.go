@@ -6,23 +6,25 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // podField resolves a fieldRef, for a file or for a variable.
-func (r *podReader) podField(ref place, asFile bool) string {
-	if version := ref.field("apiVersion"); version.written() && version.text() != "v1" {
-		r.errorf(version, "must be v1")
+func (r *podReader) podField(ref document.Place, asFile bool) string {
+	if version := ref.Field("apiVersion"); version.Written() && version.Text() != "v1" {
+		r.Errorf(version, "must be v1")
 	}
 	var path string
-	p, at := r.pod, ref.field("fieldPath")
-	decodeInto(r.decoder, at, &path)
+	p, at := r.pod, ref.Field("fieldPath")
+	document.Decode(r.Decoder, at, &path)
 	for name, values := range map[string]map[string]string{"metadata.labels": p.Labels, "metadata.annotations": p.Annotations} {
 		if key, found := strings.CutPrefix(path, name+"['"); found && strings.HasSuffix(key, "']") {
 			return values[strings.TrimSuffix(key, "']")]
 		} else if path == name && asFile {
 			return quotedLines(values)
 		} else if path == name {
-			r.errorf(at, "a variable holds one value; write %s['KEY']", name)
+			r.Errorf(at, "a variable holds one value; write %s['KEY']", name)
 			return ""
 		}
 	}
@@ -34,7 +36,7 @@ func (r *podReader) podField(ref place, asFile bool) string {
 	if !asFile {
 		maps.Copy(fields, map[string]string{
 			"spec.nodeName":           r.opts.Machine.Name,
-			"spec.serviceAccountName": cmp.Or(p.at.field("serviceAccountName", "serviceAccount").text(), "default"),
+			"spec.serviceAccountName": cmp.Or(p.at.Field("serviceAccountName", "serviceAccount").Text(), "default"),
 			"status.podIP":            loopbackAddress,
 			"status.podIPs":           loopbackAddress,
 			"status.hostIP":           loopbackAddress,
@@ -43,7 +45,7 @@ func (r *podReader) podField(ref place, asFile bool) string {
 	}
 	value, known := fields[path]
 	if !known {
-		r.errorf(
+		r.Errorf(
 			at,
 			"%q is not one of %s, metadata.labels['KEY'], metadata.annotations['KEY']",
 			path,
@@ -62,30 +64,30 @@ func quotedLines(values map[string]string) string {
 }
 
 // resourceField resolves a resourceFieldRef. The app is nil for a volume, which must name one.
-func (r *podReader) resourceField(ref place, a *App) string {
-	if name := ref.field("containerName"); name.text() != "" || a == nil {
-		i := slices.IndexFunc(r.pod.Apps, func(app *App) bool { return app.Name == name.text() })
-		if name.text() == "" {
-			r.errorf(name, "is required in a volume")
+func (r *podReader) resourceField(ref document.Place, a *App) string {
+	if name := ref.Field("containerName"); name.Text() != "" || a == nil {
+		i := slices.IndexFunc(r.pod.Apps, func(app *App) bool { return app.Name == name.Text() })
+		if name.Text() == "" {
+			r.Errorf(name, "is required in a volume")
 			return ""
 		} else if i < 0 {
-			r.errorf(name, "there is no container %q%s", name.text(), didYouMean(name.text(), r.pod.names(false)))
+			r.Errorf(name, "there is no container %q%s", name.Text(), document.DidYouMean(name.Text(), r.pod.names(false)))
 			return ""
 		}
 		a = r.pod.Apps[i]
 	}
 	var divisor Quantity
-	decodeInto(r.decoder, ref.field("divisor"), &divisor)
+	document.Decode(r.Decoder, ref.Field("divisor"), &divisor)
 	if divisor.Milli() == 0 {
 		divisor = "1"
 	}
 	storage := func(list string) (amount Quantity) {
-		decodeInto(r.decoder, a.at.field("resources").field(list).field("ephemeral-storage"), &amount)
+		document.Decode(r.Decoder, a.at.Field("resources").Field(list).Field("ephemeral-storage"), &amount)
 		return amount
 	}
 	own, pod, machine := &a.Resources, &r.pod.Resources, r.opts.Machine
 	amount, unit := int64(0), divisor.Value()
-	switch at := ref.field("resource"); at.text() {
+	switch at := ref.Field("resource"); at.Text() {
 	case "limits.cpu":
 		amount, unit = cmp.Or(own.Limits.CPU.Milli(), pod.Limits.CPU.Milli(), machine.CPUs*1000), divisor.Milli()
 	case "requests.cpu":
@@ -99,7 +101,7 @@ func (r *podReader) resourceField(ref place, a *App) string {
 	case "requests.ephemeral-storage":
 		amount = cmp.Or(storage("requests"), storage("limits")).Value()
 	default:
-		r.errorf(at, "must be `limits.` or `requests.`, followed by cpu, memory or ephemeral-storage")
+		r.Errorf(at, "must be `limits.` or `requests.`, followed by cpu, memory or ephemeral-storage")
 	}
 	return strconv.FormatInt(amount/unit+min(1, amount%unit), 10)
 }

@@ -6,74 +6,76 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"podinit/internal/document"
 )
 
 // oneSource returns the one of the names that the map holds, and its value.
-func (r *podReader) oneSource(at place, names ...string) (string, place) {
-	if !r.thinned[at.path] {
-		(&validator{findings: r.findings}).checkOneOf(at, names...)
+func (r *podReader) oneSource(at document.Place, names ...string) (string, document.Place) {
+	if !r.thinned[at.Path] {
+		(&validator{Findings: r.Findings}).checkOneOf(at, names...)
 	}
 	for _, name := range names {
-		if r.isMap(at.field(name)) {
-			return name, at.field(name)
+		if r.IsMap(at.Field(name)) {
+			return name, at.Field(name)
 		}
 	}
-	return "", place{}
+	return "", document.Place{}
 }
 
 // copying bounds what references can multiply, as the limits on a file bound aliases.
-func (r *podReader) copying(at place, size int) bool {
+func (r *podReader) copying(at document.Place, size int) bool {
 	const perItem = 128
 	before := r.copiedBytes
 	r.copiedBytes += size + perItem
 	if r.copiedBytes > maxTextBytes && before <= maxTextBytes {
-		r.errorf(at, "the pod's variables and files come to more than %d MiB", maxTextBytes>>20)
+		r.Errorf(at, "the pod's variables and files come to more than %d MiB", maxTextBytes>>20)
 	}
 	return !r.exhausted()
 }
 
-func (r *podReader) exhausted() bool { return r.copiedBytes > maxTextBytes || r.full() }
+func (r *podReader) exhausted() bool { return r.copiedBytes > maxTextBytes || r.Full() }
 
 // readEnv resolves envFrom and valueFrom. Their values are never expanded.
 func (r *podReader) readEnv(a *App) {
 	r.pinHandlers(a)
 	var env Env
-	add := func(at place, name, value string, secret bool) {
+	add := func(at document.Place, name, value string, secret bool) {
 		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
-			r.errorf(at, "the value for %s is binary, so it can be a file but not a variable", name)
+			r.Errorf(at, "the value for %s is binary, so it can be a file but not a variable", name)
 		} else if r.copying(at, len(name)+len(value)) {
 			env = append(env, EnvVar{Name: name, Value: Literal(verbatim(value)), Secret: secret})
 		}
 	}
-	for _, from := range r.maps(a.at.field("envFrom")) {
+	for _, from := range r.Maps(a.at.Field("envFrom")) {
 		var prefix string
-		decodeInto(r.decoder, from.field("prefix"), &prefix)
+		document.Decode(r.Decoder, from.Field("prefix"), &prefix)
 		if prefix != "" {
-			r.checkVariableName(from.field("prefix"), prefix)
+			r.checkVariableName(from.Field("prefix"), prefix)
 		}
 		source, at := r.oneSource(from, "configMapRef", "secretRef")
 		if source == "" || r.exhausted() {
 			continue
 		}
-		if o := r.require(at.field("name"), kindOf(source), r.flag(at.field("optional"))); o != nil {
+		if o := r.require(at.Field("name"), kindOf(source), r.OptionalBool(at.Field("optional"))); o != nil {
 			for _, key := range slices.Sorted(maps.Keys(o.data)) {
 				add(at, prefix+key, o.data[key], o.kind == "Secret")
 			}
 		}
 	}
 	for i, variable := range a.Env {
-		item := a.at.field("env").index(i)
-		switch from := item.field("valueFrom"); {
-		case !r.isMap(from):
+		item := a.at.Field("env").Index(i)
+		switch from := item.Field("valueFrom"); {
+		case !r.IsMap(from):
 			env = append(env, variable)
 		case variable.Value != "":
-			r.errorf(from, "cannot be used with `value`; keep one")
+			r.Errorf(from, "cannot be used with `value`; keep one")
 		case !r.exhausted():
 			if value, secret, found := r.valueFrom(a, from); found {
 				add(from, variable.Name, value, secret || variable.Secret)
-				if path := from.field("fieldRef").
-					field("fieldPath").
-					text(); strings.HasPrefix(path, "status.") && !r.exhausted() &&
+				if path := from.Field("fieldRef").
+					Field("fieldPath").
+					Text(); strings.HasPrefix(path, "status.") && !r.exhausted() &&
 					len(env) > 0 {
 					env[len(env)-1].StatusField = path
 				}
@@ -90,7 +92,7 @@ func kindOf(source string) string {
 	return "ConfigMap"
 }
 
-func (r *podReader) valueFrom(a *App, from place) (value string, secret, found bool) {
+func (r *podReader) valueFrom(a *App, from document.Place) (value string, secret, found bool) {
 	switch source, at := r.oneSource(from, "fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"); source {
 	case "":
 		return "", false, false
@@ -99,38 +101,38 @@ func (r *podReader) valueFrom(a *App, from place) (value string, secret, found b
 	case "resourceFieldRef":
 		return r.resourceField(at, a), false, true
 	default:
-		optional := r.flag(at.field("optional"))
-		o := r.require(at.field("name"), kindOf(source), optional)
+		optional := r.OptionalBool(at.Field("optional"))
+		o := r.require(at.Field("name"), kindOf(source), optional)
 		if o == nil {
 			return "", false, false
 		}
-		value, found = r.key(at.field("key"), o, false, optional)
+		value, found = r.key(at.Field("key"), o, false, optional)
 		return value, o.kind == "Secret", found
 	}
 }
 
 // key returns one value of a ConfigMap or Secret, and reports one that is missing.
-func (r *podReader) key(at place, o *object, asFile, optional bool) (string, bool) {
-	key := at.text()
+func (r *podReader) key(at document.Place, o *object, asFile, optional bool) (string, bool) {
+	key := at.Text()
 	value, found := o.data[key]
 	binary, isBinary := o.binaryData[key]
 	switch {
 	case key == "":
-		r.errorf(at, "is required: a key of %s", o)
+		r.Errorf(at, "is required: a key of %s", o)
 	case found:
 	case isBinary && asFile:
 		return binary, true
-	case optional || o.broken || r.full():
+	case optional || o.broken || r.Full():
 	case isBinary:
-		r.errorf(at, "%q is in the `binaryData` of %s, so it can be a file but not a variable", key, o)
+		r.Errorf(at, "%q is in the `binaryData` of %s, so it can be a file but not a variable", key, o)
 	default:
 		keys := slices.Sorted(maps.Keys(o.data))
-		r.errorf(
+		r.Errorf(
 			at,
 			"%s has no key %q%s",
 			o,
 			key,
-			cmp.Or(didYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")),
+			cmp.Or(document.DidYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")),
 		)
 	}
 	return value, found
@@ -151,7 +153,7 @@ func (r *podReader) pinHandlers(a *App) {
 			for i, word := range probe.Exec.Command {
 				if !r.exhausted() {
 					probe.Exec.Command[i] = verbatim(expand(word, written))
-					r.copying(a.at.field(kind.String()+"Probe"), len(probe.Exec.Command[i]))
+					r.copying(a.at.Field(kind.String()+"Probe"), len(probe.Exec.Command[i]))
 				}
 			}
 		}
@@ -169,25 +171,25 @@ func (r *podReader) pinHandlers(a *App) {
 func (r *podReader) readMounts(a *App) {
 	var values, shownValues map[string]string
 	for i := range a.VolumeMounts {
-		mount, at := &a.VolumeMounts[i], a.at.field("volumeMounts").index(i).field("subPathExpr")
+		mount, at := &a.VolumeMounts[i], a.at.Field("volumeMounts").Index(i).Field("subPathExpr")
 		if mount.MountPath != "" && !strings.HasPrefix(mount.MountPath, "/") {
 			mount.MountPath = "/" + mount.MountPath
 		}
 		var expression string
-		decodeInto(r.decoder, at, &expression)
+		document.Decode(r.Decoder, at, &expression)
 		if expression == "" || r.exhausted() {
 			continue
 		}
 		if mount.SubPath != "" {
-			r.errorf(at, "cannot be used with `subPath`; keep one")
+			r.Errorf(at, "cannot be used with `subPath`; keep one")
 		}
 		if values == nil {
 			_, values = a.variables()
 			_, shownValues = a.redacted().variables()
 		}
 		mount.SubPath = expandWith(expression, func(name string) (string, bool) {
-			if values[name] == "" && !r.hasErrorsIn(a.at.field("env"), a.at.field("envFrom")) {
-				r.errorf(at, "the container has no value for $(%s)", name)
+			if values[name] == "" && !hasErrorsInItems(r.Findings, a.at.Field("env"), a.at.Field("envFrom")) {
+				r.Errorf(at, "the container has no value for $(%s)", name)
 			}
 			return values[name], values[name] != ""
 		})
@@ -198,8 +200,8 @@ func (r *podReader) readMounts(a *App) {
 	}
 }
 
-func (f *findings) hasErrorsIn(places ...place) bool {
-	return slices.ContainsFunc(f.errors, func(p Problem) bool {
-		return slices.ContainsFunc(places, func(at place) bool { return strings.HasPrefix(p.Field, at.path+"[") })
+func hasErrorsInItems(f *document.Findings, places ...document.Place) bool {
+	return slices.ContainsFunc(f.Errors, func(p Problem) bool {
+		return slices.ContainsFunc(places, func(at document.Place) bool { return strings.HasPrefix(p.Field, at.Path+"[") })
 	})
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // An object is one Kubernetes document, or one item of a List.
 type object struct {
 	in                                *input
-	at                                place
+	at                                document.Place
 	apiVersion, kind, name, namespace string
 
 	// For a ConfigMap or Secret: the keys that variables may use, and those
@@ -30,22 +32,22 @@ func (o *object) isWorkload() bool {
 	}
 }
 
-func (in *input) readObjects(documents []*node, lenient bool) {
+func (in *input) readObjects(documents []*document.Node, lenient bool) {
 	sections := kubernetesFields()
-	var read func(at place, apiVersion, kind string)
-	read = func(at place, apiVersion, kind string) {
+	var read func(at document.Place, apiVersion, kind string)
+	read = func(at document.Place, apiVersion, kind string) {
 		// Documents repeat field paths, so what silences one must not reach the next.
-		s := newScreen(&findings{file: in.File}, sections, lenient)
-		s.ignored = len(in.findings.warnings)
-		defer in.findings.add(s.findings)
+		s := newScreen(&document.Findings{File: in.File}, sections, lenient)
+		s.ignored = len(in.findings.Warnings)
+		defer in.findings.Add(s.Findings)
 		o := s.identify(at, apiVersion, kind)
 		if o == nil {
 			return
 		}
-		if itemKind, isList := strings.CutSuffix(o.kind, "List"); isList && (itemKind == "" || at.node.has("items")) {
-			if items := at.field("items"); items.written() && s.expect(items, listKind, "a list") {
-				for _, item := range items.items() {
-					if !in.findings.full() {
+		if itemKind, isList := strings.CutSuffix(o.kind, "List"); isList && (itemKind == "" || at.Node.Has("items")) {
+			if items := at.Field("items"); items.Written() && s.Expect(items, document.List, "a list") {
+				for _, item := range items.Items() {
+					if !in.findings.Full() {
 						read(item, o.apiVersion, itemKind)
 					}
 				}
@@ -57,34 +59,34 @@ func (in *input) readObjects(documents []*node, lenient bool) {
 			s.readData(o)
 		}
 	}
-	for _, document := range documents {
-		if !in.findings.full() {
-			read(place{file: in.File, position: document.position, node: document}, "", "")
+	for _, root := range documents {
+		if !in.findings.Full() {
+			read(document.Place{File: in.File, Position: root.Position, Node: root}, "", "")
 		}
 	}
 }
 
 // identify takes the type of a typed List's items from the list, as the API server leaves it out.
-func (d *decoder) identify(at place, apiVersion, kind string) *object {
-	if at.node.kind != mapKind {
-		at.node.secret = true
-		d.expect(at, mapKind, "a Kubernetes object")
+func (d *decoder) identify(at document.Place, apiVersion, kind string) *object {
+	if at.Node.Kind != document.Map {
+		at.Node.Secret = true
+		d.Expect(at, document.Map, "a Kubernetes object")
 		return nil
 	}
-	metadata := at.field("metadata")
+	metadata := at.Field("metadata")
 	o := &object{
 		at:         at,
-		apiVersion: cmp.Or(at.field("apiVersion").text(), apiVersion),
-		kind:       cmp.Or(at.field("kind").text(), kind),
-		name:       metadata.field("name", "generateName").text(),
-		namespace:  metadata.field("namespace").text(),
+		apiVersion: cmp.Or(at.Field("apiVersion").Text(), apiVersion),
+		kind:       cmp.Or(at.Field("kind").Text(), kind),
+		name:       metadata.Field("name", "generateName").Text(),
+		namespace:  metadata.Field("namespace").Text(),
 	}
 	known := []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "PersistentVolume", "List"}
 	switch meant := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, o.kind) }); {
 	case o.kind == "":
-		d.errorf(at.field("kind"), "is required in each Kubernetes object, such as `kind: Pod`")
+		d.Errorf(at.Field("kind"), "is required in each Kubernetes object, such as `kind: Pod`")
 	case o.apiVersion == "":
-		d.errorf(at.field("apiVersion"), "is required in each Kubernetes object, such as `apiVersion: v1`")
+		d.Errorf(at.Field("apiVersion"), "is required in each Kubernetes object, such as `apiVersion: v1`")
 	case meant < 0:
 		return o
 	case strings.Contains(o.apiVersion, "."):
@@ -92,9 +94,9 @@ func (d *decoder) identify(at place, apiVersion, kind string) *object {
 		o.kind += "." + strings.Split(o.apiVersion, "/")[0]
 		return o
 	case o.kind != known[meant]:
-		d.errorf(at.field("kind"), "%q is not a kind; did you mean `%s`?", o.kind, known[meant])
+		d.Errorf(at.Field("kind"), "%q is not a kind; did you mean `%s`?", o.kind, known[meant])
 	case o.apiVersion != "v1":
-		d.errorf(at.field("apiVersion"), "must be v1 for a %s", o.kind)
+		d.Errorf(at.Field("apiVersion"), "must be v1 for a %s", o.kind)
 	default:
 		return o
 	}
@@ -102,45 +104,45 @@ func (d *decoder) identify(at place, apiVersion, kind string) *object {
 }
 
 func (s *screen) readData(o *object) {
-	text, encoded := o.at.field("data"), o.at.field("binaryData")
+	text, encoded := o.at.Field("data"), o.at.Field("binaryData")
 	if o.kind == "Secret" {
-		o.at.node.visit(func(n *node) { n.secret = true })
-		text, encoded = o.at.field("stringData"), o.at.field("data")
+		o.at.Node.Visit(func(n *document.Node) { n.Secret = true })
+		text, encoded = o.at.Field("stringData"), o.at.Field("data")
 	}
 	s.walk(o.at, o.kind)
 	if o.name == "" {
-		s.errorf(o.at.field("metadata").field("name"), "is required")
+		s.Errorf(o.at.Field("metadata").Field("name"), "is required")
 	}
 	o.data, o.binaryData = map[string]string{}, map[string]string{}
 	if o.kind == "Secret" {
 		o.binaryData = o.data
 	}
-	s.eachKey(encoded, func(key string, at place) {
+	s.eachKey(encoded, func(key string, at document.Place) {
 		o.binaryData[key] = ""
-		if at.written() {
-			o.binaryData[key] = string(s.base64(at))
+		if at.Written() {
+			o.binaryData[key] = string(s.Base64(at))
 		}
 	})
-	s.eachKey(text, func(key string, at place) {
+	s.eachKey(text, func(key string, at document.Place) {
 		if _, both := o.binaryData[key]; both && o.kind == "ConfigMap" {
-			s.errorf(at, "is also a key of `binaryData`; keep one")
+			s.Errorf(at, "is also a key of `binaryData`; keep one")
 		}
-		o.data[key] = s.textOrEmpty(at)
+		o.data[key] = s.TextOrEmpty(at)
 	})
-	o.broken = len(s.errors) > 0
+	o.broken = len(s.Errors) > 0
 }
 
-func (d *decoder) eachKey(at place, visit func(key string, value place)) {
-	if !at.written() {
+func (d *decoder) eachKey(at document.Place, visit func(key string, value document.Place)) {
+	if !at.Written() {
 		return
 	}
-	for _, e := range d.entries(at) {
-		if isDataKey(e.key) {
-			visit(e.key, at.enter(e))
+	for _, e := range d.Entries(at) {
+		if isDataKey(e.Key) {
+			visit(e.Key, at.Enter(e))
 		} else {
 			// What stands there may be a key and its value, run together.
-			d.errorf(
-				place{file: at.file, path: at.path, position: e.keyAt},
+			d.Errorf(
+				document.Place{File: at.File, Path: at.Path, Position: e.KeyAt},
 				`a key is up to 253 letters, digits, "-", "_" and ".", and does not start with ".."`,
 			)
 		}
@@ -169,36 +171,36 @@ func workloads(inputs []*input, selector string) (found []*object) {
 	return found
 }
 
-func chooseWorkload(f *findings, inputs []*input, selector string) *object {
+func chooseWorkload(f *document.Findings, inputs []*input, selector string) *object {
 	chosen, all := workloads(inputs, selector), workloads(inputs, "")
 	switch {
 	case len(chosen) == 1 && (chosen[0].kind == "Pod" || chosen[0].workloadKind() != nil):
 		return chosen[0]
 	case len(chosen) == 1:
-		f.errorf(
-			chosen[0].at.field("kind"),
+		f.Errorf(
+			chosen[0].at.Field("kind"),
 			"a %s is not supported; make a Pod, Deployment or Job of its pod template",
 			chosen[0].kind,
 		)
 	case len(chosen) > 1:
-		f.errorf(
+		f.Errorf(
 			chosen[1].at,
 			"there are %d workloads; choose one with --workload: %s",
 			len(chosen),
 			listObjects(chosen),
 		)
-	case len(f.errors) > 0:
+	case len(f.Errors) > 0:
 	case len(all) > 0:
-		f.errorf(all[0].at, "--workload %s matches nothing; the choices are %s", selector, listObjects(all))
+		f.Errorf(all[0].at, "--workload %s matches nothing; the choices are %s", selector, listObjects(all))
 	case len(inputs[0].objects) == 0:
-		f.errorf(inputs[0].root, "there is no Pod to run: the list is empty")
+		f.Errorf(inputs[0].root, "there is no Pod to run: the list is empty")
 	default:
 		first := inputs[0].objects[0]
-		f.errorf(
-			first.at.field("kind"),
+		f.Errorf(
+			first.at.Field("kind"),
 			"there is no Pod to run, only %s%s",
 			listObjects(inputs[0].objects),
-			didYouMean(first.kind, []string{"Pod", "Deployment", "ReplicaSet", "Job"}),
+			document.DidYouMean(first.kind, []string{"Pod", "Deployment", "ReplicaSet", "Job"}),
 		)
 	}
 	return nil
@@ -214,7 +216,7 @@ func listObjects(objects []*object) string {
 
 // find returns the object that the pod names, or nil. An object with no
 // namespace is in any, as with `kubectl apply -n`.
-func (r *podReader) find(at place, kind, name string) *object {
+func (r *podReader) find(at document.Place, kind, name string) *object {
 	found := slices.DeleteFunc(slices.Clone(r.objects[kind+"/"+name]), func(o *object) bool {
 		return o.namespace != "" && r.self.namespace != "" && o.namespace != r.self.namespace
 	})
@@ -233,14 +235,14 @@ func (r *podReader) find(at place, kind, name string) *object {
 		return nil
 	}
 	if len(found) > 1 {
-		r.errorf(
+		r.Errorf(
 			at,
 			"%s is defined twice, at %s:%d and %s:%d; keep one",
 			found[0],
-			found[0].at.file,
-			found[0].at.line,
-			found[1].at.file,
-			found[1].at.line,
+			found[0].at.File,
+			found[0].at.Line,
+			found[1].at.File,
+			found[1].at.Line,
 		)
 	}
 	r.used[found[0]] = true
@@ -248,18 +250,18 @@ func (r *podReader) find(at place, kind, name string) *object {
 }
 
 // require is find for a ConfigMap or Secret, and reports one that is missing.
-func (r *podReader) require(at place, kind string, optional bool) *object {
-	name := at.text()
+func (r *podReader) require(at document.Place, kind string, optional bool) *object {
+	name := at.Text()
 	if name == "" {
-		r.errorf(at, "is required: the name of a %s", kind)
+		r.Errorf(at, "is required: the name of a %s", kind)
 		return nil
 	}
 	o := r.find(at, kind, name)
-	if o != nil || optional || r.full() {
+	if o != nil || optional || r.Full() {
 		return o
 	}
 	if elsewhere := r.objects[kind+"/"+name]; len(elsewhere) > 0 {
-		r.errorf(
+		r.Errorf(
 			at,
 			"%s %q is in the namespace %q, and the pod is in %q",
 			kind,
@@ -275,12 +277,12 @@ func (r *podReader) require(at place, kind string, optional bool) *object {
 			names = append(names, other.name)
 		}
 	}
-	r.errorf(
+	r.Errorf(
 		at,
 		"there is no %s %q%s",
 		kind,
 		name,
-		cmp.Or(didYouMean(name, names), "; give its file too, or set `optional: true`"),
+		cmp.Or(document.DidYouMean(name, names), "; give its file too, or set `optional: true`"),
 	)
 	return nil
 }
@@ -291,7 +293,7 @@ func (r *podReader) accountForOthers() {
 		switch {
 		case r.used[o] || r.ofOtherWorkload[o.in]:
 		case o.kind == "NetworkPolicy" || o.kind == "LimitRange" || o.kind == "ResourceQuota":
-			r.warnf(o.at.field("kind"), "%s is not enforced", o)
+			r.Warnf(o.at.Field("kind"), "%s is not enforced", o)
 		default:
 			r.irrelevant = append(r.irrelevant, o.String())
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // A podReader compiles one Kubernetes Pod. Most of a PodSpec is native already,
@@ -29,7 +31,7 @@ type podReader struct {
 	copiedBytes     int
 }
 
-func compileKubernetes(f *findings, candidates, all []*input, opts Options) *Pod {
+func compileKubernetes(f *document.Findings, candidates, all []*input, opts Options) *Pod {
 	self := chooseWorkload(f, candidates, opts.Workload)
 	if self == nil {
 		return nil
@@ -37,7 +39,7 @@ func compileKubernetes(f *findings, candidates, all []*input, opts Options) *Pod
 	if self.kind != "Pod" && opts.Workloads {
 		return compileWorkload(f, self, all, opts, Instance{})
 	} else if self.kind != "Pod" {
-		f.errorf(self.at.field("kind"), "must be Pod here; a %s needs `podinit run` on a host", self.kind)
+		f.Errorf(self.at.Field("kind"), "must be Pod here; a %s needs `podinit run` on a host", self.kind)
 		return nil
 	}
 	r := newPodReader(newScreen(f, kubernetesFields(), opts.Lenient), self, all, opts)
@@ -65,40 +67,40 @@ func newPodReader(s *screen, self *object, all []*input, opts Options) *podReade
 	return r
 }
 
-func containerPlaces(spec place) []place {
-	return slices.Concat(spec.field("initContainers").items(), spec.field("containers").items())
+func containerPlaces(spec document.Place) []document.Place {
+	return slices.Concat(spec.Field("initContainers").Items(), spec.Field("containers").Items())
 }
 
 func (r *podReader) read() bool {
-	metadata, spec := r.self.at.field("metadata"), r.self.at.field("spec")
-	if !r.admitMembers(spec.field("containers"), len(containerPlaces(spec))) {
+	metadata, spec := r.self.at.Field("metadata"), r.self.at.Field("spec")
+	if !admitMembers(r.Findings, spec.Field("containers"), len(containerPlaces(spec))) {
 		return false
 	}
-	if spec.written() && spec.node.kind == mapKind {
+	if spec.Written() && spec.Node.Kind == document.Map {
 		r.applyAnnotation(
 			r.self.in,
-			metadata.field("annotations").field(specAnnotation),
-			spec.node,
+			metadata.Field("annotations").Field(specAnnotation),
+			spec.Node,
 			containerPlaces(spec),
 		)
 		for _, container := range containerPlaces(spec) {
 			// The native form, which the annotation invites.
-			if env := container.field(
+			if env := container.Field(
 				"env",
-			); env.written() && env.node.kind == mapKind &&
-				!env.node.has("name", "value") {
-				container.node.set("env", env.envAsList())
+			); env.Written() && env.Node.Kind == document.Map &&
+				!env.Node.Has("name", "value") {
+				container.Node.Set("env", envAsList(env))
 			}
 		}
 		r.dropAPIAccess(spec)
 		r.lowerContainerNames(spec)
 	}
 	r.walk(r.self.at, r.self.kind)
-	spec = r.self.at.field("spec")
-	if !spec.written() {
-		r.errorf(spec, "is required, with the pod's `containers`")
+	spec = r.self.at.Field("spec")
+	if !spec.Written() {
+		r.Errorf(spec, "is required, with the pod's `containers`")
 		return false
-	} else if !r.expect(spec, mapKind, "a map") {
+	} else if !r.Expect(spec, document.Map, "a map") {
 		return false
 	}
 
@@ -114,7 +116,7 @@ func (r *podReader) read() bool {
 	for _, app := range r.pod.Apps {
 		r.readEnv(app)
 	}
-	r.readVolumes(spec.field("volumes"))
+	r.readVolumes(spec.Field("volumes"))
 	if !r.pod.prepare(r.decoder, r.self.in, r.opts) {
 		return false
 	}
@@ -126,46 +128,46 @@ func (r *podReader) read() bool {
 
 // dropAPIAccess takes out the token volume that a cluster adds to every pod,
 // and so to all that `kubectl get` prints.
-func (r *podReader) dropAPIAccess(spec place) {
+func (r *podReader) dropAPIAccess(spec document.Place) {
 	dropped := map[string]bool{}
-	spec.field("volumes").removeItems(func(volume place) bool {
-		name := volume.field("name").text()
+	spec.Field("volumes").RemoveItems(func(volume document.Place) bool {
+		name := volume.Field("name").Text()
 		if !strings.HasPrefix(name, "kube-api-access-") ||
-			!volume.field("projected").field("sources").index(0).node.has("serviceAccountToken") {
+			!volume.Field("projected").Field("sources").Index(0).Node.Has("serviceAccountToken") {
 			return false
 		}
-		dropped[name], r.irrelevant = true, append(r.irrelevant, volume.path)
+		dropped[name], r.irrelevant = true, append(r.irrelevant, volume.Path)
 		return true
 	})
 	for _, container := range containerPlaces(spec) {
-		container.field("volumeMounts").removeItems(func(mount place) bool {
-			if dropped[mount.field("name").text()] {
-				r.irrelevant = append(r.irrelevant, mount.path)
+		container.Field("volumeMounts").RemoveItems(func(mount document.Place) bool {
+			if dropped[mount.Field("name").Text()] {
+				r.irrelevant = append(r.irrelevant, mount.Path)
 			}
-			return dropped[mount.field("name").text()]
+			return dropped[mount.Field("name").Text()]
 		})
 	}
 }
 
 // lowerContainerNames accepts the capitals that `podman kube generate` prints.
-func (r *podReader) lowerContainerNames(spec place) {
+func (r *podReader) lowerContainerNames(spec document.Place) {
 	for _, container := range containerPlaces(spec) {
-		at := container.field("name")
-		if lower := strings.ToLower(at.text()); lower != at.text() && IsName(lower) {
-			r.warnf(at, "podinit calls the container %s, since its names have no capitals", lower)
-			at.node.text = lower
+		at := container.Field("name")
+		if lower := strings.ToLower(at.Text()); lower != at.Text() && IsName(lower) {
+			r.Warnf(at, "podinit calls the container %s, since its names have no capitals", lower)
+			at.Node.Text = lower
 		}
 	}
 }
 
-func (r *podReader) readMetadata(metadata place) {
-	if metadata.written() && !r.expect(metadata, mapKind, "a map") {
+func (r *podReader) readMetadata(metadata document.Place) {
+	if metadata.Written() && !r.Expect(metadata, document.Map, "a map") {
 		return
 	}
 	var prefix string
-	p, at := r.pod, metadata.field("name", "generateName")
-	decodeInto(r.decoder, metadata.field("name"), &r.name)
-	decodeInto(r.decoder, metadata.field("generateName"), &prefix)
+	p, at := r.pod, metadata.Field("name", "generateName")
+	document.Decode(r.Decoder, metadata.Field("name"), &r.name)
+	document.Decode(r.Decoder, metadata.Field("generateName"), &prefix)
 	if r.name == "" && prefix != "" {
 		r.name = prefix + p.UID[:5]
 	}
@@ -173,61 +175,61 @@ func (r *podReader) readMetadata(metadata place) {
 	// A cluster refuses capitals, but `podman kube generate` prints them.
 	p.Name = nameFromText(r.name)
 	if !isDomainName(strings.ToLower(r.name)) {
-		r.unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", r.name)
+		r.Unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", r.name)
 	} else if p.Name != r.name {
-		r.warnf(
+		r.Warnf(
 			at,
 			"podinit calls the pod %s, since its names have no dots or capitals, and at most %d characters",
 			p.Name,
 			maxLabelLength,
 		)
 	}
-	namespace := metadata.field("namespace")
+	namespace := metadata.Field("namespace")
 	if r.replica != nil {
 		namespace = r.replica.namespace
 	}
-	decodeInto(r.decoder, namespace, &p.Namespace)
-	p.at.node.alias("namespace", namespace)
-	p.Labels, p.Annotations = r.textMap(metadata.field("labels")), r.textMap(metadata.field("annotations"))
+	document.Decode(r.Decoder, namespace, &p.Namespace)
+	p.at.Node.Alias("namespace", namespace)
+	p.Labels, p.Annotations = r.textMap(metadata.Field("labels")), r.textMap(metadata.Field("annotations"))
 	for key, profile := range p.Annotations {
 		if strings.HasPrefix(key, "container.apparmor.security.beta.kubernetes.io/") && profile != "unconfined" {
-			r.refuse(metadata.field("annotations").field(key), noLSM, true)
+			r.refuse(metadata.Field("annotations").Field(key), noLSM, true)
 		}
 	}
 }
 
-func (d *decoder) textMap(at place) map[string]string {
-	if !at.written() {
+func (d *decoder) textMap(at document.Place) map[string]string {
+	if !at.Written() {
 		return nil
 	}
 	values := map[string]string{}
-	for _, e := range d.entries(at) {
-		values[e.key] = d.textOrEmpty(at.enter(e))
+	for _, e := range d.Entries(at) {
+		values[e.Key] = d.TextOrEmpty(at.Enter(e))
 	}
 	return values
 }
 
-func (r *podReader) readHostname(spec place) {
+func (r *podReader) readHostname(spec document.Place) {
 	p := r.pod
 	if p.HostNetwork && p.Hostname != "" {
-		p.Hostname, r.irrelevant = "", append(r.irrelevant, spec.field("hostname").path)
+		p.Hostname, r.irrelevant = "", append(r.irrelevant, spec.Field("hostname").Path)
 	}
-	if override := spec.field("hostnameOverride"); override.written() {
-		decodeInto(r.decoder, override, &p.Hostname)
-		spec.node.remove("hostname")
-		spec.node.alias("hostname", override)
+	if override := spec.Field("hostnameOverride"); override.Written() {
+		document.Decode(r.Decoder, override, &p.Hostname)
+		spec.Node.Remove("hostname")
+		spec.Node.Alias("hostname", override)
 	}
 }
 
-func (r *podReader) readContainers(spec place) {
+func (r *podReader) readContainers(spec document.Place) {
 	var inits, mains []*App
-	containers := spec.field("containers")
-	decodeInto(r.decoder, spec.field("initContainers"), &inits)
-	decodeInto(r.decoder, containers, &mains)
+	containers := spec.Field("containers")
+	document.Decode(r.Decoder, spec.Field("initContainers"), &inits)
+	document.Decode(r.Decoder, containers, &mains)
 	if len(mains) == 0 {
-		r.unreadablef(containers, "a pod needs at least one container")
+		r.Unreadablef(containers, "a pod needs at least one container")
 	}
-	spec.node.alias("apps", containers)
+	spec.Node.Alias("apps", containers)
 	for i, app := range slices.Concat(inits, mains) {
 		if app == nil {
 			continue
@@ -238,12 +240,12 @@ func (r *podReader) readContainers(spec place) {
 			app.Role = cmp.Or(app.Role, Init)
 		}
 		r.pod.Apps = append(r.pod.Apps, app)
-		if app.Image == "" && app.Rootfs == "" && !r.doubtful(app.at, "rootfs", "bundle") {
-			r.unreadablef(app.at.field("image"), "is required")
+		if app.Image == "" && app.Rootfs == "" && !r.Doubtful(app.at, "rootfs", "bundle") {
+			r.Unreadablef(app.at.Field("image"), "is required")
 		}
 		if s := &app.SecurityContext; s.Privileged && len(s.Capabilities.Drop) > 0 {
-			r.warnf(
-				app.at.field("securityContext").field("capabilities").field("drop"),
+			r.Warnf(
+				app.at.Field("securityContext").Field("capabilities").Field("drop"),
 				"has no effect with `privileged: true`, as under the kubelet",
 			)
 			s.Capabilities.Drop = nil
@@ -287,12 +289,12 @@ func (r *podReader) fillDefaults() {
 			// The kubelet checks nothing, and the runtime under it makes what is missing.
 			if _, err := os.Stat(volume.HostPath.Path); errors.Is(err, fs.ErrNotExist) {
 				volume.HostPath.Type = DirectoryOrCreate
-				if at := p.at.field("volumes").
-					index(i).
-					field("hostPath").
-					field("path"); at.written() &&
-					!filepath.IsAbs(at.node.text) {
-					r.warnf(
+				if at := p.at.Field("volumes").
+					Index(i).
+					Field("hostPath").
+					Field("path"); at.Written() &&
+					!filepath.IsAbs(at.Node.Text) {
+					r.Warnf(
 						at,
 						"is relative, so %s will be made; for a scratch directory, use `emptyDir`",
 						volume.HostPath.Path,
@@ -303,7 +305,7 @@ func (r *podReader) fillDefaults() {
 	}
 	for _, app := range p.Apps {
 		app.TerminationMessagePolicy = cmp.Or(app.TerminationMessagePolicy, "File")
-		app.CreateWorkingDir = app.CreateWorkingDir || !app.at.field("createWorkingDir").written()
+		app.CreateWorkingDir = app.CreateWorkingDir || !app.at.Field("createWorkingDir").Written()
 		if app.Image != "" {
 			app.ImagePullPolicy = cmp.Or(app.ImagePullPolicy, defaultPullPolicy(app.Image))
 		}

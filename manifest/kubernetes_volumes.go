@@ -3,15 +3,17 @@ package manifest
 import (
 	"maps"
 	"slices"
+
+	"podinit/internal/document"
 )
 
-func (r *podReader) readVolumes(list place) {
+func (r *podReader) readVolumes(list document.Place) {
 	for i := range r.pod.Volumes {
-		volume, at := &r.pod.Volumes[i], list.index(i)
+		volume, at := &r.pod.Volumes[i], list.Index(i)
 		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != "" &&
 			(dir.Medium != Memory || dir.SizeLimit.Value() == 0) {
-			if dir.SizeLimit.Value() > 0 && !r.doubtful(at.field("emptyDir"), "medium") {
-				r.warnf(at.field("emptyDir").field("sizeLimit"), "is not enforced on disk; it is with `medium: Memory`")
+			if dir.SizeLimit.Value() > 0 && !r.Doubtful(at.Field("emptyDir"), "medium") {
+				r.Warnf(at.Field("emptyDir").Field("sizeLimit"), "is not enforced on disk; it is with `medium: Memory`")
 			}
 			dir.SizeLimit = ""
 		}
@@ -19,31 +21,31 @@ func (r *podReader) readVolumes(list place) {
 			r.readClaim(at, volume)
 		}
 		for _, source := range []string{"configMap", "secret", "downwardAPI", "projected"} {
-			if r.isMap(at.field(source)) {
-				volume.Files = r.readFiles(source, at.field(source))
+			if r.IsMap(at.Field(source)) {
+				volume.Files = r.readFiles(source, at.Field(source))
 			}
 		}
 	}
 	r.warnOfUnboundVolumes()
 }
 
-func (r *podReader) mode(at place, fallback FileMode) FileMode {
-	decodeInto(r.decoder, at, &fallback)
+func (r *podReader) mode(at document.Place, fallback FileMode) FileMode {
+	document.Decode(r.Decoder, at, &fallback)
 	return fallback
 }
 
 // readFiles lets a later file replace an earlier one of the same path, as the kubelet does.
-func (r *podReader) readFiles(source string, at place) *Files {
+func (r *podReader) readFiles(source string, at document.Place) *Files {
 	files, index := &Files{}, map[string]int{}
-	defaultMode := r.mode(at.field("defaultMode"), defaultFileMode)
-	add := func(item place, path, content string, secret bool) {
+	defaultMode := r.mode(at.Field("defaultMode"), defaultFileMode)
+	add := func(item document.Place, path, content string, secret bool) {
 		if !r.copying(item, len(path)+len(content)) {
 			return
 		}
 		file := File{
 			Path:    path,
 			Content: []byte(content),
-			Mode:    r.mode(item.field("mode"), defaultMode),
+			Mode:    r.mode(item.Field("mode"), defaultMode),
 			Secret:  secret,
 			at:      item,
 		}
@@ -54,29 +56,29 @@ func (r *podReader) readFiles(source string, at place) *Files {
 		}
 	}
 	if source != "projected" {
-		name := at.field("name")
+		name := at.Field("name")
 		if source == "secret" {
-			name = at.field("secretName")
+			name = at.Field("secretName")
 		}
 		r.project(source, at, name, add)
 		return files
 	}
-	for _, projection := range r.maps(at.field("sources")) {
-		if len(projection.node.entries) > 0 {
+	for _, projection := range r.Maps(at.Field("sources")) {
+		if len(projection.Node.Entries) > 0 {
 			source, at := r.oneSource(projection, "configMap", "secret", "downwardAPI")
-			r.project(source, at, at.field("name"), add)
+			r.project(source, at, at.Field("name"), add)
 		}
 	}
 	return files
 }
 
-func (r *podReader) project(source string, at, name place, add func(item place, path, content string, secret bool)) {
+func (r *podReader) project(source string, at, name document.Place, add func(item document.Place, path, content string, secret bool)) {
 	if source == "" || r.exhausted() {
 		return
 	}
-	items := r.maps(at.field("items"))
-	path := func(item place) (path string) {
-		decodeInto(r.decoder, item.field("path"), &path)
+	items := r.Maps(at.Field("items"))
+	path := func(item document.Place) (path string) {
+		document.Decode(r.Decoder, item.Field("path"), &path)
 		return path
 	}
 	if source == "downwardAPI" {
@@ -91,13 +93,13 @@ func (r *podReader) project(source string, at, name place, add func(item place, 
 		}
 		return
 	}
-	optional := r.flag(at.field("optional"))
+	optional := r.OptionalBool(at.Field("optional"))
 	o := r.require(name, kindOf(source), optional)
 	if o == nil {
 		return
 	}
 	for _, item := range items {
-		if content, found := r.key(item.field("key"), o, true, optional); found {
+		if content, found := r.key(item.Field("key"), o, true, optional); found {
 			add(item, path(item), content, o.kind == "Secret")
 		}
 	}

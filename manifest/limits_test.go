@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"podinit/internal/document"
 )
 
 func repeated(count int, format string) string {
@@ -69,7 +71,7 @@ func TestReportIsBounded(t *testing.T) {
 		"after":   `"after": [` + repeated(20_000, `"x%d-%d", `) + `"a"]`,
 	} {
 		_, _, err := Load(strings.NewReader(fmt.Sprintf(app, fields)), inMemory("pod.json"))
-		if problems, _ := errors.AsType[Problems](err); len(problems) != maxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
+		if problems, _ := errors.AsType[Problems](err); len(problems) != document.MaxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
 			t.Errorf("%s: got %d problems, the last %q", name, len(problems), problems[len(problems)-1])
 		}
 	}

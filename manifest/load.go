@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // Options say where a manifest came from and what the command line changes.
@@ -66,26 +68,26 @@ func Load(r io.Reader, opts Options) (pod *Pod, warnings Problems, err error) {
 // pod manifest, a bundle's config.json, or any number of files of Kubernetes
 // objects. The error is a Problems that lists everything wrong with them.
 func LoadAll(sources []Source, opts Options) (pod *Pod, warnings Problems, err error) {
-	inputs, f, parsed := parseAll(sources, opts), &findings{file: sources[0].File}, true
+	inputs, f, parsed := parseAll(sources, opts), &document.Findings{File: sources[0].File}, true
 	for _, in := range inputs {
-		f.add(in.findings)
+		f.Add(in.findings)
 		parsed = parsed && in.format != unknownFormat
 	}
 	alone := slices.IndexFunc(inputs, func(in *input) bool { return in.format != kubernetesFormat })
 	switch {
 	case !parsed:
 	case alone >= 0 && len(inputs) > 1:
-		f.errorf(
+		f.Errorf(
 			inputs[alone].root,
 			"this file is a whole pod, and cannot be combined with others; only Kubernetes objects can",
 		)
 	default:
 		pod = compile(f, inputs, inputs, opts)
 	}
-	if len(f.errors) > 0 {
-		return nil, f.warnings.sorted(), f.errors.sorted()
+	if len(f.Errors) > 0 {
+		return nil, f.Warnings.Sorted(), f.Errors.Sorted()
 	}
-	return pod, f.warnings.sorted(), nil
+	return pod, f.Warnings.Sorted(), nil
 }
 
 // Report lists what is wrong with one source.
@@ -100,26 +102,26 @@ func Validate(sources []Source, opts Options) []Report {
 	someOffers := slices.ContainsFunc(inputs, offers)
 	reports := make([]Report, len(inputs))
 	for i, in := range inputs {
-		f, own := &findings{file: in.File}, opts
-		f.add(in.findings)
+		f, own := &document.Findings{File: in.File}, opts
+		f.Add(in.findings)
 		if someOffers && in.format != kubernetesFormat {
 			own.Workload = ""
 		}
 		if in.format != unknownFormat && (in.format != kubernetesFormat || offers(in) || !someOffers) {
-			f.admit(compile(f, []*input{in}, inputs, own), opts.Admit)
+			admit(f, compile(f, []*input{in}, inputs, own), opts.Admit)
 		}
-		reports[i] = Report{f.errors.sorted(), f.warnings.sorted()}
+		reports[i] = Report{f.Errors.Sorted(), f.Warnings.Sorted()}
 	}
 	return reports
 }
 
-func (f *findings) admit(pod *Pod, rule func(*Pod) error) {
-	if rule == nil || pod == nil || len(f.errors) > 0 {
+func admit(f *document.Findings, pod *Pod, rule func(*Pod) error) {
+	if rule == nil || pod == nil || len(f.Errors) > 0 {
 		return
 	}
 	if err := rule(pod); err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			f.errorf(pod.at, "%s", line)
+			f.Errorf(pod.at, "%s", line)
 		}
 	}
 }
@@ -133,26 +135,22 @@ func parseAll(sources []Source, opts Options) []*input {
 }
 
 // compile reads the pod that the candidates hold, which may use the objects of all.
-func compile(f *findings, candidates, all []*input, opts Options) *Pod {
+func compile(f *document.Findings, candidates, all []*input, opts Options) *Pod {
 	in := candidates[0]
 	switch {
 	case in.format == kubernetesFormat:
 		return compileKubernetes(f, candidates, all, opts)
 	case opts.Workload != "":
-		f.errorf(in.root, "--workload chooses among Kubernetes objects, and this file has none")
+		f.Errorf(in.root, "--workload chooses among Kubernetes objects, and this file has none")
 		return nil
 	case in.format == appcFormat:
 		return compileAppc(f, in, opts)
 	case in.format == bundleFormat:
 		return compileBundle(f, in, opts)
 	}
-	// Keys that start with x- are a place to keep YAML anchors, as in Compose.
-	in.root.node.entries = slices.DeleteFunc(
-		in.root.node.entries,
-		func(e entry) bool { return strings.HasPrefix(e.key, "x-") },
-	)
+	in.root.Node.RemoveExtensions()
 	d := newDecoder(f)
-	irrelevant := d.expandBundles(in, in.root, in.root.field("apps").items(), opts.Lenient)
+	irrelevant := d.expandBundles(in, in.root, in.root.Field("apps").Items(), opts.Lenient)
 	pod := d.pod(in.root)
 	pod.Irrelevant = irrelevant
 	if pod.prepare(d, in, opts) {
@@ -161,9 +159,9 @@ func compile(f *findings, candidates, all []*input, opts Options) *Pod {
 	return pod
 }
 
-func (d *decoder) pod(at place) *Pod {
-	pod := &Pod{UID: newUID(), at: at}
-	decodeInto(d, at, pod)
+func (d *decoder) pod(at document.Place) *Pod {
+	pod := &Pod{UID: NewUID(), at: at}
+	document.Decode(d.Decoder, at, pod)
 	return pod
 }
 
@@ -172,25 +170,25 @@ func (d *decoder) pod(at place) *Pod {
 func (p *Pod) prepare(d *decoder, in *input, opts Options) bool {
 	p.Apps = append(slices.DeleteFunc(p.Apps, func(a *App) bool { return a == nil }), d.inlineApps...)
 	p.Groups = append(slices.DeleteFunc(p.Groups, func(g *Group) bool { return g == nil }), d.inlineGroups...)
-	if !d.admitMembers(p.at.field("apps"), len(p.Apps)+len(p.Groups)) {
+	if !admitMembers(d.Findings, p.at.Field("apps"), len(p.Apps)+len(p.Groups)) {
 		return false
 	}
-	p.override(d.findings, opts)
+	p.override(d.Findings, opts)
 	p.resolvePaths(in.Dir)
-	p.takeOffMountSuffixes(d.findings)
-	return !d.full() && d.admitExpansion(p)
+	p.takeOffMountSuffixes(d.Findings)
+	return !d.Full() && admitExpansion(d.Findings, p)
 }
 
-func (f *findings) admitMembers(at place, count int) bool {
+func admitMembers(f *document.Findings, at document.Place, count int) bool {
 	if count > maxMembers {
-		f.errorf(at, "a pod has at most %d apps and groups", maxMembers)
+		f.Errorf(at, "a pod has at most %d apps and groups", maxMembers)
 	}
 	return count <= maxMembers
 }
 
 // complete checks the pod, and fills in its format's defaults and then the native ones.
-func (p *Pod) complete(f *findings, in *input, opts Options, fillFormatDefaults func()) {
-	v := &validator{findings: f, pod: p}
+func (p *Pod) complete(f *document.Findings, in *input, opts Options, fillFormatDefaults func()) {
+	v := &validator{Findings: f, pod: p}
 	v.checkWritten()
 	fillFormatDefaults()
 	opts.File = in.File
@@ -202,9 +200,9 @@ func (p *Pod) complete(f *findings, in *input, opts Options, fillFormatDefaults 
 	}
 }
 
-// newUID returns a random UUID. It is no secret, and the first use of
+// NewUID returns a random UUID. It is no secret, and the first use of
 // crypto/rand would add to the start of every pod.
-func newUID() string {
+func NewUID() string {
 	b := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, rand.Uint64()), rand.Uint64())
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])

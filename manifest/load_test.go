@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"unicode/utf16"
+
+	"podinit/internal/document"
 )
 
 // failer is what testing.T and rapid.T share.
@@ -76,11 +78,11 @@ func expectProblem(t *testing.T, text, file, want string) {
 }
 
 // tree parses the first document.
-func tree(t failer, text string) *node {
+func tree(t failer, text string) *document.Node {
 	t.Helper()
 	documents, fault := readDocuments([]byte(text), "")
 	if fault != nil {
-		t.Fatalf("%s\nin:\n%s", fault.message, text)
+		t.Fatalf("%s\nin:\n%s", fault.Message, text)
 	}
 	return documents[0]
 }

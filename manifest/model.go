@@ -2,16 +2,18 @@
 // to it. Load returns a pod that is valid and has every default filled in, less
 // those that UseImages takes from images; the other packages rely on both.
 //
-// A field tagged `manifest:"internal"` travels in the pod's JSON, but no
+// A field tagged `decode:"internal"` travels in the pod's JSON, but no
 // manifest may set it.
 package manifest
+
+import "podinit/internal/document"
 
 // Pod is a set of apps that share namespaces, volumes and a fate.
 type Pod struct {
 	Version     int               `json:"version"`
 	Name        string            `json:"name"`
 	Namespace   string            `json:"namespace"`
-	UID         string            `json:"uid,omitempty" manifest:"internal"`
+	UID         string            `json:"uid,omitempty" decode:"internal"`
 	Dialect     Dialect           `json:"dialect,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
@@ -44,21 +46,21 @@ type Pod struct {
 	Groups []*Group `json:"groups,omitempty"`
 
 	// AppcManifest is the pod manifest as appc's metadata service serves it.
-	AppcManifest []byte `json:"appcManifest,omitempty" manifest:"internal"`
+	AppcManifest []byte `json:"appcManifest,omitempty" decode:"internal"`
 	// Allowance is set by the controller of a Job.
-	Allowance *Allowance `json:"allowance,omitempty" manifest:"internal"`
+	Allowance *Allowance `json:"allowance,omitempty" decode:"internal"`
 	// Engine is set by UnderEngine.
-	Engine *Engine `json:"engine,omitempty" manifest:"internal"`
+	Engine *Engine `json:"engine,omitempty" decode:"internal"`
 	// Irrelevant lists the written fields that mean nothing on one machine.
-	Irrelevant []string `json:"-" manifest:"internal"`
+	Irrelevant []string `json:"-" decode:"internal"`
 	// Network is set by Joined.
-	Network Network `json:"-" manifest:"internal"`
+	Network Network `json:"-" decode:"internal"`
 
-	at          place
+	at          document.Place
 	workload    *Workload
 	statedGrace statedGrace
 	// withImages reads an appc pod again, with what its images say of its apps.
-	withImages func(*findings, map[string]*Image) *Pod
+	withImages func(*document.Findings, map[string]*Image) *Pod
 }
 
 // App is one program of a pod.
@@ -72,7 +74,7 @@ type App struct {
 	Image           string     `json:"image,omitempty"`
 	ImagePullPolicy PullPolicy `json:"imagePullPolicy,omitempty"`
 	// Resolved is what Image names, once UseImages has been called.
-	Resolved *Image `json:"resolved,omitempty" manifest:"internal"`
+	Resolved *Image `json:"resolved,omitempty" decode:"internal"`
 	// Bundle is empty after Load, which compiles it to the other fields.
 	Bundle string `json:"bundle,omitempty"`
 
@@ -88,7 +90,7 @@ type App struct {
 
 	Resources       Resources         `json:"resources,omitzero"`
 	Rlimits         map[string]Rlimit `json:"rlimits,omitempty"`
-	OOMScoreAdj     *int              `json:"oomScoreAdj,omitempty" manifest:"signed"`
+	OOMScoreAdj     *int              `json:"oomScoreAdj,omitempty" decode:"signed"`
 	SecurityContext SecurityContext   `json:"securityContext,omitzero"`
 
 	// After Load, OnExit is the answer to a success and OnFailure to a failure.
@@ -111,7 +113,7 @@ type App struct {
 	TerminationMessagePath        string        `json:"terminationMessagePath,omitempty"`
 	TerminationMessagePolicy      MessagePolicy `json:"terminationMessagePolicy,omitempty"`
 
-	at place
+	at document.Place
 	// stopSignalProvisional says that the image may still replace the default.
 	stopSignalProvisional bool
 }
@@ -128,7 +130,7 @@ type Group struct {
 	RestartPolicy RestartPolicy `json:"restartPolicy,omitempty"`
 	Significant   bool          `json:"significant,omitempty"`
 
-	at place
+	at document.Place
 }
 
 // Members names a group's apps and groups in start order. Those that a

@@ -12,7 +12,7 @@ type EnvVar struct {
 	// Secret keeps the value out of reports.
 	Secret bool `json:"secret,omitempty"`
 	// StatusField, such as "status.podIP", gives the value once the pod has joined its network.
-	StatusField string `json:"-" manifest:"internal"`
+	StatusField string `json:"-" decode:"internal"`
 }
 
 // Literal is text that a manifest may also write as a bare number or boolean.
@@ -75,7 +75,7 @@ type PodSecurityContext struct {
 // Load the name is dotted, and a "/" in it stands for a dot in a file's name.
 type Sysctl struct {
 	Name  string `json:"name"`
-	Value string `json:"value" manifest:"literal"`
+	Value string `json:"value" decode:"literal"`
 }
 
 // SecurityContext says who an app runs as and what it may do.
@@ -91,8 +91,8 @@ type SecurityContext struct {
 
 	// User and Group are each a name or number to look up in the app's root, or
 	// the absolute path of a file there, for its owner. RunAsUser and RunAsGroup win.
-	User  string `json:"user,omitempty" manifest:"literal"`
-	Group string `json:"group,omitempty" manifest:"literal"`
+	User  string `json:"user,omitempty" decode:"literal"`
+	Group string `json:"group,omitempty" decode:"literal"`
 	// SupplementalGroups add to the pod's.
 	SupplementalGroups []ID `json:"supplementalGroups,omitempty"`
 	// AmbientCapabilities are kept by an app that is not root.

@@ -16,5 +16,5 @@ type DNSConfig struct {
 // DNSOption is a resolver option; it replaces the host's of the same name.
 type DNSOption struct {
 	Name  string  `json:"name"`
-	Value *string `json:"value,omitempty" manifest:"literal"`
+	Value *string `json:"value,omitempty" decode:"literal"`
 }

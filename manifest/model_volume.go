@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"unicode/utf8"
+
+	"podinit/internal/document"
 )
 
 // Volume is storage that apps mount. It has exactly one source.
@@ -14,7 +16,7 @@ type Volume struct {
 	Files                 *Files    `json:"files,omitempty"`
 	PersistentVolumeClaim *Claim    `json:"persistentVolumeClaim,omitempty"`
 	// BoundClaim is the claim whose PersistentVolume is the HostPath.
-	BoundClaim *Claim `json:"-" manifest:"internal"`
+	BoundClaim *Claim `json:"-" decode:"internal"`
 }
 
 // EmptyDir is a directory that lives as long as the pod.
@@ -43,9 +45,9 @@ type Claim struct {
 	AccessMode AccessMode `json:"accessMode,omitempty"`
 	// Declared says that a PersistentVolumeClaim gave the access mode, which then has
 	// its Kubernetes meaning: the pods of one node may share a ReadWriteOnce claim.
-	Declared bool `json:"-" manifest:"internal"`
+	Declared bool `json:"-" decode:"internal"`
 	// Local says that the claim is bound to a `local` volume. Unlike a `hostPath` one, that takes fsGroup.
-	Local bool `json:"-" manifest:"internal"`
+	Local bool `json:"-" decode:"internal"`
 }
 
 // Claim returns the claim that the volume stands for, bound or not, or nil.
@@ -90,7 +92,7 @@ type File struct {
 	// Secret keeps the content out of reports.
 	Secret bool `json:"secret,omitempty"`
 
-	at place
+	at document.Place
 }
 
 const defaultFileMode FileMode = 0o644

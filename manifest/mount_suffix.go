@@ -3,12 +3,14 @@ package manifest
 import (
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // takeOffMountSuffixes reads the options that podman's users write after a
 // mountPath, as in "/data:Z". Left on, they would put the volume at a path that
 // the app never uses, and what it saved would be lost. Any other colon is part of the path.
-func (p *Pod) takeOffMountSuffixes(f *findings) {
+func (p *Pod) takeOffMountSuffixes(f *document.Findings) {
 	// podinit gives apps no SELinux label, so there is nothing for z or Z to relabel.
 	harmless := []string{"z", "Z", "rw", "ro", "bind", "rbind", "private", "rprivate"}
 	unsupported := []string{
@@ -28,8 +30,8 @@ func (p *Pod) takeOffMountSuffixes(f *findings) {
 			mount.ReadOnly = mount.ReadOnly || slices.Contains(options, "ro")
 			for _, option := range options {
 				if slices.Contains(unsupported, option) {
-					f.errorf(
-						app.at.field("volumeMounts").index(i).field("mountPath"),
+					f.Errorf(
+						app.at.Field("volumeMounts").Index(i).Field("mountPath"),
 						"the mount option %s is not supported; remove it",
 						option,
 					)

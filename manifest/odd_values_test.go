@@ -4,22 +4,24 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"podinit/internal/document"
 )
 
 // eachSpoilt loads each format's sample with each of its values replaced in
 // turn, which a fuzzer of bytes would take long to reach.
-func eachSpoilt(t *testing.T, replacements func(right *node) []string, check func(where string, pod *Pod, err error)) {
+func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, check func(where string, pod *Pod, err error)) {
 	t.Helper()
 	for _, file := range []string{kubernetesSample, appcSample, bundleSample} {
 		documents, fault := readDocuments([]byte(readFile(t, file)), file)
 		if fault != nil {
 			t.Fatal(fault)
 		}
-		documents[0].remove("userLabels") // Nothing reads it.
-		eachValue(&node{items: documents}, func(key *string, value *node) {
+		documents[0].Remove("userLabels") // Nothing reads it.
+		eachValue(&document.Node{Items: documents}, func(key *string, value *document.Node) {
 			right := *value
 			for _, odd := range replacements(&right) {
-				*value = node{text: odd}
+				*value = document.Node{Text: odd}
 				var text strings.Builder
 				for _, document := range documents {
 					text.WriteString(render(document) + "\n")
@@ -33,7 +35,7 @@ func eachSpoilt(t *testing.T, replacements func(right *node) []string, check fun
 }
 
 func TestOddValuesAreSurvived(t *testing.T) {
-	eachSpoilt(t, func(*node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} }, func(where string, pod *Pod, err error) {
+	eachSpoilt(t, func(*document.Node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} }, func(where string, pod *Pod, err error) {
 		if problems, _ := errors.AsType[Problems](err); (pod == nil) != (len(problems) > 0) {
 			t.Errorf("%s: got %v", where, err)
 		}
@@ -41,8 +43,8 @@ func TestOddValuesAreSurvived(t *testing.T) {
 }
 
 func TestNoMistypedValueIsTakenForNone(t *testing.T) {
-	wrongType := func(right *node) []string {
-		if right.kind == listKind {
+	wrongType := func(right *document.Node) []string {
+		if right.Kind == document.List {
 			return []string{`{"x": ["y"]}`}
 		}
 		return []string{`[["x"]]`}

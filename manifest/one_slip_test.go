@@ -6,43 +6,45 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"podinit/internal/document"
 )
 
 // eachValue calls visit for every value under n, with its key if it has one.
-func eachValue(n *node, visit func(key *string, value *node)) {
-	for _, item := range n.items {
+func eachValue(n *document.Node, visit func(key *string, value *document.Node)) {
+	for _, item := range n.Items {
 		visit(nil, item)
 		eachValue(item, visit)
 	}
-	for i := range n.entries {
-		visit(&n.entries[i].key, n.entries[i].value)
-		eachValue(n.entries[i].value, visit)
+	for i := range n.Entries {
+		visit(&n.Entries[i].Key, n.Entries[i].Value)
+		eachValue(n.Entries[i].Value, visit)
 	}
 }
 
-func render(n *node) string {
+func render(n *document.Node) string {
 	var parts []string
-	switch n.kind {
-	case listKind:
-		for _, item := range n.items {
+	switch n.Kind {
+	case document.List:
+		for _, item := range n.Items {
 			parts = append(parts, render(item))
 		}
 		return "[" + strings.Join(parts, ",") + "]"
-	case mapKind:
-		for _, e := range n.entries {
-			parts = append(parts, strconv.Quote(e.key)+":"+render(e.value))
+	case document.Map:
+		for _, e := range n.Entries {
+			parts = append(parts, strconv.Quote(e.Key)+":"+render(e.Value))
 		}
 		return "{" + strings.Join(parts, ",") + "}"
-	case stringKind:
-		return strconv.Quote(n.text)
+	case document.String:
+		return strconv.Quote(n.Text)
 	default:
-		return n.text
+		return n.Text
 	}
 }
 
 // TestOneSlipGivesOneError spoils each key and value of the full sample in turn.
 func TestOneSlipGivesOneError(t *testing.T) {
-	documents, fault := readJSON([]byte(readFile(t, "testdata/full.json")))
+	documents, fault := readDocuments([]byte(readFile(t, "testdata/full.json")), "full.json")
 	dir, err := filepath.Abs("testdata")
 	if fault != nil || err != nil {
 		t.Fatal(fault, err)
@@ -56,7 +58,7 @@ func TestOneSlipGivesOneError(t *testing.T) {
 		found, _ := errors.AsType[Problems](err)
 		return found
 	}
-	eachValue(root, func(key *string, value *node) {
+	eachValue(root, func(key *string, value *document.Node) {
 		if key != nil && *key != "tier" && *key != "owner" { // labels and annotations may have any key
 			right := *key
 			*key += "q"
@@ -67,16 +69,16 @@ func TestOneSlipGivesOneError(t *testing.T) {
 		}
 		right := *value
 		wrongType := "[[]]"
-		if right.kind == listKind {
+		if right.Kind == document.List {
 			wrongType = "true"
 		}
-		*value = node{text: wrongType}
+		*value = document.Node{Text: wrongType}
 		if found := problems(); len(found) != 1 {
 			t.Errorf("%s in place of %.60s:\n%v", wrongType, render(&right), found)
 		}
 		// These may be valid, or wrong in several ways, but must be survived.
 		for _, odd := range []string{"null", `""`, "0", "{}", "[]", "[null, {}]"} {
-			*value = node{text: odd}
+			*value = document.Node{Text: odd}
 			_ = problems()
 		}
 		*value = right

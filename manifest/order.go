@@ -1,6 +1,10 @@
 package manifest
 
-import "slices"
+import (
+	"slices"
+
+	"podinit/internal/document"
+)
 
 // Order is the order in which a pod's apps start, by index into Pod.Apps.
 // They stop in the reverse.
@@ -120,7 +124,7 @@ func findCycles(edges [][]int) [][]int {
 		for _, to := range edges[from] {
 			if state[to] == unseen {
 				visit(to)
-			} else if state[to] == onPath && len(cycles) < maxProblems {
+			} else if state[to] == onPath && len(cycles) < document.MaxProblems {
 				cycles = append(cycles, slices.Clone(path[slices.Index(path, to):]))
 			}
 		}

@@ -3,9 +3,11 @@ package manifest
 import (
 	"path/filepath"
 	"slices"
+
+	"podinit/internal/document"
 )
 
-func (p *Pod) override(f *findings, opts Options) {
+func (p *Pod) override(f *document.Findings, opts Options) {
 	if opts.Name != "" {
 		p.Name = opts.Name
 	}
@@ -14,7 +16,7 @@ func (p *Pod) override(f *findings, opts Options) {
 	}
 	if opts.HostNetwork != nil {
 		if p.HostNetwork && !*opts.HostNetwork {
-			f.warnf(p.at.field("hostNetwork"), "is overridden by --net")
+			f.Warnf(p.at.Field("hostNetwork"), "is overridden by --net")
 		}
 		p.HostNetwork = *opts.HostNetwork
 	}
@@ -73,7 +75,7 @@ func (p *Pod) resolvePaths(dir string) {
 }
 
 // usesHostNetwork answers before the pod is decoded.
-func usesHostNetwork(pod place, opts Options) bool {
-	written := pod.field("hostNetwork")
-	return *firstSet(opts.HostNetwork, new(written.written() && !written.node.isZero()))
+func usesHostNetwork(pod document.Place, opts Options) bool {
+	written := pod.Field("hostNetwork")
+	return *firstSet(opts.HostNetwork, new(written.Written() && !isZero(written.Node)))
 }

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // A schema is the part of JSON Schema, draft 7, that the model needs. Draft 7
@@ -94,7 +96,7 @@ func (d definitions) of(t reflect.Type) *schema {
 	case reflect.Bool:
 		return typed("boolean")
 	case reflect.Int, reflect.Uint32:
-		return between(0, maxInt, "integer")
+		return between(0, document.MaxInt, "integer")
 	default:
 		return typed("string")
 	}
@@ -179,19 +181,19 @@ func (d definitions) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, AdditionalProperties: &others{}}
 	s.Required = strings.Fields(requiredFields()[t.Name()])
 	for f := range t.Fields() {
-		if !writable(f) {
+		if !document.Writable(f) {
 			continue
 		}
-		property := narrowedFields()[t.Name()+"."+jsonName(f)]
-		if f.Tag.Get("manifest") == "literal" {
+		property := narrowedFields()[t.Name()+"."+document.FieldName(f)]
+		if f.Tag.Get("decode") == "literal" {
 			property = scalar()
 		} else if property == nil {
 			property = d.of(f.Type)
 		}
-		if !slices.Contains(s.Required, jsonName(f)) {
+		if !slices.Contains(s.Required, document.FieldName(f)) {
 			property = orNull(property)
 		}
-		for _, name := range strings.FieldsFunc(jsonName(f)+","+f.Tag.Get("also"), func(r rune) bool { return r == ',' }) {
+		for _, name := range strings.FieldsFunc(document.FieldName(f)+","+f.Tag.Get("also"), func(r rune) bool { return r == ',' }) {
 			s.Properties[name] = property
 		}
 	}

@@ -26,7 +26,7 @@ func schemaChecker(t *testing.T) func(text string) error {
 		t.Fatal(err)
 	}
 	return func(text string) error {
-		instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(tree(t, text).appendJSON(nil)))
+		instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(tree(t, text).AppendJSON(nil)))
 		if err != nil {
 			t.Fatal(err)
 		}

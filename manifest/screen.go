@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // maxIgnored bounds the report on a file that is no manifest at all.
@@ -21,7 +23,7 @@ type screen struct {
 	thinned map[string]bool
 }
 
-func newScreen(f *findings, sections []fieldSection, lenient bool) *screen {
+func newScreen(f *document.Findings, sections []fieldSection, lenient bool) *screen {
 	return &screen{decoder: newDecoder(f), sections: sections, lenient: lenient, thinned: map[string]bool{}}
 }
 
@@ -29,118 +31,118 @@ func (s *screen) section(name string) *fieldSection {
 	return &s.sections[slices.IndexFunc(s.sections, func(section fieldSection) bool { return section.name == name })]
 }
 
-func (s *screen) walk(at place, section string) { s.walkWithin(at, s.section(section), false) }
+func (s *screen) walk(at document.Place, section string) { s.walkWithin(at, s.section(section), false) }
 
-func (s *screen) walkWithin(at place, section *fieldSection, isolates bool) {
-	if at.node == nil {
+func (s *screen) walkWithin(at document.Place, section *fieldSection, isolates bool) {
+	if at.Node == nil {
 		return
 	}
-	for i := range at.node.items {
-		s.walkWithin(at.index(i), section, isolates)
+	for i := range at.Node.Items {
+		s.walkWithin(at.Index(i), section, isolates)
 	}
-	if at.node.kind != mapKind {
+	if at.Node.Kind != document.Map {
 		return
 	}
-	var kept []entry
-	for _, e := range s.entries(at) {
-		if !s.full() && s.admit(at, e, section, isolates) {
+	var kept []document.Entry
+	for _, e := range s.Entries(at) {
+		if !s.Full() && s.admit(at, e, section, isolates) {
 			kept = append(kept, *e)
 		}
 	}
-	at.node.entries = kept
+	at.Node.Entries = kept
 }
 
-func (s *screen) admit(at place, e *entry, section *fieldSection, isolates bool) bool {
-	row, inner := section.find(e.key)
-	inModel := section.model != nil && s.hasField(section.model, e.key) &&
-		!slices.Contains(strings.Fields(section.notInline), e.key)
+func (s *screen) admit(at document.Place, e *document.Entry, section *fieldSection, isolates bool) bool {
+	row, inner := section.find(e.Key)
+	inModel := section.model != nil && s.HasField(section.model, e.Key) &&
+		!slices.Contains(strings.Fields(section.notInline), e.Key)
 	if row == nil && inModel {
 		return true
 	}
-	if row == nil && strings.Contains(e.key, "/") {
+	if row == nil && strings.Contains(e.Key, "/") {
 		row, _ = section.find("*/*")
 	}
-	e.foreign = section.model != nil && !inModel
+	e.Foreign = section.model != nil && !inModel
 	switch {
 	case row == nil:
 		s.unknown(at, e, section, isolates)
-	case e.value.kind == nullKind:
+	case e.Value.Kind == document.Null:
 	case row.verdict == honoured:
 		if inner != "" {
-			s.walkWithin(at.enter(e), s.section(inner), isolates || row.isolates)
-		} else if section.model == nil && e.value.kind >= listKind && row.isScalar(e.key) {
-			s.unreadablef(at.enter(e), "expected a single value, got %s", e.value.describe())
+			s.walkWithin(at.Enter(e), s.section(inner), isolates || row.isolates)
+		} else if section.model == nil && e.Value.Kind >= document.List && row.isScalar(e.Key) {
+			s.Unreadablef(at.Enter(e), "expected a single value, got %s", e.Value.Describe())
 		}
 		return true
 	case row.verdict == irrelevant:
-		if !e.value.isZero() || e.value.kind == boolKind {
-			s.irrelevant = append(s.irrelevant, at.enter(e).path)
+		if !isZero(e.Value) || e.Value.Kind == document.Bool {
+			s.irrelevant = append(s.irrelevant, at.Enter(e).Path)
 		}
-		e.foreign = true
+		e.Foreign = true
 		return true
-	case e.value.asksNothing(row.harmless):
+	case asksNothing(e.Value, row.harmless):
 	case row.warns:
-		s.warnf(keyPlace(at, e), "is not supported, and is ignored: %s", row.note)
+		s.Warnf(document.KeyPlace(at, e), "is not supported, and is ignored: %s", row.note)
 		return true
 	default:
-		s.refuse(keyPlace(at, e), row.note, row.isolates)
+		s.refuse(document.KeyPlace(at, e), row.note, row.isolates)
 		s.thin(at)
 	}
 	return false
 }
 
 // thin spares a map that was refused a field the error that it lacks one.
-func (s *screen) thin(at place) {
-	s.thinned[at.path] = true
+func (s *screen) thin(at document.Place) {
+	s.thinned[at.Path] = true
 	if !s.lenient {
-		s.silence(joinPath(at.path, unsupportedMark))
+		s.Silence(document.JoinPath(at.Path, unsupportedMark))
 	}
 }
 
 // refuse reports what podinit cannot honour.
-func (s *screen) refuse(at place, why string, isolates bool) {
+func (s *screen) refuse(at document.Place, why string, isolates bool) {
 	if why != "" {
 		why = ": " + why
 	}
 	s.reject(at, "is not supported"+why, isolates)
 }
 
-func (s *screen) reject(at place, message string, isolates bool) (ignored bool) {
+func (s *screen) reject(at document.Place, message string, isolates bool) (ignored bool) {
 	switch {
 	case !s.lenient:
-		s.errorf(at, "%s", message)
+		s.Errorf(at, "%s", message)
 	case isolates:
-		s.errorf(at, "%s (ignoring it could weaken isolation, so --lenient does not)", message)
+		s.Errorf(at, "%s (ignoring it could weaken isolation, so --lenient does not)", message)
 	case s.ignored >= maxIgnored:
-		s.errorf(at, "%s (--lenient ignores at most %d fields)", message, maxIgnored)
+		s.Errorf(at, "%s (--lenient ignores at most %d fields)", message, maxIgnored)
 	default:
 		s.ignored++
-		s.warnf(at, "%s (ignored)", message)
+		s.Warnf(at, "%s (ignored)", message)
 		return true
 	}
 	return false
 }
 
-func (s *screen) unknown(at place, e *entry, section *fieldSection, isolates bool) {
+func (s *screen) unknown(at document.Place, e *document.Entry, section *fieldSection, isolates bool) {
 	names := section.names()
 	if section.model != nil {
-		names = append(names, slices.DeleteFunc(fieldNames(section.model), func(name string) bool {
+		names = append(names, slices.DeleteFunc(document.FieldNames(section.model), func(name string) bool {
 			return slices.Contains(strings.Fields(section.notInline), name)
 		})...)
 	}
-	meant, advice := cmp.Or(s.inside(section, e.key), nearest(e.key, names)), ""
+	meant, advice := cmp.Or(s.inside(section, e.Key), document.Nearest(e.Key, names)), ""
 	if meant != "" {
 		advice = "; did you mean `" + meant + "`?"
-	} else if home := slices.IndexFunc(s.sections, func(other fieldSection) bool { return slices.Contains(other.names(), e.key) }); home >= 0 {
+	} else if home := slices.IndexFunc(s.sections, func(other fieldSection) bool { return slices.Contains(other.names(), e.Key) }); home >= 0 {
 		advice = " here; it belongs in a " + s.sections[home].name
 	}
 	if ignored := s.reject(
-		keyPlace(at, e),
+		document.KeyPlace(at, e),
 		"unknown field"+advice,
 		isolates || (s.lenient && mentions(e, s.isolatingNames())),
 	); !ignored && meant != "" &&
-		at.node.lookup(meant) == nil {
-		s.silence(joinPath(at.path, meant))
+		at.Node.Lookup(meant) == nil {
+		s.Silence(document.JoinPath(at.Path, meant))
 	}
 	s.thin(at)
 }
@@ -179,32 +181,32 @@ func (s *screen) isolatingNames() (names []string) {
 }
 
 // mentions reports whether the key is near one of the names, or a key under it is one.
-func mentions(e *entry, names []string) bool {
-	found := nearest(e.key, names) != ""
-	e.value.visit(func(n *node) {
+func mentions(e *document.Entry, names []string) bool {
+	found := document.Nearest(e.Key, names) != ""
+	e.Value.Visit(func(n *document.Node) {
 		found = found ||
-			slices.ContainsFunc(n.entries, func(inner entry) bool { return slices.Contains(names, inner.key) })
+			slices.ContainsFunc(n.Entries, func(inner document.Entry) bool { return slices.Contains(names, inner.Key) })
 	})
 	return found
 }
 
-func (n *node) isZero() bool {
-	falsehood := (n.kind == boolKind || n.bare) &&
-		slices.Contains([]string{"false", "no", "off"}, strings.ToLower(n.text))
-	hasContent := len(n.items) > 0 ||
-		slices.ContainsFunc(n.entries, func(e entry) bool { return e.value.kind != nullKind })
-	return !hasContent && (n.kind == nullKind || n.text == "" || (n.kind == numberKind && n.text == "0") || falsehood)
+func isZero(n *document.Node) bool {
+	falsehood := (n.Kind == document.Bool || n.Bare) &&
+		slices.Contains([]string{"false", "no", "off"}, strings.ToLower(n.Text))
+	hasContent := len(n.Items) > 0 ||
+		slices.ContainsFunc(n.Entries, func(e document.Entry) bool { return e.Value.Kind != document.Null })
+	return !hasContent && (n.Kind == document.Null || n.Text == "" || (n.Kind == document.Number && n.Text == "0") || falsehood)
 }
 
 // asksNothing looks through a map of one field, such as {type: Unconfined}.
-func (n *node) asksNothing(harmless string) bool {
+func asksNothing(n *document.Node, harmless string) bool {
 	switch {
 	case harmless == "":
-		return n.isZero()
-	case len(n.entries) == 1:
-		return n.entries[0].value.asksNothing(harmless)
+		return isZero(n)
+	case len(n.Entries) == 1:
+		return asksNothing(n.Entries[0].Value, harmless)
 	default:
-		return len(n.items)+len(n.entries) == 0 &&
-			(n.text == "" || slices.Contains(strings.Split(strings.ToLower(harmless), "|"), strings.ToLower(n.text)))
+		return len(n.Items)+len(n.Entries) == 0 &&
+			(n.Text == "" || slices.Contains(strings.Split(strings.ToLower(harmless), "|"), strings.ToLower(n.Text)))
 	}
 }

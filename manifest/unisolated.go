@@ -1,5 +1,7 @@
 package manifest
 
+import "podinit/internal/document"
+
 // Unisolated describes a run in which apps are plain processes.
 type Unisolated struct {
 	// IsOwnRoot, if set, reports whether an image stands for the filesystem that podinit runs in.
@@ -10,10 +12,10 @@ type Unisolated struct {
 // After it an empty WorkingDir is podinit's own. The error is a Problems that
 // lists each field that needs isolation.
 func (p *Pod) WithoutIsolation(u Unisolated) error {
-	v := &validator{findings: &findings{}, pod: p}
+	v := &validator{Findings: &document.Findings{}, pod: p}
 	v.checkUnisolated(&u)
-	if len(v.errors) > 0 {
-		return v.errors.sorted()
+	if len(v.Errors) > 0 {
+		return v.Errors.Sorted()
 	}
 	images := map[string]*Image{}
 	for _, app := range p.Apps {
@@ -23,7 +25,7 @@ func (p *Pod) WithoutIsolation(u Unisolated) error {
 		return err
 	}
 	for _, app := range p.Apps {
-		if app.WorkingDir == "/" && !app.at.field("workingDir").written() {
+		if app.WorkingDir == "/" && !app.at.Field("workingDir").Written() {
 			app.WorkingDir, app.CreateWorkingDir = "", false
 		}
 	}
@@ -35,9 +37,9 @@ const (
 	mountInstead   = "mount it in the container that podinit runs in"
 )
 
-func (v *validator) needsIsolation(when bool, at place, advice string) {
+func (v *validator) needsIsolation(when bool, at document.Place, advice string) {
 	if when {
-		v.errorf(at, "needs isolation, and --isolation is none; %s", advice)
+		v.Errorf(at, "needs isolation, and --isolation is none; %s", advice)
 	}
 }
 
@@ -48,24 +50,24 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 		return
 	}
 	p, at := v.pod, v.pod.at
-	refuse := func(when bool, field string) { v.needsIsolation(when, at.field(field), onTheContainer) }
-	refuse(p.Hostname != "" && at.field("hostname").written(), "hostname")
+	refuse := func(when bool, field string) { v.needsIsolation(when, at.Field(field), onTheContainer) }
+	refuse(p.Hostname != "" && at.Field("hostname").Written(), "hostname")
 	refuse(len(p.HostAliases) > 0, "hostAliases")
 	refuse(p.DNSConfig != nil, "dnsConfig")
 	refuse(p.Resources != Resources{}, "resources")
-	sharing := at.field("shareProcessNamespace")
+	sharing := at.Field("shareProcessNamespace")
 	v.needsIsolation(
-		p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.written(),
+		p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.Written(),
 		sharing,
 		"remove it",
 	)
-	v.needsIsolation(len(p.SecurityContext.Sysctls) > 0, at.field("securityContext").field("sysctls"), onTheContainer)
+	v.needsIsolation(len(p.SecurityContext.Sysctls) > 0, at.Field("securityContext").Field("sysctls"), onTheContainer)
 	v.checkUnfiltered(at, p.SecurityContext.SeccompProfile)
 	for i := range p.Volumes {
-		v.needsIsolation(true, at.field("volumes").index(i), mountInstead)
+		v.needsIsolation(true, at.Field("volumes").Index(i), mountInstead)
 	}
 	for _, app := range p.Apps {
-		v.needsIsolation(app.Image != "" && (u.IsOwnRoot == nil || !u.IsOwnRoot(app.Image)), app.at.field("image"),
+		v.needsIsolation(app.Image != "" && (u.IsOwnRoot == nil || !u.IsOwnRoot(app.Image)), app.at.Field("image"),
 			"if its files are the ones that podinit runs in, say so with --image '*=/'")
 		v.checkUnisolatedApp(app)
 	}
@@ -74,37 +76,37 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 func (v *validator) checkUnisolatedApp(a *App) {
 	v.needsIsolation(
 		a.Rootfs != "" && a.Rootfs != "/",
-		a.at.field("rootfs", "bundle"),
+		a.at.Field("rootfs", "bundle"),
 		"remove it, and the app sees the files that podinit runs in",
 	)
-	v.needsIsolation(len(a.VolumeMounts) > 0, a.at.field("volumeMounts"), mountInstead)
-	v.needsIsolation(a.Resources != Resources{}, a.at.field("resources"), onTheContainer)
+	v.needsIsolation(len(a.VolumeMounts) > 0, a.at.Field("volumeMounts"), mountInstead)
+	v.needsIsolation(a.Resources != Resources{}, a.at.Field("resources"), onTheContainer)
 	v.needsIsolation(
 		a.TerminationMessagePath != "/dev/termination-log",
-		a.at.field("terminationMessagePath"),
+		a.at.Field("terminationMessagePath"),
 		"have the app write to $PODINIT_TERMINATION_LOG",
 	)
 	for _, variable := range a.Env {
 		v.needsIsolation(
 			variable.StatusField != "",
-			a.at.field("env"),
+			a.at.Field("env"),
 			"set "+variable.Name+" on the container that podinit runs in, whose address it cannot know",
 		)
 	}
 	for i, port := range a.Ports {
 		v.needsIsolation(
 			port.HostPort != 0 && port.HostPort != port.ContainerPort,
-			a.at.field("ports").index(i).field("hostPort"),
+			a.at.Field("ports").Index(i).Field("hostPort"),
 			"publish the port of the container that podinit runs in",
 		)
 		v.needsIsolation(
 			port.HostIP != "",
-			a.at.field("ports").index(i).field("hostIP"),
+			a.at.Field("ports").Index(i).Field("hostIP"),
 			"have the app listen on that address",
 		)
 	}
-	s, at := &a.SecurityContext, a.at.field("securityContext")
-	refuse := func(when bool, field string) { v.needsIsolation(when, at.field(field), onTheContainer) }
+	s, at := &a.SecurityContext, a.at.Field("securityContext")
+	refuse := func(when bool, field string) { v.needsIsolation(when, at.Field(field), onTheContainer) }
 	refuse(s.ReadOnlyRootFilesystem, "readOnlyRootFilesystem")
 	refuse(s.Privileged, "privileged")
 	refuse(len(s.Capabilities.Add)+len(s.Capabilities.Drop) > 0, "capabilities")
@@ -116,10 +118,10 @@ func (v *validator) checkUnisolatedApp(a *App) {
 	}
 }
 
-func (v *validator) checkUnfiltered(owner place, profile *SeccompProfile) {
-	at := owner.field("securityContext").field("seccompProfile")
+func (v *validator) checkUnfiltered(owner document.Place, profile *SeccompProfile) {
+	at := owner.Field("securityContext").Field("seccompProfile")
 	v.needsIsolation(
-		profile != nil && profile.Type != Unconfined && (at.written() || profile.Type != RuntimeDefault),
+		profile != nil && profile.Type != Unconfined && (at.Written() || profile.Type != RuntimeDefault),
 		at,
 		onTheContainer,
 	)

@@ -1,56 +1,34 @@
 package manifest
 
 import (
-	"maps"
 	"reflect"
-	"slices"
-	"strings"
+
+	"podinit/internal/document"
 )
 
-// unknownField reports a key that t lacks, with the likeliest fix, and
-// silences the field that was meant.
-func (d *decoder) unknownField(at place, e *entry, t reflect.Type) {
-	if d.full() {
-		return
+// explainUnknown reports a key that t lacks, if the model knows better than to call it misspelt: it may be an
+// unsupported field of Kubernetes, another tool's name for one of ours, or a field at the wrong level.
+func (d *decoder) explainUnknown(at document.Place, e *document.Entry, t reflect.Type) (reported bool) {
+	key := document.KeyPlace(at, e)
+	if advice, known := unsupportedField(t, e.Key); known {
+		d.Errorf(key, "is not supported%s", advice)
+		d.Silence(document.JoinPath(at.Path, unsupportedMark))
+		return true
 	}
-	key := keyPlace(at, e)
-	if advice, known := unsupportedField(t, e.key); known {
-		d.errorf(key, "is not supported%s", advice)
-		d.silence(joinPath(at.path, unsupportedMark))
-		return
+	if meant := otherToolsName(e.Key); d.HasField(t, meant) {
+		d.SuggestField(at, e, t, meant)
+		return true
 	}
-	meant := otherToolsName(e.key)
-	if !d.hasField(t, meant) {
-		meant = ""
+	if inside := d.pathInside(t, e.Key); inside != "" {
+		d.Errorf(key, "unknown field; did you mean `%s`?", inside)
+		d.Silence(document.JoinPath(at.Path, inside))
+		return true
 	}
-	inside, elsewhere := d.pathInside(t, e.key), d.homeElsewhere(t, e.key)
-	if meant == "" && inside == "" && elsewhere == "" {
-		meant = nearest(e.key, slices.Concat(fieldNames(t), slices.Sorted(maps.Keys(d.fieldIndex(t)))))
+	if elsewhere := d.homeElsewhere(t, e.Key); elsewhere != "" {
+		d.Errorf(key, "unknown field here; it belongs %s", elsewhere)
+		return true
 	}
-	switch {
-	case meant != "":
-		d.errorf(key, "unknown field; did you mean `%s`?", meant)
-		if field := t.Field(d.fieldIndex(t)[meant]); !at.node.hasOwn(jsonName(field)) {
-			d.silence(joinPath(at.path, jsonName(field)))
-		}
-	case inside != "":
-		d.errorf(key, "unknown field; did you mean `%s`?", inside)
-		d.silence(joinPath(at.path, inside))
-	case elsewhere != "":
-		d.errorf(key, "unknown field here; it belongs %s", elsewhere)
-	default:
-		d.errorf(key, "unknown field; the fields here are %s", strings.Join(fieldNames(t), ", "))
-	}
-}
-
-func fieldNames(t reflect.Type) []string {
-	var names []string
-	for f := range t.Fields() {
-		if writable(f) {
-			names = append(names, jsonName(f))
-		}
-	}
-	return names
+	return false
 }
 
 // otherToolsName gives our name for a field of Compose, Kubernetes, OTP and the like.
@@ -75,17 +53,17 @@ func (d *decoder) pathInside(t reflect.Type, key string) string {
 			inner = inner.Elem()
 		}
 		// An app has several probes and hooks, so a key in one could be meant for any.
-		if !writable(f) || inner.Kind() != reflect.Struct || inner == reflect.TypeFor[Probe]() ||
+		if !document.Writable(f) || inner.Kind() != reflect.Struct || inner == reflect.TypeFor[Probe]() ||
 			inner == reflect.TypeFor[Hook]() {
 			continue
 		}
 		for _, name := range []string{key, otherToolsName(key)} {
-			if d.hasField(inner, name) {
-				return jsonName(f) + "." + name
+			if d.HasField(inner, name) {
+				return document.FieldName(f) + "." + name
 			}
 		}
 		if rest := d.pathInside(inner, key); rest != "" {
-			return jsonName(f) + "." + rest
+			return document.FieldName(f) + "." + rest
 		}
 	}
 	return ""
@@ -95,17 +73,15 @@ func (d *decoder) pathInside(t reflect.Type, key string) string {
 func (d *decoder) homeElsewhere(t reflect.Type, key string) string {
 	pod, app := reflect.TypeFor[Pod](), reflect.TypeFor[App]()
 	switch {
-	case strings.HasPrefix(key, "x-"):
-		return "at the top level, the only place for `x-` keys"
-	case t == reflect.TypeFor[SecurityContext]() && d.hasField(reflect.TypeFor[PodSecurityContext](), key):
+	case t == reflect.TypeFor[SecurityContext]() && d.HasField(reflect.TypeFor[PodSecurityContext](), key):
 		return "in the pod's `securityContext`"
-	case t == reflect.TypeFor[PodSecurityContext]() && d.hasField(reflect.TypeFor[SecurityContext](), key):
+	case t == reflect.TypeFor[PodSecurityContext]() && d.HasField(reflect.TypeFor[SecurityContext](), key):
 		return "in an app's `securityContext`"
-	case (t == pod || t == app) && d.hasField(reflect.TypeFor[Group](), key):
+	case (t == pod || t == app) && d.HasField(reflect.TypeFor[Group](), key):
 		return "in a group, under `groups`"
-	case (t == app || t == reflect.TypeFor[Group]()) && d.hasField(pod, key):
+	case (t == app || t == reflect.TypeFor[Group]()) && d.HasField(pod, key):
 		return "at the top level, as a setting of the pod"
-	case (t == pod || t == reflect.TypeFor[Group]()) && d.hasField(app, key):
+	case (t == pod || t == reflect.TypeFor[Group]()) && d.HasField(app, key):
 		return "in an app"
 	}
 	return ""

@@ -4,13 +4,15 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"podinit/internal/document"
 )
 
 // maxMembers bounds the apps and groups of one pod.
 const maxMembers = 10_000
 
 type validator struct {
-	*findings
+	*document.Findings
 	pod *Pod
 	// What is built on a fault is not judged, since its errors would mislead.
 	namesMissing   bool // an app or group may exist whose name was not read
@@ -22,20 +24,20 @@ type validator struct {
 // checkWritten looks at the pod as written, before defaults hide what was left out.
 func (v *validator) checkWritten() {
 	p := v.pod
-	if version := p.at.field("version"); version.written() && p.Version != 1 {
-		v.errorf(version, "this podinit reads version 1, not %d", p.Version)
+	if version := p.at.Field("version"); version.Written() && p.Version != 1 {
+		v.Errorf(version, "this podinit reads version 1, not %d", p.Version)
 	}
 	if p.Name != "" {
-		v.checkName(p.at.field("name"), p.Name)
+		v.checkName(p.at.Field("name"), p.Name)
 	}
 	if p.Namespace != "" {
-		v.checkName(p.at.field("namespace"), p.Namespace)
+		v.checkName(p.at.Field("namespace"), p.Namespace)
 	}
 	v.checkResolver()
 	v.checkSysctls()
 	if p.Hostname != "" && !isHostname(p.Hostname) {
-		v.errorf(
-			p.at.field("hostname"),
+		v.Errorf(
+			p.at.Field("hostname"),
 			"%q is not a hostname: use at most %d letters, digits, hyphens and dots",
 			p.Hostname,
 			maxLabelLength,
@@ -45,27 +47,27 @@ func (v *validator) checkWritten() {
 	switch {
 	case v.namesMissing:
 	case len(p.Apps) == 0:
-		v.errorf(
-			p.at.field("apps"),
+		v.Errorf(
+			p.at.Field("apps"),
 			`a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`,
 		)
 	case !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }):
-		v.errorf(p.at.field("apps"), "a pod needs at least one main app, besides init apps and sidecars")
+		v.Errorf(p.at.Field("apps"), "a pod needs at least one main app, besides init apps and sidecars")
 	}
 	if p.ActiveDeadlineSeconds != nil && *p.ActiveDeadlineSeconds == 0 {
-		v.errorf(p.at.field("activeDeadlineSeconds"), "must be more than 0; leave it out for no deadline")
+		v.Errorf(p.at.Field("activeDeadlineSeconds"), "must be more than 0; leave it out for no deadline")
 	}
 	v.checkPolicySpellings(p.at, p.ExecPolicy, p.RestartPolicy)
 	v.checkBudget(p.at, p.MaxRestarts, p.WithinSeconds)
-	v.checkBackoff(p.at.field("backoff"), p.Backoff)
-	v.checkResources(p.at.field("resources"), p.Resources)
-	v.checkSeccomp(p.at.field("securityContext"), p.SecurityContext.SeccompProfile)
+	v.checkBackoff(p.at.Field("backoff"), p.Backoff)
+	v.checkResources(p.at.Field("resources"), p.Resources)
+	v.checkSeccomp(p.at.Field("securityContext"), p.SecurityContext.SeccompProfile)
 	volumes := v.checkVolumes()
 	for _, group := range p.Groups {
-		v.checkBackoff(group.at.field("backoff"), group.Backoff)
+		v.checkBackoff(group.at.Field("backoff"), group.Backoff)
 	}
 	for _, app := range p.Apps {
-		if v.full() {
+		if v.Full() {
 			return
 		}
 		v.checkRoot(app)
@@ -90,7 +92,7 @@ func (v *validator) checkEffective() {
 		v.checkSignificant(group.at, group.Significant, group.RestartPolicy == Always, parents[group.Name])
 	}
 	// A setting often looks idle only because the one that it goes with is at fault.
-	if len(v.errors) == 0 {
+	if len(v.Errors) == 0 {
 		v.warnOfIdleSettings(parents)
 	}
 }
@@ -98,25 +100,25 @@ func (v *validator) checkEffective() {
 // checkNames holds apps and groups to one set of names, since a member or a
 // target may be either.
 func (v *validator) checkNames() {
-	taken := map[string]place{}
-	v.namesMissing = v.doubtful(v.pod.at, "apps", "groups")
-	claim := func(owner place, name string) {
+	taken := map[string]document.Place{}
+	v.namesMissing = v.Doubtful(v.pod.at, "apps", "groups")
+	claim := func(owner document.Place, name string) {
 		_, duplicate := taken[name]
 		v.namesMissing, v.namesRepeated = v.namesMissing || name == "", v.namesRepeated || duplicate
-		v.claimName(taken, owner.field("name"), name)
+		v.claimName(taken, owner.Field("name"), name)
 	}
 	for _, app := range v.pod.Apps {
 		claim(app.at, app.Name)
 	}
 	for _, group := range v.pod.Groups {
 		claim(group.at, group.Name)
-		v.namesMissing = v.namesMissing || v.doubtful(group.at, "members")
+		v.namesMissing = v.namesMissing || v.Doubtful(group.at, "members")
 	}
 }
 
-func (v *validator) claimName(taken map[string]place, at place, name string) {
+func (v *validator) claimName(taken map[string]document.Place, at document.Place, name string) {
 	if first, duplicate := taken[name]; duplicate && name != "" {
-		v.errorf(at, "duplicate name %q, also used on line %d; rename one", name, first.line)
+		v.Errorf(at, "duplicate name %q, also used on line %d; rename one", name, first.Line)
 		return
 	}
 	taken[name] = at
@@ -126,11 +128,11 @@ func (v *validator) claimName(taken map[string]place, at place, name string) {
 const maxLabelLength = 63
 
 // checkName demands a DNS label, because names become paths and cgroups.
-func (v *validator) checkName(at place, name string) {
+func (v *validator) checkName(at document.Place, name string) {
 	if name == "" {
-		v.errorf(at, "is required")
+		v.Errorf(at, "is required")
 	} else if !IsName(name) {
-		v.errorf(
+		v.Errorf(
 			at,
 			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
 			name,
@@ -169,30 +171,21 @@ func isDomainName(name string) bool {
 }
 
 // checkOneOf demands exactly one of the named fields of a map.
-func (v *validator) checkOneOf(at place, names ...string) {
-	if v.checkAtMostOneOf(at, names...) == 0 && !v.hasDoubtsInside(at) {
-		v.errorf(at, "needs one of %s", strings.Join(names, ", "))
+func (v *validator) checkOneOf(at document.Place, names ...string) {
+	if v.checkAtMostOneOf(at, names...) == 0 && !v.SilencedInside(at) {
+		v.Errorf(at, "needs one of %s", strings.Join(names, ", "))
 	}
 }
 
-func (v *validator) checkAtMostOneOf(at place, names ...string) (count int) {
+func (v *validator) checkAtMostOneOf(at document.Place, names ...string) (count int) {
 	var written []string
 	for _, name := range names {
-		if at.field(name).written() {
+		if at.Field(name).Written() {
 			written = append(written, name)
 		}
 	}
 	if len(written) > 1 {
-		v.errorf(at.field(written[1]), "cannot be used with `%s`; keep one", written[0])
+		v.Errorf(at.Field(written[1]), "cannot be used with `%s`; keep one", written[0])
 	}
 	return len(written)
-}
-
-func (v *validator) hasDoubtsInside(at place) bool {
-	for path := range v.unreadable {
-		if strings.HasPrefix(path, at.path+".") {
-			return true
-		}
-	}
-	return false
 }

@@ -6,66 +6,68 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // checkFiles looks for what the manifest names on the host. It changes nothing.
 func (v *validator) checkFiles() {
 	for i, volume := range v.pod.Volumes {
-		at := v.pod.at.field("volumes").index(i).field("hostPath")
-		if volume.HostPath != nil && volume.HostPath.Path != "" && !v.doubtful(at, "type") {
-			v.checkHostPath(at.field("path"), volume.HostPath)
+		at := v.pod.at.Field("volumes").Index(i).Field("hostPath")
+		if volume.HostPath != nil && volume.HostPath.Path != "" && !v.Doubtful(at, "type") {
+			v.checkHostPath(at.Field("path"), volume.HostPath)
 		}
 	}
 	v.checkProfileFile(v.pod.at, v.pod.SecurityContext.SeccompProfile)
 	for _, app := range v.pod.Apps {
 		if app.Rootfs != "" {
-			v.checkFile(app.at.field("rootfs"), app.Rootfs, "Directory", whereItWasSought(app.at.field("rootfs")))
+			v.checkFile(app.at.Field("rootfs"), app.Rootfs, "Directory", whereItWasSought(app.at.Field("rootfs")))
 		}
 		v.checkProfileFile(app.at, app.SecurityContext.SeccompProfile)
 	}
 }
 
-func (v *validator) checkProfileFile(owner place, profile *SeccompProfile) {
-	if at := owner.field("securityContext").
-		field("seccompProfile").
-		field("localhostProfile"); at.written() &&
+func (v *validator) checkProfileFile(owner document.Place, profile *SeccompProfile) {
+	if at := owner.Field("securityContext").
+		Field("seccompProfile").
+		Field("localhostProfile"); at.Written() &&
 		profile.LocalhostProfile != "" {
 		v.checkFile(at, profile.LocalhostProfile, "File", whereItWasSought(at))
 	}
 }
 
-func whereItWasSought(path place) string {
-	if filepath.IsAbs(path.node.text) {
+func whereItWasSought(path document.Place) string {
+	if filepath.IsAbs(path.Node.Text) {
 		return ""
 	}
 	return "; relative paths start at the manifest's folder"
 }
 
-func (v *validator) checkHostPath(at place, h *HostPath) {
+func (v *validator) checkHostPath(at document.Place, h *HostPath) {
 	_, err := os.Stat(h.Path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && h.Type == DirectoryOrCreate:
 	case missing && h.Type == FileOrCreate:
 		v.checkFile(at, filepath.Dir(h.Path), "Directory", "; FileOrCreate makes the file, not its folder")
-	case !strings.HasSuffix(at.path, ".hostPath.path"), h.Type != "" && h.Type != "Directory" && h.Type != "File":
+	case !strings.HasSuffix(at.Path, ".hostPath.path"), h.Type != "" && h.Type != "Directory" && h.Type != "File":
 		v.checkFile(at, h.Path, h.Type, "")
 	default:
 		v.checkFile(at, h.Path, h.Type, "; `type: DirectoryOrCreate` or `FileOrCreate` would make it")
 	}
 }
 
-func (v *validator) checkFile(at place, name string, want HostPathType, adviceIfMissing string) {
+func (v *validator) checkFile(at document.Place, name string, want HostPathType, adviceIfMissing string) {
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		v.errorf(at, "%q does not exist%s", name, adviceIfMissing)
+		v.Errorf(at, "%q does not exist%s", name, adviceIfMissing)
 		return
 	} else if err != nil {
-		v.errorf(at, "%q: %v", name, errors.Unwrap(err))
+		v.Errorf(at, "%q: %v", name, errors.Unwrap(err))
 		return
 	}
 	wantType, wantName := want.FileType()
 	if want != "" && info.Mode().Type() != wantType {
-		v.errorf(at, "%q is not %s", name, wantName)
+		v.Errorf(at, "%q is not %s", name, wantName)
 	}
 }
 

@@ -8,33 +8,35 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"podinit/internal/document"
 )
 
 const maxPort = 65535
 
 func (v *validator) checkLifecycle(a *App) {
-	portNames := map[string]place{}
+	portNames := map[string]document.Place{}
 	for i, port := range a.Ports {
-		at := a.at.field("ports").index(i)
-		if !at.field("containerPort").written() {
-			v.errorf(at.field("containerPort"), "is required")
+		at := a.at.Field("ports").Index(i)
+		if !at.Field("containerPort").Written() {
+			v.Errorf(at.Field("containerPort"), "is required")
 		} else if port.ContainerPort < 1 || port.ContainerPort > maxPort {
-			v.errorf(at.field("containerPort"), "must be from 1 to %d", maxPort)
+			v.Errorf(at.Field("containerPort"), "must be from 1 to %d", maxPort)
 		}
-		if count := at.field(
+		if count := at.Field(
 			"count",
-		); count.written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) &&
+		); count.Written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) &&
 			port.ContainerPort <= maxPort {
-			v.errorf(count, "must be at least 1, and the range must end by port %d", maxPort)
+			v.Errorf(count, "must be at least 1, and the range must end by port %d", maxPort)
 		}
 		v.checkHostPort(at, port)
 		if port.SocketActivated && port.Protocol == "SCTP" {
-			v.errorf(at.field("socketActivated"), "needs the protocol TCP or UDP")
+			v.Errorf(at.Field("socketActivated"), "needs the protocol TCP or UDP")
 		}
 		if _, err := strconv.Atoi(port.Name); err == nil {
-			v.errorf(at.field("name"), "a port's name needs a letter")
+			v.Errorf(at.Field("name"), "a port's name needs a letter")
 		} else if port.Name != "" {
-			v.claimName(portNames, at.field("name"), port.Name)
+			v.claimName(portNames, at.Field("name"), port.Name)
 		}
 	}
 	for kind := Startup; kind <= Liveness; kind++ {
@@ -44,39 +46,39 @@ func (v *validator) checkLifecycle(a *App) {
 	}
 	for kind := PreStart; kind <= PostStop; kind++ {
 		if hook := a.Hook(kind); hook != nil {
-			at := a.at.field("lifecycle").field(kind.String())
+			at := a.at.Field("lifecycle").Field(kind.String())
 			v.checkOneOf(at, "exec", "httpGet", "sleep")
-			if seconds := at.field("sleep").field("seconds"); hook.Sleep != nil && !seconds.written() {
-				v.errorf(seconds, "is required")
+			if seconds := at.Field("sleep").Field("seconds"); hook.Sleep != nil && !seconds.Written() {
+				v.Errorf(seconds, "is required")
 			}
-			v.checkExec(a, at.field("exec"), hook.Exec)
-			v.checkHTTPGet(a, at.field("httpGet"), hook.HTTPGet)
+			v.checkExec(a, at.Field("exec"), hook.Exec)
+			v.checkHTTPGet(a, at.Field("httpGet"), hook.HTTPGet)
 		}
 	}
 }
 
 func (v *validator) checkProbe(a *App, kind ProbeKind) {
-	probe, at := a.Probe(kind), a.at.field(kind.String()+"Probe")
+	probe, at := a.Probe(kind), a.at.Field(kind.String()+"Probe")
 	if a.Role == Init {
-		v.errorf(at, "an init app runs to its end and has no probes; use `role: sidecar` for one that keeps running")
+		v.Errorf(at, "an init app runs to its end and has no probes; use `role: sidecar` for one that keeps running")
 		return
 	}
 	v.checkOneOf(at, "exec", "httpGet", "tcpSocket", "grpc")
-	v.checkExec(a, at.field("exec"), probe.Exec)
-	v.checkHTTPGet(a, at.field("httpGet"), probe.HTTPGet)
+	v.checkExec(a, at.Field("exec"), probe.Exec)
+	v.checkHTTPGet(a, at.Field("httpGet"), probe.HTTPGet)
 	if probe.TCPSocket != nil {
-		v.checkAddress(a, at.field("tcpSocket"), probe.TCPSocket.Host, probe.TCPSocket.Port)
+		v.checkAddress(a, at.Field("tcpSocket"), probe.TCPSocket.Host, probe.TCPSocket.Port)
 	}
 	if probe.GRPC != nil {
-		v.checkAddress(a, at.field("grpc"), "", probe.GRPC.Port)
+		v.checkAddress(a, at.Field("grpc"), "", probe.GRPC.Port)
 	}
 	check := func(field string, value float64) {
-		switch at := at.field(field); {
-		case !at.written() || v.silenced(at):
+		switch at := at.Field(field); {
+		case !at.Written() || v.Silenced(at):
 		case value == 0:
-			v.warnf(at, "0 means the default, as in Kubernetes; leave it out or write a value")
+			v.Warnf(at, "0 means the default, as in Kubernetes; leave it out or write a value")
 		case value < 0.001:
-			v.errorf(at, "must be at least 0.001")
+			v.Errorf(at, "must be at least 0.001")
 		}
 	}
 	check("periodSeconds", float64(probe.PeriodSeconds))
@@ -84,29 +86,29 @@ func (v *validator) checkProbe(a *App, kind ProbeKind) {
 	check("successThreshold", float64(probe.SuccessThreshold))
 	check("failureThreshold", float64(probe.FailureThreshold))
 	if kind != Readiness && probe.SuccessThreshold > 1 {
-		v.errorf(at.field("successThreshold"), "must be 1 for a %s probe", kind)
+		v.Errorf(at.Field("successThreshold"), "must be 1 for a %s probe", kind)
 	}
 	if kind == Readiness && probe.TerminationGracePeriodSeconds != nil {
-		v.errorf(
-			at.field("terminationGracePeriodSeconds"),
+		v.Errorf(
+			at.Field("terminationGracePeriodSeconds"),
 			"has no meaning here: a readiness probe never stops the app",
 		)
 	}
 }
 
-func (v *validator) checkExec(a *App, at place, exec *ExecAction) {
+func (v *validator) checkExec(a *App, at document.Place, exec *ExecAction) {
 	if exec == nil {
 		return
 	}
 	if len(exec.Command) == 0 {
-		v.errorf(at.field("command"), `is required, as a list such as ["test", "-e", "/ready"]`)
+		v.Errorf(at.Field("command"), `is required, as a list such as ["test", "-e", "/ready"]`)
 	} else if exec.Command[0] == "" {
-		v.errorf(at.field("command").index(0), "is empty; the first word names the program")
+		v.Errorf(at.Field("command").Index(0), "is empty; the first word names the program")
 	}
-	v.checkExecSize(at.field("command"), a.Expand(exec.Command))
+	v.checkExecSize(at.Field("command"), a.Expand(exec.Command))
 }
 
-func (v *validator) checkHTTPGet(a *App, at place, get *HTTPGetAction) {
+func (v *validator) checkHTTPGet(a *App, at document.Place, get *HTTPGetAction) {
 	if get == nil {
 		return
 	}
@@ -115,15 +117,15 @@ func (v *validator) checkHTTPGet(a *App, at place, get *HTTPGetAction) {
 		"/" + get.Path,
 	); err != nil || strings.HasPrefix(get.Path, "http://") ||
 		strings.HasPrefix(get.Path, "https://") {
-		v.errorf(at.field("path"), "%q is not a path such as /healthz", get.Path)
+		v.Errorf(at.Field("path"), "%q is not a path such as /healthz", get.Path)
 	}
 	for i, header := range get.HTTPHeaders {
-		at := at.field("httpHeaders").index(i)
+		at := at.Field("httpHeaders").Index(i)
 		if header.Name == "" || strings.ContainsFunc(header.Name, isNotHTTPToken) {
-			v.errorf(at.field("name"), "%q is not a header name such as X-Probe", header.Name)
+			v.Errorf(at.Field("name"), "%q is not a header name such as X-Probe", header.Name)
 		}
 		if strings.ContainsFunc(string(header.Value), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
-			v.errorf(at.field("value"), "must be one line, with no control characters")
+			v.Errorf(at.Field("value"), "must be one line, with no control characters")
 		}
 	}
 }
@@ -133,46 +135,46 @@ func isNotHTTPToken(r rune) bool {
 }
 
 // checkAddress keeps PID 1, which makes these connections, to the pod's own addresses.
-func (v *validator) checkAddress(a *App, at place, host string, port PortRef) {
+func (v *validator) checkAddress(a *App, at document.Place, host string, port PortRef) {
 	if ip, err := netip.ParseAddr(host); host != "" && host != "localhost" && (err != nil || !ip.IsLoopback()) {
-		v.errorf(at.field("host"), "%q is outside the pod; use a loopback address, or an `exec` handler", host)
+		v.Errorf(at.Field("host"), "%q is outside the pod; use a loopback address, or an `exec` handler", host)
 	}
 	var names []string
-	inDoubt := v.doubtful(a.at, "ports")
+	inDoubt := v.Doubtful(a.at, "ports")
 	for i, declared := range a.Ports {
-		inDoubt = inDoubt || v.doubtful(a.at.field("ports").index(i), "name")
+		inDoubt = inDoubt || v.Doubtful(a.at.Field("ports").Index(i), "name")
 		if declared.Name != "" {
 			names = append(names, declared.Name)
 		}
 	}
 	switch number, err := strconv.Atoi(string(port)); {
 	case port == "":
-		v.errorf(at.field("port"), "is required")
+		v.Errorf(at.Field("port"), "is required")
 	case err == nil:
 		if number < 1 || number > maxPort || strconv.Itoa(number) != string(port) {
-			v.errorf(at.field("port"), "must be a plain number from 1 to %d, or a port's name", maxPort)
+			v.Errorf(at.Field("port"), "must be a plain number from 1 to %d, or a port's name", maxPort)
 		}
 	case !slices.Contains(names, string(port)) && !inDoubt:
-		advice := cmp.Or(didYouMean(string(port), names), "; declare it there, or write the number")
-		v.errorf(at.field("port"), "the app's `ports` has no port named %q%s", port, advice)
+		advice := cmp.Or(document.DidYouMean(string(port), names), "; declare it there, or write the number")
+		v.Errorf(at.Field("port"), "the app's `ports` has no port named %q%s", port, advice)
 	}
 }
 
-func (v *validator) checkHostPort(at place, port Port) {
-	switch host := at.field("hostPort"); {
+func (v *validator) checkHostPort(at document.Place, port Port) {
+	switch host := at.Field("hostPort"); {
 	case port.HostPort == 0:
 	case port.HostPort+max(port.Count, 1)-1 > maxPort:
-		v.errorf(host, "must be from 1 to %d, as must the end of its range", maxPort)
+		v.Errorf(host, "must be from 1 to %d, as must the end of its range", maxPort)
 	case v.pod.HostNetwork && port.HostPort != port.ContainerPort && port.ContainerPort > 0:
-		v.errorf(host, "must equal containerPort on the host's network, where nothing is forwarded")
+		v.Errorf(host, "must equal containerPort on the host's network, where nothing is forwarded")
 	case !v.pod.HostNetwork && port.Protocol == "SCTP":
-		v.errorf(host, "needs the protocol TCP or UDP")
+		v.Errorf(host, "needs the protocol TCP or UDP")
 	}
 	switch address, err := netip.ParseAddr(port.HostIP); {
 	case port.HostIP == "":
 	case err != nil || address.Zone() != "":
-		v.errorf(at.field("hostIP"), "%q is not an IP address", port.HostIP)
+		v.Errorf(at.Field("hostIP"), "%q is not an IP address", port.HostIP)
 	case v.pod.HostNetwork && !address.IsUnspecified():
-		v.errorf(at.field("hostIP"), "cannot be enforced on the host's network; have the app bind that address")
+		v.Errorf(at.Field("hostIP"), "cannot be enforced on the host's network; have the app bind that address")
 	}
 }

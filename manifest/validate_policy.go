@@ -3,19 +3,21 @@ package manifest
 import (
 	"cmp"
 	"slices"
+
+	"podinit/internal/document"
 )
 
 // Kubernetes' limits on restartPolicyRules.
 const maxRules, maxRuleValues = 20, 255
 
-func maxRestartsPlace(owner place) place {
-	return owner.field("maxRestarts", "maxRestartTimes", "maxRestartTimesOnFailure", "max_restarts")
+func maxRestartsPlace(owner document.Place) document.Place {
+	return owner.Field("maxRestarts", "maxRestartTimes", "maxRestartTimesOnFailure", "max_restarts")
 }
 
-func (v *validator) checkPolicySpellings(owner place, exec ExecPolicy, restart RestartPolicy) {
+func (v *validator) checkPolicySpellings(owner document.Place, exec ExecPolicy, restart RestartPolicy) {
 	if exec != "" && restart != "" && exec.restartPolicy() != restart {
-		v.errorf(
-			owner.field("execPolicy"),
+		v.Errorf(
+			owner.Field("execPolicy"),
 			"%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one",
 			exec,
 			exec.restartPolicy(),
@@ -24,27 +26,27 @@ func (v *validator) checkPolicySpellings(owner place, exec ExecPolicy, restart R
 	}
 }
 
-func (v *validator) checkBudget(owner place, maxRestarts *int, within *Seconds) {
-	switch at := owner.field("withinSeconds", "max_time"); {
+func (v *validator) checkBudget(owner document.Place, maxRestarts *int, within *Seconds) {
+	switch at := owner.Field("withinSeconds", "max_time"); {
 	case within == nil:
 	case within.Duration() == 0:
-		v.errorf(at, "must be more than 0; leave it out to count restarts over the pod's life")
-	case maxRestarts == nil && !v.silenced(maxRestartsPlace(owner)):
-		v.errorf(at, "needs `maxRestarts`, the number of restarts allowed in that time")
+		v.Errorf(at, "must be more than 0; leave it out to count restarts over the pod's life")
+	case maxRestarts == nil && !v.Silenced(maxRestartsPlace(owner)):
+		v.Errorf(at, "needs `maxRestarts`, the number of restarts allowed in that time")
 	}
 }
 
-func (v *validator) checkBackoff(at place, b *Backoff) {
+func (v *validator) checkBackoff(at document.Place, b *Backoff) {
 	if b != nil && b.InitialSeconds != nil && b.MaxSeconds != nil && *b.InitialSeconds > *b.MaxSeconds &&
-		!v.doubtful(at, "maxSeconds") {
-		v.errorf(at.field("initialSeconds"), "%g is above maxSeconds, %g", *b.InitialSeconds, *b.MaxSeconds)
+		!v.Doubtful(at, "maxSeconds") {
+		v.Errorf(at.Field("initialSeconds"), "%g is above maxSeconds, %g", *b.InitialSeconds, *b.MaxSeconds)
 	}
 }
 
 func (v *validator) checkRestartSettings(a *App) {
 	v.checkPolicySpellings(a.at, a.ExecPolicy, a.RestartPolicy)
 	v.checkBudget(a.at, a.MaxRestarts, a.WithinSeconds)
-	v.checkBackoff(a.at.field("backoff"), a.Backoff)
+	v.checkBackoff(a.at.Field("backoff"), a.Backoff)
 	v.checkRules(a)
 
 	policy := cmp.Or(a.RestartPolicy, a.ExecPolicy.restartPolicy())
@@ -52,46 +54,46 @@ func (v *validator) checkRestartSettings(a *App) {
 	if a.RestartPolicy == "" {
 		policyField = "execPolicy"
 	}
-	policyAt := a.at.field(policyField)
+	policyAt := a.at.Field(policyField)
 	contradiction := func(field string, reaction Reaction) {
-		v.errorf(a.at.field(field), "%s contradicts `%s: %s`; keep one", reaction, policyField, policyAt.node.text)
+		v.Errorf(a.at.Field(field), "%s contradicts `%s: %s`; keep one", reaction, policyField, policyAt.Node.Text)
 	}
 	switch {
 	case a.Role == Init && policy == Always:
-		v.errorf(policyAt, "an init app that always restarts would never finish; use OnFailure, or `role: sidecar`")
+		v.Errorf(policyAt, "an init app that always restarts would never finish; use OnFailure, or `role: sidecar`")
 	case a.Role == Init && a.OnExit.Restarts():
-		v.errorf(
-			a.at.field("onExit"),
+		v.Errorf(
+			a.at.Field("onExit"),
 			"an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`",
 		)
 	case contradicts(policy, a.OnFailure, true):
 		contradiction("onFailure", a.OnFailure)
 	case contradicts(policy, a.OnExit, false),
-		a.OnFailure == "" && !v.doubtful(a.at, "onFailure") && contradicts(policy, a.OnExit, true):
+		a.OnFailure == "" && !v.Doubtful(a.at, "onFailure") && contradicts(policy, a.OnExit, true):
 		contradiction("onExit", a.OnExit)
 	}
 }
 
 func (v *validator) checkRules(a *App) {
-	rules := a.at.field("restartPolicyRules")
+	rules := a.at.Field("restartPolicyRules")
 	if len(a.RestartPolicyRules) > maxRules {
-		v.errorf(rules, "has more than %d rules", maxRules)
+		v.Errorf(rules, "has more than %d rules", maxRules)
 	}
 	for i, rule := range a.RestartPolicyRules {
-		codes := rules.index(i).field("exitCodes")
+		codes := rules.Index(i).Field("exitCodes")
 		if rule.Action == "" {
-			v.errorf(rules.index(i).field("action"), "is required: Restart or RestartAllContainers")
+			v.Errorf(rules.Index(i).Field("action"), "is required: Restart or RestartAllContainers")
 		}
-		if !codes.written() {
-			v.errorf(codes, `is required, such as {"operator": "In", "values": [42]}`)
+		if !codes.Written() {
+			v.Errorf(codes, `is required, such as {"operator": "In", "values": [42]}`)
 			continue
 		}
 		if rule.ExitCodes.Operator == "" {
-			v.errorf(codes.field("operator"), "is required: In or NotIn")
+			v.Errorf(codes.Field("operator"), "is required: In or NotIn")
 		}
 		values := rule.ExitCodes.Values
 		if len(values) == 0 || len(values) > maxRuleValues || slices.Max(values) > 255 {
-			v.errorf(codes.field("values"), "must list 1 to %d exit codes, each from 0 to 255", maxRuleValues)
+			v.Errorf(codes.Field("values"), "must list 1 to %d exit codes, each from 0 to 255", maxRuleValues)
 		}
 	}
 }
@@ -108,8 +110,8 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 			v.warnOfIdleRestartLimits(a.at, a.MaxRestarts, "nothing restarts the app; add `onFailure: restart`")
 		}
 		if podGrace := *p.TerminationGracePeriodSeconds; *a.TerminationGracePeriodSeconds > podGrace {
-			v.warnf(
-				a.at.field("terminationGracePeriodSeconds"),
+			v.Warnf(
+				a.at.Field("terminationGracePeriodSeconds"),
 				"is cut to the pod's %gs when the whole pod stops; raise the pod's too",
 				podGrace,
 			)
@@ -124,16 +126,16 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 	}
 	for _, g := range p.Groups {
 		if g.AutoShutdown != NeverShutDown && !hasSignificant[g] {
-			v.warnf(
-				g.at.field("autoShutdown", "auto_shutdown"),
+			v.Warnf(
+				g.at.Field("autoShutdown", "auto_shutdown"),
 				"has no effect, since no member has `significant: true`",
 			)
 		}
 	}
 }
 
-func (v *validator) warnOfIdleRestartLimits(owner place, maxRestarts *int, why string) {
-	if at := maxRestartsPlace(owner); at.written() && *maxRestarts > 0 {
-		v.warnf(at, "has no effect, since %s", why)
+func (v *validator) warnOfIdleRestartLimits(owner document.Place, maxRestarts *int, why string) {
+	if at := maxRestartsPlace(owner); at.Written() && *maxRestarts > 0 {
+		v.Warnf(at, "has no effect, since %s", why)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 func (p *Pod) names(withGroups bool) []string {
@@ -20,7 +22,7 @@ func (p *Pod) names(withGroups bool) []string {
 }
 
 // namesAreSound reports whether an unknown name is the fault of the one who uses it.
-func (v *validator) namesAreSound() bool { return !v.namesMissing && !v.full() }
+func (v *validator) namesAreSound() bool { return !v.namesMissing && !v.Full() }
 
 func (v *validator) checkGroups() {
 	roles, groupIndex := map[string]Role{}, map[string]int{}
@@ -35,21 +37,21 @@ func (v *validator) checkGroups() {
 	nested := make([][]int, len(v.pod.Groups))
 	for i, group := range v.pod.Groups {
 		if len(group.Members) == 0 {
-			v.errorf(group.at.field("members"), "a group needs at least one member")
+			v.Errorf(group.at.Field("members"), "a group needs at least one member")
 		}
 		for j, member := range group.Members {
-			at := group.at.field("members").index(j)
+			at := group.at.Field("members").Index(j)
 			child, isGroup := groupIndex[member]
 			v.membersMissing = v.membersMissing || (!isGroup && roles[member] == "")
 			v.treeMisshapen = v.treeMisshapen || owners[member] != nil || roles[member] == Init ||
 				roles[member] == Sidecar
 			switch {
-			case member == "" && (at.node.kind == mapKind || v.silenced(at)):
-			case owners[member] != nil && at.node.kind == mapKind && v.namesRepeated:
+			case member == "" && (at.Node.Kind == document.Map || v.Silenced(at)):
+			case owners[member] != nil && at.Node.Kind == document.Map && v.namesRepeated:
 			case owners[member] == group:
-				v.errorf(at, "%q is listed twice", member)
+				v.Errorf(at, "%q is listed twice", member)
 			case owners[member] != nil:
-				v.errorf(
+				v.Errorf(
 					at,
 					"%q is already a member of group %q; it can have one supervisor",
 					member,
@@ -58,22 +60,22 @@ func (v *validator) checkGroups() {
 			case isGroup && roles[member] == "":
 				nested[i] = append(nested[i], child)
 			case roles[member] == "" && v.namesAreSound():
-				v.errorf(at, "there is no app or group %q%s", member, didYouMean(member, v.pod.names(true)))
+				v.Errorf(at, "there is no app or group %q%s", member, document.DidYouMean(member, v.pod.names(true)))
 			case roles[member] == Init || roles[member] == Sidecar:
-				v.errorf(at, "%q has `role: %s`; only main apps can be members", member, roles[member])
+				v.Errorf(at, "%q has `role: %s`; only main apps can be members", member, roles[member])
 			}
 			owners[member] = cmp.Or(owners[member], group)
 		}
 	}
 	for _, cycle := range findCycles(nested) {
-		v.errorf(v.pod.Groups[cycle[0]].at.field("members"), "groups contain each other: %s",
+		v.Errorf(v.pod.Groups[cycle[0]].at.Field("members"), "groups contain each other: %s",
 			drawCycle(cycle, func(i int) string { return v.pod.Groups[i].Name }))
 	}
 	for _, group := range v.pod.Groups {
 		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
 		if owners[group.Name] == nil && group.RestartPolicy != "" && !v.membersMissing {
-			v.errorf(
-				group.at.field("restartPolicy"),
+			v.Errorf(
+				group.at.Field("restartPolicy"),
 				"applies only to a group inside another group, since nothing restarts a root; remove it",
 			)
 		}
@@ -88,18 +90,18 @@ func drawCycle(cycle []int, name func(int) string) string {
 	return strings.Join(names, " -> ")
 }
 
-func (v *validator) checkSignificant(owner place, significant, permanent bool, parent *Group) {
-	switch at := owner.field("significant"); {
+func (v *validator) checkSignificant(owner document.Place, significant, permanent bool, parent *Group) {
+	switch at := owner.Field("significant"); {
 	case !significant, parent == nil && v.membersMissing:
 	case parent == nil:
-		v.errorf(
+		v.Errorf(
 			at,
 			"applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`",
 		)
-	case permanent && !v.doubtful(owner, "restartPolicy", "execPolicy", "onExit") && !v.doubtful(v.pod.at, "restartPolicy", "execPolicy"):
-		v.errorf(at, "a permanent member never ends for good; set `restartPolicy` to transient or temporary")
-	case parent.AutoShutdown == NeverShutDown && !v.doubtful(parent.at, "autoShutdown", "auto_shutdown"):
-		v.errorf(at, "needs `autoShutdown: any_significant` or `all_significant` on group %q", parent.Name)
+	case permanent && !v.Doubtful(owner, "restartPolicy", "execPolicy", "onExit") && !v.Doubtful(v.pod.at, "restartPolicy", "execPolicy"):
+		v.Errorf(at, "a permanent member never ends for good; set `restartPolicy` to transient or temporary")
+	case parent.AutoShutdown == NeverShutDown && !v.Doubtful(parent.at, "autoShutdown", "auto_shutdown"):
+		v.Errorf(at, "needs `autoShutdown: any_significant` or `all_significant` on group %q", parent.Name)
 	}
 }
 
@@ -126,7 +128,7 @@ func (v *validator) checkOrder() {
 		// With a duplicate name, an app may only seem to wait for itself.
 		if first >= 0 && (len(cycle) > 1 || !v.namesRepeated) {
 			cycle = slices.Concat(cycle[first:], cycle[:first])
-			v.errorf(apps[cycle[0]].at.field("after"), "apps wait for each other in a cycle: %s%s",
+			v.Errorf(apps[cycle[0]].at.Field("after"), "apps wait for each other in a cycle: %s%s",
 				drawCycle(cycle, func(i int) string { return apps[i].Name }), note)
 		}
 	}
@@ -145,13 +147,13 @@ func (v *validator) checkDependencyNames() {
 			switch found, known := isApp[name]; {
 			case found:
 			case known:
-				v.errorf(app.at.field("after").index(i), "%q is a group; name the apps in it that must be ready", name)
+				v.Errorf(app.at.Field("after").Index(i), "%q is a group; name the apps in it that must be ready", name)
 			case v.namesAreSound():
-				v.errorf(
-					app.at.field("after").index(i),
+				v.Errorf(
+					app.at.Field("after").Index(i),
 					"there is no app %q%s",
 					name,
-					didYouMean(name, v.pod.names(false)),
+					document.DidYouMean(name, v.pod.names(false)),
 				)
 			}
 		}

@@ -6,14 +6,16 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // checkVolumes returns the names that the volumes define.
-func (v *validator) checkVolumes() map[string]place {
-	names := map[string]place{}
+func (v *validator) checkVolumes() map[string]document.Place {
+	names := map[string]document.Place{}
 	for i, volume := range v.pod.Volumes {
-		at := v.pod.at.field("volumes").index(i)
-		v.claimName(names, at.field("name"), volume.Name)
+		at := v.pod.at.Field("volumes").Index(i)
+		v.claimName(names, at.Field("name"), volume.Name)
 		// As in Kubernetes, a volume with no source is an emptyDir.
 		v.checkAtMostOneOf(
 			at,
@@ -27,31 +29,31 @@ func (v *validator) checkVolumes() map[string]place {
 			"projected",
 		)
 		if volume.EmptyDir != nil {
-			v.checkEmptyDir(at.field("emptyDir"), volume.EmptyDir)
+			v.checkEmptyDir(at.Field("emptyDir"), volume.EmptyDir)
 		}
 		if volume.Files != nil {
 			v.checkVolumeFiles(volume.Files.Items)
 		}
-		if source := at.field("persistentVolumeClaim"); source.node != nil {
-			v.checkClaimName(source.field("claimName"), firstSet(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
+		if source := at.Field("persistentVolumeClaim"); source.Node != nil {
+			v.checkClaimName(source.Field("claimName"), firstSet(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
 		}
-		if source := at.field(
+		if source := at.Field(
 			"hostPath",
-		); source.node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") &&
+		); source.Node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") &&
 			volume.EmptyDir == nil {
-			v.errorf(source.field("path"), "is required")
+			v.Errorf(source.Field("path"), "is required")
 		} else {
-			v.checkHostSidePath(source.field("path"))
+			v.checkHostSidePath(source.Field("path"))
 		}
 	}
 	return names
 }
 
-func (v *validator) checkClaimName(at place, name string) {
+func (v *validator) checkClaimName(at document.Place, name string) {
 	if name == "" {
-		v.errorf(at, "is required")
+		v.Errorf(at, "is required")
 	} else if !isDomainName(name) {
-		v.errorf(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
+		v.Errorf(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
 	}
 }
 
@@ -60,18 +62,18 @@ func (v *validator) checkVolumeFiles(files []File) {
 	const longestName, longestPath = 255, 4096
 	isFile := map[string]bool{}
 	for _, file := range files {
-		at, name := file.at.field("path"), path.Clean(file.Path)
+		at, name := file.at.Field("path"), path.Clean(file.Path)
 		parts := strings.Split(file.Path, "/")
 		_, taken := isFile[name]
 		switch {
 		case file.Path == "":
-			v.errorf(at, "is required")
+			v.Errorf(at, "is required")
 			continue
 		case path.IsAbs(name) || name == "." || slices.Contains(parts, ".."):
-			v.errorf(at, "%q must be a file's relative path without \"..\"", file.Path)
+			v.Errorf(at, "%q must be a file's relative path without \"..\"", file.Path)
 			continue
 		case len(name) > longestPath || slices.ContainsFunc(parts, func(part string) bool { return len(part) > longestName }):
-			v.errorf(at, "is too long for a file's path")
+			v.Errorf(at, "is too long for a file's path")
 			continue
 		}
 		for dir := path.Dir(name); dir != "." && !taken; dir = path.Dir(dir) {
@@ -79,69 +81,69 @@ func (v *validator) checkVolumeFiles(files []File) {
 		}
 		isFile[name] = true
 		if taken {
-			v.errorf(at, "%q collides with another file of the volume", file.Path)
+			v.Errorf(at, "%q collides with another file of the volume", file.Path)
 		}
 	}
 }
 
-func (v *validator) checkEmptyDir(at place, dir *EmptyDir) {
+func (v *validator) checkEmptyDir(at document.Place, dir *EmptyDir) {
 	switch {
 	case dir.SizeLimit == "":
-	case dir.Medium != Memory && !v.doubtful(at, "medium"):
-		v.errorf(at.field("sizeLimit"), "cannot be enforced on disk; add `medium: Memory` or remove it")
+	case dir.Medium != Memory && !v.Doubtful(at, "medium"):
+		v.Errorf(at.Field("sizeLimit"), "cannot be enforced on disk; add `medium: Memory` or remove it")
 	case dir.SizeLimit.Value() == 0:
-		v.errorf(at.field("sizeLimit"), "must be more than 0; leave it out for no limit")
+		v.Errorf(at.Field("sizeLimit"), "must be more than 0; leave it out for no limit")
 	case strings.HasSuffix(string(dir.SizeLimit), "m"):
-		v.errorf(
-			at.field("sizeLimit"),
+		v.Errorf(
+			at.Field("sizeLimit"),
 			"%s is in thousandths of a byte; megabytes are written as in 64Mi",
 			dir.SizeLimit,
 		)
 	}
 }
 
-func (v *validator) checkMounts(a *App, volumes map[string]place) {
+func (v *validator) checkMounts(a *App, volumes map[string]document.Place) {
 	taken := map[string]bool{}
-	claim := func(at place, target string) {
+	claim := func(at document.Place, target string) {
 		if !v.checkPathInApp(at, target) {
 			return
 		}
 		target = path.Clean(target)
 		switch {
 		case target == "/":
-			v.errorf(at, "cannot be /; the app's root is set with `rootfs`")
+			v.Errorf(at, "cannot be /; the app's root is set with `rootfs`")
 		case slices.Contains([]string{"/dev", "/dev/null", "/dev/pts", "/dev/ptmx"}, target):
-			v.errorf(
+			v.Errorf(
 				at,
 				"cannot replace %s, which podinit must be able to trust; mount each device at a path of its own",
 				target,
 			)
 		case taken[target]:
-			v.errorf(at, "something else is already mounted at %s", target)
+			v.Errorf(at, "something else is already mounted at %s", target)
 		}
 		taken[target] = true
 	}
 	if a.TerminationMessagePath != "" {
-		claim(a.at.field("terminationMessagePath"), a.TerminationMessagePath)
+		claim(a.at.Field("terminationMessagePath"), a.TerminationMessagePath)
 	} else {
 		taken["/dev/termination-log"] = true
 	}
 	for i, mount := range a.VolumeMounts {
-		at := a.at.field("volumeMounts").index(i)
+		at := a.at.Field("volumeMounts").Index(i)
 		_, known := volumes[mount.Name]
 		_, someUnnamed := volumes[""]
 		if mount.Name == "" {
-			v.errorf(at.field("name"), "is required: the name of one of the pod's `volumes`")
-		} else if !known && !someUnnamed && !v.unreadable[joinPath(v.pod.at.path, "volumes")] && !v.full() {
+			v.Errorf(at.Field("name"), "is required: the name of one of the pod's `volumes`")
+		} else if !known && !someUnnamed && !v.Doubtful(v.pod.at, "volumes") && !v.Full() {
 			advice := cmp.Or(
-				didYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))),
+				document.DidYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))),
 				"; declare it in the pod's `volumes`",
 			)
-			v.errorf(at.field("name"), "there is no volume %q%s", mount.Name, advice)
+			v.Errorf(at.Field("name"), "there is no volume %q%s", mount.Name, advice)
 		}
-		claim(at.field("mountPath"), mount.MountPath)
+		claim(at.Field("mountPath"), mount.MountPath)
 		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
-			v.errorf(at.field("subPath", "subPathExpr"), "must be a relative path without \"..\"")
+			v.Errorf(at.Field("subPath", "subPathExpr"), "must be a relative path without \"..\"")
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	corev1 "k8s.io/api/core/v1"
+
+	"podinit/internal/document"
 )
 
 const kubernetesSample = "testdata/kubernetes.yaml"
@@ -26,8 +28,8 @@ func upstreamFields(t reflect.Type) map[string]reflect.Type {
 		for inner.Kind() == reflect.Pointer || inner.Kind() == reflect.Slice {
 			inner = inner.Elem()
 		}
-		if jsonName(f) != "" {
-			fields[jsonName(f)] = inner
+		if document.FieldName(f) != "" {
+			fields[document.FieldName(f)] = inner
 			continue
 		}
 		for name, embedded := range upstreamFields(inner) {
@@ -83,33 +85,33 @@ func TestEveryUpstreamFieldHasAVerdict(t *testing.T) {
 }
 
 // eachUpstreamField calls visit for each field written under n, with the type that owns it.
-func eachUpstreamField(n *node, upstream reflect.Type, visit func(owner reflect.Type, parent *node, i int)) {
-	for _, item := range n.items {
+func eachUpstreamField(n *document.Node, upstream reflect.Type, visit func(owner reflect.Type, parent *document.Node, i int)) {
+	for _, item := range n.Items {
 		eachUpstreamField(item, upstream, visit)
 	}
 	if upstream.Kind() != reflect.Struct {
 		return
 	}
-	for i, e := range n.entries {
+	for i, e := range n.Entries {
 		visit(upstream, n, i)
-		eachUpstreamField(e.value, upstreamFields(upstream)[e.key], visit)
+		eachUpstreamField(e.Value, upstreamFields(upstream)[e.Key], visit)
 	}
 }
 
 // TestNoHonouredFieldIsDropped demands that the sample give another result
 // without each field, and again with another value in it.
 func TestNoHonouredFieldIsDropped(t *testing.T) {
-	documents, fault := readYAML([]byte(readFile(t, kubernetesSample)))
+	documents, fault := readDocuments([]byte(readFile(t, kubernetesSample)), kubernetesSample)
 	if fault != nil {
 		t.Fatal(fault)
 	}
-	strict := json.NewDecoder(bytes.NewReader(documents[0].appendJSON(nil)))
+	strict := json.NewDecoder(bytes.NewReader(documents[0].AppendJSON(nil)))
 	strict.DisallowUnknownFields()
 	if err := strict.Decode(new(corev1.Pod)); err != nil {
 		t.Fatalf("the sample is not a Kubernetes Pod: %v", err)
 	}
 	outcome := func() string {
-		pod, _, err := Load(bytes.NewReader(slices.Concat(documents[0].appendJSON(nil), documents[1].appendJSON(nil), documents[2].appendJSON(nil))), inMemory("pod.json"))
+		pod, _, err := Load(bytes.NewReader(slices.Concat(documents[0].AppendJSON(nil), documents[1].AppendJSON(nil), documents[2].AppendJSON(nil))), inMemory("pod.json"))
 		if err != nil {
 			return err.Error()
 		}
@@ -117,21 +119,21 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 		return toJSON(t, pod)
 	}
 	matters, whole := map[string]bool{}, outcome()
-	eachUpstreamField(documents[0], reflect.TypeFor[corev1.Pod](), func(owner reflect.Type, parent *node, i int) {
-		entries, value := parent.entries, parent.entries[i].value
-		parent.entries = slices.Delete(slices.Clone(entries), i, i+1)
+	eachUpstreamField(documents[0], reflect.TypeFor[corev1.Pod](), func(owner reflect.Type, parent *document.Node, i int) {
+		entries, value := parent.Entries, parent.Entries[i].Value
+		parent.Entries = slices.Delete(slices.Clone(entries), i, i+1)
 		// These two are written with their defaults.
-		missed := outcome() != whole || value.text == "false" || value.text == "v1"
-		parent.entries = entries
-		if text := value.text; text != "" {
-			value.text = text + "1"
-			if value.kind == boolKind {
-				value.text = strconv.FormatBool(text == "false")
+		missed := outcome() != whole || value.Text == "false" || value.Text == "v1"
+		parent.Entries = entries
+		if text := value.Text; text != "" {
+			value.Text = text + "1"
+			if value.Kind == document.Bool {
+				value.Text = strconv.FormatBool(text == "false")
 			}
 			missed = missed && outcome() != whole
-			value.text = text
+			value.Text = text
 		}
-		matters[owner.Name()+"."+entries[i].key] = matters[owner.Name()+"."+entries[i].key] || missed
+		matters[owner.Name()+"."+entries[i].Key] = matters[owner.Name()+"."+entries[i].Key] || missed
 	})
 
 	// These two exclude fields that the sample has.
@@ -153,9 +155,9 @@ func TestNoOtherFieldIsSilent(t *testing.T) {
 			for _, row := range section.rows {
 				row.each(func(name, _ string) {
 					for _, lenient := range []bool{false, true} {
-						s := newScreen(&findings{}, sections, lenient)
-						s.walk(place{node: tree(t, fmt.Sprintf(`{%q: "0x"}`, name))}, section.name)
-						got := [3]int{len(s.irrelevant), len(s.warnings), len(s.errors)}
+						s := newScreen(&document.Findings{}, sections, lenient)
+						s.walk(document.Place{Node: tree(t, fmt.Sprintf(`{%q: "0x"}`, name))}, section.name)
+						got := [3]int{len(s.irrelevant), len(s.Warnings), len(s.Errors)}
 						want := [3]int{0, 0, 1}
 						switch {
 						case row.verdict == honoured:

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // Workload is a Kubernetes object that stands for any number of pods. Its JSON is stored.
@@ -25,7 +27,7 @@ type Workload struct {
 
 	Template *Template `json:"-"`
 
-	at     place
+	at     document.Place
 	sample *Pod
 }
 
@@ -61,7 +63,7 @@ type workloadReader struct {
 // A replica is what a controller adds to a template.
 type replica struct {
 	uid, hostname       string
-	namespace           place
+	namespace           document.Place
 	labels, annotations map[string]string
 	env                 Env
 }
@@ -98,19 +100,19 @@ func merged(base, extra map[string]string) map[string]string {
 }
 
 // compileWorkload returns the pod of that instance, or with no name in it a sample.
-func compileWorkload(f *findings, self *object, all []*input, opts Options, instance Instance) *Pod {
+func compileWorkload(f *document.Findings, self *object, all []*input, opts Options, instance Instance) *Pod {
 	kind, private := self.workloadKind(), *self
 	if self.apiVersion != kind.apiVersion {
-		f.errorf(self.at.field("apiVersion"), "must be %s for a %s", kind.apiVersion, self.kind)
+		f.Errorf(self.at.Field("apiVersion"), "must be %s for a %s", kind.apiVersion, self.kind)
 		return nil
 	}
-	private.at.node = self.at.node.clone()
+	private.at.Node = self.at.Node.Clone()
 	r := &workloadReader{
 		screen: newScreen(f, slices.Concat(kubernetesFields(), kind.fields()), opts.Lenient),
 		opts:   opts, self: &private, written: self, all: all, instance: instance,
 		w: &Workload{APIVersion: self.apiVersion, Kind: self.kind, ReplacementStated: new(false), at: private.at},
 	}
-	r.readMetadata(private.at.field("metadata"))
+	r.readMetadata(private.at.Field("metadata"))
 	if instance.Name == "" {
 		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid, fromTemplate: instance.fromTemplate}
 	}
@@ -125,62 +127,62 @@ func compileWorkload(f *findings, self *object, all []*input, opts Options, inst
 	return pod
 }
 
-func (r *workloadReader) readMetadata(metadata place) {
-	if metadata.written() && !r.expect(metadata, mapKind, "a map") {
+func (r *workloadReader) readMetadata(metadata document.Place) {
+	if metadata.Written() && !r.Expect(metadata, document.Map, "a map") {
 		return
 	}
 	var name, prefix string
-	w, at := r.w, metadata.field("name", "generateName")
-	decodeInto(r.decoder, metadata.field("name"), &name)
-	decodeInto(r.decoder, metadata.field("generateName"), &prefix)
+	w, at := r.w, metadata.Field("name", "generateName")
+	document.Decode(r.Decoder, metadata.Field("name"), &name)
+	document.Decode(r.Decoder, metadata.Field("generateName"), &prefix)
 	if name == "" && prefix != "" {
-		name = prefix + newUID()[:5]
+		name = prefix + NewUID()[:5]
 	}
 	name = cmp.Or(r.opts.Name, name, nameFromFile(r.self.in.File))
 	w.Name = nameFromText(name)
 	if !isDomainName(strings.ToLower(name)) {
-		r.unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
+		r.Unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
 	} else if w.Name != name {
-		r.warnf(
+		r.Warnf(
 			at,
 			"podinit calls it %s, since its names have no dots or capitals, and at most %d characters",
 			w.Name,
 			maxLabelLength,
 		)
 	}
-	r.replica.namespace, w.Namespace = metadata.field("namespace"), cmp.Or(r.self.namespace, defaultNamespace)
-	w.Labels, w.Annotations = r.textMap(metadata.field("labels")), r.textMap(metadata.field("annotations"))
+	r.replica.namespace, w.Namespace = metadata.Field("namespace"), cmp.Or(r.self.namespace, defaultNamespace)
+	w.Labels, w.Annotations = r.textMap(metadata.Field("labels")), r.textMap(metadata.Field("annotations"))
 	// They repeat the manifest, with any secret that is written in it.
 	delete(w.Annotations, specAnnotation)
 	delete(w.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
 }
 
 // readSpec screens the object, whose section has the name of its kind, and returns its spec.
-func (r *workloadReader) readSpec() (spec place, readable bool) {
+func (r *workloadReader) readSpec() (spec document.Place, readable bool) {
 	at := r.self.at
-	spec = at.field("spec")
-	if spec.written() && spec.node.kind == mapKind {
-		r.applyAnnotation(r.self.in, at.field("metadata").field("annotations").field(specAnnotation), spec.node, nil)
+	spec = at.Field("spec")
+	if spec.Written() && spec.Node.Kind == document.Map {
+		r.applyAnnotation(r.self.in, at.Field("metadata").Field("annotations").Field(specAnnotation), spec.Node, nil)
 	}
 	r.walk(at, r.self.kind)
-	spec = at.field("spec")
-	if !spec.written() {
-		r.errorf(spec, "is required, with the pods' `template`")
+	spec = at.Field("spec")
+	if !spec.Written() {
+		r.Errorf(spec, "is required, with the pods' `template`")
 	}
-	return spec, r.isMap(spec)
+	return spec, r.IsMap(spec)
 }
 
 // readPod compiles the template, with further labels. It returns nil if that is not worth checking.
-func (r *workloadReader) readPod(template place, labels map[string]string) *Pod {
-	if !template.written() {
-		r.errorf(template, "is required, with the pods' `spec`")
+func (r *workloadReader) readPod(template document.Place, labels map[string]string) *Pod {
+	if !template.Written() {
+		r.Errorf(template, "is required, with the pods' `spec`")
 	}
-	if !r.isMap(template) {
+	if !r.IsMap(template) {
 		return nil
 	}
 	for _, key := range []string{"name", "generateName", "namespace"} {
-		if at := template.field("metadata").take(key); at.text() != "" {
-			r.irrelevant = append(r.irrelevant, at.path)
+		if at := template.Field("metadata").Take(key); at.Text() != "" {
+			r.irrelevant = append(r.irrelevant, at.Path)
 		}
 	}
 	opts := r.opts
@@ -192,9 +194,9 @@ func (r *workloadReader) readPod(template place, labels map[string]string) *Pod 
 		return nil
 	}
 	pod := pods.pod
-	pod.complete(r.findings, r.self.in, opts, pods.fillDefaults)
+	pod.complete(r.Findings, r.self.in, opts, pods.fillDefaults)
 	if pod.HoldOnFailure && !opts.Hold {
-		r.errorf(pod.at.field("holdOnFailure"), "cannot be used in a %s, which waits for a failed pod to end", r.w.Kind)
+		r.Errorf(pod.at.Field("holdOnFailure"), "cannot be used in a %s, which waits for a failed pod to end", r.w.Kind)
 	}
 	r.pods = pods
 	return pod
@@ -203,33 +205,30 @@ func (r *workloadReader) readPod(template place, labels map[string]string) *Pod 
 // Update readies w to take the place of a running workload, whose replicas it keeps
 // if it names none. The error is a Problems, of what w changes that cannot change.
 func (w *Workload) Update(running *Workload, sameTemplate bool) error {
-	f := &findings{}
-	fixed := func(at place, same bool) {
+	f := &document.Findings{}
+	fixed := func(at document.Place, same bool) {
 		if !same {
-			f.errorf(at, "cannot change; to replace %s, first run `podinit rm --force %s`", running, running.Name)
+			f.Errorf(at, "cannot change; to replace %s, first run `podinit rm --force %s`", running, running.Name)
 		}
 	}
-	spec := w.at.field("spec")
-	fixed(w.at.field("kind"), w.Kind == running.Kind)
+	spec := w.at.Field("spec")
+	fixed(w.at.Field("kind"), w.Kind == running.Kind)
 	if w.Kind == running.Kind {
-		fixed(w.at.field("metadata").field("namespace"), w.Namespace == running.Namespace)
-		fixed(spec.field("selector"), sameJSON(w.Selector, running.Selector))
+		fixed(w.at.Field("metadata").Field("namespace"), w.Namespace == running.Namespace)
+		fixed(spec.Field("selector"), sameJSON(w.Selector, running.Selector))
 	}
-	if w.Deployment != nil && running.Deployment != nil && !spec.field("replicas").written() {
+	if w.Deployment != nil && running.Deployment != nil && !spec.Field("replicas").Written() {
 		w.Deployment.Replicas = running.Deployment.Replicas
 	}
 	if now, before := w.Job, running.Job; now != nil && before != nil {
-		fixed(spec.field("template"), sameTemplate)
-		fixed(spec.field("completions"), sameJSON(now.Completions, before.Completions))
-		fixed(spec.field("completionMode"), now.CompletionMode == before.CompletionMode)
-		fixed(spec.field("backoffLimitPerIndex"), sameJSON(now.BackoffLimitPerIndex, before.BackoffLimitPerIndex))
-		fixed(spec.field("podFailurePolicy"), sameJSON(now.PodFailurePolicy, before.PodFailurePolicy))
+		fixed(spec.Field("template"), sameTemplate)
+		fixed(spec.Field("completions"), sameJSON(now.Completions, before.Completions))
+		fixed(spec.Field("completionMode"), now.CompletionMode == before.CompletionMode)
+		fixed(spec.Field("backoffLimitPerIndex"), sameJSON(now.BackoffLimitPerIndex, before.BackoffLimitPerIndex))
+		fixed(spec.Field("podFailurePolicy"), sameJSON(now.PodFailurePolicy, before.PodFailurePolicy))
 	}
-	if len(f.errors) > 0 {
-		return f.errors.sorted()
+	if len(f.Errors) > 0 {
+		return f.Errors.Sorted()
 	}
 	return nil
 }
-
-// NewUID returns a random UUID for a workload.
-func NewUID() string { return newUID() }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // MaxPods bounds how many pods a workload runs at once, so that a slip cannot swamp the machine.
@@ -71,17 +73,17 @@ func (s Share) Of(total int, roundUp bool) int {
 	}
 }
 
-func (s *Share) decode(d *decoder, at place) {
-	if at.node.kind == numberKind {
-		*s = Share(strconv.FormatInt(d.integer(at, 0, maxInt), 10))
+func (s *Share) decode(d *decoder, at document.Place) {
+	if at.Node.Kind == document.Number {
+		*s = Share(strconv.FormatInt(d.Integer(at, 0, document.MaxInt), 10))
 		return
 	}
-	digits, isPercentage := strings.CutSuffix(at.node.text, "%")
+	digits, isPercentage := strings.CutSuffix(at.Node.Text, "%")
 	if _, err := strconv.ParseUint(digits, 10, 20); err != nil || !isPercentage {
-		d.unreadablef(at, "expected a whole number, or a percentage such as 25%%, got %s", at.node.describe())
+		d.Unreadablef(at, "expected a whole number, or a percentage such as 25%%, got %s", at.Node.Describe())
 		return
 	}
-	*s = Share(at.node.text)
+	*s = Share(at.Node.Text)
 }
 
 func (r *workloadReader) readDeployment() {
@@ -94,8 +96,8 @@ func (r *workloadReader) readDeployment() {
 	if r.w.Kind == "Deployment" {
 		spec.RevisionHistoryLimit, spec.ProgressDeadlineSeconds, spec.Strategy.Type = 10, 600, RollingUpdate
 	}
-	decodeInto(r.decoder, at, spec)
-	r.checkPodCount(at.field("replicas"), spec.Replicas)
+	document.Decode(r.Decoder, at, spec)
+	r.checkPodCount(at.Field("replicas"), spec.Replicas)
 	var labels map[string]string
 	if r.w.Kind == "Deployment" {
 		r.checkRollout(at, spec)
@@ -103,60 +105,60 @@ func (r *workloadReader) readDeployment() {
 			labels = map[string]string{"pod-template-hash": r.instance.Hash}
 		}
 	}
-	pod := r.readPod(at.field("template"), labels)
-	r.readSelector(at.field("selector"), pod)
+	pod := r.readPod(at.Field("template"), labels)
+	r.readSelector(at.Field("selector"), pod)
 	if pod == nil {
 		return
 	}
 	if pod.RestartPolicy != Always && pod.RestartPolicy != "" {
-		r.errorf(
-			pod.at.field("restartPolicy", "execPolicy"),
+		r.Errorf(
+			pod.at.Field("restartPolicy", "execPolicy"),
 			"must be Always in a %s; pods that finish are a Job's",
 			r.w.Kind,
 		)
 	}
 	if pod.ActiveDeadlineSeconds != nil {
-		r.errorf(
-			pod.at.field("activeDeadlineSeconds"),
+		r.Errorf(
+			pod.at.Field("activeDeadlineSeconds"),
 			"cannot be used in a %s, whose pods are to keep running",
 			r.w.Kind,
 		)
 	}
-	r.checkSinglePodClaim(at.field("replicas"), spec.Replicas, pod)
+	r.checkSinglePodClaim(at.Field("replicas"), spec.Replicas, pod)
 	r.readPorts(pod)
 }
 
-func (r *workloadReader) checkPodCount(at place, count int) {
+func (r *workloadReader) checkPodCount(at document.Place, count int) {
 	if count > MaxPods {
-		r.errorf(at, "must be at most %d on one machine", MaxPods)
+		r.Errorf(at, "must be at most %d on one machine", MaxPods)
 	}
 }
 
-func (r *workloadReader) checkRollout(at place, spec *DeploymentSpec) {
-	if deadline := at.field(
+func (r *workloadReader) checkRollout(at document.Place, spec *DeploymentSpec) {
+	if deadline := at.Field(
 		"progressDeadlineSeconds",
-	); !r.silenced(deadline) &&
-		(spec.ProgressDeadlineSeconds <= spec.MinReadySeconds || deadline.written() && deadline.node.isZero()) {
-		r.errorf(deadline, "must be more than minReadySeconds, which is %v", spec.MinReadySeconds)
+	); !r.Silenced(deadline) &&
+		(spec.ProgressDeadlineSeconds <= spec.MinReadySeconds || deadline.Written() && isZero(deadline.Node)) {
+		r.Errorf(deadline, "must be more than minReadySeconds, which is %v", spec.MinReadySeconds)
 	}
-	rolling, bounds := at.field("strategy").field("rollingUpdate"), &spec.Strategy.RollingUpdate
+	rolling, bounds := at.Field("strategy").Field("rollingUpdate"), &spec.Strategy.RollingUpdate
 	// `kubectl create` writes `strategy: {}`, which states nothing.
-	*r.w.ReplacementStated = at.field("strategy").field("type").written() || *bounds != RolloutBounds{}
+	*r.w.ReplacementStated = at.Field("strategy").Field("type").Written() || *bounds != RolloutBounds{}
 	if spec.Strategy.Type == Recreate {
 		if *bounds != (RolloutBounds{}) {
-			r.errorf(rolling, "cannot be used with `type: Recreate`; keep one")
+			r.Errorf(rolling, "cannot be used with `type: Recreate`; keep one")
 		}
 		return
 	}
 	bounds.MaxSurge, bounds.MaxUnavailable = cmp.Or(bounds.MaxSurge, "25%"), cmp.Or(bounds.MaxUnavailable, "25%")
 	switch unavailable := bounds.MaxUnavailable; {
-	case r.doubtful(rolling, "maxSurge", "maxUnavailable"):
+	case r.Doubtful(rolling, "maxSurge", "maxUnavailable"):
 	case bounds.MaxSurge.Of(100, true) == 0 && unavailable.Of(100, true) == 0:
-		r.errorf(
-			rolling.field("maxUnavailable"),
+		r.Errorf(
+			rolling.Field("maxUnavailable"),
 			"cannot be 0 when maxSurge is 0, as no pod could ever be replaced; raise one",
 		)
 	case strings.HasSuffix(string(unavailable), "%") && unavailable.Of(100, true) > 100:
-		r.errorf(rolling.field("maxUnavailable"), "must be at most 100%%")
+		r.Errorf(rolling.Field("maxUnavailable"), "must be at most 100%%")
 	}
 }

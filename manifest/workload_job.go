@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // maxIndexes is Kubernetes' limit wherever it must list an unbounded number of them.
@@ -25,9 +27,9 @@ type JobSpec struct {
 	Suspend               bool           `json:"suspend,omitempty"`
 
 	// MaxBackoff caps the delay between pods.
-	MaxBackoff Seconds `json:"maxBackoff" manifest:"internal"`
+	MaxBackoff Seconds `json:"maxBackoff" decode:"internal"`
 	// CountsRestarts holds the restarts within live pods to BackoffLimit too.
-	CountsRestarts bool `json:"countsRestarts,omitempty" manifest:"internal"`
+	CountsRestarts bool `json:"countsRestarts,omitempty" decode:"internal"`
 }
 
 // CompletionMode says whether a Job's pods are told apart.
@@ -103,13 +105,13 @@ func (r *workloadReader) readJob() {
 		MaxBackoff:     *firstSet(r.opts.MaxBackoff, new(Seconds(600))),
 	}
 	r.w.Job = spec
-	if at.field("backoffLimitPerIndex").written() {
-		spec.BackoffLimit = maxInt
+	if at.Field("backoffLimitPerIndex").Written() {
+		spec.BackoffLimit = document.MaxInt
 	}
-	if !at.field("parallelism").written() {
+	if !at.Field("parallelism").Written() {
 		spec.Completions = new(1)
 	}
-	decodeInto(r.decoder, at, spec)
+	document.Decode(r.Decoder, at, spec)
 	spec.MaxBackoff, spec.ActiveDeadlineSeconds = min(
 		spec.MaxBackoff,
 		600,
@@ -134,30 +136,30 @@ func (r *workloadReader) readJob() {
 			"-"+index,
 		)
 	}
-	pod := r.readPod(at.field("template"), labels)
-	r.readSelector(at.field("selector"), pod)
+	pod := r.readPod(at.Field("template"), labels)
+	r.readSelector(at.Field("selector"), pod)
 	if pod == nil {
 		return
 	}
 	if pod.RestartPolicy == Always {
-		r.errorf(
-			pod.at.field("restartPolicy", "execPolicy"),
+		r.Errorf(
+			pod.at.Field("restartPolicy", "execPolicy"),
 			"must be Never or OnFailure in a Job; the default is Always",
 		)
 	}
 	spec.CountsRestarts = pod.RestartPolicy == OnFailure && pod.MaxRestarts == nil
 	for _, name := range []string{"backoffLimitPerIndex", "podFailurePolicy"} {
-		if spec.CountsRestarts && at.field(name).written() {
-			r.errorf(
-				at.field(name),
+		if spec.CountsRestarts && at.Field(name).Written() {
+			r.Errorf(
+				at.Field(name),
 				"counts failed pods, and under `restartPolicy: OnFailure` none would fail; use Never, or give the pod `maxRestarts`",
 			)
 		}
 	}
 	for i := range spec.PodFailurePolicy.Rules {
-		r.checkFailureRule(at.field("podFailurePolicy").field("rules").index(i), &spec.PodFailurePolicy.Rules[i], pod)
+		r.checkFailureRule(at.Field("podFailurePolicy").Field("rules").Index(i), &spec.PodFailurePolicy.Rules[i], pod)
 	}
-	r.checkSinglePodClaim(at.field("parallelism"), min(spec.Parallelism, *firstSet(spec.Completions, new(maxInt))), pod)
+	r.checkSinglePodClaim(at.Field("parallelism"), min(spec.Parallelism, *firstSet(spec.Completions, new(document.MaxInt))), pod)
 	r.readPorts(pod)
 }
 
@@ -166,14 +168,14 @@ func WithSuffix(name, suffix string) string {
 	return strings.TrimRight(name[:min(len(name), maxLabelLength-len(suffix))], "-") + suffix
 }
 
-func (r *workloadReader) checkJobLimits(at place, spec *JobSpec) {
+func (r *workloadReader) checkJobLimits(at document.Place, spec *JobSpec) {
 	refuse := func(name string, when bool, why string) {
-		if when && !r.doubtful(at, "completions", "completionMode") {
-			r.errorf(at.field(name), "%s", why)
+		if when && !r.Doubtful(at, "completions", "completionMode") {
+			r.Errorf(at.Field(name), "%s", why)
 		}
 	}
-	indexed, completions := spec.CompletionMode == Indexed, *firstSet(spec.Completions, new(maxInt))
-	r.checkPodCount(at.field("parallelism"), min(spec.Parallelism, completions))
+	indexed, completions := spec.CompletionMode == Indexed, *firstSet(spec.Completions, new(document.MaxInt))
+	r.checkPodCount(at.Field("parallelism"), min(spec.Parallelism, completions))
 	refuse("completions", indexed && spec.Completions == nil, "is required with `completionMode: Indexed`")
 	refuse(
 		"completions",
@@ -195,7 +197,7 @@ func (r *workloadReader) checkJobLimits(at place, spec *JobSpec) {
 		spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds == 0,
 		"must be more than 0; leave it out for no deadline",
 	)
-	if at.field("podFailurePolicy").written() {
+	if at.Field("podFailurePolicy").Written() {
 		refuse(
 			"podReplacementPolicy",
 			spec.PodReplacementPolicy == WhenTerminating,
@@ -207,43 +209,43 @@ func (r *workloadReader) checkJobLimits(at place, spec *JobSpec) {
 	spec.PodReplacementPolicy = cmp.Or(spec.PodReplacementPolicy, WhenTerminating)
 }
 
-func (r *workloadReader) checkFailureRule(at place, rule *FailureRule, pod *Pod) {
-	(&validator{findings: r.findings}).checkOneOf(at, "onExitCodes", "onPodConditions")
+func (r *workloadReader) checkFailureRule(at document.Place, rule *FailureRule, pod *Pod) {
+	(&validator{Findings: r.Findings}).checkOneOf(at, "onExitCodes", "onPodConditions")
 	if rule.Action == "" {
-		r.errorf(at.field("action"), "is required: FailJob, FailIndex, Ignore or Count")
+		r.Errorf(at.Field("action"), "is required: FailJob, FailIndex, Ignore or Count")
 	} else if rule.Action == FailIndex && r.w.Job.BackoffLimitPerIndex == nil {
-		r.errorf(at.field("action"), "FailIndex needs `backoffLimitPerIndex`")
+		r.Errorf(at.Field("action"), "FailIndex needs `backoffLimitPerIndex`")
 	}
-	if list := at.field(
+	if list := at.Field(
 		"onPodConditions",
-	); list.written() && len(rule.OnPodConditions) == 0 && rule.OnExitCodes == nil &&
-		!r.silenced(list) {
-		r.errorf(list, "is empty, so the rule would never match; name a condition, such as DisruptionTarget")
+	); list.Written() && len(rule.OnPodConditions) == 0 && rule.OnExitCodes == nil &&
+		!r.Silenced(list) {
+		r.Errorf(list, "is empty, so the rule would never match; name a condition, such as DisruptionTarget")
 	}
 	for i := range rule.OnPodConditions {
 		pattern := &rule.OnPodConditions[i]
 		pattern.Status = cmp.Or(pattern.Status, "True")
-		switch kind := at.field("onPodConditions").index(i).field("type"); pattern.Type {
+		switch kind := at.Field("onPodConditions").Index(i).Field("type"); pattern.Type {
 		case "":
-			r.errorf(kind, "is required, such as DisruptionTarget")
+			r.Errorf(kind, "is required, such as DisruptionTarget")
 		case "DisruptionTarget", "Initialized", "ContainersReady", "Ready":
 		default:
-			r.warnf(kind, "podinit sets no such condition, so this never matches")
+			r.Warnf(kind, "podinit sets no such condition, so this never matches")
 		}
 	}
-	codes, at := rule.OnExitCodes, at.field("onExitCodes")
-	if codes == nil || r.silenced(at) {
+	codes, at := rule.OnExitCodes, at.Field("onExitCodes")
+	if codes == nil || r.Silenced(at) {
 		return
 	}
 	if name := codes.ContainerName; name != "" && !slices.Contains(pod.names(false), name) {
-		r.errorf(at.field("containerName"), "there is no container %q%s", name, didYouMean(name, pod.names(false)))
+		r.Errorf(at.Field("containerName"), "there is no container %q%s", name, document.DidYouMean(name, pod.names(false)))
 	}
 	if codes.Operator == "" {
-		r.errorf(at.field("operator"), "is required: In or NotIn")
+		r.Errorf(at.Field("operator"), "is required: In or NotIn")
 	}
 	if len(codes.Values) == 0 {
-		r.errorf(at.field("values"), "is required: a list of exit codes")
+		r.Errorf(at.Field("values"), "is required: a list of exit codes")
 	} else if i := slices.Index(codes.Values, 0); i >= 0 && codes.Operator == In {
-		r.errorf(at.field("values").index(i), "0 never matches, since only failed containers are judged")
+		r.Errorf(at.Field("values").Index(i), "0 never matches, since only failed containers are judged")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // Published is a port of the host that is balanced over a workload's ready pods.
@@ -84,17 +86,17 @@ func (r *workloadReader) readPorts(pod *Pod) {
 func (r *workloadReader) readService(o *object, pod *Pod) {
 	// A copy, since the screen edits the tree and another workload may use the Service.
 	at := o.at
-	at.node = at.node.clone()
-	s, spec := newScreen(&findings{file: o.at.file}, r.sections, r.lenient), at.field("spec")
-	defer r.add(s.findings)
-	selector := s.textMap(spec.field("selector"))
-	if len(selector) == 0 || spec.field("clusterIP").text() == "None" || spec.field("type").text() == "ExternalName" {
+	at.Node = at.Node.Clone()
+	s, spec := newScreen(&document.Findings{File: o.at.File}, r.sections, r.lenient), at.Field("spec")
+	defer r.Add(s.Findings)
+	selector := s.textMap(spec.Field("selector"))
+	if len(selector) == 0 || spec.Field("clusterIP").Text() == "None" || spec.Field("type").Text() == "ExternalName" {
 		return
 	}
 	if !hasLabels(pod.Labels, selector) {
 		if len(workloads(r.all, "")) == 1 {
-			s.warnf(
-				spec.field("selector"),
+			s.Warnf(
+				spec.Field("selector"),
 				"does not match the labels of %s's pods, so %s publishes nothing",
 				r.self,
 				o,
@@ -108,20 +110,20 @@ func (r *workloadReader) readService(o *object, pod *Pod) {
 		r.irrelevant = append(r.irrelevant, o.String()+" "+path)
 	}
 	kind, ports := serviceType("ClusterIP"), []servicePort{}
-	decodeInto(s.decoder, spec.field("type"), &kind)
-	decodeInto(s.decoder, spec.field("ports"), &ports)
+	document.Decode(s.Decoder, spec.Field("type"), &kind)
+	document.Decode(s.Decoder, spec.Field("ports"), &ports)
 	if len(ports) == 0 {
-		s.errorf(spec.field("ports"), "is required")
+		s.Errorf(spec.Field("ports"), "is required")
 	}
 	for i, port := range ports {
-		r.publish(s, spec.field("ports").index(i), kind, port, selector, pod)
+		r.publish(s, spec.Field("ports").Index(i), kind, port, selector, pod)
 	}
 }
 
 // publish keeps to the host what a cluster would keep to itself.
 func (r *workloadReader) publish(
 	s *screen,
-	at place,
+	at document.Place,
 	kind serviceType,
 	port servicePort,
 	selector map[string]string,
@@ -134,17 +136,17 @@ func (r *workloadReader) publish(
 		Selector: selector,
 	}
 	switch {
-	case s.hasErrorsWithin(at):
+	case s.HasErrorsWithin(at):
 	case port.Port < 1 || port.Port > maxPort:
-		s.errorf(at.field("port"), "must be from 1 to %d", maxPort)
+		s.Errorf(at.Field("port"), "must be from 1 to %d", maxPort)
 	case port.NodePort > maxPort:
-		s.errorf(at.field("nodePort"), "must be from 1 to %d", maxPort)
+		s.Errorf(at.Field("nodePort"), "must be from 1 to %d", maxPort)
 	case port.NodePort != 0 && kind == "ClusterIP":
-		s.errorf(at.field("nodePort"), "needs `type: NodePort` or LoadBalancer")
+		s.Errorf(at.Field("nodePort"), "needs `type: NodePort` or LoadBalancer")
 	case p.Protocol == "SCTP":
-		s.errorf(at.field("protocol"), "only TCP and UDP can be published")
+		s.Errorf(at.Field("protocol"), "only TCP and UDP can be published")
 	case p.In(pod) < 1 || p.In(pod) > maxPort:
-		s.errorf(at.field("targetPort"), "no container has a port named %q", p.Target)
+		s.Errorf(at.Field("targetPort"), "no container has a port named %q", p.Target)
 	default:
 		numbers := []int{port.Port, port.NodePort}
 		p.Number = p.In(pod)
@@ -159,8 +161,8 @@ func (r *workloadReader) publish(
 			case i < 0:
 				r.w.Ports = append(r.w.Ports, p)
 			case r.w.Ports[i].In(pod) != p.In(pod):
-				s.warnf(
-					at.field("port"),
+				s.Warnf(
+					at.Field("port"),
 					"is not published, as host port %d already leads to port %s of the pods; give it another with -p",
 					p.HostPort,
 					r.w.Ports[i].Target,

@@ -3,6 +3,8 @@ package manifest
 import (
 	"maps"
 	"slices"
+
+	"podinit/internal/document"
 )
 
 // LabelSelector chooses pods by their labels.
@@ -40,39 +42,33 @@ func hasLabels(labels, wanted map[string]string) bool {
 }
 
 // readSelector holds the selector to the labels of the template, if that could be read.
-func (r *workloadReader) readSelector(at place, pod *Pod) {
+func (r *workloadReader) readSelector(at document.Place, pod *Pod) {
 	s := &r.w.Selector
-	decodeInto(r.decoder, at, s)
-	if pod == nil || r.hasErrorsWithin(at) {
+	document.Decode(r.Decoder, at, s)
+	if pod == nil || r.HasErrorsWithin(at) {
 		return
 	}
 	if len(s.MatchLabels)+len(s.MatchExpressions) == 0 && r.w.Job == nil {
-		r.errorf(at, "is required, with `matchLabels` that the template's labels match")
+		r.Errorf(at, "is required, with `matchLabels` that the template's labels match")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.MatchLabels)) {
 		switch value, has := pod.Labels[key]; {
 		case !has:
-			r.errorf(at.field("matchLabels").field(key), "does not match the template, which has no label %q", key)
+			r.Errorf(at.Field("matchLabels").Field(key), "does not match the template, which has no label %q", key)
 		case value != s.MatchLabels[key]:
-			r.errorf(at.field("matchLabels").field(key), "does not match the template, whose label is %q", value)
+			r.Errorf(at.Field("matchLabels").Field(key), "does not match the template, whose label is %q", value)
 		}
 	}
 	for i, q := range s.MatchExpressions {
-		switch item, takesValues := at.field("matchExpressions").index(i), q.Operator == "In" || q.Operator == "NotIn"; {
+		switch item, takesValues := at.Field("matchExpressions").Index(i), q.Operator == "In" || q.Operator == "NotIn"; {
 		case q.Key == "" || q.Operator == "":
-			r.errorf(item, "needs `key` and `operator`")
+			r.Errorf(item, "needs `key` and `operator`")
 		case takesValues && len(q.Values) == 0:
-			r.errorf(item.field("values"), "is required with %s", q.Operator)
+			r.Errorf(item.Field("values"), "is required with %s", q.Operator)
 		case !takesValues && len(q.Values) > 0:
-			r.errorf(item.field("values"), "cannot be used with %s", q.Operator)
+			r.Errorf(item.Field("values"), "cannot be used with %s", q.Operator)
 		case !q.matches(pod.Labels):
-			r.errorf(item, "does not match the template's labels")
+			r.Errorf(item, "does not match the template's labels")
 		}
 	}
-}
-
-func (f *findings) hasErrorsWithin(at place) bool {
-	return slices.ContainsFunc(f.errors, func(p Problem) bool {
-		return len(p.Field) >= len(at.path) && p.Field[:len(at.path)] == at.path
-	})
 }

@@ -1,6 +1,10 @@
 package manifest
 
-import "slices"
+import (
+	"slices"
+
+	"podinit/internal/document"
+)
 
 // Storage names what a pod writes that outlives it, and that may not bear a second writer.
 type Storage struct {
@@ -44,9 +48,9 @@ func (p *Pod) SinglePodClaim() string {
 
 // checkSinglePodClaim refuses a number of pods that could never all get their claims.
 // A stored template is not held to that, since its workload must still be adopted and stopped.
-func (r *workloadReader) checkSinglePodClaim(at place, count int, pod *Pod) {
+func (r *workloadReader) checkSinglePodClaim(at document.Place, count int, pod *Pod) {
 	if claim := pod.SinglePodClaim(); claim != "" && count > 1 && !r.instance.fromTemplate {
-		r.errorf(at, "allows %d pods at once, but the claim %s is ReadWriteOncePod; allow 1, or change its access mode",
+		r.Errorf(at, "allows %d pods at once, but the claim %s is ReadWriteOncePod; allow 1, or change its access mode",
 			count, claim)
 	}
 }

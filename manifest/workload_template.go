@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"podinit/internal/document"
 )
 
 // Template makes a workload's pods. It keeps the files as they were written, and
@@ -126,11 +128,11 @@ func (t *Template) compile(instance Instance, opts Options) (*Pod, error) {
 		return nil, errors.New("the stored template is damaged; apply the workload again")
 	}
 	self := t.inputs[t.File].objects[t.Object]
-	f := &findings{file: self.in.File}
+	f := &document.Findings{File: self.in.File}
 	instance.fromTemplate = true
 	pod := compileWorkload(f, self, t.inputs, opts, instance)
-	if len(f.errors) > 0 {
-		return nil, f.errors.sorted()
+	if len(f.Errors) > 0 {
+		return nil, f.Errors.Sorted()
 	}
 	return pod, pod.UseImages(t.Images)
 }
@@ -145,7 +147,7 @@ func sameJSON[T any](a, b T) bool {
 // manifest that it came from. It is for a launcher that has handed the pod to its PID 1.
 func (p *Pod) Shed() {
 	p.Apps, p.Groups, p.Volumes, p.Annotations = nil, nil, nil, nil
-	p.at, p.workload = place{}, nil
+	p.at, p.workload = document.Place{}, nil
 }
 
 // SameAs reports whether the template makes the same pods as a stored one. A stored hash

@@ -1,4 +1,4 @@
-package manifest
+package document
 
 import (
 	"strings"
@@ -7,8 +7,8 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// fold drops the differences between camelCase, snake_case and kebab-case.
-func fold(word string) string {
+// Fold drops the differences between camelCase, snake_case and kebab-case.
+func Fold(word string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {
 			return -1
@@ -17,10 +17,10 @@ func fold(word string) string {
 	}, word)
 }
 
-// nearest returns the candidate that word is most likely a slip for, or "".
-func nearest(word string, candidates []string) string {
+// Nearest returns the candidate of which word is most likely a misspelling, or "".
+func Nearest(word string, candidates []string) string {
 	const longestName, mostCandidates = 64, 2000
-	word = fold(word)
+	word = Fold(word)
 	if word == "" || len(word) > longestName {
 		return ""
 	}
@@ -30,7 +30,7 @@ func nearest(word string, candidates []string) string {
 		if len(candidate) > longestName {
 			continue
 		}
-		folded := fold(candidate)
+		folded := Fold(candidate)
 		distance := smetrics.WagnerFischer(word, folded, 1, 1, 1)
 		if abbreviates(word, folded) {
 			distance = min(distance, 2)
@@ -57,9 +57,9 @@ func abbreviates(short, long string) bool {
 	return short == ""
 }
 
-// didYouMean returns a clause to end a message with, or "".
-func didYouMean(word string, candidates []string) string {
-	if match := nearest(word, candidates); match != "" {
+// DidYouMean returns a clause to end a message with, or "".
+func DidYouMean(word string, candidates []string) string {
+	if match := Nearest(word, candidates); match != "" {
 		return "; did you mean `" + match + "`?"
 	}
 	return ""

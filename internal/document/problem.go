@@ -1,0 +1,164 @@
+package document
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Problem is one thing wrong with a file.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+// String gives "file:line:col: field: problem".
+func (p Problem) String() string {
+	if p.Field == "" {
+		return fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message)
+	}
+	return fmt.Sprintf("%s:%d:%d: %s: %s", p.File, p.Line, p.Column, p.Field, p.Message)
+}
+
+// Problems lists all that is wrong with a file, in file order.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// MaxProblems bounds the report on a file that is something else altogether.
+const MaxProblems = 200
+
+// Findings collects the errors and warnings of one file.
+type Findings struct {
+	File             string
+	Errors, Warnings Problems
+	// unreadable holds the paths that did not decode, whose zero values would
+	// otherwise draw a second, misleading error.
+	unreadable map[string]bool
+}
+
+// Errorf records an error about a value, unless the value is Silenced or the report is Full.
+func (f *Findings) Errorf(at Place, format string, args ...any) {
+	switch {
+	case f.Silenced(at):
+	case len(f.Errors) < MaxProblems:
+		f.Errors = append(f.Errors, f.problem(at, fmt.Sprintf(format, args...)))
+	case len(f.Errors) == MaxProblems:
+		at.Path = ""
+		f.Errors = append(f.Errors, f.problem(at, "too many errors; the rest are not shown"))
+	}
+}
+
+// Silenced reports whether the value, or one around it, did not decode.
+func (f *Findings) Silenced(at Place) bool {
+	for path := at.Path; path != "" && f.unreadable != nil; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
+		if f.unreadable[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// Doubtful reports whether any of a map's fields is silenced, so that a check
+// that reads them has nothing to go on.
+func (f *Findings) Doubtful(owner Place, fields ...string) bool {
+	return f.unreadable != nil &&
+		slices.ContainsFunc(fields, func(name string) bool { return f.Silenced(owner.Field(name)) })
+}
+
+// Unreadablef reports a value that could not be decoded, and silences further errors about it.
+func (f *Findings) Unreadablef(at Place, format string, args ...any) {
+	f.Errorf(at, format, args...)
+	f.Silence(at.Path)
+}
+
+// Silence drops later errors about the field at path, and about those inside it.
+func (f *Findings) Silence(path string) {
+	if f.unreadable == nil {
+		f.unreadable = map[string]bool{}
+	}
+	f.unreadable[path] = true
+}
+
+// Add takes in the findings of another document.
+func (f *Findings) Add(other *Findings) {
+	f.Errors = append(f.Errors, other.Errors[:min(len(other.Errors), max(0, MaxProblems+1-len(f.Errors)))]...)
+	f.Warnings = append(f.Warnings, other.Warnings...)
+}
+
+// Full reports whether further errors are dropped, so that checking can stop.
+func (f *Findings) Full() bool { return len(f.Errors) > MaxProblems }
+
+// Warnf records a warning about a value.
+func (f *Findings) Warnf(at Place, format string, args ...any) {
+	f.Warnings = append(f.Warnings, f.problem(at, fmt.Sprintf(format, args...)))
+}
+
+func (f *Findings) problem(at Place, message string) Problem {
+	return Problem{
+		File:    cmp.Or(at.File, f.File),
+		Line:    max(at.Line, 1),
+		Column:  max(at.Column, 1),
+		Field:   Displayable(at.Path),
+		Message: Displayable(message),
+	}
+}
+
+// Displayable keeps text from a file to one safe line of bounded length.
+func Displayable(text string) string {
+	const kept = 500
+	if len(text) > 2*kept {
+		text = strings.ToValidUTF8(text[:kept]+" ... "+text[len(text)-kept:], "")
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Sorted puts the problems in file order, in place, and drops repeats.
+func (ps Problems) Sorted() Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return slices.Compact(ps)
+}
+
+// SilencedInside reports whether any value inside the map did not decode.
+func (f *Findings) SilencedInside(at Place) bool {
+	for path := range f.unreadable {
+		if strings.HasPrefix(path, at.Path+".") {
+			return true
+		}
+	}
+	return false
+}
+
+// HasErrorsWithin reports whether there is an error about the value, or about one inside it.
+func (f *Findings) HasErrorsWithin(at Place) bool {
+	return slices.ContainsFunc(f.Errors, func(p Problem) bool { return strings.HasPrefix(p.Field, at.Path) })
+}
+
+// Err returns the errors as Problems in file order, or nil if there are none.
+func (f *Findings) Err() error {
+	if len(f.Errors) == 0 {
+		return nil
+	}
+	return f.Errors.Sorted()
+}
