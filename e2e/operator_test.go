@@ -55,7 +55,7 @@ apps: [{name: a, image: x, securityContext: {maskedPaths: []}, command: [sh, -c,
 func TestOperatorsBadFileStartsNothing(t *testing.T) {
 	t.Parallel()
 	p := underOperator(t, "allow: {privilegd: no}\nmaskedPaths: [etc]", "apps: [{name: a, command: [echo, ran]}]").Start().Ends(125)
-	p.Equal(p.Stdout()+p.Stderr(), "operator/config.yaml:1:9: allow.privilegd: unknown key; did you mean `privileged`?\n"+
+	p.Equal(p.Stdout()+p.Stderr(), "operator/config.yaml:1:9: allow.privilegd: unknown field; did you mean `privileged`?\n"+
 		"operator/config.yaml:2:15: maskedPaths[0]: must be an absolute path below /\n")
 }
 

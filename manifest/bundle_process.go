@@ -63,7 +63,7 @@ func (r *bundleReader) readCapabilities(sets document.Place, noNewPrivileges boo
 	held := map[string][]Capability{}
 	for _, name := range []string{"bounding", "permitted", "inheritable", "ambient"} {
 		var set []Capability
-		document.Decode(r.Decoder, sets.Field(name), &set)
+		r.Decode(sets.Field(name), &set)
 		held[name] = set
 	}
 	common := func(names ...string) *document.Node {

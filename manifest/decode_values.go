@@ -153,7 +153,7 @@ func (d *decoder) content(at document.Place) []byte {
 	var binary struct {
 		Base64 *string `json:"base64"`
 	}
-	document.Decode(d.Decoder, at, &binary)
+	d.Decode(at, &binary)
 	if binary.Base64 == nil {
 		d.Errorf(at.Field("base64"), "is required")
 		return nil

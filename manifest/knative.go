@@ -149,9 +149,9 @@ func (r *workloadReader) readRequestLimits(at document.Place, spec *KnativeSpec)
 	if concurrency := at.Field("containerConcurrency"); concurrency.Written() {
 		spec.ContainerConcurrency = int(r.Integer(concurrency, 0, maxConcurrency))
 	}
-	document.Decode(r.Decoder, at.Field("timeoutSeconds"), &spec.TimeoutSeconds)
-	document.Decode(r.Decoder, at.Field("responseStartTimeoutSeconds"), &spec.ResponseStartTimeoutSeconds)
-	document.Decode(r.Decoder, at.Field("idleTimeoutSeconds"), &spec.IdleTimeoutSeconds)
+	r.Decode(at.Field("timeoutSeconds"), &spec.TimeoutSeconds)
+	r.Decode(at.Field("responseStartTimeoutSeconds"), &spec.ResponseStartTimeoutSeconds)
+	r.Decode(at.Field("idleTimeoutSeconds"), &spec.IdleTimeoutSeconds)
 	spec.TimeoutSeconds = cmp.Or(spec.TimeoutSeconds, 300)
 	if spec.ResponseStartTimeoutSeconds > spec.TimeoutSeconds && !r.Doubtful(at, "timeoutSeconds") {
 		r.Errorf(

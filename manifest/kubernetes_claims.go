@@ -166,7 +166,7 @@ func (r *podReader) satisfies(offer, wanted storageRequest) bool {
 		return false
 	}
 	var selector LabelSelector
-	document.Decode(r.Decoder, wanted.at.Field("spec").Field("selector"), &selector)
+	r.Decode(wanted.at.Field("spec").Field("selector"), &selector)
 	labels := r.textMap(offer.at.Field("metadata").Field("labels"))
 	fails := func(q LabelRequirement) bool { return !q.matches(labels) }
 	return hasLabels(labels, selector.MatchLabels) && !slices.ContainsFunc(selector.MatchExpressions, fails)
@@ -183,7 +183,7 @@ func (r *podReader) mountBound(at document.Place, volume *Volume, bound *object)
 	claim := volume.PersistentVolumeClaim
 	claim.Local = !spec.Field("hostPath").Written()
 	host := &HostPath{Path: source.Field("path").Text()}
-	document.Decode(r.Decoder, source.Field("type"), &host.Type)
+	r.Decode(source.Field("type"), &host.Type)
 	if claim.Local {
 		host.Type = "Directory"
 	}

@@ -17,7 +17,7 @@ func (r *podReader) podField(ref document.Place, asFile bool) string {
 	}
 	var path string
 	p, at := r.pod, ref.Field("fieldPath")
-	document.Decode(r.Decoder, at, &path)
+	r.Decode(at, &path)
 	for name, values := range map[string]map[string]string{"metadata.labels": p.Labels, "metadata.annotations": p.Annotations} {
 		if key, found := strings.CutPrefix(path, name+"['"); found && strings.HasSuffix(key, "']") {
 			return values[strings.TrimSuffix(key, "']")]
@@ -77,12 +77,12 @@ func (r *podReader) resourceField(ref document.Place, a *App) string {
 		a = r.pod.Apps[i]
 	}
 	var divisor Quantity
-	document.Decode(r.Decoder, ref.Field("divisor"), &divisor)
+	r.Decode(ref.Field("divisor"), &divisor)
 	if divisor.Milli() == 0 {
 		divisor = "1"
 	}
 	storage := func(list string) (amount Quantity) {
-		document.Decode(r.Decoder, a.at.Field("resources").Field(list).Field("ephemeral-storage"), &amount)
+		r.Decode(a.at.Field("resources").Field(list).Field("ephemeral-storage"), &amount)
 		return amount
 	}
 	own, pod, machine := &a.Resources, &r.pod.Resources, r.opts.Machine

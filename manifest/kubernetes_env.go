@@ -49,7 +49,7 @@ func (r *podReader) readEnv(a *App) {
 	}
 	for _, from := range r.Maps(a.at.Field("envFrom")) {
 		var prefix string
-		document.Decode(r.Decoder, from.Field("prefix"), &prefix)
+		r.Decode(from.Field("prefix"), &prefix)
 		if prefix != "" {
 			r.checkVariableName(from.Field("prefix"), prefix)
 		}
@@ -176,7 +176,7 @@ func (r *podReader) readMounts(a *App) {
 			mount.MountPath = "/" + mount.MountPath
 		}
 		var expression string
-		document.Decode(r.Decoder, at, &expression)
+		r.Decode(at, &expression)
 		if expression == "" || r.exhausted() {
 			continue
 		}

@@ -166,8 +166,8 @@ func (r *podReader) readMetadata(metadata document.Place) {
 	}
 	var prefix string
 	p, at := r.pod, metadata.Field("name", "generateName")
-	document.Decode(r.Decoder, metadata.Field("name"), &r.name)
-	document.Decode(r.Decoder, metadata.Field("generateName"), &prefix)
+	r.Decode(metadata.Field("name"), &r.name)
+	r.Decode(metadata.Field("generateName"), &prefix)
 	if r.name == "" && prefix != "" {
 		r.name = prefix + p.UID[:5]
 	}
@@ -188,7 +188,7 @@ func (r *podReader) readMetadata(metadata document.Place) {
 	if r.replica != nil {
 		namespace = r.replica.namespace
 	}
-	document.Decode(r.Decoder, namespace, &p.Namespace)
+	r.Decode(namespace, &p.Namespace)
 	p.at.Node.Alias("namespace", namespace)
 	p.Labels, p.Annotations = r.textMap(metadata.Field("labels")), r.textMap(metadata.Field("annotations"))
 	for key, profile := range p.Annotations {
@@ -215,7 +215,7 @@ func (r *podReader) readHostname(spec document.Place) {
 		p.Hostname, r.irrelevant = "", append(r.irrelevant, spec.Field("hostname").Path)
 	}
 	if override := spec.Field("hostnameOverride"); override.Written() {
-		document.Decode(r.Decoder, override, &p.Hostname)
+		r.Decode(override, &p.Hostname)
 		spec.Node.Remove("hostname")
 		spec.Node.Alias("hostname", override)
 	}
@@ -224,8 +224,8 @@ func (r *podReader) readHostname(spec document.Place) {
 func (r *podReader) readContainers(spec document.Place) {
 	var inits, mains []*App
 	containers := spec.Field("containers")
-	document.Decode(r.Decoder, spec.Field("initContainers"), &inits)
-	document.Decode(r.Decoder, containers, &mains)
+	r.Decode(spec.Field("initContainers"), &inits)
+	r.Decode(containers, &mains)
 	if len(mains) == 0 {
 		r.Unreadablef(containers, "a pod needs at least one container")
 	}

@@ -30,7 +30,7 @@ func (r *podReader) readVolumes(list document.Place) {
 }
 
 func (r *podReader) mode(at document.Place, fallback FileMode) FileMode {
-	document.Decode(r.Decoder, at, &fallback)
+	r.Decode(at, &fallback)
 	return fallback
 }
 
@@ -78,7 +78,7 @@ func (r *podReader) project(source string, at, name document.Place, add func(ite
 	}
 	items := r.Maps(at.Field("items"))
 	path := func(item document.Place) (path string) {
-		document.Decode(r.Decoder, item.Field("path"), &path)
+		r.Decode(item.Field("path"), &path)
 		return path
 	}
 	if source == "downwardAPI" {

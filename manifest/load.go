@@ -161,7 +161,7 @@ func compile(f *document.Findings, candidates, all []*input, opts Options) *Pod 
 
 func (d *decoder) pod(at document.Place) *Pod {
 	pod := &Pod{UID: NewUID(), at: at}
-	document.Decode(d.Decoder, at, pod)
+	d.Decode(at, pod)
 	return pod
 }
 

@@ -155,7 +155,10 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 
 func TestBytesThatAreNotText(t *testing.T) {
 	expectProblem(t, "labels:\n  a: caf\xe9\n", "pod.yaml", "pod.yaml:2:9: this is not UTF-8 text")
-	expectProblem(t, toUTF16("{}", binary.LittleEndian)[2:], "pod.json", "pod.json:1:2: this is not UTF-8 text")
+	for _, file := range []string{"pod.json", "pod.yaml"} {
+		expectProblem(t, toUTF16("{}", binary.LittleEndian)[2:], file, file+":1:2: invalid ")
+		expectProblem(t, toUTF16("{}", binary.LittleEndian)[2:], file, "; this is not UTF-8 text")
+	}
 	expectProblem(t, "labels:\n  a: \x1b\n", "pod.yaml", "pod.yaml:2:6: invalid YAML: control characters")
 	expectProblem(t, "", "pod.json", "the manifest is empty")
 	expectProblem(t, `{"apps": [{"name": "a", "command": ["a\u0000"]}]}`, "pod.json", "command[0]: contains a NUL byte")

@@ -133,8 +133,8 @@ func (r *workloadReader) readMetadata(metadata document.Place) {
 	}
 	var name, prefix string
 	w, at := r.w, metadata.Field("name", "generateName")
-	document.Decode(r.Decoder, metadata.Field("name"), &name)
-	document.Decode(r.Decoder, metadata.Field("generateName"), &prefix)
+	r.Decode(metadata.Field("name"), &name)
+	r.Decode(metadata.Field("generateName"), &prefix)
 	if name == "" && prefix != "" {
 		name = prefix + NewUID()[:5]
 	}

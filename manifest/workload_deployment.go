@@ -96,7 +96,7 @@ func (r *workloadReader) readDeployment() {
 	if r.w.Kind == "Deployment" {
 		spec.RevisionHistoryLimit, spec.ProgressDeadlineSeconds, spec.Strategy.Type = 10, 600, RollingUpdate
 	}
-	document.Decode(r.Decoder, at, spec)
+	r.Decode(at, spec)
 	r.checkPodCount(at.Field("replicas"), spec.Replicas)
 	var labels map[string]string
 	if r.w.Kind == "Deployment" {

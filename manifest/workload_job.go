@@ -111,7 +111,7 @@ func (r *workloadReader) readJob() {
 	if !at.Field("parallelism").Written() {
 		spec.Completions = new(1)
 	}
-	document.Decode(r.Decoder, at, spec)
+	r.Decode(at, spec)
 	spec.MaxBackoff, spec.ActiveDeadlineSeconds = min(
 		spec.MaxBackoff,
 		600,

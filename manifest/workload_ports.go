@@ -110,8 +110,8 @@ func (r *workloadReader) readService(o *object, pod *Pod) {
 		r.irrelevant = append(r.irrelevant, o.String()+" "+path)
 	}
 	kind, ports := serviceType("ClusterIP"), []servicePort{}
-	document.Decode(s.Decoder, spec.Field("type"), &kind)
-	document.Decode(s.Decoder, spec.Field("ports"), &ports)
+	s.Decode(spec.Field("type"), &kind)
+	s.Decode(spec.Field("ports"), &ports)
 	if len(ports) == 0 {
 		s.Errorf(spec.Field("ports"), "is required")
 	}

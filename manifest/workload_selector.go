@@ -44,7 +44,7 @@ func hasLabels(labels, wanted map[string]string) bool {
 // readSelector holds the selector to the labels of the template, if that could be read.
 func (r *workloadReader) readSelector(at document.Place, pod *Pod) {
 	s := &r.w.Selector
-	document.Decode(r.Decoder, at, s)
+	r.Decode(at, s)
 	if pod == nil || r.HasErrorsWithin(at) {
 		return
 	}

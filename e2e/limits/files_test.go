@@ -18,7 +18,8 @@ func TestOtherFilesPastALimit(t *testing.T) {
 	withConfig := func(name string) string { return `echo "` + app("") + `" | ` + run + "--config " + name + " -" }
 	runTrials(t, map[string]trial{
 		"operator's file":    {withConfig("/dev/zero"), nil, "larger than 1 MiB"},
-		"operator's nesting": {withConfig("in"), times(1_000_000, "["), "depth"},
+		"operator's nesting": {withConfig("in"), times(90_000, "["), "depth"},
+		"operator's values":  {withConfig("in"), times(1_000_000, "["), "more than 100000 values"},
 		"operator's aliases": {withConfig("in"), text(around("registries:\n  a: &m {mirrors: [...]}\n", 20_000, "'http://b', "), times(20_000, "  r#: *m\n")), "more than 100000 values"},
 		"operator's faults":  {withConfig("in"), times(45_000, "unheard#: 1\n"), "the rest are not shown"},
 		"seccomp profile":    {run + "in", once(app("securityContext: {seccompProfile: {type: Localhost, localhostProfile: /dev/zero}}")), "/dev/zero"},

@@ -86,5 +86,5 @@ podinit: pasta needs a default route, and the host has none
 podinit: network bridge: its subnet 10.87.0.0/16 overlaps that of the host's uplink; choose another with the operator's network.bridgeSubnet
 config.yaml:1:20: network.default: must be auto, private, host, pasta, bridge, or the name of a CNI network
 config.yaml:1:39: network.bridgeSubnet: must be an IPv4 subnet from /8 to /30, such as 10.87.0.0/16
-config.yaml:1:63: network.pluginDirs: must be a list`)
+config.yaml:1:63: network.pluginDirs: expected a list, got the string "x"`)
 }

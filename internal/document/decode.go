@@ -31,8 +31,9 @@ func NewDecoder(f *Findings) *Decoder {
 // A Decodable reads and checks its own written form. Decode is called only for a value that is Written.
 type Decodable interface{ Decode(d *Decoder, at Place) }
 
-// Decode fills target from what is at a place.
-func Decode[T any](d *Decoder, at Place, target *T) { d.Value(at, reflect.ValueOf(target).Elem()) }
+// Decode fills what the pointer target points at from what is at a place. It is not generic, since each
+// instantiation would add to the program's size.
+func (d *Decoder) Decode(at Place, target any) { d.Value(at, reflect.ValueOf(target).Elem()) }
 
 // Value decodes what is at a place into v, which must be addressable. It leaves v alone if nothing is written.
 func (d *Decoder) Value(at Place, v reflect.Value) {

@@ -73,8 +73,10 @@ func (f *Findings) Silenced(at Place) bool {
 // Doubtful reports whether any of a map's fields is silenced, so that a check
 // that reads them has nothing to go on.
 func (f *Findings) Doubtful(owner Place, fields ...string) bool {
-	return f.unreadable != nil &&
-		slices.ContainsFunc(fields, func(name string) bool { return f.Silenced(owner.Field(name)) })
+	return f.unreadable != nil && slices.ContainsFunc(fields, func(name string) bool {
+		// A value that a reader has put there has the path of its origin.
+		return f.Silenced(owner.Field(name)) || f.unreadable[JoinPath(owner.Path, name)]
+	})
 }
 
 // Unreadablef reports a value that could not be decoded, and silences further errors about it.

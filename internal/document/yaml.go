@@ -92,6 +92,8 @@ func yamlAdvice(message, lineBefore, line string) string {
 		return `; check the indentation, or quote text that contains ": "`
 	case says("expected key") || says("expected '-'"):
 		return "; check the indentation and quotes"
+	case says("expected ','"):
+		return "; is a comma or a closing bracket missing?"
 	case says("unknown anchor"):
 		return `; define it earlier with &, or quote text that starts with "*"`
 	case says("cannot start any token"):

@@ -37,23 +37,35 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func TestConfigFaultsArePositioned(t *testing.T) {
+func TestConfigReadsAsAManifestDoes(t *testing.T) {
+	const text = "x-strict: &strict {privileged: no, hostPaths: off}\nallow: {<<: *strict, hostPaths: yes, unconfined: Off}"
+	config, err := Parse("c", []byte(text))
+	if want := (forbidden{privileged: true, unconfined: true}); err != nil || config.forbidden != want {
+		t.Errorf("got %+v, %v", config.forbidden, err)
+	}
+}
+
+func TestConfigErrorsArePositioned(t *testing.T) {
 	var manyAliases strings.Builder
 	for i := range 2000 {
 		fmt.Fprintf(&manyAliases, "  r%d: *m\n", i)
 	}
 	for _, c := range []struct{ text, want string }{
-		{"seccomp: x\nimages: {maxBytes: 5GB}", "c:1:1: seccomp: unknown key; the keys here are allow, cgroupParent, images, maskedPaths, mountPropagation, network, readonlyPaths, records, registries, seccompProfile, serving\nc:2:20: images.maxBytes: must be an amount above 0"},
-		{"registries:\n  a.test:\n    plainHttp: true", "c:3:5: registries.a.test.plainHttp: unknown key; did you mean `plainHTTP`?"},
-		{"registries: {a: {plainHTTP: maybe}}", "c:1:29: registries.a.plainHTTP: must be true or false"},
+		{"colour: x\nimages: {maxBytes: 5GB}", "c:1:1: colour: unknown field; the fields here are allow, cgroupParent, " +
+			"images, maskedPaths, mountPropagation, network, readonlyPaths, records, registries, seccompProfile, " +
+			"serving\nc:2:20: images.maxBytes: must be an amount above 0"},
+		{"allow:\n  privileged:", "c:2:3: allow.privileged: has no value"},
+		{"allow: {x-privileged: false}", "c:1:9: allow.x-privileged: unknown field here"},
+		{"registries:\n  a.test:\n    plainHttp: true", "c:3:5: registries.a.test.plainHttp: unknown field; did you mean `plainHTTP`?"},
+		{"registries: {a: {plainHTTP: maybe}}", "c:1:29: registries.a.plainHTTP: expected true or false"},
 		{"registries: {'http://a': {}}", "c:1:14: registries.http://a: a registry is named HOST or HOST:PORT"},
 		{"registries: {docker.io: {}, index.docker.io: {}}", "c:1:29: registries.index.docker.io: is another spelling of docker.io"},
-		{"registries: {a: {mirrors: https://b}}", "c:1:27: registries.a.mirrors: must be a list"},
+		{"registries: {a: {mirrors: https://b}}", "c:1:27: registries.a.mirrors: expected a list"},
 		{"registries: {a: {mirrors: [b.test]}}", "c:1:28: registries.a.mirrors[0]: must be https://HOST or http://HOST"},
 		{"registries: {a: {mirrors: ['https://u:p@b']}}", "registries.a.mirrors[0]: must not hold a login"},
 		{"registries: {a: {mirrorsOnly: true}}", "registries.a: has mirrorsOnly, but no mirrors"},
-		{"images:\nimages:", "c:2:1: images: is given twice"},
-		{"[images]", "c:1:1: must be a map"},
+		{"images:\nimages:", "c:2:1: images: is already set on line 1"},
+		{"[images]", "c:1:1: expected a map"},
 		{"images: {}\n---\nimages: {}", "c:3:1: the file may hold only one document"},
 		{"images:\n\tmaxBytes: 1", "c:2:1: invalid YAML"},
 		{strings.Repeat("#", maxBytes+1), "larger than 1 MiB"},

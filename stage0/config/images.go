@@ -5,57 +5,66 @@ import (
 	"strings"
 
 	"podinit/image"
+	"podinit/internal/document"
 )
 
-func (r *configReader) imageLimits(s setting, options *image.Options) {
-	r.fields(s, map[string]func(setting){
-		"maxBytes":   func(s setting) { options.MaxBytes = r.quantity(s) },
-		"maxEntries": func(s setting) { options.MaxEntries = r.quantity(s) },
-	})
+type imagesSection struct {
+	MaxBytes   amount `json:"maxBytes"`
+	MaxEntries amount `json:"maxEntries"`
 }
 
-func (r *configReader) registries(s setting) map[string]image.Registry {
-	all := map[string]image.Registry{}
-	r.entries(s, func(key, value setting) {
-		name, valid := image.RegistryName(key.node.Value)
-		if _, taken := all[name]; taken {
-			r.fail(key, "is another spelling of "+name+", which is given already")
+type registrySection struct {
+	CAFile      filePath `json:"caFile"`
+	Mirrors     mirrors  `json:"mirrors"`
+	MirrorsOnly bool     `json:"mirrorsOnly"`
+	PlainHTTP   bool     `json:"plainHTTP"`
+}
+
+// registries is keyed by what image.RegistryName returns.
+type registries map[string]image.Registry
+
+func (all *registries) Decode(d *document.Decoder, at document.Place) {
+	*all = registries{}
+	for _, e := range d.Entries(at) {
+		key := document.KeyPlace(at, e)
+		name, valid := image.RegistryName(e.Key)
+		if _, taken := (*all)[name]; taken {
+			d.Errorf(key, "is another spelling of %s, which is given already", name)
 		} else if !valid {
-			r.fail(key, "a registry is named HOST or HOST:PORT, with no scheme or path")
+			d.Errorf(key, "a registry is named HOST or HOST:PORT, with no scheme or path")
 		}
-		all[name] = r.registry(value)
-	})
-	return all
+		var section registrySection
+		d.Decode(at.Enter(e), &section)
+		if section.MirrorsOnly && len(section.Mirrors) == 0 && !d.Doubtful(key, "mirrors") {
+			d.Errorf(key, "has mirrorsOnly, but no mirrors")
+		}
+		(*all)[name] = image.Registry{
+			Mirrors:     section.Mirrors,
+			MirrorsOnly: section.MirrorsOnly,
+			PlainHTTP:   section.PlainHTTP,
+			CAFile:      string(section.CAFile),
+		}
+	}
 }
 
-func (r *configReader) registry(s setting) (registry image.Registry) {
-	r.fields(s, map[string]func(setting){
-		"mirrors": func(s setting) {
-			r.items(s, func(item setting) { registry.Mirrors = append(registry.Mirrors, r.mirror(item)) })
-		},
-		"mirrorsOnly": func(s setting) { registry.MirrorsOnly = r.boolean(s) },
-		"plainHTTP":   func(s setting) { registry.PlainHTTP = r.boolean(s) },
-		"caFile":      func(s setting) { registry.CAFile = r.filePath(s) },
-	})
-	if registry.MirrorsOnly && len(registry.Mirrors) == 0 {
-		r.fail(s, "has mirrorsOnly, but no mirrors")
-	}
-	return registry
-}
+type mirrors []*url.URL
 
-func (r *configReader) mirror(s setting) *url.URL {
-	address, err := url.Parse(s.node.Value)
-	if err != nil {
-		address = &url.URL{}
+func (m *mirrors) Decode(d *document.Decoder, at document.Place) {
+	for _, item := range d.Elements(at) {
+		address, err := url.Parse(item.Text())
+		if err != nil {
+			address = &url.URL{}
+		}
+		_, validHost := image.RegistryName(address.Host)
+		isHTTP := address.Scheme == "https" || address.Scheme == "http"
+		switch {
+		case address.User != nil:
+			d.Errorf(item, "must not hold a login; store that with `docker login %s`", address.Host)
+		case !validHost || !isHTTP || strings.ContainsAny(item.Text(), "?#"):
+			d.Errorf(item, "must be https://HOST or http://HOST, with an optional port and path")
+		}
+		// Other tools want the API's own prefix written out.
+		address.Path = strings.TrimPrefix(address.Path+"/", "/v2/")
+		*m = append(*m, address)
 	}
-	_, validHost := image.RegistryName(address.Host)
-	switch {
-	case address.User != nil:
-		r.fail(s, "must not hold a login; store that with `docker login "+address.Host+"`")
-	case !validHost || (address.Scheme != "https" && address.Scheme != "http") || strings.ContainsAny(s.node.Value, "?#"):
-		r.fail(s, "must be https://HOST or http://HOST, with an optional port and path")
-	}
-	// Other tools want the API's own prefix written out.
-	address.Path = strings.TrimPrefix(address.Path+"/", "/v2/")
-	return address
 }

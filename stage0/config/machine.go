@@ -2,12 +2,12 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
+	"strings"
 
-	"go.yaml.in/yaml/v4"
-
+	"podinit/internal/document"
 	"podinit/vm"
 )
 
@@ -22,37 +22,44 @@ func LoadMachine(settings *vm.Settings) error {
 	return parseMachineFile(vm.SettingsFile, text, settings.Set)
 }
 
-// parseMachineFile's error is a manifest.Problems.
+// parseMachineFile passes each setting to set, as the kernel's command line would give it. A list gives one
+// several times. The error is a document.Problems.
 func parseMachineFile(name string, text []byte, set func(key, value string) error) error {
-	r := &configReader{file: name}
-	known := map[string]func(setting){"version": func(s setting) {
-		if version, _ := strconv.Atoi(s.node.Value); version > vm.SettingsVersion {
-			r.fail(s, fmt.Sprintf("is %d, and this podinit reads %d; use a newer podinit", version, vm.SettingsVersion))
-		} else if version < 1 {
-			r.fail(s, "must be "+strconv.Itoa(vm.SettingsVersion))
-		}
-	}}
-	for _, key := range vm.Keys() {
-		one := func(s setting) {
-			if s.node.Kind != yaml.ScalarNode || isNull(s.node) {
-				r.fail(s, "must be text, as on the kernel's command line")
-			} else if err := set(key, s.node.Value); err != nil {
-				r.fail(s, err.Error())
+	d := document.NewDecoder(&document.Findings{File: name})
+	root := document.ParseSettings(d.Findings, text, fileLimits())
+	if !root.Written() {
+		return d.Err()
+	}
+	for _, e := range d.Entries(root) {
+		switch at := root.Enter(e); {
+		case e.Key == "version":
+			checkMachineVersion(d, at)
+		case !slices.Contains(vm.Keys(), e.Key):
+			d.UnknownKey(root, e, append(vm.Keys(), "version"))
+		case e.Value.Kind == document.List:
+			for _, item := range at.Items() {
+				applySetting(d, item, e.Key, set)
 			}
-		}
-		known[key] = func(s setting) {
-			if s.node.Kind == yaml.SequenceNode {
-				r.items(s, one)
-			} else {
-				one(s)
-			}
+		default:
+			applySetting(d, at, e.Key, set)
 		}
 	}
-	if root := r.document(text); root != nil {
-		r.fields(setting{node: root}, known)
+	return d.Err()
+}
+
+func checkMachineVersion(d *document.Decoder, at document.Place) {
+	switch version, _ := strconv.Atoi(at.Text()); {
+	case version > vm.SettingsVersion:
+		d.Errorf(at, "is %d, and this podinit reads %d; use a newer podinit", version, vm.SettingsVersion)
+	case version < 1:
+		d.Errorf(at, "must be %d", vm.SettingsVersion)
 	}
-	if len(r.problems) > 0 {
-		return r.problems
+}
+
+func applySetting(d *document.Decoder, at document.Place, key string, set func(key, value string) error) {
+	if !at.Written() || at.Node.Kind >= document.List {
+		d.Errorf(at, "must be text, as on the kernel's command line")
+	} else if err := set(key, at.Text()); err != nil {
+		d.Errorf(at, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
-	return nil
 }

@@ -13,7 +13,7 @@ func TestMachineFile(t *testing.T) {
 		"": "[] [] <nil>",
 		"version: 1\nmodules: [a, 'b,c']\nmount: /dev/vda:/data\nwait: 5": "[a b c] [/data] <nil>",
 		"version: 2":                "m.yaml:1:10: version: is 2, and this podinit reads 1",
-		"mounts: []":                "m.yaml:1:1: mounts: unknown key; did you mean `mount`?",
+		"mounts: []":                "m.yaml:1:1: mounts: unknown field; did you mean `mount`?",
 		"mount:\n  - /dev/vda":      "m.yaml:2:5: mount[0]: must be SOURCE:/PATH",
 		"mount: [{source: /dev/a}]": "m.yaml:1:9: mount[0]: must be text",
 		"end:":                      "end: must be text",

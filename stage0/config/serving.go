@@ -2,30 +2,37 @@ package config
 
 import (
 	"net/netip"
-	"path/filepath"
+	"reflect"
+
+	"podinit/internal/document"
 )
 
-// serving reads what the proxy before a Knative Service needs.
-func (r *configReader) serving(s setting) (settings Serving) {
-	// A detached controller works in another directory.
-	file := func(into *string) func(setting) { return func(s setting) { *into, _ = filepath.Abs(r.filePath(s)) } }
-	addProxy := func(item setting) {
-		proxy, err := netip.ParsePrefix(item.node.Value)
-		if address, addressErr := netip.ParseAddr(item.node.Value); addressErr == nil {
-			proxy, err = address.Prefix(address.BitLen())
+// servingSection is what the proxy in front of a Knative Service needs.
+type servingSection struct {
+	TLSCertificate filePath `json:"tlsCertificate"`
+	TLSKey         filePath `json:"tlsKey"`
+	TrustedProxies subnets  `json:"trustedProxies"`
+}
+
+func (s *servingSection) Decode(d *document.Decoder, at document.Place) {
+	d.Fields(at, reflect.ValueOf(s).Elem())
+	if (s.TLSCertificate == "") != (s.TLSKey == "") && !d.SilencedInside(at) {
+		d.Errorf(at, "needs both `tlsCertificate` and `tlsKey`")
+	}
+}
+
+// subnets may be written as single addresses too.
+type subnets []netip.Prefix
+
+func (s *subnets) Decode(d *document.Decoder, at document.Place) {
+	for _, item := range d.Elements(at) {
+		subnet, err := netip.ParsePrefix(item.Text())
+		if address, addressErr := netip.ParseAddr(item.Text()); addressErr == nil {
+			subnet, err = address.Prefix(address.BitLen())
 		}
 		if err != nil {
-			r.fail(item, "must be an address or a subnet, such as 10.0.0.0/8")
+			d.Errorf(item, "must be an address or a subnet, such as 10.0.0.0/8")
 		}
-		settings.TrustedProxies = append(settings.TrustedProxies, proxy)
+		*s = append(*s, subnet)
 	}
-	r.fields(s, map[string]func(setting){
-		"tlsCertificate": file(&settings.TLSCertificate),
-		"tlsKey":         file(&settings.TLSKey),
-		"trustedProxies": func(s setting) { r.items(s, addProxy) },
-	})
-	if (settings.TLSCertificate == "") != (settings.TLSKey == "") {
-		r.fail(s, "needs both `tlsCertificate` and `tlsKey`")
-	}
-	return settings
 }

@@ -11,7 +11,7 @@ func TestACertificateNeedsItsKey(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	_, err = Parse("c", []byte("serving: {tlsCertificate: a.pem}"))
-	if err == nil || err.Error() != "c:1:10: serving: needs both `tlsCertificate` and `tlsKey`" {
+	if err == nil || err.Error() != "c:1:1: serving: needs both `tlsCertificate` and `tlsKey`" {
 		t.Errorf("got %v", err)
 	}
 }
