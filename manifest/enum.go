@@ -208,18 +208,14 @@ type Scheme string
 
 func (Scheme) choices() []string { return []string{"HTTP", "HTTPS"} }
 
-// Dialect names the format that a pod was written in, for the behaviour that
-// no other field can say.
+// Dialect names the format that a pod was written in. Pod.Rules says what follows from it.
 type Dialect string
 
 // The dialects.
 const (
-	Native Dialect = ""
-	// Kubernetes runs probes only at whole periods, gives exit code 128 to a
-	// command that cannot be run, and sets oom_score_adj by the QoS class.
+	Native     Dialect = ""
 	Kubernetes Dialect = "kubernetes"
-	// Appc adds the AC_* variables and the metadata service.
-	Appc Dialect = "appc"
+	Appc       Dialect = "appc"
 )
 
 func (Dialect) choices() []string { return []string{"|native", "kubernetes", "appc"} }

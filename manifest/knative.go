@@ -27,17 +27,9 @@ type KnativeSpec struct {
 
 const (
 	knativeAPIVersion = "serving.knative.dev/v1"
-	serviceLabel      = "serving.knative.dev/service"
 	defaultPort       = 8080
 	maxConcurrency    = 1000
 )
-
-// Serves reports whether the pod is an instance of a Knative Service.
-func (p *Pod) Serves() bool { return p.Labels[serviceLabel] != "" }
-
-// ProbesEagerly reports whether an app that has yet to be ready is probed ahead
-// of its period. The kubelet does not do that, but a request may be waiting.
-func (p *Pod) ProbesEagerly() bool { return p.Dialect != Kubernetes || p.Serves() }
 
 // Revision gives the name of the revision with that number.
 func (s *KnativeSpec) Revision(service string, number int) string {
@@ -87,7 +79,7 @@ func (r *workloadReader) readKnative() {
 	pod := r.readPod(
 		template,
 		map[string]string{
-			serviceLabel:                        r.w.Name,
+			KnativeServiceLabel:                 r.w.Name,
 			"serving.knative.dev/configuration": r.w.Name,
 			"serving.knative.dev/revision":      revision,
 		},

@@ -52,7 +52,7 @@ func ImageVolumeNotices(pod *manifest.Pod) (notices []error) {
 				)
 			}
 		}
-		if pod.Dialect == manifest.Kubernetes {
+		if pod.Rules().ImageVolumesPerRun {
 			continue
 		}
 		for _, dir := range imageVolumes(pod, app) {
@@ -78,7 +78,7 @@ func (r *Run) stageImageVolumes() error {
 	a := r.app
 	for i, dir := range imageVolumes(a.pod.spec, a.spec) {
 		parent := imageVolumesDir + "/" + a.spec.Name
-		if a.pod.spec.Dialect == manifest.Kubernetes {
+		if a.pod.spec.Rules().ImageVolumesPerRun {
 			if err := r.makeLayerDir(); err != nil {
 				return err
 			}

@@ -31,9 +31,9 @@ func (a *App) oomScore() *int {
 	switch p := a.pod; {
 	case a.spec.OOMScoreAdj != nil:
 		return a.spec.OOMScoreAdj
-	case p.spec.Dialect == manifest.Kubernetes && p.protected:
+	case p.spec.Rules().OOMScoreByQOS && p.protected:
 		return new(qosScore(p.spec, a.spec))
-	case p.spec.Dialect == manifest.Kubernetes:
+	case p.spec.Rules().OOMScoreByQOS:
 		return new(max(qosScore(p.spec, a.spec), p.launchOOMScore))
 	case p.protected:
 		return &p.launchOOMScore

@@ -12,7 +12,7 @@ import (
 
 // scratchDirs are where any user of a Knative container may write.
 func scratchDirs(pod *manifest.Pod) []string {
-	if !pod.Serves() {
+	if !pod.Rules().ScratchDirs {
 		return nil
 	}
 	return []string{"/tmp", "/var/log"}

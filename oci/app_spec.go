@@ -12,7 +12,6 @@ import (
 	"github.com/moby/sys/devices"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"podinit/manifest"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/task"
 )
@@ -45,7 +44,7 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		linux.MaskedPaths = slices.Concat(linux.MaskedPaths, p.host.Confinement.MaskedPaths)
 		linux.ReadonlyPaths = slices.Concat(linux.ReadonlyPaths, p.host.Confinement.ReadonlyPaths)
 	}
-	if p.spec.Dialect == manifest.Appc {
+	if p.spec.Rules().ConsoleDevice {
 		// appc promises the node. There is no console behind it, so it is /dev/null.
 		linux.Devices = append(
 			slices.Clip(linux.Devices),
@@ -84,7 +83,7 @@ func (a *App) hasReadOnlyRoot() bool {
 // hidesOthers keeps an app from reading PID 1's mounts or raising its OOM score,
 // but also from seeing other users' processes. Other formats promise that it can.
 func (a *App) hidesOthers() bool {
-	return a.pod.spec.Dialect == manifest.Native && !hasOwnPids(a.pod.spec, a.spec)
+	return a.pod.spec.Rules().HidesProcesses && !hasOwnPids(a.pod.spec, a.spec)
 }
 
 func (a *App) process() (*specs.Process, error) {

@@ -83,7 +83,7 @@ type claimSeed struct {
 // claimSeeds lists the mounts of a volume that cover an image's VOLUME.
 // If one of them shows the whole claim, it is the only one.
 func claimSeeds(pod *manifest.Pod, volume string) (seeds []claimSeed) {
-	if pod.Dialect == manifest.Kubernetes {
+	if !pod.Rules().SeedsClaims {
 		return nil
 	}
 	for _, app := range pod.Apps {

@@ -71,7 +71,7 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 		}
 	}
 	mode, gid := uint32(*dir.Mode), dir.GID
-	if dir.Medium == manifest.Memory && p.spec.Dialect == manifest.Kubernetes {
+	if dir.Medium == manifest.Memory && p.spec.Rules().StickyMemoryVolumes {
 		// The kubelet leaves a tmpfs the sticky bit that it comes with.
 		mode |= unix.S_ISVTX
 	}

@@ -49,7 +49,7 @@ func (a *App) resources() *specs.LinuxResources {
 	r := linuxResources(&a.spec.Resources, a.cgroup.OnlyV2())
 	// specconv then allows the few devices that every container has.
 	r.Devices = []specs.LinuxDeviceCgroup{{Allow: a.spec.SecurityContext.Privileged, Access: "rwm"}}
-	if a.pod.spec.Dialect == manifest.Kubernetes {
+	if a.pod.spec.Rules().KubeletRequests {
 		// The kubelet uses a memory request only for oom_score_adj.
 		r.Memory.Reservation = nil
 		if r.CPU.Shares == nil && a.cgroup.Has(cgroup.CPU) {
@@ -81,7 +81,7 @@ func neededControllers(pod *manifest.Pod) (needs []need) {
 			}
 		}
 		add(r.Limits.Memory, "limits", cgroup.Memory)
-		if pod.Dialect != manifest.Kubernetes || owner == "" {
+		if !pod.Rules().KubeletRequests || owner == "" {
 			add(r.Requests.Memory, "requests", cgroup.Memory)
 		}
 		add(r.Limits.Pids, "limits", cgroup.Pids)

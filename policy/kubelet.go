@@ -43,7 +43,7 @@ func (a *app) wakeHeld() {
 // spoilsResult reports whether a main app's last exit fails the pod. The kubelet
 // looks only at the code, even of an app that it stopped for a failed probe.
 func (p *Pod) spoilsResult(exit *Exit) bool {
-	if p.spec.Dialect == manifest.Kubernetes {
+	if p.spec.Rules().ResultByExitCode {
 		return exit.Code != 0
 	}
 	return exit.failed()

@@ -85,7 +85,7 @@ func New(spec *manifest.Pod) *Pod {
 	}
 	p.members = members
 	p.link(spec.Order())
-	if spec.Dialect == manifest.Kubernetes {
+	if spec.Rules().PostStartBlocksNextApp {
 		p.linkPostStarts()
 	}
 	return p
@@ -158,7 +158,7 @@ func (p *Pod) handle(e Event) {
 		}
 	case StartFailed:
 		if a := p.current(e.Run, starting); a != nil {
-			if p.spec.Dialect == manifest.Kubernetes {
+			if p.spec.Rules().KubeletStartError {
 				e.Code = kubeletStartErrorCode
 			}
 			a.failToStart(reasonStartError, e.Code, e.Message)

@@ -101,7 +101,7 @@ func (pr *prober) done(e ProbeDone) {
 	}
 
 	next := pr.countsAt
-	if !passed && pr.kind != manifest.Liveness && !a.run.everReady && p.spec.ProbesEagerly() {
+	if !passed && pr.kind != manifest.Liveness && !a.run.everReady && p.spec.Rules().ProbesEagerly {
 		next = min(next, p.now.add(pr.retry))
 		pr.retry = min(pr.retry+pr.retry/4, period)
 	}

@@ -68,7 +68,7 @@ type GroupStatus struct {
 // Status takes a snapshot. That of a Kubernetes pod is in the kubelet's words.
 func (p *Pod) Status() Status {
 	s := p.status()
-	if p.spec.Dialect == manifest.Kubernetes {
+	if p.spec.Rules().KubeletStatus {
 		s.wordAsKubelet()
 	}
 	return s

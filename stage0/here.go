@@ -85,7 +85,7 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	}
 	config.Dir = dir.Path
 	config.LogBytes, config.EventBytes = recordWithin(opts.Records, dir.Path, len(pod.Apps))
-	if pod.Dialect == manifest.Appc && !spare {
+	if pod.Rules().MetadataService && !spare {
 		config.MetadataKey, err = metadataKey(dir.Root)
 	}
 	if err == nil {

@@ -277,7 +277,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	for _, lease := range l.opts.Leases {
 		config.Locks = append(config.Locks, int(lease.Fd()))
 	}
-	if l.pod.Dialect == manifest.Appc {
+	if l.pod.Rules().MetadataService {
 		if config.MetadataKey, err = metadataKey(l.dir.Root); err != nil {
 			return 0, fmt.Errorf("the metadata service's key: %w", err)
 		}

@@ -89,7 +89,7 @@ func makeSpareRoot(root string) error {
 
 // throwawayKey serves an appc pod that has no state root to share one through.
 func throwawayKey(pod *manifest.Pod) []byte {
-	if pod.Dialect != manifest.Appc {
+	if !pod.Rules().MetadataService {
 		return nil
 	}
 	return []byte(rand.Text() + rand.Text())

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/manifest"
 	"podinit/oci/unisolated"
 	"podinit/reaper"
 	"podinit/stage1/internal/plain"
@@ -66,7 +65,7 @@ func RunHere(config *Config, here Here) (code int, err error) {
 			app.Handover, app.Job = &unisolated.Handover{Files: console.Files, Logged: !out.stdout.IsTerminal()}, job
 		}
 	}
-	if config.Pod.Dialect == manifest.Appc {
+	if config.Pod.Rules().MetadataService {
 		if err := serveMetadata(config, boxes); err != nil {
 			return 0, err
 		}

@@ -15,7 +15,6 @@ import (
 
 	"podinit/internal/api"
 	"podinit/internal/remove"
-	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
@@ -63,7 +62,7 @@ func supervise() int {
 	for i := 0; err == nil && i < len(config.Pod.Apps); i++ {
 		boxes = append(boxes, containedBox{pod.App(i), children})
 	}
-	if err == nil && config.Pod.Dialect == manifest.Appc {
+	if err == nil && config.Pod.Rules().MetadataService {
 		err = serveMetadata(config, boxes)
 	}
 	var network *podNetwork

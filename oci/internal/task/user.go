@@ -64,7 +64,7 @@ func Identity(root mount.Handle, pod *manifest.Pod, app *manifest.App) (who spec
 	}
 	// The primary group is listed too, or a setgid program could shed it.
 	gids := []int{account.Gid}
-	strict := pod.SecurityContext.SupplementalGroupsPolicy == manifest.StrictGroups || pod.Dialect == manifest.Appc
+	strict := pod.Rules().IgnoresGroupFile
 	for _, group := range known.groups {
 		if !strict && account.Name != "" && slices.Contains(group.List, account.Name) {
 			gids = append(gids, group.Gid)

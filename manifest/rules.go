@@ -1,0 +1,64 @@
+package manifest
+
+// Rules are the ways in which running a pod depends on the format that it was written in. The packages that run pods
+// ask for a rule, and know nothing of formats. The rules are derived from the pod, and not stored with it.
+type Rules struct {
+	// ProbesEagerly probes an app that has yet to be ready ahead of its period.
+	ProbesEagerly bool
+	// PostStartBlocksNextApp has each app wait for the postStart hook of the one before it.
+	PostStartBlocksNextApp bool
+	// ResultByExitCode judges an app by its exit code alone, even if a failed probe stopped it.
+	ResultByExitCode bool
+	// KubeletStartError gives exit code 128 to any command that cannot be run.
+	KubeletStartError bool
+	// KubeletStatus words the pod's status as the kubelet does.
+	KubeletStatus bool
+
+	// OOMScoreByQOS sets each app's oom_score_adj by the pod's QoS class.
+	OOMScoreByQOS bool
+	// KubeletRequests reserves no memory for an app's request, and gives an app that requests no CPU the least share.
+	KubeletRequests bool
+	// StickyMemoryVolumes leaves an emptyDir in memory the sticky bit that a tmpfs comes with.
+	StickyMemoryVolumes bool
+	// ImageVolumesPerRun makes an image's VOLUME directories anew for each run of an app.
+	ImageVolumesPerRun bool
+	// SeedsClaims fills a new claim from the image's VOLUME directory that it covers.
+	SeedsClaims bool
+	// ScratchDirs lets any user write to /tmp and /var/log.
+	ScratchDirs bool
+	// HidesProcesses hides other users' processes from an app that shares the pod's pid namespace.
+	HidesProcesses bool
+	// ConsoleDevice gives each app a /dev/console.
+	ConsoleDevice bool
+	// IgnoresGroupFile gives an app only the supplementary groups that the manifest names.
+	IgnoresGroupFile bool
+	// MetadataService gives the pod appc's metadata service and the AC_* variables.
+	MetadataService bool
+}
+
+// KnativeServiceLabel names the Knative Service of which a pod is an instance.
+const KnativeServiceLabel = "serving.knative.dev/service"
+
+// Rules returns the rules of the pod's format.
+func (p *Pod) Rules() Rules {
+	kubelet, appc := p.Dialect == Kubernetes, p.Dialect == Appc
+	serves := p.Labels[KnativeServiceLabel] != ""
+	return Rules{
+		// The kubelet keeps to the period, but a request may be waiting for an instance of a Service.
+		ProbesEagerly:          !kubelet || serves,
+		PostStartBlocksNextApp: kubelet,
+		ResultByExitCode:       kubelet,
+		KubeletStartError:      kubelet,
+		KubeletStatus:          kubelet,
+		OOMScoreByQOS:          kubelet,
+		KubeletRequests:        kubelet,
+		StickyMemoryVolumes:    kubelet,
+		ImageVolumesPerRun:     kubelet,
+		SeedsClaims:            !kubelet,
+		ScratchDirs:            serves,
+		HidesProcesses:         p.Dialect == Native,
+		ConsoleDevice:          appc,
+		IgnoresGroupFile:       appc || p.SecurityContext.SupplementalGroupsPolicy == StrictGroups,
+		MetadataService:        appc,
+	}
+}
