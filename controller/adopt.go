@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"podinit/internal/atomicfile"
 
-	"podinit/stage0/pods"
+	"golang.org/x/sys/unix"
 )
 
-// adoptionPatience bounds the wait for a pod that does not answer. It then counts as not ready.
-const adoptionPatience = 5 * time.Second
+// adoptionTimeout bounds the wait for a pod that does not answer. It then counts as not ready.
+const adoptionTimeout = 5 * time.Second
 
 // adopt takes the place of a controller that was killed.
 func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
@@ -63,6 +63,7 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 		c.voice.hurry()
 	}
 	c.note("adopted", "", fmt.Sprintf("a new controller has taken over %d pods", len(w.progress.Pods)))
+	c.sweep(".", func(name string) bool { return !atomicfile.IsDraft(name) })
 	c.sweep(resultsDir, func(name string) bool { return slices.Contains(w.LivePods(), name) })
 	c.sweep(templatesDir, func(hash string) bool { return c.templates[hash] != nil })
 	c.adoptPods(w.progress.Pods)
@@ -77,7 +78,7 @@ func (c *controller) adoptPods(stored []storedPod) {
 			s.Revision = c.current().Hash
 		}
 		p := c.newPod(s)
-		p.launched, p.unheard, p.Ready = true, true, false
+		p.launched, p.awaitingStatus, p.Ready = true, true, false
 		go func() {
 			handle := p.handle()
 			c.watch(p)
@@ -88,13 +89,13 @@ func (c *controller) adoptPods(stored []storedPod) {
 			c.conclude(p, c.path(resultsDir, p.Name), nil)
 		}()
 	}
-	for deadline := time.After(adoptionPatience); slices.ContainsFunc(c.live, func(p *pod) bool { return p.unheard }); {
+	for deadline := time.After(adoptionTimeout); slices.ContainsFunc(c.live, func(p *pod) bool { return p.awaitingStatus }); {
 		select {
 		case call := <-c.calls:
 			call()
 		case <-deadline:
 			for _, p := range c.live {
-				p.unheard = false
+				p.awaitingStatus = false
 			}
 		}
 	}
@@ -115,21 +116,4 @@ func (c *controller) sweep(dir string, needed func(name string) bool) {
 			_ = os.Remove(c.path(dir, entry.Name()))
 		}
 	}
-}
-
-// Abandon stops the pods of a workload that cannot be adopted, and removes it.
-func (w *Workload) Abandon() error {
-	if w.killedController {
-		// Its successor did not answer either.
-		w.killController()
-	}
-	return w.removeIf(func(now *Workload) (err error) {
-		for _, p := range now.progress.Pods {
-			if handle := pods.Find(w.root, p.Name); handle.Live {
-				_, stopErr := handle.Stop(pods.StopOptions{Force: true})
-				err = errors.Join(err, stopErr)
-			}
-		}
-		return err
-	})
 }

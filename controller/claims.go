@@ -7,18 +7,6 @@ import (
 	"podinit/stage0"
 )
 
-// wantsPods reports whether the workload may start a pod without a further command.
-func wantsPods(w *manifest.Workload) bool {
-	switch {
-	case w.Deployment != nil:
-		return w.Deployment.Replicas > 0
-	case w.Job != nil:
-		return !w.Job.Suspend
-	default:
-		return true
-	}
-}
-
 // ClaimUses lists the claims that the workloads under root hold, even between two pods.
 // It reads only what is stored, so it needs no controller.
 func ClaimUses(root string) []stage0.ClaimUse { return claimUsesExcept(root, "") }
@@ -26,7 +14,10 @@ func ClaimUses(root string) []stage0.ClaimUse { return claimUsesExcept(root, "")
 func claimUsesExcept(root, name string) (uses []stage0.ClaimUse) {
 	all, _ := List(root)
 	for _, w := range all {
-		if w.Name == name || w.fault != nil || w.isOver() || w.progress.Stop != nil || !wantsPods(w.desired.Workload) {
+		if w.Name == name || w.err != nil || w.isOver() {
+			continue
+		}
+		if w.progress.Stop != nil || traitsOf(w.desired.Workload).isIdle {
 			continue
 		}
 		// A workload whose template cannot be read starts no pod, and its live pods hold their own claims.
@@ -44,7 +35,7 @@ func claimUsesExcept(root, name string) (uses []stage0.ClaimUse) {
 // checkClaims refuses a revision whose claims another pod or workload holds.
 func (c *controller) checkClaims(w *manifest.Workload, t *template) error {
 	wanted := stage0.ClaimUses(t.sample, w.String())
-	if len(wanted) == 0 || !wantsPods(w) {
+	if len(wanted) == 0 || traitsOf(w).isIdle {
 		return nil
 	}
 	if err := checkSinglePodClaim(w, t.sample); err != nil {
@@ -55,7 +46,8 @@ func (c *controller) checkClaims(w *manifest.Workload, t *template) error {
 
 // checkSinglePodClaim is for `scale` and `rollout undo`, which pair a template with replicas of another manifest.
 func checkSinglePodClaim(w *manifest.Workload, sample *manifest.Pod) error {
-	if claim := sample.SinglePodClaim(); claim != "" && w.Deployment != nil && w.Deployment.Replicas > 1 {
+	claim, replicas := sample.SinglePodClaim(), traitsOf(w).replicas
+	if claim != "" && replicas != nil && *replicas > 1 {
 		return fmt.Errorf("claim %s is ReadWriteOncePod, so %s can have only 1 replica", claim, w)
 	}
 	return nil
@@ -63,7 +55,7 @@ func checkSinglePodClaim(w *manifest.Workload, sample *manifest.Pod) error {
 
 // checkNewClaims is checkClaims for a change. One that takes no new claim is never refused for them.
 func (c *controller) checkNewClaims(old, next *desired, t *template) error {
-	if wantsPods(old.Workload) && old.current().Hash == next.current().Hash {
+	if !traitsOf(old.Workload).isIdle && old.current().Hash == next.current().Hash {
 		return checkSinglePodClaim(next.Workload, t.sample)
 	}
 	return c.checkClaims(next.Workload, t)

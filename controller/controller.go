@@ -1,28 +1,21 @@
-// Package controller runs a workload: one process, with one event loop, that starts
-// and stops ordinary pods as policy/workload says. All that it knows is stored, so
-// another can take its place. The package is also that process's client.
 package controller
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/signal"
-	"reflect"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"podinit/internal/remove"
+	"podinit/internal/atomicfile"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
@@ -50,7 +43,7 @@ type Host struct {
 
 type controller struct {
 	store
-	host      Host
+	options   Host
 	desired   *desired
 	templates map[string]*template
 	kind      kind
@@ -81,14 +74,8 @@ type controller struct {
 	watchers atomic.Int32
 	// launching bounds the pods that are being set up at once.
 	launching chan struct{}
-	// chores must be finished before the process ends.
-	chores sync.WaitGroup
-}
-
-// A snapshot's channel is closed when there is a later one.
-type snapshot struct {
-	report   *Report
-	outdated chan struct{}
+	// tasks must finish before the process ends.
+	tasks sync.WaitGroup
 }
 
 // Run runs the workload of that name to its end, and returns its last report. With a
@@ -99,17 +86,15 @@ func Run(name string, change *Change, host Host) (*Report, error) {
 	defer signal.Stop(signals)
 	c := &controller{
 		store:     store{host.Root, name},
-		host:      host,
+		options:   host,
 		templates: map[string]*template{},
 		timer:     time.NewTimer(0),
-		calls: make(
-			chan func(),
-		),
+		calls:     make(chan func()),
 		poked:     make(chan struct{}, 1),
 		done:      make(chan struct{}),
 		launching: make(chan struct{}, 2*runtime.NumCPU()),
 	}
-	claimed, err := c.attend()
+	claimed, err := c.claimAsController()
 	if err != nil {
 		return nil, err
 	}
@@ -120,8 +105,8 @@ func Run(name string, change *Change, host Host) (*Report, error) {
 		return nil, err
 	}
 	c.step()
-	c.chores.Go(func() { c.serve(listener) })
-	c.host.Begun()
+	c.tasks.Go(func() { c.serve(listener) })
+	c.options.Begun()
 	c.loop(signals)
 	// All that is left may be to wait for a reader.
 	go func() {
@@ -140,14 +125,14 @@ func (c *controller) open(change *Change) (listener *net.UnixListener, err error
 	switch {
 	case change == nil && existing == nil:
 		return nil, c.remove()
-	case existing != nil && existing.fault != nil:
-		return nil, existing.fault
+	case existing != nil && existing.err != nil:
+		return nil, existing.err
 	case change == nil && existing.Ended():
 		return nil, nil
 	case change == nil:
 		return c.adopt(existing)
 	case existing != nil && !existing.Ended():
-		return nil, fmt.Errorf("a workload named %s %w", c.name, ErrAttended)
+		return nil, fmt.Errorf("a workload named %s %w", c.name, ErrRunning)
 	}
 	if listener, err = c.create(change, existing); err != nil && c.find() == nil {
 		_ = c.remove()
@@ -229,26 +214,34 @@ func (c *controller) step() {
 	c.publish(c.describe(now))
 }
 
-// commit stores the progress, and then does what waited for that.
+// commit stores the progress, and then does the work that waited for that.
 func (c *controller) commit(final *Report) error {
-	now := progress{Version: formatVersion, Records: c.records, Kind: c.kind.save(), Stop: c.cause, Final: final}
-	now.ClosedPorts = c.closed.addresses
+	now := progress{
+		Version:     formatVersion,
+		Records:     c.records,
+		Kind:        c.kind.save(),
+		Stop:        c.cause,
+		Final:       final,
+		ClosedPorts: c.closed.addresses,
+	}
+	countsPods := c.traits().runsToCompletion
 	for _, p := range c.live {
 		stored := p.storedPod
 		// What a successor could not use is not worth a write.
 		stored.Ready, stored.Restarts = false, 0
-		if c.desired.Workload.Job != nil {
-			stored.ReadySince, stored.Begun = time.Time{}, stored.Begun && !c.desired.Settings.Attached
+		if countsPods {
+			stored.ReadySince = time.Time{}
+			stored.Begun = stored.Begun && !c.desired.Settings.Attached
 		}
 		now.Pods = append(now.Pods, stored)
 	}
 	if text := asJSON(now); !bytes.Equal(text, c.stored) {
-		// After a power cut, a Job must not repeat the work that it has counted, nor an ended workload come back.
-		wanted := mayBeStale
-		if c.desired.Workload.Job != nil || final != nil {
-			wanted = mustBeThere
+		// After a power cut, work that was counted must not be repeated, and an ended workload must not come back.
+		wanted := atomicfile.Unsynced
+		if countsPods || final != nil {
+			wanted = atomicfile.Synced
 		}
-		if err := replace(c.path(progressFile), text, c.desired.Settings.orLess(wanted)); err != nil {
+		if err := atomicfile.Write(c.path(progressFile), text, 0o600, c.desired.Settings.durability(wanted)); err != nil {
 			return fmt.Errorf("store the workload's progress: %w", err)
 		}
 		c.stored = text
@@ -258,166 +251,4 @@ func (c *controller) commit(final *Report) error {
 	}
 	c.pending = nil
 	return nil
-}
-
-func (c *controller) describe(now time.Time) *Report {
-	r := c.desired.without(c.closed.addresses).report()
-	for _, p := range c.live {
-		r.Pods = append(r.Pods, PodReport{p.Name, c.revision(p.Revision).Number, p.Ready, p.Stopping})
-	}
-	c.kind.describe(r, now)
-	r.describePorts()
-	c.describeClosedPorts(r)
-	if !c.stopping() || r.ExitCode != nil {
-		return r
-	}
-	r.Phase, r.Stopped, r.Settled, r.Stalled = "Stopping", true, false, ""
-	if c.desired.Workload.Job == nil {
-		r.Summary = c.cause.Text
-	} else {
-		r.Summary = c.cause.Text + "; " + r.Summary
-	}
-	if len(c.live) > 0 {
-		return r
-	}
-	// To be stopped is how a service ends, but leaves a Job unfinished.
-	r.Phase, r.ExitCode = "Stopped", new(0)
-	if c.desired.Workload.Job != nil {
-		*r.ExitCode = 128 + c.cause.Signal
-	}
-	if len(c.unkillable) > 0 {
-		r.Unkillable, r.ExitCode = c.unkillable, new(codeInternal)
-		r.Details = append(r.Details, "SIGKILL did not end "+strings.Join(c.unkillable, ", "))
-	}
-	return r
-}
-
-func (c *controller) publish(r *Report) {
-	before, old := c.latest.Load(), &Report{}
-	if before != nil && reflect.DeepEqual(before.report, r) {
-		return
-	}
-	c.latest.Store(&snapshot{r, make(chan struct{})})
-	if before != nil {
-		old = before.report
-		close(before.outdated)
-	}
-	switch {
-	case c.desired.Workload.Job != nil:
-	case r.Settled && !old.Settled:
-		c.announce("available", "is available: "+r.Summary)
-	case r.Stalled != "" && r.Stalled != old.Stalled:
-		c.announce("stalled", r.Stalled)
-	}
-	if c.host.Changed != nil {
-		c.host.Changed(r)
-	}
-}
-
-func (c *controller) stopping() bool { return c.cause != nil }
-
-func (c *controller) stopAll(cause stopCause) {
-	if c.stopping() {
-		return
-	}
-	c.cause = &cause
-	c.voice.hurry()
-	c.announce("stopping", "is stopping: "+cause.Text)
-	for _, p := range slices.Clone(c.live) {
-		c.stop(p)
-	}
-}
-
-// stopOnRequest can shorten a stop that is under way, but not lengthen it.
-func (c *controller) stopOnRequest(grace *time.Duration) {
-	cause := stopCause{Signal: int(unix.SIGTERM), Text: "asked by `podinit stop`"}
-	if grace != nil {
-		cause.KillAt = time.Now().Add(*grace)
-	}
-	if before := c.killAt(); grace != nil && (before.IsZero() || cause.KillAt.Before(before)) {
-		for _, p := range c.live {
-			if p.Dismissed && p.Begun {
-				// It may still be draining, so it must not be told any sooner.
-				time.AfterFunc(*grace, func() { c.dismiss(p, cause.KillAt, true) })
-			}
-		}
-		if c.stopping() {
-			c.cause.KillAt = cause.KillAt
-		}
-	}
-	c.stopAll(cause)
-}
-
-// killAt is zero unless a stop was given a grace period.
-func (c *controller) killAt() time.Time {
-	if !c.stopping() {
-		return time.Time{}
-	}
-	return c.cause.KillAt
-}
-
-func (c *controller) signalled(received os.Signal) {
-	number, _ := received.(unix.Signal)
-	if number != unix.SIGTERM && number != unix.SIGINT {
-		for _, p := range c.live {
-			p.signal(number)
-		}
-		return
-	}
-	c.stopAll(stopCause{Signal: int(number), Text: "asked by " + string(manifest.SignalOf(int(number)))})
-	if number != unix.SIGINT {
-		return
-	}
-	c.interrupts++
-	if c.interrupts > 1 {
-		for _, p := range c.live {
-			// The second makes PID 1 kill its apps.
-			p.signal(unix.SIGINT)
-			p.signal(unix.SIGINT)
-			if p.Begun {
-				go c.dismiss(p, time.Now(), true)
-			}
-		}
-	}
-}
-
-func (c *controller) finish(listener net.Listener) *Report {
-	final, settings := c.latest.Load().report, c.desired.Settings
-	c.kind.close()
-	// Before the end is stored, so that a successor would write them again.
-	err := c.writeResults(final)
-	if fault := c.commit(final); fault != nil {
-		err = errors.Join(err, fault)
-	} else {
-		err = errors.Join(err, remove.Tree(c.path(templatesDir)))
-	}
-	for _, t := range c.templates {
-		t.release()
-	}
-	c.voice.event(event{Type: "finished", ExitCode: final.ExitCode, Reason: final.Phase, Message: final.Summary})
-	close(c.done)
-	_ = listener.Close()
-	c.chores.Wait()
-	if settings.Remove {
-		err = errors.Join(err, c.remove())
-	}
-	pods.Prune(c.root, c.limits)
-	c.pruneEnded()
-	if err != nil {
-		c.voice.warn(err)
-		final.ExitCode = new(cmp.Or(*final.ExitCode, codeInternal))
-	}
-	c.voice.close(final)
-	return final
-}
-
-// pruneEnded holds the workloads that have ended to the limit on pods that have.
-func (c *controller) pruneEnded() {
-	all, _ := List(c.root)
-	all = slices.DeleteFunc(all, func(w *Workload) bool { return w.Live || w.fault != nil || !w.isOver() })
-	slices.SortFunc(all, func(a, b *Workload) int { return b.desired.Created.Compare(a.desired.Created) })
-	most, _ := pods.MostEnded(c.limits)
-	for _, w := range all[min(len(all), max(most-1, 0)):] {
-		_ = w.Remove()
-	}
 }

@@ -17,11 +17,18 @@ import (
 // Command is the hidden command of podinit that must call Detached.
 const Command = "__controller"
 
+// A startReply is the line that a detached controller writes to its stdout once it answers, or has failed.
+type startReply struct {
+	Error string `json:"error,omitempty"`
+	// IsRunning says that the error is ErrRunning.
+	IsRunning bool `json:"isRunning,omitempty"`
+}
+
 // Spawn starts a detached controller, as Run would be, and returns once it answers. root must be absolute.
 func Spawn(root, name string, change *Change) error {
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{"podinit", Command, "--root", root, name}, Dir: "/",
-		Stdin: bytes.NewReader(asJSON(request{Change: change})), SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Stdin: bytes.NewReader(asJSON(change)), SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	// The controller would hold its caller's pipes and locks for as long as it runs.
 	open, _ := os.ReadDir("/proc/self/fd")
@@ -37,14 +44,14 @@ func Spawn(root, name string, change *Change) error {
 	if err != nil {
 		return fmt.Errorf("start the controller: %w", err)
 	}
-	var answer response
+	var answer startReply
 	if json.NewDecoder(replies).Decode(&answer) != nil {
 		return fmt.Errorf("the controller did not start: %w", cmd.Wait())
 	}
 	go func() { _ = cmd.Wait() }()
 	switch {
-	case answer.Attended:
-		return fmt.Errorf("a workload named %s %w", name, ErrAttended)
+	case answer.IsRunning:
+		return fmt.Errorf("a workload named %s %w", name, ErrRunning)
 	case answer.Error != "":
 		return errors.New(answer.Error)
 	default:
@@ -57,12 +64,12 @@ func Detached(name string, host Host) error {
 	_ = os.WriteFile("/proc/self/comm", []byte("podinit"), 0)
 	// Whoever spawned it may be gone by the time that it replies.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
-	var r request
-	if err := json.NewDecoder(os.Stdin).Decode(&r); err != nil {
+	var change *Change
+	if err := json.NewDecoder(os.Stdin).Decode(&change); err != nil {
 		return err
 	}
 	replied := false
-	reply := func(answer response) {
+	reply := func(answer startReply) {
 		if !replied {
 			replied, _ = true, json.NewEncoder(os.Stdout).Encode(answer)
 		}
@@ -71,10 +78,10 @@ func Detached(name string, host Host) error {
 			_, _ = unix.Dup3(int(null.Fd()), unix.Stdout, 0), null.Close()
 		}
 	}
-	host.Begun = func() { reply(response{}) }
-	if _, err := Run(name, r.Change, host); err != nil {
-		reply(response{Error: err.Error(), Attended: errors.Is(err, ErrAttended)})
+	host.Begun = func() { reply(startReply{}) }
+	if _, err := Run(name, change, host); err != nil {
+		reply(startReply{Error: err.Error(), IsRunning: errors.Is(err, ErrRunning)})
 	}
-	reply(response{})
+	reply(startReply{})
 	return nil
 }

@@ -14,8 +14,8 @@ func HeldImages(root string) (map[string]string, error) {
 		if w.isOver() {
 			continue
 		}
-		if w.fault != nil {
-			return nil, fmt.Errorf("cannot tell which images workload %s needs: %w", w.Name, w.fault)
+		if w.err != nil {
+			return nil, fmt.Errorf("cannot tell which images workload %s needs: %w", w.Name, w.err)
 		}
 		for _, revision := range w.desired.Revisions {
 			template, err := w.template(revision.Hash)

@@ -1,13 +1,14 @@
 package controller
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"podinit/internal/api"
+	"podinit/manifest"
 	"podinit/policy"
 	"podinit/policy/workload"
 )
@@ -16,7 +17,7 @@ import (
 const maxFailureRows = 20
 
 type job struct {
-	rotation
+	balancers
 	state struct {
 		workload.Job
 		// Failures are oldest first. Code is the exit code of the last.
@@ -34,6 +35,32 @@ type failureRow struct {
 	Pods    int              `json:"pods"`
 	Last    string           `json:"last"`
 }
+
+// briefPod is how long a Job's pod may run unwatched. The result of one that ends sooner says all.
+const briefPod = 100 * time.Millisecond
+
+func jobTraits(spec *manifest.JobSpec) traits {
+	t := traits{
+		newKind:          newJob,
+		runsToCompletion: true,
+		isIdle:           spec.Suspend,
+		historyLimit:     defaultHistory,
+		recordLimit:      math.MaxInt,
+	}
+	if !spec.CountsRestarts {
+		t.watchDelay = briefPod
+	}
+	return t
+}
+
+func newJob(c *controller, saved json.RawMessage) (kind, error) {
+	k := &job{balancers: balancers{c: c}}
+	return k, restore(saved, &k.state)
+}
+
+func (k *job) accepted() {}
+
+func (k *job) needs(string) bool { return false }
 
 func (k *job) reconcile(now time.Time) time.Time {
 	plan := k.state.Step(k.c.desired.Workload.Job, k.c.current().Hash, k.c.observed(), now)
@@ -141,66 +168,3 @@ func (k *job) remember(p *pod, text string) {
 }
 
 func (k *job) save() json.RawMessage { return asJSON(k.state) }
-
-func (k *job) describe(r *Report, now time.Time) {
-	spec, state := k.c.desired.Workload.Job, &k.state
-	s := state.Status(spec, k.c.observed())
-	r.Spec, r.Status = asJSON(
-		map[string]*int{"parallelism": &spec.Parallelism, "completions": spec.Completions},
-	), asJSON(
-		s,
-	)
-	r.Ready, r.Wanted, r.Settled = s.Succeeded, *cmp.Or(spec.Completions, new(1)), s.Ready > 0 ||
-		state.Reason == workload.ReasonCompleted
-	r.Summary = fmt.Sprintf("%d of %d succeeded, %d failed", s.Succeeded, r.Wanted, s.Failed)
-	if spec.Completions == nil {
-		r.Summary = fmt.Sprintf("%d succeeded, %d failed", s.Succeeded, s.Failed)
-	}
-	if s.Active > 0 {
-		r.Summary += fmt.Sprintf(", %d active", s.Active)
-	}
-	r.Details = k.details(now)
-	code := cmp.Or(state.Code, 1)
-	r.Phase = "Failed"
-	switch {
-	case state.Reason == workload.ReasonCompleted:
-		r.Phase, code = "Complete", 0
-	case state.Reason != "":
-		r.Summary = fmt.Sprintf("%s (%s); %s", state.Message, state.Reason, r.Summary)
-		if state.Reason == workload.ReasonDeadline {
-			code = policy.CodeDeadline
-		}
-	case spec.Suspend:
-		r.Phase = "Suspended"
-	default:
-		r.Phase = "Running"
-	}
-	if !state.Finished.IsZero() {
-		r.ExitCode = &code
-	}
-}
-
-func (k *job) details(now time.Time) (lines []string) {
-	if failed := k.state.FailedIndexes; len(failed) > 0 {
-		lines = append(lines, "failed indexes: "+failed.String())
-	}
-	for _, row := range k.state.Failures {
-		who := "pod " + row.Last
-		switch {
-		case row.Indexes.Len() == 1:
-			who = "index " + row.Indexes.String()
-		case row.Indexes.Len() > 1:
-			who = "indexes " + oneLine(row.Indexes.String())
-		case row.Pods > 1:
-			who = fmt.Sprintf("%d pods, the last %s", row.Pods, row.Last)
-		}
-		lines = append(lines, who+": "+row.Text)
-	}
-	if k.state.Elided {
-		lines = append(lines, "earlier failures are in `podinit events "+k.c.name+"`")
-	}
-	if at := k.state.Retries[noIndex].At; at.After(now) && k.state.Reason == "" && !k.c.stopping() {
-		lines = append(lines, "the next pod waits until "+at.Format(time.TimeOnly))
-	}
-	return lines
-}

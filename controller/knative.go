@@ -14,7 +14,7 @@ import (
 // knative is the kind of a Knative Service. The dispatcher decides, on the
 // goroutines of the requests; the loop only starts, stops and watches pods for it.
 type knative struct {
-	entrance
+	listeners
 	state struct {
 		// Serving is the hash of the revision that takes the requests.
 		Serving string `json:"serving,omitempty"`
@@ -52,7 +52,18 @@ const crashesToStall = 5
 // maxRequestsEach stands in for a containerConcurrency of 0.
 const maxRequestsEach = 100_000
 
-func (k *knative) configure(d *desired) error { return k.open(d, &k.state.OwnPort) }
+func knativeTraits() traits {
+	return traits{newKind: newKnative, hasRollouts: true, historyLimit: defaultHistory, recordLimit: minServiceRecords}
+}
+
+func newKnative(c *controller, saved json.RawMessage) (kind, error) {
+	k := &knative{listeners: listeners{c: c}}
+	return k, restore(saved, &k.state)
+}
+
+func (k *knative) accepted() {}
+
+func (k *knative) configure(d *desired) error { return k.listen(d, &k.state.OwnPort) }
 
 func (k *knative) needs(hash string) bool { return hash == k.state.Serving }
 
@@ -198,14 +209,14 @@ func (k *knative) drain(p *pod) <-chan struct{} {
 		// It has had no request, and its stop would change its answer.
 		return k.trial.asked
 	}
-	if deadline := p.Created.Add(bootPatience); !p.Ready && time.Now().Before(deadline) {
+	if deadline := p.Created.Add(bootTimeout); !p.Ready && time.Now().Before(deadline) {
 		return afterBoot(p, deadline, drained)
 	}
 	return drained
 }
 
-// bootPatience is how long after its creation an instance may hold up its own stop.
-const bootPatience = 5 * time.Second
+// bootTimeout is how long after its creation an instance may hold up its own stop.
+const bootTimeout = 5 * time.Second
 
 // afterBoot also waits for an instance that is starting. A container's first process
 // loses a SIGTERM that comes before its handler, and would last the whole grace period.
@@ -233,5 +244,5 @@ func (k *knative) close() {
 	if k.dispatcher != nil {
 		k.dispatcher.Shut()
 	}
-	k.entrance.close()
+	k.listeners.close()
 }

@@ -79,8 +79,10 @@ func (k *knative) describe(r *Report, _ time.Time) {
 	if !k.c.stopping() {
 		s.Conditions = []workload.Condition{ready}
 	}
-	if r.Ports == nil && len(k.doors) > 0 {
-		r.Ports = []string{fmt.Sprintf("%s/tcp -> %d", k.doors[0].Address(), k.c.desired.Workload.Knative.Port)}
+	if r.Ports == nil && len(k.open) > 0 {
+		r.Ports = []string{fmt.Sprintf("%s/tcp -> %d", k.open[0].Address(), k.c.desired.Workload.Knative.Port)}
 	}
 	r.Status = asJSON(s)
 }
+
+func (k *knative) describeStop(r *Report, cause *stopCause) int { return describeServiceStop(r, cause) }

@@ -8,8 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"podinit/internal/api"
+	"podinit/internal/atomicfile"
 	"podinit/internal/lock"
+	"podinit/stage0/pods"
 )
 
 // isOwnName reports whether podinit gives that name to an entry of a workload's directory.
@@ -17,7 +21,8 @@ func isOwnName(name string) bool {
 	own := []string{
 		lockFile, socketFile, desiredFile, progressFile, eventsFile, eventsFile + api.Older, templatesDir, resultsDir,
 	}
-	return slices.Contains(own, strings.TrimSuffix(name, ".new"))
+	// A killed controller may have left a draft. In a directory that was stored earlier, its name ends in ".new".
+	return atomicfile.IsDraft(name) || slices.Contains(own, strings.TrimSuffix(name, ".new"))
 }
 
 // isForeign reports whether something that podinit did not make has the directory's path.
@@ -51,7 +56,7 @@ const (
 )
 
 // claim makes the directory if need be, and holds it until the file is closed. It waits
-// for any holder but the controller of a running workload, for which it gives ErrAttended.
+// for any holder but the controller of a running workload, for which it gives ErrRunning.
 func (s store) claim() (*os.File, error) {
 	if err := s.checkOwner(); err != nil {
 		return nil, err
@@ -69,7 +74,7 @@ func (s store) claim() (*os.File, error) {
 			return file, err
 		}
 		if w := s.find(); w != nil && w.Live && !w.Ended() {
-			return nil, fmt.Errorf("a workload named %s %w", s.name, ErrAttended)
+			return nil, fmt.Errorf("a workload named %s %w", s.name, ErrRunning)
 		}
 	}
 	return nil, fmt.Errorf("another podinit is making or removing the workload %s, and has not finished in %v",
@@ -77,7 +82,7 @@ func (s store) claim() (*os.File, error) {
 }
 
 // attend claims the directory for a controller.
-func (s store) attend() (*os.File, error) {
+func (s store) claimAsController() (*os.File, error) {
 	file, err := s.claim()
 	if err != nil {
 		return nil, err
@@ -86,4 +91,33 @@ func (s store) attend() (*os.File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+// lifeByte is apart from the claim on the lock file, so that those who only wait for
+// the controller's end never keep another from starting.
+const lifeByte lock.Byte = 1
+
+// ErrRunning means that the workload has a controller already.
+var ErrRunning = errors.New("is already running")
+
+// checkOwner keeps podinit from running what another user has stored.
+func (s store) checkOwner() error {
+	var dir unix.Stat_t
+	if unix.Stat(workloadsDir(s.root), &dir) == nil && (int(dir.Uid) != os.Geteuid() || dir.Mode&unix.S_IWOTH != 0) {
+		return fmt.Errorf(
+			"%s belongs to another user, or is open to all; act as its owner, or choose another state root with --root",
+			workloadsDir(s.root),
+		)
+	}
+	return pods.CheckOwner(s.root)
+}
+
+// attended reports whether a controller holds the directory.
+func (s store) hasController() bool {
+	file, err := os.Open(s.path(lockFile))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return lifeByte.IsHeld(file)
 }

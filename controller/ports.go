@@ -121,7 +121,7 @@ func (c *controller) describeClosedPorts(r *Report) {
 		return
 	}
 	r.Details = append(r.Details, oneLine(c.closed.err.Error())+"; it is tried again each second")
-	if c.desired.Workload.Job == nil {
+	if !c.traits().runsToCompletion {
 		r.Phase, r.Stalled, r.Settled = "Stalled", "cannot open its ports", false
 	}
 }

@@ -18,7 +18,7 @@ func (c *controller) keepRecord(p *pod, failed bool, bytes int64) {
 		return
 	}
 	r := record{Name: p.Name, Failed: failed && !p.Dismissed, Bytes: bytes, Last: c.stopping()}
-	if c.desired.Workload.Deployment != nil && p.Dismissed && !c.stopping() {
+	if c.traits().replicas != nil && p.Dismissed && !c.stopping() {
 		r.Failed = p.wasUnready || p.Restarts > 0
 		r.Replaced = !r.Failed
 	}
@@ -29,12 +29,8 @@ func (c *controller) keepRecord(p *pod, failed bool, bytes int64) {
 // trimRecords never drops the latest record. Of the others, those of failed pods go last.
 func (c *controller) trimRecords() {
 	most, room := pods.MostEnded(c.limits)
-	if w := c.desired.Workload; w.Job == nil && !c.stopping() {
-		replicas := 0
-		if w.Deployment != nil {
-			replicas = w.Deployment.Replicas
-		}
-		most = min(most, max(minServiceRecords, replicas))
+	if !c.stopping() {
+		most = min(most, c.traits().recordLimit)
 	}
 	for _, r := range c.records {
 		room -= r.Bytes
@@ -88,7 +84,7 @@ func (w *Workload) PreviousPod() string {
 }
 
 // discard removes an ended pod's directory.
-func (c *controller) discard(name string) { c.chores.Go(func() { removePod(c.root, name) }) }
+func (c *controller) discard(name string) { c.tasks.Go(func() { removePod(c.root, name) }) }
 
 func removePod(root, name string) {
 	// A child that is being forked holds, until it execs, a copy of each lock that was open.

@@ -108,38 +108,6 @@ func asJSON[T any](value T) json.RawMessage {
 	return text
 }
 
-// failedApp is the app that best explains a failed pod, or nil.
-func failedApp(end *api.Pod) (found *api.App) {
-	apps := end.Status.Apps("")
-	for i, app := range apps {
-		exit := app.LastExit()
-		if exit != nil && exit.ExitCode != 0 && app.Role != "sidecar" &&
-			(found == nil || found.LastExit().ExitCode != *end.Status.ExitCode) {
-			found = &apps[i]
-		}
-	}
-	return found
-}
-
-// failureText says in one line why a pod failed.
-func failureText(end *api.Pod) string {
-	app := failedApp(end)
-	if app == nil {
-		return oneLine(end.Status.Message)
-	}
-	exit := app.LastExit()
-	text := fmt.Sprintf("%s exit %d", app.Name, exit.ExitCode)
-	if reason := end.Status.Reason; reason == "Stopped" || reason == "DeadlineExceeded" {
-		text += " (" + reason + ")"
-	} else if exit.Reason != "Error" {
-		text += " (" + exit.Reason + ")"
-	}
-	if app.RestartCount > 0 {
-		text += fmt.Sprintf(", %d runs", app.RestartCount+1)
-	}
-	return strings.TrimSuffix(text+": "+oneLine(exit.Message), ": ")
-}
-
 func oneLine(text string) string {
 	const longest = 300
 	text = strings.Join(strings.Fields(text), " ")

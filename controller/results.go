@@ -61,7 +61,7 @@ func IsOutput(root, name string) bool {
 	}
 	all, _ := List(root)
 	for _, w := range all {
-		if w.fault != nil || w.Ended() || w.desired.Settings.Attached {
+		if w.err != nil || w.Ended() || w.desired.Settings.Attached {
 			continue
 		}
 		for _, own := range w.desired.Settings.outputs() {

@@ -33,7 +33,7 @@ type request struct {
 
 type response struct {
 	Error string `json:"error,omitempty"`
-	// Attended says that the error is ErrAttended.
+	// Attended says that the error is ErrRunning.
 	Attended bool `json:"attended,omitempty"`
 	// Replaced says that the error is ErrReplaced.
 	Replaced bool `json:"replaced,omitempty"`
@@ -48,8 +48,8 @@ const (
 	// maxWatchers leaves room for the request that they are waiting for.
 	maxWatchers     = maxClients * 3 / 4
 	maxRequestBytes = 32 << 20
-	// clientPatience is how long a client has to send its request, and to take an answer.
-	clientPatience = 5 * time.Second
+	// clientTimeout is how long a client has to send its request, and to take an answer.
+	clientTimeout = 5 * time.Second
 )
 
 var errTooLarge = fmt.Errorf(
@@ -101,7 +101,7 @@ func (c *controller) serve(listener *net.UnixListener) {
 			continue
 		}
 		slots <- struct{}{}
-		c.chores.Go(func() {
+		c.tasks.Go(func() {
 			c.answer(conn)
 			_ = conn.Close()
 			<-slots
@@ -124,14 +124,14 @@ func isOperator(conn *net.UnixConn) bool {
 
 func (c *controller) answer(conn *net.UnixConn) {
 	send := func(r response) bool {
-		_ = conn.SetWriteDeadline(time.Now().Add(clientPatience))
+		_ = conn.SetWriteDeadline(time.Now().Add(clientTimeout))
 		return json.NewEncoder(conn).Encode(r) == nil
 	}
 	if !isOperator(conn) {
 		send(response{Error: "only the workload's owner may ask, from outside its pods"})
 		return
 	}
-	_ = conn.SetReadDeadline(time.Now().Add(clientPatience))
+	_ = conn.SetReadDeadline(time.Now().Add(clientTimeout))
 	switch r, err := readRequest(conn); {
 	case err != nil:
 		send(response{Error: "the workload's controller cannot read this request: " + err.Error()})

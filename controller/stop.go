@@ -22,14 +22,14 @@ const (
 // Stop returns once the workload has ended, and its name is free. A grace period that is
 // given covers the draining and the stop of all pods.
 //
-// Stop kills a controller that does not answer, and then returns ErrUnattended, so
+// Stop kills a controller that does not answer, and then returns ErrOrphaned, so
 // that the caller starts another to finish the stop.
 func (w *Workload) Stop(grace *time.Duration) error {
 	// A controller that was suspended, as by Ctrl-Z, only needs to be resumed.
 	lockName := w.path(lockFile)
 	resume := time.AfterFunc(time.Second, func() { lock.Signal(lock.Holders(lockName), unix.SIGCONT) })
 	deadline := time.Now().Add(w.stopTimeout())
-	err := w.ask(request{Verb: "stop", Grace: grace}, deadline, func(response) bool { return true })
+	err := w.requestStop(grace, deadline)
 	resume.Stop()
 	var final *Report
 	if err == nil {
@@ -38,7 +38,7 @@ func (w *Workload) Stop(grace *time.Duration) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded) && !w.killedController:
 		w.killController()
-		return fmt.Errorf("workload %s %w", w.Name, ErrUnattended)
+		return fmt.Errorf("workload %s %w", w.Name, ErrOrphaned)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return w.errSilent()
 	case err != nil && !errors.Is(err, errEnded):
@@ -55,7 +55,7 @@ func (w *Workload) Stop(grace *time.Duration) error {
 // stopTimeout gives the successor of a killed controller the time to adopt its pods.
 func (w *Workload) stopTimeout() time.Duration {
 	if w.killedController {
-		return silenceTimeout + adoptionPatience
+		return silenceTimeout + adoptionTimeout
 	}
 	return silenceTimeout
 }
@@ -86,7 +86,7 @@ func (w *Workload) killController() {
 // Unlike AwaitController, it does not go on to wait for the next workload of the name.
 func (w *Workload) AwaitRelease() {
 	const interval = 2 * time.Millisecond
-	for deadline := time.Now().Add(exitTimeout); w.attended() && time.Now().Before(deadline); time.Sleep(interval) {
+	for deadline := time.Now().Add(exitTimeout); w.hasController() && time.Now().Before(deadline); time.Sleep(interval) {
 		now := w.find()
 		if now != nil && now.desired != nil && w.desired != nil && now.desired.UID != w.desired.UID {
 			return

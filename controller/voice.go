@@ -146,7 +146,7 @@ func (c *controller) note(kind, pod, message string) {
 // announce is note for what a watcher of an attached workload should see.
 func (c *controller) announce(kind, predicate string) {
 	c.note(kind, "", predicate)
-	if !c.host.Quiet {
+	if !c.options.Quiet {
 		c.voice.say("info", strings.ToLower(c.desired.Workload.Kind)+" "+c.name+" "+predicate)
 	}
 }

@@ -81,7 +81,7 @@ func apply(c *cli.Context) error {
 	outcome, err := createOrUpdate(c, sources, sample)
 	// Another command may make, end or replace the workload between a look at it and the change.
 	const retries = 20
-	for i := 0; i < retries && (errors.Is(err, controller.ErrAttended) || errors.Is(err, controller.ErrReplaced)); i++ {
+	for i := 0; i < retries && (errors.Is(err, controller.ErrRunning) || errors.Is(err, controller.ErrReplaced)); i++ {
 		outcome, err = createOrUpdate(c, sources, sample)
 	}
 	if err != nil {
@@ -176,7 +176,7 @@ func namedWorkload(c *cli.Context, operands int) (w *controller.Workload, asJSON
 	if err == nil && (t.workload == nil || t.member != "") {
 		err = fmt.Errorf("%s is not a workload; `podinit ps` lists them", t)
 	} else if err == nil {
-		err = t.workload.Fault()
+		err = t.workload.Err()
 	}
 	return t.workload, asJSON, err
 }

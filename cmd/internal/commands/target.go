@@ -94,7 +94,7 @@ func findSubject(c *cli.Context, word string) (t target, err error) {
 	case isPod:
 	case name == "pod" && manifest.IsName(inner) && stage0.FindPod(root, inner).Exists():
 		word = member
-	case w != nil && (name == "workload" || w.Fault() == nil && kindNamed(name) == w.Manifest().Kind):
+	case w != nil && (name == "workload" || w.Err() == nil && kindNamed(name) == w.Manifest().Kind):
 		return target{workload: w, member: app}, nil
 	}
 	return findAmongPods(c, word)

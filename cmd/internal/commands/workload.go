@@ -44,7 +44,7 @@ func loadForRun(c *cli.Context) (pod *manifest.Pod, runWorkload func(stage0.Opti
 	case namesake == nil:
 	case namesake.Ended():
 		err = namesake.Remove()
-	case namesake.Unattended() && namesake.Remove() == nil:
+	case namesake.Orphaned() && namesake.Remove() == nil:
 	default:
 		err = nameInUse(
 			c,
@@ -82,12 +82,12 @@ func startWorkload(c *cli.Context, sample *manifest.Pod, opts stage0.Options) (c
 	}
 	running, err := findAttended(c, name)
 	if err == nil && running != nil && !running.Ended() {
-		err = fmt.Errorf("a workload named %s %w", name, controller.ErrAttended)
+		err = fmt.Errorf("a workload named %s %w", name, controller.ErrRunning)
 	}
 	if err == nil {
 		code, err = createWorkload(c, sample, settings, opts)
 	}
-	if errors.Is(err, controller.ErrAttended) {
+	if errors.Is(err, controller.ErrRunning) {
 		return 0, nameInUse(
 			c,
 			fmt.Errorf("%w; `podinit apply` changes it, and --name gives this one another name", err),
@@ -302,20 +302,20 @@ func findAttended(c *cli.Context, name string) (*controller.Workload, error) {
 	if w == nil {
 		return nil, nil
 	}
-	if err := cmp.Or(w.Fault(), attend(c, w)); err != nil {
+	if err := cmp.Or(w.Err(), attend(c, w)); err != nil {
 		return nil, err
 	}
 	w = w.Again()
 	if w == nil {
 		return nil, nil
 	}
-	return w, w.Fault()
+	return w, w.Err()
 }
 
 // attend gives a workload whose controller was killed a new one. If the workload was
 // in the foreground, attend also waits for its end. It may execute podinit again.
 func attend(c *cli.Context, w *controller.Workload) error {
-	if !w.Unattended() {
+	if !w.Orphaned() {
 		return nil
 	}
 	if err := adopt(c, w); err != nil {
@@ -339,7 +339,7 @@ func adopt(c *cli.Context, w *controller.Workload) error {
 	if err == nil {
 		err = controller.Spawn(root, w.Name, nil)
 	}
-	if errors.Is(err, controller.ErrAttended) {
+	if errors.Is(err, controller.ErrRunning) {
 		return nil
 	}
 	return err
@@ -357,7 +357,7 @@ func adopting(c *cli.Context, w *controller.Workload, ask func() error) error {
 
 func retryUnattended(ask, revive func() error) error {
 	for {
-		if err := ask(); !errors.Is(err, controller.ErrUnattended) {
+		if err := ask(); !errors.Is(err, controller.ErrOrphaned) {
 			return err
 		}
 		if err := revive(); err != nil {

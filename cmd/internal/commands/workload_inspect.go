@@ -177,7 +177,7 @@ func followWorkload(
 	line func(name string, text []byte),
 	caughtUp func() error,
 ) error {
-	if err := cmp.Or(w.Fault(), attend(c, w)); err != nil {
+	if err := cmp.Or(w.Err(), attend(c, w)); err != nil {
 		return err
 	}
 	var follower follow.Follower
@@ -199,8 +199,8 @@ func followWorkload(
 			return err
 		}
 	}
-	if now := w.Again(); toEnd && now != nil && now.Unattended() {
-		return fmt.Errorf("%s %w; the next command for it starts another", now.Manifest(), controller.ErrUnattended)
+	if now := w.Again(); toEnd && now != nil && now.Orphaned() {
+		return fmt.Errorf("%s %w; the next command for it starts another", now.Manifest(), controller.ErrOrphaned)
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"podinit/policy/workload"
 )
 
-// A rotation balances a workload's published ports over its ready pods.
-type rotation struct {
+// balancers spread a workload's published ports over its ready pods.
+type balancers struct {
 	c     *controller
 	ports []balanced
 	portLimits
@@ -20,7 +20,7 @@ type balanced struct {
 	*balance.Balancer
 }
 
-func (r *rotation) configure(d *desired) error {
+func (r *balancers) configure(d *desired) error {
 	var next, added []balanced
 	for _, port := range d.Ports() {
 		// A socket stays open for as long as its address is wanted.
@@ -58,7 +58,7 @@ func (r *rotation) configure(d *desired) error {
 }
 
 // portIn lets each revision say where a hostPort of its template leads.
-func (r *rotation) portIn(p *pod, port manifest.Published) int {
+func (r *balancers) portIn(p *pod, port manifest.Published) int {
 	sample := r.c.sample(p.Revision)
 	isFlag := slices.ContainsFunc(
 		r.c.desired.Settings.Publish,
@@ -73,7 +73,7 @@ func (r *rotation) portIn(p *pod, port manifest.Published) int {
 }
 
 // follow brings the balancers in line with the pods, and then carries out the plan.
-func (r *rotation) follow(plan workload.Plan) {
+func (r *balancers) follow(plan workload.Plan) {
 	defer r.limitsOf(r.c, len(r.ports))
 	for _, b := range r.ports {
 		for _, p := range r.c.pods() {
@@ -94,7 +94,7 @@ func (r *rotation) follow(plan workload.Plan) {
 	}
 }
 
-func (r *rotation) drain(p *pod) <-chan struct{} {
+func (r *balancers) drain(p *pod) <-chan struct{} {
 	var each []<-chan struct{}
 	for _, b := range r.ports {
 		each = append(each, b.Remove(p.Name, r.c.grace(p)))
@@ -112,7 +112,7 @@ func (r *rotation) drain(p *pod) <-chan struct{} {
 	return all
 }
 
-func (r *rotation) close() {
+func (r *balancers) close() {
 	for _, b := range r.ports {
 		b.Close()
 	}

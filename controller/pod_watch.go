@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"fmt"
 	"time"
 
 	"podinit/internal/api"
@@ -23,7 +22,7 @@ const (
 // watch tells the loop of the pod's state, and returns when the pod ends.
 func (c *controller) watch(p *pod) {
 	watcher := pods.Watcher{
-		Changed:    func(glance api.Glance) { c.post(func() { c.glanced(p, glance) }) },
+		Changed:    func(glance api.Glance) { c.post(func() { c.observe(p, glance) }) },
 		Silent:     func(silence time.Duration) { c.post(func() { c.silent(p, silence) }) },
 		Allowances: p.allowances,
 	}
@@ -32,61 +31,15 @@ func (c *controller) watch(p *pod) {
 
 // silent takes a pod whose PID 1 does not answer out of the rotation, and in the end kills it.
 func (c *controller) silent(p *pod, silence time.Duration) {
-	if p.over {
+	if p.hasEnded {
 		return
 	}
 	if !p.isSilent {
 		c.note("unready", p.Name, "its PID 1 does not answer")
 	}
-	p.isSilent, p.unheard, p.Ready, p.ReadySince = true, false, false, time.Time{}
+	p.isSilent, p.awaitingStatus, p.Ready, p.ReadySince = true, false, false, time.Time{}
 	if silence >= max(minSilence, c.sample(p.Revision).TerminationGracePeriodSeconds.Duration()) {
 		c.kill(p)
-	}
-}
-
-// dismiss tells a pod to stop, and kills it if its PID 1 is silent after the deadline.
-// It blocks, so it must not run on the loop.
-func (c *controller) dismiss(p *pod, deadline time.Time, overrideGrace bool) {
-	if pods.Dismiss(p.handle(), deadline, overrideGrace) {
-		c.post(func() { c.kill(p) })
-	}
-}
-
-// killUnlessBegun bounds the stop of a pod whose PID 1 is stuck in its set-up, and so cannot be told.
-func (c *controller) killUnlessBegun(p *pod) {
-	time.AfterFunc(c.grace(p)+setupMargin, func() {
-		c.post(func() {
-			if !p.Begun {
-				c.kill(p)
-			}
-		})
-	})
-}
-
-// kill kills a pod's PID 1, once. The pod keeps its place until it has really ended.
-func (c *controller) kill(p *pod) {
-	if p.over || !p.killedAt.IsZero() {
-		return
-	}
-	p.killedAt = time.Now()
-	c.voice.warn(fmt.Errorf("pod %s does not answer, so it is killed", p.Name))
-	go func() {
-		if err := pods.Kill(p.handle()); err != nil {
-			c.post(func() { c.voice.warn(err) })
-		}
-	}()
-	time.AfterFunc(killTimeout, c.poke)
-}
-
-// abandonUnkillable lets a workload that is stopping end without the pods that SIGKILL
-// did not end, such as those that are frozen or stuck in the kernel.
-func (c *controller) abandonUnkillable(now time.Time) {
-	for _, p := range c.pods() {
-		if !p.over && !p.killedAt.IsZero() && now.Sub(p.killedAt) >= killTimeout {
-			c.unkillable = append(c.unkillable, p.Name)
-			end, _ := pods.Lost(p.Name, p.Created)
-			c.ended(p, end, 0)
-		}
 	}
 }
 
@@ -105,3 +58,27 @@ func (p *pod) allow(allowance workload.Allowance) {
 }
 
 type allowanceFunc = func(now time.Time) manifest.Allowance
+
+func (c *controller) observe(p *pod, now api.Glance) {
+	if p.hasEnded {
+		return
+	}
+	c.begun(p)
+	if now.Ready && !p.Ready && (!p.awaitingStatus || p.ReadySince.IsZero()) {
+		p.ReadySince = time.Now()
+		c.note("ready", p.Name, "")
+	} else if !now.Ready {
+		p.ReadySince = time.Time{}
+	} else if now.Restarts != p.Restarts && !p.awaitingStatus {
+		// PID 1 need not tell of a restart until it is over.
+		p.ReadySince = time.Now()
+	}
+	if p.Ready && !now.Ready && !now.Stopping && !c.traits().runsToCompletion {
+		c.note("unready", p.Name, "")
+	}
+	if now.Stopping && !p.Stopping {
+		c.note("stopping", p.Name, "on request")
+	}
+	p.awaitingStatus, p.isSilent = false, false
+	p.Ready, p.Stopping, p.Restarts = now.Ready, p.Stopping || now.Stopping, now.Restarts
+}

@@ -10,23 +10,23 @@ import (
 	"podinit/manifest"
 )
 
-// An entrance is the ports on which a Knative Service's proxy listens.
-type entrance struct {
+// An listeners is the ports on which a Knative Service's proxy listens.
+type listeners struct {
 	c           *controller
-	doors       []door
+	open        []listener
 	certificate *activator.Certificate
 	portLimits
 }
 
-// A door's address is the one that was asked for, which may have the port 0.
-type door struct {
+// A listener's address is the one that was asked for, which may have the port 0.
+type listener struct {
 	address string
 	*activator.Server
 }
 
-// open binds what is new, and closes what is no longer wanted. With no port to
+// listen binds what is new, and closes what is no longer wanted. With no port to
 // publish, the kernel chooses one on loopback, and ownPort keeps it for a successor.
-func (e *entrance) open(d *desired, ownPort *int) (err error) {
+func (e *listeners) listen(d *desired, ownPort *int) (err error) {
 	var certificate *activator.Certificate
 	if s := d.Settings.KindSettings; s.TLSCertificate != "" {
 		if certificate, err = activator.LoadCertificate(s.TLSCertificate, s.TLSKey); err != nil {
@@ -47,11 +47,11 @@ func (e *entrance) open(d *desired, ownPort *int) (err error) {
 	if len(ports) == 0 {
 		ports = []manifest.Published{{HostIP: "127.0.0.1", Protocol: "TCP"}}
 	}
-	var next []door
+	var next []listener
 	for _, port := range ports {
-		opened, err := e.doorAt(port, ownPort)
+		opened, err := e.listenAt(port, ownPort)
 		if err != nil {
-			closeOthers(next, e.doors)
+			closeOthers(next, e.open)
 			return err
 		}
 		next = append(next, opened)
@@ -59,14 +59,14 @@ func (e *entrance) open(d *desired, ownPort *int) (err error) {
 	for _, opened := range next {
 		opened.Trust(d.Settings.TrustedProxies)
 	}
-	closeOthers(e.doors, next)
-	e.doors, e.certificate = next, certificate
+	closeOthers(e.open, next)
+	e.open, e.certificate = next, certificate
 	return nil
 }
 
-func (e *entrance) doorAt(port manifest.Published, ownPort *int) (opened door, err error) {
-	if i := slices.IndexFunc(e.doors, func(d door) bool { return d.address == port.Address() }); i >= 0 {
-		return e.doors[i], nil
+func (e *listeners) listenAt(port manifest.Published, ownPort *int) (opened listener, err error) {
+	if i := slices.IndexFunc(e.open, func(d listener) bool { return d.address == port.Address() }); i >= 0 {
+		return e.open[i], nil
 	}
 	earlier := port
 	if port.HostPort == 0 {
@@ -78,7 +78,7 @@ func (e *entrance) doorAt(port manifest.Published, ownPort *int) (opened door, e
 	}
 	opened.address = port.Address()
 	if err == nil {
-		opened.Server, err = activator.NewServer(fd, e.limitsOf(e.c, len(e.doors)+1))
+		opened.Server, err = activator.NewServer(fd, e.limitsOf(e.c, len(e.open)+1))
 	}
 	if err == nil && port.HostPort == 0 {
 		*ownPort = int(opened.Address().Port())
@@ -86,27 +86,27 @@ func (e *entrance) doorAt(port manifest.Published, ownPort *int) (opened door, e
 	return opened, err
 }
 
-func closeOthers(doors, spared []door) {
-	for _, d := range doors {
+func closeOthers(open, spared []listener) {
+	for _, d := range open {
 		if !slices.Contains(spared, d) {
 			d.Close()
 		}
 	}
 }
 
-func (e *entrance) serve(dispatcher *activator.Dispatcher) {
-	e.limitsOf(e.c, len(e.doors))
-	for _, d := range e.doors {
+func (e *listeners) serve(dispatcher *activator.Dispatcher) {
+	e.limitsOf(e.c, len(e.open))
+	for _, d := range e.open {
 		d.Serve(dispatcher, e.certificate)
 	}
 }
 
 // url is that of the first port, as this host reaches it.
-func (e *entrance) url() string {
-	if len(e.doors) == 0 {
+func (e *listeners) url() string {
+	if len(e.open) == 0 {
 		return ""
 	}
-	scheme, address := "http://", e.doors[0].Address()
+	scheme, address := "http://", e.open[0].Address()
 	if e.certificate != nil {
 		scheme = "https://"
 	}
@@ -117,9 +117,9 @@ func (e *entrance) url() string {
 	return scheme + netip.AddrPortFrom(host, address.Port()).String()
 }
 
-func (e *entrance) close() {
+func (e *listeners) close() {
 	var closing []<-chan struct{}
-	for _, d := range e.doors {
+	for _, d := range e.open {
 		closing = append(closing, d.Close())
 	}
 	for _, closed := range closing {

@@ -1,0 +1,155 @@
+package controller
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/manifest"
+	"podinit/policy/workload"
+	"podinit/stage0"
+	"podinit/stage0/pods"
+)
+
+// podName is as in Kubernetes, and is not that of any other pod or workload.
+func (c *controller) podName(rev *Revision, index int) string {
+	suffix := "-"
+	if index != noIndex {
+		suffix += strconv.Itoa(index) + "-"
+	} else if c.traits().hasRollouts {
+		suffix += rev.Hash + "-"
+	}
+	for {
+		const letters = "bcdfghjklmnpqrstvwxz2456789"
+		random := make([]byte, 5)
+		for i := range random {
+			random[i] = letters[rand.IntN(len(letters))]
+		}
+		name := manifest.WithSuffix(c.name, suffix+string(random))
+		if !pods.Find(c.root, name).Exists() && Find(c.root, name) == nil &&
+			!slices.ContainsFunc(c.live, func(p *pod) bool { return p.Name == name }) {
+			return name
+		}
+	}
+}
+
+// start launches a pod once it is on record.
+func (c *controller) start(rev *Revision, index int) *pod {
+	p := c.newPod(
+		storedPod{
+			Pod: workload.Pod{Name: c.podName(rev, index), Revision: rev.Hash, Index: index, Created: time.Now()},
+		},
+	)
+	c.pending = append(c.pending, func() {
+		if p.hasEnded {
+			return
+		}
+		p.launched = true
+		order := launchOrder{
+			template: *c.templates[rev.Hash],
+			instance: manifest.Instance{
+				Name:     p.Name,
+				Revision: rev.Number,
+				Hash:     rev.Hash,
+				Index:    index,
+				Failures: p.failures,
+			},
+			settings:  c.desired.Settings,
+			allowance: p.allowance,
+			servesDNS: c.desired.servesDNS(),
+		}
+		go func() {
+			result, discard := c.resultFile(p, order.settings)
+			defer discard()
+			c.conclude(p, result, c.launch(p, &order, result))
+		}()
+	})
+	return p
+}
+
+// resultFile is in memory for an attached workload, whose pods do not outlive the controller.
+func (c *controller) resultFile(p *pod, settings Settings) (name string, discard func()) {
+	if settings.Attached {
+		if fd, err := unix.MemfdCreate("result", unix.MFD_CLOEXEC); err == nil {
+			return "/proc/self/fd/" + strconv.Itoa(fd), func() { _ = unix.Close(fd) }
+		}
+	}
+	return c.path(resultsDir, p.Name), func() {}
+}
+
+// A launchOrder is what a launch needs of the loop's state, as it was when the pod was put on record.
+type launchOrder struct {
+	template  template
+	instance  manifest.Instance
+	settings  Settings
+	allowance *workload.Allowance
+	servesDNS bool
+}
+
+// launch returns when the pod has ended.
+func (c *controller) launch(p *pod, order *launchOrder, result string) error {
+	t, settings := &order.template, order.settings
+	c.launching <- struct{}{}
+	setUp := sync.OnceFunc(func() { <-c.launching })
+	defer setUp()
+	if p.dismissed.Load() {
+		return nil
+	}
+	spec, err := t.Pod(order.instance, c.options.Machine)
+	if err = errors.Join(err, t.err); err != nil {
+		return err
+	}
+	if order.allowance != nil {
+		spec.Allowance = new(order.allowance.At(time.Now()))
+	}
+	opts, err := c.options.Prepare(spec, settings)
+	if err != nil {
+		return err
+	}
+	opts.Root, opts.Detach, opts.Leases = c.root, !settings.Attached, t.leases
+	opts.Result, opts.Warn = result, c.voice.warnOfPod
+	opts.ClaimHolder = spec.Workload().String()
+	opts.Network.ServesDNS = order.servesDNS
+	opts.Remove = settings.Attached && settings.Remove
+	opts.LogFormat, opts.Quiet = cmp.Or(c.options.LogFormat, "prefix"), c.options.Quiet
+	// The pod sheds its workload before it has begun.
+	delay := traitsOf(spec.Workload()).watchDelay
+	var watch *time.Timer
+	opts.Begun = func() {
+		setUp()
+		c.post(func() { c.begun(p) })
+		watch = time.AfterFunc(delay, func() { c.watch(p) })
+	}
+	defer func() {
+		if watch != nil {
+			watch.Stop()
+		}
+	}()
+	ties := pods.Ownership{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
+	if settings.Attached {
+		relayed, err := c.voice.relay(p, len(spec.Apps), &ties)
+		if err != nil {
+			return err
+		}
+		defer relayed()
+		ties.Signals = p.signals
+	}
+	return stage0.RunOwned(spec, opts, ties)
+}
+
+func (c *controller) begun(p *pod) {
+	if p.Begun {
+		return
+	}
+	p.Begun = true
+	c.note("started", p.Name, "revision "+strconv.Itoa(c.revision(p.Revision).Number))
+	if p.drained != nil {
+		c.sendStop(p)
+	}
+}

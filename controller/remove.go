@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"podinit/manifest"
+	"podinit/stage0/pods"
+)
+
+var errNotEnded = errors.New("is running; stop it first, or use --force")
+
+// Remove removes a workload that has ended, with its pods' records.
+func (w *Workload) Remove() error {
+	return w.removeIf(func(now *Workload) error {
+		if !now.isOver() && (now.err == nil || len(now.progress.Pods) > 0) {
+			return w.stillRunning()
+		}
+		return nil
+	})
+}
+
+func (w *Workload) stillRunning() error {
+	return fmt.Errorf("workload %s %w", w.Name, errNotEnded)
+}
+
+func (w *Workload) removeIf(allowed func(now *Workload) error) error {
+	claimed, err := w.claim()
+	if errors.Is(err, ErrRunning) {
+		return w.stillRunning()
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = claimed.Close() }()
+	if now := w.find(); now != nil {
+		if errors.Is(now.err, errNewer) {
+			return now.err
+		} else if err := allowed(now); err != nil {
+			return err
+		}
+		now.removeRecords()
+	}
+	return w.remove()
+}
+
+func (w *Workload) removeRecords() {
+	for _, name := range w.Pods() {
+		if manifest.IsName(name) {
+			removePod(w.root, name)
+		}
+	}
+}
+
+// Abandon stops the pods of a workload that cannot be adopted, and removes it.
+func (w *Workload) Abandon() error {
+	if w.killedController {
+		// Its successor did not answer either.
+		w.killController()
+	}
+	return w.removeIf(func(now *Workload) (err error) {
+		for _, p := range now.progress.Pods {
+			if handle := pods.Find(w.root, p.Name); handle.Live {
+				_, stopErr := handle.Stop(pods.StopOptions{Force: true})
+				err = errors.Join(err, stopErr)
+			}
+		}
+		return err
+	})
+}
+
+// Collect removes every workload that has ended, and what is left of one that was never made.
+func Collect(root string) (removed []string, err error) {
+	if pods.CheckOwner(root) != nil {
+		// The collection of pods says so.
+		return nil, nil
+	}
+	entries, _ := os.ReadDir(workloadsDir(root))
+	for _, entry := range entries {
+		s := store{root, entry.Name()}
+		switch w := s.find(); {
+		case !manifest.IsName(s.name) || s.isForeign() || s.hasController():
+		case w == nil:
+			_ = (&Workload{Name: s.name, store: s}).Remove()
+		case w.isOver():
+			// A new workload may have taken the name since.
+			if removeErr := w.Remove(); removeErr == nil {
+				removed = append(removed, w.Name)
+			} else if !errors.Is(removeErr, errNotEnded) {
+				err = errors.Join(err, removeErr)
+			}
+		}
+	}
+	return removed, err
+}
+
+// pruneEnded holds the workloads that have ended to the limit on pods that have.
+func (c *controller) pruneEnded() {
+	all, _ := List(c.root)
+	all = slices.DeleteFunc(all, func(w *Workload) bool { return w.Live || w.err != nil || !w.isOver() })
+	slices.SortFunc(all, func(a, b *Workload) int { return b.desired.Created.Compare(a.desired.Created) })
+	most, _ := pods.MostEnded(c.limits)
+	for _, w := range all[min(len(all), max(most-1, 0)):] {
+		_ = w.Remove()
+	}
+}

@@ -1,0 +1,45 @@
+package controller
+
+import (
+	"net/netip"
+
+	"podinit/internal/atomicfile"
+	"podinit/manifest"
+)
+
+// Settings are the flags that are no part of the pods' template.
+type Settings struct {
+	Publish []manifest.Published `json:"publish,omitempty"`
+	// Config is the operator's file, unless that is the default one.
+	Config  string `json:"config,omitempty"`
+	Network string `json:"network,omitempty"`
+	// NetworkByFlag: it came from --net, which unlike the environment overrides the manifest.
+	NetworkByFlag bool   `json:"networkByFlag,omitempty"`
+	Engine        string `json:"engine,omitempty"`
+	KindSettings
+
+	// The rest never change. Attached: the pods stop when the controller dies.
+	Attached       bool   `json:"attached,omitempty"`
+	Remove         bool   `json:"remove,omitempty"`
+	Result         string `json:"result,omitempty"`
+	Events         string `json:"events,omitempty"`
+	TerminationLog string `json:"terminationLog,omitempty"`
+}
+
+// KindSettings are those that only some kinds take.
+type KindSettings struct {
+	// TLSCertificate and TLSKey are the operator's files, for a Knative Service.
+	TLSCertificate string `json:"tlsCertificate,omitempty"`
+	TLSKey         string `json:"tlsKey,omitempty"`
+	// TrustedProxies may tell a Knative Service's proxy for whom they forward a request.
+	TrustedProxies []netip.Prefix `json:"trustedProxies,omitempty"`
+}
+
+// durability returns how well a write must survive a power cut. An attached workload ends with its
+// machine, so its writes need not survive at all.
+func (s *Settings) durability(wanted atomicfile.Durability) atomicfile.Durability {
+	if s.Attached {
+		return atomicfile.Volatile
+	}
+	return wanted
+}

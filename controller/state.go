@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	"podinit/manifest"
+	"podinit/policy/workload"
+)
+
+// desired is what a workload is to be.
+type desired struct {
+	Version    int                `json:"version"`
+	UID        string             `json:"uid"`
+	Created    time.Time          `json:"created"`
+	Generation int                `json:"generation"`
+	Workload   *manifest.Workload `json:"workload"`
+	Settings   Settings           `json:"settings"`
+	// Revisions are oldest first, and the last is the one that is wanted.
+	Revisions []*Revision `json:"revisions"`
+
+	// withheld are addresses that Ports leaves out.
+	withheld []string
+}
+
+func (d *desired) current() *Revision { return d.Revisions[len(d.Revisions)-1] }
+
+func (d *desired) isSound() bool {
+	return d.Workload != nil && len(d.Revisions) > 0 && !slices.Contains(d.Revisions, nil)
+}
+
+// Ports are the manifest's and the flags'. A flag replaces those of the manifest
+// that have its host port, or that lead where it does.
+func (d *desired) Ports() []manifest.Published {
+	isReplaced := func(own manifest.Published) bool {
+		return slices.ContainsFunc(d.Settings.Publish, func(given manifest.Published) bool {
+			sameTarget := given.Target == own.Target || string(given.Target) == strconv.Itoa(own.Number)
+			return given.Protocol == own.Protocol && (given.HostPort == own.HostPort || sameTarget)
+		})
+	}
+	all := append(slices.DeleteFunc(slices.Clone(d.Workload.Ports), isReplaced), d.Settings.Publish...)
+	return slices.DeleteFunc(all, func(port manifest.Published) bool {
+		return slices.Contains(d.withheld, port.Address())
+	})
+}
+
+// Revision is one template that the workload has had.
+type Revision struct {
+	Number  int       `json:"revision"`
+	Hash    string    `json:"hash"`
+	Created time.Time `json:"created"`
+	Images  []string  `json:"images,omitempty"`
+	Cause   string    `json:"changeCause,omitempty"`
+}
+
+type storedTemplate struct {
+	Version  int                `json:"version"`
+	Template *manifest.Template `json:"template"`
+}
+
+// progress is all that a controller knows and could not find out again. A pod is in
+// Pods before it is launched, and leaves in the same write that counts it.
+type progress struct {
+	Version int             `json:"version"`
+	Pods    []storedPod     `json:"pods,omitempty"`
+	Records []record        `json:"records,omitempty"`
+	Kind    json.RawMessage `json:"kind,omitempty"`
+	Stop    *stopCause      `json:"stop,omitempty"`
+	Final   *Report         `json:"final,omitempty"`
+	// ClosedPorts are the addresses that the controller could not bind when it adopted the workload.
+	ClosedPorts []string `json:"closedPorts,omitempty"`
+}
+
+func (p *progress) isSound() bool {
+	return (p.Final == nil || p.Final.ExitCode != nil) && !slices.ContainsFunc(p.Pods, func(pod storedPod) bool {
+		return !manifest.IsName(pod.Name)
+	})
+}
+
+type storedPod struct {
+	workload.Pod
+	// Begun: its PID 1 was set up, so to leave no result is a failure.
+	Begun bool `json:"begun,omitempty"`
+}
+
+// A record is an ended pod whose directory is kept.
+type record struct {
+	Name   string `json:"name"`
+	Failed bool   `json:"failed,omitempty"`
+	Bytes  int64  `json:"bytes"`
+	// Replaced keeps the pod out of the workload's plain `logs`.
+	Replaced bool `json:"replaced,omitempty"`
+	// Last is set if the pod ended in the workload's own stop.
+	Last bool `json:"last,omitempty"`
+	// Inherited is set if the pod belonged to an earlier workload of this name.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+type stopCause struct {
+	Signal int    `json:"signal"`
+	Text   string `json:"text"`
+	// KillAt, if set, stands in for the pods' grace periods.
+	KillAt time.Time `json:"killAt,omitzero"`
+}

@@ -1,0 +1,59 @@
+package controller
+
+import (
+	"reflect"
+	"strings"
+	"time"
+)
+
+// A snapshot's channel is closed when there is a later one.
+type snapshot struct {
+	report   *Report
+	outdated chan struct{}
+}
+
+func (c *controller) describe(now time.Time) *Report {
+	r := c.desired.without(c.closed.addresses).report()
+	for _, p := range c.live {
+		r.Pods = append(r.Pods, PodReport{p.Name, c.revision(p.Revision).Number, p.Ready, p.Stopping})
+	}
+	c.kind.describe(r, now)
+	r.describePorts()
+	c.describeClosedPorts(r)
+	if !c.stopping() || r.ExitCode != nil {
+		return r
+	}
+	r.Phase, r.Stopped, r.Settled, r.Stalled = "Stopping", true, false, ""
+	exitCode := c.kind.describeStop(r, c.cause)
+	if len(c.live) > 0 {
+		return r
+	}
+	r.Phase, r.ExitCode = "Stopped", &exitCode
+	if len(c.unkillable) > 0 {
+		r.Unkillable, r.ExitCode = c.unkillable, new(codeInternal)
+		r.Details = append(r.Details, "SIGKILL did not end "+strings.Join(c.unkillable, ", "))
+	}
+	return r
+}
+
+func (c *controller) publish(r *Report) {
+	before, old := c.latest.Load(), &Report{}
+	if before != nil && reflect.DeepEqual(before.report, r) {
+		return
+	}
+	c.latest.Store(&snapshot{r, make(chan struct{})})
+	if before != nil {
+		old = before.report
+		close(before.outdated)
+	}
+	switch {
+	case c.traits().runsToCompletion:
+	case r.Settled && !old.Settled:
+		c.announce("available", "is available: "+r.Summary)
+	case r.Stalled != "" && r.Stalled != old.Stalled:
+		c.announce("stalled", r.Stalled)
+	}
+	if c.options.Changed != nil {
+		c.options.Changed(r)
+	}
+}

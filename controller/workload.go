@@ -1,0 +1,161 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"podinit/manifest"
+	"podinit/stage0/pods"
+)
+
+// Workload is a workload under a state root, as it was when it was found.
+type Workload struct {
+	Name string
+	// Live is whether it has a controller.
+	Live bool
+
+	store
+	// desired is nil if err is set.
+	desired  *desired
+	progress progress
+	err      error
+	// killedController is set once Stop has killed one, which it does only once.
+	killedController bool
+}
+
+// List lists the workloads under root, by name.
+func List(root string) (all []*Workload, err error) {
+	entries, err := os.ReadDir(workloadsDir(root))
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("%w; workloads belong to root, so use sudo", err)
+	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if w := Find(root, entry.Name()); w != nil {
+			all = append(all, w)
+		}
+	}
+	return all, nil
+}
+
+// Find gives nil if there is none of that name.
+func Find(root, name string) *Workload {
+	if !manifest.IsName(name) {
+		return nil
+	}
+	return store{root, name}.find()
+}
+
+// find reads again if a workload was made, removed or adopted while it read, since
+// what it saw might then belong to no one moment.
+func (s store) find() *Workload {
+	const tries = 100
+	var w *Workload
+	for range tries {
+		before, err := os.Lstat(s.path(desiredFile))
+		if err != nil || s.isForeign() {
+			return nil
+		}
+		w = s.read()
+		after, err := os.Lstat(s.path(desiredFile))
+		isSame := err == nil && os.SameFile(before, after) && before.ModTime().Equal(after.ModTime())
+		if isSame && (w == nil || w.Live || !s.hasController()) {
+			break
+		}
+	}
+	return w
+}
+
+// read reads the workload's directory once. It returns nil if there is no workload.
+func (s store) read() *Workload {
+	// The lock is tested first, so that a controller that ends meanwhile does not seem to have been killed.
+	w := &Workload{Name: s.name, store: s, Live: s.hasController()}
+	w.err = s.checkOwner()
+	if w.err != nil {
+		return w
+	}
+	var d *desired
+	w.err = errors.Join(load(s.path(desiredFile), &d), load(s.path(progressFile), &w.progress))
+	switch {
+	case w.err != nil:
+	case d == nil:
+		return nil
+	case !d.isSound() || !w.progress.isSound():
+		w.err = fmt.Errorf("%s is damaged; `podinit rm --force %s` removes the workload", s.path(), s.name)
+	default:
+		w.desired = d
+	}
+	return w
+}
+
+// Fault is why the workload's directory cannot be read, or nil.
+func (w *Workload) Err() error { return w.err }
+
+// Ended reports whether it has, for good.
+func (w *Workload) Ended() bool { return w.progress.Final != nil }
+
+// Unattended reports whether it needs a new controller.
+func (w *Workload) Orphaned() bool { return !w.Live && !w.Ended() && w.err == nil }
+
+// isOver also holds once the pods of an attached workload have followed their killed launcher.
+func (w *Workload) isOver() bool {
+	return w.Ended() || w.Orphaned() && w.desired.Settings.Attached &&
+		!slices.ContainsFunc(w.LivePods(), func(name string) bool { return pods.Find(w.root, name).Live })
+}
+
+// Again looks anew, and gives nil if the workload is gone.
+func (w *Workload) Again() *Workload { return w.find() }
+
+// Dir changes whenever the workload's pods do.
+func (w *Workload) Dir() string { return w.path() }
+
+// EventsFile holds JSON lines.
+func (w *Workload) EventsFile() string { return w.path(eventsFile) }
+
+// Pods names the ended pods that it keeps, and then the live ones.
+func (w *Workload) Pods() (names []string) {
+	for _, r := range w.progress.Records {
+		names = append(names, r.Name)
+	}
+	return append(names, w.LivePods()...)
+}
+
+// LivePods names those that had not ended when the controller last looked.
+func (w *Workload) LivePods() (names []string) {
+	for _, p := range w.progress.Pods {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// Manifest is as it was last applied or scaled. Like Settings and HasTemplate, it needs a workload with no Fault.
+func (w *Workload) Manifest() *manifest.Workload { return w.desired.Workload }
+
+// Settings are those that it runs with.
+func (w *Workload) Settings() Settings { return w.desired.Settings }
+
+// HasTemplate reports whether the current revision makes the same pods as the template.
+func (w *Workload) HasTemplate(t *manifest.Template) bool {
+	current := w.desired.current().Hash
+	if hash, err := t.Hash(); err == nil && hash == current {
+		return true
+	}
+	stored, _ := w.template(current)
+	return stored != nil && t.SameAs(stored)
+}
+
+// template gives nil for a revision that has been dropped, and for any of a workload that has ended.
+func (w *Workload) template(hash string) (*manifest.Template, error) {
+	var stored storedTemplate
+	err := load(w.path(templatesDir, hash), &stored)
+	return stored.Template, err
+}
+
+// WasStopped reports whether the workload has ended because it was told to.
+func (w *Workload) WasStopped() bool { return w.Ended() && w.progress.Final.Stopped }
+
+// AwaitController blocks until the workload has no controller.
+func (w *Workload) AwaitController() { lifeByte.Await(w.path(lockFile)) }
