@@ -1,4 +1,4 @@
-package commands
+package stage0
 
 import (
 	"os"
