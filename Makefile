@@ -5,7 +5,6 @@ CHECKED := $(TAGS),conformance,manpage
 VERSION := $(shell scripts/version.sh version)
 COMMIT  := $(shell scripts/version.sh commit)
 STAMP   := -X main.version=$(VERSION) -X main.commit=$(COMMIT)
-STATIC  := -s -w -linkmode external -extldflags -static
 SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 FILES   := $(CURDIR)/.cache/test
 
@@ -15,7 +14,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
 .PHONY: build demo test test-files vet lint bench record-kubelet clean
 
 build:
-	CGO_ENABLED=1 go build -o bin/podinit -ldflags '$(STATIC) $(STAMP)' ./cmd/podinit
+	scripts/build.sh bin '$(STAMP)'
 	@ln -sf podinit bin/podinit-oci
 
 # The demo's pod is meant to fail, with exit code 3.
@@ -30,7 +29,7 @@ test:
 	PODINIT_TEST_FILES=$(FILES) go test -vet=off -count=1 -timeout 15m $(if $(SUDO),-exec 'sudo -E env PATH=$(PATH):/usr/sbin:/sbin') ./...
 
 test-files: build $(FILES)/rootfs/bin/busybox
-	@cmp -s bin/podinit $(FILES)/podinit || install bin/podinit $(FILES)/podinit
+	@for name in podinit podinit-core; do cmp -s bin/$$name $(FILES)/$$name || install bin/$$name $(FILES)/$$name; done
 	@ln -sf podinit $(FILES)/podinit-oci
 	go build -o $(FILES)/rootfs/bin/payload -ldflags '-s -w' ./testdata/payload
 

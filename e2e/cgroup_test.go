@@ -34,10 +34,11 @@ func TestUnderCgroupV2(t *testing.T) {
 	// As on a systemd host, the tests start in a leaf with no controllers turned on.
 	// libcontainer takes ten seconds to start an app there, so it skips the cases that no cgroup bears on.
 	// suid_dumpable is machine-wide, so only here can a change of user be made to expose a child.
+	// libcontainer has no guard against that, so its case runs only on the host.
 	out, err := exec.Command(podtest.Project(t, "scripts/vm.sh"), tree, `
 		echo 1 >/proc/sys/fs/suid_dumpable && mkdir -p /sys/fs/cgroup/slice/shell && echo $$ >/sys/fs/cgroup/slice/shell/cgroup.procs &&
 		CI=true `+podtest.FilesVariable+`=/files /files/e2e.test -test.v -test.short -test.parallel 2 -test.run '^TestCgroup|^TestCrashedAppsChildren|^TestPodHasItsOwn|^TestHooksRun|^TestSiblingSeesNo' \
-			-test.skip '^Test(CrashedApps|HooksRun)/libcontainer|EnginesAgree/(user|capabilities|ambient|own_profile)'`).CombinedOutput()
+			-test.skip '^Test(CrashedApps|HooksRun|SiblingSeesNo)/libcontainer|EnginesAgree/(user|capabilities|ambient|own_profile)'`).CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "--- PASS: TestCgroupLimitsAreSet") {
 		t.Fatalf("%v\n%s", err, out)
 	}

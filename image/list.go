@@ -30,7 +30,7 @@ func (s *Store) List() ([]Summary, error) {
 	}
 	// Under the lock, the test for a lease cannot be mistaken for one.
 	err := s.locked(func() error {
-		records, damage := s.records()
+		records, damage := s.Records()
 		aliases, err := s.aliases()
 		held, heldErr := s.options.Workloads()
 		for _, r := range records {
@@ -45,7 +45,7 @@ func (s *Store) List() ([]Summary, error) {
 	return summaries, err
 }
 
-func namesFor(id string, aliases []alias) (given, implied []string) {
+func namesFor(id string, aliases []Alias) (given, implied []string) {
 	given, implied = []string{}, []string{}
 	for _, a := range aliases {
 		if a.ID == id && a.Implied {
@@ -60,7 +60,7 @@ func namesFor(id string, aliases []alias) (given, implied []string) {
 func (s *Store) isInUse(id string) bool {
 	lock, err := lockPath(s.recordPath(id), unix.LOCK_EX|unix.LOCK_NB)
 	if err == nil {
-		release(lock)
+		Release(lock)
 	}
 	return errors.Is(err, unix.EWOULDBLOCK)
 }

@@ -36,9 +36,9 @@ func lockPath(path string, how int) (*os.File, error) {
 	return file, nil
 }
 
-// release unlocks first, because a child that is being forked may for a moment
-// hold a copy of the descriptor.
-func release(lock *os.File) {
+// Release ends a lease or another lock. It unlocks first, because a child that is being forked may for a moment
+// Hold a copy of the descriptor.
+func Release(lock *os.File) {
 	_ = flock(lock, unix.LOCK_UN)
 	_ = lock.Close()
 }

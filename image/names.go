@@ -1,6 +1,8 @@
 package image
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,8 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"podinit/image/internal/registry"
-	"podinit/image/internal/stream"
+	"podinit/internal/atomicfile"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 	shortestBareID = 6
 )
 
-// An alias is one name of an image.
-type alias struct {
+// An Alias is one name of an image.
+type Alias struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
 	// Implied marks a name that came with another, as the digest does with a
@@ -32,7 +33,7 @@ type alias struct {
 func IsID(text string) bool {
 	const digitsAt = len(ociPrefix)
 	return (strings.HasPrefix(text, ociPrefix) || strings.HasPrefix(text, aciPrefix)) && len(text) > digitsAt &&
-		stream.IsHex(text[digitsAt:])
+		isHex(text[digitsAt:])
 }
 
 // ShortID is as much of an id as people are shown.
@@ -43,25 +44,19 @@ func Same(a, b string) bool {
 	if IsID(a) && IsID(b) {
 		return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 	}
-	return fullName(a) == fullName(b)
+	return FullName(a) == FullName(b)
 }
 
-func fullName(name string) string {
-	if ref, err := registry.Parse(name); err == nil {
-		return ref.String()
-	}
-	return name
+func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+
+// hashOf returns the SHA-256 of a text, in hexadecimal.
+func hashOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
 }
 
-// namesOf also gives a tag's digest, by which a manifest may pin the image.
-func namesOf(ref registry.Reference, digest stream.Digest) []alias {
-	if ref.Digest != "" || digest == "" {
-		return []alias{{Name: ref.String()}}
-	}
-	return []alias{{Name: ref.String()}, {Name: ref.At(digest).String(), Implied: true}}
-}
-
-func firstName(names []alias) string {
+// FirstName returns the name that an image was asked for by, or "" if it has none.
+func FirstName(names []Alias) string {
 	if len(names) == 0 {
 		return ""
 	}
@@ -70,61 +65,64 @@ func firstName(names []alias) string {
 
 // aliasPath hashes the name, which may be longer than a file's.
 func (s *Store) aliasPath(name string) string {
-	return s.path(namesDir, stream.DigestOf([]byte(name)).Hex())
+	return s.path(namesDir, hashOf(name))
 }
 
 // readAlias takes a damaged file for a missing one, so the next pull mends it.
-func readAlias(path string) (a alias, err error) {
+func readAlias(path string) (a Alias, err error) {
 	content, err := os.ReadFile(path)
 	if err == nil && (json.Unmarshal(content, &a) != nil || !IsID(a.ID)) {
-		return alias{}, os.ErrNotExist
+		return Alias{}, os.ErrNotExist
 	}
 	return a, err
 }
 
-func (s *Store) aliases() ([]alias, error) {
+func (s *Store) aliases() ([]Alias, error) {
 	entries, err := os.ReadDir(s.path(namesDir))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	}
-	var all []alias
+	var all []Alias
 	for _, entry := range entries {
+		if atomicfile.IsDraft(entry.Name()) {
+			continue
+		}
 		if a, err := readAlias(s.path(namesDir, entry.Name())); err == nil {
 			all = append(all, a)
 		} else if !errors.Is(err, os.ErrNotExist) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(all, func(a, b alias) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b Alias) int { return strings.Compare(a.Name, b.Name) })
 	return all, err
 }
 
 // setNames needs the store's lock. The first name, which is the one that was
 // asked for, moves last.
-func (s *Store) setNames(id string, names []alias) error {
+func (s *Store) setNames(id string, names []Alias) error {
 	for _, a := range slices.Backward(names) {
 		a.ID = id
 		if old, _ := readAlias(s.aliasPath(a.Name)); old == a || (old.ID == id && a.Implied) {
 			continue
 		}
-		if err := writeJSON(s, s.aliasPath(a.Name), &a); err != nil {
+		if err := writeJSON(s.aliasPath(a.Name), &a); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// identify returns an alias with no Name for an id.
-func (s *Store) identify(text string) (alias, error) {
+// identify finds the image that a name or an id means. For an id, the alias has no Name.
+func (s *Store) identify(text string) (Alias, error) {
 	if !IsID(text) {
 		// The names of ACIs are stored as they are written.
-		for _, name := range slices.Compact([]string{text, fullName(text)}) {
+		for _, name := range slices.Compact([]string{text, FullName(text)}) {
 			if a, err := readAlias(s.aliasPath(name)); !errors.Is(err, os.ErrNotExist) {
 				return a, err
 			}
 		}
-		if len(text) < shortestBareID || !stream.IsHex(text) {
-			return alias{}, ErrNotFound
+		if len(text) < shortestBareID || !isHex(text) {
+			return Alias{}, ErrNotFound
 		}
 	}
 	ids, err := s.ids()
@@ -133,11 +131,11 @@ func (s *Store) identify(text string) (alias, error) {
 	})
 	switch {
 	case err != nil:
-		return alias{}, err
+		return Alias{}, err
 	case len(ids) == 0:
-		return alias{}, ErrNotFound
+		return Alias{}, ErrNotFound
 	case len(ids) > 1:
-		return alias{}, fmt.Errorf("the ids of %d images start with %s; give more of it", len(ids), text)
+		return Alias{}, fmt.Errorf("the ids of %d images start with %s; give more of it", len(ids), text)
 	}
-	return alias{ID: ids[0]}, nil
+	return Alias{ID: ids[0]}, nil
 }

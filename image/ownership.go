@@ -6,6 +6,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"podinit/internal/atomicfile"
+)
+
+// The name of a discarded layer ends in this many of these letters.
+const (
+	discardedLength  = 26
+	discardedLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 )
 
 // checkVacant refuses to make a store in a directory that holds someone else's
@@ -39,7 +47,7 @@ func (s *Store) isForeign(entry os.DirEntry) bool {
 			return entry.Name() != tmpDir || !isTemporary(file.Name())
 		})
 	default:
-		return true
+		return !atomicfile.IsDraft(entry.Name())
 	}
 }
 
@@ -50,8 +58,7 @@ func isTemporary(name string) bool {
 	case "draft", "scratch":
 		return suffix != "" && strings.Trim(suffix, "0123456789") == ""
 	case "old":
-		// The suffix is from rand.Text.
-		return len(suffix) >= 26 && strings.Trim(suffix, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+		return len(suffix) >= discardedLength && strings.Trim(suffix, discardedLetters) == ""
 	default:
 		return !isBadKey(name)
 	}

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,15 +14,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/image/internal/stream"
+	"podinit/internal/atomicfile"
 	"podinit/manifest"
 )
 
 // ErrNotFound means that the store has no such image.
 var ErrNotFound = errors.New("not in the store")
 
-// A record describes an image. It is never rewritten, since leases lock its file.
-type record struct {
+// A Record describes an image. It is never rewritten, since leases lock its file.
+type Record struct {
 	Version int `json:"version,omitempty"`
 	// ID is the digest of the configuration, or an ACI's "sha512-HEX".
 	ID      string    `json:"id"`
@@ -30,12 +31,12 @@ type record struct {
 	// Layers are top first.
 	Layers  []string `json:"layers"`
 	Size    int64    `json:"size"`
-	Process process  `json:"process"`
+	Process Process  `json:"process"`
 	Appc    []byte   `json:"appc,omitempty"`
 }
 
-// process has the field names of an OCI image's "config".
-type process struct {
+// Process has the field names of an OCI image's "config".
+type Process struct {
 	Entrypoint, Cmd, Env         []string            `json:",omitempty"`
 	User, WorkingDir, StopSignal string              `json:",omitempty"`
 	Volumes                      map[string]struct{} `json:",omitempty"`
@@ -53,7 +54,7 @@ func (s *Store) Find(nameOrID string) (*Held, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := s.hold(target.ID, target.Name)
+	held, err := s.Hold(target.ID, target.Name)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, ErrNotFound
 	}
@@ -64,21 +65,22 @@ func (s *Store) recordPath(id string) string {
 	return s.path(recordsDir, strings.Replace(id, ":", "-", 1))
 }
 
-func (s *Store) hold(id, name string) (*Held, error) {
+// Hold takes a lease on the image with an id, and gives it a name.
+func (s *Store) Hold(id, name string) (*Held, error) {
 	lease, err := lockPath(s.recordPath(id), unix.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
 	r, err := decodeRecord(id, lease)
 	if err != nil {
-		release(lease)
+		Release(lease)
 		return nil, err
 	}
 	p := s.latest(r).Process
 	return &Held{Lease: lease, Image: &manifest.Image{
 		ID:           id,
 		Name:         name,
-		Layers:       s.layerDirs(r.Layers),
+		Layers:       s.LayerDirs(r.Layers),
 		AppcManifest: r.Appc,
 		Entrypoint:   p.Entrypoint,
 		Cmd:          p.Cmd,
@@ -90,7 +92,8 @@ func (s *Store) hold(id, name string) (*Held, error) {
 	}}, nil
 }
 
-func (s *Store) layerDirs(keys []string) []string {
+// LayerDirs returns where the layers with these keys have their files.
+func (s *Store) LayerDirs(keys []string) []string {
 	dirs := make([]string, len(keys))
 	for i, key := range keys {
 		dirs[i] = s.path(layersDir, key, layerFiles)
@@ -98,12 +101,12 @@ func (s *Store) layerDirs(keys []string) []string {
 	return dirs
 }
 
-func decodeRecord(id string, file io.Reader) (*record, error) {
+func decodeRecord(id string, file io.Reader) (*Record, error) {
 	content, err := io.ReadAll(file)
 	if err != nil {
 		return nil, err
 	}
-	var r record
+	var r Record
 	// With no layers, an image would be taken for the host's root.
 	if json.Unmarshal(content, &r) != nil || r.ID != id || len(r.Layers) == 0 ||
 		slices.ContainsFunc(r.Layers, isBadKey) {
@@ -115,9 +118,10 @@ func decodeRecord(id string, file io.Reader) (*record, error) {
 	return &r, nil
 }
 
-func isBadKey(key string) bool { return stream.Digest("sha256:"+key).Check() != nil }
+// isBadKey reports whether a text cannot be the name of a layer.
+func isBadKey(key string) bool { return len(key) != 2*sha256.Size || !isHex(key) }
 
-func (s *Store) readRecord(id string) (*record, error) {
+func (s *Store) readRecord(id string) (*Record, error) {
 	file, err := os.Open(s.recordPath(id))
 	if err != nil {
 		return nil, err
@@ -140,36 +144,36 @@ func (s *Store) ids() ([]string, error) {
 	return ids, err
 }
 
-// records returns those that can be read, and an error if there are others.
-func (s *Store) records() ([]*record, error) {
-	ids, faults := s.ids()
-	var records []*record
+// Records returns those that can be read, and an error if there are others.
+func (s *Store) Records() ([]*Record, error) {
+	ids, errs := s.ids()
+	var records []*Record
 	for _, id := range ids {
 		if r, err := s.readRecord(id); err == nil {
 			records = append(records, r)
 		} else if !errors.Is(err, os.ErrNotExist) {
-			faults = errors.Join(faults, err)
+			errs = errors.Join(errs, err)
 		}
 	}
-	return records, faults
+	return records, errs
 }
 
-// publish makes an image visible. Its layers must be in place, and locked.
-func (s *Store) publish(r *record, names []alias) (held *Held, err error) {
+// Publish makes an image visible. Its layers must be in place, and locked.
+func (s *Store) Publish(r *Record, names []Alias) (held *Held, err error) {
 	err = s.locked(func() error {
 		_, err := os.Stat(s.recordPath(r.ID))
 		isNew := err != nil
 		if isNew {
 			r.Version, r.Added = recordVersion, time.Now().UTC()
-			if err := syncDir(s.path(layersDir)); err != nil {
+			if err := atomicfile.SyncDir(s.path(layersDir)); err != nil {
 				return err
 			}
-			if err := writeJSON(s, s.recordPath(r.ID), r); err != nil {
+			if err := writeJSON(s.recordPath(r.ID), r); err != nil {
 				return err
 			}
 		}
 		if err = s.setNames(r.ID, names); err == nil {
-			held, err = s.hold(r.ID, firstName(names))
+			held, err = s.Hold(r.ID, FirstName(names))
 		}
 		if err != nil && isNew {
 			_, _ = s.removeImage(r.ID, nil)
@@ -179,14 +183,14 @@ func (s *Store) publish(r *record, names []alias) (held *Held, err error) {
 	return held, err
 }
 
-// reuse names an image that is already stored, and fails with os.ErrNotExist otherwise.
-func (s *Store) reuse(id string, names []alias) (*Held, error) {
-	held, err := s.hold(id, firstName(names))
+// Reuse names an image that is already stored, and fails with os.ErrNotExist otherwise.
+func (s *Store) Reuse(id string, names []Alias) (*Held, error) {
+	held, err := s.Hold(id, FirstName(names))
 	if err != nil || len(names) == 0 {
 		return held, err
 	}
 	if err := s.locked(func() error { return s.setNames(id, names) }); err != nil {
-		release(held.Lease)
+		Release(held.Lease)
 		return nil, err
 	}
 	return held, nil

@@ -2,14 +2,16 @@ package image
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/atomicfile"
 	"podinit/internal/remove"
 )
 
@@ -93,7 +95,7 @@ func (s *Store) removeImage(id string, workloads func() (map[string]string, erro
 	lock, err := lockPath(s.recordPath(id), unix.LOCK_EX|unix.LOCK_NB)
 	leased := errors.Is(err, unix.EWOULDBLOCK)
 	if err == nil {
-		defer release(lock)
+		defer Release(lock)
 	} else if !leased && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
@@ -123,7 +125,7 @@ func (s *Store) removeImage(id string, workloads func() (map[string]string, erro
 	if err := errors.Join(remove.Tree(s.supplementPath(id)), remove.Tree(s.recordPath(id))); err != nil {
 		return nil, err
 	}
-	return given, syncDir(s.path(recordsDir))
+	return given, atomicfile.SyncDir(s.path(recordsDir))
 }
 
 // sweep deletes the layers of no image, and work that nobody is doing. The
@@ -132,6 +134,7 @@ func (s *Store) sweep() (freed int64, err error) {
 	var rubbish []string
 	err = s.locked(func() (err error) {
 		freed, err = s.discardUnusedLayers()
+		s.removeDrafts()
 		entries, listErr := os.ReadDir(s.path(tmpDir))
 		for _, entry := range entries {
 			if !isTemporary(entry.Name()) {
@@ -148,14 +151,36 @@ func (s *Store) sweep() (freed int64, err error) {
 	for _, path := range rubbish {
 		if lock, busy := lockPath(path, unix.LOCK_EX|unix.LOCK_NB); busy == nil {
 			err = errors.Join(err, remove.Tree(path))
-			release(lock)
+			Release(lock)
 		}
 	}
 	return freed, err
 }
 
+// removeDrafts removes what a killed writer left. It needs the store's lock.
+func (s *Store) removeDrafts() {
+	for _, dir := range []string{s.dir, s.path(namesDir), s.path(recordsDir)} {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if atomicfile.IsDraft(entry.Name()) {
+				_ = os.Remove(filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+}
+
+// discardedName returns a new name, for a layer that is moved to tmpDir to be deleted.
+func discardedName() string {
+	suffix := make([]byte, discardedLength)
+	for i := range suffix {
+		suffix[i] = discardedLetters[rand.IntN(len(discardedLetters))]
+	}
+	return "old-" + string(suffix)
+}
+
+// discardUnusedLayers moves the layers of no image to tmpDir, and returns their size.
 func (s *Store) discardUnusedLayers() (freed int64, err error) {
-	records, damage := s.records()
+	records, damage := s.Records()
 	if damage != nil {
 		// Any layer might belong to the image that cannot be read.
 		s.options.Warn(damage)
@@ -178,16 +203,16 @@ func (s *Store) discardUnusedLayers() (freed int64, err error) {
 			continue
 		}
 		size, _ := readLayerSize(lock.Name())
-		if moveErr := os.Rename(lock.Name(), s.path(tmpDir, "old-"+rand.Text())); moveErr == nil {
+		if moveErr := os.Rename(lock.Name(), s.path(tmpDir, discardedName())); moveErr == nil {
 			freed, moved = freed+size.Bytes, true
 		} else {
 			err = errors.Join(err, moveErr)
 		}
-		release(lock)
+		Release(lock)
 	}
 	if moved {
 		// After a crash, a half-deleted layer must not be found under its name.
-		err = errors.Join(err, syncDir(s.path(layersDir)))
+		err = errors.Join(err, atomicfile.SyncDir(s.path(layersDir)))
 	}
 	return freed, err
 }

@@ -7,39 +7,39 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"podinit/image/internal/layer"
-	"podinit/image/internal/stream"
 	"podinit/internal/remove"
 )
 
 const (
 	layerFiles    = "fs"
 	layerSizeFile = "size.json"
-	// maxLayers leaves room under the 500 of overlayfs.
-	maxLayers = 480
+	// MaxLayers leaves room under the 500 of overlayfs.
+	MaxLayers = 480
 	claimPoll = 20 * time.Millisecond
 )
 
-// chainKey names a layer by its content and all that lies below it, as OCI's
+// ChainKey names a layer by its content and all that lies below it, as OCI's
 // ChainID does. What is below matters, since a layer repeats the parents it
 // leaves out; and so an image can have the same content twice.
-func chainKey(below string, content stream.Digest) string {
-	if below == "" && len(content.Hex()) == 64 {
-		return content.Hex()
+func ChainKey(below, digest string) string {
+	if digits, isSHA256 := strings.CutPrefix(digest, ociPrefix); isSHA256 && below == "" {
+		return digits
 	}
-	return stream.DigestOf([]byte(ociPrefix + below + " " + string(content))).Hex()
+	return hashOf(ociPrefix + below + " " + digest)
 }
 
-type layerSize struct {
+// A Size is what layers take on the disk.
+type Size struct {
 	Bytes   int64 `json:"bytes"`
 	Entries int64 `json:"entries"`
 }
 
-func readLayerSize(dir string) (size layerSize, err error) {
+func readLayerSize(dir string) (size Size, err error) {
 	content, err := os.ReadFile(dir + "/" + layerSizeFile)
 	if err == nil {
 		err = json.Unmarshal(content, &size)
@@ -47,37 +47,40 @@ func readLayerSize(dir string) (size layerSize, err error) {
 	return size, err
 }
 
-// A slot is a layer that is either stored, or this goroutine's to unpack.
-type slot struct {
-	key    string
+// A Slot is a layer that is either stored, or this goroutine's to unpack.
+type Slot struct {
+	Key    string
 	lock   *os.File
-	stored bool
+	Stored bool
 }
 
-// A stack holds the layers of an image that is being added.
-type stack struct {
-	store  *Store
-	slots  []*slot
-	budget layer.Budget
+// A Stack holds the layers of an image that is being added.
+type Stack struct {
+	store *Store
+	slots []*Slot
+	// Size is that of the layers that have been filled.
+	Size Size
 }
 
-func (s *Store) newStack() *stack {
-	return &stack{store: s, budget: layer.Budget{MaxBytes: s.options.MaxBytes, MaxEntries: s.options.MaxEntries}}
-}
+// NewStack begins an image. Close the stack after Publish.
+func (s *Store) NewStack() *Stack { return &Stack{store: s} }
 
-// close also deletes whatever no image has come to use.
-func (st *stack) close() {
+// LayerSize returns the size of a stored layer.
+func (s *Store) LayerSize(key string) (Size, error) { return readLayerSize(s.path(layersDir, key)) }
+
+// Close releases the layers, and deletes whatever no image has come to use.
+func (st *Stack) Close() {
 	for _, l := range st.slots {
-		release(l.lock)
+		Release(l.lock)
 	}
 	if _, err := st.store.sweep(); err != nil {
 		st.store.options.Warn(fmt.Errorf("clear up the image store: %w", err))
 	}
 }
 
-// claim waits while someone else is unpacking the layer. Claims go from the
-// bottom layer up, so they cannot deadlock.
-func (st *stack) claim(ctx context.Context, key string) (*slot, error) {
+// Claim adds a layer to the stack. It waits while someone else is unpacking the layer.
+// Claims go from the bottom layer up, so they cannot deadlock.
+func (st *Stack) Claim(ctx context.Context, key string) (*Slot, error) {
 	for {
 		l, err := st.store.tryClaim(key)
 		if err == nil {
@@ -94,11 +97,11 @@ func (st *stack) claim(ctx context.Context, key string) (*slot, error) {
 	}
 }
 
-func (s *Store) tryClaim(key string) (*slot, error) {
-	l := &slot{key: key}
+func (s *Store) tryClaim(key string) (*Slot, error) {
+	l := &Slot{Key: key}
 	err := s.locked(func() (err error) {
 		if l.lock, err = lockPath(s.path(layersDir, key), unix.LOCK_SH); !errors.Is(err, os.ErrNotExist) {
-			l.stored = true
+			l.Stored = true
 			return err
 		}
 		if err := os.Mkdir(s.path(tmpDir, key), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
@@ -112,25 +115,29 @@ func (s *Store) tryClaim(key string) (*slot, error) {
 	return l, err
 }
 
-// fill has write make the layer's files at dest, unless they are stored. write
-// may use work, a directory's name beside it, and must remove it.
-func (st *stack) fill(l *slot, write func(dest, work string) error) error {
+// Fill has write make the layer's files at dest, unless they are stored. write
+// may use work, a directory's name beside it, and must remove it. It is given the size of
+// the stack so far, and returns the size with its layer.
+func (st *Stack) Fill(l *Slot, write func(dest, work string, before Size) (Size, error)) error {
 	s := st.store
-	if l.stored {
-		size, err := readLayerSize(s.path(layersDir, l.key))
-		st.budget.Bytes, st.budget.Entries = st.budget.Bytes+size.Bytes, st.budget.Entries+size.Entries
+	if l.Stored {
+		size, err := readLayerSize(s.path(layersDir, l.Key))
+		st.Size.Bytes += size.Bytes
+		st.Size.Entries += size.Entries
 		return err
 	}
-	dir, before := s.path(tmpDir, l.key), st.budget
+	dir, before := s.path(tmpDir, l.Key), st.Size
 	dest, work := dir+"/"+layerFiles, dir+"/work"
 	// An earlier claimant may have been killed.
 	if err := errors.Join(remove.Tree(dest), remove.Tree(work)); err != nil {
 		return err
 	}
-	if err := write(dest, work); err != nil {
+	after, err := write(dest, work, before)
+	if err != nil {
 		return err
 	}
-	size, err := json.Marshal(layerSize{st.budget.Bytes - before.Bytes, st.budget.Entries - before.Entries})
+	st.Size = after
+	size, err := json.Marshal(Size{Bytes: after.Bytes - before.Bytes, Entries: after.Entries - before.Entries})
 	if err != nil {
 		return err
 	}
@@ -141,18 +148,18 @@ func (st *stack) fill(l *slot, write func(dest, work string) error) error {
 		return fmt.Errorf("write it to disk: %w", err)
 	}
 	return s.locked(func() error {
-		if err := os.Rename(dir, s.path(layersDir, l.key)); err != nil {
+		if err := os.Rename(dir, s.path(layersDir, l.Key)); err != nil {
 			return err
 		}
 		return flock(l.lock, unix.LOCK_SH)
 	})
 }
 
-// keysBelow lists the first count layers, top first.
-func (st *stack) keysBelow(count int) []string {
+// KeysBelow lists the first count layers, top first.
+func (st *Stack) KeysBelow(count int) []string {
 	var keys []string
 	for _, l := range slices.Backward(st.slots[:count]) {
-		keys = append(keys, l.key)
+		keys = append(keys, l.Key)
 	}
 	return keys
 }

@@ -1,5 +1,5 @@
-// Package image keeps a store of unpacked images, and fills it from registries
-// and archives.
+// Package image keeps a store of unpacked images, and finds the images of a pod in it.
+// Package fetch fills the store from registries and archives.
 //
 // The store's directory holds:
 //
@@ -19,15 +19,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"podinit/internal/atomicfile"
 
-	"podinit/image/internal/layer"
-	"podinit/image/internal/registry"
+	"golang.org/x/sys/unix"
 )
 
 const formatVersion = 1
@@ -44,22 +44,27 @@ const (
 const (
 	defaultMaxBytes   = 64 << 30
 	defaultMaxEntries = 2_000_000
-	// parallelDownloads is for a Store, however many images it pulls.
-	parallelDownloads = 6
 )
 
 // Registry holds the operator's choices for one registry.
-type Registry = registry.Settings
+type Registry struct {
+	// Mirrors are tried in order, before the registry. A path is put before
+	// the repository's name.
+	Mirrors     []*url.URL
+	MirrorsOnly bool
+	PlainHTTP   bool
+	// CAFile holds certificates to trust besides the system's.
+	CAFile string
+}
 
-// Options are all optional.
+// Options are a store's limits and sources. All are optional.
 type Options struct {
 	// Registries is keyed by what RegistryName returns.
 	Registries map[string]Registry
 	// MaxBytes and MaxEntries cap each image, unpacked.
 	MaxBytes, MaxEntries int64
-	// Progress and Warn are called from many goroutines.
-	Progress func(Progress)
-	Warn     func(error)
+	// Warn is called from many goroutines.
+	Warn func(error)
 	// Workloads maps the id of each image that a stored workload needs to the workload's
 	// name. Such an image is in use even while nothing holds its lease.
 	Workloads func() (map[string]string, error)
@@ -67,9 +72,8 @@ type Options struct {
 
 // A Store may be used by many goroutines and processes at once.
 type Store struct {
-	dir       string
-	options   Options
-	downloads chan struct{}
+	dir     string
+	options Options
 }
 
 // Open returns the store under a state root. It makes nothing until an image is added.
@@ -80,33 +84,24 @@ func Open(root string, options Options) (*Store, error) {
 	}
 	options.MaxBytes = cmp.Or(options.MaxBytes, defaultMaxBytes)
 	options.MaxEntries = cmp.Or(options.MaxEntries, defaultMaxEntries)
-	if options.Progress == nil {
-		options.Progress = func(Progress) {}
-	}
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
 	if options.Workloads == nil {
 		options.Workloads = func() (map[string]string, error) { return map[string]string{}, nil }
 	}
-	s := &Store{dir: dir, options: options, downloads: make(chan struct{}, parallelDownloads)}
+	s := &Store{dir: dir, options: options}
 	if _, err := s.checkFormat(); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Flatten copies what overlayfs would show of layers (top first) to dest, which
-// must be missing or empty. A plain directory serves as one layer.
-func Flatten(layers []string, dest string) error {
-	_, err := layer.Flatten(layers, dest, nil)
-	return err
-}
+// Dir returns the store's directory.
+func (s *Store) Dir() string { return s.dir }
 
-// RegistryName checks HOST or HOST:PORT, and returns its usual spelling.
-func RegistryName(host string) (name string, valid bool) {
-	return registry.CanonicalHost(host), registry.IsHost(host)
-}
+// Options returns the store's options, with their defaults filled in.
+func (s *Store) Options() Options { return s.options }
 
 func (s *Store) path(parts ...string) string { return s.dir + "/" + strings.Join(parts, "/") }
 
@@ -132,8 +127,8 @@ func (s *Store) checkFormat() (exists bool, err error) {
 	return true, nil
 }
 
-// prepare comes before anything is added.
-func (s *Store) prepare() error {
+// Prepare makes the store if there is none. It comes before anything is added.
+func (s *Store) Prepare() error {
 	if err := s.makePrivateDir(); err != nil {
 		return fmt.Errorf("make the image store: %w; choose another place with --root", err)
 	}
@@ -146,7 +141,7 @@ func (s *Store) prepare() error {
 				return err
 			}
 		}
-		return s.replaceFile(s.path(formatFile), fmt.Appendln(nil, formatVersion))
+		return atomicfile.Write(s.path(formatFile), fmt.Appendln(nil, formatVersion), 0o600, atomicfile.Synced)
 	})
 }
 
@@ -170,55 +165,31 @@ func (s *Store) makePrivateDir() error {
 	return os.Chmod(s.dir, 0o700)
 }
 
+// locked runs change under the store's lock.
 func (s *Store) locked(change func() error) error {
 	lock, err := os.OpenFile(s.path(lockFile), os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	defer release(lock)
+	defer Release(lock)
 	if err := flock(lock, unix.LOCK_EX); err != nil {
 		return err
 	}
 	return change()
 }
 
-// replaceFile needs the store's lock.
-func (s *Store) replaceFile(path string, content []byte) error {
-	draft, err := os.CreateTemp(s.path(tmpDir), "draft-")
-	if err != nil {
-		return err
-	}
-	if _, err = draft.Write(content); err == nil {
-		err = draft.Sync()
-	}
-	if err = cmp.Or(err, draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-		return err
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-func writeJSON[T record | alias](s *Store, path string, value *T) error {
+// writeJSON replaces a file of the store. It needs the store's lock.
+func writeJSON[T Record | Alias](path string, value *T) error {
 	content, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return s.replaceFile(path, append(content, '\n'))
+	return atomicfile.Write(path, append(content, '\n'), 0o600, atomicfile.Synced)
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(dir.Sync(), dir.Close())
-}
-
-// scratchFile has no name, so it goes when it is closed or the process dies.
-func (s *Store) scratchFile() (*os.File, error) {
+// ScratchFile returns a file on the store's disk. It has no name, so
+// it goes when it is closed or the process dies.
+func (s *Store) ScratchFile() (*os.File, error) {
 	file, err := os.CreateTemp(s.path(tmpDir), "scratch-")
 	if err == nil {
 		_ = os.Remove(file.Name())

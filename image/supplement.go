@@ -15,7 +15,7 @@ const recordVersion = 1
 func (s *Store) supplementPath(id string) string { return s.recordPath(id) + ".supplement" }
 
 // latest returns the record's supplement if it has one, and otherwise the record.
-func (s *Store) latest(r *record) *record {
+func (s *Store) latest(r *Record) *Record {
 	if r.Version >= recordVersion {
 		return r
 	}
@@ -31,15 +31,15 @@ func (s *Store) latest(r *record) *record {
 	return supplement
 }
 
-// isOutdated reports whether the image is stored without all of its configuration.
-func (s *Store) isOutdated(id string) bool {
+// IsOutdated reports whether the image is stored without all of its configuration.
+func (s *Store) IsOutdated(id string) bool {
 	r, err := s.readRecord(id)
 	return err == nil && s.latest(r).Version < recordVersion
 }
 
-// supplement adds what an outdated record lacks, from the image's configuration.
-func (s *Store) supplement(id string, rawConfig []byte) error {
-	var config struct{ Config process }
+// Supplement adds what an outdated record lacks, from the image's configuration.
+func (s *Store) Supplement(id string, rawConfig []byte) error {
+	var config struct{ Config Process }
 	if err := json.Unmarshal(rawConfig, &config); err != nil {
 		return fmt.Errorf("read the image's configuration: %w", err)
 	}
@@ -51,6 +51,6 @@ func (s *Store) supplement(id string, rawConfig []byte) error {
 			return err
 		}
 		r.Version, r.Process = recordVersion, config.Config
-		return writeJSON(s, s.supplementPath(id), r)
+		return writeJSON(s.supplementPath(id), r)
 	})
 }

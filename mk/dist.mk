@@ -39,7 +39,7 @@ dist: $(if $(filter deb rpm apk,$(FORMATS)),$(NFPM))
 # A release takes no flags from the user's Go settings, and has no build id, which would hash paths.
 release-%: GOFLAGS := -buildvcs=false -trimpath -tags=$(TAGS)
 release-%:
-	packaging/cross.sh $* go build -o .cache/release/$*/podinit -ldflags '$(STATIC) $(STAMP) -buildid=' ./cmd/podinit
+	packaging/cross.sh $* scripts/build.sh .cache/release/$* '$(STAMP) -buildid='
 	packaging/cross.sh $* packaging/notices.sh >.cache/release/$*/THIRD-PARTY-NOTICES
 
 $(NFPM):

@@ -49,9 +49,9 @@ THIRD-PARTY-NOTICES covers the rest of the binary." >"$tree/usr/share/doc/podini
 
 layer() {
 	local root=$work/layer-$arch
-	install -D -m 755 "$built/podinit" "$root/podinit"
+	install -D -m 755 -t "$root" "$built/podinit" "$built/podinit-core"
 	install -D -m 644 -t "$root/licenses" LICENSE "$built/THIRD-PARTY-NOTICES"
-	archive "$root" licenses podinit >"$root.tar"
+	archive "$root" licenses podinit podinit-core >"$root.tar"
 	layers+=("$arch=$root.tar")
 }
 

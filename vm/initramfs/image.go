@@ -1,48 +1,14 @@
 package initramfs
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 
 	"podinit/image"
 	"podinit/manifest"
 )
-
-// ImageSuffix ends the name of a file that describes an image whose layers have
-// been merged into a directory. The store will not do for an initramfs, which
-// cannot hold the attributes of overlayfs; an archive would take twice the memory.
-const ImageSuffix = ".podinit-image"
-
-const imageVersion = 1
-
-type packedImage struct {
-	Version int             `json:"version"`
-	Image   *manifest.Image `json:"image"`
-}
-
-// ReadImage reads a file that AddImage has written.
-func ReadImage(name string) (*manifest.Image, error) {
-	text, err := os.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
-	var packed packedImage
-	switch err := json.Unmarshal(text, &packed); {
-	case packed.Version > imageVersion:
-		return nil, fmt.Errorf(
-			"it has version %d, and this podinit reads %d; use a newer podinit",
-			packed.Version,
-			imageVersion,
-		)
-	case err != nil || packed.Version < 1 || packed.Image == nil || len(packed.Image.Layers) == 0:
-		return nil, errors.New("it is not an image as `podinit initramfs` writes one")
-	}
-	return packed.Image, nil
-}
 
 // AddImage packs the image that apps name as reference. It may fill a new
 // directory under scratch, which must last until Write.
@@ -56,8 +22,8 @@ func (b *Builder) AddImage(reference string, from *manifest.Image, scratch strin
 			return err
 		}
 		packed := *from
-		packed.Layers, source = []string{target}, target+ImageSuffix
-		text, err := json.Marshal(packedImage{imageVersion, &packed})
+		packed.Layers, source = []string{target}, target+image.PackedSuffix
+		text, err := image.Pack(&packed)
 		if err = errors.Join(err, b.addText(source, string(text), 0o644)); err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/image"
+	"podinit/image/fetch"
 	"podinit/internal/rootless"
 	"podinit/vm"
 	"podinit/vm/internal/cpio"
@@ -131,7 +131,7 @@ func readModule(name string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer func() { _ = file.Close() }()
-	plain, err := image.Decompress(file)
+	plain, err := fetch.Decompress(file)
 	if err != nil {
 		return nil, err
 	}

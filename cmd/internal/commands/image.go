@@ -1,18 +1,17 @@
 package commands
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 
 	"podinit/controller"
 	"podinit/image"
+	"podinit/image/fetch"
 )
 
 func imageCommand() *cli.Command {
@@ -84,27 +83,6 @@ func quietFlag(usage string) cli.Flag {
 	return &cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: usage, DisableDefaultText: true}
 }
 
-// An imageSession is the store, with the screen that its news goes to.
-type imageSession struct {
-	store  *image.Store
-	screen *progressScreen
-}
-
-func openImages(c *cli.Context, root string) (*imageSession, error) {
-	if root == "" {
-		return nil, errors.New("--root: is empty; name a directory")
-	}
-	config, err := loadConfig(c)
-	if err != nil {
-		return nil, err
-	}
-	screen := newProgressScreen(c.App.ErrWriter, c.Bool("quiet"))
-	config.Images.Progress, config.Images.Warn = screen.update, screen.warn
-	config.Images.Workloads = func() (map[string]string, error) { return controller.HeldImages(root) }
-	store, err := image.Open(root, config.Images)
-	return &imageSession{store, screen}, err
-}
-
 // An imageVerb returns what it did, even with an error.
 type imageVerb[T imageReport] func(*cli.Context, *imageSession) (T, error)
 
@@ -139,30 +117,61 @@ func imageAction[T imageReport](operands string, verb imageVerb[T]) cli.ActionFu
 	}
 }
 
-// interruptibly gives work the chance to clear up after a signal, which then
-// decides the exit code. A second one kills at once.
-func (s *imageSession) interruptibly(work func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals, watched := make(chan os.Signal, 1), make(chan struct{})
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	var code exitCode
-	go func() {
-		defer close(watched)
-		if number, caught := (<-signals).(syscall.Signal); caught {
-			signal.Stop(signals)
-			code = exitCode(128 + number)
-			cancel(code)
-		}
-	}()
-	err := work(ctx)
-	s.screen.clear()
-	signal.Stop(signals)
-	close(signals)
-	<-watched
-	cancel(nil)
-	if code != 0 {
-		s.screen.say("podinit: interrupted")
-		return code
+type imageSession struct{ store *image.Store }
+
+func imageOptions(c *cli.Context, root string) (image.Options, error) {
+	if root == "" {
+		return image.Options{}, errors.New("--root: is empty; name a directory")
+	}
+	config, err := loadConfig(c)
+	if err != nil {
+		return image.Options{}, err
+	}
+	config.Images.Warn = func(err error) { fetchSession(c).Warn(err.Error()) }
+	config.Images.Workloads = func() (map[string]string, error) { return controller.HeldImages(root) }
+	return config.Images, nil
+}
+
+func openImages(c *cli.Context, root string) (*imageSession, error) {
+	options, err := imageOptions(c, root)
+	if err != nil {
+		return nil, err
+	}
+	store, err := image.Open(root, options)
+	return &imageSession{store}, err
+}
+
+func fetchSession(c *cli.Context) fetch.Session {
+	out := c.App.ErrWriter
+	s := fetch.Session{
+		Note: func(string) {},
+		Warn: func(message string) { _, _ = fmt.Fprintln(out, "podinit: warning:", message) },
+	}
+	if !c.Bool("quiet") {
+		s.Terminal = fetch.TerminalOf(out)
+		s.Note = func(message string) { _, _ = fmt.Fprintln(out, "podinit:", message) }
+	}
+	return s
+}
+
+// interruption gives a fetch that a signal ended the signal's exit code.
+func interruption(c *cli.Context, err error) error {
+	if stopped, is := errors.AsType[*image.InterruptedError](err); is {
+		_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit: interrupted")
+		return exitCode(128 + stopped.Signal)
 	}
 	return err
+}
+
+// windowOf is nil for anything but a terminal.
+func windowOf(file *os.File) (size *unix.Winsize) {
+	// Fd would change a shared file's blocking mode.
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if window, err := unix.IoctlGetWinsize(int(fd), unix.TIOCGWINSZ); err == nil {
+				size = window
+			}
+		})
+	}
+	return size
 }

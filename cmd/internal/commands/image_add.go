@@ -1,18 +1,13 @@
 package commands
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/urfave/cli/v2"
 
 	"podinit/image"
+	"podinit/image/fetch"
 )
 
 func imagePullCommand() *cli.Command {
@@ -51,7 +46,7 @@ Examples:
 	}
 }
 
-type addedImages []image.Added
+type addedImages []fetch.Added
 
 func (added addedImages) text(quiet bool) string {
 	var out strings.Builder
@@ -66,81 +61,14 @@ func (added addedImages) text(quiet bool) string {
 }
 
 func pullImages(c *cli.Context, s *imageSession) (addedImages, error) {
-	references := c.Args().Slice()
-	added, faults := make(addedImages, len(references)), make([]error, len(references))
-	err := s.interruptibly(func(ctx context.Context) error {
-		var pulls sync.WaitGroup
-		for i, reference := range references {
-			pulls.Go(func() {
-				held, err := s.pull(ctx, reference)
-				faults[i] = err
-				if err == nil {
-					added[i] = image.Added{ID: held.Image.ID, Names: []string{held.Image.Name}}
-					_ = held.Lease.Close()
-				}
-			})
-		}
-		pulls.Wait()
-		return errors.Join(faults...)
-	})
-	return slices.DeleteFunc(added, func(a image.Added) bool { return a.ID == "" }), err
-}
-
-func (s *imageSession) pull(ctx context.Context, reference string) (*image.Held, error) {
-	s.screen.note("podinit: pulling " + reference)
-	held, err := s.store.Pull(ctx, reference)
-	if err != nil {
-		return nil, fmt.Errorf("pull %s: %w", reference, err)
-	}
-	return held, nil
+	added, err := fetchSession(c).Pull(s.store, c.Args().Slice())
+	return added, interruption(c, err)
 }
 
 func importImages(c *cli.Context, s *imageSession) (addedImages, error) {
-	added := addedImages{}
 	if c.IsSet("name") && (c.NArg() > 1 || c.String("name") == "") {
-		return added, errors.New("--name: takes one name, for one archive")
+		return addedImages{}, errors.New("--name: takes one name, for one archive")
 	}
-	err := s.interruptibly(func(ctx context.Context) error {
-		var faults []error
-		// An ACI may stand before one that it depends on.
-		for pending := c.Args().Slice(); len(pending) > 0; {
-			var early []string
-			var unmet []error
-			for _, operand := range pending {
-				images, err := s.importOne(ctx, c, operand)
-				added = append(added, images...)
-				if errors.Is(err, image.ErrMissingDependency) && operand != "-" {
-					early, unmet = append(early, operand), append(unmet, err)
-				} else {
-					faults = append(faults, err)
-				}
-			}
-			if len(early) == len(pending) {
-				return errors.Join(append(faults, unmet...)...)
-			}
-			pending = early
-		}
-		return errors.Join(faults...)
-	})
-	return added, err
-}
-
-func (s *imageSession) importOne(ctx context.Context, c *cli.Context, operand string) ([]image.Added, error) {
-	from, _ := image.ParseSource(operand)
-	if from.Path == "-" {
-		operand, from.Path, from.Stream = "stdin", "", c.App.Reader
-		if isTerminalInput(c.App.Reader) {
-			return nil, errors.New("import stdin: it is a terminal; pipe an archive in, or name a file")
-		}
-	}
-	added, err := s.store.Import(ctx, from, c.String("name"))
-	if err != nil {
-		err = fmt.Errorf("import %s: %w", operand, err)
-	}
-	return added, err
-}
-
-func isTerminalInput(input io.Reader) bool {
-	file, isFile := input.(*os.File)
-	return isFile && windowOf(file) != nil
+	added, err := fetchSession(c).Import(s.store, c.Args().Slice(), c.String("name"), c.App.Reader)
+	return added, interruption(c, err)
 }

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/image"
 	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/vm"
@@ -156,35 +159,30 @@ func packManifests(c *cli.Context, b *initramfs.Builder) (*manifest.Pod, error) 
 
 // packImages returns a function to call once the archive is written.
 func packImages(c *cli.Context, b *initramfs.Builder, pod *manifest.Pod) (release func(), err error) {
-	mappings, err := parseImageMappings(c.StringSlice("image"))
-	needs, scratch := imageNeeds(pod, mappings), ""
+	options, err := imageOptions(c, stateRoot(c))
+	if err != nil {
+		return func() {}, err
+	}
+	resolver := image.Resolver{Root: stateRoot(c), Options: options, Mappings: c.StringSlice("image"), RefuseUnused: true, Warn: func(string) {}, Fetch: fetchSession(c)}
+	images, leases, err := resolver.Find(pod)
+	scratch := ""
 	release = func() {
-		for _, n := range needs {
-			_ = n.held.Lease.Close()
+		for _, lease := range leases {
+			_ = lease.Close()
 		}
 		if scratch != "" {
 			_ = remove.Tree(scratch)
 		}
 	}
-	for _, m := range mappings {
-		if err == nil && !m.used && m.reference != "*" {
-			err = fmt.Errorf("--image: no app has the image %s", m.reference)
-		}
-	}
-	if err != nil || len(needs) == 0 {
-		return release, err
-	}
-	if err = meetImageNeeds(c, stateRoot(c), needs); err != nil {
-		return release, err
+	if err != nil || len(images) == 0 {
+		return release, interruption(c, err)
 	}
 	if scratch, err = os.MkdirTemp("", "podinit-initramfs-"); err != nil {
 		return release, err
 	}
-	images := map[string]*manifest.Image{}
-	for _, n := range needs {
-		images[n.written] = n.held.Image
-		if err := b.AddImage(n.written, n.held.Image, scratch); err != nil {
-			return release, fmt.Errorf("image %s: %w", n.written, err)
+	for _, name := range slices.Sorted(maps.Keys(images)) {
+		if err := b.AddImage(name, images[name], scratch); err != nil {
+			return release, fmt.Errorf("image %s: %w", name, err)
 		}
 	}
 	return release, pod.UseImages(images)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"podinit/image"
 	"podinit/internal/rootless"
 	"podinit/manifest"
 	"podinit/oci"
@@ -50,10 +51,8 @@ func unisolated(c *cli.Context) (*manifest.Unisolated, error) {
 }
 
 func ownRootImages(c *cli.Context) (*manifest.Unisolated, error) {
-	mappings, err := parseImageMappings(c.StringSlice("image"))
-	return &manifest.Unisolated{IsOwnRoot: func(image string) bool {
-		return imageNeeds(&manifest.Pod{Apps: []*manifest.App{{Image: image}}}, mappings)[0].source == "/"
-	}}, err
+	isOwnRoot, err := image.MappedToOwnRoot(c.StringSlice("image"))
+	return &manifest.Unisolated{IsOwnRoot: isOwnRoot}, err
 }
 
 func CheckUnisolatedFlags(c *cli.Context) (faults error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/manifest"
 )
 
@@ -70,7 +71,7 @@ func readOperands(c *cli.Context) (sources []manifest.Source, err error) {
 
 // looksLikeImage tells the operand of a `docker run` from a mistyped file.
 func looksLikeImage(name string) bool {
-	return name != "" && !looksLikePath(name) && (strings.Contains(name, ":") || filepath.Ext(name) == "")
+	return name != "" && !image.LooksLikePath(name) && (strings.Contains(name, ":") || filepath.Ext(name) == "")
 }
 
 func loadSources(

@@ -78,7 +78,7 @@ func (f *flattener) copyDir(sources dirs, path string) error {
 			}
 		}
 	}
-	return copyFault(path+"/", copyDirMetadata(sources[0], f.dest+path+"/"))
+	return copyError(path+"/", copyDirMetadata(sources[0], f.dest+path+"/"))
 }
 
 func copyDirMetadata(source *os.File, dest string) error {
@@ -86,14 +86,14 @@ func copyDirMetadata(source *os.File, dest string) error {
 	if err := unix.Fstat(int(source.Fd()), &stat); err != nil {
 		return err
 	}
-	m, err := readMetadata(source.Name()+"/", &stat)
+	m, err := ReadMetadata(source.Name()+"/", &stat)
 	if err != nil {
 		return err
 	}
-	return m.apply(dest)
+	return m.Apply(dest)
 }
 
-func copyFault(path string, err error) error {
+func copyError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -103,34 +103,34 @@ func copyFault(path string, err error) error {
 func (f *flattener) copyEntry(parents dirs, name, path string) error {
 	var stat unix.Stat_t
 	if err := unix.Fstatat(int(parents[0].Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return copyFault(path, err)
+		return copyError(path, err)
 	}
 	dest := f.dest + path
 	switch first, copied := f.copies[inodeOf(&stat)]; {
-	case isWhiteout(&stat) || inodeOf(&stat) == f.destInode:
+	case IsWhiteout(&stat) || inodeOf(&stat) == f.destInode:
 		return nil
 	case copied:
-		return copyFault(path, unix.Linkat(unix.AT_FDCWD, first, unix.AT_FDCWD, dest, 0))
-	case !isDir(&stat):
+		return copyError(path, unix.Linkat(unix.AT_FDCWD, first, unix.AT_FDCWD, dest, 0))
+	case !IsDir(&stat):
 		if stat.Nlink > 1 {
 			f.copies[inodeOf(&stat)] = dest
 		}
 		f.bytes += stat.Size
-		return copyFault(path, copyFile(parents[0], name, &stat, dest))
+		return copyError(path, CopyFile(parents[0], name, &stat, dest))
 	}
 	if err := unix.Mkdir(dest, 0o700); err != nil {
-		return copyFault(path, err)
+		return copyError(path, err)
 	}
 	sources, err := parents.enter(name)
 	defer sources.close()
 	switch {
 	case err != nil:
-		return copyFault(path, err)
+		return copyError(path, err)
 	case len(sources) == 0:
-		return copyFault(path, unix.ENOENT)
+		return copyError(path, unix.ENOENT)
 	case isMountPoint(sources[0]):
 		// Overlayfs shows nothing of what is mounted inside a layer either.
-		return copyFault(path, copyDirMetadata(sources[0], dest))
+		return copyError(path, copyDirMetadata(sources[0], dest))
 	}
 	return f.copyDir(sources, path)
 }
@@ -153,7 +153,7 @@ func (ds dirs) enter(name string) (children dirs, err error) {
 			return children, err
 		}
 		children = append(children, child)
-		if isOpaque(child.Name()) {
+		if IsOpaque(child.Name()) {
 			break
 		}
 	}
@@ -168,26 +168,26 @@ func openAt(parent *os.File, name string, flags int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), parent.Name()+"/"+name), nil
 }
 
-// copyFile copies anything but a directory.
-func copyFile(parent *os.File, name string, stat *unix.Stat_t, dest string) error {
-	m, err := readMetadata(parent.Name()+"/"+name, stat)
+// CopyFile copies an entry of parent that is no directory to dest, with its metadata.
+func CopyFile(parent *os.File, name string, stat *unix.Stat_t, dest string) error {
+	m, err := ReadMetadata(parent.Name()+"/"+name, stat)
 	switch {
 	case err != nil:
-	case m.is(unix.S_IFREG):
+	case m.Is(unix.S_IFREG):
 		err = copyContent(parent, name, stat, dest)
-	case m.is(unix.S_IFLNK):
+	case m.Is(unix.S_IFLNK):
 		var target [unix.PathMax]byte
 		var size int
 		if size, err = unix.Readlinkat(int(parent.Fd()), name, target[:]); err == nil {
 			err = unix.Symlink(string(target[:size]), dest)
 		}
 	default:
-		err = m.makeNode(dest)
+		err = m.MakeNode(dest)
 	}
 	if err != nil {
 		return err
 	}
-	return m.apply(dest)
+	return m.Apply(dest)
 }
 
 func copyContent(parent *os.File, name string, stat *unix.Stat_t, dest string) error {

@@ -9,12 +9,13 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"path"
 	"strings"
 	"sync"
 	"time"
+
+	"podinit/image"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -22,22 +23,10 @@ import (
 )
 
 const (
-	dockerHubServer = "registry-1.docker.io"
-	connectTimeout  = 15 * time.Second
+	connectTimeout = 15 * time.Second
 )
 
 var errPlainHTTP = errors.New("plain HTTP is not allowed")
-
-// Settings are the operator's choices for one registry.
-type Settings struct {
-	// Mirrors are tried in order, before the registry. A path is put before
-	// the repository's name.
-	Mirrors     []*url.URL
-	MirrorsOnly bool
-	PlainHTTP   bool
-	// CAFile holds certificates to trust besides the system's.
-	CAFile string
-}
 
 // An endpoint is a repository on one server.
 type endpoint struct {
@@ -52,21 +41,21 @@ type endpoint struct {
 	anonymous bool
 }
 
-func endpointsOf(ref Reference, settings map[string]Settings) []*endpoint {
+func endpointsOf(ref Reference, settings map[string]image.Registry) []*endpoint {
 	var endpoints []*endpoint
 	own := settings[ref.Host]
 	for _, mirror := range own.Mirrors {
 		endpoints = append(endpoints, &endpoint{
 			host: mirror.Host, repository: path.Join(strings.Trim(mirror.Path, "/"), ref.Repository),
-			plainHTTP: mirror.Scheme == "http", caFile: settings[CanonicalHost(mirror.Host)].CAFile, isMirror: true,
+			plainHTTP: mirror.Scheme == "http", caFile: settings[image.CanonicalHost(mirror.Host)].CAFile, isMirror: true,
 		})
 	}
 	if own.MirrorsOnly && len(endpoints) > 0 {
 		return endpoints
 	}
 	host := ref.Host
-	if host == DockerHub {
-		host = dockerHubServer
+	if host == image.DockerHub {
+		host = image.DockerHubServer
 	}
 	return append(
 		endpoints,
@@ -111,7 +100,7 @@ func (e *endpoint) logIn(ctx context.Context) (*http.Client, error) {
 	}
 	login, err := e.findLogin(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("read the login for %s: %w", CanonicalHost(e.host), err)
+		return nil, fmt.Errorf("read the login for %s: %w", image.CanonicalHost(e.host), err)
 	}
 	e.anonymous = login == authn.Anonymous
 	authorized, err := transport.NewWithContext(
@@ -130,7 +119,7 @@ func (e *endpoint) logIn(ctx context.Context) (*http.Client, error) {
 
 // findLogin does not wait for a credential helper beyond the end of ctx.
 func (e *endpoint) findLogin(ctx context.Context) (authn.Authenticator, error) {
-	key, err := name.NewRegistry(CanonicalHost(e.host))
+	key, err := name.NewRegistry(image.CanonicalHost(e.host))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"podinit/image"
 )
 
 func TestParse(t *testing.T) {
@@ -40,16 +42,16 @@ func TestWhereAnImageIsSought(t *testing.T) {
 	mirrors := []*url.URL{{Scheme: "http", Host: "near.test:5000", Path: "/hub/"}, {Scheme: "https", Host: "far.test"}}
 	near, far, hub := "near.test:5000 hub/library/redis true", "far.test library/redis false", "registry-1.docker.io library/redis false"
 	for _, c := range []struct {
-		settings Settings
+		settings image.Registry
 		want     []string
 	}{
-		{Settings{}, []string{hub}},
-		{Settings{Mirrors: mirrors}, []string{near, far, hub}},
-		{Settings{Mirrors: mirrors, MirrorsOnly: true}, []string{near, far}},
+		{image.Registry{}, []string{hub}},
+		{image.Registry{Mirrors: mirrors}, []string{near, far, hub}},
+		{image.Registry{Mirrors: mirrors, MirrorsOnly: true}, []string{near, far}},
 	} {
 		ref, _ := Parse("redis")
 		var got []string
-		for _, e := range endpointsOf(ref, map[string]Settings{DockerHub: c.settings}) {
+		for _, e := range endpointsOf(ref, map[string]image.Registry{image.DockerHub: c.settings}) {
 			got = append(got, fmt.Sprint(e.host, " ", e.repository, " ", e.plainHTTP))
 		}
 		if !slices.Equal(got, c.want) {

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	godigest "github.com/opencontainers/go-digest"
+
+	"podinit/image"
 	"podinit/image/internal/stream"
 )
 
@@ -28,18 +31,18 @@ type Repository struct {
 	ref       Reference
 	endpoints []*endpoint
 	warn      func(error)
-	// firstDelay doubles with each retry. patience is how long a server may be silent.
-	firstDelay, patience time.Duration
+	// firstDelay doubles with each retry. timeout is how long a server may be silent.
+	firstDelay, timeout time.Duration
 }
 
 // Open makes no connection yet. Faults that are worked around go to warn.
-func Open(ref Reference, settings map[string]Settings, warn func(error)) *Repository {
+func Open(ref Reference, settings map[string]image.Registry, warn func(error)) *Repository {
 	return &Repository{
 		ref:        ref,
 		endpoints:  endpointsOf(ref, settings),
 		warn:       warn,
 		firstDelay: 200 * time.Millisecond,
-		patience:   30 * time.Second,
+		timeout:    30 * time.Second,
 	}
 }
 
@@ -54,21 +57,21 @@ func (r *Repository) Close() {
 
 // Root fetches the manifest or index that the reference names. It comes before
 // any other fetch, and drops the mirrors that lack the image.
-func (r *Repository) Root(ctx context.Context) (content []byte, digest stream.Digest, err error) {
+func (r *Repository) Root(ctx context.Context) (content []byte, digest godigest.Digest, err error) {
 	var source int
 	content, source, err = r.document(ctx, "manifests/"+cmp.Or(string(r.ref.Digest), r.ref.Tag), r.ref.Digest)
 	r.endpoints = r.endpoints[source:]
-	return content, cmp.Or(r.ref.Digest, stream.DigestOf(content)), err
+	return content, cmp.Or(r.ref.Digest, godigest.FromBytes(content)), err
 }
 
 // Manifest fetches a manifest or index.
-func (r *Repository) Manifest(ctx context.Context, digest stream.Digest) ([]byte, error) {
+func (r *Repository) Manifest(ctx context.Context, digest godigest.Digest) ([]byte, error) {
 	content, _, err := r.document(ctx, "manifests/"+string(digest), digest)
 	return content, err
 }
 
 // Config fetches an image's configuration.
-func (r *Repository) Config(ctx context.Context, digest stream.Digest) ([]byte, error) {
+func (r *Repository) Config(ctx context.Context, digest godigest.Digest) ([]byte, error) {
 	content, _, err := r.document(ctx, "blobs/"+string(digest), digest)
 	return content, err
 }
@@ -76,7 +79,7 @@ func (r *Repository) Config(ctx context.Context, digest stream.Digest) ([]byte, 
 func (r *Repository) document(
 	ctx context.Context,
 	path string,
-	digest stream.Digest,
+	digest godigest.Digest,
 ) (content []byte, source int, err error) {
 	source, err = r.fetch(ctx, func(ctx context.Context, e *endpoint, alive func()) (bool, error) {
 		response, err := e.get(ctx, path, http.Header{"Accept": {manifestTypes}})
@@ -85,17 +88,17 @@ func (r *Repository) document(
 		}
 		defer func() { _ = response.Body.Close() }()
 		content, err = io.ReadAll(io.LimitReader(body{response.Body, alive}, MaxDocument+1))
-		claimed := stream.Digest(response.Header.Get("Docker-Content-Digest"))
+		claimed := godigest.Digest(response.Header.Get("Docker-Content-Digest"))
 		switch {
 		case err != nil:
 			return false, err
 		case len(content) > MaxDocument:
 			return false, fmt.Errorf("%s is larger than %d MiB", path, MaxDocument>>20)
 		case digest != "":
-			return false, digest.Verify(content)
+			return false, stream.Verify(digest, content)
 		// The digest of a signed schema 1 manifest is not that of its bytes.
-		case claimed.Check() == nil && !strings.Contains(response.Header.Get("Content-Type"), "prettyjws"):
-			return false, claimed.Verify(content)
+		case stream.CheckDigest(claimed) == nil && !strings.Contains(response.Header.Get("Content-Type"), "prettyjws"):
+			return false, stream.Verify(claimed, content)
 		}
 		return false, nil
 	})
@@ -105,12 +108,12 @@ func (r *Repository) document(
 // Blob downloads size bytes to dest and checks them. It resumes where it is cut off.
 func (r *Repository) Blob(
 	ctx context.Context,
-	digest stream.Digest,
+	digest godigest.Digest,
 	size int64,
 	dest io.WriterAt,
 	progress func(done int64),
 ) error {
-	d := &download{digest: digest, size: size, dest: dest, progress: progress, verifier: digest.Verifier()}
+	d := &download{digest: digest, size: size, dest: dest, progress: progress, verifier: stream.NewVerifier(digest)}
 	_, err := r.fetch(ctx, func(ctx context.Context, e *endpoint, alive func()) (bool, error) {
 		before := d.furthest
 		err := d.resume(ctx, e, alive)
@@ -121,7 +124,7 @@ func (r *Repository) Blob(
 }
 
 type download struct {
-	digest               stream.Digest
+	digest               godigest.Digest
 	size, done, furthest int64
 	dest                 io.WriterAt
 	progress             func(int64)
@@ -194,13 +197,13 @@ type attempt func(ctx context.Context, e *endpoint, alive func()) (advanced bool
 
 // fetch returns the index of the first endpoint at which try succeeds.
 func (r *Repository) fetch(ctx context.Context, try attempt) (int, error) {
-	var faults []error
+	var errs []error
 	for i, e := range r.endpoints {
 		err := r.persist(ctx, e, try)
 		switch local, isLocal := errors.AsType[localFault](err); {
 		case err == nil:
-			for _, fault := range faults {
-				r.warn(fault)
+			for _, failure := range errs {
+				r.warn(failure)
 			}
 			return i, nil
 		case ctx.Err() != nil:
@@ -208,11 +211,11 @@ func (r *Repository) fetch(ctx context.Context, try attempt) (int, error) {
 		case isLocal:
 			return 0, local.error
 		}
-		faults = append(faults, e.explain(err))
+		errs = append(errs, e.explain(err))
 	}
-	err := faults[0]
-	for _, fault := range faults[1:] {
-		err = fmt.Errorf("%w; then %w", err, fault)
+	err := errs[0]
+	for _, failure := range errs[1:] {
+		err = fmt.Errorf("%w; then %w", err, failure)
 	}
 	return 0, err
 }
@@ -243,9 +246,9 @@ func (r *Repository) persist(ctx context.Context, e *endpoint, try attempt) erro
 func (r *Repository) watch(ctx context.Context, e *endpoint, try attempt) (advanced bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(r.patience, func() { cancel(errStalled) })
+	timer := time.AfterFunc(r.timeout, func() { cancel(errStalled) })
 	defer timer.Stop()
-	if advanced, err = try(ctx, e, func() { timer.Reset(r.patience) }); err != nil && ctx.Err() != nil {
+	if advanced, err = try(ctx, e, func() { timer.Reset(r.timeout) }); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return advanced, err

@@ -13,9 +13,11 @@ import (
 	"testing"
 	"time"
 
+	godigest "github.com/opencontainers/go-digest"
+
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"podinit/image/internal/stream"
+	"podinit/image"
 	"podinit/internal/imagetest"
 )
 
@@ -38,8 +40,8 @@ func (f *fixture) logins(config string) {
 	f.t.Setenv("DOCKER_CONFIG", imagetest.Files{"config.json": []byte(config)}.Write(f.t.TempDir()))
 }
 
-func (f *fixture) open(host string, settings Settings) *Repository {
-	r := Open(Reference{Host: host, Repository: "app", Tag: "latest"}, map[string]Settings{host: settings}, func(err error) { f.warnings = append(f.warnings, err.Error()) })
+func (f *fixture) open(host string, settings image.Registry) *Repository {
+	r := Open(Reference{Host: host, Repository: "app", Tag: "latest"}, map[string]image.Registry{host: settings}, func(err error) { f.warnings = append(f.warnings, err.Error()) })
 	r.firstDelay = time.Millisecond
 	f.t.Cleanup(r.Close)
 	return r
@@ -54,7 +56,7 @@ func (f *fixture) fetch(r *Repository, wantFault string) {
 	}
 	defer func() { _ = file.Close() }()
 	if _, _, err = r.Root(f.t.Context()); err == nil {
-		err = r.Blob(f.t.Context(), stream.Digest(f.layer), int64(len(f.image.Blobs[imagetest.BlobName(f.layer)])), file, func(int64) {})
+		err = r.Blob(f.t.Context(), godigest.Digest(f.layer), int64(len(f.image.Blobs[imagetest.BlobName(f.layer)])), file, func(int64) {})
 	}
 	content, _ := os.ReadFile(file.Name())
 	switch {
@@ -127,7 +129,7 @@ func TestRetries(t *testing.T) {
 			f := newFixture(t)
 			server := imagetest.Serve(t, f.tags)
 			server.Inject(c.fault)
-			f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), c.wantFault)
+			f.fetch(f.open(server.Host, image.Registry{PlainHTTP: true}), c.wantFault)
 			if len(f.warnings) != c.warnings {
 				t.Errorf("want %d retries, got %q", c.warnings, f.warnings)
 			}
@@ -139,8 +141,8 @@ func TestASilentServerIsLeft(t *testing.T) {
 	f := newFixture(t)
 	server := imagetest.Serve(t, f.tags)
 	server.Inject(imagetest.At("/blobs/", times(1, imagetest.Hang(nil))))
-	r := f.open(server.Host, Settings{PlainHTTP: true})
-	r.patience = 500 * time.Millisecond
+	r := f.open(server.Host, image.Registry{PlainHTTP: true})
+	r.timeout = 500 * time.Millisecond
 	f.fetch(r, "")
 	if !strings.Contains(strings.Join(f.warnings, "\n"), "stopped sending") {
 		t.Errorf("warnings: %q", f.warnings)
@@ -158,7 +160,7 @@ func TestRetryAfterIsHonouredWithinReason(t *testing.T) {
 func TestMirrors(t *testing.T) {
 	f := newFixture(t)
 	lacking, lying, origin := imagetest.Serve(t, nil), imagetest.Serve(t, f.tags), imagetest.Serve(t, f.tags)
-	settings := Settings{PlainHTTP: true, Mirrors: []*url.URL{{Scheme: "http", Host: lacking.Host}, {Scheme: "http", Host: lying.Host, Path: "/cache"}}}
+	settings := image.Registry{PlainHTTP: true, Mirrors: []*url.URL{{Scheme: "http", Host: lacking.Host}, {Scheme: "http", Host: lying.Host, Path: "/cache"}}}
 	f.logins(`{"auths":{"` + origin.Host + `":{"username":"ann","password":"secret"}}}`)
 	lying.Inject(func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
 		if r.Header.Get("Authorization") != "" {
@@ -190,10 +192,10 @@ func redirectTo(server *imagetest.Server) imagetest.Fault {
 func TestPlainHTTPAndTrustAreTheOperators(t *testing.T) {
 	f := newFixture(t)
 	plain, secure := imagetest.Serve(t, f.tags), imagetest.ServeTLS(t, f.tags)
-	trust := Settings{CAFile: caFile(t, secure)}
-	f.fetch(f.open(plain.Host, Settings{}), "set plainHTTP")
-	f.fetch(f.open(secure.Host, Settings{}), "set caFile")
-	f.fetch(f.open(secure.Host, Settings{CAFile: os.DevNull}), "holds no PEM certificate")
+	trust := image.Registry{CAFile: caFile(t, secure)}
+	f.fetch(f.open(plain.Host, image.Registry{}), "set plainHTTP")
+	f.fetch(f.open(secure.Host, image.Registry{}), "set caFile")
+	f.fetch(f.open(secure.Host, image.Registry{CAFile: os.DevNull}), "holds no PEM certificate")
 	f.fetch(f.open(secure.Host, trust), "")
 	secure.Inject(redirectTo(plain))
 	f.fetch(f.open(secure.Host, trust), "plain HTTP is not allowed")
@@ -226,9 +228,9 @@ func TestTokensExpireAndStayWithTheRegistry(t *testing.T) {
 		}
 		return true
 	})
-	f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), "log in with")
+	f.fetch(f.open(server.Host, image.Registry{PlainHTTP: true}), "log in with")
 	f.logins(`{"auths":{"` + server.Host + `":{"username":"ann","password":"secret"}}}`)
-	f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), "")
+	f.fetch(f.open(server.Host, image.Registry{PlainHTTP: true}), "")
 	if storage.Count("/blobs/") != 1 {
 		t.Error("the redirect was not followed")
 	}
@@ -245,7 +247,7 @@ func TestAServersWordsAreEscaped(t *testing.T) {
 		_, _ = fmt.Fprint(w, "{\"say\":\r\"\u009b2J\"}")
 		return true
 	})
-	f.fetch(f.open(server.Host, Settings{PlainHTTP: true}), `\r\"\u009b2J`)
+	f.fetch(f.open(server.Host, image.Registry{PlainHTTP: true}), `\r\"\u009b2J`)
 }
 
 func TestDockerHubsLoginIsFoundUnderItsOldKey(t *testing.T) {

@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"bufio"
@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 	"podinit/internal/podtest"
 )
@@ -30,7 +31,7 @@ func shell(t *testing.T, dir, script string) {
 
 // buildWithUmoci leaves a layout "oci" with the tag 1, and returns its files as umoci unpacks them.
 func buildWithUmoci(t *testing.T) (dir string, files []string) {
-	newStore(t, Options{})
+	newStore(t, image.Options{})
 	podtest.Need(t, "umoci", "skopeo", "setcap", "busybox")
 	dir = t.TempDir()
 	shell(t, dir, `
@@ -68,8 +69,8 @@ func TestArchivesOfRealTools(t *testing.T) {
 				podtest.Need(t, "podman")
 			}
 			shell(t, dir, c.script)
-			s := newStore(t, Options{})
-			_, err := s.Import(t.Context(), Source{Path: dir + "/" + c.file}, "")
+			s := newStore(t, image.Options{})
+			_, err := s.Import(t.Context(), image.Source{Path: dir + "/" + c.file}, "")
 			check(t, err)
 			wantLines(t, s.files(name), want...)
 		})
@@ -99,7 +100,7 @@ func startRegistry(t *testing.T, dir, moreConfig string) string {
 func TestDockerRegistry(t *testing.T) {
 	dir, want := buildWithUmoci(t)
 	open := startRegistry(t, dir, "")
-	several := imagetest.Index(forPlatform("linux/mips"), forPlatform(hostPlatform().String()))
+	several := imagetest.Index(forPlatform("linux/mips"), forPlatform(platformName(hostPlatform())))
 	imagetest.Tags{"1": several}.Layout().Write(dir + "/several")
 	shell(t, dir, strings.ReplaceAll(`
 		push() { skopeo copy -q --dest-tls-verify=false "$@"; }
@@ -109,12 +110,12 @@ func TestDockerRegistry(t *testing.T) {
 		s := newStore(t, trusting(open))
 		check(t, s.tryPull(t.Context(), open+"/app:"+tag), s.tryPull(t.Context(), open+"/several:"+tag))
 		wantLines(t, s.files(open+"/app:"+tag), want...)
-		wantLines(t, s.files(open+"/several:"+tag), "for="+hostPlatform().String())
+		wantLines(t, s.files(open+"/several:"+tag), "for="+platformName(hostPlatform()))
 	}
 	s := newStore(t, trusting(open))
 	check(t, s.tryPull(t.Context(), open+"/several@"+several.Digest))
 	wantError(t, s.tryPull(t.Context(), open+"/app:nope"), `404 not found ("manifest unknown")`)
-	wantError(t, newStore(t, Options{}).tryPull(t.Context(), open+"/app:oci"), "set plainHTTP")
+	wantError(t, newStore(t, image.Options{}).tryPull(t.Context(), open+"/app:oci"), "set plainHTTP")
 
 	// The password is "secret".
 	check(t, os.WriteFile(dir+"/htpasswd", []byte("ann:$2b$04$m3puHOWml.hovENBZESxmOyxpgzNeOGFwreTylD5CiL6Ew3F5owtW\n"), 0o600))
@@ -151,11 +152,11 @@ func TestSparseFilesOfGNUTar(t *testing.T) {
 	for _, format := range []string{"gnu", "pax"} {
 		layer, err := os.ReadFile(dir + "/" + format)
 		check(t, err)
-		s, tags := newStore(t, Options{}), imagetest.Tags{"app": imagetest.Of(layer)}
+		s, tags := newStore(t, image.Options{}), imagetest.Tags{"app": imagetest.Of(layer)}
 		s.put(tags)
 		wantLines(t, s.files("app"), want...)
 		// The holes count, though the archive does not carry them.
-		_, err = newStore(t, Options{MaxBytes: 1 << 19}).tryImport(tags.Layout().Tar())
+		_, err = newStore(t, image.Options{MaxBytes: 1 << 19}).tryImport(tags.Layout().Tar())
 		wantError(t, err, "images.maxBytes")
 	}
 }

@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"context"
@@ -9,46 +9,42 @@ import (
 	"slices"
 	"strings"
 
+	godigest "github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"podinit/image"
 	"podinit/image/internal/stream"
 )
 
-// These types are the few fields that we read of OCI's and Docker's documents.
-
-type descriptor struct {
-	MediaType   string
-	Digest      stream.Digest
-	Size        int64
-	Platform    *platform
-	Annotations map[string]string
-}
-
-// A document is an index or a manifest.
+// A document is an index or a manifest, of OCI's or Docker's.
 type document struct {
 	SchemaVersion int
-	Manifests     []descriptor
-	Config        *descriptor
-	Layers        []descriptor
+	Manifests     []ocispec.Descriptor
+	Config        *ocispec.Descriptor
+	Layers        []ocispec.Descriptor
 }
 
+// A configuration is the fields that we read of an image's. OCI's own type would refuse
+// an image for a time that is written oddly.
 type configuration struct {
-	platform
+	ocispec.Platform
 	Created string
-	Config  process
+	Config  image.Process
 	RootFS  struct {
-		DiffIDs []stream.Digest `json:"diff_ids"`
+		DiffIDs []godigest.Digest `json:"diff_ids"`
 	}
 }
 
-type platform struct{ OS, Architecture, Variant string }
-
-func (p platform) String() string {
+func platformName(p ocispec.Platform) string {
 	return strings.TrimSuffix(p.OS+"/"+p.Architecture+"/"+p.Variant, "/")
 }
 
-func hostPlatform() platform { return platform{OS: "linux", Architecture: runtime.GOARCH} }
+func hostPlatform() ocispec.Platform {
+	return ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH}
+}
 
 // rank is higher for a better fit on host, and 0 for none.
-func (p *platform) rank(host platform) int {
+func rank(p *ocispec.Platform, host ocispec.Platform) int {
 	if p == nil {
 		return 1
 	}
@@ -63,29 +59,29 @@ func (p *platform) rank(host platform) int {
 	return 3 + slices.Index(variants, p.Variant)
 }
 
-func choosePlatform(manifests []descriptor, host platform) (descriptor, error) {
-	var best descriptor
+func choosePlatform(manifests []ocispec.Descriptor, host ocispec.Platform) (ocispec.Descriptor, error) {
+	var best ocispec.Descriptor
 	var offered []string
 	bestRank := 0
 	for _, m := range manifests {
-		if rank := m.Platform.rank(host); rank > bestRank {
-			best, bestRank = m, rank
-		} else if m.Platform != nil && !m.isAttestation() {
-			offered = append(offered, m.Platform.String())
+		if fit := rank(m.Platform, host); fit > bestRank {
+			best, bestRank = m, fit
+		} else if m.Platform != nil && !isAttestation(m) {
+			offered = append(offered, platformName(*m.Platform))
 		}
 	}
 	if bestRank == 0 {
-		return best, fmt.Errorf("it has no image for %s, only for %.300q", host, strings.Join(offered, ", "))
+		return best, fmt.Errorf("it has no image for %s, only for %.300q", platformName(host), strings.Join(offered, ", "))
 	}
 	return best, nil
 }
 
-func (d descriptor) isAttestation() bool { return d.Platform != nil && d.Platform.OS == "unknown" }
+func isAttestation(d ocispec.Descriptor) bool { return d.Platform != nil && d.Platform.OS == "unknown" }
 
 // A blobSource is a registry's repository or an OCI layout. It checks digests.
 type blobSource interface {
-	Manifest(context.Context, stream.Digest) ([]byte, error)
-	Config(context.Context, stream.Digest) ([]byte, error)
+	Manifest(context.Context, godigest.Digest) ([]byte, error)
+	Config(context.Context, godigest.Digest) ([]byte, error)
 }
 
 // findManifest follows indexes to the manifest for this machine.
@@ -107,7 +103,7 @@ func findManifest(ctx context.Context, source blobSource, content []byte) (*docu
 		}
 		chosen, err := choosePlatform(doc.Manifests, hostPlatform())
 		if err == nil {
-			err = chosen.Digest.Check()
+			err = stream.CheckDigest(chosen.Digest)
 		}
 		if err == nil {
 			content, err = source.Manifest(ctx, chosen.Digest)
@@ -129,14 +125,14 @@ func (doc *document) checkManifest() error {
 		return fmt.Errorf("it is not a container image but an artifact of type %.100q", doc.Config.MediaType)
 	}
 	for _, l := range doc.Layers {
-		if err := l.Digest.Check(); err != nil {
+		if err := stream.CheckDigest(l.Digest); err != nil {
 			return err
 		}
 		if strings.HasSuffix(l.MediaType, "+encrypted") {
 			return errors.New("its layers are encrypted, which is not supported")
 		}
 	}
-	return doc.Config.Digest.Check()
+	return stream.CheckDigest(doc.Config.Digest)
 }
 
 func parseConfiguration(content []byte, layers int) (*configuration, error) {
@@ -152,11 +148,11 @@ func parseConfiguration(content []byte, layers int) (*configuration, error) {
 			layers,
 			len(config.RootFS.DiffIDs),
 		)
-	case layers > maxLayers:
-		return nil, fmt.Errorf("it has %d layers, and at most %d can be stacked", layers, maxLayers)
+	case layers > image.MaxLayers:
+		return nil, fmt.Errorf("it has %d layers, and at most %d can be stacked", layers, image.MaxLayers)
 	}
 	for _, id := range config.RootFS.DiffIDs {
-		if err := id.Check(); err != nil {
+		if err := stream.CheckDigest(id); err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,4 @@
-package layer
+package unpack
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/image/internal/layer"
 	"podinit/internal/remove"
 )
 
@@ -36,7 +37,7 @@ type dir struct {
 	parent   *dir
 	name     string
 	children map[string]*dir
-	metadata metadata
+	metadata layer.Metadata
 	// lowers are the layers, top first, whose directory merges into this one.
 	lowers []string
 	hidden map[string]bool
@@ -59,7 +60,7 @@ func newTree(path string, lowers []string, budget *Budget) (*tree, error) {
 		var stat unix.Stat_t
 		err := unix.Lstat(lowers[0], &stat)
 		if err == nil {
-			t.root.metadata, err = readMetadata(lowers[0], &stat)
+			t.root.metadata, err = layer.ReadMetadata(lowers[0], &stat)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read the layer below: %w", err)
@@ -68,7 +69,7 @@ func newTree(path string, lowers []string, budget *Budget) (*tree, error) {
 	return t, os.Mkdir(path, 0o700)
 }
 
-func impliedDir() metadata { return metadata{mode: unix.S_IFDIR | 0o755} }
+func impliedDir() layer.Metadata { return layer.Metadata{Mode: unix.S_IFDIR | 0o755} }
 
 // within is the path of d's entry name in a layer.
 func (d *dir) within(layer, name string) string {
@@ -106,22 +107,22 @@ func (d *dir) findBelow(name string) (found, error) {
 	if d.hidden[name] {
 		return top, nil
 	}
-	for _, layer := range d.lowers {
+	for _, lower := range d.lowers {
 		var stat unix.Stat_t
-		path := d.within(layer, name)
+		path := d.within(lower, name)
 		if err := unix.Lstat(path, &stat); errors.Is(err, unix.ENOENT) {
 			continue
 		} else if err != nil {
 			return found{}, err
 		}
-		if top.path == "" && !isWhiteout(&stat) {
+		if top.path == "" && !layer.IsWhiteout(&stat) {
 			top.path, top.stat = path, stat
 		}
-		if !isDir(&stat) {
+		if !layer.IsDir(&stat) {
 			break
 		}
-		top.lowers = append(top.lowers, layer)
-		if isOpaque(path) {
+		top.lowers = append(top.lowers, lower)
+		if layer.IsOpaque(path) {
 			break
 		}
 	}
@@ -160,7 +161,7 @@ func (t *tree) walk(path string, rules walkRule) (*dir, error) {
 			return nil, err
 		case next.path == "" && rules&makeMissing == 0:
 			return nil, unix.ENOENT
-		case next.path == "" || isDir(&next.stat):
+		case next.path == "" || layer.IsDir(&next.stat):
 			if d, err = t.implyDir(d, name, next); err != nil {
 				return nil, err
 			}
@@ -187,7 +188,7 @@ func (t *tree) walk(path string, rules walkRule) (*dir, error) {
 func (t *tree) implyDir(parent *dir, name string, below found) (*dir, error) {
 	m, err := impliedDir(), t.budget.spend(1, 0)
 	if err == nil && below.path != "" {
-		m, err = readMetadata(below.path, &below.stat)
+		m, err = layer.ReadMetadata(below.path, &below.stat)
 	}
 	if err != nil {
 		return nil, err
@@ -195,7 +196,7 @@ func (t *tree) implyDir(parent *dir, name string, below found) (*dir, error) {
 	return t.makeDir(parent, name, below.lowers, m)
 }
 
-func (t *tree) makeDir(parent *dir, name string, lowers []string, m metadata) (*dir, error) {
+func (t *tree) makeDir(parent *dir, name string, lowers []string, m layer.Metadata) (*dir, error) {
 	err := t.replace(parent, name, func(path string) error { return unix.Mkdir(path, 0o700) })
 	if err != nil {
 		return nil, err
@@ -211,9 +212,9 @@ func (t *tree) makeDir(parent *dir, name string, lowers []string, m metadata) (*
 	return d, t.describe(d, m)
 }
 
-func (t *tree) describe(d *dir, m metadata) error {
-	for _, x := range m.xattrs {
-		t.heldXattrs += len(x.name) + len(x.value)
+func (t *tree) describe(d *dir, m layer.Metadata) error {
+	for _, x := range m.Xattrs {
+		t.heldXattrs += len(x.Name) + len(x.Value)
 	}
 	d.metadata = m
 	if t.heldXattrs > maxHeldXattrs {
@@ -262,9 +263,9 @@ func (t *tree) finishOne(d *dir) error {
 	}
 	path := d.within(t.path, "")
 	if d.opaque && d.parent != nil {
-		if err := unix.Lsetxattr(path, opaqueXattr(), []byte("y"), 0); err != nil {
+		if err := unix.Lsetxattr(path, layer.OpaqueXattr(), []byte("y"), 0); err != nil {
 			return fmt.Errorf("mark it opaque: %w", err)
 		}
 	}
-	return d.metadata.apply(path)
+	return d.metadata.Apply(path)
 }

@@ -1,4 +1,5 @@
-package layer
+// Package unpack writes a layer's archive to a directory, in the form that overlayfs stacks.
+package unpack
 
 import (
 	"archive/tar"
@@ -10,6 +11,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"podinit/image/internal/layer"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,9 +29,9 @@ const (
 	ACI
 )
 
-// Unpack writes a tar stream to the new directory dest, as a layer on top of
+// Layer writes a tar stream to the new directory dest, as a layer on top of
 // lowers (top first). Nobody else may be able to reach dest meanwhile.
-func Unpack(stream io.Reader, format Format, dest string, lowers []string, budget *Budget) error {
+func Layer(stream io.Reader, format Format, dest string, lowers []string, budget *Budget) error {
 	t, err := newTree(dest, lowers, budget)
 	if err != nil {
 		return err
@@ -109,13 +112,13 @@ func (u *unpacker) add(header *tar.Header) error {
 	if err != nil {
 		return err
 	}
-	if m.is(unix.S_IFDIR) {
+	if m.Is(unix.S_IFDIR) {
 		return u.addDir(parent, name, m)
 	}
 	return u.addFile(parent, name, header, m)
 }
 
-func (u *unpacker) addDir(parent *dir, name string, m metadata) error {
+func (u *unpacker) addDir(parent *dir, name string, m layer.Metadata) error {
 	if name == "" {
 		return u.describe(parent, m)
 	}
@@ -132,25 +135,25 @@ func (u *unpacker) addDir(parent *dir, name string, m metadata) error {
 	return err
 }
 
-func (u *unpacker) addFile(parent *dir, name string, header *tar.Header, m metadata) error {
-	if m.is(unix.S_IFREG) {
+func (u *unpacker) addFile(parent *dir, name string, header *tar.Header, m layer.Metadata) error {
+	if m.Is(unix.S_IFREG) {
 		if err := u.budget.spend(0, header.Size); err != nil {
 			return err
 		}
 	}
 	return u.replace(parent, name, func(path string) (err error) {
 		switch {
-		case m.is(unix.S_IFREG):
+		case m.Is(unix.S_IFREG):
 			err = u.write(path, header.Size)
-		case m.is(unix.S_IFLNK):
+		case m.Is(unix.S_IFLNK):
 			err = unix.Symlink(header.Linkname, path)
 		default:
-			err = m.makeNode(path)
+			err = m.MakeNode(path)
 		}
 		if err != nil {
 			return err
 		}
-		return m.apply(path)
+		return m.Apply(path)
 	})
 }
 
@@ -215,7 +218,7 @@ func (u *unpacker) linkTarget(targetName string) (string, error) {
 		return "", err
 	case target.path == "":
 		return "", unix.ENOENT
-	case isDir(&target.stat):
+	case layer.IsDir(&target.stat):
 		return "", unix.EISDIR
 	case !target.below:
 		return target.path, nil
@@ -233,45 +236,45 @@ func (u *unpacker) linkTarget(targetName string) (string, error) {
 	}
 	parent.borrowed[name] = true
 	copied := parent.within(u.path, name)
-	return copied, copyFile(source, name, &target.stat, copied)
+	return copied, layer.CopyFile(source, name, &target.stat, copied)
 }
 
-func metadataOf(header *tar.Header) (metadata, error) {
-	m := metadata{uid: header.Uid, gid: header.Gid, mode: uint32(header.Mode & 0o7777)}
+func metadataOf(header *tar.Header) (layer.Metadata, error) {
+	m := layer.Metadata{UID: header.Uid, GID: header.Gid, Mode: uint32(header.Mode & 0o7777)}
 	// To chown, the highest id means "leave it".
-	if min(m.uid, m.gid) < 0 || int64(max(m.uid, m.gid)) >= math.MaxUint32 {
-		return m, fmt.Errorf("the owner %d:%d is out of range", m.uid, m.gid)
+	if min(m.UID, m.GID) < 0 || int64(max(m.UID, m.GID)) >= math.MaxUint32 {
+		return m, fmt.Errorf("the owner %d:%d is out of range", m.UID, m.GID)
 	}
 	switch header.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		m.mode |= unix.S_IFREG
+		m.Mode |= unix.S_IFREG
 	case tar.TypeDir:
-		m.mode |= unix.S_IFDIR
+		m.Mode |= unix.S_IFDIR
 	case tar.TypeSymlink:
-		m.mode |= unix.S_IFLNK
+		m.Mode |= unix.S_IFLNK
 	case tar.TypeFifo:
-		m.mode |= unix.S_IFIFO
+		m.Mode |= unix.S_IFIFO
 	case tar.TypeChar:
-		m.mode |= unix.S_IFCHR
+		m.Mode |= unix.S_IFCHR
 	case tar.TypeBlock:
-		m.mode |= unix.S_IFBLK
+		m.Mode |= unix.S_IFBLK
 	default:
 		return m, fmt.Errorf("has the unknown tar type %q", header.Typeflag)
 	}
-	if m.is(unix.S_IFCHR) || m.is(unix.S_IFBLK) {
+	if m.Is(unix.S_IFCHR) || m.Is(unix.S_IFBLK) {
 		// The kernel would cut larger numbers short, perhaps to a whiteout's.
 		if uint64(header.Devmajor) >= 1<<12 || uint64(header.Devminor) >= 1<<20 {
 			return m, fmt.Errorf("the device %d:%d is out of range", header.Devmajor, header.Devminor)
 		}
-		m.device = unix.Mkdev(uint32(header.Devmajor), uint32(header.Devminor))
+		m.Device = unix.Mkdev(uint32(header.Devmajor), uint32(header.Devminor))
 	}
-	m.times = [2]unix.Timespec{timespec(header.ModTime), timespec(header.ModTime)}
+	m.Times = [2]unix.Timespec{timespec(header.ModTime), timespec(header.ModTime)}
 	for key, value := range header.PAXRecords {
 		name, isXattr := strings.CutPrefix(key, "SCHILY.xattr.")
 		// Labels and trusted.* belong to the host.
-		if isXattr && !steersOverlay(name) && !strings.HasPrefix(name, "trusted.") && name != "security.selinux" {
+		if isXattr && !layer.SteersOverlay(name) && !strings.HasPrefix(name, "trusted.") && name != "security.selinux" {
 			// Cloned, so as not to keep the whole header alive.
-			m.xattrs = append(m.xattrs, xattr{strings.Clone(name), strings.Clone(value)})
+			m.Xattrs = append(m.Xattrs, layer.Xattr{Name: strings.Clone(name), Value: strings.Clone(value)})
 		}
 	}
 	return m, nil

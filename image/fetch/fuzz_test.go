@@ -1,8 +1,9 @@
-package image
+package fetch
 
 import (
 	"testing"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 )
 
@@ -38,7 +39,7 @@ func FuzzACI(f *testing.F) {
 
 func checkWholeOrNothing(t *testing.T, archive []byte) {
 	t.Helper()
-	s := newStore(t, Options{MaxBytes: 1 << 20, MaxEntries: 100})
+	s := newStore(t, image.Options{MaxBytes: 1 << 20, MaxEntries: 100})
 	added, _ := s.tryImport(archive)
 	for _, a := range added {
 		s.files(a.ID)

@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"archive/tar"
@@ -9,8 +9,11 @@ import (
 	"os"
 	"path"
 
+	godigest "github.com/opencontainers/go-digest"
+
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/image/internal/registry"
 	"podinit/image/internal/stream"
 )
@@ -35,7 +38,7 @@ func (a *archive) close() {
 	}
 }
 
-func (s *Store) openArchive(ctx context.Context, from Source) (_ *archive, err error) {
+func (f *Fetcher) openArchive(ctx context.Context, from image.Source) (_ *archive, err error) {
 	a := &archive{}
 	defer func() {
 		if err != nil {
@@ -59,7 +62,7 @@ func (s *Store) openArchive(ctx context.Context, from Source) (_ *archive, err e
 	}
 	a.tar = plainFile(input)
 	if a.tar == nil {
-		if err := s.spool(ctx, input, a); err != nil {
+		if err := f.spool(ctx, input, a); err != nil {
 			return nil, err
 		}
 	}
@@ -85,25 +88,25 @@ func plainFile(input io.Reader) *io.SectionReader {
 }
 
 // spool is needed because an archive's table of contents usually comes last.
-func (s *Store) spool(ctx context.Context, input io.Reader, a *archive) error {
+func (f *Fetcher) spool(ctx context.Context, input io.Reader, a *archive) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if err := s.prepare(); err != nil {
+	if err := f.store.Prepare(); err != nil {
 		return err
 	}
-	file, err := s.scratchFile()
+	file, err := f.store.ScratchFile()
 	if err != nil {
-		return s.plainCause(err)
+		return f.plainCause(err)
 	}
 	a.opened = append(a.opened, file)
-	plain := s.capped(stream.Ahead(ctx, func() (io.ReadCloser, error) { return stream.Decompress(input) }))
+	plain := f.capped(stream.Ahead(ctx, func() (io.ReadCloser, error) { return stream.Decompress(input) }))
 	// The wrapper keeps the copy from going through a smaller buffer.
 	size, err := io.CopyBuffer(struct{ io.Writer }{file}, plain, make([]byte, 256<<10))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errCutShort
 	}
 	a.tar = io.NewSectionReader(file, 0, size)
-	return s.plainCause(err)
+	return f.plainCause(err)
 }
 
 var (
@@ -191,7 +194,7 @@ func (a *archive) read(name string) ([]byte, error) {
 
 // blob puts off an error until the layer is needed: an archive may leave out
 // those that the store has.
-func (a *archive) blob(name string, digest stream.Digest) blob {
+func (a *archive) blob(name string, digest godigest.Digest) blob {
 	file, err := a.open(name)
 	b := blob{
 		digest: digest,
@@ -203,23 +206,23 @@ func (a *archive) blob(name string, digest stream.Digest) blob {
 	return b
 }
 
-func blobName(digest stream.Digest) string {
-	return "blobs/" + string(digest[:len("sha256")]) + "/" + digest.Hex()
+func blobName(digest godigest.Digest) string {
+	return "blobs/" + string(digest[:len("sha256")]) + "/" + digest.Encoded()
 }
 
 // Manifest and Config make an OCI layout a blobSource.
 
-func (a *archive) Manifest(ctx context.Context, digest stream.Digest) ([]byte, error) {
+func (a *archive) Manifest(ctx context.Context, digest godigest.Digest) ([]byte, error) {
 	return a.Config(ctx, digest)
 }
 
-func (a *archive) Config(_ context.Context, digest stream.Digest) ([]byte, error) {
-	if err := digest.Check(); err != nil {
+func (a *archive) Config(_ context.Context, digest godigest.Digest) ([]byte, error) {
+	if err := stream.CheckDigest(digest); err != nil {
 		return nil, err
 	}
 	content, err := a.read(blobName(digest))
 	if err != nil {
 		return nil, err
 	}
-	return content, digest.Verify(content)
+	return content, stream.Verify(digest, content)
 }

@@ -1,4 +1,4 @@
-package layer
+package unpack
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"podinit/image/internal/layer"
 	"podinit/internal/imagetest"
 	"podinit/internal/podtest"
 )
@@ -65,7 +66,7 @@ func (s *site) unpack(archive []byte) error {
 	s.t.Helper()
 	dest := fmt.Sprintf("%s/layers/%d", s.dir, len(s.layers))
 	before := snapshot(s.t, s.dir)
-	err := Unpack(bytes.NewReader(archive), OCI, dest, s.layers, &s.budget)
+	err := Layer(bytes.NewReader(archive), OCI, dest, s.layers, &s.budget)
 	aside := filepath.Join(s.t.TempDir(), "aside")
 	check(s.t, os.Rename(dest, aside))
 	wantLines(s.t, "all but the new layer", snapshot(s.t, s.dir), before)
@@ -85,7 +86,7 @@ func (s *site) merged() []string {
 	}
 	check(s.t, err)
 	flat := filepath.Join(s.t.TempDir(), "flat")
-	_, err = Flatten(s.layers, flat, nil)
+	_, err = layer.Flatten(s.layers, flat, nil)
 	check(s.t, err)
 	wantLines(s.t, "Flatten against overlayfs", snapshot(s.t, flat), overlaid)
 	return overlaid
@@ -225,7 +226,7 @@ func TestTimesSurvive(t *testing.T) {
 	check(t, s.unpack(imagetest.Tar("d/", "d/f=x", "d/l->f", "d/gone")))
 	check(t, s.unpack(imagetest.Tar("d/.wh.gone", "d/g=>d/f")))
 	flat := t.TempDir()
-	_, err := Flatten(s.layers, flat, nil)
+	_, err := layer.Flatten(s.layers, flat, nil)
 	check(t, err)
 	for _, name := range []string{"d", "d/f", "d/g", "d/l"} {
 		info, err := os.Lstat(filepath.Join(flat, name))

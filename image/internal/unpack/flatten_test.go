@@ -1,4 +1,4 @@
-package layer
+package unpack
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/image/internal/layer"
 	"podinit/internal/imagetest"
 )
 
@@ -21,7 +22,7 @@ func TestFlattenKeepsToOneMount(t *testing.T) {
 		if err := unix.Mount(s.canary, s.layers[0]+"/mnt", "", unix.MS_BIND, ""); err != nil {
 			return err
 		}
-		_, err := Flatten(s.layers, dest, nil)
+		_, err := layer.Flatten(s.layers, dest, nil)
 		return errors.Join(err, unix.Unmount(s.layers[0]+"/mnt", 0))
 	}))
 	wantLines(t, "a copy made inside its source", snapshot(t, dest), []string{"f=x", "mnt/"})
@@ -33,7 +34,7 @@ func TestFlattenRefusesWhatIsInItsWay(t *testing.T) {
 		check(t, s.unpack(imagetest.Tar(entry)))
 		dest := t.TempDir()
 		check(t, os.Symlink(s.canary, dest+"/x"))
-		if _, err := Flatten(s.layers, dest, nil); !errors.Is(err, os.ErrExist) {
+		if _, err := layer.Flatten(s.layers, dest, nil); !errors.Is(err, os.ErrExist) {
 			t.Errorf("%s: got %v", entry, err)
 		}
 		wantLines(t, "the canary", snapshot(t, s.canary), []string{"bird=alive"})
@@ -57,7 +58,7 @@ func TestFlattenOfAChangingSourceStaysInside(t *testing.T) {
 	for range 300 {
 		dest := t.TempDir()
 		// It may notice and fail.
-		_, _ = Flatten(s.layers, dest, nil)
+		_, _ = layer.Flatten(s.layers, dest, nil)
 		if copied := strings.Join(snapshot(t, dest), " "); strings.Contains(copied, "=alive") {
 			t.Fatalf("the canary was copied: %s", copied)
 		}

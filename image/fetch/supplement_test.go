@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"encoding/json"
@@ -6,18 +6,20 @@ import (
 	"os"
 	"testing"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 )
 
 func TestAnImportAddsTheVolumesThatAnOlderRecordLacks(t *testing.T) {
-	s := newStore(t, Options{})
+	s := newStore(t, image.Options{})
 	built := imagetest.Spec{Layers: [][]byte{imagetest.Tar("a=1")}, Config: `{"Volumes":{"/data":{}}}`}.Build()
 	tags := imagetest.Tags{"db:latest": built}
 	s.put(tags)
 	wantLines(t, s.image("db").Volumes, "/data")
 
-	r, err := s.readRecord(s.image("db").ID)
+	records, err := s.Records()
 	check(t, err)
+	r := records[0]
 	r.Version, r.Process.Volumes = 0, nil
 	older, err := json.Marshal(r)
 	check(t, err, os.WriteFile(s.recordPath(r.ID), older, 0o600))

@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"bytes"
@@ -11,48 +11,34 @@ import (
 	"sync"
 	"time"
 
+	godigest "github.com/opencontainers/go-digest"
+
 	"golang.org/x/sys/unix"
 
-	"podinit/image/internal/layer"
+	"podinit/image"
+	"podinit/image/internal/registry"
 	"podinit/image/internal/stream"
+	"podinit/image/internal/unpack"
 )
-
-// A Stage is what is happening to a layer.
-type Stage string
-
-// The stages, in order.
-const (
-	Waiting     Stage = "waiting"
-	Downloading Stage = "downloading"
-	Unpacking   Stage = "unpacking"
-	Stored      Stage = "stored"
-)
-
-// Progress is news of one layer. Done and Total count its bytes as they are shipped.
-type Progress struct {
-	Layer       string
-	Stage       Stage
-	Done, Total int64
-}
 
 // A blob is a layer as it is shipped.
 type blob struct {
 	// digest is empty unless it is left to unpacking to check.
-	digest stream.Digest
+	digest godigest.Digest
 	size   int64
 	// fetch is called for all missing layers at once.
 	fetch func(ctx context.Context, progress func(done int64)) (io.ReadCloser, error)
 }
 
 // add stores an OCI or Docker image, given its configuration and its layers, bottom first.
-func (s *Store) add(ctx context.Context, rawConfig []byte, blobs []blob, names []alias) (*Held, error) {
-	id := string(stream.DigestOf(rawConfig))
-	if s.isOutdated(id) {
-		if err := s.supplement(id, rawConfig); err != nil {
+func (f *Fetcher) add(ctx context.Context, rawConfig []byte, blobs []blob, names []image.Alias) (*image.Held, error) {
+	id := string(godigest.FromBytes(rawConfig))
+	if f.store.IsOutdated(id) {
+		if err := f.store.Supplement(id, rawConfig); err != nil {
 			return nil, err
 		}
 	}
-	if held, err := s.reuse(id, names); !errors.Is(err, os.ErrNotExist) {
+	if held, err := f.store.Reuse(id, names); !errors.Is(err, os.ErrNotExist) {
 		return held, err
 	}
 	config, err := parseConfiguration(rawConfig, len(blobs))
@@ -60,44 +46,36 @@ func (s *Store) add(ctx context.Context, rawConfig []byte, blobs []blob, names [
 		return nil, err
 	}
 	if host := hostPlatform(); config.Architecture != "" && config.Architecture != host.Architecture {
-		s.options.Warn(
-			fmt.Errorf(
-				"image %s is for %.50q, and this machine is %s",
-				cmp.Or(firstName(names), ShortID(id)),
-				config.platform,
-				host,
-			),
-		)
+		name := cmp.Or(image.FirstName(names), image.ShortID(id))
+		its, ours := platformName(config.Platform), platformName(host)
+		f.options.Warn(fmt.Errorf("image %s is for %.50q, and this machine is %s", name, its, ours))
 	}
 	contents := config.RootFS.DiffIDs
 	if len(blobs) == 0 {
 		// With no layers, it would be taken for the host's root.
-		contents = []stream.Digest{stream.DigestOf(nil)}
-		blobs = []blob{
-			{
-				fetch: func(context.Context, func(int64)) (io.ReadCloser, error) { return io.NopCloser(&bytes.Reader{}), nil },
-			},
-		}
+		contents = []godigest.Digest{godigest.FromBytes(nil)}
+		empty := func(context.Context, func(int64)) (io.ReadCloser, error) { return io.NopCloser(&bytes.Reader{}), nil }
+		blobs = []blob{{fetch: empty}}
 	}
-	if err := s.prepare(); err != nil {
+	if err := f.store.Prepare(); err != nil {
 		return nil, err
 	}
-	st := s.newStack()
-	defer st.close()
-	if err := st.addLayers(ctx, contents, blobs); err != nil {
-		return nil, s.plainCause(err)
+	st := f.store.NewStack()
+	defer st.Close()
+	if err := f.addLayers(ctx, st, contents, blobs); err != nil {
+		return nil, f.plainCause(err)
 	}
-	r := &record{ID: id, Layers: st.keysBelow(len(blobs)), Size: st.budget.Bytes, Process: config.Config}
+	r := &image.Record{ID: id, Layers: st.KeysBelow(len(blobs)), Size: st.Size.Bytes, Process: config.Config}
 	r.Created, _ = time.Parse(time.RFC3339, config.Created)
-	held, err := s.publish(r, names)
-	return held, s.plainCause(err)
+	held, err := f.store.Publish(r, names)
+	return held, f.plainCause(err)
 }
 
 // plainCause leaves out the file at which a disk happened to fill.
-func (s *Store) plainCause(err error) error {
+func (f *Fetcher) plainCause(err error) error {
 	for _, full := range []error{unix.ENOSPC, unix.EDQUOT} {
 		if errors.Is(err, full) {
-			return fmt.Errorf("write to %s: %w; `podinit image prune` frees what is unused", s.dir, full)
+			return fmt.Errorf("write to %s: %w; `podinit image prune` frees what is unused", f.store.Dir(), full)
 		}
 	}
 	return err
@@ -106,8 +84,8 @@ func (s *Store) plainCause(err error) error {
 // An arrival is a layer on its way into a stack.
 type arrival struct {
 	blob
-	slot    *slot
-	content stream.Digest
+	slot    *image.Slot
+	content godigest.Digest
 	report  func(Stage, int64)
 	// source is set, or not, by the time that fetched is closed.
 	source  io.ReadCloser
@@ -115,7 +93,7 @@ type arrival struct {
 }
 
 // addLayers fetches in parallel and unpacks in order.
-func (st *stack) addLayers(ctx context.Context, contents []stream.Digest, blobs []blob) error {
+func (f *Fetcher) addLayers(ctx context.Context, st *image.Stack, contents []godigest.Digest, blobs []blob) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var fetches sync.WaitGroup
 	var arrivals []*arrival
@@ -128,16 +106,16 @@ func (st *stack) addLayers(ctx context.Context, contents []stream.Digest, blobs 
 	}()
 	var key string
 	for i, content := range contents {
-		key = chainKey(key, content)
+		key = image.ChainKey(key, string(content))
 		a := &arrival{blob: blobs[i], content: content, fetched: make(chan struct{})}
-		label := stream.Digest(key).Short()
-		a.report = func(stage Stage, done int64) { st.store.options.Progress(Progress{label, stage, done, a.size}) }
+		label := key[:12]
+		a.report = func(stage Stage, done int64) { f.progress(Progress{label, stage, done, a.size}) }
 		var err error
-		if a.slot, err = st.claim(ctx, key); err != nil {
+		if a.slot, err = st.Claim(ctx, key); err != nil {
 			return err
 		}
 		arrivals = append(arrivals, a)
-		if a.slot.stored {
+		if a.slot.Stored {
 			continue
 		}
 		a.report(Waiting, 0)
@@ -150,14 +128,14 @@ func (st *stack) addLayers(ctx context.Context, contents []stream.Digest, blobs 
 		})
 	}
 	for i, a := range arrivals {
-		err := st.fill(a.slot, func(dest, _ string) error {
+		err := st.Fill(a.slot, f.budgeted(func(dest, _ string, budget *unpack.Budget) error {
 			defer a.close()
 			<-a.fetched
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return st.unpack(ctx, a, dest, st.store.layerDirs(st.keysBelow(i)))
-		})
+			return f.unpackLayer(ctx, a, dest, f.store.LayerDirs(st.KeysBelow(i)), budget)
+		}))
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
@@ -174,7 +152,14 @@ func (a *arrival) close() {
 	}
 }
 
-func (st *stack) unpack(ctx context.Context, a *arrival, dest string, lowers []string) error {
+// unpackLayer writes a layer to dest, and checks it both as it was shipped and as it is.
+func (f *Fetcher) unpackLayer(
+	ctx context.Context,
+	a *arrival,
+	dest string,
+	lowers []string,
+	budget *unpack.Budget,
+) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var shipped io.Reader = &meter{source: a.source, limit: a.size, report: func(done int64) {
@@ -183,12 +168,11 @@ func (st *stack) unpack(ctx context.Context, a *arrival, dest string, lowers []s
 		}
 	}}
 	if a.digest != "" && a.digest != a.content {
-		shipped = a.digest.Verified(shipped)
+		shipped = stream.Verified(a.digest, shipped)
 	}
-	plain := a.content.Verified(
-		st.store.capped(stream.Ahead(ctx, func() (io.ReadCloser, error) { return stream.Decompress(shipped) })),
-	)
-	err := layer.Unpack(plain, layer.OCI, dest, lowers, &st.budget)
+	decompressed := stream.Ahead(ctx, func() (io.ReadCloser, error) { return stream.Decompress(shipped) })
+	plain := stream.Verified(a.content, f.capped(decompressed))
+	err := unpack.Layer(plain, unpack.OCI, dest, lowers, budget)
 	if err == nil {
 		// The digests are checked at the end, which is beyond the tar's last entry.
 		_, err = io.Copy(io.Discard, plain)
@@ -197,8 +181,8 @@ func (st *stack) unpack(ctx context.Context, a *arrival, dest string, lowers []s
 }
 
 // capped stops a stream that decompresses without end.
-func (s *Store) capped(source io.Reader) io.Reader {
-	return &meter{source: source, limit: s.options.MaxBytes, report: func(int64) {}}
+func (f *Fetcher) capped(source io.Reader) io.Reader {
+	return &meter{source: source, limit: f.options.MaxBytes, report: func(int64) {}}
 }
 
 type meter struct {
@@ -211,8 +195,16 @@ func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.source.Read(p)
 	m.done += int64(n)
 	if m.done > m.limit {
-		return 0, layer.TooManyBytes(m.limit)
+		return 0, unpack.TooManyBytes(m.limit)
 	}
 	m.report(m.done)
 	return n, err
+}
+
+// namesOf returns a reference's name, and with a tag also its digest, by which a manifest may pin the image.
+func namesOf(ref registry.Reference, digest godigest.Digest) []image.Alias {
+	if ref.Digest != "" || digest == "" {
+		return []image.Alias{{Name: ref.String()}}
+	}
+	return []image.Alias{{Name: ref.String()}, {Name: ref.At(digest).String(), Implied: true}}
 }

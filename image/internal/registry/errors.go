@@ -15,6 +15,8 @@ import (
 	"time"
 	"unicode"
 
+	"podinit/image"
+
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
@@ -100,7 +102,7 @@ func (e *endpoint) explainAnswer(answer *transport.Error) error {
 	defer e.mutex.Unlock()
 	switch denied := answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden; {
 	case denied && e.anonymous:
-		text += "; check the name, or log in with `docker login " + CanonicalHost(e.host) + "`"
+		text += "; check the name, or log in with `docker login " + image.CanonicalHost(e.host) + "`"
 	case denied:
 		text += "; check the name and the stored login"
 	}

@@ -1,9 +1,7 @@
-package image
+package fetch
 
 import (
 	"context"
-	"crypto/sha512"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,8 +12,12 @@ import (
 	"strings"
 	"time"
 
+	godigest "github.com/opencontainers/go-digest"
+
+	"podinit/image"
 	"podinit/image/internal/layer"
 	"podinit/image/internal/stream"
+	"podinit/image/internal/unpack"
 	"podinit/internal/remove"
 )
 
@@ -47,7 +49,7 @@ func (ps pairs) get(name string) string {
 	return ""
 }
 
-func (s *Store) aciOffers(a *archive) ([]offer, error) {
+func (f *Fetcher) aciOffers(a *archive) ([]offer, error) {
 	raw, err := a.read(aciManifestName)
 	if err != nil {
 		return nil, err
@@ -60,31 +62,31 @@ func (s *Store) aciOffers(a *archive) ([]offer, error) {
 		return nil, fmt.Errorf("read its manifest: %w", err)
 	case m.ACKind != "ImageManifest":
 		return nil, fmt.Errorf("its manifest has the acKind %.50q, not ImageManifest", m.ACKind)
-	case m.Name == "" || IsID(m.Name) || strings.Trim(m.Name, "abcdefghijklmnopqrstuvwxyz0123456789-._~/") != "":
+	case m.Name == "" || image.IsID(m.Name) || strings.Trim(m.Name, "abcdefghijklmnopqrstuvwxyz0123456789-._~/") != "":
 		return nil, fmt.Errorf("its name, %.200q, is not an AC identifier", m.Name)
 	case strings.ContainsFunc(version, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, fmt.Errorf("its version, %.200q, cannot be part of a name", version)
 	case system != "" && system != "linux":
 		return nil, fmt.Errorf("it is for %.50q, not Linux", system)
 	}
-	o := offer{names: []alias{{Name: m.Name}}, add: func(ctx context.Context, names []alias) (*Held, error) {
-		held, err := s.addACI(ctx, a.tar, &m, raw, names)
-		return held, s.plainCause(err)
+	o := offer{names: []image.Alias{{Name: m.Name}}, add: func(ctx context.Context, names []image.Alias) (*image.Held, error) {
+		held, err := f.addACI(ctx, a.tar, &m, raw, names)
+		return held, f.plainCause(err)
 	}}
 	if version != "" {
-		o.names = []alias{{Name: m.Name + ":" + version}, {Name: m.Name, Implied: true}}
+		o.names = []image.Alias{{Name: m.Name + ":" + version}, {Name: m.Name, Implied: true}}
 	}
 	o.labels = []string{o.names[0].Name}
 	return []offer{o}, nil
 }
 
-func (s *Store) addACI(
+func (f *Fetcher) addACI(
 	ctx context.Context,
 	tar *io.SectionReader,
 	m *aciManifest,
 	raw []byte,
-	names []alias,
-) (*Held, error) {
+	names []image.Alias,
+) (*image.Held, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	read := func() io.Reader {
@@ -93,60 +95,59 @@ func (s *Store) addACI(
 			func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(tar, 0, tar.Size())), nil },
 		)
 	}
-	hash := sha512.New()
-	if _, err := io.Copy(hash, read()); err != nil {
+	digest, err := godigest.SHA512.FromReader(read())
+	if err != nil {
 		return nil, err
 	}
-	digest := stream.Digest("sha512:" + hex.EncodeToString(hash.Sum(nil)))
-	id := aciPrefix + digest.Hex()
-	if held, err := s.reuse(id, names); !errors.Is(err, os.ErrNotExist) {
+	id := "sha512-" + digest.Encoded()
+	if held, err := f.store.Reuse(id, names); !errors.Is(err, os.ErrNotExist) {
 		return held, err
 	}
-	below, leases, err := s.holdDependencies(m.Dependencies)
+	below, leases, err := f.holdDependencies(m.Dependencies)
 	defer func() {
 		for _, lease := range leases {
-			release(lease)
+			image.Release(lease)
 		}
 	}()
 	if err == nil {
-		err = s.prepare()
+		err = f.store.Prepare()
 	}
 	if err != nil {
 		return nil, err
 	}
-	st := s.newStack()
-	defer st.close()
-	l, err := st.claim(ctx, chainKey(strings.Join(below, ","), digest))
+	st := f.store.NewStack()
+	defer st.Close()
+	l, err := st.Claim(ctx, image.ChainKey(strings.Join(below, ","), string(digest)))
 	if err != nil {
 		return nil, err
 	}
-	err = st.fill(l, func(dest, work string) error {
+	err = st.Fill(l, f.budgeted(func(dest, work string, budget *unpack.Budget) error {
 		// The file may have changed since it was hashed.
-		return renderACI(digest.Verified(read()), m.PathWhitelist, dest, work, s.layerDirs(below), &st.budget)
-	})
+		return renderACI(stream.Verified(digest, read()), m.PathWhitelist, dest, work, f.store.LayerDirs(below), budget)
+	}))
 	if err != nil {
 		return nil, err
 	}
-	r := &record{ID: id, Layers: []string{l.key}, Size: st.budget.Bytes, Appc: raw}
+	r := &image.Record{ID: id, Layers: []string{l.Key}, Size: st.Size.Bytes, Appc: raw}
 	if len(m.PathWhitelist) == 0 {
 		r.Layers = append(r.Layers, below...)
 		for _, key := range below {
-			size, _ := readLayerSize(s.path(layersDir, key))
+			size, _ := f.store.LayerSize(key)
 			r.Size += size.Bytes
 		}
 	}
 	r.Created, _ = time.Parse(time.RFC3339, m.Annotations.get("created"))
-	return s.publish(r, names)
+	return f.store.Publish(r, names)
 }
 
 // renderACI makes a whitelisted image one layer that stands alone. Whiteouts
 // would also hide the files of its siblings in an image that depends on it.
-func renderACI(tar io.Reader, whitelist []string, dest, work string, lowers []string, budget *layer.Budget) error {
+func renderACI(tar io.Reader, whitelist []string, dest, work string, lowers []string, budget *unpack.Budget) error {
 	own := dest
 	if len(whitelist) > 0 {
 		own = work
 	}
-	if err := layer.Unpack(tar, layer.ACI, own, lowers, budget); err != nil {
+	if err := unpack.Layer(tar, unpack.ACI, own, lowers, budget); err != nil {
 		return err
 	}
 	if _, err := io.Copy(io.Discard, tar); err != nil || own == dest {
@@ -165,16 +166,16 @@ func renderACI(tar io.Reader, whitelist []string, dest, work string, lowers []st
 
 // holdDependencies returns their layers, top first. A later dependency lies
 // over an earlier one, so of a layer that two share only the upper counts.
-func (s *Store) holdDependencies(wanted []dependency) (layers []string, leases []*os.File, err error) {
+func (f *Fetcher) holdDependencies(wanted []dependency) (layers []string, leases []*os.File, err error) {
 	// One that cannot be read is as good as missing.
-	records, _ := s.records()
-	slices.SortFunc(records, func(a, b *record) int { return b.Added.Compare(a.Added) })
+	records, _ := f.store.Records()
+	slices.SortFunc(records, func(a, b *image.Record) int { return b.Added.Compare(a.Added) })
 	for _, d := range slices.Backward(wanted) {
 		i := slices.IndexFunc(records, d.isMetBy)
 		if i < 0 {
 			return nil, leases, fmt.Errorf("it depends on %.300q; %w", d, ErrMissingDependency)
 		}
-		held, err := s.hold(records[i].ID, "")
+		held, err := f.store.Hold(records[i].ID, "")
 		if err != nil {
 			return nil, leases, err
 		}
@@ -184,20 +185,20 @@ func (s *Store) holdDependencies(wanted []dependency) (layers []string, leases [
 				layers = append(layers, key)
 			}
 		}
-		if len(layers) >= maxLayers {
-			return nil, leases, fmt.Errorf("it has more than %d layers, with its dependencies", maxLayers)
+		if len(layers) >= image.MaxLayers {
+			return nil, leases, fmt.Errorf("it has more than %d layers, with its dependencies", image.MaxLayers)
 		}
 	}
 	return layers, leases, nil
 }
 
-func (d dependency) isMetBy(r *record) bool {
+func (d dependency) isMetBy(r *image.Record) bool {
 	var m aciManifest
 	if json.Unmarshal(r.Appc, &m) != nil {
 		return false
 	}
 	if d.ImageID != "" {
-		return IsID(d.ImageID) && strings.HasPrefix(r.ID, d.ImageID)
+		return image.IsID(d.ImageID) && strings.HasPrefix(r.ID, d.ImageID)
 	}
 	return m.Name == d.ImageName &&
 		!slices.ContainsFunc(d.Labels, func(p pair) bool { return m.Labels.get(p.Name) != p.Value })
@@ -208,5 +209,5 @@ func (d dependency) String() string {
 	for _, label := range d.Labels {
 		text += "," + label.Name + "=" + label.Value
 	}
-	return strings.TrimSpace(text + " " + ShortID(d.ImageID))
+	return strings.TrimSpace(text + " " + image.ShortID(d.ImageID))
 }

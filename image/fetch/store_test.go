@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 	"podinit/internal/podtest"
 	"podinit/manifest"
@@ -47,15 +48,18 @@ func wantLines(t testing.TB, got []string, want ...string) {
 }
 
 type testStore struct {
-	*Store
+	*image.Store
+	*Fetcher
 	t        testing.TB
 	mutex    sync.Mutex
 	warnings []string
 }
 
-func newStore(t testing.TB, options Options) *testStore { return storeAt(t, t.TempDir(), options) }
+func newStore(t testing.TB, options image.Options) *testStore {
+	return storeAt(t, t.TempDir(), options)
+}
 
-func storeAt(t testing.TB, root string, options Options) *testStore {
+func storeAt(t testing.TB, root string, options image.Options) *testStore {
 	if os.Geteuid() != 0 {
 		podtest.Missing(t, "root")
 	}
@@ -66,13 +70,21 @@ func storeAt(t testing.TB, root string, options Options) *testStore {
 		s.warnings = append(s.warnings, err.Error())
 	}
 	var err error
-	s.Store, err = Open(root, options)
+	s.Store, err = image.Open(root, options)
 	check(t, err)
+	s.Fetcher = New(s.Store, func(Progress) {})
 	return s
 }
 
+func (s *testStore) path(parts ...string) string { return s.Dir() + "/" + strings.Join(parts, "/") }
+
+// recordPath is where the store keeps an image's record.
+func (s *testStore) recordPath(id string) string {
+	return s.path("images", strings.Replace(id, ":", "-", 1))
+}
+
 func (s *testStore) tryImport(archive []byte) ([]Added, error) {
-	return s.Import(s.t.Context(), Source{Stream: bytes.NewReader(archive)}, "")
+	return s.Import(s.t.Context(), image.Source{Stream: bytes.NewReader(archive)}, "")
 }
 
 func (s *testStore) put(tags imagetest.Tags) {
@@ -85,7 +97,7 @@ func (s *testStore) image(name string) *manifest.Image {
 	s.t.Helper()
 	held, err := s.Find(name)
 	check(s.t, err)
-	release(held.Lease)
+	image.Release(held.Lease)
 	return held.Image
 }
 
@@ -100,12 +112,12 @@ func (s *testStore) files(name string) []string {
 // wantCounts also checks that no unfinished work is left.
 func (s *testStore) wantCounts(images, layers int) {
 	s.t.Helper()
-	for dir, want := range map[string]int{recordsDir: images, layersDir: layers, tmpDir: 0} {
+	for dir, want := range map[string]int{"images": images, "layers": layers, "tmp": 0} {
 		if entries, _ := os.ReadDir(s.path(dir)); len(entries) != want {
 			s.t.Fatalf("%s holds %v, want %d", dir, entries, want)
 		}
 	}
-	if names, _ := os.ReadDir(s.path(namesDir)); images == 0 && len(names) > 0 {
+	if names, _ := os.ReadDir(s.path("names")); images == 0 && len(names) > 0 {
 		s.t.Fatalf("names are left: %v", names)
 	}
 }
@@ -113,7 +125,7 @@ func (s *testStore) wantCounts(images, layers int) {
 func oneFile(line string) *imagetest.Image { return imagetest.Of(imagetest.Tar(line)) }
 
 func TestFindGivesTheImage(t *testing.T) {
-	s := newStore(t, Options{})
+	s := newStore(t, image.Options{})
 	built := imagetest.Spec{
 		Layers: [][]byte{imagetest.Tar("f=low"), imagetest.Tar("f=top")},
 		Config: `{"Entrypoint":["/e"],"Cmd":["c"],"Env":["A=1"],"User":"web:www","WorkingDir":"/w","StopSignal":"SIGQUIT","Labels":null}`,
@@ -131,14 +143,14 @@ func TestFindGivesTheImage(t *testing.T) {
 		wantLines(t, s.files(name), "f=top")
 	}
 	for _, name := range []string{"redis:7", "localhost/redis", "", "../format", "sha256:", "sha256:../x", built.ID[7:9]} {
-		if _, err := s.Find(name); !errors.Is(err, ErrNotFound) {
+		if _, err := s.Find(name); !errors.Is(err, image.ErrNotFound) {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
 }
 
 func TestAmbiguousID(t *testing.T) {
-	s, tags, seen := newStore(t, Options{}), imagetest.Tags{}, map[string]*imagetest.Image{}
+	s, tags, seen := newStore(t, image.Options{}), imagetest.Tags{}, map[string]*imagetest.Image{}
 	var prefix string
 	for n := 0; len(tags) == 0; n++ {
 		built := oneFile(fmt.Sprint("f=", n))
@@ -155,7 +167,7 @@ func TestAmbiguousID(t *testing.T) {
 }
 
 func TestLayersAreSharedAndGoWithTheirLastImage(t *testing.T) {
-	s, base := newStore(t, Options{}), imagetest.Tar("base=12345")
+	s, base := newStore(t, image.Options{}), imagetest.Tar("base=12345")
 	s.put(imagetest.Tags{"a": imagetest.Of(base, imagetest.Tar("a=1")), "b": imagetest.Of(base, imagetest.Tar("b=22"))})
 	s.wantCounts(2, 3)
 	first, err := s.Remove("a")
@@ -170,7 +182,7 @@ func TestLayersAreSharedAndGoWithTheirLastImage(t *testing.T) {
 }
 
 func TestOddStacksMount(t *testing.T) {
-	s, twice := newStore(t, Options{}), imagetest.Tar("d/f=x")
+	s, twice := newStore(t, image.Options{}), imagetest.Tar("d/f=x")
 	s.put(imagetest.Tags{
 		"repeats": imagetest.Of(twice, twice, imagetest.Tar(".wh.d"), twice),
 		"private": imagetest.Of(imagetest.Tar("d/ mode=700"), twice),
@@ -187,7 +199,7 @@ func TestOddStacksMount(t *testing.T) {
 }
 
 func TestNamesAndPruning(t *testing.T) {
-	s, old, current := newStore(t, Options{}), oneFile("f=old"), oneFile("f=new")
+	s, old, current := newStore(t, image.Options{}), oneFile("f=old"), oneFile("f=new")
 	s.put(imagetest.Tags{"app:1": old})
 	s.put(imagetest.Tags{"app:1": current, "app:2": current, "app:3": current})
 	removal, err := s.Remove("app:3")
@@ -208,7 +220,7 @@ func TestNamesAndPruning(t *testing.T) {
 }
 
 func TestAnImageInUseStays(t *testing.T) {
-	s, built := newStore(t, Options{}), oneFile("f=x")
+	s, built := newStore(t, image.Options{}), oneFile("f=x")
 	s.put(imagetest.Tags{"app": built})
 	held, err := s.Find("app")
 	check(t, err)
@@ -217,7 +229,7 @@ func TestAnImageInUseStays(t *testing.T) {
 	}
 	s.put(imagetest.Tags{"app": built})
 	for _, target := range []string{"app", built.ID} {
-		if _, err := s.Remove(target); !errors.Is(err, ErrInUse) {
+		if _, err := s.Remove(target); !errors.Is(err, image.ErrInUse) {
 			t.Fatalf("remove %s: got %v", target, err)
 		}
 	}
@@ -229,20 +241,20 @@ func TestAnImageInUseStays(t *testing.T) {
 		t.Fatalf("the list is %+v", list)
 	}
 	wantLines(t, s.files(built.ID), "f=x")
-	release(held.Lease)
+	image.Release(held.Lease)
 	_, err = s.Prune(false)
 	check(t, err)
 	s.wantCounts(0, 0)
 }
 
 func TestAddingAndPruningAtOnce(t *testing.T) {
-	s, base := newStore(t, Options{}), imagetest.Tar("base=x")
+	s, base := newStore(t, image.Options{}), imagetest.Tar("base=x")
 	var all sync.WaitGroup
 	for worker := range 4 {
 		archive := imagetest.Tags{"app": imagetest.Of(base, imagetest.Tar(fmt.Sprint("own=", worker%2)))}.Layout().Tar()
 		all.Go(func() {
 			for range 8 {
-				held, err := s.Load(t.Context(), Source{Stream: bytes.NewReader(archive)}, "")
+				held, err := s.Load(t.Context(), image.Source{Stream: bytes.NewReader(archive)}, "")
 				if err != nil {
 					t.Error(err)
 					return
@@ -250,7 +262,7 @@ func TestAddingAndPruningAtOnce(t *testing.T) {
 				_, err = s.Prune(true)
 				_, topErr := os.Stat(held.Image.Layers[0] + "/own")
 				_, baseErr := os.Stat(held.Image.Layers[1] + "/base")
-				release(held.Lease)
+				image.Release(held.Lease)
 				_, lastErr := s.Prune(true)
 				if err = errors.Join(err, topErr, baseErr, lastErr); err != nil {
 					t.Error(err)
@@ -264,53 +276,53 @@ func TestAddingAndPruningAtOnce(t *testing.T) {
 }
 
 func TestPruningSparesTheLayersOfAnUnfinishedImage(t *testing.T) {
-	var s *testStore
-	s = newStore(t, Options{Progress: func(p Progress) {
+	s := newStore(t, image.Options{})
+	s.progress = func(p Progress) {
 		if p.Stage == Stored {
 			_, err := s.Prune(true)
 			check(t, err)
 		}
-	}})
+	}
 	s.put(imagetest.Tags{"app": twoLayers()})
 	wantLines(t, s.files("app"), "base", "top")
 }
 
 func TestReadingMakesNothing(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "root")
-	s := storeAt(t, root, Options{})
+	s := storeAt(t, root, image.Options{})
 	_, findErr := s.Find("app")
 	_, removeErr := s.Remove("app")
 	_, listErr := s.List()
 	_, pruneErr := s.Prune(true)
 	check(t, listErr, pruneErr)
-	if _, err := os.Stat(root); err == nil || !errors.Is(findErr, ErrNotFound) || !errors.Is(removeErr, ErrNotFound) {
+	if _, err := os.Stat(root); err == nil || !errors.Is(findErr, image.ErrNotFound) || !errors.Is(removeErr, image.ErrNotFound) {
 		t.Errorf("stat: %v, find: %v, remove: %v", err, findErr, removeErr)
 	}
 }
 
 func TestTheStoreIsPrivate(t *testing.T) {
-	s := newStore(t, Options{})
-	check(t, os.Mkdir(s.dir, 0o755), os.Chown(s.dir, 1000, 1000))
+	s := newStore(t, image.Options{})
+	check(t, os.Mkdir(s.Dir(), 0o755), os.Chown(s.Dir(), 1000, 1000))
 	_, err := s.tryImport(imagetest.Tags{"app": oneFile("f")}.Layout().Tar())
 	wantError(t, err, "belongs to user 1000")
-	check(t, os.Chown(s.dir, 0, 0))
+	check(t, os.Chown(s.Dir(), 0, 0))
 	s.put(imagetest.Tags{"app": oneFile("f")})
-	if info, err := os.Stat(s.dir); err != nil || info.Mode().Perm() != 0o700 {
+	if info, err := os.Stat(s.Dir()); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the store is %v, %v", info.Mode(), err)
 	}
 }
 
 func TestOtherFormatsAreLeftAlone(t *testing.T) {
-	s := newStore(t, Options{})
+	s := newStore(t, image.Options{})
 	s.put(imagetest.Tags{"app": oneFile("f")})
 	for text, want := range map[string]string{"2\n": "made by a newer podinit (format 2", "": "is damaged"} {
-		check(t, os.WriteFile(s.path(formatFile), []byte(text), 0o600))
-		_, err := Open(filepath.Dir(s.dir), Options{})
+		check(t, os.WriteFile(s.path("format"), []byte(text), 0o600))
+		_, err := image.Open(filepath.Dir(s.Dir()), image.Options{})
 		wantError(t, err, want)
 		_, err = s.Prune(true)
 		wantError(t, err, want)
 	}
-	check(t, os.Remove(s.path(formatFile)))
+	check(t, os.Remove(s.path("format")))
 	_, err := s.tryImport(imagetest.Tags{"other": oneFile("g")}.Layout().Tar())
 	wantError(t, err, "is not an image store")
 	s.wantCounts(1, 1)
@@ -318,25 +330,25 @@ func TestOtherFormatsAreLeftAlone(t *testing.T) {
 
 func TestADamagedRecord(t *testing.T) {
 	for _, text := range []string{"", `{"id":"ID","layers":[]}`, `{"id":"ID","layers":["../../.."]}`} {
-		s, built := newStore(t, Options{}), oneFile("f")
+		s, built := newStore(t, image.Options{}), oneFile("f")
 		s.put(imagetest.Tags{"app": built, "sound": oneFile("g")})
 		check(t, os.WriteFile(s.recordPath(built.ID), []byte(strings.Replace(text, "ID", built.ID, 1)), 0o600))
 		_, err := s.Find("app")
-		wantError(t, err, "is damaged; remove it with `podinit image rm "+ShortID(built.ID))
+		wantError(t, err, "is damaged; remove it with `podinit image rm "+image.ShortID(built.ID))
 		if list, err := s.List(); len(list) != 1 || err == nil {
 			t.Errorf("listed %v, %v", list, err)
 		}
 		_, err = s.Prune(false)
 		check(t, err)
 		s.wantCounts(2, 2)
-		_, err = s.Remove(ShortID(built.ID))
+		_, err = s.Remove(image.ShortID(built.ID))
 		check(t, err)
 		s.wantCounts(1, 1)
 	}
 }
 
 func BenchmarkFind(b *testing.B) {
-	s := newStore(b, Options{})
+	s := newStore(b, image.Options{})
 	s.put(imagetest.Tags{"redis:7": imagetest.Of(slices.Repeat([][]byte{imagetest.Tar("f")}, 8)...)})
 	for b.Loop() {
 		s.image("redis:7")

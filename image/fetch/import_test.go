@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 	"podinit/internal/podtest"
 )
@@ -45,10 +46,10 @@ func TestEveryPackagingGivesTheSameImage(t *testing.T) {
 			}[name]
 			tags := imagetest.Tags{"example.test/app:1": imagetest.Spec{Layers: layers, Compress: compress}.Build()}
 			dir := imagetest.Files{"docker": compress(tags.DockerArchive().Tar())}.Write(t.TempDir())
-			for _, from := range []Source{
+			for _, from := range []image.Source{
 				{Path: tags.Layout().Write(t.TempDir())}, {Path: dir + "/docker"}, {Stream: bytes.NewReader(compress(tags.Layout().Tar()))},
 			} {
-				s := newStore(t, Options{})
+				s := newStore(t, image.Options{})
 				_, err := s.Import(t.Context(), from, "")
 				check(t, err)
 				wantLines(t, s.files("example.test/app:1"), "BZh9=1", "top=2")
@@ -59,22 +60,22 @@ func TestEveryPackagingGivesTheSameImage(t *testing.T) {
 }
 
 func TestChoosingAmongImages(t *testing.T) {
-	s, one, two := newStore(t, Options{}), oneFile("f=1"), oneFile("f=2")
+	s, one, two := newStore(t, image.Options{}), oneFile("f=1"), oneFile("f=2")
 	dir := imagetest.Tags{"v1": one, "example.test/app:v2": two}.Layout().Write(t.TempDir() + "/Shop.oci")
-	_, err := s.Load(t.Context(), Source{Path: dir}, "other")
+	_, err := s.Load(t.Context(), image.Source{Path: dir}, "other")
 	wantError(t, err, "it holds 2 images")
-	_, err = s.Import(t.Context(), Source{Path: dir}, "mine")
+	_, err = s.Import(t.Context(), image.Source{Path: dir}, "mine")
 	wantError(t, err, "pick one with oci:PATH:TAG")
-	_, err = s.Import(t.Context(), Source{Path: dir, Tag: "v3"}, "")
+	_, err = s.Import(t.Context(), image.Source{Path: dir, Tag: "v3"}, "")
 	wantError(t, err, "no image tagged v3")
-	held, err := s.Load(t.Context(), Source{Path: dir}, "example.test/app:v2")
+	held, err := s.Load(t.Context(), image.Source{Path: dir}, "example.test/app:v2")
 	check(t, err)
-	if _, err := s.Find("example.test/app:v2"); held.Image.ID != two.ID || !errors.Is(err, ErrNotFound) {
+	if _, err := s.Find("example.test/app:v2"); held.Image.ID != two.ID || !errors.Is(err, image.ErrNotFound) {
 		t.Errorf("loaded %s, and found it by name with %v", held.Image.ID, err)
 	}
-	from, _ := ParseSource("oci:" + dir + ":v2")
+	from, _ := image.ParseSource("oci:" + dir + ":v2")
 	_, namedErr := s.Import(t.Context(), from, "mine")
-	_, err = s.Import(t.Context(), Source{Path: dir}, "")
+	_, err = s.Import(t.Context(), image.Source{Path: dir}, "")
 	check(t, namedErr, err)
 	for name, want := range map[string]string{"mine": "f=2", "localhost/shop:v1": "f=1", "example.test/app@" + two.Digest: "f=2"} {
 		wantLines(t, s.files(name), want)
@@ -86,7 +87,7 @@ func forPlatform(platform string) *imagetest.Image {
 }
 
 func TestPlatforms(t *testing.T) {
-	s, host := newStore(t, Options{}), "linux/"+runtime.GOARCH
+	s, host := newStore(t, image.Options{}), "linux/"+runtime.GOARCH
 	others := []*imagetest.Image{forPlatform("unknown/unknown"), forPlatform("windows/" + runtime.GOARCH), forPlatform("linux/mips")}
 	_, err := s.tryImport(imagetest.Tags{"app:1": imagetest.Index(others...)}.Layout().Tar())
 	wantError(t, err, fmt.Sprintf(`no image for %s, only for "windows/%s, linux/mips"`, host, runtime.GOARCH))
@@ -143,7 +144,7 @@ func TestBadArchivesLeaveNothing(t *testing.T) {
 		"schema 1":               {built(imagetest.Spec{EditManifest: swap(":2,", ":1,")}), "schema 1"},
 		"an encrypted layer":     {built(imagetest.Spec{EditManifest: swap("+gzip", "+gzip+encrypted")}), "encrypted"},
 		"Windows":                {built(imagetest.Spec{Platform: "windows/amd64"}), "not Linux"},
-		"too many layers":        {built(imagetest.Spec{Layers: slices.Repeat(layers[:1], maxLayers+1), Compress: plain}), "can be stacked"},
+		"too many layers":        {built(imagetest.Spec{Layers: slices.Repeat(layers[:1], image.MaxLayers+1), Compress: plain}), "can be stacked"},
 		"a cut layer":            {built(imagetest.Spec{Layers: [][]byte{layers[1][:1000]}}), "unexpected EOF"},
 		"dot-dot":                {built(imagetest.Spec{Layers: [][]byte{layers[0], imagetest.Tar("../../../x")}}), "leads out of the image"},
 		"a bomb after the tar":   {built(imagetest.Spec{Layers: [][]byte{zeros}, Compress: imagetest.Zstd}), "images.maxBytes"},
@@ -160,7 +161,7 @@ func TestBadArchivesLeaveNothing(t *testing.T) {
 		"a loop of links":        {imagetest.Tar("index.json->a", "a->index.json"), "not an OCI layout"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStore(t, Options{MaxBytes: 2 << 20})
+			s := newStore(t, image.Options{MaxBytes: 2 << 20})
 			_, err := s.tryImport(c.archive)
 			wantError(t, err, c.want)
 			s.wantCounts(0, 0)
@@ -169,7 +170,7 @@ func TestBadArchivesLeaveNothing(t *testing.T) {
 }
 
 func TestAnArchiveReachesNoOtherFile(t *testing.T) {
-	s, built := newStore(t, Options{}), oneFile("f")
+	s, built := newStore(t, image.Options{}), oneFile("f")
 	files := imagetest.Tags{"app:1": built}.Layout()
 	blob := imagetest.BlobName(built.Layers[0])
 	outside := files.Write(t.TempDir())
@@ -179,7 +180,7 @@ func TestAnArchiveReachesNoOtherFile(t *testing.T) {
 	} {
 		dir := files.Write(t.TempDir())
 		check(t, os.Remove(filepath.Join(dir, blob)), plant(filepath.Join(dir, blob)))
-		_, err := s.Import(t.Context(), Source{Path: dir}, "")
+		_, err := s.Import(t.Context(), image.Source{Path: dir}, "")
 		wantError(t, err, want)
 	}
 	_, err := s.tryImport(imagetest.Tar("index.json->"+outside+"/index.json", "blobs->"+outside+"/blobs"))
@@ -187,7 +188,7 @@ func TestAnArchiveReachesNoOtherFile(t *testing.T) {
 }
 
 func TestDockerLinksARepeatedLayer(t *testing.T) {
-	s, layer := newStore(t, Options{}), imagetest.Tar("f=x")
+	s, layer := newStore(t, image.Options{}), imagetest.Tar("f=x")
 	built := imagetest.Of(layer, layer)
 	links := imagetest.Tar("2/layer.tar->../1/layer.tar")
 	_, err := s.tryImport(append(links[:512], imagetest.Files{
@@ -201,7 +202,7 @@ func TestDockerLinksARepeatedLayer(t *testing.T) {
 func aciID(tar []byte) string { return fmt.Sprintf("sha512-%x", sha512.Sum512(tar)) }
 
 func TestACI(t *testing.T) {
-	s := newStore(t, Options{})
+	s := newStore(t, image.Options{})
 	base := imagetest.ACI(`"name":"example.test/base","labels":[{"name":"version","value":"1"}]`,
 		"rootfs/", "rootfs/etc/ mode=750", "rootfs/etc/who=base", "rootfs/doc/readme", "rootfs/.wh.doc", "rootfs/ln=>rootfs/etc/who", "rootfsx/no", "no")
 	newer := imagetest.ACI(`"name":"example.test/base","labels":[{"name":"version","value":"2"}]`, "rootfs/version2")
@@ -234,7 +235,7 @@ func TestACI(t *testing.T) {
 }
 
 func TestBadACIs(t *testing.T) {
-	s := newStore(t, Options{})
+	s := newStore(t, image.Options{})
 	for want, archive := range map[string][]byte{
 		"not an AC identifier":   imagetest.ACI(`"name":"Bad Name"`),
 		"not ImageManifest":      imagetest.ACI(`"name":"a","acKind":"PodManifest"`),

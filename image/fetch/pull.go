@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"context"
@@ -7,21 +7,24 @@ import (
 	"io"
 	"os"
 
-	"podinit/image/internal/layer"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"podinit/image"
 	"podinit/image/internal/registry"
+	"podinit/image/internal/unpack"
 )
 
 // Pull asks the registry what a reference means now, and downloads the layers
 // that the store lacks.
-func (s *Store) Pull(ctx context.Context, reference string) (*Held, error) {
-	if IsID(reference) {
+func (f *Fetcher) Pull(ctx context.Context, reference string) (*image.Held, error) {
+	if image.IsID(reference) {
 		return nil, errors.New("an id cannot be pulled; bring the image in with `podinit image import`")
 	}
 	ref, err := registry.Parse(reference)
 	if err != nil {
 		return nil, err
 	}
-	repository := registry.Open(ref, s.options.Registries, s.options.Warn)
+	repository := registry.Open(ref, f.options.Registries, f.options.Warn)
 	defer repository.Close()
 	root, digest, err := repository.Root(ctx)
 	if err != nil {
@@ -32,8 +35,8 @@ func (s *Store) Pull(ctx context.Context, reference string) (*Held, error) {
 		return nil, err
 	}
 	names := namesOf(ref, digest)
-	if id := string(doc.Config.Digest); !s.isOutdated(id) {
-		if held, err := s.reuse(id, names); !errors.Is(err, os.ErrNotExist) {
+	if id := string(doc.Config.Digest); !f.store.IsOutdated(id) {
+		if held, err := f.store.Reuse(id, names); !errors.Is(err, os.ErrNotExist) {
 			return held, err
 		}
 	}
@@ -42,39 +45,37 @@ func (s *Store) Pull(ctx context.Context, reference string) (*Held, error) {
 		return nil, err
 	}
 	var blobs []blob
-	room := s.options.MaxBytes
+	room := f.options.MaxBytes
 	for i, l := range doc.Layers {
 		if l.Size < 0 {
 			return nil, fmt.Errorf("layer %d has the size %d", i+1, l.Size)
 		}
 		room -= l.Size
 		if room < 0 {
-			return nil, layer.TooManyBytes(s.options.MaxBytes)
+			return nil, unpack.TooManyBytes(f.options.MaxBytes)
 		}
-		blobs = append(
-			blobs,
-			blob{size: l.Size, fetch: func(ctx context.Context, progress func(int64)) (io.ReadCloser, error) {
-				return s.download(ctx, repository, l, progress)
-			}},
-		)
+		download := func(ctx context.Context, progress func(int64)) (io.ReadCloser, error) {
+			return f.download(ctx, repository, l, progress)
+		}
+		blobs = append(blobs, blob{size: l.Size, fetch: download})
 	}
-	return s.add(ctx, config, blobs, names)
+	return f.add(ctx, config, blobs, names)
 }
 
 // download keeps a layer on disk, so nothing of it is parsed before its digest is checked.
-func (s *Store) download(
+func (f *Fetcher) download(
 	ctx context.Context,
 	repository *registry.Repository,
-	l descriptor,
+	l ocispec.Descriptor,
 	progress func(int64),
 ) (io.ReadCloser, error) {
 	select {
-	case s.downloads <- struct{}{}:
-		defer func() { <-s.downloads }()
+	case f.downloads <- struct{}{}:
+		defer func() { <-f.downloads }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	file, err := s.scratchFile()
+	file, err := f.store.ScratchFile()
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"context"
@@ -13,17 +13,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/internal/imagetest"
 )
 
-func trusting(host string) Options {
-	return Options{Registries: map[string]Registry{host: {PlainHTTP: true}}}
+func trusting(host string) image.Options {
+	return image.Options{Registries: map[string]image.Registry{host: {PlainHTTP: true}}}
 }
 
 func (s *testStore) tryPull(ctx context.Context, reference string) error {
 	held, err := s.Pull(ctx, reference)
 	if err == nil {
-		release(held.Lease)
+		image.Release(held.Lease)
 	}
 	return err
 }
@@ -59,9 +60,10 @@ func TestLayersDownloadInParallel(t *testing.T) {
 		}
 		return false
 	}))
-	options, stages := trusting(server.Host), make(chan Stage, 100)
-	options.Progress = func(p Progress) { stages <- p.Stage }
-	check(t, newStore(t, options).tryPull(t.Context(), server.Host+"/app"))
+	s := newStore(t, trusting(server.Host))
+	stages := make(chan Stage, 100)
+	s.progress = func(p Progress) { stages <- p.Stage }
+	check(t, s.tryPull(t.Context(), server.Host+"/app"))
 	counts := map[Stage]int{}
 	for len(stages) > 0 {
 		counts[<-stages]++
@@ -75,14 +77,14 @@ func TestPullsAtOnceShareTheWork(t *testing.T) {
 	a, b := twoLayers(), imagetest.Of(imagetest.Tar("base"), imagetest.Tar("other"))
 	server, root := imagetest.Serve(t, imagetest.Tags{"0": a, "1": b}), t.TempDir()
 	var pulls sync.WaitGroup
-	faults := make([]error, 6)
-	for i := range faults {
+	errs := make([]error, 6)
+	for i := range errs {
 		s := storeAt(t, root, trusting(server.Host))
-		pulls.Go(func() { faults[i] = s.tryPull(t.Context(), fmt.Sprint(server.Host, "/app:", i%2)) })
+		pulls.Go(func() { errs[i] = s.tryPull(t.Context(), fmt.Sprint(server.Host, "/app:", i%2)) })
 	}
 	pulls.Wait()
-	check(t, faults...)
-	s := storeAt(t, root, Options{})
+	check(t, errs...)
+	s := storeAt(t, root, image.Options{})
 	s.wantCounts(2, 3)
 	wantLines(t, s.files(server.Host+"/app:0"), "base", "top")
 	for _, digest := range append(a.Layers, b.Layers...) {
@@ -102,7 +104,7 @@ func TestAWaitingPullTakesOverFromACancelledOne(t *testing.T) {
 	go func() { first <- s.tryPull(ctx, server.Host+"/app") }()
 	<-reached
 	_, err := s.Prune(true)
-	if _, findErr := s.Find(server.Host + "/app"); err != nil || !errors.Is(findErr, ErrNotFound) {
+	if _, findErr := s.Find(server.Host + "/app"); err != nil || !errors.Is(findErr, image.ErrNotFound) {
 		t.Errorf("amid a pull, prune gave %v and find %v", err, findErr)
 	}
 	server.Inject(imagetest.At(built.ID, func(http.ResponseWriter, *http.Request, []byte) bool { cancel(); return false }))
@@ -181,7 +183,7 @@ func smallDisk(t *testing.T, option, value string) string {
 
 // Each disk is a little larger than the last, so every write has its turn to fail.
 func TestAFullDiskLeavesNothing(t *testing.T) {
-	newStore(t, Options{})
+	newStore(t, image.Options{})
 	noise := make([]byte, 10<<10)
 	_, _ = rand.Read(noise)
 	built := imagetest.Of(imagetest.Tar("d/base=x"), imagetest.Tar("d/.wh.base", "big="+hex.EncodeToString(noise)))

@@ -1,4 +1,4 @@
-package image
+package fetch
 
 import (
 	"cmp"
@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	godigest "github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"podinit/image"
 	"podinit/image/internal/registry"
 	"podinit/image/internal/stream"
 )
@@ -21,40 +24,19 @@ const (
 	layoutIndexName    = "index.json"
 )
 
-// A Source is an OCI layout, a docker archive or an ACI. A file may be compressed.
-type Source struct {
-	Path string
-	// Stream, if set, is read in place of Path.
-	Stream io.Reader
-	// Tag picks one image of several, by its tag or name.
-	Tag string
-}
-
-// ParseSource reads PATH, or a form that skopeo takes: oci:PATH[:TAG],
-// oci-archive:PATH[:TAG] or docker-archive:PATH[:NAME].
-func ParseSource(text string) (from Source, hasPrefix bool) {
-	for _, prefix := range []string{"oci:", "oci-archive:", "docker-archive:"} {
-		if rest, found := strings.CutPrefix(text, prefix); found {
-			from.Path, from.Tag, _ = strings.Cut(rest, ":")
-			return from, true
-		}
-	}
-	return Source{Path: text}, false
-}
-
 // An offer is one image of an archive.
 type offer struct {
 	// labels are what the archive calls it.
 	labels []string
-	names  []alias
-	digest stream.Digest
-	add    func(context.Context, []alias) (*Held, error)
+	names  []image.Alias
+	digest godigest.Digest
+	add    func(context.Context, []image.Alias) (*image.Held, error)
 }
 
 func (o offer) answersTo(tag string) bool {
 	return slices.ContainsFunc(
 		o.labels,
-		func(label string) bool { return Same(label, tag) || strings.HasSuffix(label, ":"+tag) },
+		func(label string) bool { return image.Same(label, tag) || strings.HasSuffix(label, ":"+tag) },
 	)
 }
 
@@ -66,17 +48,17 @@ type Added struct {
 
 // Import stores each image of a source under the names it has there, or else
 // its one image under name. With an error, it returns those that it did store.
-func (s *Store) Import(ctx context.Context, from Source, name string) ([]Added, error) {
+func (f *Fetcher) Import(ctx context.Context, from image.Source, name string) ([]Added, error) {
 	var rename registry.Reference
 	if name != "" {
 		var err error
 		if rename, err = registry.Parse(name); err != nil {
 			return nil, err
-		} else if rename.Digest != "" || IsID(name) {
+		} else if rename.Digest != "" || image.IsID(name) {
 			return nil, fmt.Errorf("%s is a digest, and only a name or tag can be given", name)
 		}
 	}
-	a, offers, err := s.openOffers(ctx, from)
+	a, offers, err := f.openOffers(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -93,17 +75,22 @@ func (s *Store) Import(ctx context.Context, from Source, name string) ([]Added, 
 		if err != nil {
 			return added, err
 		}
-		release(held.Lease)
-		given, _ := namesFor("", o.names)
-		added = append(added, Added{held.Image.ID, given})
+		image.Release(held.Lease)
+		given := []string{}
+		for _, name := range o.names {
+			if !name.Implied {
+				given = append(given, name.Name)
+			}
+		}
+		added = append(added, Added{ID: held.Image.ID, Names: given})
 	}
 	return added, nil
 }
 
 // Load holds the one image of a source, or of several the one called preferred.
 // It stores the image but changes no name.
-func (s *Store) Load(ctx context.Context, from Source, preferred string) (*Held, error) {
-	a, offers, err := s.openOffers(ctx, from)
+func (f *Fetcher) Load(ctx context.Context, from image.Source, preferred string) (*image.Held, error) {
+	a, offers, err := f.openOffers(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +104,7 @@ func (s *Store) Load(ctx context.Context, from Source, preferred string) (*Held,
 	}
 	held, err := offers[chosen].add(ctx, nil)
 	if err == nil {
-		held.Image.Name = firstName(offers[chosen].names)
+		held.Image.Name = image.FirstName(offers[chosen].names)
 	}
 	return held, err
 }
@@ -138,8 +125,8 @@ func listLabels(offers []offer) string {
 }
 
 // openOffers returns at least one.
-func (s *Store) openOffers(ctx context.Context, from Source) (*archive, []offer, error) {
-	a, err := s.openArchive(ctx, from)
+func (f *Fetcher) openOffers(ctx context.Context, from image.Source) (*archive, []offer, error) {
+	a, err := f.openArchive(ctx, from)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -147,11 +134,11 @@ func (s *Store) openOffers(ctx context.Context, from Source) (*archive, []offer,
 	switch {
 	// Docker writes both kinds of table, and only its own has every name.
 	case a.has(dockerManifestName):
-		offers, err = s.dockerOffers(a)
+		offers, err = f.dockerOffers(a)
 	case a.has(layoutIndexName):
-		offers, err = s.layoutOffers(a, from.Path)
+		offers, err = f.layoutOffers(a, from.Path)
 	case a.tar != nil && a.has(aciManifestName):
-		offers, err = s.aciOffers(a)
+		offers, err = f.aciOffers(a)
 	default:
 		err = errNoArchive
 	}
@@ -187,21 +174,21 @@ func readTable[T []dockerImage | document](a *archive, name string) (table T, er
 	return table, nil
 }
 
-func (s *Store) dockerOffers(a *archive) ([]offer, error) {
+func (f *Fetcher) dockerOffers(a *archive) ([]offer, error) {
 	images, err := readTable[[]dockerImage](a, dockerManifestName)
 	var offers []offer
-	for _, image := range images {
-		o := offer{labels: image.RepoTags, add: func(ctx context.Context, names []alias) (*Held, error) {
-			return s.addDockerImage(ctx, a, image, names)
+	for _, entry := range images {
+		o := offer{labels: entry.RepoTags, add: func(ctx context.Context, names []image.Alias) (*image.Held, error) {
+			return f.addDockerImage(ctx, a, entry, names)
 		}}
-		for _, tag := range image.RepoTags {
+		for _, tag := range entry.RepoTags {
 			ref, err := registry.Parse(tag)
 			if err != nil {
 				return nil, err
 			}
 			// Nothing here could prove a digest.
 			if ref.Digest == "" {
-				o.names = append(o.names, alias{Name: ref.String()})
+				o.names = append(o.names, image.Alias{Name: ref.String()})
 			}
 		}
 		offers = append(offers, o)
@@ -209,37 +196,37 @@ func (s *Store) dockerOffers(a *archive) ([]offer, error) {
 	return offers, err
 }
 
-func (s *Store) addDockerImage(ctx context.Context, a *archive, image dockerImage, names []alias) (*Held, error) {
-	config, err := a.read(image.Config)
+func (f *Fetcher) addDockerImage(ctx context.Context, a *archive, entry dockerImage, names []image.Alias) (*image.Held, error) {
+	config, err := a.read(entry.Config)
 	if err != nil {
 		return nil, err
 	}
 	// The file is named for its digest, and in turn has those of the layers.
-	named := stream.Digest(
-		ociPrefix + strings.TrimPrefix(strings.TrimSuffix(path.Base(image.Config), ".json"), ociPrefix),
+	named := godigest.Digest(
+		"sha256:" + strings.TrimPrefix(strings.TrimSuffix(path.Base(entry.Config), ".json"), "sha256:"),
 	)
-	if named.Check() == nil {
-		if err := named.Verify(config); err != nil {
+	if stream.CheckDigest(named) == nil {
+		if err := stream.Verify(named, config); err != nil {
 			return nil, fmt.Errorf("its configuration: %w", err)
 		}
 	}
 	var blobs []blob
-	for _, name := range image.Layers {
+	for _, name := range entry.Layers {
 		blobs = append(blobs, a.blob(name, ""))
 	}
-	return s.add(ctx, config, blobs, names)
+	return f.add(ctx, config, blobs, names)
 }
 
-func (s *Store) layoutOffers(a *archive, where string) ([]offer, error) {
+func (f *Fetcher) layoutOffers(a *archive, where string) ([]offer, error) {
 	index, err := readTable[document](a, layoutIndexName)
 	if err != nil {
 		return nil, err
 	}
 	// Entries that share a name are one image, for several platforms.
-	var groups [][]descriptor
+	var groups [][]ocispec.Descriptor
 	position := map[string]int{}
-	for _, m := range slices.DeleteFunc(index.Manifests, descriptor.isAttestation) {
-		key := m.label()
+	for _, m := range slices.DeleteFunc(index.Manifests, isAttestation) {
+		key := labelOf(m)
 		if key == "" && m.Platform == nil {
 			key = string(m.Digest)
 		}
@@ -254,13 +241,13 @@ func (s *Store) layoutOffers(a *archive, where string) ([]offer, error) {
 		if len(group) > 1 {
 			m, err = choosePlatform(group, hostPlatform())
 		}
-		o := offer{digest: m.Digest, add: func(ctx context.Context, names []alias) (*Held, error) {
+		o := offer{digest: m.Digest, add: func(ctx context.Context, names []image.Alias) (*image.Held, error) {
 			if err != nil {
 				return nil, err
 			}
-			return s.addLayoutImage(ctx, a, m.Digest, names)
+			return f.addLayoutImage(ctx, a, m.Digest, names)
 		}}
-		if label := group[0].label(); label != "" {
+		if label := labelOf(group[0]); label != "" {
 			o.labels, o.names = []string{label}, layoutNames(label, where, m.Digest)
 		}
 		offers = append(offers, o)
@@ -268,12 +255,13 @@ func (s *Store) layoutOffers(a *archive, where string) ([]offer, error) {
 	return offers, nil
 }
 
-func (d descriptor) label() string {
+// labelOf returns what a layout calls an image.
+func labelOf(d ocispec.Descriptor) string {
 	return cmp.Or(d.Annotations["io.containerd.image.name"], d.Annotations["org.opencontainers.image.ref.name"])
 }
 
 // layoutNames makes a bare tag a name, with that of the layout.
-func layoutNames(label, where string, digest stream.Digest) []alias {
+func layoutNames(label, where string, digest godigest.Digest) []image.Alias {
 	if !strings.ContainsAny(label, ":/") {
 		absolute, _ := filepath.Abs(cmp.Or(where, "stdin"))
 		stem, _, _ := strings.Cut(filepath.Base(absolute), ".")
@@ -286,7 +274,7 @@ func layoutNames(label, where string, digest stream.Digest) []alias {
 	return namesOf(ref, digest)
 }
 
-func (s *Store) addLayoutImage(ctx context.Context, a *archive, digest stream.Digest, names []alias) (*Held, error) {
+func (f *Fetcher) addLayoutImage(ctx context.Context, a *archive, digest godigest.Digest, names []image.Alias) (*image.Held, error) {
 	root, err := a.Manifest(ctx, digest)
 	if err != nil {
 		return nil, err
@@ -303,5 +291,5 @@ func (s *Store) addLayoutImage(ctx context.Context, a *archive, digest stream.Di
 	for _, l := range doc.Layers {
 		blobs = append(blobs, a.blob(blobName(l.Digest), l.Digest))
 	}
-	return s.add(ctx, config, blobs, names)
+	return f.add(ctx, config, blobs, names)
 }
