@@ -4,14 +4,14 @@ import (
 	"fmt"
 
 	"podinit/manifest"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // ClaimUses lists the claims that the workloads under root hold, even between two pods.
 // It reads only what is stored, so it needs no controller.
-func ClaimUses(root string) []stage0.ClaimUse { return claimUsesExcept(root, "") }
+func ClaimUses(root string) []pods.ClaimUse { return claimUsesExcept(root, "") }
 
-func claimUsesExcept(root, name string) (uses []stage0.ClaimUse) {
+func claimUsesExcept(root, name string) (uses []pods.ClaimUse) {
 	all, _ := List(root)
 	for _, w := range all {
 		if w.Name == name || w.err != nil || w.isOver() {
@@ -26,7 +26,7 @@ func claimUsesExcept(root, name string) (uses []stage0.ClaimUse) {
 			continue
 		}
 		if sample, err := template.Sample(); err == nil {
-			uses = append(uses, stage0.ClaimUses(sample, w.desired.Workload.String())...)
+			uses = append(uses, pods.ClaimUses(sample, w.desired.Workload.String())...)
 		}
 	}
 	return uses
@@ -34,14 +34,14 @@ func claimUsesExcept(root, name string) (uses []stage0.ClaimUse) {
 
 // checkClaims refuses a revision whose claims another pod or workload holds.
 func (c *controller) checkClaims(w *manifest.Workload, t *template) error {
-	wanted := stage0.ClaimUses(t.sample, w.String())
+	wanted := pods.ClaimUses(t.sample, w.String())
 	if len(wanted) == 0 || traitsOf(w).isIdle {
 		return nil
 	}
 	if err := checkSinglePodClaim(w, t.sample); err != nil {
 		return err
 	}
-	return stage0.CheckClaims(c.root, wanted, claimUsesExcept(c.root, c.name))
+	return pods.CheckClaims(c.root, wanted, claimUsesExcept(c.root, c.name))
 }
 
 // checkSinglePodClaim is for `scale` and `rollout undo`, which pair a template with replicas of another manifest.

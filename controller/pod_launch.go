@@ -131,7 +131,7 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 			watch.Stop()
 		}
 	}()
-	ties := pods.Ownership{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
+	ties := stage0.Owner{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
 	if settings.Attached {
 		relayed, err := c.voice.relay(p, len(spec.Apps), &ties)
 		if err != nil {
@@ -140,7 +140,7 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 		defer relayed()
 		ties.Signals = p.signals
 	}
-	return stage0.RunOwned(spec, opts, ties)
+	return ties.Run(spec, opts)
 }
 
 func (c *controller) begun(p *pod) {

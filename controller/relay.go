@@ -10,11 +10,11 @@ import (
 	"sync"
 
 	"podinit/manifest"
-	"podinit/stage0/pods"
+	"podinit/stage0"
 )
 
 // relay gives an attached pod pipes for its output. What it returns waits for their end.
-func (v *voice) relay(p *pod, apps int, ties *pods.Ownership) (finish func(), err error) {
+func (v *voice) relay(p *pod, apps int, ties *stage0.Owner) (finish func(), err error) {
 	var pumps sync.WaitGroup
 	finish = func() {
 		_, _ = ties.Stdout.Close(), ties.Stderr.Close()

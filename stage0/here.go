@@ -139,7 +139,7 @@ func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool,
 		if settled() {
 			break
 		}
-		if err = makeSpareRoot(root); err == nil {
+		if err = makeFallbackRoot(root); err == nil {
 			spare = true
 			try(root, true)
 		}
@@ -153,7 +153,7 @@ func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool,
 
 // recordWithin keeps a pod's logs and events to an eighth of the room in dir. Files
 // in memory count against a container's limit, so by default they get less still.
-func recordWithin(r RecordLimits, dir string, apps int) (logBytes, eventBytes int) {
+func recordWithin(r pods.Limits, dir string, apps int) (logBytes, eventBytes int) {
 	const inMemory, eventShare, mostEvents = 4 << 20, 8, 2 << 20
 	var fs unix.Statfs_t
 	if unix.Statfs(dir, &fs) != nil || fs.Blocks == 0 {

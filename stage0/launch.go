@@ -39,8 +39,8 @@ type Options struct {
 	// Each of these names a file, or is empty. "-" is stdout.
 	Result, Events, TerminationLog string
 	Confinement                    oci.Confinement
-	Records                        RecordLimits
-	Network                        Network
+	Records                        pods.Limits
+	Network                        network.Settings
 	// Console is what one app gets of podinit's stdio.
 	Console stage1.Console
 	// Publish adds to the manifest's host ports.
@@ -50,18 +50,12 @@ type Options struct {
 	// ClaimHolder is the workload that the pod belongs to, as in "deployment/db". Its pods may share a claim.
 	ClaimHolder string
 	// WorkloadClaims, if set, lists the claims that workloads hold even while they have no pod.
-	WorkloadClaims func() []ClaimUse
+	WorkloadClaims func() []pods.ClaimUse
 	// Begun, if set, is called once the pod is set up and its socket answers.
 	Begun func()
 	// Warn reports an error that does not change the pod's result.
 	Warn func(error)
-
-	// owner is set for a pod that a controller runs.
-	owner *owner
 }
-
-// Network says which network a pod joins, unless it is on the host's. The zero value is a private one.
-type Network = network.Settings
 
 // A Launcher runs one pod.
 type Launcher struct {
@@ -83,7 +77,13 @@ func (l *Launcher) Close() {
 // once it is set up. An error means that the pod could not be set up, or lost
 // its PID 1; otherwise it has said why it ended.
 func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err error) {
-	l := &launch{Launcher: launcher, pod: pod, opts: opts, began: time.Now()}
+	l := &launch{Launcher: launcher, pod: pod, opts: opts}
+	return l.run()
+}
+
+func (l *launch) run() (code int, err error) {
+	pod, opts := l.pod, l.opts
+	l.began = time.Now()
 	// Opening a FIFO can block, so Ctrl-C must still kill.
 	files, output, err := openOutputs(opts)
 	defer files.close()
@@ -104,7 +104,7 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 	err = errors.Join(l.record(), checkOutputs(opts))
 	if err == nil {
 		files.empty()
-		code, err = l.run(output)
+		code, err = l.start(output)
 	}
 	l.clearUp(code, err)
 	files.close()
@@ -123,6 +123,9 @@ type launch struct {
 	began time.Time
 	host  *oci.Host
 	dir   *pods.Dir
+	// owner is nil for a pod that has this process to itself.
+	owner   *Owner
+	initPid int
 	// begun is set once PID 1 has set the pod up.
 	begun bool
 	// stuck is set if a process that cannot be killed keeps PID 1 from exiting.
@@ -131,9 +134,9 @@ type launch struct {
 
 // interrupted is for slow steps that come before there is a PID 1 to tell of a stop.
 func (l *launch) interrupted() error {
-	if o := l.opts.owner; o == nil {
+	if o := l.owner; o == nil {
 		return l.signals.takeStop()
-	} else if o.dismissed != nil && o.dismissed() {
+	} else if o.Dismissed != nil && o.Dismissed() {
 		return errDismissed
 	}
 	return nil
@@ -141,7 +144,7 @@ func (l *launch) interrupted() error {
 
 func (l *launch) clearUp(code int, launchErr error) {
 	// An owner reads a failed pod's last words, and then removes it.
-	keep := l.begun && (!l.opts.Remove || l.opts.owner != nil && code != 0)
+	keep := l.begun && (!l.opts.Remove || l.owner != nil && code != 0)
 	var err error
 	if keep && launchErr != nil {
 		status, why := stage1.Failure(l.pod.Name, "InternalError", launchErr, l.began)
@@ -157,7 +160,7 @@ func (l *launch) clearUp(code int, launchErr error) {
 	// A detached pod's PID 1 holds the lock from here on.
 	l.dir.Release()
 	// A detached pod leaves its directory and cgroup to a later launcher, even with Remove.
-	if (keep || l.begun && l.opts.Detach) && l.opts.owner == nil {
+	if (keep || l.begun && l.opts.Detach) && l.owner == nil {
 		pods.Prune(l.dir.Root, l.opts.Records)
 	}
 	if err != nil {
@@ -198,16 +201,16 @@ func (l *launch) recordPorts(ports []manifest.Port) error {
 // holdClaims refuses a pod whose claims another is using, and keeps others from them.
 func (l *launch) holdClaims() error {
 	uses := pods.ClaimUses(l.pod, cmp.Or(l.opts.ClaimHolder, "pod/"+l.pod.Name))
-	var workloads []ClaimUse
+	var workloads []pods.ClaimUse
 	if len(uses) > 0 && l.opts.WorkloadClaims != nil {
 		workloads = l.opts.WorkloadClaims()
 	}
 	return l.dir.HoldClaims(uses, workloads)
 }
 
-func (l *launch) run(output stage1.Output) (code int, err error) {
-	if o := l.opts.owner; o != nil {
-		output.Stdout, output.Stderr = o.stdout, o.stderr
+func (l *launch) start(output stage1.Output) (code int, err error) {
+	if o := l.owner; o != nil && o.Stdout != nil {
+		output.Stdout, output.Stderr = int(o.Stdout.Fd()), int(o.Stderr.Fd())
 	}
 	ports, err := pods.PublishedPorts(l.pod, l.opts.Publish)
 	if err != nil {
@@ -287,9 +290,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 		return 0, err
 	}
 	defer func() { _ = link.Close() }()
-	if l.opts.owner != nil {
-		l.opts.owner.pid = pid
-	}
+	l.initPid = pid
 	letGo()
 	closeView()
 	attachment.HandOver()
@@ -308,7 +309,7 @@ func (l *launch) run(output stage1.Output) (code int, err error) {
 	if l.begun && l.opts.Detach {
 		return 0, nil
 	} else if l.begun {
-		if l.opts.owner == nil {
+		if l.owner == nil {
 			stage1.TrimSoon()
 		}
 		news = nextNews(link)
@@ -356,7 +357,7 @@ func (l *launch) startInit(config *stage1.Config) (pid int, link *os.File, err e
 		return 0, nil, fmt.Errorf("make a socket pair: %w", err)
 	}
 	defer func() { _ = unix.Close(ends[1]) }()
-	if l.opts.owner != nil {
+	if l.owner != nil {
 		// A controller waits on many links, and would otherwise need a thread for each.
 		_ = unix.SetNonblock(ends[0], true)
 	}
@@ -379,13 +380,4 @@ func (l *launch) startInit(config *stage1.Config) (pid int, link *os.File, err e
 		_ = link.Close()
 	}
 	return pid, link, err
-}
-
-// An owner is a controller, which outlives the launch and bounds its pods' records itself.
-type owner struct {
-	// stdout and stderr, unless 0, stand in for the inherited ones.
-	stdout, stderr int
-	// pid is that of PID 1, which the owner must reap if the pod is detached.
-	pid       int
-	dismissed func() bool
 }

@@ -11,7 +11,6 @@ import (
 	"podinit/internal/rootless"
 	"podinit/internal/systemd"
 	"podinit/manifest"
-	"podinit/oci"
 	"podinit/stage0/config"
 )
 
@@ -53,10 +52,9 @@ func (h Host) takeScope() error {
 		return err
 	}
 	placement := systemd.Placement{
-		Detached:   h.Detached,
-		Slice:      operator.Slice,
-		Cgroup:     operator.Confinement.CgroupParent,
-		LimitsLeft: oci.LimitsLeft,
+		Detached: h.Detached,
+		Slice:    operator.Slice,
+		Cgroup:   operator.Confinement.CgroupParent,
 	}
 	if h.Detached && !systemd.Lingers() {
 		h.Warn(errors.New("detached pods will end at logout, when your last session closes; " +

@@ -109,7 +109,7 @@ func privateRoot(parents ...string) (root string, found bool) {
 // containerRoot returns the fallback root that holds a pod, or "". `podman exec` may run
 // a command as root whoever PID 1 is, so root also looks in that of PID 1's user.
 func containerRoot() string {
-	root := SpareRootInUse(os.Geteuid())
+	root := FallbackRootInUse(os.Geteuid())
 	if root != "" || os.Geteuid() != 0 {
 		return root
 	}
@@ -118,7 +118,7 @@ func containerRoot() string {
 	_, ids, _ := strings.Cut(string(status), "\nUid:\t")
 	id, _, _ := strings.Cut(ids, "\t")
 	if uid, _ := strconv.Atoi(id); uid != 0 {
-		return SpareRootInUse(uid)
+		return FallbackRootInUse(uid)
 	}
 	return ""
 }

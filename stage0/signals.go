@@ -26,10 +26,15 @@ func newSignals() *signals {
 	return s
 }
 
+// signalsFrom catches none: it passes on those that an Owner sends.
+func signalsFrom(stops chan os.Signal) *signals {
+	return &signals{stops: stops, released: make(chan struct{})}
+}
+
 // catch catches the rest.
 func (s *signals) catch() {
 	if s.others == nil {
-		// A controller catches signals itself, and feeds stops.
+		// An Owner catches signals itself, and feeds stops.
 		return
 	}
 	reaper.Notify(s.stops, unix.SIGTERM, unix.SIGINT)

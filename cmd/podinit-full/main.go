@@ -6,6 +6,7 @@ import (
 
 	"podinit/cmd/internal/commands"
 	"podinit/internal/full"
+	"podinit/stage0/hostcalls"
 )
 
 // The Makefile has the linker set these.
@@ -13,6 +14,9 @@ var version, commit string
 
 func main() {
 	state := full.Enter()
+	if code, taken := hostcalls.Serve(); taken {
+		os.Exit(code)
+	}
 	os.Exit(commands.Main(commands.Program{
 		Version: version,
 		Commit:  commit,

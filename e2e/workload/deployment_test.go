@@ -20,7 +20,7 @@ import (
 
 	"podinit/internal/imagetest"
 	"podinit/internal/podtest"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // server answers with its version, and dies at once of SIGTERM.
@@ -409,7 +409,7 @@ func TestWhatAKilledLauncherLeavesIsRemoved(t *testing.T) {
 		t.Run(verb, func(t *testing.T) {
 			s := newSubject(t, idlers("replicas: 1", "one"))
 			s.Keep().Start().Await("the rollout", func() bool { return strings.Contains(s.Stderr(), "is available") })
-			pod := stage0.FindPod(s.Path("state"), slices.Collect(maps.Keys(s.inits()))[0])
+			pod := pods.Find(s.Path("state"), slices.Collect(maps.Keys(s.inits()))[0])
 			s.Signal(syscall.SIGKILL)
 			s.Wait()
 			pod.AwaitEnd()

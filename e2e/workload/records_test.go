@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // No daemon clears up after a detached pod, so each launcher does after earlier ones.
@@ -20,7 +20,7 @@ func TestEndedDetachedPodsDoNotPileUp(t *testing.T) {
 				s.Do(0, "run", "-d", flag, "pod.yaml", "--config", "config.yaml", "--name", name)
 				s.Write("v/go", "")
 				// Unlike `podinit wait`, this tidies nothing.
-				stage0.FindPod(s.Path("state"), name).AwaitEnd()
+				pods.Find(s.Path("state"), name).AwaitEnd()
 			}
 			left, err := os.ReadDir(s.Path("state/pods"))
 			s.Must(err)

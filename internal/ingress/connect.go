@@ -20,8 +20,10 @@ func socketAddress(address netip.Addr, port int) unix.Sockaddr {
 }
 
 // Family gives the first argument of socket(2).
-func (p Path) Family() int {
-	if p.Target.Is4() {
+func (p Path) Family() int { return familyOf(p.Target) }
+
+func familyOf(address netip.Addr) int {
+	if address.Is4() {
 		return unix.AF_INET
 	}
 	return unix.AF_INET6

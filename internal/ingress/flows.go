@@ -3,12 +3,10 @@ package ingress
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"os"
 	"slices"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -103,10 +101,10 @@ func (f *flowRoutes) route(client netip.Addr, port int) error {
 		f.clients = map[netip.Addr]uint64{}
 	}
 	if key := netip.AddrPortFrom(Loopback(client), uint16(port)); !f.rules[key] {
-		rule := newRule(client, clientsTable)
-		rule.IPProto = unix.IPPROTO_UDP
-		rule.Sport = netlink.NewRulePortRange(uint16(port), uint16(port))
-		rule.Dport = netlink.NewRulePortRange(firstFlowPort, lastFlowPort)
+		rule := newRule(client, clientsTable).
+			with(unix.FRA_IP_PROTO, []byte{unix.IPPROTO_UDP}).
+			withPorts(unix.FRA_SPORT_RANGE, uint16(port), uint16(port)).
+			withPorts(unix.FRA_DPORT_RANGE, firstFlowPort, lastFlowPort)
 		if err := addRule(rule); err != nil {
 			return err
 		}
@@ -116,7 +114,7 @@ func (f *flowRoutes) route(client netip.Addr, port int) error {
 		if len(f.clients) >= maxClients {
 			f.forgetOldest()
 		}
-		if err := addLocal(client, client.BitLen(), clientsTable); err != nil {
+		if err := addLocal(hostPrefix(client), clientsTable); err != nil {
 			return fmt.Errorf("add a route: %w", err)
 		}
 	}
@@ -125,19 +123,23 @@ func (f *flowRoutes) route(client netip.Addr, port int) error {
 	return nil
 }
 
-// forgetOldest removes an eighth of the routes. It spares those of flows that are still open, which it finds in
+// forgetOldest removes an eighth of the routes. It keeps those of flows that are still open, which it finds in
 // the kernel's tables because a controller may hold them.
 func (f *flowRoutes) forgetOldest() {
 	inUse := map[netip.Addr]bool{}
 	for bound := range boundUDP {
 		inUse[bound.Addr()] = true
 	}
-	idle := slices.Collect(maps.Keys(f.clients))
-	idle = slices.DeleteFunc(idle, func(client netip.Addr) bool { return inUse[client] })
+	var idle []netip.Addr
+	for client := range f.clients {
+		if !inUse[client] {
+			idle = append(idle, client)
+		}
+	}
 	slices.SortFunc(idle, func(a, b netip.Addr) int { return int(f.clients[a] - f.clients[b]) })
 	devices := otherDevices()
 	for _, client := range idle[:min(len(idle), maxClients/8)] {
-		removeLocal(client, client.BitLen(), clientsTable, devices)
+		removeLocal(hostPrefix(client), clientsTable, devices)
 		delete(f.clients, client)
 	}
 }

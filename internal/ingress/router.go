@@ -9,7 +9,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,8 +19,6 @@ const (
 	mark = 0x706f64
 	// markedTable has one route, which makes every address local.
 	markedTable = 7001
-	// rulePriority puts the rules ahead of the main table.
-	rulePriority = 10
 	// loopbackIndex is that of "lo" in every network namespace.
 	loopbackIndex = 1
 )
@@ -75,27 +72,29 @@ func (r *Router) Prepare(address netip.Addr) (transparent bool, err error) {
 // addStandIn makes the stand-in of an address's family local.
 func addStandIn(address netip.Addr) error {
 	standIn := StandIn(address)
-	if err := addLocal(standIn, standIn.BitLen(), unix.RT_TABLE_LOCAL); err != nil {
+	if err := addLocal(hostPrefix(standIn), unix.RT_TABLE_LOCAL); err != nil {
 		return fmt.Errorf("add a route to %s: %w", standIn, err)
 	}
 	return nil
 }
 
+func hostPrefix(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
+
 // addLocal delivers a prefix within the pod. A socket that is bound to a device takes only that device's routes,
 // and its replies would leave the pod, so each device gets one. A device that lacks the family refuses it.
-func addLocal(address netip.Addr, bits, table int) error {
-	if err := netlink.RouteReplace(localRoute(address, bits, table, loopbackIndex)); err != nil {
+func addLocal(prefix netip.Prefix, table int) error {
+	if err := replaceRoute(localRoute(prefix, table, loopbackIndex)); err != nil {
 		return err
 	}
 	for _, device := range otherDevices() {
-		_ = netlink.RouteReplace(localRoute(address, bits, table, device))
+		_ = replaceRoute(localRoute(prefix, table, device))
 	}
 	return nil
 }
 
-func removeLocal(address netip.Addr, bits, table int, devices []int) {
+func removeLocal(prefix netip.Prefix, table int, devices []int) {
 	for _, device := range append([]int{loopbackIndex}, devices...) {
-		_ = netlink.RouteDel(localRoute(address, bits, table, device))
+		_ = deleteRoute(localRoute(prefix, table, device))
 	}
 }
 
@@ -109,53 +108,18 @@ func otherDevices() (indexes []int) {
 	return indexes
 }
 
-// localRoute prefers the loopback device. By its route, a UDP socket that is bound to no address replies from
-// loopback, which is where it was asked.
-func localRoute(address netip.Addr, bits, table, device int) *netlink.Route {
-	mask := net.CIDRMask(bits, address.BitLen())
-	route := &netlink.Route{
-		Dst:       &net.IPNet{IP: net.IP(address.AsSlice()).Mask(mask), Mask: mask},
-		Type:      unix.RTN_LOCAL,
-		Scope:     unix.RT_SCOPE_HOST,
-		LinkIndex: device,
-		Priority:  device,
-		Table:     table,
-	}
-	if device == loopbackIndex {
-		route.Src = Loopback(address).AsSlice()
-	}
-	return route
-}
-
-// newRule matches only what the pod itself sends.
-func newRule(address netip.Addr, table int) *netlink.Rule {
-	rule := netlink.NewRule()
-	rule.Family = Path{Target: address}.Family()
-	rule.Priority = rulePriority
-	rule.IifName = "lo"
-	rule.Table = table
-	return rule
-}
-
-func addRule(rule *netlink.Rule) error {
-	if err := netlink.RuleAdd(rule); err != nil && !errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("add a routing rule: %w", err)
-	}
-	return nil
-}
-
+// routeMarked delivers within the pod all that carries the mark.
 func routeMarked(address netip.Addr) error {
-	fd, err := TransparentSocket(Path{Target: address}.Family(), unix.SOCK_STREAM)
+	fd, err := TransparentSocket(familyOf(address), unix.SOCK_STREAM)
 	if err != nil {
 		return err
 	}
 	_ = unix.Close(fd)
-	rule := newRule(address, markedTable)
-	rule.Mark = mark
+	rule := newRule(address, markedTable).withNumber(unix.FRA_FWMARK, mark)
 	if err := addRule(rule); err != nil {
 		return err
 	}
-	if err := addLocal(address, 0, markedTable); err != nil {
+	if err := addLocal(netip.PrefixFrom(address, 0), markedTable); err != nil {
 		return fmt.Errorf("add a route: %w", err)
 	}
 	reflect := "/proc/sys/net/ipv6/fwmark_reflect"

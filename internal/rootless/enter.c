@@ -39,6 +39,11 @@ static int succeeds(pid_t mapper) {
 }
 
 __attribute__((constructor)) static void enter(void) {
+	const char *user = getenv(ROOTLESS_INSIDE);
+	if (user) {
+		rootless_outcome = (struct rootless_outcome){.tried = 1, .mapped = 1, .uid = strtoul(user, NULL, 10)};
+		return;
+	}
 	if (!getenv(ROOTLESS_ENTER))
 		return;
 	rootless_outcome = (struct rootless_outcome){.tried = 1, .uid = geteuid(), .gid = getegid()};

@@ -1,5 +1,7 @@
 // Variables of the environment.
 #define ROOTLESS_ENTER "_PODINIT_ROOTLESS"
+// This one holds the user's id, across an exec inside the namespace.
+#define ROOTLESS_INSIDE "_PODINIT_ROOTLESS_INSIDE"
 #define ROOTLESS_UID_MAPPER "_PODINIT_UID_MAPPER"
 #define ROOTLESS_GID_MAPPER "_PODINIT_GID_MAPPER"
 

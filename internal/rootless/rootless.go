@@ -23,6 +23,23 @@ import (
 // Begun reports whether Enter has executed this program.
 func Begun() bool { return C.rootless_outcome.tried != 0 }
 
+// UID is the user who ran podinit, even once Enter has made that user root of a namespace.
+func UID() int {
+	if Begun() {
+		return int(C.rootless_outcome.uid)
+	}
+	return os.Geteuid()
+}
+
+// UserName is the name of this process's effective user, or "".
+func UserName() string {
+	if account, err := user.LookupUid(os.Geteuid()); err == nil {
+		return account.Name
+	}
+	// An account in a directory service is not in /etc/passwd.
+	return os.Getenv("USER")
+}
+
 // Enter does nothing for root. For anyone else it executes this program again,
 // with the same pid, and returns when that one calls it.
 func Enter() error {
@@ -33,7 +50,8 @@ func Enter() error {
 		return nil
 	}
 	env := append(os.Environ(), C.ROOTLESS_ENTER+"=1")
-	users, groups := mapper("newuidmap", "/etc/subuid", os.Geteuid()), mapper("newgidmap", "/etc/subgid", os.Getegid())
+	users := mapper("newuidmap", "/etc/subuid", os.Geteuid())
+	groups := mapper("newgidmap", "/etc/subgid", os.Getegid())
 	if users != "" && groups != "" {
 		env = append(env, C.ROOTLESS_UID_MAPPER+"="+users, C.ROOTLESS_GID_MAPPER+"="+groups)
 	}
@@ -44,18 +62,28 @@ func Enter() error {
 	return fmt.Errorf("execute podinit again, to enter a user namespace: %w", err)
 }
 
+// failureVariable holds, across an exec, why the namespace could not be entered.
+const failureVariable = "_PODINIT_ROOTLESS_FAILURE"
+
+// KeepAcrossExec has Begun, UID and the result of Enter hold in the podinit that this
+// process is about to execute, which would otherwise take itself for the real root.
+func KeepAcrossExec() {
+	if !Begun() {
+		return
+	}
+	if err := finish(); err != nil {
+		_ = os.Setenv(failureVariable, err.Error())
+	}
+	_ = os.Setenv(C.ROOTLESS_INSIDE, strconv.Itoa(UID()))
+}
+
 // mapper gives the command that maps own to 0, and the user's subordinate ids
 // to 1 and up. It is empty if there are none, or the program is missing.
 func mapper(program, table string, own int) string {
-	uid, name := strconv.Itoa(os.Geteuid()), os.Getenv("USER")
-	// An account in a directory service is not in /etc/passwd.
-	if account, err := user.LookupUid(os.Geteuid()); err == nil {
-		name = account.Name
-	}
-	ranges, _ := user.ParseSubIDFileFilter(
-		table,
-		func(r user.SubID) bool { return r.Count > 0 && (r.Name == name || r.Name == uid) },
-	)
+	uid := strconv.Itoa(os.Geteuid())
+	name := UserName()
+	isUsers := func(r user.SubID) bool { return r.Count > 0 && (r.Name == name || r.Name == uid) }
+	ranges, _ := user.ParseSubIDFileFilter(table, isUsers)
 	path, err := exec.LookPath(program)
 	if len(ranges) == 0 || err != nil {
 		return ""
@@ -64,8 +92,8 @@ func mapper(program, table string, own int) string {
 	next := int64(1)
 	for i, r := range ranges {
 		// The kernel refuses a map in which ranges overlap.
-		if overlaps(r, append(ranges[:i:i], user.SubID{SubID: int64(own), Count: 1})) ||
-			len(words)+3 > C.ROOTLESS_MAX_WORDS {
+		earlier := append(ranges[:i:i], user.SubID{SubID: int64(own), Count: 1})
+		if overlaps(r, earlier) || len(words)+3 > C.ROOTLESS_MAX_WORDS {
 			continue
 		}
 		words = append(words, fmt.Sprint(next), fmt.Sprint(r.SubID), fmt.Sprint(r.Count))
@@ -86,38 +114,47 @@ func overlaps(r user.SubID, others []user.SubID) bool {
 	return false
 }
 
+// finish checks what enter.c has done. If there was no mapper, it maps the user's own ids.
 func finish() error {
 	outcome := &C.rootless_outcome
 	subordinate := os.Getenv(C.ROOTLESS_UID_MAPPER) != ""
-	for _, variable := range []string{C.ROOTLESS_ENTER, C.ROOTLESS_UID_MAPPER, C.ROOTLESS_GID_MAPPER} {
+	failure := os.Getenv(failureVariable)
+	variables := []string{
+		C.ROOTLESS_ENTER, C.ROOTLESS_INSIDE, C.ROOTLESS_UID_MAPPER, C.ROOTLESS_GID_MAPPER, failureVariable,
+	}
+	for _, variable := range variables {
 		_ = os.Unsetenv(variable)
 	}
 	switch {
+	case failure != "":
+		return errors.New(failure)
 	case outcome.error != 0:
 		return explain(syscall.Errno(outcome.error))
 	case os.Geteuid() == 0 && os.Getegid() == 0:
 		return nil
 	case subordinate || outcome.mapped == 0:
-		return errors.New(
-			"newuidmap and newgidmap could not map your ids in /etc/subuid and /etc/subgid; they must be able to gain privileges",
-		)
+		return errors.New("newuidmap and newgidmap could not map your ids in /etc/subuid and /etc/subgid; " +
+			"they must be able to gain privileges")
 	}
-	for _, step := range [][2]string{{"setgroups", "deny"}, {"uid_map", fmt.Sprint("0 ", outcome.uid, " 1")}, {"gid_map", fmt.Sprint("0 ", outcome.gid, " 1")}} {
-		if err := os.WriteFile("/proc/self/"+step[0], []byte(step[1]), 0); err != nil {
+	steps := []struct{ file, text string }{
+		{"setgroups", "deny"},
+		{"uid_map", fmt.Sprint("0 ", outcome.uid, " 1")},
+		{"gid_map", fmt.Sprint("0 ", outcome.gid, " 1")},
+	}
+	for _, step := range steps {
+		if err := os.WriteFile("/proc/self/"+step.file, []byte(step.text), 0); err != nil {
 			return explain(err)
 		}
 	}
 	return nil
 }
 
+// explain names the settings that may have caused a failure to make the namespace.
 func explain(err error) error {
 	setting := "kernel.unprivileged_userns_clone, kernel.apparmor_restrict_unprivileged_userns or a seccomp filter"
 	if errors.Is(err, syscall.ENOSPC) {
 		setting = "user.max_user_namespaces"
 	}
-	return fmt.Errorf(
-		"without root a pod needs a user namespace, and making one failed: %w; %s may forbid it. Use sudo, or --isolation none",
-		err,
-		setting,
-	)
+	return fmt.Errorf("without root a pod needs a user namespace, and making one failed: %w; "+
+		"%s may forbid it. Use sudo, or --isolation none", err, setting)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/controller"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 func completionCommand() *cli.Command {
@@ -104,15 +104,15 @@ func workloadNames(root string) (names []string) {
 
 // targetNames asks only the pod that partial has come down to.
 func targetNames(root string, members bool, partial string) (names []string) {
-	pods, _ := stage0.Pods(root)
+	all, _ := pods.List(root)
 	podName, _, qualified := strings.Cut(partial, "/")
-	pods = slices.DeleteFunc(
-		pods,
-		func(p *stage0.Pod) bool { return !strings.HasPrefix(p.Name, podName) || qualified && p.Name != podName },
+	all = slices.DeleteFunc(
+		all,
+		func(p *pods.Pod) bool { return !strings.HasPrefix(p.Name, podName) || qualified && p.Name != podName },
 	)
-	for _, pod := range pods {
+	for _, pod := range all {
 		names = append(names, pod.Name)
-		if !members || len(pods) > 1 {
+		if !members || len(all) > 1 {
 			continue
 		}
 		if status, err := pod.Status(); err == nil {

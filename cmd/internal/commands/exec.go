@@ -18,7 +18,7 @@ import (
 	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/manifest"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 func execCommand() *cli.Command {
@@ -124,7 +124,7 @@ func execute(c *cli.Context) error {
 // refusal starts nothing, and the long way then finds the app or says what is wrong.
 func openSession(c *cli.Context, word string, request api.ExecRequest) (from io.Reader, to net.Conn, err error) {
 	if name, app, _ := strings.Cut(word, "/"); manifest.IsName(name) && manifest.IsName(app) && !c.IsSet("container") {
-		if pod := stage0.FindPod(stateRoot(c), name); pod.Live && controller.Find(stateRoot(c), name) == nil {
+		if pod := pods.Find(stateRoot(c), name); pod.Live && controller.Find(stateRoot(c), name) == nil {
 			// The shortest question comes first, since a stopped PID 1 would run the command whenever it woke.
 			if _, err = pod.Why(); err == nil {
 				from, to, err = pod.Exec(app, request)

@@ -14,7 +14,7 @@ import (
 	"podinit/cmd/internal/view"
 	"podinit/controller"
 	"podinit/internal/api"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 func psCommand() *cli.Command {
@@ -105,23 +105,23 @@ func allStatuses(c *cli.Context) ([]*api.Pod, error) {
 			c.Args().First(),
 		)
 	}
-	pods, err := stage0.Pods(stateRoot(c))
-	return statusesOf(pods), err
+	all, err := pods.List(stateRoot(c))
+	return statusesOf(all), err
 }
 
 // statusesOf gives the phase Unknown to a pod that cannot be asked, and leaves out one that has been removed.
-func statusesOf(pods []*stage0.Pod) []*api.Pod {
-	statuses := make([]*api.Pod, len(pods))
+func statusesOf(all []*pods.Pod) []*api.Pod {
+	statuses := make([]*api.Pod, len(all))
 	var asking sync.WaitGroup
 	const atOnce = 32
 	slots := make(chan struct{}, atOnce)
-	for i, pod := range pods {
+	for i, pod := range all {
 		slots <- struct{}{}
 		asking.Go(func() {
 			defer func() { <-slots }()
 			var err error
 			statuses[i], err = pod.Status()
-			if err != nil && !errors.Is(err, stage0.ErrRemoved) {
+			if err != nil && !errors.Is(err, pods.ErrRemoved) {
 				statuses[i] = &api.Pod{
 					APIVersion: "v1",
 					Kind:       "Pod",

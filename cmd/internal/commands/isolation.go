@@ -97,7 +97,7 @@ func runUnisolated(
 		here.Ready = readyNotifier(pod.Name)
 	}
 	if !namesRoot(c) {
-		here.Spares = stage0.SpareRoots(os.Geteuid())
+		here.Spares = stage0.FallbackRoots(os.Geteuid())
 	}
 	// An entrypoint leaves its image as it is.
 	if !namesRoot(c) && isEntrypoint() {
@@ -130,13 +130,13 @@ func containerRoot(c *cli.Context) string {
 	if commandIs("run") && isEntrypoint() {
 		// Even to look for a namesake in the usual root would make that, in the image.
 		if isolated, _ := isIsolated(c); !isolated {
-			return stage0.SpareRoots(os.Geteuid())[0]
+			return stage0.FallbackRoots(os.Geteuid())[0]
 		}
 	}
 	if commandIs("run", "image", "apply") {
 		return ""
 	}
-	root := stage0.SpareRootInUse(os.Geteuid())
+	root := stage0.FallbackRootInUse(os.Geteuid())
 	if root != "" || os.Geteuid() != 0 {
 		return root
 	}
@@ -145,7 +145,7 @@ func containerRoot(c *cli.Context) string {
 	_, ids, _ := strings.Cut(string(status), "\nUid:\t")
 	id, _, _ := strings.Cut(ids, "\t")
 	if uid, _ := strconv.Atoi(id); uid != 0 {
-		return stage0.SpareRootInUse(uid)
+		return stage0.FallbackRootInUse(uid)
 	}
 	return ""
 }

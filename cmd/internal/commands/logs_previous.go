@@ -8,7 +8,7 @@ import (
 
 	"podinit/internal/api"
 	"podinit/manifest"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // orPodBefore extends `logs`. Where --previous finds no earlier run in the pod
@@ -44,7 +44,7 @@ func podBefore(c *cli.Context) (before target, found bool) {
 		if c.NArg() != 1 || !manifest.IsName(name) {
 			return before, false
 		}
-		t = target{pod: stage0.FindPod(stateRoot(c), name), member: app, status: &api.Pod{}}
+		t = target{pod: pods.Find(stateRoot(c), name), member: app, status: &api.Pod{}}
 		if c.IsSet("container") {
 			t.member = c.String("container")
 		}

@@ -9,6 +9,7 @@ import (
 
 	"podinit/stage0"
 	"podinit/stage0/config"
+	"podinit/stage0/network"
 )
 
 // networkVariable says what `--net auto` stands for, ahead of the operator's file.
@@ -48,7 +49,7 @@ func hostNetworkOverride(c *cli.Context) (*bool, error) {
 	return nil, nil
 }
 
-func chooseNetwork(c *cli.Context, settings stage0.Network, opts *stage0.Options) error {
+func chooseNetwork(c *cli.Context, settings network.Settings, opts *stage0.Options) error {
 	name, err := requestedNetwork(c)
 	opts.Network = settings
 	opts.Network.Name = cmp.Or(name, settings.Name, autoNetwork)

@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/opencontainers/runtime-spec/specs-go"
+	"podinit/stage0/pods"
 
-	"podinit/stage0"
+	"github.com/opencontainers/runtime-spec/specs-go"
 )
 
 // What podinit needs of a supervised container's limits, beside the apps.
@@ -48,7 +48,7 @@ func checkRoom(spec *specs.Spec, apps int) error {
 }
 
 // recordsWithin keeps the stored logs, which are in memory, to a small part of a tight limit.
-func recordsWithin(spec *specs.Spec) (limits stage0.RecordLimits) {
+func recordsWithin(spec *specs.Spec) (limits pods.Limits) {
 	const tight, share = 256 << 20, 64
 	if _, bytes := limitsOf(spec); bytes > 0 && bytes < tight {
 		limits.PodLogBytes = bytes / share

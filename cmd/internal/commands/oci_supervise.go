@@ -17,6 +17,7 @@ import (
 	"podinit/oci/verbs"
 	"podinit/policy"
 	"podinit/stage0"
+	"podinit/stage0/pods"
 	"podinit/stage1"
 )
 
@@ -32,7 +33,7 @@ type supervision struct {
 	// Env is the process's. It is kept out of podinit's own, where the Go runtime would obey it.
 	Env            []string
 	TerminationLog string
-	Records        stage0.RecordLimits
+	Records        pods.Limits
 	// EverySignalStops is for CRI, which signals a container only to stop it, and
 	// does not say beforehand with which signal.
 	EverySignalStops bool
@@ -133,7 +134,7 @@ func supervise(fd int) (code int, err error) {
 	for preserved := 3; preserved < fd; preserved++ {
 		console.Files = append(console.Files, preserved)
 	}
-	code, err = stage0.Here{Spares: stage0.SpareRoots(os.Geteuid()), Console: console}.Run(s.Pod, opts)
+	code, err = stage0.Here{Spares: stage0.FallbackRoots(os.Geteuid()), Console: console}.Run(s.Pod, opts)
 	if err != nil {
 		stage0.ReportFailure(s.Pod.Name, opts, err)
 	}

@@ -12,7 +12,7 @@ import (
 	"podinit/controller"
 	"podinit/manifest"
 	"podinit/policy"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // requestCommand makes start, stop or restart.
@@ -47,7 +47,7 @@ func requestCommand(verb, usage string) *cli.Command {
 				case t.workload != nil:
 					return stopWorkload(c, t.workload, grace)
 				default:
-					return stopPod(c, t.pod, stage0.StopOptions{Grace: grace})
+					return stopPod(c, t.pod, pods.StopOptions{Grace: grace})
 				}
 			})
 		},
@@ -107,7 +107,7 @@ func request(c *cli.Context, t target, verb, argument string) error {
 	return t.pod.Request(verb, t.member, argument)
 }
 
-func stopPod(c *cli.Context, pod *stage0.Pod, opts stage0.StopOptions) error {
+func stopPod(c *cli.Context, pod *pods.Pod, opts pods.StopOptions) error {
 	killed, err := pod.Stop(opts)
 	if killed && err == nil {
 		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: pod %s did not answer, so it was killed\n", pod.Name)
@@ -245,7 +245,7 @@ func rmCommand() *cli.Command {
 					continue
 				}
 				if c.Bool("force") && t.pod.Live {
-					faults = errors.Join(faults, stopPod(c, t.pod, stage0.StopOptions{Force: true}))
+					faults = errors.Join(faults, stopPod(c, t.pod, pods.StopOptions{Force: true}))
 				}
 				faults = errors.Join(faults, t.pod.Remove())
 			}
@@ -266,7 +266,7 @@ func gcCommand() *cli.Command {
 				return errors.New("gc takes no operand; `podinit rm POD` removes one")
 			}
 			removed, err := controller.Collect(stateRoot(c))
-			pods, podErr := stage0.Collect(stateRoot(c))
+			pods, podErr := pods.Collect(stateRoot(c))
 			removed, err = append(removed, pods...), errors.Join(err, podErr)
 			if asJSON {
 				return errors.Join(

@@ -13,6 +13,7 @@ import (
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
+	"podinit/stage0/pods"
 	"podinit/stage1"
 )
 
@@ -222,7 +223,7 @@ func runPod(c *cli.Context) (code int, err error) {
 		return 0, err
 	}
 	opts.Console = console
-	opts.WorkloadClaims = func() []stage0.ClaimUse { return controller.ClaimUses(opts.Root) }
+	opts.WorkloadClaims = func() []pods.ClaimUse { return controller.ClaimUses(opts.Root) }
 	defer shareKeys(console)()
 	if code, err = launcher.Run(pod, opts); err == nil && opts.Detach {
 		_, _ = fmt.Fprintln(c.App.Writer, pod.Name)

@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/systemd"
-	"podinit/oci"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // takeScope keeps pods out of the cgroups that systemd manages.
@@ -25,10 +24,9 @@ func takeScope(c *cli.Context) error {
 	}
 	placement := systemd.Placement{
 		// Every other command that comes here may start a detached controller.
-		Detached:   c.Command.Name != "run" || c.Bool("detach"),
-		Slice:      config.Slice,
-		Cgroup:     config.Confinement.CgroupParent,
-		LimitsLeft: oci.LimitsLeft,
+		Detached: c.Command.Name != "run" || c.Bool("detach"),
+		Slice:    config.Slice,
+		Cgroup:   config.Confinement.CgroupParent,
 	}
 	warn := func(format string, args ...any) {
 		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: "+format+"\n", args...)
@@ -62,13 +60,13 @@ func notifyWhenReady(root, name string) {
 		return
 	}
 	go func() {
-		pods, _ := stage0.Pods(root)
-		i := slices.IndexFunc(pods, func(p *stage0.Pod) bool { return p.Name == name })
+		all, _ := pods.List(root)
+		i := slices.IndexFunc(all, func(p *pods.Pod) bool { return p.Name == name })
 		if i < 0 {
 			return
 		}
 		systemd.Status("waiting for pod " + name + " to be ready")
-		if pod, err := pods[i].Wait("", "ready", 0); err == nil && pod.Status.Ready() {
+		if pod, err := all[i].Wait("", "ready", 0); err == nil && pod.Status.Ready() {
 			notifyReady(name)
 		} else if err == nil && pod.Status.Held {
 			systemd.Status("pod " + name + " has failed, and is held: " + pod.Status.Message)
@@ -116,6 +114,6 @@ func serviceExitCode(code int, root, name string) int {
 }
 
 func stoppedOnRequest(root, name string) bool {
-	pod, err := stage0.FindPod(root, name).Status()
+	pod, err := pods.Find(root, name).Status()
 	return err == nil && pod.Status.StopRequested
 }

@@ -14,12 +14,12 @@ import (
 	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/manifest"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 // A target is a pod or a workload, or with a member one of its apps or groups.
 type target struct {
-	pod      *stage0.Pod
+	pod      *pods.Pod
 	workload *controller.Workload
 	member   string
 	// status is a pod's, as it was when the target was found.
@@ -83,7 +83,7 @@ func findSubject(c *cli.Context, word string) (t target, err error) {
 	}
 	root := stateRoot(c)
 	name, member, _ := strings.Cut(word, "/")
-	isPod := manifest.IsName(name) && stage0.FindPod(root, name).Exists()
+	isPod := manifest.IsName(name) && pods.Find(root, name).Exists()
 	if w := controller.Find(root, name); w != nil && isPod {
 		return t, fmt.Errorf("a pod and a workload are both named %s; write pod/%[1]s or workload/%[1]s", name)
 	} else if w != nil {
@@ -92,7 +92,7 @@ func findSubject(c *cli.Context, word string) (t target, err error) {
 	inner, app, _ := strings.Cut(member, "/")
 	switch w := controller.Find(root, inner); {
 	case isPod:
-	case name == "pod" && manifest.IsName(inner) && stage0.FindPod(root, inner).Exists():
+	case name == "pod" && manifest.IsName(inner) && pods.Find(root, inner).Exists():
 		word = member
 	case w != nil && (name == "workload" || w.Err() == nil && kindNamed(name) == w.Manifest().Kind):
 		return target{workload: w, member: app}, nil
@@ -118,13 +118,13 @@ func kindNamed(word string) string {
 }
 
 func findAmongPods(c *cli.Context, word string) (t target, err error) {
-	pods, err := stage0.Pods(stateRoot(c))
+	all, err := pods.List(stateRoot(c))
 	if err != nil {
 		return t, err
 	}
 	podName, member, qualified := strings.Cut(word, "/")
 	var names []string
-	for _, pod := range pods {
+	for _, pod := range all {
 		names = append(names, pod.Name)
 		if pod.Name == podName {
 			t.pod, t.member = pod, member
@@ -132,7 +132,7 @@ func findAmongPods(c *cli.Context, word string) (t target, err error) {
 	}
 	implied := t.pod == nil
 	if implied && !qualified {
-		t.pod, t.member = onlyPod(pods), word
+		t.pod, t.member = onlyPod(all), word
 	}
 	var workloads []*controller.Workload
 	if implied {
@@ -141,7 +141,7 @@ func findAmongPods(c *cli.Context, word string) (t target, err error) {
 	for _, w := range workloads {
 		names = slices.Insert(names, 0, w.Name)
 	}
-	if w := onlyWorkload(workloads, pods); w != nil && word == "" {
+	if w := onlyWorkload(workloads, all); w != nil && word == "" {
 		return target{workload: w}, nil
 	} else if word == "" && slices.ContainsFunc(workloads, func(w *controller.Workload) bool { return !w.Ended() }) {
 		t.pod = nil
@@ -214,23 +214,23 @@ func sudoHint(c *cli.Context) string {
 }
 
 // onlyPod is the one that is running, or else the only one that there is.
-func onlyPod(pods []*stage0.Pod) *stage0.Pod {
-	if live := slices.DeleteFunc(slices.Clone(pods), func(p *stage0.Pod) bool { return !p.Live }); len(live) > 0 {
-		pods = live
+func onlyPod(all []*pods.Pod) *pods.Pod {
+	if live := slices.DeleteFunc(slices.Clone(all), func(p *pods.Pod) bool { return !p.Live }); len(live) > 0 {
+		all = live
 	}
-	if len(pods) != 1 {
+	if len(all) != 1 {
 		return nil
 	}
-	return pods[0]
+	return all[0]
 }
 
 // onlyWorkload is onlyPod for a workload, beside which there must be no pod but its own.
-func onlyWorkload(workloads []*controller.Workload, pods []*stage0.Pod) *controller.Workload {
+func onlyWorkload(workloads []*controller.Workload, all []*pods.Pod) *controller.Workload {
 	running := slices.DeleteFunc(slices.Clone(workloads), (*controller.Workload).Ended)
 	if len(running) > 0 {
 		workloads = running
 	}
-	if len(workloads) != 1 || slices.ContainsFunc(pods, func(p *stage0.Pod) bool {
+	if len(workloads) != 1 || slices.ContainsFunc(all, func(p *pods.Pod) bool {
 		return (p.Live || len(running) == 0) && !slices.Contains(workloads[0].Pods(), p.Name)
 	}) {
 		return nil

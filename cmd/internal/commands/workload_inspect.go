@@ -18,7 +18,7 @@ import (
 	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/internal/follow"
-	"podinit/stage0"
+	"podinit/stage0/pods"
 )
 
 func workloadReport(c *cli.Context, w *controller.Workload) (r *controller.Report, err error) {
@@ -41,13 +41,13 @@ func workloadStatus(c *cli.Context, t target, asJSON bool) error {
 }
 
 // existingPods leaves out those that are yet to be launched, or have been removed.
-func existingPods(c *cli.Context, names []string) (pods []*stage0.Pod) {
+func existingPods(c *cli.Context, names []string) (all []*pods.Pod) {
 	for _, name := range names {
-		if pod := stage0.FindPod(stateRoot(c), name); pod.Exists() {
-			pods = append(pods, pod)
+		if pod := pods.Find(stateRoot(c), name); pod.Exists() {
+			all = append(all, pod)
 		}
 	}
-	return pods
+	return all
 }
 
 // explainWorkload adds what some of the pods that are not ready say of themselves, newest first.
@@ -58,7 +58,7 @@ func explainWorkload(c *cli.Context, r *controller.Report) string {
 		if p.Ready || p.Stopping || shown == most {
 			continue
 		}
-		pod := stage0.FindPod(stateRoot(c), p.Name)
+		pod := pods.Find(stateRoot(c), p.Name)
 		if why, err := pod.Why(); err == nil && pod.Exists() {
 			why += lastOutput(pod)
 			text, shown = text+"  "+strings.ReplaceAll(strings.TrimSuffix(why, "\n"), "\n", "\n  ")+"\n", shown+1
@@ -68,7 +68,7 @@ func explainWorkload(c *cli.Context, r *controller.Report) string {
 }
 
 // lastOutput gives each app's last line, since few Kubernetes containers leave a termination message.
-func lastOutput(pod *stage0.Pod) (text string) {
+func lastOutput(pod *pods.Pod) (text string) {
 	for _, app := range pod.LoggedApps() {
 		var lines api.LastLogLines
 		_ = pod.Read([]string{api.LogFile(app)}, false, func(_ int, raw []byte) { lines.Add(raw) },
@@ -140,7 +140,7 @@ func requestOfWorkload(c *cli.Context, t target, verb, signal string) error {
 	}
 	r, err := workloadReport(c, t.workload)
 	for _, p := range r.Pods {
-		if pod := stage0.FindPod(stateRoot(c), p.Name); pod.Live && !p.Stopping {
+		if pod := pods.Find(stateRoot(c), p.Name); pod.Live && !p.Stopping {
 			err = errors.Join(err, pod.Request(verb, t.member, signal))
 		}
 	}
@@ -159,11 +159,11 @@ func removeWorkload(c *cli.Context, w *controller.Workload) error {
 	return w.Remove()
 }
 
-func killSilentPods(pods []*stage0.Pod) {
-	for _, pod := range pods {
+func killSilentPods(all []*pods.Pod) {
+	for _, pod := range all {
 		go func() {
 			if _, err := pod.Status(); errors.Is(err, os.ErrDeadlineExceeded) {
-				_, _ = pod.Stop(stage0.StopOptions{Force: true})
+				_, _ = pod.Stop(pods.StopOptions{Force: true})
 			}
 		}()
 	}
@@ -224,7 +224,7 @@ func workloadLogs(c *cli.Context, t target, asJSON bool) error {
 		return followWorkload(c, t.workload, func(w *controller.Workload, follower *follow.Follower) (names []string) {
 			earlier, origins = origins, map[string]origin{}
 			for _, name := range podsOf(w) {
-				pod := stage0.FindPod(stateRoot(c), name)
+				pod := pods.Find(stateRoot(c), name)
 				follower.Watch(pod.File(""))
 				follower.Watch(pod.File(api.RecordDir))
 				for _, app := range pod.LoggedApps() {

@@ -1,7 +1,6 @@
-package systemd
+package manager
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -18,9 +17,6 @@ type Limits = map[string]string
 
 // infinity is how systemd takes "no limit".
 const infinity = uint64(math.MaxUint64)
-
-// ErrWouldEscape means that podinit stays where it is, since a scope could not have its caller's limits.
-var ErrWouldEscape = errors.New("the user's systemd cannot enforce a limit of podinit's caller")
 
 // canEnforce reports whether the manager has a controller for each of the limits.
 func (m *manager) canEnforce(limits Limits) bool {

@@ -1,24 +1,22 @@
-package systemd
+package manager
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path"
 	"strings"
+
+	"podinit/internal/systemd"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 )
 
-// ErrOtherSlice means that this process stays in its own delegated unit.
-var ErrOtherSlice = errors.New("podinit stays in its unit; set Slice= there")
-
-// useUnit is Delegate for a process that was started in a delegated unit, whose
+// useUnit is Delegate for a launcher that was started in a delegated unit, whose
 // cgroup is given. If it was alone there, the unit is taken to be the pod's own.
-func useUnit(ctx context.Context, cgroup string, alone bool, p Placement) error {
+func useUnit(ctx context.Context, cgroup string, alone bool, p placement) error {
 	if alone {
 		// A unit whose manager is out of reach is stopped as its own settings say.
-		if m, err := connect(ctx); err == nil {
+		if m, err := connect(ctx, p.Launcher); err == nil {
 			defer m.Close()
 			if left, err := m.adaptToUnit(ctx, cgroup, p); left || err != nil {
 				return err
@@ -26,14 +24,14 @@ func useUnit(ctx context.Context, cgroup string, alone bool, p Placement) error 
 		}
 	}
 	if p.Slice != "" && !strings.Contains(cgroup, "/"+p.Slice+"/") {
-		return ErrOtherSlice
+		return systemd.ErrOtherSlice
 	}
 	return nil
 }
 
 // adaptToUnit sees to it that the unit's stop lets the pod stop in order. It
-// reports whether this process has had to leave the unit.
-func (m *manager) adaptToUnit(ctx context.Context, cgroup string, p Placement) (left bool, err error) {
+// reports whether the launcher has had to leave the unit.
+func (m *manager) adaptToUnit(ctx context.Context, cgroup string, p placement) (left bool, err error) {
 	slice, name := m.locate(cgroup)
 	if name != path.Base(cgroup) {
 		return false, nil
@@ -48,8 +46,8 @@ func (m *manager) adaptToUnit(ctx context.Context, cgroup string, p Placement) (
 	case p.Detached && settings["RemainAfterExit"] == true:
 		// When such a service's main process exits, systemd removes each empty cgroup
 		// below it, and so those that the apps are about to start in.
-		s := scope{Placement: p, name: privateScopeName(), slice: cmp.Or(p.Slice, slice)}
-		s.limits = p.LimitsLeft(m.sliceCgroup(s.slice))
+		s := scope{placement: p, name: m.privateScopeName(), slice: cmp.Or(p.Slice, slice)}
+		s.limits = p.limitsLeft(m.sliceCgroup(s.slice))
 		s.order = []sd.Property{property("PartOf", []string{name}), sd.PropAfter(name)}
 		if len(stopCommands) > 0 {
 			s.order[1] = sd.PropBefore(name)

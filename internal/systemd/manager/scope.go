@@ -1,4 +1,4 @@
-package systemd
+package manager
 
 import (
 	"cmp"
@@ -6,74 +6,70 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
-	"os"
 	"time"
+
+	"podinit/internal/systemd"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"golang.org/x/sys/unix"
 )
 
-// A Placement says where the pods of this process belong.
-type Placement struct {
-	// Detached pods outlive their caller. Any others end with it, and keep its limits.
-	Detached bool
-	// Slice, if set, is the operator's choice for the scope.
-	Slice string
-	// Cgroup, if set, is the operator's choice for the pods, outside every unit.
-	Cgroup string
-	// LimitsLeft returns the limits that this process would escape by a move to that cgroup.
-	LimitsLeft func(destination string) Limits
+// A placement is a request, and the means to meet it.
+type placement struct {
+	systemd.DelegateRequest
+	limitsLeft func(destination string) Limits
 }
 
-// Delegate sees to it that this process is in a unit whose cgroups are its own
-// to manage. Unless it is already, it moves to a scope.
-func Delegate(p Placement) error {
+// Delegate answers systemd.Delegate. limitsLeft returns the limits that this process,
+// and so the launcher, would escape by a move to a cgroup.
+func Delegate(request systemd.DelegateRequest, limitsLeft func(destination string) Limits) error {
+	p := placement{request, limitsLeft}
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	if unit := ownUnit(); isDelegated(unit) {
-		if alone, err := vacate(unit); err == nil {
+	if unit := unitOf(p.Launcher.Pid); isDelegated(unit) {
+		if alone, err := vacate(unit, p.Launcher.Pid); err == nil {
 			return useUnit(ctx, unit, alone, p)
 		}
 	}
-	m, err := connect(ctx)
+	m, err := connect(ctx, p.Launcher)
 	if err != nil {
 		return err
 	}
 	defer m.Close()
 	if p.Detached {
-		return m.startScope(ctx, scope{name: privateScopeName(), slice: p.Slice, Placement: p})
+		return m.startScope(ctx, scope{name: m.privateScopeName(), slice: p.Slice, placement: p})
 	}
 	return m.leaveCaller(ctx, p)
 }
 
-// A scope is a transient unit for this process and its pods.
+// A scope is a transient unit for the launcher and its pods.
 type scope struct {
-	Placement
+	placement
 	name, slice string
 	limits      Limits
-	// order relates the scope's stopper to the unit that this process leaves.
+	// order relates the scope's stopper to the unit that the launcher leaves.
 	order []sd.Property
 }
 
-func privateScopeName() string {
-	return fmt.Sprintf("podinit-%d-%08x.scope", os.Getpid(), rand.Uint32())
+func (m *manager) privateScopeName() string {
+	return fmt.Sprintf("podinit-%d-%08x.scope", m.launcher.Pid, rand.Uint32())
 }
 
-// leaveCaller moves to a scope that is in the caller's slice, and has the
+// leaveCaller moves the launcher to a scope that is in the caller's slice, and has the
 // caller's limits. An anchor stays behind, so that the caller's end is the pod's.
-func (m *manager) leaveCaller(ctx context.Context, p Placement) error {
-	own := ownCgroup()
+func (m *manager) leaveCaller(ctx context.Context, p placement) error {
+	own := cgroupOf(m.launcher.Pid)
 	slice, caller := m.locate(own)
-	s := scope{Placement: p, slice: cmp.Or(p.Slice, slice)}
+	s := scope{placement: p, slice: cmp.Or(p.Slice, slice)}
 	if caller != "" {
 		// The caller's place in a shutdown is then the pod's.
 		s.order = []sd.Property{sd.PropBefore(caller)}
 	}
-	s.limits = p.LimitsLeft(m.sliceCgroup(s.slice))
+	s.limits = p.limitsLeft(m.sliceCgroup(s.slice))
 	if !m.canEnforce(s.limits) {
-		return ErrWouldEscape
+		return systemd.ErrWouldEscape
 	}
-	if err := dropAnchor(); err != nil {
+	if err := dropAnchor(m.launcher.Pid); err != nil {
 		return fmt.Errorf("leave a process in the caller's unit: %w", err)
 	}
 	if !m.areDefault(s.limits) {
@@ -82,7 +78,7 @@ func (m *manager) leaveCaller(ctx context.Context, p Placement) error {
 			return nil
 		}
 	}
-	s.name = privateScopeName()
+	s.name = m.privateScopeName()
 	return m.startScope(ctx, s)
 }
 
@@ -110,17 +106,18 @@ func (m *manager) shareScope(ctx context.Context, s scope) error {
 		if !isUnitExists(err) {
 			return err
 		}
-		err = m.AttachProcessesToUnit(ctx, s.name, leaf, []uint32{uint32(os.Getpid())})
+		err = m.AttachProcessesToUnit(ctx, s.name, leaf, []uint32{uint32(m.launcher.Pid)})
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
 	}
 }
 
+// startScope moves the launcher to a new scope, and gives that a stopper.
 func (m *manager) startScope(ctx context.Context, s scope) error {
 	properties := append(limitProperties(s.limits),
 		sd.PropDescription("podinit"),
-		sd.PropPids(uint32(os.Getpid())),
+		sd.PropPids(uint32(m.launcher.Pid)),
 		property("Delegate", true),
 		property("CollectMode", "inactive-or-failed"),
 	)
@@ -144,9 +141,9 @@ func (m *manager) startScope(ctx context.Context, s scope) error {
 		return fmt.Errorf("systemd did not start %s in %v", s.name, callTimeout)
 	}
 	if isUnified() {
-		if err := enterLeaf(ownUnit()); err != nil {
+		if err := moveToLeaf(unitOf(m.launcher.Pid), m.launcher.Pid); err != nil {
 			return err
 		}
 	}
-	return m.orderStop(ctx, s.name, s.Placement, s.order)
+	return m.orderStop(ctx, s.name, s.placement, s.order)
 }

@@ -1,45 +1,42 @@
-package systemd
+package manager
 
 import (
 	"context"
-	"os"
 	"slices"
+
+	"podinit/internal/systemd"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 )
 
-// ServiceState reports whether this is the main process of a service, and if so
-// whether systemd has been asked to stop or restart that.
-func ServiceState() (isMain, stopping bool) {
-	invocation := os.Getenv("INVOCATION_ID")
-	if invocation == "" {
-		return false, false
-	}
+// ServiceState answers systemd.ServiceState.
+func ServiceState(launcher systemd.Launcher) (state systemd.ServiceReply, _ error) {
+	// Only the manager that started the service knows it by this name.
+	path := dbus.ObjectPath(managerPath + "/unit/" + sd.PathBusEscape(systemd.InvocationID()))
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	// A service of the system's that has User= can reach its manager only through the bus.
-	for _, open := range []func(context.Context) (*dbus.Conn, error){dial, dialSystemBus} {
-		bus, err := open(ctx)
+	for _, dial := range []func(context.Context, int) (*dbus.Conn, error){dialManager, dialSystemBus} {
+		bus, err := dial(ctx, launcher.UID)
 		if err != nil {
 			continue
 		}
-		// Only the manager that started the service knows it by this name.
-		service := bus.Object(busName, dbus.ObjectPath(managerPath+"/unit/"+sd.PathBusEscape(invocation)))
+		service := bus.Object(busName, path)
 		var mainPid uint32
 		err = service.StoreProperty(busName+".Service.MainPID", &mainPid)
-		isMain = int(mainPid) == os.Getpid()
-		stopping = isMain && hasStopJob(bus, service)
+		state.IsMain = int(mainPid) == launcher.Pid
+		state.Stopping = state.IsMain && hasStopJob(bus, service)
 		_ = bus.Close()
 		if err == nil {
 			break
 		}
 	}
-	return isMain, stopping
+	return state, nil
 }
 
-func dialSystemBus(ctx context.Context) (*dbus.Conn, error) {
-	bus, err := dialSocket(ctx, "/run/dbus/system_bus_socket")
+func dialSystemBus(ctx context.Context, uid int) (*dbus.Conn, error) {
+	bus, err := dialSocket(ctx, "/run/dbus/system_bus_socket", uid)
 	if err != nil {
 		return nil, err
 	}

@@ -1,13 +1,12 @@
-package systemd
+package manager
 
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
+
+	"podinit/internal/systemd"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/coreos/go-systemd/v22/unit"
@@ -23,17 +22,14 @@ import (
 //go:embed stopper.sh
 var stopperScript []byte
 
-// ErrNoStopper means that this process has its scope, but systemd will stop all of that at once.
-var ErrNoStopper = errors.New("at shutdown the pod's apps will not stop in order")
-
 // hostServices are what a pod may use until it has stopped.
 var hostServices = []string{
 	"basic.target", "local-fs.target", "remote-fs.target",
 	"network.target", "network-online.target", "nss-lookup.target",
 }
 
-// orderStop starts a stopper for the unit that this process is in. order relates it to other units.
-func (m *manager) orderStop(ctx context.Context, name string, p Placement, order []sd.Property) error {
+// orderStop starts a stopper for the unit that the launcher is in. order relates it to other units.
+func (m *manager) orderStop(ctx context.Context, name string, p placement, order []sd.Property) error {
 	order = append(order, sd.PropBindsTo(name), sd.PropAfter(name))
 	if p.Detached {
 		order = append(order, sd.PropAfter(hostServices...))
@@ -46,7 +42,7 @@ func (m *manager) orderStop(ctx context.Context, name string, p Placement, order
 		order = append(order, sd.PropAfter(cgroupStopperName(p.Cgroup)))
 	}
 	stopper := "podinit-stop-" + strings.ReplaceAll(strings.TrimPrefix(name, "podinit-"), "@", "_") + ".service"
-	return m.startStopper(ctx, stopper, ownUnit(), order)
+	return m.startStopper(ctx, stopper, unitOf(m.launcher.Pid), order)
 }
 
 func cgroupStopperName(cgroup string) string {
@@ -62,9 +58,10 @@ func (m *manager) orderStopOfCgroup(ctx context.Context, cgroup string) error {
 	})
 }
 
-// startStopper does not wait, since what the stopper comes after may still be starting.
+// startStopper starts a stopper for a cgroup. It does not wait,
+// since what the stopper comes after may still be starting.
 func (m *manager) startStopper(ctx context.Context, name, cgroup string, order []sd.Property) error {
-	stop := sd.PropExecStart([]string{"/bin/sh", "-s", cgroupDir(cgroup), processName()}, false)
+	stop := sd.PropExecStart([]string{"/bin/sh", "-s", cgroupDir(cgroup), m.launcher.Name}, false)
 	stop.Name = "ExecStop"
 	properties := append(order, stop,
 		sd.PropDescription("podinit: pods in "+cgroup),
@@ -79,18 +76,7 @@ func (m *manager) startStopper(ctx context.Context, name, cgroup string, order [
 	)
 	_, err := m.StartTransientUnitContext(ctx, name, "fail", properties, nil)
 	if err != nil && !isUnitExists(err) {
-		return fmt.Errorf("%w: start %s: %w", ErrNoStopper, name, err)
+		return fmt.Errorf("%w: start %s: %w", systemd.ErrNoStopper, name, err)
 	}
 	return nil
-}
-
-// processName is what /proc will call this process. Without root, it is about to execute itself again.
-func processName() string {
-	const longest = 15
-	if self, err := os.Executable(); err == nil && os.Geteuid() != 0 {
-		name := filepath.Base(self)
-		return name[:min(len(name), longest)]
-	}
-	name, _ := os.ReadFile("/proc/self/comm")
-	return strings.TrimSuffix(string(name), "\n")
 }

@@ -1,4 +1,4 @@
-package systemd
+package manager
 
 import (
 	"errors"
@@ -16,21 +16,21 @@ const cgroupRoot = "/sys/fs/cgroup"
 
 func isUnified() bool { return unix.Access(cgroupRoot+"/cgroup.controllers", unix.F_OK) == nil }
 
-// ownCgroup is this process's, in the hierarchy by which systemd tracks units.
-func ownCgroup() string {
+// cgroupOf returns a process's cgroup, in the hierarchy by which systemd tracks units.
+func cgroupOf(pid int) string {
 	prefix := ":name=systemd:"
 	if isUnified() {
 		prefix = "\n0::"
 	}
-	text, _ := os.ReadFile("/proc/self/cgroup")
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cgroup")
 	_, own, _ := strings.Cut("\n"+string(text), prefix)
 	own, _, _ = strings.Cut(own, "\n")
 	return path.Clean("/" + own)
 }
 
-// ownUnit is the cgroup of the innermost unit that holds this process.
-func ownUnit() string {
-	unit := ownCgroup()
+// unitOf returns the cgroup of the innermost unit that holds a process.
+func unitOf(pid int) string {
+	unit := cgroupOf(pid)
 	for unit != "/" && !slices.Contains([]string{".scope", ".service", ".slice"}, path.Ext(unit)) {
 		unit = path.Dir(unit)
 	}
@@ -49,7 +49,8 @@ func cgroupDir(cgroup string) string {
 	}
 }
 
-// isDelegated reads the mark that systemd 251 and later leave.
+// isDelegated reports whether a unit's cgroups are its processes' to manage. It reads the mark
+// that systemd 251 and later leave.
 func isDelegated(unit string) bool {
 	dir := cgroupDir(unit)
 	marked := slices.ContainsFunc([]string{"user.delegate", "trusted.delegate"}, func(mark string) bool {
@@ -59,14 +60,15 @@ func isDelegated(unit string) bool {
 	return marked && unix.Access(dir, unix.W_OK) == nil
 }
 
-// vacate moves this process down to a leaf, since on cgroup v2 only a cgroup
-// with no process can have children with limits. It reports whether this
-// process was the only one in the unit's own cgroup.
-func vacate(unit string) (alone bool, err error) {
+// vacate moves the launcher down to a leaf, since on cgroup v2 only a cgroup with no
+// process can have children with limits. It reports whether the launcher was the only one
+// in the unit's own cgroup. This process does not count, as it ends before any pod starts.
+func vacate(unit string, launcher int) (alone bool, err error) {
 	dir := cgroupDir(unit)
 	procs, err := os.ReadFile(dir + "/cgroup.procs")
-	pids := strings.Fields(string(procs))
-	alone = slices.Equal(pids, []string{strconv.Itoa(os.Getpid())})
+	self := strconv.Itoa(os.Getpid())
+	pids := slices.DeleteFunc(strings.Fields(string(procs)), func(pid string) bool { return pid == self })
+	alone = slices.Equal(pids, []string{strconv.Itoa(launcher)})
 	switch {
 	case !isUnified():
 		return alone, nil
@@ -75,18 +77,18 @@ func vacate(unit string) (alone bool, err error) {
 	case !alone:
 		return false, fmt.Errorf("%s holds other processes", dir)
 	}
-	return true, enterLeaf(unit)
+	return true, moveToLeaf(unit, launcher)
 }
 
 // leafName is the cgroup, in a delegated unit, of every process that is not a pod's.
 const leafName = "/launcher"
 
-func enterLeaf(unit string) error {
+func moveToLeaf(unit string, pid int) error {
 	leaf := cgroupDir(unit) + leafName
 	if err := os.Mkdir(leaf, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
-	return os.WriteFile(leaf+"/cgroup.procs", []byte("0"), 0)
+	return os.WriteFile(leaf+"/cgroup.procs", []byte(strconv.Itoa(pid)), 0)
 }
 
 // locate names the slice and the unit, among this manager's, that hold a cgroup.

@@ -1,5 +1,6 @@
-// Package systemd keeps podinit within the rules of a host that systemd runs.
-package systemd
+// Package manager asks systemd, over D-Bus, for what a launcher needs of it. It runs in a
+// short-lived child of that launcher, and so starts in the launcher's cgroup.
+package manager
 
 import (
 	"cmp"
@@ -12,9 +13,8 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
-	"golang.org/x/sys/unix"
 
-	"podinit/internal/rootless"
+	"podinit/internal/systemd"
 )
 
 const (
@@ -24,31 +24,27 @@ const (
 	callTimeout = 25 * time.Second
 )
 
-// Booted reports whether systemd runs this host.
-func Booted() bool { return unix.Access("/run/systemd/system", unix.F_OK) == nil }
-
-// ErrNoManager means that no systemd serves this user.
-var ErrNoManager = errors.New("systemd cannot be reached")
-
 // A manager is a connection to the systemd of this user, or for root to the system's.
 type manager struct {
 	*sd.Conn
+	// launcher is the process that is to be placed.
+	launcher systemd.Launcher
 	// cgroup holds all of the manager's units.
 	cgroup string
 	// defaultTasks is the TasksMax of a unit that states none.
 	defaultTasks uint64
 }
 
-func connect(ctx context.Context) (*manager, error) {
+func connect(ctx context.Context, launcher systemd.Launcher) (*manager, error) {
 	var bus *dbus.Conn
 	conn, err := sd.NewConnection(func() (_ *dbus.Conn, err error) {
-		bus, err = dial(ctx)
+		bus, err = dialManager(ctx, launcher.UID)
 		return bus, err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoManager, err)
+		return nil, fmt.Errorf("%w: %w", systemd.ErrNoManager, err)
 	}
-	m := &manager{Conn: conn}
+	m := &manager{Conn: conn, launcher: launcher}
 	object := bus.Object(busName, managerPath)
 	err = errors.Join(
 		object.StoreProperty(busName+".Manager.ControlGroup", &m.cgroup),
@@ -56,26 +52,26 @@ func connect(ctx context.Context) (*manager, error) {
 	)
 	if err != nil {
 		conn.Close()
-		return nil, fmt.Errorf("%w: %w", ErrNoManager, err)
+		return nil, fmt.Errorf("%w: %w", systemd.ErrNoManager, err)
 	}
 	return m, nil
 }
 
-// dial goes straight to the user's manager, so that no message bus is needed.
-func dial(ctx context.Context) (*dbus.Conn, error) {
-	uid, dir := strconv.Itoa(rootless.UID()), "/run"
-	if uid != "0" {
-		dir = cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/run/user/"+uid)
+// dialManager goes straight to the user's manager, so that no message bus is needed.
+func dialManager(ctx context.Context, uid int) (*dbus.Conn, error) {
+	dir := "/run"
+	if uid != 0 {
+		dir = cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/run/user/"+strconv.Itoa(uid))
 	}
-	return dialSocket(ctx, dir+"/systemd/private")
+	return dialSocket(ctx, dir+"/systemd/private", uid)
 }
 
-func dialSocket(ctx context.Context, socket string) (*dbus.Conn, error) {
+func dialSocket(ctx context.Context, socket string, uid int) (*dbus.Conn, error) {
 	conn, err := dbus.Dial("unix:path="+dbus.EscapeBusAddressValue(socket), dbus.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(rootless.UID()))}); err != nil {
+	if err := conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(uid))}); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package systemd
+package manager
 
 // #include "anchor.h"
 import "C"
@@ -10,28 +10,28 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dropAnchor leaves a small process in this one's cgroup, for as long as this
-// one lives. When the anchor is told to stop, or is killed, this process gets
+// dropAnchor leaves a small process in this one's cgroup, for as long as the launcher
+// lives. When the anchor is told to stop, or is killed, the launcher gets
 // TERM. So whoever stops the caller's unit stops the pod, and waits for it, even
 // if that unit and the pod's scope have different managers.
-func dropAnchor() error {
-	self, err := unix.PidfdOpen(os.Getpid(), 0)
+func dropAnchor(launcher int) error {
+	pidfd, err := unix.PidfdOpen(launcher, 0)
 	if err != nil {
 		return os.NewSyscallError("pidfd_open", err)
 	}
-	defer func() { _ = unix.Close(self) }()
+	defer func() { _ = unix.Close(pidfd) }()
 	ends := make([]int, 2)
 	if err := unix.Pipe2(ends, unix.O_CLOEXEC); err != nil {
 		return os.NewSyscallError("pipe", err)
 	}
 	// Only the anchor keeps the pipe. When it dies one end is closed first, and the other sends the signal.
 	err = errors.Join(
-		setOnEach(ends, unix.F_SETOWN, os.Getpid()),
+		setOnEach(ends, unix.F_SETOWN, launcher),
 		setOnEach(ends, unix.F_SETSIG, int(unix.SIGTERM)),
 		setOnEach(ends, unix.F_SETFL, unix.O_ASYNC),
 	)
 	if err == nil {
-		if pid, forkErr := C.anchor_start(C.int(self), C.int(ends[0]), C.int(ends[1])); pid < 0 {
+		if pid, forkErr := C.anchor_start(C.int(pidfd), C.int(ends[0]), C.int(ends[1])); pid < 0 {
 			err = os.NewSyscallError("fork", forkErr)
 		}
 	}

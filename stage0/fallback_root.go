@@ -1,7 +1,6 @@
 package stage0
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,25 +9,31 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/manifest"
 	"podinit/stage0/pods"
 )
 
-// SpareRoots are the state roots of a user who has nowhere lasting to write, as
+// PrivateScratch, where it exists, is a container's own. In /dev/shm, the root of
+// any container of the Pod could read the logs.
+const PrivateScratch = "/dev/podinit"
+
+// namespaceMark comes before the mount namespace's number in a fallback root's name.
+const namespaceMark = "mnt"
+
+// FallbackRoots are the state roots of a user who has nowhere lasting to write, as
 // in a container. The containers of a Kubernetes Pod share /dev/shm, so each
 // name includes the mount namespace.
-func SpareRoots(uid int) (roots []string) {
+func FallbackRoots(uid int) (roots []string) {
 	var namespace unix.Stat_t
 	_ = unix.Stat("/proc/self/ns/mnt", &namespace)
-	for _, parent := range spareParents() {
-		roots = append(roots, fmt.Sprintf("%s/podinit-%d-%s%d", parent, uid, sparePrefix, namespace.Ino))
+	for _, parent := range fallbackParents() {
+		roots = append(roots, fmt.Sprintf("%s/podinit-%d-%s%d", parent, uid, namespaceMark, namespace.Ino))
 	}
 	return roots
 }
 
-// spareParents lists the places for a spare root, best first. Memory that is the
+// fallbackParents lists the places for a fallback root, best first. Memory that is the
 // container's own is best, since it leaves the image as it is and no other container sees it.
-func spareParents() []string {
+func fallbackParents() []string {
 	parents := []string{"/dev", "/dev/shm", "/run", "/tmp", "/var/tmp"}
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		parents = []string{"/dev", "/run", "/tmp", "/var/tmp", "/dev/shm"}
@@ -39,26 +44,20 @@ func spareParents() []string {
 	return parents
 }
 
-// PrivateScratch, where it exists, is a container's own. In /dev/shm, the root of
-// any container of the Pod could read the logs.
-const PrivateScratch = "/dev/podinit"
-
-const sparePrefix = "mnt"
-
-// SpareRootInUse returns the one of that user's that holds a pod, or "".
-func SpareRootInUse(uid int) string {
-	for _, root := range SpareRoots(uid) {
+// FallbackRootInUse returns the one of that user's that holds a pod, or "".
+func FallbackRootInUse(uid int) string {
+	for _, root := range FallbackRoots(uid) {
 		if !isPrivateTo(root, uid) {
 			continue
 		}
-		if all, _ := Pods(root); len(all) > 0 {
+		if all, _ := pods.List(root); len(all) > 0 {
 			return root
 		}
 	}
 	return ""
 }
 
-// isPrivateTo guards against a name that another user has taken first.
+// isPrivateTo reports whether dir is that user's and closed to others. Another user may have taken the name first.
 func isPrivateTo(dir string, uid int) bool {
 	var stat unix.Stat_t
 	// The ACL of admitRoot shows in the group's bits.
@@ -66,14 +65,15 @@ func isPrivateTo(dir string, uid int) bool {
 	return unix.Lstat(dir, &stat) == nil && stat.Mode&^rootsAccess == unix.S_IFDIR|0o700 && int(stat.Uid) == uid
 }
 
-// makeSpareRoot also clears what killed containers have left beside it.
-func makeSpareRoot(root string) error {
+// makeFallbackRoot makes the root, and clears those that killed containers have left beside it.
+func makeFallbackRoot(root string) error {
 	parent, name := filepath.Split(root)
-	kin, _, _ := strings.Cut(name, sparePrefix)
+	userPrefix, _, _ := strings.Cut(name, namespaceMark)
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		if other := parent + entry.Name(); other != root && strings.HasPrefix(entry.Name(), kin+sparePrefix) &&
-			isPrivateTo(other, os.Geteuid()) {
+		other := parent + entry.Name()
+		isSibling := other != root && strings.HasPrefix(entry.Name(), userPrefix+namespaceMark)
+		if isSibling && isPrivateTo(other, os.Geteuid()) {
 			pods.ClearAbandoned(other)
 		}
 	}
@@ -85,12 +85,4 @@ func makeSpareRoot(root string) error {
 		return fmt.Errorf("%s cannot be made, or is another user's", root)
 	}
 	return nil
-}
-
-// throwawayKey serves an appc pod that has no state root to share one through.
-func throwawayKey(pod *manifest.Pod) []byte {
-	if !pod.Rules().MetadataService {
-		return nil
-	}
-	return []byte(rand.Text() + rand.Text())
 }
