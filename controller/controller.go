@@ -16,11 +16,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/atomicfile"
+	"podinit/internal/link"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
 	"podinit/stage0/pods"
-	"podinit/stage1"
 )
 
 // Host is what a controller needs of the command that runs it.
@@ -82,7 +82,7 @@ type controller struct {
 // change it makes the workload, in place of one that has ended. Without, it adopts one.
 func Run(name string, change *Change, host Host) (*Report, error) {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, append(slices.DeleteFunc(stage1.Forwarded(), signal.Ignored), unix.SIGTERM, unix.SIGINT)...)
+	signal.Notify(signals, append(slices.DeleteFunc(link.ForwardedSignals(), signal.Ignored), unix.SIGTERM, unix.SIGINT)...)
 	defer signal.Stop(signals)
 	c := &controller{
 		store:     store{host.Root, name},

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"podinit/internal/api"
+	podrecord "podinit/internal/record"
 	"podinit/stage0/pods"
-	"podinit/stage1"
 )
 
 // The reasons of a pod that gave no result of its own.
@@ -41,7 +41,7 @@ func (c *controller) conclude(p *pod, result string, launchErr error) {
 		case p.Begun:
 			end, _ = pods.Lost(p.Name, p.Created)
 		case launchErr != nil:
-			end, _ = stage1.Failure(p.Name, reasonSetup, launchErr, p.Created)
+			end, _ = podrecord.Failure(p.Name, reasonSetup, launchErr, p.Created)
 			c.voice.say("warning", "pod "+p.Name+" could not be set up: "+oneLine(launchErr.Error()))
 		}
 		c.ended(p, end, bytes)

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"podinit/internal/output"
-	"podinit/stage1"
+	podrecord "podinit/internal/record"
 )
 
 func (s *Settings) outputs() map[string]string {
@@ -100,7 +100,7 @@ func writeResults(final *Report, settings Settings) error {
 	if *final.ExitCode != 0 && settings.TerminationLog != "/dev/stderr" {
 		err = errors.Join(
 			err,
-			writeOutput("termination-log", settings.TerminationLog, stage1.TerminationMessage(final.Closing()+"\n")),
+			writeOutput("termination-log", settings.TerminationLog, podrecord.TerminationMessage(final.Closing()+"\n")),
 		)
 	}
 	return err

@@ -1,59 +1,23 @@
 package reaper
 
 import (
-	"bytes"
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
+
+	"podinit/internal/procstat"
 
 	"golang.org/x/sys/unix"
 )
 
 // An Entry is what /proc says of a live process.
-type Entry struct {
-	Pid, Parent, Group, Session int
-	// Began is in clock ticks since boot. It tells two holders of a pid apart.
-	Began int64
-	// Ticks is the CPU time of the process and of the children that it has reaped.
-	Ticks, ResidentPages int64
+type Entry procstat.Stat
 
-	exiting bool
-}
-
-// Find reads the entry of one process.
+// Find reads the entry of one process. It is empty if the process has been reaped.
 func Find(pid int) (e Entry, live bool) {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The name, in brackets, may hold anything.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	const state, parent, group, session, flags, firstTime, threads, startTime, resident = 0, 1, 2, 3, 6, 11, 17, 19, 21
-	if len(fields) <= resident {
-		return e, false
-	}
-	number := func(field int) int64 {
-		n, _ := strconv.ParseInt(string(fields[field]), 10, 64)
-		return n
-	}
-	const exitingFlag = 4 // PF_EXITING
-	e = Entry{
-		Pid:     pid,
-		Parent:  int(number(parent)),
-		Group:   int(number(group)),
-		Session: int(number(session)),
-		Began:   number(startTime),
-		Ticks: number(
-			firstTime,
-		) + number(
-			firstTime+1,
-		) + number(
-			firstTime+2,
-		) + number(
-			firstTime+3,
-		),
-		ResidentPages: number(resident),
-		exiting:       number(flags)&exitingFlag != 0,
-	}
-	// A process whose first thread has ended looks like a zombie too.
-	return e, fields[state][0] != 'Z' || number(threads) > 1
+	stat, err := procstat.Read(pid)
+	return Entry(stat), err == nil && !stat.Ended
 }
 
 // open returns a pidfd, unless the process has gone.
@@ -62,7 +26,7 @@ func (e Entry) open() (pidfd int, ok bool) {
 	if err != nil {
 		return -1, false
 	}
-	if now, _ := Find(e.Pid); now.Began != e.Began {
+	if now, _ := Find(e.Pid); now.StartTime != e.StartTime {
 		_ = unix.Close(pidfd)
 		return -1, false
 	}
@@ -82,7 +46,7 @@ func (e Entry) Await() bool {
 	pidfd, ok := e.open()
 	if !ok {
 		now, live := Find(e.Pid)
-		return !live || now.Began != e.Began
+		return !live || now.StartTime != e.StartTime
 	}
 	_ = unix.SetNonblock(pidfd, true)
 	file := os.NewFile(uintptr(pidfd), "pidfd")
@@ -142,10 +106,7 @@ func (c Census) Trees(isRoot func(Entry) bool) (members []Entry) {
 		}
 	}
 	slices.SortFunc(members, func(a, b Entry) int {
-		if a.Began != b.Began {
-			return int(a.Began - b.Began)
-		}
-		return a.Pid - b.Pid
+		return cmp.Or(cmp.Compare(a.StartTime, b.StartTime), a.Pid-b.Pid)
 	})
 	return members
 }

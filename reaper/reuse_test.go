@@ -30,7 +30,7 @@ func TestNoSignalReachesTheNextOwnerOfAPid(t *testing.T) {
 	_, _ = gone.Process.Kill(), gone.Wait()
 	pid := newcomer.Process.Pid
 	earlier, _ := Find(pid)
-	earlier.Began--
+	earlier.StartTime--
 
 	(&Process{pid: pid, pidfd: pidfd}).Signal(int(unix.SIGKILL))
 	(&Process{pid: pid, pidfd: -1, ended: true}).Signal(int(unix.SIGKILL))

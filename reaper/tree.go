@@ -9,7 +9,7 @@ func (p *Process) Exiting() bool {
 	case <-p.done:
 		return true
 	default:
-		return e.exiting || !live
+		return e.Exiting || !live
 	}
 }
 

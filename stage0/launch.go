@@ -17,13 +17,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/full"
+	"podinit/internal/link"
+	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
 	"podinit/stage0/network"
 	"podinit/stage0/pods"
-	"podinit/stage1"
 )
 
 // Options say how to run a pod.
@@ -42,7 +44,7 @@ type Options struct {
 	Records                        pods.Limits
 	Network                        network.Settings
 	// Console is what one app gets of podinit's stdio.
-	Console stage1.Console
+	Console link.Console
 	// Publish adds to the manifest's host ports.
 	Publish []manifest.Port
 	// Leases are locks on the pod's images, which PID 1 holds too.
@@ -147,8 +149,8 @@ func (l *launch) clearUp(code int, launchErr error) {
 	keep := l.begun && (!l.opts.Remove || l.owner != nil && code != 0)
 	var err error
 	if keep && launchErr != nil {
-		status, why := stage1.Failure(l.pod.Name, "InternalError", launchErr, l.began)
-		err = stage1.WriteRecord(l.dir.Path, status, why)
+		status, why := record.Failure(l.pod.Name, "InternalError", launchErr, l.began)
+		err = record.Write(l.dir.Path, status, why)
 	}
 	if l.stuck {
 		err = errors.New("the pod's cgroup still holds a process")
@@ -208,7 +210,7 @@ func (l *launch) holdClaims() error {
 	return l.dir.HoldClaims(uses, workloads)
 }
 
-func (l *launch) start(output stage1.Output) (code int, err error) {
+func (l *launch) start(output link.Output) (code int, err error) {
 	if o := l.owner; o != nil && o.Stdout != nil {
 		output.Stdout, output.Stderr = int(o.Stdout.Fd()), int(o.Stderr.Fd())
 	}
@@ -262,7 +264,7 @@ func (l *launch) start(output stage1.Output) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	config := &stage1.Config{
+	config := &link.Config{
 		Pod: l.pod.Joined(
 			attachment.Network,
 		),
@@ -285,21 +287,21 @@ func (l *launch) start(output stage1.Output) (code int, err error) {
 			return 0, fmt.Errorf("the metadata service's key: %w", err)
 		}
 	}
-	pid, link, err := l.startInit(config)
+	pid, socket, err := l.startInit(config)
 	if err != nil {
 		return 0, err
 	}
-	defer func() { _ = link.Close() }()
+	defer func() { _ = socket.Close() }()
 	l.initPid = pid
 	letGo()
 	closeView()
 	attachment.HandOver()
 	// If PID 1 has died, its exit status says more than this error would.
-	_, _ = link.Write(config.Encode())
-	watchdog := l.signals.watchInit(pid, link, l.dir.Root, l.pod)
+	_, _ = socket.Write(config.Encode())
+	watchdog := l.signals.watchInit(pid, socket, l.dir.Root, l.pod)
 	defer watchdog.close()
-	news := nextNews(link)
-	l.begun = news == stage1.Begun
+	news := nextNews(socket)
+	l.begun = news == link.Begun
 	if l.begun {
 		l.dir.KeepPrevious()
 	}
@@ -309,38 +311,35 @@ func (l *launch) start(output stage1.Output) (code int, err error) {
 	if l.begun && l.opts.Detach {
 		return 0, nil
 	} else if l.begun {
-		if l.owner == nil {
-			stage1.TrimSoon()
-		}
-		news = nextNews(link)
+		news = nextNews(socket)
 	}
 	if watchdog.killed.Load() {
 		l.stuck = !watchdog.reap()
 		return 0, errNoAnswer
 	}
-	l.stuck = news == stage1.Stuck
-	return awaitInit(pid, news, link)
+	l.stuck = news == link.Stuck
+	return awaitInit(pid, news, socket)
 }
 
 // nextNews is 0 at the link's end.
-func nextNews(link io.Reader) stage1.News {
+func nextNews(socket io.Reader) link.InitStatus {
 	var news [1]byte
-	_, _ = link.Read(news[:])
-	return stage1.News(news[0])
+	_, _ = socket.Read(news[:])
+	return link.InitStatus(news[0])
 }
 
 var errLostInit = errors.New("and every app with it")
 
-func awaitInit(pid int, last stage1.News, link io.Reader) (code int, err error) {
-	detail, _ := io.ReadAll(link)
-	if last == stage1.Stuck {
+func awaitInit(pid int, last link.InitStatus, socket io.Reader) (code int, err error) {
+	detail, _ := io.ReadAll(socket)
+	if last == link.Stuck {
 		return policy.CodeInternal, nil
 	}
 	status, err := reaper.WaitFor(pid)
 	switch {
-	case last == stage1.Failed:
+	case last == link.Failed:
 		return 0, errors.New(string(detail))
-	case last == stage1.Finished && err == nil:
+	case last == link.Finished && err == nil:
 		return status.Code, nil
 	case err != nil:
 		return 0, err
@@ -351,7 +350,7 @@ func awaitInit(pid int, last stage1.News, link io.Reader) (code int, err error) 
 	}
 }
 
-func (l *launch) startInit(config *stage1.Config) (pid int, link *os.File, err error) {
+func (l *launch) startInit(config *link.Config) (pid int, socket *os.File, err error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, nil, fmt.Errorf("make a socket pair: %w", err)
@@ -361,23 +360,29 @@ func (l *launch) startInit(config *stage1.Config) (pid int, link *os.File, err e
 		// A controller waits on many links, and would otherwise need a thread for each.
 		_ = unix.SetNonblock(ends[0], true)
 	}
-	link = os.NewFile(uintptr(ends[0]), "link")
+	socket = os.NewFile(uintptr(ends[0]), "link")
 	cmd := oci.InitCommand{
 		Argv: []string{"podinit", "pod", config.Pod.Name},
 		// The runtime boots fastest with one, and PID 1 then chooses. A fixed number
 		// also keeps the runtime from watching the CPU limit.
-		Env:      []string{stage1.LinkVariable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},
+		Env:      []string{link.Variable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},
 		Inherit:  append(config.Descriptors(), ends[1]),
 		Prealloc: l.prealloc,
 		Reap:     func(pid int) { _, _ = reaper.WaitFor(pid) },
 	}
-	for _, variable := range []string{"GODEBUG=" + quickBoot + os.Getenv("GODEBUG"), "GORACE=" + os.Getenv("GORACE")} {
+	for _, variable := range []string{"GODEBUG=" + os.Getenv("GODEBUG"), "GORACE=" + os.Getenv("GORACE")} {
 		if !strings.HasSuffix(variable, "=") {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	if pid, err = config.Host.StartInit(config.Pod, cmd); err != nil {
-		_ = link.Close()
+	if need := link.NeedsFull(config.Pod, config.Host.Engine); need != "" {
+		cmd.Env, err = full.Environ(need, cmd.Env)
+		if err != nil {
+			return 0, nil, errors.Join(err, socket.Close())
+		}
 	}
-	return pid, link, err
+	if pid, err = config.Host.StartInit(config.Pod, cmd); err != nil {
+		_ = socket.Close()
+	}
+	return pid, socket, err
 }

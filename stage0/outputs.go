@@ -9,10 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/internal/output"
+	"podinit/internal/record"
 	"podinit/policy"
 	"podinit/stage0/pods"
-	"podinit/stage1"
 )
 
 // outputFiles are opened by the launcher, since PID 1 cannot see the host.
@@ -20,7 +21,7 @@ type outputFiles struct {
 	all []*os.File
 }
 
-func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
+func openOutputs(opts Options) (*outputFiles, link.Output, error) {
 	files := &outputFiles{}
 	var errs []error
 	open := func(flag, name string) (fd int) {
@@ -41,7 +42,7 @@ func openOutputs(opts Options) (*outputFiles, stage1.Output, error) {
 		}
 		return fd
 	}
-	opened := stage1.Output{LogFormat: opts.LogFormat, Colour: opts.Colour, Quiet: opts.Quiet, Console: opts.Console}
+	opened := link.Output{LogFormat: opts.LogFormat, Colour: opts.Colour, Quiet: opts.Quiet, Console: opts.Console}
 	opened.Result = open("result", opts.Result)
 	opened.Events = open("events", opts.Events)
 	opened.TerminationLog = open("termination-log", opts.TerminationLog)
@@ -91,14 +92,14 @@ func ReportFailure(name string, opts Options, why error) {
 			*file = ""
 		}
 	}
-	status, _ := stage1.Failure(name, "InternalError", why, time.Now())
+	status, _ := record.Failure(name, "InternalError", why, time.Now())
 	if stop, early := errors.AsType[earlyStop](why); early {
 		status.Status.Reason, status.Status.ExitCode = policy.ReasonStopped, new(stop.code())
 	}
 	// A FIFO with no reader must not block.
 	_ = output.Write(opts.Result, unix.O_NONBLOCK, status.Encode())
 	if opts.TerminationLog != "/dev/stderr" {
-		_ = output.Write(opts.TerminationLog, unix.O_NONBLOCK, stage1.TerminationMessage(why.Error()+"\n"))
+		_ = output.Write(opts.TerminationLog, unix.O_NONBLOCK, record.TerminationMessage(why.Error()+"\n"))
 	}
 	if !errors.Is(why, errLostInit) && opts.Events != "-" && !strings.HasPrefix(opts.Events, "/dev/") {
 		_ = os.Truncate(opts.Events, 0)

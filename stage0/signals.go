@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/reaper"
-	"podinit/stage1"
 )
 
 // signals are those that the launcher passes to PID 1.
@@ -39,7 +39,7 @@ func (s *signals) catch() {
 	}
 	reaper.Notify(s.stops, unix.SIGTERM, unix.SIGINT)
 	// Under nohup, a hang-up is not meant for the apps either.
-	reaper.Notify(s.others, slices.DeleteFunc(stage1.Forwarded(), signal.Ignored)...)
+	reaper.Notify(s.others, slices.DeleteFunc(link.ForwardedSignals(), signal.Ignored)...)
 }
 
 // An earlyStop is a signal that ended a pod before it had a PID 1.

@@ -6,30 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"podinit/internal/link"
+	"podinit/internal/winsize"
 	"podinit/oci"
 	"podinit/stage1/internal/logs"
 )
-
-// Console says what one app gets of podinit's own stdio.
-type Console struct {
-	App string
-	// Stdin passes podinit's on. Terminal gives the app a pty of its own.
-	Stdin, Terminal bool
-	// Handover, which excludes those two and isolation, gives it podinit's stdin and
-	// terminal themselves, and every signal. Its output is left as it is. TERM, INT
-	// and its stop signal also stop the pod.
-	Handover bool
-	// StopsFromOutside has any signal from outside podinit's pid namespace stop the
-	// pod, and replace the app's stop signal.
-	StopsFromOutside bool
-	// Files are further descriptors that are handed over, under their numbers.
-	Files []int
-	// Wrapped says that the app is all of the pod, as for `run -- CMD`. It then
-	// gets TERM and INT as it does any signal, and podinit says little.
-	Wrapped bool
-}
 
 // endOfText is Ctrl-D, which ends the input of a terminal.
 const endOfText = 4
@@ -42,7 +23,7 @@ const screenPatience = time.Second
 
 // A console connects podinit's stdin, or a pty, to each run of an app.
 type console struct {
-	Console
+	link.Console
 	// input is the app's end of a pipe that its runs share.
 	input   *os.File
 	screens chan struct{}
@@ -55,13 +36,13 @@ type console struct {
 	shown  chan struct{}
 }
 
-func newConsole(settings Console) (*console, error) {
+func newConsole(settings link.Console) (*console, error) {
 	c := &console{Console: settings, screens: make(chan struct{}, maxScreens)}
 	c.changed.L = &c.mu
 	switch {
-	case c.Stdin && c.Terminal:
+	case c.Mode.ReadsStdin() && c.Mode.HasTerminal():
 		go c.typeInput()
-	case c.Stdin:
+	case c.Mode.ReadsStdin():
 		read, write, err := logs.InputPipe()
 		if err != nil {
 			return nil, err
@@ -83,10 +64,10 @@ func copyPlainly(to io.Writer, from io.Reader) {
 // connect completes the app's command. What a pty shows goes to the app's stdout.
 func (c *console) connect(cmd *oci.Command) {
 	cmd.Stdin = c.input
-	if !c.Terminal {
+	if !c.Mode.HasTerminal() {
 		return
 	}
-	size, stdout := ownWindowSize(), cmd.Stdout
+	size, stdout := winsize.Own(), cmd.Stdout
 	c.screens <- struct{}{}
 	<-c.screens
 	cmd.Terminal = &oci.Terminal{Rows: size.Row, Columns: size.Col, Opened: func(master *os.File) {
@@ -135,26 +116,11 @@ func (c *console) masterAfter(spent *os.File) *os.File {
 	return c.master
 }
 
-func ownWindowSize() *unix.Winsize {
-	for _, fd := range []int{unix.Stdin, unix.Stdout} {
-		if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil {
-			return size
-		}
-	}
-	return &unix.Winsize{Row: 24, Col: 80}
-}
-
 func (c *console) resize() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.master != nil {
-		resize(c.master, ownWindowSize())
-	}
-}
-
-func resize(master *os.File, size *unix.Winsize) {
-	if raw, err := master.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, size) })
+		winsize.Set(c.master, winsize.Own())
 	}
 }
 

@@ -148,7 +148,6 @@ func (c *control) nameOf(uid int) string {
 func (c *control) answer(e *minihttp.Exchange) {
 	c.answering.RLock()
 	defer c.answering.RUnlock()
-	defer c.out.trimmer.soon()
 	target := e.URL.Query().Get("target")
 	uid, admitted := c.operator(e.Conn)
 	switch route := e.Method + " " + e.URL.Path; {

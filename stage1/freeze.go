@@ -2,15 +2,12 @@ package stage1
 
 import (
 	"errors"
-	"io"
 	"maps"
-	"net/http"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"podinit/policy"
-	"podinit/stage1/internal/minihttp"
 )
 
 // A freezer keeps the policy from noticing that the apps are frozen. It belongs to the loop.
@@ -78,28 +75,6 @@ func (c *control) stayThawed() (release func()) {
 		c.freezer.thaw()
 	})
 	return func() { c.onLoop(func() { c.freezer.guests-- }) }
-}
-
-// answerFreeze freezes the apps for as long as the client stays, so a client
-// that is killed leaves none frozen. The answer's end says that they run again.
-func (c *control) answerFreeze(e *minihttp.Exchange) {
-	var wake chan struct{}
-	c.onLoop(func() { wake = c.beginFreeze() })
-	if wake == nil {
-		e.Text(http.StatusConflict, "the pod is frozen already, or is not at rest\n")
-		return
-	}
-	defer c.onLoop(c.endFreeze)
-	defer func() { _ = c.setFrozen(false) }()
-	if err := c.setFrozen(true); err != nil {
-		e.Text(http.StatusNotImplemented, "freeze the apps: "+err.Error()+"\n")
-		return
-	}
-	_, _ = io.WriteString(e.Conn, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
-	select {
-	case <-wake:
-	case <-e.Gone():
-	}
 }
 
 // beginFreeze gives nil unless the pod is ready, which one that starts or stops is not.

@@ -15,7 +15,7 @@ import (
 
 // help runs a probe or hook. Its answer is dropped if a Clean has cancelled it.
 func (r *run) help(work func(ctx context.Context) policy.Event) {
-	ctx := netprobe.WithPodAddresses(r.ctx, r.pod.Network.Current().PodIPs)
+	ctx := r.ctx
 	up := r.up
 	r.helpers.Go(func() {
 		answer := work(ctx)
@@ -41,6 +41,10 @@ func isFailure(answer policy.Event) bool {
 	return probe.Outcome != policy.Pass || hook.Code != 0
 }
 
+func (a *app) prober() netprobe.Prober {
+	return netprobe.Prober{PodAddresses: a.pod.Network.Current().PodIPs, TLS: a.extras.ExchangeTLS}
+}
+
 func (r *run) probe(kind manifest.ProbeKind) {
 	probe := r.spec.Probe(kind)
 	r.help(func(ctx context.Context) policy.Event {
@@ -51,11 +55,11 @@ func (r *run) probe(kind manifest.ProbeKind) {
 		case probe.Exec != nil:
 			err = r.exec(ctx, r.spec.Expand(probe.Exec.Command), killLeftovers)
 		case probe.HTTPGet != nil:
-			err = netprobe.HTTP(ctx, probe.HTTPGet)
+			err = r.prober().HTTP(ctx, probe.HTTPGet)
 		case probe.TCPSocket != nil:
-			err = netprobe.TCP(ctx, probe.TCPSocket)
+			err = r.prober().TCP(ctx, probe.TCPSocket)
 		default:
-			err = netprobe.GRPC(ctx, probe.GRPC)
+			err = r.extras.CheckGRPC(ctx, r.prober(), probe.GRPC)
 		}
 		done := policy.ProbeDone{Run: r.id, Kind: kind}
 		if err == nil {
@@ -64,7 +68,7 @@ func (r *run) probe(kind manifest.ProbeKind) {
 		done.Outcome, done.Message = policy.Fail, err.Error()
 		if _, ran := errors.AsType[*exitError](err); ctx.Err() != nil {
 			done.Message = "timed out after " + probe.TimeoutSeconds.Duration().String()
-		} else if probe.Exec != nil && !ran {
+		} else if probe.Exec != nil && !ran || errors.Is(err, netprobe.ErrNoHelper) {
 			done.Outcome = policy.Unknown
 		}
 		return done
@@ -83,7 +87,7 @@ func (r *run) hook(kind manifest.HookKind) {
 			case <-ctx.Done():
 			}
 		case hook.HTTPGet != nil:
-			err = netprobe.HTTPHook(ctx, hook.HTTPGet)
+			err = r.prober().HTTPHook(ctx, hook.HTTPGet)
 		case kind == manifest.PreStart || kind == manifest.PostStop:
 			err = r.runAlone(ctx, r.spec.Expand(hook.Exec.Command))
 		default:

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/manifest"
 	"podinit/policy"
 )
@@ -30,7 +31,7 @@ type loop struct {
 	detached bool
 	// onReady, if set, is called when the pod is first ready.
 	onReady func()
-	// ownNamespaceOnly is as in Here.
+	// ownNamespaceOnly is as in InProcess.
 	ownNamespaceOnly bool
 
 	began time.Time
@@ -43,7 +44,7 @@ type loop struct {
 	code              *int
 }
 
-func newLoop(config *Config, boxes []box, out *speaker, in *inbox) (*loop, error) {
+func newLoop(config *link.Config, extras *Extras, boxes []box, out *speaker, in *inbox) (*loop, error) {
 	spec := config.Pod
 	l := &loop{
 		spec: spec, policy: policy.New(spec), out: out, inbox: in,
@@ -62,7 +63,7 @@ func newLoop(config *Config, boxes []box, out *speaker, in *inbox) (*loop, error
 		}
 		l.apps = append(
 			l.apps,
-			&app{pod: spec, spec: appSpec, box: boxes[i], output: output, events: l.events, sockets: sockets},
+			&app{pod: spec, extras: extras, spec: appSpec, box: boxes[i], output: output, events: l.events, sockets: sockets},
 		)
 		if settings := config.Output.Console; appSpec.Name == settings.App {
 			l.attached = l.apps[i]
@@ -116,29 +117,29 @@ func isStop(signal os.Signal) bool { return signal == unix.SIGTERM || signal == 
 
 func (l *loop) signalled(signal os.Signal) {
 	number, _ := signal.(unix.Signal)
-	var console Console
+	var console link.Console
 	if l.attached != nil {
 		console = l.attached.console.Console
 	}
-	switch stops := isStop(signal) || console.Handover && int(number) == l.attached.spec.Lifecycle.StopSignal.Number(); {
-	case console.Terminal && signal == unix.SIGWINCH:
+	switch stops := isStop(signal) || console.Mode.Direct() && int(number) == l.attached.spec.Lifecycle.StopSignal.Number(); {
+	case console.Mode.HasTerminal() && signal == unix.SIGWINCH:
 		l.attached.console.resize()
-	case console.Wrapped && !l.policy.Status().Held:
+	case console.Mode.Wrapped() && !l.policy.Status().Held:
 		if stops && l.stopPassedAt.IsZero() {
 			l.stopPassedAt = time.Now()
 		}
 		l.attached.handOver(number)
 	case stops:
-		if console.Handover {
+		if console.Mode.Direct() {
 			l.attached.stopsWith = int(number)
 		}
 		l.step(policy.Stop{Signal: int(number), FromEngine: l.signalledByEngine.Load()})
-	case console.Handover:
+	case console.Mode.Direct():
 		l.attached.handOver(number)
 	case signal == unix.SIGQUIT && l.spec.Engine != nil && l.signalledByEngine.Load():
 		// An image that is built on nginx's or php-fpm's inherits this as its STOPSIGNAL.
 		l.step(policy.Stop{Signal: int(number), FromEngine: true})
-	case slices.Contains(Forwarded(), signal):
+	case slices.Contains(link.ForwardedSignals(), signal):
 		l.step(policy.Forward{Signal: int(number)})
 	}
 }
@@ -167,7 +168,6 @@ func (l *loop) step(event policy.Event) {
 		go l.onReady()
 		l.onReady = nil
 	}
-	l.out.trimmer.soon()
 	if at, set := l.policy.Deadline(); set {
 		l.timer.Reset(time.Duration(at) - time.Since(l.began))
 	} else {

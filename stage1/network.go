@@ -13,25 +13,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/ingress"
+	"podinit/internal/link"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage1/internal/forward"
 )
 
-// A NetworkUpdate is one message, in JSON, from the pod's network helper. One of its fields is set.
-type NetworkUpdate struct {
-	// Network replaces the pod's addresses and its resolv.conf.
-	Network *manifest.Network `json:",omitempty"`
-	// Resolver says that the sockets of a DNS relay come with the message, or only the host's if one is running.
-	Resolver bool `json:",omitempty"`
-	// Tether names the device of a new pasta. The descriptors that keep it alive come with the message.
-	Tether  string `json:",omitempty"`
-	Warning string `json:",omitempty"`
-}
-
 const (
-	// MaxNetworkUpdate is the size of the largest message.
-	MaxNetworkUpdate = 128 << 10
 	// maxUpdateDescriptors is more than any message carries.
 	maxUpdateDescriptors = 16
 	// appDescriptors is what an app may need of PID 1's, with its next run, its probes and its hooks.
@@ -50,7 +38,7 @@ type podNetwork struct {
 	tethers  map[string][]int
 }
 
-func startNetwork(config *Config, pod *oci.Pod) (*podNetwork, error) {
+func startNetwork(config *link.Config, pod *oci.Pod) (*podNetwork, error) {
 	n := &podNetwork{spec: config.Pod, pod: pod}
 	reserved := len(config.Forwards) + len(config.Locks)
 	n.forwarder = sync.OnceValue(func() *forward.Forwarder {
@@ -116,9 +104,9 @@ func (n *podNetwork) takeUpdates(fd int) {
 	helper, _ := conn.(*net.UnixConn)
 	// Most pods never get an update, so the buffer is made when one has come.
 	for awaitMessage(helper) {
-		text, control := make([]byte, MaxNetworkUpdate), make([]byte, unix.CmsgSpace(4*maxUpdateDescriptors))
+		text, control := make([]byte, link.MaxNetworkUpdate), make([]byte, unix.CmsgSpace(4*maxUpdateDescriptors))
 		length, controlLength, _, _, err := helper.ReadMsgUnix(text, control)
-		var update NetworkUpdate
+		var update link.NetworkUpdate
 		if err == nil {
 			err = json.Unmarshal(text[:length], &update)
 		}
@@ -148,7 +136,7 @@ func awaitMessage(conn *net.UnixConn) bool {
 	return err == nil && length > 0
 }
 
-func (n *podNetwork) apply(update NetworkUpdate, descriptors []int) error {
+func (n *podNetwork) apply(update link.NetworkUpdate, descriptors []int) error {
 	switch {
 	case update.Resolver:
 		return n.relayDNS(descriptors)

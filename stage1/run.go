@@ -23,6 +23,7 @@ type app struct {
 	pod    *manifest.Pod
 	spec   *manifest.App
 	box    box
+	extras *Extras
 	output *logs.Output
 	events chan<- policy.Event
 	// console is nil for all apps but one. unsent are signals for its next command,
@@ -148,7 +149,7 @@ func (r *run) start() {
 		r.process = process
 		r.events <- policy.Started{Run: r.id}
 		status := process.Wait()
-		if r.console != nil && r.console.Wrapped && (r.stopSeen.Load() || endedByStop(status)) {
+		if r.console != nil && r.console.Mode.Wrapped() && (r.stopSeen.Load() || endedByStop(status)) {
 			outlive(r.box, r.spec.TerminationGracePeriodSeconds.Duration())
 		}
 		r.oom = status.Code != 0 && r.files.OOM()

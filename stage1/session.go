@@ -3,25 +3,20 @@ package stage1
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"os"
-	"path"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/winsize"
 	"podinit/oci"
 	"podinit/reaper"
 	"podinit/stage1/internal/logs"
-	"podinit/stage1/internal/minihttp"
 )
 
 // A session is one `podinit exec`. The command gets pipes or a terminal of its
@@ -36,54 +31,12 @@ type session struct {
 	pumps   sync.WaitGroup
 }
 
-// answerExec runs a command beside a running app, or over the files of a held one.
-func (c *control) answerExec(e *minihttp.Exchange, target string) {
-	s, a := &session{frames: &api.Frames{W: e.Conn}, conn: e.Conn}, c.appNamed(target)
-	if err := json.Unmarshal(
-		e.Body,
-		&s.ExecRequest,
-	); err != nil || a == nil || len(s.Command) == 0 ||
-		s.Command[0] == "" ||
-		strings.Contains(strings.Join(slices.Concat(s.Command, s.Env), "")+s.Dir, "\x00") {
-		e.Text(http.StatusBadRequest, "name an app as the target, and send JSON with a command\n")
-		return
-	}
-	if s.Dir != "" && !path.IsAbs(s.Dir) {
-		e.Text(http.StatusBadRequest, "the working directory must be an absolute path\n")
-		return
-	}
-	var r *run
-	var ctx context.Context
-	var alone bool
-	c.onLoop(func() {
-		if c.code == nil {
-			r, ctx, alone = a.admitSession(c.policy.Status().Held)
-		}
-	})
-	if r == nil {
-		e.Text(
-			http.StatusConflict,
-			target+" is not running; in a held pod, an app that ran takes one command at a time\n",
-		)
-		return
-	}
-	e.Upgrade(api.ExecProtocol)
-	code, err := s.run(ctx, r, alone, e.Rest)
-	// A restart of the app waits for this, and must not wait for a slow client.
-	r.dismissSession(alone)
-	s.finishOutput()
-	last := []byte{byte(code)}
-	if err != nil {
-		last = append([]byte{byte(exitCodeOf(err))}, cutTo(err.Error(), api.MaxFrame-1)...)
-	}
-	_ = s.frames.Send(api.FrameExit, last)
-}
-
 // admitSession returns no run if the app cannot take a command now.
-func (a *app) admitSession(held bool) (r *run, ctx context.Context, alone bool) {
+func (l *loop) admitSession(a *app) (r *run, ctx context.Context, alone bool) {
 	r = a.current
+	held := l.policy.Status().Held
 	switch {
-	case r == nil:
+	case r == nil || l.code != nil:
 		return nil, nil, false
 	case r.up:
 	case held && r.inspected.CompareAndSwap(false, true):
@@ -167,7 +120,7 @@ func (s *session) relayInput(client io.Reader) {
 			return
 		case s.input == nil:
 		case kind == api.FrameResize && len(data) == 4:
-			resize(s.input, &unix.Winsize{Row: binary.BigEndian.Uint16(data), Col: binary.BigEndian.Uint16(data[2:])})
+			winsize.Set(s.input, &unix.Winsize{Row: binary.BigEndian.Uint16(data), Col: binary.BigEndian.Uint16(data[2:])})
 		case kind != api.FrameStdin:
 		case len(data) > 0:
 			if !s.feed(data) {

@@ -8,13 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/reaper"
 )
-
-// Forwarded lists the signals that go to the main apps.
-func Forwarded() []os.Signal {
-	return []os.Signal{unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGQUIT, unix.SIGWINCH}
-}
 
 // An inbox holds the requests that reach PID 1 from outside its loop.
 type inbox struct {
@@ -35,7 +31,7 @@ func newInbox() *inbox {
 
 func (in *inbox) listen() {
 	reaper.Notify(in.stops, unix.SIGTERM, unix.SIGINT)
-	reaper.Notify(in.others, Forwarded()...)
+	reaper.Notify(in.others, link.ForwardedSignals()...)
 	// The kernel shields PID 1 from an app's signals unless it handles them, and
 	// the Go runtime handles these by crashing. A fault of PID 1's own still
 	// kills it, though without a stack trace.

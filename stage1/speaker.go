@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/link"
+	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/policy"
 	"podinit/stage1/internal/logs"
@@ -22,10 +23,9 @@ type speaker struct {
 	style    logs.Style
 	voice    logs.Voice
 	apps     []*logs.Output
-	trimmer  trimmer
 	logBytes int
 	dir      string
-	console  Console
+	console  link.Console
 
 	// stored are the files of the record, which no reader can stall.
 	sinks, stored  logs.Sinks
@@ -35,7 +35,10 @@ type speaker struct {
 	events, result, terminationLog *logs.Sink
 }
 
-func newSpeaker(config *Config) *speaker {
+// eventBytes is the most that both halves of the events file hold.
+const eventBytes = 2 << 20
+
+func newSpeaker(config *link.Config) *speaker {
 	o := &config.Output
 	s := &speaker{
 		pod:      config.Pod,
@@ -44,8 +47,7 @@ func newSpeaker(config *Config) *speaker {
 		console:  o.Console,
 		style:    logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour},
 	}
-	s.trimmer, s.sinks.MayBeRaw = newTrimmer(), o.Console.Terminal
-	s.sinks.AfterWrite, s.stored.AfterWrite = s.trimmer.soon, s.trimmer.soon
+	s.sinks.MayBeRaw = o.Console.Mode.HasTerminal()
 	s.history = s.store(api.EventsFile, cmp.Or(config.EventBytes, eventBytes))
 	for _, app := range config.Pod.Apps {
 		s.style.NameWidth = max(s.style.NameWidth, len(app.Name))
@@ -59,7 +61,7 @@ func newSpeaker(config *Config) *speaker {
 	}
 	s.events, s.result, s.terminationLog = optional(o.Events), optional(o.Result), optional(o.TerminationLog)
 	if config.Host == nil && o.TerminationLog > unix.Stderr && isRegular(o.TerminationLog) {
-		s.terminationLog = s.sinks.Ahead(o.TerminationLog, maxTerminationLog, cutTo)
+		s.terminationLog = s.sinks.Ahead(o.TerminationLog, record.MaxTerminationMessage, record.Truncate)
 	}
 	s.voice = s.style.Voice(s.stderr)
 	logrus.SetFormatter(s.voice)
@@ -86,7 +88,7 @@ func (s *speaker) store(name string, limit int) *logs.Sink {
 func (s *speaker) addApp(index int, name string) (*logs.Output, error) {
 	style := s.style
 	// A prompt has no newline, and a line format would wait for one.
-	if name == s.console.App && (s.console.Handover || s.console.Terminal && style.Format != logs.JSON) {
+	if name == s.console.App && (s.console.Mode.Direct() || s.console.Mode.HasTerminal() && style.Format != logs.JSON) {
 		style.Format = logs.Raw
 	}
 	output, err := logs.NewOutput(style, index, name, s.stdout, s.stderr, s.store(api.LogFile(name), s.logBytes))
@@ -142,11 +144,11 @@ func (s *speaker) announce(now snapshot, report string) {
 		s.stderr.Insist(line)
 	}
 	if now.status.Phase == policy.Failed {
-		if !s.console.Wrapped || !speaksForItself(now.status) {
+		if !s.console.Mode.Wrapped() || !speaksForItself(now.status) {
 			s.stderr.Insist(s.voice.Report(report, !now.status.OnlyStopped))
 		}
 		if s.terminationLog != nil && s.terminationLog != s.stderr {
-			s.terminationLog.Insist(TerminationMessage(report))
+			s.terminationLog.Insist(record.TerminationMessage(report))
 		}
 	}
 	if s.result != nil {
@@ -194,22 +196,4 @@ func (s *speaker) admitLoss() {
 	case <-written:
 	case <-time.After(leastPatience / 10):
 	}
-}
-
-// maxTerminationLog is the most that the kubelet reads, and it reads the end.
-const maxTerminationLog = 4096
-
-// TerminationMessage cuts a report so that its start, the cause, survives.
-func TerminationMessage(report string) []byte { return []byte(cutTo(report, maxTerminationLog)) }
-
-// cutTo keeps up to limit bytes, and no part of a character.
-func cutTo(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	cut := limit
-	for cut > max(0, limit-utf8.UTFMax) && !utf8.RuneStart(text[cut]) {
-		cut--
-	}
-	return text[:cut]
 }

@@ -16,7 +16,7 @@ const maxUnsent = 64
 func (a *app) handOver(signal unix.Signal) {
 	r := a.current
 	if r == nil || !r.up {
-		if a.console.Wrapped && len(a.unsent) < maxUnsent {
+		if a.console.Mode.Wrapped() && len(a.unsent) < maxUnsent {
 			a.unsent = append(a.unsent, signal)
 		}
 		return

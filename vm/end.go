@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/policy"
-	"podinit/stage1"
 )
 
 // end runs once every other process is gone.
@@ -62,7 +62,7 @@ func resultOf(n notes) []byte {
 	if n.Stopped {
 		reason = policy.ReasonStopped
 	}
-	status, _ := stage1.Failure("", reason, errors.New(n.Fault), time.Now())
+	status, _ := record.Failure("", reason, errors.New(n.Fault), time.Now())
 	return status.Encode()
 }
 

@@ -7,6 +7,7 @@ import (
 	"podinit/cmd/internal/commands"
 	"podinit/internal/full"
 	"podinit/stage0/hostcalls"
+	"podinit/stage1/extras"
 )
 
 // The Makefile has the linker set these.
@@ -17,9 +18,13 @@ func main() {
 	if code, taken := hostcalls.Serve(); taken {
 		os.Exit(code)
 	}
+	if extras.IsProbeHelper() {
+		os.Exit(extras.RunProbeHelper())
+	}
 	os.Exit(commands.Main(commands.Program{
-		Version: version,
-		Commit:  commit,
-		State:   state,
+		Version:   version,
+		Commit:    commit,
+		State:     state,
+		PodExtras: extras.New(),
 	}))
 }

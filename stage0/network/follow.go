@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"podinit/internal/link"
 
-	"podinit/stage1"
+	"golang.org/x/sys/unix"
 )
 
 // minPastaLife spaces out the restarts of a pasta that keeps ending.
@@ -30,10 +30,10 @@ func (h *helper) follow() error {
 	moved := !slices.Equal(before.HostIPs, h.HostIPs)
 	dnsErr := h.provideDNS(moved)
 	if len(h.Resolver) > 0 {
-		h.send(stage1.NetworkUpdate{Resolver: true}, h.Resolver...)
+		h.send(link.NetworkUpdate{Resolver: true}, h.Resolver...)
 	}
 	if moved || !slices.Equal(before.PodIPs, h.PodIPs) || !bytes.Equal(before.ResolvConf, h.ResolvConf) {
-		h.send(stage1.NetworkUpdate{Network: &h.Network})
+		h.send(link.NetworkUpdate{Network: &h.Network})
 	}
 	return errors.Join(watchErr, joinErr, dnsErr)
 }
@@ -50,7 +50,7 @@ func (h *helper) rejoin(way wayOut) (err error) {
 		err = h.startPasta(way)
 	}
 	if len(h.Pastas) > running {
-		h.send(stage1.NetworkUpdate{Tether: h.Pastas[running].Device}, h.Tether...)
+		h.send(link.NetworkUpdate{Tether: h.Pastas[running].Device}, h.Tether...)
 	}
 	switch {
 	case err == nil:
@@ -71,7 +71,7 @@ func (h *helper) dropEndedPastas() {
 		switch {
 		case p.hasEnded(0):
 			time.Sleep(min(time.Until(p.Started.Add(minPastaLife)), minPastaLife))
-			h.send(stage1.NetworkUpdate{Warning: "pasta has ended, and the pod's outgoing connections with it; " +
+			h.send(link.NetworkUpdate{Warning: "pasta has ended, and the pod's outgoing connections with it; " +
 				"podinit starts another"})
 		case p.IPv4 && forwardTo.IsValid() && forwardTo != p.ForwardsTo:
 			_ = unix.PidfdSendSignal(p.PidFD, unix.SIGKILL, nil, 0)

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/oci"
-	"podinit/stage1"
 )
 
 // PID 1 has left the host's namespaces, and a detached pod has no launcher. So a pod that can reach out has a
@@ -156,12 +156,12 @@ func (h *helper) round() time.Duration {
 func (h *helper) warn(err error) {
 	if err.Error() != h.LastWarning {
 		h.LastWarning = err.Error()
-		h.send(stage1.NetworkUpdate{Warning: strings.ReplaceAll(err.Error(), "\n", "; ")})
+		h.send(link.NetworkUpdate{Warning: strings.ReplaceAll(err.Error(), "\n", "; ")})
 	}
 }
 
 // send closes the descriptors. It fails only when PID 1 has ended, and then so does the helper.
-func (h *helper) send(update stage1.NetworkUpdate, descriptors ...int) {
+func (h *helper) send(update link.NetworkUpdate, descriptors ...int) {
 	defer closeAll(descriptors)
 	text, _ := json.Marshal(update)
 	var rights []byte

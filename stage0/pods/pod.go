@@ -14,8 +14,8 @@ import (
 
 	"podinit/internal/api"
 	"podinit/internal/lock"
+	"podinit/internal/record"
 	"podinit/manifest"
-	"podinit/stage1"
 )
 
 // Pod is a pod under a state root, alive or ended.
@@ -224,7 +224,7 @@ const ReasonLost = "Lost"
 
 // Lost stands in for the result of such a pod.
 func Lost(name string, began time.Time) (status *api.Pod, why string) {
-	return stage1.Failure(
+	return record.Failure(
 		name,
 		ReasonLost,
 		errors.New("it left no result: its PID 1 was killed, the machine restarted, or the disk was full"),

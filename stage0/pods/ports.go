@@ -12,8 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/ingress"
+	"podinit/internal/link"
 	"podinit/manifest"
-	"podinit/stage1"
 )
 
 // PublishedPorts lists each single port that is to be reached from the host.
@@ -51,10 +52,10 @@ func PortName(port manifest.Port) string {
 }
 
 // BindPorts binds them in the host's network, for PID 1 to relay.
-func BindPorts(root string, ports []manifest.Port) (forwards []stage1.Forward, err error) {
+func BindPorts(root string, ports []manifest.Port) (forwards []link.Forward, err error) {
 	for i, port := range ports {
 		address, _ := netip.ParseAddr(port.HostIP)
-		fd, err := stage1.Bind(address, port.HostPort, port.Protocol)
+		fd, err := ingress.Bind(address, port.HostPort, port.Protocol == "UDP")
 		if err != nil {
 			ClosePorts(forwards)
 			if errors.Is(err, unix.EADDRINUSE) {
@@ -68,13 +69,13 @@ func BindPorts(root string, ports []manifest.Port) (forwards []stage1.Forward, e
 			}
 			return nil, fmt.Errorf("host port %s: %w", strings.TrimSpace(port.HostIP+" "+PortName(port)), err)
 		}
-		forwards = append(forwards, stage1.Forward{FD: fd, UDP: port.Protocol == "UDP", Port: port.ContainerPort})
+		forwards = append(forwards, link.Forward{FD: fd, UDP: port.Protocol == "UDP", Port: port.ContainerPort})
 	}
 	return forwards, nil
 }
 
 // ClosePorts closes what BindPorts has bound.
-func ClosePorts(forwards []stage1.Forward) {
+func ClosePorts(forwards []link.Forward) {
 	for _, forward := range forwards {
 		_ = unix.Close(forward.FD)
 	}

@@ -11,11 +11,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/image"
+	"podinit/internal/link"
 	"podinit/internal/rootless"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
-	"podinit/stage1"
 )
 
 func isolationFlag() cli.Flag {
@@ -81,7 +81,7 @@ func runUnisolated(
 	pod *manifest.Pod,
 	config *operatorConfig,
 	opts stage0.Options,
-	console stage1.Console,
+	console link.Console,
 ) (int, error) {
 	images, err := ownRootImages(c)
 	if err = errors.Join(err, config.CheckUnisolated()); err != nil {
@@ -90,21 +90,21 @@ func runUnisolated(
 	if err := pod.WithoutIsolation(*images); err != nil {
 		return 0, err
 	}
-	here := stage0.Here{Console: console, AnyName: runsCommand(c) && !c.IsSet("name")}
+	here := stage0.InProcess{Console: console, AnyName: runsCommand(c) && !c.IsSet("name")}
 	// A command in podinit's place says for itself when it is ready.
-	if !console.Handover {
+	if !console.Mode.Direct() {
 		here.Begun = func(root string) { notifyWhenReady(root, pod.Name) }
 		here.Ready = readyNotifier(pod.Name)
 	}
 	if !namesRoot(c) {
-		here.Spares = stage0.FallbackRoots(os.Geteuid())
+		here.FallbackRoots = stage0.FallbackRoots(os.Geteuid())
 	}
 	// An entrypoint leaves its image as it is.
 	if !namesRoot(c) && isEntrypoint() {
 		opts.Root = ""
 	}
 	boundRuntime()
-	if err := reservePids(len(pod.Apps), console.Wrapped); err != nil {
+	if err := reservePids(len(pod.Apps), console.Mode.Wrapped()); err != nil {
 		return 0, err
 	}
 	return here.Run(pod, opts)

@@ -27,8 +27,8 @@ func init() { runtime.LockOSThread() }
 func Main(program Program) int {
 	version, commit = program.Version, program.Commit
 	oci.BecomeLibcontainerInit()
-	if stage1.IsInit() {
-		return stage1.Main()
+	if stage1.IsPodInit() {
+		return stage1.RunPodInit(program.PodExtras)
 	}
 	runtime.UnlockOSThread()
 	// These are told by the environment, the name or the pid that podinit was started with.

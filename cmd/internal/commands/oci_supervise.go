@@ -12,13 +12,13 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/oci/verbs"
 	"podinit/policy"
 	"podinit/stage0"
 	"podinit/stage0/pods"
-	"podinit/stage1"
 )
 
 // supervisionVariable names, in a supervised container's first process, the
@@ -130,11 +130,14 @@ func supervise(fd int) (code int, err error) {
 	if unix.Access(s.TerminationLog, unix.W_OK) == nil {
 		opts.TerminationLog = s.TerminationLog
 	}
-	console := stage1.Console{App: s.Own, Handover: true, StopsFromOutside: s.EverySignalStops}
+	console := link.Console{App: s.Own, Mode: link.Supervised}
+	if s.EverySignalStops {
+		console.Mode = link.SupervisedAnySignal
+	}
 	for preserved := 3; preserved < fd; preserved++ {
 		console.Files = append(console.Files, preserved)
 	}
-	code, err = stage0.Here{Spares: stage0.FallbackRoots(os.Geteuid()), Console: console}.Run(s.Pod, opts)
+	code, err = stage0.InProcess{FallbackRoots: stage0.FallbackRoots(os.Geteuid()), Console: console}.Run(s.Pod, opts)
 	if err != nil {
 		stage0.ReportFailure(s.Pod.Name, opts, err)
 	}

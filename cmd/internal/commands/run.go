@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/controller"
+	"podinit/internal/link"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/stage0"
 	"podinit/stage0/pods"
-	"podinit/stage1"
 )
 
 func runCommand() *cli.Command {
@@ -251,8 +251,8 @@ func loadOperands(c *cli.Context) (pod *manifest.Pod, runWorkload func(stage0.Op
 	return loadForRun(c)
 }
 
-func shareKeys(console stage1.Console) (restore func()) {
-	if console.Stdin && console.Terminal {
+func shareKeys(console link.Console) (restore func()) {
+	if console.Mode.ReadsStdin() && console.Mode.HasTerminal() {
 		return rawTerminal()
 	}
 	return func() {}

@@ -12,8 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/manifest"
-	"podinit/stage1"
 )
 
 // runsCommand reports whether the operands are `-- COMMAND`, and not manifests.
@@ -53,14 +53,24 @@ func commandPod(c *cli.Context) (*manifest.Pod, error) {
 }
 
 // chooseConsole reads -i and -t. `run -- COMMAND` implies -i.
-func chooseConsole(c *cli.Context, pod *manifest.Pod, isolated bool) (stage1.Console, error) {
+func chooseConsole(c *cli.Context, pod *manifest.Pod, isolated bool) (link.Console, error) {
 	wrapped := runsCommand(c)
-	chosen := stage1.Console{
-		Stdin:    c.Bool("interactive") || wrapped && !c.Bool("detach"),
-		Terminal: c.Bool("tty"),
-		Wrapped:  wrapped && !isolated,
-	}
-	if !chosen.Stdin && !chosen.Terminal {
+	stdin, terminal := c.Bool("interactive") || wrapped && !c.Bool("detach"), c.Bool("tty")
+	var chosen link.Console
+	switch {
+	case wrapped && !isolated && terminal:
+		chosen.Mode = link.WrappedTerminal
+	case wrapped && !isolated && c.IsSet("log-format"):
+		chosen.Mode = link.WrappedPiped
+	case wrapped && !isolated:
+		chosen.Mode = link.WrappedDirect
+	case stdin && terminal:
+		chosen.Mode = link.Interactive
+	case stdin:
+		chosen.Mode = link.Piped
+	case terminal:
+		chosen.Mode = link.Terminal
+	default:
 		return chosen, nil
 	}
 	mains := slices.DeleteFunc(slices.Clone(pod.Apps), func(a *manifest.App) bool { return a.Role != manifest.Main })
@@ -70,16 +80,13 @@ func chooseConsole(c *cli.Context, pod *manifest.Pod, isolated bool) (stage1.Con
 			"-i and -t need a pod with one main app, and this has %d; use `podinit exec -it` for one of several",
 			len(mains),
 		)
-	case chosen.Stdin && c.Bool("detach"):
+	case stdin && c.Bool("detach"):
 		return chosen, errors.New("-i: a detached pod has no stdin; use `podinit exec -i`")
-	case chosen.Stdin && !wrapped && slices.Contains(c.Args().Slice(), "-"):
+	case stdin && !wrapped && slices.Contains(c.Args().Slice(), "-"):
 		return chosen, errors.New("-i: stdin holds the manifest; name a file")
 	}
 	chosen.App = mains[0].Name
-	if chosen.Wrapped && !chosen.Terminal && !c.IsSet("log-format") {
-		chosen.Stdin, chosen.Handover = false, true
-	}
-	if term := os.Getenv("TERM"); chosen.Terminal && term != "" {
+	if term := os.Getenv("TERM"); terminal && term != "" {
 		// The app's own comes later, and so wins.
 		mains[0].Env = slices.Insert(mains[0].Env, 0, manifest.EnvVar{Name: "TERM", Value: manifest.Literal(term)})
 	}

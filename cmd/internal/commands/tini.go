@@ -45,7 +45,7 @@ const (
 )
 
 type tiniOptions struct {
-	stage1.Init
+	stage1.Tini
 	level       tiniLevel
 	warnOfReaps bool
 	successes   []int

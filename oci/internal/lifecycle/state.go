@@ -15,9 +15,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/procstat"
 	"podinit/internal/remove"
 	"podinit/oci"
-	"podinit/oci/internal/kernel"
 )
 
 // What is in a container's directory.
@@ -241,17 +241,17 @@ func removeUnrecorded(dir string) error {
 
 // adopt records the container's process, a child of this one.
 func (c *Container) adopt(pid int) error {
-	began, _, err := kernel.StartTime(pid)
+	stat, err := procstat.Read(pid)
 	if err != nil {
 		return err
 	}
-	c.record.Pid, c.record.StartTime = pid, began
+	c.record.Pid, c.record.StartTime = pid, stat.StartTime
 	return c.save()
 }
 
 func (c *Container) isAlive() bool {
-	began, ended, err := kernel.StartTime(c.record.Pid)
-	return err == nil && began == c.record.StartTime && !ended
+	stat, err := procstat.Read(c.record.Pid)
+	return err == nil && stat.StartTime == c.record.StartTime && !stat.Ended
 }
 
 // openProcess gives a pidfd of the container's process. The start time is

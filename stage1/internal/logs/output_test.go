@@ -28,7 +28,7 @@ func carry(t *testing.T, format Format, pieces [][]byte) (shown, stored []byte) 
 		text, _ := io.ReadAll(read)
 		all <- text
 	}()
-	sinks := Sinks{AfterWrite: func() {}}
+	sinks := Sinks{}
 	sink := sinks.For(int(write.Fd()))
 	store := sinks.add(-1, func(lines []byte) error {
 		stored = append(stored, lines...)
@@ -131,7 +131,7 @@ func TestAFloodLosesNoLine(t *testing.T) {
 
 func TestEmptyLinesWaitForAStalledDiskAtTheirOwnSize(t *testing.T) {
 	const lines = 120_000
-	sinks, stalled, stored := Sinks{AfterWrite: func() {}}, make(chan struct{}), 0
+	sinks, stalled, stored := Sinks{}, make(chan struct{}), 0
 	store := sinks.add(-1, func(text []byte) error {
 		<-stalled
 		stored += bytes.Count(text, []byte("\n"))
@@ -162,7 +162,7 @@ func TestAFloodWidensOnlyAFewPipes(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _, _ = read.Close(), write.Close() }()
-	sinks := Sinks{AfterWrite: func() {}}
+	sinks := Sinks{}
 	sink, wide, burst := sinks.For(int(write.Fd())), 0, bytes.Repeat([]byte("line\n"), 12_000)
 	for i := range maxWidened + 2 {
 		output, err := NewOutput(Style{Format: Raw}, i, "a", sink, sink, sinks.Discarding())

@@ -24,9 +24,8 @@ var queueBuffers bufferPool
 
 // Sink queues bytes for one file.
 type Sink struct {
-	fd         int
-	put        func([]byte) error
-	afterWrite func()
+	fd  int
+	put func([]byte) error
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -51,8 +50,6 @@ type Sink struct {
 // Sinks gives one Sink for each file, however many descriptors lead to it, so
 // that lines keep their order.
 type Sinks struct {
-	// AfterWrite is called whenever a queue has been emptied. It must not block.
-	AfterWrite func()
 	// MayBeRaw says that a terminal may have been put in raw mode, for an app's pty.
 	MayBeRaw bool
 
@@ -80,7 +77,7 @@ func (ss *Sinks) For(fd int) *Sink {
 }
 
 func (ss *Sinks) add(fd int, put func([]byte) error) *Sink {
-	s := &Sink{fd: fd, put: put, afterWrite: ss.AfterWrite, backlog: backlog}
+	s := &Sink{fd: fd, put: put, backlog: backlog}
 	s.changed.L = &s.mu
 	ss.all = append(ss.all, s)
 	return s
@@ -198,7 +195,6 @@ func (s *Sink) write() {
 	}
 	s.writing = false
 	s.changed.Broadcast()
-	s.afterWrite()
 }
 
 // writeAll drops what a closed pipe or a full disk will not take, since the pod

@@ -20,7 +20,7 @@ func TestAnUnfinishedLineIsStoredAndShownOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var shown, stored []byte
-			sinks, written := Sinks{AfterWrite: func() {}}, make(chan struct{}, 16)
+			sinks, written := Sinks{}, make(chan struct{}, 16)
 			sink := sinks.add(-1, func(text []byte) error {
 				shown = append(shown, text...)
 				return nil

@@ -15,26 +15,40 @@ import (
 	"podinit/manifest"
 )
 
+// A Prober makes the checks of one pod.
+type Prober struct {
+	// PodAddresses are tried after loopback, by a check that names no host.
+	PodAddresses []string
+	// TLS makes each https request.
+	TLS Exchange
+}
+
 // TCP passes if the port accepts a connection.
-func TCP(ctx context.Context, action *manifest.TCPSocketAction) error {
-	conn, err := dial(ctx, action.Host, string(action.Port))
+func (p Prober) TCP(ctx context.Context, action *manifest.TCPSocketAction) error {
+	conn, err := p.connect(ctx, action.Host, string(action.Port))
 	if err != nil {
-		return explain(ctx, err)
+		return Explain(ctx, err)
 	}
 	_ = conn.Close()
 	return nil
 }
 
-type podAddressesKey struct{}
-
-// WithPodAddresses has a check that names no host try these too, after loopback.
-func WithPodAddresses(ctx context.Context, addresses []string) context.Context {
-	return context.WithValue(ctx, podAddressesKey{}, addresses)
+// Dial returns a connection that is closed by hangUp, or when ctx ends.
+func (p Prober) Dial(ctx context.Context, host, port string) (conn net.Conn, hangUp func(), err error) {
+	conn, err = p.connect(ctx, host, port)
+	if err != nil {
+		return nil, nil, err
+	}
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return conn, func() {
+		stopWatching()
+		_ = conn.Close()
+	}, nil
 }
 
-// dial is the only way out of this package. It never asks a resolver, and
+// connect makes every connection of a check. It never asks a resolver, and
 // reaches only loopback and the pod's own addresses.
-func dial(ctx context.Context, host, port string) (net.Conn, error) {
+func (p Prober) connect(ctx context.Context, host, port string) (net.Conn, error) {
 	addresses, err := loopbackAddresses(host)
 	if err != nil {
 		return nil, err
@@ -43,8 +57,8 @@ func dial(ctx context.Context, host, port string) (net.Conn, error) {
 	if err != nil || number == 0 {
 		return nil, fmt.Errorf("%q is not a port number", port)
 	}
-	if own, _ := ctx.Value(podAddressesKey{}).([]string); host == "" {
-		for _, address := range own {
+	if host == "" {
+		for _, address := range p.PodAddresses {
 			addresses = append(addresses, netip.MustParseAddr(address))
 		}
 	}

@@ -1,4 +1,4 @@
-package netprobe
+package netprobe_test
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/stage1/internal/netprobe"
 )
 
 type check func(context.Context, manifest.PortRef) error
@@ -24,19 +25,19 @@ type check func(context.Context, manifest.PortRef) error
 func checks() map[string]check {
 	return map[string]check{
 		"tcp": func(ctx context.Context, port manifest.PortRef) error {
-			return TCP(ctx, &manifest.TCPSocketAction{Port: port})
+			return prober.TCP(ctx, &manifest.TCPSocketAction{Port: port})
 		},
 		"http": func(ctx context.Context, port manifest.PortRef) error {
-			return HTTP(ctx, &manifest.HTTPGetAction{Port: port})
+			return prober.HTTP(ctx, &manifest.HTTPGetAction{Port: port})
 		},
 		"https": func(ctx context.Context, port manifest.PortRef) error {
-			return HTTP(ctx, &manifest.HTTPGetAction{Port: port, Scheme: "HTTPS"})
+			return prober.HTTP(ctx, &manifest.HTTPGetAction{Port: port, Scheme: "HTTPS"})
 		},
 		"hook": func(ctx context.Context, port manifest.PortRef) error {
-			return HTTPHook(ctx, &manifest.HTTPGetAction{Port: port})
+			return prober.HTTPHook(ctx, &manifest.HTTPGetAction{Port: port})
 		},
 		"grpc": func(ctx context.Context, port manifest.PortRef) error {
-			return GRPC(ctx, &manifest.GRPCAction{Port: port})
+			return checkGRPC(ctx, &manifest.GRPCAction{Port: port})
 		},
 	}
 }
@@ -46,7 +47,7 @@ func TestTCPReachesEachLoopbackHost(t *testing.T) {
 		"": "127.0.0.1:0", "localhost": "127.0.0.1:0", "127.0.0.1": "127.0.0.1:0",
 		"127.0.0.2": "127.0.0.2:0", "::ffff:127.0.0.1": "127.0.0.1:0",
 	} {
-		expect(t, TCP(patient(t), &manifest.TCPSocketAction{Host: host, Port: portOf(listen(t, address))}), "")
+		expect(t, prober.TCP(generous(t), &manifest.TCPSocketAction{Host: host, Port: portOf(listen(t, address))}), "")
 	}
 }
 
@@ -57,30 +58,30 @@ func TestOnlyAnUnspecificHostFallsBackToIPv6(t *testing.T) {
 	for host, want := range map[string]string{
 		"": "", "localhost": "", "::1": "", "127.0.0.1": "connection refused on port " + string(port),
 	} {
-		expect(t, TCP(patient(t), &manifest.TCPSocketAction{Host: host, Port: port}), want)
-		expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Host: host, Port: port}), want)
+		expect(t, prober.TCP(generous(t), &manifest.TCPSocketAction{Host: host, Port: port}), want)
+		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Host: host, Port: port}), want)
 	}
 }
 
 func TestHostsOutsideThePodHaveNoAddress(t *testing.T) {
 	for _, host := range []string{"192.0.2.1", "2001:db8::1", "0.0.0.0", "::", "app.invalid", "localhost.invalid", "127.1"} {
-		_, err := loopbackAddresses(host)
+		_, err := netprobe.LoopbackAddresses(host)
 		expect(t, err, fmt.Sprintf("host %q is outside the pod", host))
 	}
 }
 
 func TestPortMustBeANumber(t *testing.T) {
 	for _, port := range []manifest.PortRef{"", "0", "web", "65536"} {
-		expect(t, TCP(patient(t), &manifest.TCPSocketAction{Port: port}), fmt.Sprintf("%q is not a port number", port))
+		expect(t, prober.TCP(generous(t), &manifest.TCPSocketAction{Port: port}), fmt.Sprintf("%q is not a port number", port))
 	}
-	expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: "0"}), `"0" is not a port number`)
+	expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: "0"}), `"0" is not a port number`)
 }
 
 func TestRefusalNamesThePort(t *testing.T) {
 	port := refusingPort(t)
 	for name, check := range checks() {
 		t.Run(name, func(t *testing.T) {
-			err := check(patient(t), port)
+			err := check(generous(t), port)
 			expect(t, err, "connection refused on port "+string(port))
 			if !errors.Is(err, syscall.ECONNREFUSED) {
 				t.Errorf("%v does not match ECONNREFUSED", err)
@@ -112,9 +113,9 @@ func TestTimeOut(t *testing.T) {
 	stalled, silent := stalledPort(t), serveRaw(t, sayThenWait(""))
 	for name, check := range checks() {
 		t.Run(name, func(t *testing.T) {
-			expect(t, check(hasty(t), stalled), "timed out")
+			expect(t, check(brief(t), stalled), "timed out")
 			if name != "tcp" {
-				expect(t, check(hasty(t), silent), "timed out")
+				expect(t, check(brief(t), silent), "timed out")
 			}
 		})
 	}
@@ -163,7 +164,7 @@ func TestNothingLeaks(t *testing.T) {
 	goroutinesBefore, descriptorsBefore := usage()
 	for _, port := range ports {
 		for _, check := range checks() {
-			_ = check(hasty(t), port)
+			_ = check(brief(t), port)
 		}
 	}
 	// No time-out cleans up after these.
@@ -172,7 +173,7 @@ func TestNothingLeaks(t *testing.T) {
 	expect(t, checks()["http"](t.Context(), plain), "")
 	expect(t, checks()["tcp"](t.Context(), plain), "")
 	// The servers' ends of the connections close a moment after ours.
-	for wait := patient(t); ; time.Sleep(5 * time.Millisecond) {
+	for wait := generous(t); ; time.Sleep(5 * time.Millisecond) {
 		goroutines, descriptors := usage()
 		if goroutines <= goroutinesBefore && descriptors <= descriptorsBefore {
 			return

@@ -11,8 +11,8 @@ import (
 	"unicode"
 )
 
-// maxMessage bounds, in characters, what an app can put in our logs with one answer.
-const maxMessage = 200
+// MaxMessage bounds, in characters, what an app can put in our logs with one answer.
+const MaxMessage = 200
 
 // failure is a line for the user that still matches its cause in errors.Is.
 type failure struct {
@@ -23,8 +23,8 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.cause }
 
-// explain turns any error of a check into one printable line.
-func explain(ctx context.Context, err error) error {
+// Explain turns any error of a check into one printable line.
+func Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -37,6 +37,7 @@ func explain(ctx context.Context, err error) error {
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return &failure{"connection closed before a whole answer came", err}
 	}
+	// A URL that cannot be parsed is the manifest's, so only the reason is news.
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
@@ -56,8 +57,8 @@ func ended(ctx context.Context) error {
 func printableLine(text string) string {
 	text, _, _ = strings.Cut(text, "\n")
 	line := []rune(strings.TrimSpace(text))
-	if len(line) > maxMessage {
-		line = append(line[:maxMessage-1], '…')
+	if len(line) > MaxMessage {
+		line = append(line[:MaxMessage-1], '…')
 	}
 	for i, r := range line {
 		if unicode.IsSpace(r) {

@@ -1,4 +1,4 @@
-package netprobe
+package netprobe_test
 
 import (
 	"context"
@@ -58,26 +58,26 @@ func TestOnlyServingPasses(t *testing.T) {
 		"newer":  "gRPC health is 300",
 		"absent": `gRPC health does not know service "absent"`,
 	} {
-		expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: port, Service: service}), want)
+		expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: port, Service: service}), want)
 	}
 	server.Shutdown()
-	expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: port}), "gRPC health is NOT_SERVING")
+	expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: port}), "gRPC health is NOT_SERVING")
 }
 
 func TestGRPCFallsBackToIPv6(t *testing.T) {
 	port, _ := serveHealth(t, listenIPv6Only(t))
-	expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: port}), "")
+	expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: port}), "")
 }
 
 func TestGRPCServerThatCannotAnswer(t *testing.T) {
 	action := func(service healthpb.HealthServer) *manifest.GRPCAction {
 		return &manifest.GRPCAction{Port: serveGRPC(t, listen(t, "127.0.0.1:0"), service)}
 	}
-	expect(t, GRPC(patient(t), action(nil)), "the server does not implement grpc.health.v1.Health")
-	expect(t, GRPC(patient(t), action(failingHealth{fail: func(context.Context) error {
+	expect(t, checkGRPC(generous(t), action(nil)), "the server does not implement grpc.health.v1.Health")
+	expect(t, checkGRPC(generous(t), action(failingHealth{fail: func(context.Context) error {
 		return status.Error(codes.Unavailable, "disk 100% full\x1b\nsecond line")
 	}})), "gRPC error 14: disk 100% full\ufffd")
-	expect(t, GRPC(hasty(t), action(failingHealth{fail: func(ctx context.Context) error {
+	expect(t, checkGRPC(brief(t), action(failingHealth{fail: func(ctx context.Context) error {
 		<-ctx.Done()
 		return ctx.Err()
 	}})), "timed out")
@@ -89,7 +89,7 @@ func TestServerThatIsNotHTTP2(t *testing.T) {
 		serveHTTP(t, nothing), serveTLS(t, true, nothing),
 		serveRaw(t, sayThenWait("SSH-2.0-test\r\n")), serveRaw(t, func(net.Conn) {}),
 	} {
-		expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: port}),
+		expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: port}),
 			"no gRPC answer on port "+string(port)+"; the server must speak HTTP/2 without TLS")
 	}
 }
@@ -101,7 +101,7 @@ func TestHTTP2ServerThatIsNotGRPC(t *testing.T) {
 		{"text/plain", servingFrame, "0", `not a gRPC answer: HTTP 200 with content type "text/plain"`},
 		{"application/grpc", servingFrame, "", "gRPC answer has no status"},
 		{"application/grpc", servingFrame, "13", "gRPC error 13: no message"},
-		{"application/grpc", "", "0", errMalformed.Error()},
+		{"application/grpc", "", "0", "gRPC answer is not one uncompressed HealthCheckResponse"},
 		{"application/grpc", strings.Repeat("x", 1<<20), "0", "gRPC answer is over 10 KiB"},
 	} {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -113,37 +113,7 @@ func TestHTTP2ServerThatIsNotGRPC(t *testing.T) {
 		server.Config.Protocols = new(http.Protocols)
 		server.Config.Protocols.SetUnencryptedHTTP2(true)
 		server.Start()
-		expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: portOf(server.Listener)}), test.want)
+		expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: portOf(server.Listener)}), test.want)
 		server.Close()
-	}
-}
-
-func framed(message string) []byte {
-	return append([]byte{0, 0, 0, 0, byte(len(message))}, message...)
-}
-
-func TestDecodeSkipsUnknownFields(t *testing.T) {
-	for message, want := range map[string]servingStatus{
-		"":                 0,
-		"\x08\x02\x08\x01": serving,
-		"\x10\x01":         0,
-		"\x12\x02\x08\x01": 0,
-		"\x10\x80\x01\x1912345678\x22\x02hi\x2d1234\x08\x01": serving,
-	} {
-		if got, err := decodeHealthResponse(framed(message)); err != nil || got != want {
-			t.Errorf("%q decodes to %v, %v; want %v", message, got, err, want)
-		}
-	}
-}
-
-func TestDecodeRefusesMalformedFrames(t *testing.T) {
-	for _, frame := range [][]byte{
-		{0, 0, 0}, {1, 0, 0, 0, 2, 8, 1}, {0, 0, 0, 0, 3, 8, 1}, append(framed("\x08\x01"), framed("\x08\x01")...),
-		framed("\x08"), framed("\x80"), framed("\x08\x81"), framed("\x12\x05hi"), framed("\x191234"), framed("\x0b"),
-		framed("\x12\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"),
-	} {
-		if got, err := decodeHealthResponse(frame); err == nil {
-			t.Errorf("%q decodes to %v", frame, got)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package netprobe
+package netprobe_test
 
 import (
 	"bufio"
@@ -46,8 +46,8 @@ func TestStatusDecides(t *testing.T) {
 			w.WriteHeader(test.status)
 			_, _ = io.WriteString(w, test.body)
 		})}
-		expect(t, HTTP(patient(t), action), test.want)
-		expect(t, HTTPHook(patient(t), action), "")
+		expect(t, prober.HTTP(generous(t), action), test.want)
+		expect(t, prober.HTTPHook(generous(t), action), "")
 	}
 }
 
@@ -77,12 +77,12 @@ func TestRequest(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			check := HTTP
+			check := prober.HTTP
 			if test.hook {
-				check = HTTPHook
+				check = prober.HTTPHook
 			}
 			test.action.Port = port
-			if err := check(patient(t), &test.action); err != nil {
+			if err := check(generous(t), &test.action); err != nil {
 				t.Fatal(err)
 			}
 			test.header.Set("Connection", "close")
@@ -100,11 +100,11 @@ func TestHTTPSAcceptsAnyCertificate(t *testing.T) {
 				http.Error(w, fmt.Sprint(r.Proto, " TLS ", r.TLS != nil), http.StatusTeapot)
 			}
 		})
-		expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port}), "")
-		expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port, Path: "/fail"}), "HTTP 418: "+protocol+" TLS true")
+		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port}), "")
+		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port, Path: "/fail"}), "HTTP 418: "+protocol+" TLS true")
 	}
 	plain := serveRaw(t, sayThenWait("HTTP/1.1 400 Bad Request\r\n\r\n"))
-	expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: plain}), "the server does not speak TLS; try scheme HTTP")
+	expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: plain}), "the server does not speak TLS; try scheme HTTP")
 }
 
 func TestTheTenthRedirectFails(t *testing.T) {
@@ -113,15 +113,15 @@ func TestTheTenthRedirectFails(t *testing.T) {
 			http.Redirect(w, r, "/"+strconv.Itoa(left-1), http.StatusFound)
 		}
 	})
-	expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Port: port, Path: "/9"}), "")
-	expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Port: port, Path: "/10"}), "gave up after 10 redirects")
+	expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Port: port, Path: "/9"}), "")
+	expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Port: port, Path: "/10"}), "gave up after 10 redirects")
 }
 
 func TestRedirectMayChangePortAndScheme(t *testing.T) {
 	secure := serveTLS(t, false, func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.UserAgent(), http.StatusGone) })
 	for scheme, want := range map[string]string{"https": "HTTP 410: kube-probe/1.37", "ftp": `unsupported scheme "ftp"`} {
 		port := serveHTTP(t, http.RedirectHandler(scheme+"://127.0.0.1:"+string(secure), http.StatusFound).ServeHTTP)
-		expect(t, HTTP(patient(t), &manifest.HTTPGetAction{Port: port}), want)
+		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Port: port}), want)
 	}
 }
 
@@ -142,11 +142,11 @@ func TestNoProxyOrOtherHostIsContacted(t *testing.T) {
 		{Port: serveHTTP(t, elsewhere), HTTPHeaders: []manifest.HTTPHeader{{Name: "Host", Value: manifest.Literal("localhost:" + bystander)}}},
 		{Port: serveTLS(t, true, elsewhere), Scheme: "HTTPS"},
 	} {
-		expect(t, HTTP(patient(t), action), "")
-		expect(t, HTTPHook(patient(t), action), "")
+		expect(t, prober.HTTP(generous(t), action), "")
+		expect(t, prober.HTTPHook(generous(t), action), "")
 	}
 	healthy, _ := serveHealth(t, listen(t, "127.0.0.1:0"))
-	expect(t, GRPC(patient(t), &manifest.GRPCAction{Port: healthy}), "")
+	expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: healthy}), "")
 	if n := contacts.Load(); n != 0 {
 		t.Errorf("the second server got %d connections", n)
 	}
@@ -195,13 +195,13 @@ func TestUnusualServers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			action := &manifest.HTTPGetAction{Port: serveRaw(t, test.talk)}
-			expect(t, HTTP(patient(t), action), test.probe)
-			expect(t, HTTPHook(patient(t), action), test.hook)
+			expect(t, prober.HTTP(generous(t), action), test.probe)
+			expect(t, prober.HTTPHook(generous(t), action), test.hook)
 		})
 	}
 }
 
 func TestAStalledBodyTimesOut(t *testing.T) {
 	port := serveRaw(t, sayThenWait("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"))
-	expect(t, HTTP(hasty(t), &manifest.HTTPGetAction{Port: port}), "timed out")
+	expect(t, prober.HTTP(brief(t), &manifest.HTTPGetAction{Port: port}), "timed out")
 }

@@ -1,4 +1,4 @@
-package netprobe
+package netprobe_test
 
 import (
 	"context"
@@ -16,7 +16,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/stage1/internal/fullprobe"
+	"podinit/stage1/internal/netprobe"
 )
+
+// prober is as in the full program.
+var prober = netprobe.Prober{TLS: fullprobe.ExchangeTLS}
+
+func checkGRPC(ctx context.Context, action *manifest.GRPCAction) error {
+	return fullprobe.GRPC(ctx, prober, action)
+}
 
 func portOf(listener net.Listener) manifest.PortRef {
 	return manifest.PortRef(strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
@@ -118,11 +127,11 @@ func listenIPv6Only(t *testing.T) net.Listener {
 	return listener
 }
 
-// patient is for checks that should end by themselves.
-func patient(t *testing.T) context.Context { return within(t, 30*time.Second) }
+// generous is for checks that should end by themselves.
+func generous(t *testing.T) context.Context { return within(t, 30*time.Second) }
 
-// hasty is for checks that only their time-out can end.
-func hasty(t *testing.T) context.Context { return within(t, 30*time.Millisecond) }
+// brief is for checks that only their time-out can end.
+func brief(t *testing.T) context.Context { return within(t, 30*time.Millisecond) }
 
 func within(t *testing.T, limit time.Duration) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)

@@ -40,7 +40,7 @@ type tree struct {
 	line   unisolated.Keeper
 	// command is its pid, and began its start in clock ticks.
 	command int
-	began   int64
+	began   uint64
 	// loose: it has no keeper, so its orphans are podinit's. The pod's lock guards it.
 	loose bool
 	// keeperGone is closed once loose is final.
@@ -155,12 +155,12 @@ func (a *App) startJob(argv []string) (*reaper.Process, error) {
 }
 
 // beginningOf is early, not late, for a process that has been reaped already.
-func beginningOf(pid int) int64 {
+func beginningOf(pid int) uint64 {
 	e, _ := reaper.Find(pid)
 	if e.Pid == 0 {
 		e, _ = reaper.Find(os.Getpid())
 	}
-	return e.Began
+	return e.StartTime
 }
 
 func (p *Pod) edit(change func()) {
@@ -229,7 +229,7 @@ func (a *App) members() []reaper.Entry {
 			return slices.ContainsFunc(own, func(t tree) bool { return t.isKeeper(e.Parent) })
 		}
 		// Without its keeper, a tree's orphans can be told only by what they are not.
-		return slices.ContainsFunc(own, func(t tree) bool { return t.loose && e.Began >= t.began }) &&
+		return slices.ContainsFunc(own, func(t tree) bool { return t.loose && e.StartTime >= t.began }) &&
 			!slices.ContainsFunc(own, func(t tree) bool { return t.isKeeper(e.Pid) }) &&
 			!slices.ContainsFunc(
 				others,
@@ -305,9 +305,9 @@ func (a *App) Drain(signal int) {
 // Usage adds up the app's live processes. Pages that they share count for each.
 func (a *App) Usage() (memoryBytes *int64, cpuSeconds *float64) {
 	const ticksPerSecond = 100
-	var pages, ticks int64
+	var pages, ticks uint64
 	for _, e := range a.members() {
 		pages, ticks = pages+e.ResidentPages, ticks+e.Ticks
 	}
-	return new(pages * int64(os.Getpagesize())), new(float64(ticks) / ticksPerSecond)
+	return new(int64(pages) * int64(os.Getpagesize())), new(float64(ticks) / ticksPerSecond)
 }

@@ -1,4 +1,4 @@
-package netprobe
+package fullprobe
 
 import (
 	"encoding/binary"

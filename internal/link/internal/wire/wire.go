@@ -2,7 +2,7 @@
 // exported fields by position, so it is no format for anything that is stored.
 //
 // encoding/json and encoding/gob first study each type, which for a pod takes
-// about a millisecond of a start that has ten.
+// about a millisecond.
 package wire
 
 import (

@@ -10,22 +10,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/link"
 	"podinit/manifest"
 	"podinit/oci/unisolated"
 	"podinit/stage0/pods"
 	"podinit/stage1"
 )
 
-// Here says how to run a pod without isolation, in this process.
-type Here struct {
-	// Spares are state roots to try, in order, when Options.Root is empty or cannot
+// InProcess says how to run a pod without isolation, in this process.
+type InProcess struct {
+	// FallbackRoots are state roots to try, in order, when Options.Root is empty or cannot
 	// be written. Each is private and lasts only as long as its pods. If there are
 	// any, a pod that can use none still runs, but no other command can reach it.
-	Spares []string
+	FallbackRoots []string
+	// Extras is nil in the core.
+	Extras *stage1.Extras
 	// AnyName lets the pod take another name if its own is in use.
 	AnyName bool
 	// Console is what one app gets of podinit's stdio.
-	Console stage1.Console
+	Console link.Console
 	// Begun, if set, is called once the pod's socket answers, with the root that was taken.
 	// Options.Begun is not used.
 	Begun func(root string)
@@ -35,7 +38,7 @@ type Here struct {
 
 // Run runs a pod that has passed manifest's WithoutIsolation, and returns its
 // exit code. An error means that nothing was started.
-func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
+func (h InProcess) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if err := unisolated.Check(pod); err != nil {
 		return 0, err
 	}
@@ -53,9 +56,9 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 		return 0, outputErr
 	}
 	files.empty()
-	if err != nil && len(h.Spares) == 0 {
+	if err != nil && len(h.FallbackRoots) == 0 {
 		return 0, err
-	} else if err != nil && !h.Console.Handover {
+	} else if err != nil && !h.Console.Mode.Direct() {
 		opts.Warn(
 			errors.New(
 				"no directory can be written, so `podinit status` and the like will not find this pod; mount a tmpfs on /dev/shm or /tmp",
@@ -63,11 +66,11 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 		)
 	}
 	output.Console = h.Console
-	config := &stage1.Config{Pod: pod, Output: output, Remove: opts.Remove || spare, MetadataKey: throwawayKey(pod)}
-	var here stage1.Here
+	config := &link.Config{Pod: pod, Output: output, Remove: opts.Remove || spare, MetadataKey: throwawayKey(pod)}
+	here := stage1.InProcess{Extras: h.Extras}
 	if dir == nil {
 		here.Ready = h.Ready
-		return stage1.RunHere(config, here)
+		return here.Run(config)
 	}
 	dir.KeepPrevious()
 	here.OwnNamespaceOnly = spare
@@ -89,7 +92,7 @@ func (h Here) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 		config.MetadataKey, err = metadataKey(dir.Root)
 	}
 	if err == nil {
-		code, err = stage1.RunHere(config, here)
+		code, err = here.Run(config)
 	}
 	keep := err == nil && !config.Remove
 	if fault := dir.Clear(keep); fault != nil {
@@ -116,7 +119,7 @@ func withdraw(dir *pods.Dir, spare bool) {
 	}
 }
 
-func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool, err error) {
+func (h InProcess) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool, err error) {
 	try := func(root string, remove bool) {
 		if dir, err = pods.Claim(root, pod.Name); errors.Is(err, pods.ErrNameInUse) && h.AnyName {
 			pod.Name += "-" + strconv.Itoa(os.Getpid())
@@ -135,7 +138,7 @@ func (h Here) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool,
 	if opts.Root != "" {
 		try(opts.Root, opts.Remove)
 	}
-	for _, root := range h.Spares {
+	for _, root := range h.FallbackRoots {
 		if settled() {
 			break
 		}

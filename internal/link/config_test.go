@@ -1,4 +1,4 @@
-package stage1
+package link
 
 import (
 	"bufio"
@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"testing"
-
-	"podinit/stage1/internal/wire"
 )
 
 // fill gives every exported field a random value, nil and empty among them.
@@ -59,11 +57,11 @@ func TestEveryFieldOfAConfigReachesPid1(t *testing.T) {
 		fill(t, reflect.ValueOf(sent).Elem(), rand.New(rand.NewPCG(seed, 0)))
 		data := sent.Encode()
 		link := bufio.NewReader(bytes.NewReader(append(data, 15)))
-		got, err := wire.Decode[Config](link)
+		got, err := ReadConfig(link)
 		if next, _ := link.ReadByte(); err != nil || next != 15 || !reflect.DeepEqual(got, sent) {
 			t.Fatalf("seed %d: error %v, next byte %d\nsent %+v\n got %+v", seed, err, next, sent, got)
 		}
-		if _, err := wire.Decode[Config](bufio.NewReader(bytes.NewReader(data[:int(seed)%len(data)]))); err == nil {
+		if _, err := ReadConfig(bufio.NewReader(bytes.NewReader(data[:int(seed)%len(data)]))); err == nil {
 			t.Fatalf("seed %d: a config that was cut short was accepted", seed)
 		}
 	}

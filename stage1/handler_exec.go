@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"podinit/internal/record"
 	"podinit/oci"
 	"podinit/stage1/internal/logs"
 )
@@ -88,5 +89,5 @@ func (c *capture) lastLine() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	text := strings.TrimSpace(string(c.text))
-	return cutTo(text[strings.LastIndexByte(text, '\n')+1:], maxQuoted)
+	return record.Truncate(text[strings.LastIndexByte(text, '\n')+1:], maxQuoted)
 }

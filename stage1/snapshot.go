@@ -1,18 +1,15 @@
 package stage1
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"podinit/internal/api"
+	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/policy"
 )
-
-// podMessageBytes is the kubelet's limit on all of a pod's messages together.
-const podMessageBytes = 12 << 10
 
 // A snapshot is a pod's state at one moment.
 type snapshot struct {
@@ -142,24 +139,8 @@ func (s snapshot) terminated(exit *policy.Exit) *api.Terminated {
 		ExitCode:   exit.Code,
 		Signal:     exit.Signal,
 		Reason:     exit.Reason,
-		Message:    cutTo(exit.FullMessage(), podMessageBytes/len(s.pod.Apps)),
+		Message:    record.Truncate(exit.FullMessage(), record.MaxPodMessages/len(s.pod.Apps)),
 		StartedAt:  s.time(exit.StartedAt),
 		FinishedAt: s.time(exit.FinishedAt),
 	}
-}
-
-// Failure describes a pod whose PID 1 could not.
-func Failure(name, reason string, why error, began time.Time) (status *api.Pod, report string) {
-	return &api.Pod{
-		APIVersion: "v1", Kind: "Pod", Metadata: api.Metadata{Name: name},
-		Status: api.Status{
-			Phase: string(
-				policy.Failed,
-			),
-			Reason:    reason,
-			Message:   why.Error(),
-			ExitCode:  new(policy.CodeInternal),
-			StartTime: began.UTC().Truncate(time.Second),
-		},
-	}, fmt.Sprintf("pod %s failed (exit %d): %v\n", name, policy.CodeInternal, why)
 }

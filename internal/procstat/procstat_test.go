@@ -1,4 +1,4 @@
-package kernel
+package procstat
 
 import (
 	"errors"
@@ -28,8 +28,9 @@ func TestStartTimeFromBirthToReaping(t *testing.T) {
 	}
 	expect := func(wantEnded bool) {
 		t.Helper()
-		if ticks, ended, err := StartTime(pid); ticks != reference.StartTime || ended != wantEnded || err != nil {
-			t.Errorf("got %d, %t, %v; want %d, %t", ticks, ended, err, reference.StartTime, wantEnded)
+		stat, err := Read(pid)
+		if err != nil || stat.StartTime != reference.StartTime || stat.Ended != wantEnded || stat.Parent != os.Getpid() {
+			t.Errorf("got %+v, %v; want start time %d, ended %t", stat, err, reference.StartTime, wantEnded)
 		}
 	}
 	expect(false)
@@ -39,7 +40,7 @@ func TestStartTimeFromBirthToReaping(t *testing.T) {
 	}
 	expect(true)
 	_ = cmd.Wait()
-	if _, ended, err := StartTime(pid); !ended || err == nil {
-		t.Errorf("once reaped: got %t, %v", ended, err)
+	if stat, err := Read(pid); err == nil {
+		t.Errorf("once reaped: got %+v", stat)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"podinit/stage1/internal/plain"
 )
 
-// Init runs one command as tini does: with no pod, no files and no messages.
-type Init struct {
+// Tini runs one command as tini does: with no pod, no files and no messages.
+type Tini struct {
 	Argv []string
 	// Subreaper adopts orphans, as PID 1 does anyway.
 	Subreaper bool
@@ -25,31 +25,29 @@ type Init struct {
 	Passing         func(unix.Signal)
 }
 
-// initGrace is less than the ten seconds that container engines allow a stop,
+// tiniGrace is less than the ten seconds that container engines allow a stop,
 // so that a leftover process cannot cost the command its exit code.
-const initGrace = 8 * time.Second
+const tiniGrace = 8 * time.Second
 
 // Run returns the command's exit code, or with an error the code that stands for that.
-func (i *Init) Run() (code int, err error) {
+func (t *Tini) Run() (code int, err error) {
 	signals := make(chan unix.Signal)
-	children, err := i.prepare(signals)
+	children, err := t.prepare(signals)
 	if err != nil {
 		return 1, err
 	}
-	job, err := plain.StartJob(children, i.Argv, nil)
+	job, err := plain.StartJob(children, t.Argv, nil)
 	if err != nil {
 		return exitCodeOf(err), err
 	}
-	i.Started(job.Pid())
-	trimmer := newTrimmer()
+	t.Started(job.Pid())
 	// termed is the process group that has had its TERM.
 	for stopping, termed := false, 0; ; {
-		trimmer.soon()
 		select {
 		case signal := <-signals:
 			stopping = stopping || isStop(signal)
-			i.Passing(signal)
-			if i.Group {
+			t.Passing(signal)
+			if t.Group {
 				_ = unix.Kill(-job.Pid(), signal)
 				if signal == unix.SIGTERM {
 					termed = job.Pid()
@@ -67,21 +65,21 @@ func (i *Init) Run() (code int, err error) {
 	}
 }
 
-func (i *Init) prepare(signals chan<- unix.Signal) (children *reaper.Reaper, err error) {
+func (t *Tini) prepare(signals chan<- unix.Signal) (children *reaper.Reaper, err error) {
 	if err := reaper.CatchSignals(func(signal unix.Signal, _ bool) { signals <- signal }); err != nil {
 		return nil, err
 	}
-	if i.ParentDeath != 0 {
-		if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(i.ParentDeath), 0, 0, 0); err != nil {
+	if t.ParentDeath != 0 {
+		if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(t.ParentDeath), 0, 0, 0); err != nil {
 			return nil, fmt.Errorf("ask for a signal at the parent's death: %w", err)
 		}
 	}
-	if !i.Subreaper {
+	if !t.Subreaper {
 		children = reaper.OfChildren()
 	} else if children, err = reaper.New(); err != nil {
 		return nil, err
 	}
-	children.OnOrphan(i.Reaped)
+	children.OnOrphan(t.Reaped)
 	return children, nil
 }
 
@@ -103,7 +101,7 @@ func stopLeftovers(termed int, signals <-chan unix.Signal) {
 			left = descendants()
 		}
 	}()
-	for deadline := time.After(initGrace); ; {
+	for deadline := time.After(tiniGrace); ; {
 		select {
 		case <-gone:
 			return

@@ -1,4 +1,4 @@
-package stage1
+package record
 
 import (
 	"errors"
@@ -11,14 +11,11 @@ import (
 	"podinit/internal/api"
 )
 
-// eventBytes is the most that both halves of the events file hold.
-const eventBytes = 2 << 20
-
-// WriteRecord stores how a pod ended, in its directory. The status comes last,
-// as it is what says that the record is whole.
-func WriteRecord(podDir string, status *api.Pod, why string) error {
+// Write stores how a pod ended, in its directory, and empties logs if the disk is full. The
+// status comes last, as it is what says that the record is whole.
+func Write(podDir string, status *api.Pod, why string) error {
 	for {
-		err := writeRecord(podDir, status, why)
+		err := writeOnce(podDir, status, why)
 		if !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) || !dropLargestLog(podDir) {
 			return err
 		}
@@ -42,6 +39,7 @@ func dropLargestLog(podDir string) (dropped bool) {
 }
 
 // openDraft opens the file that becomes the status. It is never emptied, which would give up its room.
+// That is why package atomicfile, which makes a new file, does not serve here.
 func openDraft(podDir string) (*os.File, error) {
 	if err := os.Mkdir(filepath.Join(podDir, api.RecordDir), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return nil, err
@@ -49,16 +47,16 @@ func openDraft(podDir string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(podDir, api.StatusFile+".new"), os.O_WRONLY|os.O_CREATE, 0o600)
 }
 
-// reserveRecord takes room for the status now, as the disk may be full at the pod's end.
-func reserveRecord(podDir string, apps int) {
+// Reserve takes room for the status now, as the disk may be full at the pod's end.
+func Reserve(podDir string, apps int) {
 	const bytesPerApp = 2 << 10
 	if draft, err := openDraft(podDir); err == nil {
-		_ = unix.Fallocate(int(draft.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(podMessageBytes+(apps+1)*bytesPerApp))
+		_ = unix.Fallocate(int(draft.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(MaxPodMessages+(apps+1)*bytesPerApp))
 		_ = draft.Close()
 	}
 }
 
-func writeRecord(podDir string, status *api.Pod, why string) error {
+func writeOnce(podDir string, status *api.Pod, why string) error {
 	draft, err := openDraft(podDir)
 	if err != nil {
 		return err

@@ -14,28 +14,29 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/link"
+	"podinit/internal/record"
 	"podinit/internal/remove"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
-	"podinit/stage1/internal/metadata"
 )
 
-// IsInit reports whether a launcher started this process as a pod's PID 1.
-func IsInit() bool { return os.Getenv(LinkVariable) != "" && os.Getpid() == 1 }
+// IsPodInit reports whether a launcher started this process as a pod's PID 1.
+func IsPodInit() bool { return os.Getenv(link.Variable) != "" && os.Getpid() == 1 }
 
-// Main runs the pod, and returns its exit code. The caller must be locked to the
-// main thread, which unlike others cannot be thrown away once it has changed namespaces.
-func Main() int {
+// RunPodInit runs the pod, and returns its exit code. extras is nil in the core. The caller must be
+// locked to the main thread, which unlike others cannot be thrown away once it has changed namespaces.
+func RunPodInit(extras *Extras) int {
 	code := make(chan int)
 	// Every switch to or from a goroutine that is locked to a thread is slow.
-	go func() { code <- supervise() }()
+	go func() { code <- runPod(extras) }()
 	return <-code
 }
 
-func supervise() int {
+func runPod(extras *Extras) int {
 	oci.GrowStack()
-	link, err := openLink()
+	launcher, err := openLauncher()
 	if err != nil {
 		return complain(err)
 	}
@@ -44,7 +45,7 @@ func supervise() int {
 	children, err := reaper.New()
 	// This stops every thread, so it comes while there are few.
 	guardErr := errors.Join(err, refuseLimitChanges())
-	config, err := link.readConfig()
+	config, err := launcher.readConfig()
 	if err != nil {
 		// The launcher has died, and nobody is waiting for this pod.
 		return policy.CodeInternal
@@ -58,12 +59,15 @@ func supervise() int {
 	if err == nil {
 		err = guardErr
 	}
+	if err == nil {
+		extras, err = extras.orCore(config.Pod, children)
+	}
 	var boxes []box
 	for i := 0; err == nil && i < len(config.Pod.Apps); i++ {
 		boxes = append(boxes, containedBox{pod.App(i), children})
 	}
-	if err == nil && config.Pod.Rules().MetadataService {
-		err = serveMetadata(config, boxes)
+	if err == nil {
+		err = extras.startMetadata(config, boxes)
 	}
 	var network *podNetwork
 	if err == nil {
@@ -71,11 +75,11 @@ func supervise() int {
 	}
 	var l *loop
 	if err == nil {
-		l, err = newLoop(config, boxes, out, inbox)
+		l, err = newLoop(config, extras, boxes, out, inbox)
 	}
 	if err != nil {
 		out.flush()
-		link.tell(Failed, err.Error())
+		launcher.tell(link.Failed, err.Error())
 		return policy.CodeInternal
 	}
 	l.control.network, l.detached = network, config.Detach
@@ -83,9 +87,9 @@ func supervise() int {
 		l.out.sinks.Flush()
 		abandonStdio()
 	}
-	go link.relay(l.inbox.relayed, l.inbox.launcherGone)
-	code, news := l.live(config, func() { link.tell(Begun, "") })
-	if l.detached || !link.tell(news, "") {
+	go launcher.relay(l.inbox.relayed, l.inbox.launcherGone)
+	code, status := l.live(config, func() { launcher.tell(link.Begun, "") })
+	if l.detached || !launcher.tell(status, "") {
 		pod.Dismantle()
 		if config.Remove {
 			_ = remove.Tree(oci.PodDir + "/" + api.RecordDir)
@@ -95,7 +99,7 @@ func supervise() int {
 }
 
 // live runs a pod that has been set up, and leaves its record.
-func (l *loop) live(config *Config, begun func()) (code int, news News) {
+func (l *loop) live(config *link.Config, begun func()) (code int, status link.InitStatus) {
 	logrus.AddHook(l.out)
 	recorded := !config.Remove && config.Dir != ""
 	var listening sync.WaitGroup
@@ -107,7 +111,7 @@ func (l *loop) live(config *Config, begun func()) (code int, news News) {
 			begun()
 		}
 		if recorded {
-			reserveRecord(config.Dir, len(l.apps))
+			record.Reserve(config.Dir, len(l.apps))
 		}
 	})
 	l.run()
@@ -118,7 +122,7 @@ func (l *loop) live(config *Config, begun func()) (code int, news News) {
 	var deadline time.Time
 	l.control.onLoop(func() { last, why, deadline = l.snapshot(), l.policy.Why(), l.stopDeadline() })
 	if recorded {
-		if err := WriteRecord(config.Dir, last.describe(), why); err != nil {
+		if err := record.Write(config.Dir, last.describe(), why); err != nil {
 			logrus.Warnf("store the pod's result: %v", err)
 		}
 	}
@@ -130,9 +134,9 @@ func (l *loop) live(config *Config, begun func()) (code int, news News) {
 	}
 	l.control.finishAnswers()
 	if last.status.Reason == policy.ReasonUnkillable {
-		return code, Stuck
+		return code, link.Stuck
 	}
-	return code, Finished
+	return code, link.Finished
 }
 
 // widenRuntime lets two goroutines run at once; more would only cost memory. One
@@ -142,7 +146,7 @@ func widenRuntime(apps int) {
 	if apps > 1 {
 		widen()
 	} else {
-		time.AfterFunc(minTrimDelay/2, widen)
+		time.AfterFunc(25*time.Millisecond, widen)
 	}
 }
 
@@ -166,14 +170,6 @@ func abandonStdio() {
 		}
 		_ = unix.Close(null)
 	}
-}
-
-func serveMetadata(config *Config, boxes []box) error {
-	url, err := metadata.Serve(config.Pod, config.MetadataKey)
-	for i, app := range config.Pod.Apps {
-		boxes[i].AddEnv("AC_APP_NAME="+app.Name, "AC_METADATA_URL="+url, "container=podinit")
-	}
-	return err
 }
 
 func complain(err error) int {

@@ -1,4 +1,4 @@
-package netprobe
+package fullprobe
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"podinit/manifest"
+	"podinit/stage1/internal/netprobe"
 )
 
 const (
@@ -25,26 +26,31 @@ const (
 )
 
 // GRPC passes if the standard health service, without TLS, answers SERVING.
-func GRPC(ctx context.Context, action *manifest.GRPCAction) error {
-	return explain(ctx, checkHealth(ctx, action))
+func GRPC(ctx context.Context, prober netprobe.Prober, action *manifest.GRPCAction) error {
+	return netprobe.Explain(ctx, checkHealth(ctx, prober, action))
 }
 
-func checkHealth(ctx context.Context, action *manifest.GRPCAction) error {
-	request, err := http.NewRequestWithContext(
-		ctx,
-		http.MethodPost,
-		"http://"+authority("", action.Port)+healthCheckPath,
-		bytes.NewReader(encodeHealthRequest(action.Service)),
-	)
+func checkHealth(ctx context.Context, prober netprobe.Prober, action *manifest.GRPCAction) error {
+	address := "http://" + netprobe.Authority("", action.Port) + healthCheckPath
+	message := bytes.NewReader(encodeHealthRequest(action.Service))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, message)
 	if err != nil {
 		return err
 	}
-	request.Header = http.Header{"Content-Type": {grpcContentType}, "Te": {"trailers"}, "User-Agent": {probeAgent}}
-	transport := &transport{plainHTTP2: true}
-	defer transport.close()
-	response, err := transport.RoundTrip(request)
-	if err != nil && !transport.connected() {
+	request.Header.Set("Content-Type", grpcContentType)
+	request.Header.Set("Te", "trailers")
+	request.Header.Set("User-Agent", netprobe.ProbeAgent)
+
+	conn, hangUp, err := prober.Dial(ctx, "", string(action.Port))
+	if err != nil {
 		return err
+	}
+	defer hangUp()
+	var response *http.Response
+	client, err := newHTTP2Client(ctx, conn)
+	if err == nil {
+		defer func() { _ = client.Close() }()
+		response, err = client.RoundTrip(request)
 	}
 	if err != nil {
 		// How HTTP/2 fails against another protocol is a matter of timing.
@@ -69,12 +75,12 @@ func readGRPCResponse(response *http.Response, service string) ([]byte, error) {
 	if response.StatusCode != http.StatusOK || !strings.HasPrefix(contentType, grpcContentType) {
 		return nil, fmt.Errorf("not a gRPC answer: HTTP %d with content type %q", response.StatusCode, contentType)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, netprobe.MaxBody+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(body) > maxBody {
-		return nil, fmt.Errorf("gRPC answer is over %d KiB", maxBody>>10)
+	if len(body) > netprobe.MaxBody {
+		return nil, fmt.Errorf("gRPC answer is over %d KiB", netprobe.MaxBody>>10)
 	}
 	// A call that fails at once has its trailers among the headers.
 	trailer := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }

@@ -1,0 +1,51 @@
+// Package record writes how a pod ended. PID 1 does that itself, and the launcher or the
+// controller does it for a pod whose PID 1 never began or has crashed.
+package record
+
+import (
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"podinit/internal/api"
+	"podinit/policy"
+)
+
+const (
+	// MaxPodMessages is the kubelet's limit, in bytes, on all of a pod's messages together.
+	MaxPodMessages = 12 << 10
+	// MaxTerminationMessage is the most that the kubelet reads of a termination log. It reads the end.
+	MaxTerminationMessage = 4096
+)
+
+// Failure gives the status and the report of a pod whose PID 1 could give none.
+func Failure(name, reason string, why error, began time.Time) (status *api.Pod, report string) {
+	status = &api.Pod{
+		APIVersion: "v1",
+		Kind:       "Pod",
+		Metadata:   api.Metadata{Name: name},
+		Status: api.Status{
+			Phase:     string(policy.Failed),
+			Reason:    reason,
+			Message:   why.Error(),
+			ExitCode:  new(policy.CodeInternal),
+			StartTime: began.UTC().Truncate(time.Second),
+		},
+	}
+	return status, fmt.Sprintf("pod %s failed (exit %d): %v\n", name, policy.CodeInternal, why)
+}
+
+// TerminationMessage cuts a report to what the kubelet reads, so that its start, the cause, survives.
+func TerminationMessage(report string) []byte { return []byte(Truncate(report, MaxTerminationMessage)) }
+
+// Truncate keeps up to limit bytes of text, and no part of a character.
+func Truncate(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	cut := limit
+	for cut > max(0, limit-utf8.UTFMax) && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return text[:cut]
+}

@@ -1,0 +1,3 @@
+package netprobe
+
+var LoopbackAddresses = loopbackAddresses
