@@ -46,6 +46,7 @@ bench:
 	@scripts/install.sh bench
 	@$(MAKE) --no-print-directory build
 	go build -o .cache/bench ./bench
+	CGO_ENABLED=0 go build -o .cache/empty -ldflags '-s -w' ./testdata/empty
 	peers=$$(scripts/fetch.sh peers) && $(SUDO) env PEERS="$$peers" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
 	go test -run '^$$' -bench Step ./policy
 

@@ -69,6 +69,7 @@ func main() {
 	if peak := megabytes(lab.importPeakKB); peak > 0 {
 		lab.remarkf("image import: peak RSS %.1f MB; target at most 64, %s", peak, verdict(peak <= 64))
 	}
+	lab.remarkOnCore(report)
 	if wanted.MatchString("idle") {
 		lab.remarkOnIdle()
 	}
@@ -106,7 +107,7 @@ func contests(lab *lab) []contest {
 			entrant{"podman kube play", func() time.Duration { return lab.kubePlay(apps) }, 0},
 		)
 	}
-	return slices.Concat([]contest{
+	pods := []contest{
 		{"start 1 app", start(1, 3), 1},
 		{"start 10 apps", start(10, 5), 2},
 		{restartOne, against(lab.restart, 10, (*ociRuntime).restart), 1},
@@ -120,7 +121,17 @@ func contests(lab *lab) []contest {
 			{"podman kube play", func() time.Duration { return lab.kubePlay(3) }, 10},
 		}, 2},
 		{"import 200 MB", []entrant{{"podinit", lab.importImage, 0}, {"podman load", lab.podmanLoad, 1}}, 6},
-	}, portContests(lab), entrypointContests(lab), runtimeContests(lab), workloadContests(lab), knativeContests(lab), scaleContests(lab))
+	}
+	return slices.Concat(
+		bootContests(lab),
+		pods,
+		portContests(lab),
+		entrypointContests(lab),
+		runtimeContests(lab),
+		workloadContests(lab),
+		knativeContests(lab),
+		scaleContests(lab),
+	)
 }
 
 const restartOne, restartGroup = "restart", "one_for_all of 10"

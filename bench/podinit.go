@@ -121,26 +121,19 @@ func (l *lab) remarkOnIdle() {
 		return total
 	}
 	time.Sleep(settle)
-	rss, before := megabytes(statusField(init, "VmRSS")), switches()
-	l.remarkf(
-		"PID 1 with 10 apps: RSS %.1f MB, of which %.1f anonymous; target at most 14, %s; aim 8, %s",
-		rss,
-		megabytes(statusField(init, "RssAnon")),
-		verdict(rss <= 14),
-		verdict(rss <= 8),
-	)
-	l.remarkf(
-		"its peak, with the pages of the binary that it has since unmapped: %.1f MB",
-		megabytes(statusField(init, "VmHWM")),
-	)
-	launcher := "/proc/" + strconv.Itoa(pod.Process.Pid)
-	l.remarkf(
-		"its launcher: RSS %.1f MB, of which %.1f anonymous",
-		megabytes(statusField(launcher, "VmRSS")),
-		megabytes(statusField(launcher, "RssAnon")),
-	)
+	before := switches()
+	rss, anonymous := residentMB(init)
+	l.remarkf("PID 1 with 10 apps: RSS %.1f MB, of which %.1f anonymous", rss, anonymous)
+	peak := megabytes(statusField(init, "VmHWM"))
+	l.remarkf("its peak: %.1f MB; target at most 11, %s", peak, verdict(peak <= 11))
+	rss, anonymous = residentMB("/proc/" + strconv.Itoa(pod.Process.Pid))
+	l.remarkf("its launcher: RSS %.1f MB, of which %.1f anonymous", rss, anonymous)
 	time.Sleep(watch)
 	l.remarkf("PID 1 when idle: %d wake-ups in %s", switches()-before, watch)
+}
+
+func residentMB(procDir string) (all, anonymous float64) {
+	return megabytes(statusField(procDir, "VmRSS")), megabytes(statusField(procDir, "RssAnon"))
 }
 
 func statusField(procDir, field string) int64 { return procField(procDir+"/status", field) }

@@ -58,7 +58,7 @@ func (r *report) print() {
 	for _, f := range r.Figures {
 		_, _ = fmt.Fprintf(
 			table,
-			"%s\t%s\t%d\t%.1f\t%.1f\t%.1fx\t%s\t%s\n",
+			"%s\t%s\t%d\t%.2f\t%.2f\t%.1fx\t%s\t%s\n",
 			f.Work,
 			f.By,
 			f.Samples,

@@ -212,6 +212,10 @@ ENTRYPOINT ["podinit", "run", "/pod.yaml"]
 END
 	expect 0 '' podman build -q --network none --pull-never -t app .
 	expect 3 'worker gave up after 2 restarts' podman run --rm --network none --pull never app
+	sed -i 's, /podinit , /podinit-core ,' Containerfile
+	expect 0 '' podman build -q --network none --pull-never -t small .
+	expect 3 'worker gave up after 2 restarts' podman run --rm --network none --pull never small
+	expect 125 'needs the full podinit' podman run --rm --network none --pull never --entrypoint podinit small image pull redis
 }
 
 "check_${1/-/_}" "${@:2}"
