@@ -70,8 +70,6 @@ type controller struct {
 	poked  chan struct{}
 	done   chan struct{}
 	latest atomic.Pointer[snapshot]
-	// watchers counts the clients that follow latest.
-	watchers atomic.Int32
 	// launching bounds the pods that are being set up at once.
 	launching chan struct{}
 	// tasks must finish before the process ends.

@@ -19,7 +19,6 @@ const formatVersion = 1
 // Names in a workload's directory, which only its owner can read.
 const (
 	lockFile     = "lock"
-	socketFile   = "control.sock"
 	desiredFile  = "desired.json"
 	progressFile = "progress.json"
 	eventsFile   = "events.jsonl"
@@ -103,14 +102,4 @@ func (s store) remove() error {
 		_ = unix.Rmdir(s.path())
 	}
 	return err
-}
-
-// atSocket passes on an address of the socket that fits in 108 bytes, as a state root may not.
-func (s store) atSocket(use func(address string) error) error {
-	dir, err := unix.Open(s.path(), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(dir) }()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir, socketFile))
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"podinit/internal/control"
 )
 
 // Report gives the present state. It is never nil, but with an error it says little.
@@ -16,7 +18,7 @@ func (w *Workload) Report() (*Report, error) {
 }
 
 // ReportTimeout is how long Report waits. A new controller answers only when it has adopted its pods.
-const ReportTimeout = clientTimeout + adoptionTimeout
+const ReportTimeout = control.ClientTimeout + adoptionTimeout
 
 // ReportWithin is Report with a timeout, at which the error is os.ErrDeadlineExceeded.
 func (w *Workload) ReportWithin(timeout time.Duration) (*Report, error) {

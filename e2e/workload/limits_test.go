@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -27,20 +28,29 @@ func (s subject) connect(t *testing.T, text string) net.Conn {
 	return conn
 }
 
+// answerOn gives the status of the answer on conn, and its first line.
 func (s subject) answerOn(conn net.Conn) string {
-	line, err := bufio.NewReader(conn).ReadString('\n')
+	reader := bufio.NewReader(conn)
+	response, err := http.ReadResponse(reader, nil)
 	s.Must(err)
-	return line
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		defer func() { _ = response.Body.Close() }()
+		reader = bufio.NewReader(response.Body)
+	}
+	line, _ := reader.ReadString('\n')
+	return response.Status + ": " + line
 }
 
-const watchRequest = `{"version":1,"verb":"watch"}` + "\n"
+const watchRequest = "GET /v1/watch HTTP/1.1\r\n\r\n"
 
 func TestWatchersCannotShutOutARequest(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, idlers("replicas: 0", "one"))
 	turnedAway := 0
 	for range 300 {
-		turnedAway += strings.Count(s.answerOn(s.connect(t, watchRequest)), `"crowded":true`)
+		answer := s.answerOn(s.connect(t, watchRequest))
+		s.Contains(answer, `"phase":"Available"`)
+		turnedAway += strings.Count(answer, "200 OK")
 	}
 	s.Equal(fmt.Sprint(300-turnedAway), "192")
 	waiter := s.Command("wait", s.Name)
@@ -58,11 +68,12 @@ func TestSilentClientsAreDroppedAndTheNextWaits(t *testing.T) {
 	for range 255 {
 		s.connect(t, "")
 	}
-	s.Contains(s.answerOn(s.connect(t, watchRequest)), `"phase":"Available"`)
+	s.Contains(s.answerOn(s.connect(t, watchRequest)), "503 Service Unavailable")
+	s.Contains(s.Do(0, "scale", s.Name, "1"), "scaled")
 	if waited := time.Since(began); waited < 5*time.Second {
 		s.Fatalf("client 257 was answered after %v, before any other was dropped", waited)
 	}
-	s.Contains(s.answerOn(first), "cannot read this request")
+	s.Contains(s.answerOn(first), "400 Bad Request")
 }
 
 func TestARequestIsBounded(t *testing.T) {
@@ -77,10 +88,12 @@ func TestARequestIsBounded(t *testing.T) {
 	s.Contains(s.Do(125, append([]string{"apply"}, files...)...), refusal)
 	s.apply(0, idlers("replicas: 0", "one"))
 	s.Contains(s.Do(125, append([]string{"apply"}, files...)...), refusal)
-	// On a very slow machine, the time to send it runs out first.
-	if answer := s.answerOn(s.connect(t, strings.Repeat(" ", 33<<20)+watchRequest)); !strings.Contains(answer, "timeout") {
-		s.Contains(answer, refusal)
+	post := func(body string) string {
+		head := fmt.Sprintf("POST /v1/scale HTTP/1.1\r\nContent-Length: %d\r\n\r\n", len(body))
+		return s.answerOn(s.connect(t, head+body))
 	}
-	s.Contains(s.answerOn(s.connect(t, "nonsense\n")), "cannot read this request")
+	s.Contains(post(strings.Repeat(" ", 33<<20)+`{"number": 1}`), "at most 32 MiB")
+	s.Contains(post("nonsense"), "cannot read this request")
+	s.Contains(s.answerOn(s.connect(t, "nonsense\n")), "400 Bad Request")
 	s.Equal(fmt.Sprint(s.deployment().ObservedGeneration), "1")
 }

@@ -17,3 +17,7 @@ const Ping = "\n"
 
 // WatchProtocol is what that route switches to.
 const WatchProtocol = "podinit-watch"
+
+// ByController, as the `by` of POST /v1/stop, says that the pod's own controller asks. The
+// controller reports such a stop itself, so the pod prints only warnings from then on.
+const ByController = "controller"

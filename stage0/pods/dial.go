@@ -29,10 +29,10 @@ type Dialer struct {
 	mu sync.Mutex
 	// network is nil until PID 1 has answered once.
 	network *podNetwork
-	spare   map[loanKind]*loan
+	unused  map[stockKind]*stock
 	// batch doubles with each request, so that a quiet pod costs few descriptors.
 	batch int
-	// expiry gives the spare sockets back when the pod has been quiet.
+	// expiry gives the unused sockets back when the pod has been quiet.
 	expiry *time.Timer
 	closed bool
 
@@ -51,7 +51,7 @@ type podNetwork struct {
 
 // NewDialer returns a way into the pod's network. It holds nothing until it is used.
 func NewDialer(p *Pod) *Dialer {
-	return &Dialer{pod: *p, spare: map[loanKind]*loan{}, batch: 1}
+	return &Dialer{pod: *p, unused: map[stockKind]*stock{}, batch: 1}
 }
 
 // connectTimeout bounds the wait at an app whose queue of connections is full.
@@ -78,7 +78,7 @@ func (d *Dialer) DialTCP(client netip.Addr, port int) (conn *net.TCPConn, err er
 			return conn, nil
 		}
 		first = cmp.Or(first, err)
-		if errors.Is(err, unix.ETIMEDOUT) || errors.Is(err, errEnded) || errors.Is(err, errNoLoan) {
+		if errors.Is(err, unix.ETIMEDOUT) || errors.Is(err, errEnded) || errors.Is(err, errSocketsUnanswered) {
 			break
 		}
 	}
@@ -86,7 +86,7 @@ func (d *Dialer) DialTCP(client netip.Addr, port int) (conn *net.TCPConn, err er
 }
 
 func (d *Dialer) connect(path ingress.Path, port int) (*net.TCPConn, error) {
-	kind := loanKind{kind: api.TCP6, forOutsiders: path.Outside()}
+	kind := stockKind{kind: api.TCP6, forOutsiders: path.Outside()}
 	if path.Target.Is4() {
 		kind.kind = api.TCP4
 	}
@@ -110,7 +110,7 @@ func (d *Dialer) DialUDP(client netip.Addr, port int) (*net.UDPConn, error) {
 	if network.router != nil {
 		fd, err = d.connectOutdatedUDP(network, client, port)
 	} else {
-		fd, err = d.borrowFlow(client, port)
+		fd, err = d.requestFlow(client, port)
 	}
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (d *Dialer) DialUDP(client netip.Addr, port int) (*net.UDPConn, error) {
 	return relay.UDPConn(fd)
 }
 
-func (d *Dialer) borrowFlow(client netip.Addr, port int) (int, error) {
+func (d *Dialer) requestFlow(client netip.Addr, port int) (int, error) {
 	sockets, _, err := d.request(url.Values{
 		"kind":   {string(api.Flow)},
 		"client": {client.String()},
@@ -130,13 +130,13 @@ func (d *Dialer) borrowFlow(client netip.Addr, port int) (int, error) {
 	return sockets[0], nil
 }
 
-// Close frees the spare sockets, which would keep the pod's network namespace
+// Close frees the unused sockets, which would keep the pod's network namespace
 // alive. It does not block.
 func (d *Dialer) Close() {
 	go func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.dropSpares()
+		d.closeUnused()
 		d.closed = true
 	}()
 }

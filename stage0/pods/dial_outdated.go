@@ -14,7 +14,7 @@ import (
 	"podinit/oci"
 )
 
-// A pod that an earlier release started lends only ordinary sockets, from which every client would look local.
+// A pod that an earlier release started passes only ordinary sockets, from which every client would look local.
 // For such a pod the Dialer enters the network namespace, and does PID 1's part itself.
 
 func (d *Dialer) describeOutdated() (*podNetwork, error) {
@@ -39,7 +39,7 @@ func (d *Dialer) warn(err error) {
 // inNetwork does work in the pod's network namespace. Only root may enter it, since each command of an ordinary
 // user has a user namespace of its own.
 func (d *Dialer) inNetwork(work func() error) error {
-	socket, _, err := d.socket(loanKind{kind: api.TCP4})
+	socket, _, err := d.socket(stockKind{kind: api.TCP4})
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (d *Dialer) connectOutdatedUDP(network *podNetwork, client netip.Addr, port
 	if i := slices.IndexFunc(network.addresses, netip.Addr.Is4); i >= 0 {
 		target = network.addresses[i]
 	}
-	fd, _, err = d.socket(loanKind{kind: api.UDP4})
+	fd, _, err = d.socket(stockKind{kind: api.UDP4})
 	if err != nil {
 		return -1, err
 	}

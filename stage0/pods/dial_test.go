@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 	"podinit/internal/podtest"
 )
 
@@ -31,18 +32,18 @@ func listenAsPod(t *testing.T) (*Pod, *net.UnixListener) {
 	if err := os.MkdirAll(pod.File(""), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	control, err := net.ListenUnix("unix", &net.UnixAddr{Name: pod.File(api.Socket)})
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: pod.File(control.Socket)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = control.Close() })
-	return pod, control
+	t.Cleanup(func() { _ = listener.Close() })
+	return pod, listener
 }
 
 // answerAsOutdated answers as the PID 1 of the first release does: with an ordinary socket, whatever it is for.
-func answerAsOutdated(control *net.UnixListener) {
+func answerAsOutdated(listener *net.UnixListener) {
 	for {
-		conn, err := control.AcceptUnix()
+		conn, err := listener.AcceptUnix()
 		if err != nil {
 			return
 		}
@@ -63,7 +64,7 @@ func TestAnOutdatedPodSeesItsClientsAddressToo(t *testing.T) {
 	if os.Geteuid() != 0 {
 		podtest.Missing(t, "root")
 	}
-	pod, control := listenAsPod(t)
+	pod, listener := listenAsPod(t)
 	var app net.Listener
 	started := make(chan error)
 	go func() {
@@ -77,7 +78,7 @@ func TestAnOutdatedPodSeesItsClientsAddressToo(t *testing.T) {
 			app, err = net.Listen("tcp4", "127.0.0.1:80")
 		}
 		started <- err
-		answerAsOutdated(control)
+		answerAsOutdated(listener)
 	}()
 	if err := <-started; err != nil {
 		t.Fatal(err)
@@ -106,7 +107,7 @@ func TestAfterASilenceAPodIsNotAskedAgainAtOnce(t *testing.T) {
 	pod, _ := listenAsPod(t)
 	dialer := NewDialer(pod)
 	_, first := dialer.DialTCP(netip.IPv6Loopback(), 80)
-	if !errors.Is(first, errNoLoan) {
+	if !errors.Is(first, errSocketsUnanswered) {
 		t.Fatalf("the dial gave %v", first)
 	}
 	// Each silence has an error of its own.

@@ -3,7 +3,7 @@ package pods
 import (
 	"errors"
 	"fmt"
-	"net/http"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 	"podinit/internal/lock"
 )
 
@@ -48,7 +49,7 @@ func (p *Pod) Stop(opts StopOptions) (killed bool, err error) {
 	}
 	deadline := time.Now().Add(grace)
 	resume := p.resumeSoon()
-	_, err = p.askWhileAlive(http.MethodPost, "stop", graceQuery(opts.Grace), deadline)
+	err = p.callWhileAlive("POST /v1/stop", graceQuery(opts.Grace), deadline)
 	resume.Stop()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		killed, err = true, Kill(p)
@@ -133,7 +134,7 @@ func (p *Pod) resumeSoon() *time.Timer {
 // Kill kills the PID 1 of a pod, and with it every app. It does not wait for their end.
 func Kill(p *Pod) error {
 	err := p.signalInit(unix.SIGKILL)
-	if errors.Is(err, errNotListening) {
+	if errors.Is(err, control.ErrNotListening) {
 		lock.Signal(p.holders(), unix.SIGKILL)
 		return nil
 	}
@@ -143,14 +144,19 @@ func Kill(p *Pod) error {
 // signalInit finds PID 1 by its socket, which takes a connection even while the process is stuck.
 func (p *Pod) signalInit(signal unix.Signal) error {
 	life := p.state.Life
-	conn, err := p.dialUntil(time.Now())
+	var conn net.Conn
+	client, err := p.client(0)
+	if err == nil {
+		conn, err = client.Dial()
+	}
 	if errors.Is(err, errEnded) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	peer := api.Peer(conn)
+	peer := control.Peer(conn)
 	if peer == nil || peer.Pid == 0 {
 		return fmt.Errorf("pod %s does not answer, and has its PID 1 in another pid namespace", p.Name)
 	}
@@ -177,7 +183,9 @@ func Dismiss(p *Pod, deadline time.Time, override bool) (silent bool) {
 		if override {
 			grace = new(time.Until(deadline))
 		}
-		_, err := p.askWhileAlive(http.MethodPost, "stop", graceQuery(grace), deadline)
+		query := graceQuery(grace)
+		query.Set("by", api.ByController)
+		err := p.callWhileAlive("POST /v1/stop", query, deadline)
 		if err == nil || errors.Is(err, errEnded) || errors.Is(err, os.ErrDeadlineExceeded) {
 			return errors.Is(err, os.ErrDeadlineExceeded)
 		}

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net/http"
 	"os"
 	"time"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 	"podinit/manifest"
 )
 
@@ -34,7 +34,7 @@ type Watcher struct {
 func (w *Watcher) Watch(p *Pod) {
 	var silence time.Duration
 	for p.readErr == nil {
-		r, err := p.ask(http.MethodGet, "watch", nil, nil, silenceTimeout)
+		r, err := p.open(control.Request{Route: "GET /v1/watch"}, silenceTimeout)
 		switch {
 		case err == nil:
 			w.follow(r)
@@ -51,46 +51,46 @@ func (w *Watcher) Watch(p *Pod) {
 	}
 }
 
-// follow reads glances until the connection ends.
-func (w *Watcher) follow(r reply) {
+// follow reads summaries until the connection ends.
+func (w *Watcher) follow(r *control.Response) {
 	done := make(chan struct{})
 	defer close(done)
-	defer func() { _ = r.conn.Close() }()
-	_ = r.conn.SetDeadline(time.Time{})
-	go w.sendAllowances(r.conn, done)
-	// PID 1 owes the first glance, so it is pinged even before it has said that it answers pings.
+	defer r.Close()
+	_ = r.Conn.SetDeadline(time.Time{})
+	go w.sendAllowances(r.Conn, done)
+	// PID 1 owes the first summary, so it is pinged even before it has said that it answers pings.
 	last := api.Glance{AnswersPings: true}
 	for {
 		wasSilent := w.awaitLine(r, last.AnswersPings)
-		line, err := r.rest.ReadSlice('\n')
+		line, err := r.Stream().ReadSlice('\n')
 		if err != nil {
 			return
 		}
-		isGlance := string(line) != api.Ping
-		if isGlance {
+		isSummary := string(line) != api.Ping
+		if isSummary {
 			last = api.Glance{}
 			if json.Unmarshal(line, &last) != nil {
 				return
 			}
 		}
-		if isGlance || wasSilent {
+		if isSummary || wasSilent {
 			w.Changed(last)
 		}
 	}
 }
 
 // awaitLine returns once there is something to read, and reports whether it called Silent.
-func (w *Watcher) awaitLine(r reply, ping bool) (wasSilent bool) {
+func (w *Watcher) awaitLine(r *control.Response, ping bool) (wasSilent bool) {
 	arrives := func(timeout time.Duration) bool {
-		_ = r.conn.SetReadDeadline(time.Now().Add(timeout))
-		_, err := r.rest.Peek(1)
-		_ = r.conn.SetReadDeadline(time.Time{})
+		_ = r.Conn.SetReadDeadline(time.Now().Add(timeout))
+		_, err := r.Stream().Peek(1)
+		_ = r.Conn.SetReadDeadline(time.Time{})
 		return !errors.Is(err, os.ErrDeadlineExceeded)
 	}
 	if !ping || arrives(pingInterval) {
 		return false
 	}
-	_, _ = io.WriteString(r.conn, api.Ping)
+	_, _ = io.WriteString(r.Conn, api.Ping)
 	for silence := retryInterval; !arrives(retryInterval); silence += retryInterval {
 		if silence >= silenceTimeout {
 			wasSilent = true
