@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/image"
 	"podinit/internal/atomicfile"
 	"podinit/internal/link"
 	"podinit/manifest"
@@ -23,14 +24,8 @@ import (
 	"podinit/stage0/pods"
 )
 
-// Host is what a controller needs of the command that runs it.
-type Host struct {
-	Root    string
-	Machine manifest.Machine
-	// Prepare holds a pod to the operator's rules as they are now, and says how to run it.
-	Prepare func(*manifest.Pod, Settings) (stage0.Options, error)
-	// Lease keeps a stored image until the file is closed.
-	Lease func(id string) (*os.File, error)
+// runOptions tie a controller to the process that it runs in.
+type runOptions struct {
 	// Begun is called once the controller answers, and Changed, if set, with each new state.
 	Begun   func()
 	Changed func(*Report)
@@ -43,7 +38,10 @@ type Host struct {
 
 type controller struct {
 	store
-	options   Host
+	options runOptions
+	machine manifest.Machine
+	// images opens the store when a revision first needs it.
+	images    func() (*image.Store, error)
 	desired   *desired
 	templates map[string]*template
 	kind      kind
@@ -76,15 +74,17 @@ type controller struct {
 	tasks sync.WaitGroup
 }
 
-// Run runs the workload of that name to its end, and returns its last report. With a
+// runController runs the workload in dir to its end, and returns its last report. With a
 // change it makes the workload, in place of one that has ended. Without, it adopts one.
-func Run(name string, change *Change, host Host) (*Report, error) {
+func runController(dir store, change *Change, options runOptions) (*Report, error) {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, append(slices.DeleteFunc(link.ForwardedSignals(), signal.Ignored), unix.SIGTERM, unix.SIGINT)...)
 	defer signal.Stop(signals)
 	c := &controller{
-		store:     store{host.Root, name},
-		options:   host,
+		store:     dir,
+		options:   options,
+		machine:   stage0.ThisMachine(),
+		images:    sync.OnceValues(func() (*image.Store, error) { return image.Open(dir.root, image.Options{}) }),
 		templates: map[string]*template{},
 		timer:     time.NewTimer(0),
 		calls:     make(chan func()),
@@ -97,7 +97,7 @@ func Run(name string, change *Change, host Host) (*Report, error) {
 		return nil, err
 	}
 	defer func() { _ = claimed.Close() }()
-	defer c.releaseOutputs()
+	defer func() { closeAll(c.outputs) }()
 	listener, err := c.open(change)
 	if err != nil || listener == nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (c *controller) open(change *Change) (listener *net.UnixListener, err error
 	case change == nil:
 		return c.adopt(existing)
 	case existing != nil && !existing.Ended():
-		return nil, fmt.Errorf("a workload named %s %w", c.name, ErrRunning)
+		return nil, errNameInUse(c.name)
 	}
 	if listener, err = c.create(change, existing); err != nil && c.find() == nil {
 		_ = c.remove()

@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"strconv"
+	"sync"
 	"syscall"
+
+	"podinit/internal/full"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,11 +28,20 @@ type startReply struct {
 	IsRunning bool `json:"isRunning,omitempty"`
 }
 
-// Spawn starts a detached controller, as Run would be, and returns once it answers. root must be absolute.
-func Spawn(root, name string, change *Change) error {
+// spawn starts a detached controller, and returns once it answers. With a change the controller
+// creates the workload, and without one it adopts it. The store's root must be absolute.
+func (s store) spawn(change *Change) error {
+	env, err := full.Environ("a workload's controller", os.Environ())
+	if err != nil {
+		return err
+	}
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{"podinit", Command, "--root", root, name}, Dir: "/",
-		Stdin: bytes.NewReader(asJSON(change)), SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Path:        "/proc/self/exe",
+		Args:        []string{"podinit", Command, "--root", s.root, s.name},
+		Env:         env,
+		Dir:         "/",
+		Stdin:       bytes.NewReader(asJSON(change)),
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	// The controller would hold its caller's pipes and locks for as long as it runs.
 	open, _ := os.ReadDir("/proc/self/fd")
@@ -51,7 +64,7 @@ func Spawn(root, name string, change *Change) error {
 	go func() { _ = cmd.Wait() }()
 	switch {
 	case answer.IsRunning:
-		return fmt.Errorf("a workload named %s %w", name, ErrRunning)
+		return errNameInUse(s.name)
 	case answer.Error != "":
 		return errors.New(answer.Error)
 	default:
@@ -59,8 +72,9 @@ func Spawn(root, name string, change *Change) error {
 	}
 }
 
-// Detached is the process that Spawn starts.
-func Detached(name string, host Host) error {
+// Detached is the main function of a detached controller. It reads its first change
+// from stdin, and says on stdout whether it has started.
+func Detached(root, name string) error {
 	_ = os.WriteFile("/proc/self/comm", []byte("podinit"), 0)
 	// Whoever spawned it may be gone by the time that it replies.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
@@ -68,20 +82,22 @@ func Detached(name string, host Host) error {
 	if err := json.NewDecoder(os.Stdin).Decode(&change); err != nil {
 		return err
 	}
-	replied := false
-	reply := func(answer startReply) {
-		if !replied {
-			replied, _ = true, json.NewEncoder(os.Stdout).Encode(answer)
-		}
-		// Each pod inherits it.
-		if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
-			_, _ = unix.Dup3(int(null.Fd()), unix.Stdout, 0), null.Close()
-		}
-	}
-	host.Begun = func() { reply(startReply{}) }
-	if _, err := Run(name, change, host); err != nil {
-		reply(startReply{Error: err.Error(), IsRunning: errors.Is(err, ErrRunning)})
-	}
-	reply(startReply{})
+	var once sync.Once
+	reply := func(err error) { once.Do(func() { replyToSpawner(err) }) }
+	_, err := runController(store{root, name}, change, runOptions{Stdout: io.Discard, Begun: func() { reply(nil) }})
+	reply(err)
 	return nil
+}
+
+// replyToSpawner sends the startReply, and then lets go of stdout, which each pod would inherit.
+func replyToSpawner(startErr error) {
+	var reply startReply
+	if startErr != nil {
+		reply = startReply{Error: startErr.Error(), IsRunning: errors.Is(startErr, ErrRunning)}
+	}
+	_ = json.NewEncoder(os.Stdout).Encode(reply)
+	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+		_ = unix.Dup3(int(null.Fd()), unix.Stdout, 0)
+		_ = null.Close()
+	}
 }

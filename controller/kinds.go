@@ -45,6 +45,8 @@ type traits struct {
 	runsToCompletion bool
 	// hasRollouts is set if a new revision replaces the pods. Their names then have the revision's hash.
 	hasRollouts bool
+	// hasProxy is set if requests go through an HTTP proxy, which takes the KindSettings.
+	hasProxy bool
 	// isPaused is set if the manifest holds rollouts back.
 	isPaused bool
 	// isIdle is set if the workload starts no pod without a further command.

@@ -53,7 +53,13 @@ const crashesToStall = 5
 const maxRequestsEach = 100_000
 
 func knativeTraits() traits {
-	return traits{newKind: newKnative, hasRollouts: true, historyLimit: defaultHistory, recordLimit: minServiceRecords}
+	return traits{
+		newKind:      newKnative,
+		hasRollouts:  true,
+		hasProxy:     true,
+		historyLimit: defaultHistory,
+		recordLimit:  minServiceRecords,
+	}
 }
 
 func newKnative(c *controller, saved json.RawMessage) (kind, error) {

@@ -75,7 +75,7 @@ func (s store) claim() (*os.File, error) {
 			return file, err
 		}
 		if w := s.find(); w != nil && w.Live && !w.Ended() {
-			return nil, fmt.Errorf("a workload named %s %w", s.name, ErrRunning)
+			return nil, errNameInUse(s.name)
 		}
 	}
 	return nil, fmt.Errorf("another podinit is making or removing the workload %s, and has not finished in %v",
@@ -88,7 +88,7 @@ func (s store) claimAsController() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := lifeByte.Take(file); err != nil {
+	if err := errors.Join(protocolByte.Take(file), lifeByte.Take(file)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
@@ -100,6 +100,8 @@ const lifeByte lock.Byte = 1
 
 // ErrRunning means that the workload has a controller already.
 var ErrRunning = errors.New("is already running")
+
+func errNameInUse(name string) error { return fmt.Errorf("a workload named %s %w", name, ErrRunning) }
 
 // checkOwner keeps podinit from running what another user has stored.
 func (s store) checkOwner() error {

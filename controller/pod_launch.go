@@ -101,14 +101,14 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	if p.dismissed.Load() {
 		return nil
 	}
-	spec, err := t.Pod(order.instance, c.options.Machine)
+	spec, err := t.Pod(order.instance, c.machine)
 	if err = errors.Join(err, t.err); err != nil {
 		return err
 	}
 	if order.allowance != nil {
 		spec.Allowance = new(order.allowance.At(time.Now()))
 	}
-	opts, err := c.options.Prepare(spec, settings)
+	opts, err := settings.admit(spec)
 	if err != nil {
 		return err
 	}

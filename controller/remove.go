@@ -22,6 +22,27 @@ func (w *Workload) Remove() error {
 	})
 }
 
+// ForceRemove stops the workload if it is running, and removes it.
+func (w *Workload) ForceRemove() error {
+	if w.Ended() {
+		return w.Remove()
+	}
+	// The controller would give a pod that does not answer its whole grace period.
+	for _, name := range w.LivePods() {
+		go killIfSilent(pods.Find(w.root, name))
+	}
+	if w.Stop(nil) != nil {
+		return w.abandon()
+	}
+	return w.Remove()
+}
+
+func killIfSilent(pod *pods.Pod) {
+	if _, err := pod.Status(); errors.Is(err, os.ErrDeadlineExceeded) {
+		_, _ = pod.Stop(pods.StopOptions{Force: true})
+	}
+}
+
 func (w *Workload) stillRunning() error {
 	return fmt.Errorf("workload %s %w", w.Name, errNotEnded)
 }
@@ -53,8 +74,8 @@ func (w *Workload) removeRecords() {
 	}
 }
 
-// Abandon stops the pods of a workload that cannot be adopted, and removes it.
-func (w *Workload) Abandon() error {
+// abandon stops the pods of a workload that cannot be adopted, and removes it.
+func (w *Workload) abandon() error {
 	if w.killedController {
 		// Its successor did not answer either.
 		w.killController()

@@ -46,12 +46,6 @@ func (c *controller) holdOutputs() {
 	}
 }
 
-func (c *controller) releaseOutputs() {
-	for _, file := range c.outputs {
-		_ = file.Close()
-	}
-}
-
 // IsOutput reports whether the file is a report file of a detached workload that has not
 // ended. Such a workload has no lock on its files while it has no controller.
 func IsOutput(root, name string) bool {

@@ -50,7 +50,7 @@ func (c *controller) prepare(source *manifest.Template) (*template, error) {
 		if image.ID == "" {
 			continue
 		}
-		if lease, err := c.options.Lease(image.ID); err != nil {
+		if lease, err := c.lease(image.ID); err != nil {
 			t.err = fmt.Errorf("image %s: %w; apply the workload again", name, err)
 		} else {
 			t.leases = append(t.leases, lease)
@@ -59,15 +59,24 @@ func (c *controller) prepare(source *manifest.Template) (*template, error) {
 	return t, nil
 }
 
-func (t *template) release() {
-	for _, lease := range t.leases {
-		_ = lease.Close()
+// lease keeps a stored image from being removed until the file is closed.
+func (c *controller) lease(id string) (*os.File, error) {
+	images, err := c.images()
+	if err != nil {
+		return nil, err
 	}
+	held, err := images.Find(id)
+	if err != nil {
+		return nil, err
+	}
+	return held.Lease, nil
 }
+
+func (t *template) release() { closeAll(t.leases) }
 
 // admit holds a revision to the operator's rules, before anything is changed for it.
 func (c *controller) admit(t *template, settings Settings) error {
-	opts, err := c.options.Prepare(t.sample, settings)
+	opts, err := settings.admit(t.sample)
 	if err = errors.Join(err, t.err); err == nil {
 		c.limits = opts.Records
 	}

@@ -5,6 +5,8 @@ import (
 
 	"podinit/internal/atomicfile"
 	"podinit/manifest"
+	"podinit/stage0"
+	"podinit/stage0/config"
 )
 
 // Settings are the flags that are no part of the pods' template.
@@ -42,4 +44,14 @@ func (s *Settings) durability(wanted atomicfile.Durability) atomicfile.Durabilit
 		return atomicfile.Volatile
 	}
 	return wanted
+}
+
+// admit holds a pod to the operator's rules, and returns the options that they decide.
+// It reads the operator's file each time, as `podinit run` does for a lone pod.
+func (s *Settings) admit(pod *manifest.Pod) (stage0.Options, error) {
+	operator, err := config.Load(s.Config)
+	if err != nil {
+		return stage0.Options{}, err
+	}
+	return stage0.Admit(pod, &operator, s.Network, s.Engine)
 }

@@ -21,10 +21,16 @@ const (
 
 // Stop returns once the workload has ended, and its name is free. A grace period that is
 // given covers the draining and the stop of all pods.
-//
-// Stop kills a controller that does not answer, and then returns ErrOrphaned, so
-// that the caller starts another to finish the stop.
 func (w *Workload) Stop(grace *time.Duration) error {
+	if w.outdated && w.desired != nil && w.desired.Settings.Attached {
+		return w.stopOutdated(grace)
+	}
+	return withController(w.startController, func() error { return w.stopOrKill(grace) })
+}
+
+// stopOrKill has the controller stop the workload. It kills a controller that does not answer,
+// and then returns ErrOrphaned, so that another is started to finish the stop.
+func (w *Workload) stopOrKill(grace *time.Duration) error {
 	// A controller that was suspended, as by Ctrl-Z, only needs to be resumed.
 	lockName := w.path(lockFile)
 	resume := time.AfterFunc(time.Second, func() { lock.Signal(lock.Holders(lockName), unix.SIGCONT) })
@@ -33,7 +39,7 @@ func (w *Workload) Stop(grace *time.Duration) error {
 	resume.Stop()
 	var final *Report
 	if err == nil {
-		final, err = w.AwaitEnd()
+		final, err = w.awaitEnd()
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded) && !w.killedController:
@@ -60,12 +66,12 @@ func (w *Workload) stopTimeout() time.Duration {
 	return silenceTimeout
 }
 
-// AwaitEnd returns the last report of a workload that is stopping. The error is
+// awaitEnd returns the last report of a workload that is stopping. The error is
 // os.ErrDeadlineExceeded if its controller stops answering.
-func (w *Workload) AwaitEnd() (*Report, error) {
+func (w *Workload) awaitEnd() (*Report, error) {
 	for {
 		// Each watch opens with a report, which shows that the controller is alive.
-		last, err := w.Watch(time.Now().Add(silenceTimeout), func(*Report) bool { return false })
+		last, err := w.watch(time.Now().Add(silenceTimeout), func(*Report) bool { return false })
 		if last == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return last, err
 		}

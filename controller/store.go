@@ -11,6 +11,7 @@ import (
 
 	"podinit/internal/atomicfile"
 	"podinit/internal/remove"
+	"podinit/stage0"
 )
 
 // formatVersion is that of a workload's directory, of every file in it, and of its socket.
@@ -32,7 +33,7 @@ const (
 // A store is a workload's directory.
 type store struct{ root, name string }
 
-func workloadsDir(root string) string { return filepath.Join(root, "workloads") }
+func workloadsDir(root string) string { return filepath.Join(root, stage0.WorkloadsDir) }
 
 func (s store) path(names ...string) string {
 	return filepath.Join(append([]string{workloadsDir(s.root), s.name}, names...)...)

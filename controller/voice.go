@@ -35,7 +35,7 @@ const (
 
 // A voice writes all that a controller says. Only close blocks.
 type voice struct {
-	host           Host
+	host           runOptions
 	stdout, stderr *lineWriter
 	// These are nil unless someone reads them.
 	messages, events *outbox
@@ -52,7 +52,7 @@ type voice struct {
 	podWarnings map[string]bool
 }
 
-func newVoice(host Host, history string, settings Settings, eventsMode int) (*voice, error) {
+func newVoice(host runOptions, history string, settings Settings, eventsMode int) (*voice, error) {
 	v := &voice{
 		host:        host,
 		historyName: history,

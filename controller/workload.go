@@ -15,12 +15,18 @@ type Workload struct {
 	Name string
 	// Live is whether it has a controller.
 	Live bool
+	// Warn, if set, gets the warnings from the start of a new controller.
+	Warn func(error)
 
 	store
 	// desired is nil if err is set.
 	desired  *desired
 	progress progress
 	err      error
+	// outdated is set if its controller speaks another protocol.
+	outdated bool
+	// sources are the manifests that this command has read, if any.
+	sources []manifest.Source
 	// killedController is set once Stop has killed one, which it does only once.
 	killedController bool
 }
@@ -73,6 +79,7 @@ func (s store) find() *Workload {
 func (s store) read() *Workload {
 	// The lock is tested first, so that a controller that ends meanwhile does not seem to have been killed.
 	w := &Workload{Name: s.name, store: s, Live: s.hasController()}
+	w.outdated = w.Live && s.isOutdated()
 	w.err = s.checkOwner()
 	if w.err != nil {
 		return w
@@ -131,20 +138,17 @@ func (w *Workload) LivePods() (names []string) {
 	return names
 }
 
-// Manifest is as it was last applied or scaled. Like Settings and HasTemplate, it needs a workload with no Fault.
+// Manifest returns the workload as it was last applied or scaled. Err must be nil.
 func (w *Workload) Manifest() *manifest.Workload { return w.desired.Workload }
 
-// Settings are those that it runs with.
-func (w *Workload) Settings() Settings { return w.desired.Settings }
-
-// HasTemplate reports whether the current revision makes the same pods as the template.
-func (w *Workload) HasTemplate(t *manifest.Template) bool {
+// hasOtherTemplate reports whether the current revision makes the same pods as the template.
+func (w *Workload) hasOtherTemplate(t *manifest.Template) bool {
 	current := w.desired.current().Hash
 	if hash, err := t.Hash(); err == nil && hash == current {
-		return true
+		return false
 	}
 	stored, _ := w.template(current)
-	return stored != nil && t.SameAs(stored)
+	return stored == nil || !t.SameAs(stored)
 }
 
 // template gives nil for a revision that has been dropped, and for any of a workload that has ended.
@@ -154,8 +158,8 @@ func (w *Workload) template(hash string) (*manifest.Template, error) {
 	return stored.Template, err
 }
 
-// WasStopped reports whether the workload has ended because it was told to.
-func (w *Workload) WasStopped() bool { return w.Ended() && w.progress.Final.Stopped }
+// wasStopped reports whether the workload has ended because it was told to.
+func (w *Workload) wasStopped() bool { return w.Ended() && w.progress.Final.Stopped }
 
 // AwaitController blocks until the workload has no controller.
 func (w *Workload) AwaitController() { lifeByte.Await(w.path(lockFile)) }

@@ -66,7 +66,7 @@ func list(c *cli.Context, pods []*api.Pod, asJSON bool) error {
 	var asking sync.WaitGroup
 	for i, w := range workloads {
 		asking.Go(func() {
-			if r, err := w.Report(); !errors.Is(err, controller.ErrRemoved) {
+			if r, err := w.Peek(); !errors.Is(err, controller.ErrRemoved) {
 				reports[i] = r
 			}
 		})

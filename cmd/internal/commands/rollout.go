@@ -15,7 +15,6 @@ import (
 	"podinit/controller"
 	"podinit/manifest"
 	"podinit/policy"
-	"podinit/stage0"
 )
 
 func changeFlags() []cli.Flag {
@@ -78,69 +77,15 @@ func apply(c *cli.Context) error {
 	if w == nil {
 		return fmt.Errorf("%s is a pod, which cannot be changed while it runs; `podinit run -d` starts it", sample.Name)
 	}
-	outcome, err := createOrUpdate(c, sources, sample)
-	// Another command may make, end or replace the workload between a look at it and the change.
-	const retries = 20
-	for i := 0; i < retries && (errors.Is(err, controller.ErrRunning) || errors.Is(err, controller.ErrReplaced)); i++ {
-		outcome, err = createOrUpdate(c, sources, sample)
-	}
+	request, err := workloadRequest(c, sample)
 	if err != nil {
 		return err
 	}
+	outcome, err := controller.Apply(request)
+	if err != nil {
+		return interruption(c, err)
+	}
 	return reportChange(c, w, outcome)
-}
-
-func createOrUpdate(c *cli.Context, sources []manifest.Source, sample *manifest.Pod) (outcome string, err error) {
-	w := sample.Workload()
-	running, err := findAttended(c, w.Name)
-	if err != nil {
-		return "", err
-	}
-	// A Job that has run its course is not run again, so that apply can be repeated.
-	if running == nil || running.WasStopped() {
-		_, err = createWorkload(c, sample, controller.Settings{}, stage0.Options{})
-		return "created", err
-	}
-	settings := running.Settings()
-	// Both bear on the pods' network, and so on how the manifest is read.
-	if settings.NetworkByFlag && !c.IsSet("net") {
-		err = c.Set("net", settings.Network)
-	}
-	if settings.Config != "" && !c.IsSet("config") {
-		err = errors.Join(err, c.Set("config", settings.Config))
-	}
-	if err == nil {
-		sample, err = loadSources(c, sources, false, func(manifest.Problems) {})
-	}
-	if err != nil {
-		return "", err
-	}
-	return update(c, running, sample, settings)
-}
-
-func update(
-	c *cli.Context,
-	running *controller.Workload,
-	sample *manifest.Pod,
-	settings controller.Settings,
-) (outcome string, err error) {
-	w := sample.Workload()
-	// Once before any pull, and again when the template's images are known.
-	if err := w.Update(running.Manifest(), true); err != nil {
-		return "", err
-	}
-	change, release, err := prepareChange(c, sample, settings)
-	if err != nil {
-		return "", err
-	}
-	defer release()
-	// Only a Job's template is fixed.
-	err = w.Update(running.Manifest(), w.Job == nil || running.HasTemplate(w.Template))
-	if err != nil || running.Ended() {
-		return "unchanged: it has ended, and `podinit run` starts it anew", err
-	}
-	err = attending(c, running, func() (err error) { outcome, err = running.Apply(change); return err })
-	return outcome, err
 }
 
 type changeReport struct {
@@ -186,8 +131,9 @@ func changeWorkload(c *cli.Context, operands int, change func(*controller.Worklo
 	if err != nil {
 		return err
 	}
-	var outcome string
-	if err := attending(c, w, func() (err error) { outcome, err = change(w); return err }); err != nil {
+	w.Warn = warnTo(c)
+	outcome, err := change(w)
+	if err != nil {
 		return err
 	}
 	return reportChange(c, w.Manifest(), outcome)
@@ -320,18 +266,8 @@ func watchWorkload(
 	deadline time.Time,
 	enough func(*controller.Report) bool,
 ) (last *controller.Report, err error) {
-	err = adopting(c, w, func() (err error) {
-		if deadline.IsZero() {
-			last, err = w.Report()
-		} else {
-			last, err = w.ReportWithin(lookTimeout(deadline))
-		}
-		if err != nil || enough(last) || last.ExitCode != nil {
-			return err
-		}
-		_, err = w.Watch(deadline, func(r *controller.Report) bool { last = r; return enough(r) })
-		return err
-	})
+	w.Warn = warnTo(c)
+	last, err = w.WaitUntil(deadline, enough)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		_, _ = fmt.Fprintf(
 			c.App.ErrWriter,

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,9 +20,9 @@ import (
 	"podinit/stage0/pods"
 )
 
-func workloadReport(c *cli.Context, w *controller.Workload) (r *controller.Report, err error) {
-	err = attending(c, w, func() (err error) { r, err = w.Report(); return err })
-	return r, err
+func workloadReport(c *cli.Context, w *controller.Workload) (*controller.Report, error) {
+	w.Warn = warnTo(c)
+	return w.Report()
 }
 
 func workloadStatus(c *cli.Context, t target, asJSON bool) error {
@@ -130,7 +129,8 @@ func workloadWait(c *cli.Context, t target, asJSON bool) error {
 }
 
 func stopWorkload(c *cli.Context, w *controller.Workload, grace *time.Duration) error {
-	return adopting(c, w, func() error { return w.Stop(grace) })
+	w.Warn = warnTo(c)
+	return w.Stop(grace)
 }
 
 // requestOfWorkload signals each of its pods. No other request applies to a workload's apps.
@@ -148,25 +148,11 @@ func requestOfWorkload(c *cli.Context, t target, verb, signal string) error {
 }
 
 func removeWorkload(c *cli.Context, w *controller.Workload) error {
-	if !c.Bool("force") || w.Ended() {
+	if !c.Bool("force") {
 		return w.Remove()
 	}
-	// The controller would give a pod that does not answer its whole grace period.
-	killSilentPods(existingPods(c, w.LivePods()))
-	if err := stopWorkload(c, w, nil); err != nil {
-		return w.Abandon()
-	}
-	return w.Remove()
-}
-
-func killSilentPods(all []*pods.Pod) {
-	for _, pod := range all {
-		go func() {
-			if _, err := pod.Status(); errors.Is(err, os.ErrDeadlineExceeded) {
-				_, _ = pod.Stop(pods.StopOptions{Force: true})
-			}
-		}()
-	}
+	w.Warn = warnTo(c)
+	return w.ForceRemove()
 }
 
 // followWorkload reads the files that list names, and with follow goes on until the workload has ended.
@@ -177,7 +163,8 @@ func followWorkload(
 	line func(name string, text []byte),
 	caughtUp func() error,
 ) error {
-	if err := cmp.Or(w.Err(), attend(c, w)); err != nil {
+	w.Warn = warnTo(c)
+	if err := w.EnsureController(); err != nil {
 		return err
 	}
 	var follower follow.Follower

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"podinit/internal/control"
+)
+
+// reportTimeout bounds the wait for a report. A new controller answers only when it has adopted its pods.
+const reportTimeout = control.ClientTimeout + adoptionTimeout
+
+// Report returns the present state, from a new controller if need be. The report is never nil,
+// but with an error it says little.
+func (w *Workload) Report() (r *Report, err error) {
+	err = withController(w.replaceController, func() (err error) {
+		r, err = w.Peek()
+		return err
+	})
+	return r, err
+}
+
+// Peek is Report for a command that must change nothing, and so starts no controller.
+func (w *Workload) Peek() (*Report, error) {
+	r, err := w.reportWithin(reportTimeout)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = w.errSilent()
+	}
+	return r, err
+}
+
+// reportWithin asks for one report. At the timeout, the error is os.ErrDeadlineExceeded.
+func (w *Workload) reportWithin(timeout time.Duration) (*Report, error) {
+	r, err := w.watch(time.Now().Add(timeout), func(*Report) bool { return true })
+	if err != nil {
+		return w.storedReport(err), err
+	}
+	return r, nil
+}
+
+// storedReport describes a workload from its directory alone, when err kept its controller from doing so.
+func (w *Workload) storedReport(err error) *Report {
+	r := &Report{Object: Object{Kind: "Workload"}}
+	if w.desired != nil {
+		r = w.desired.report()
+	}
+	r.Metadata.Name, r.Phase, r.Summary = w.Name, "Unknown", err.Error()
+	switch {
+	case errors.Is(err, ErrOrphaned):
+		r.Phase, r.Summary = "Unattended", "its controller was killed; `podinit status "+w.Name+"` starts another"
+	case errors.Is(err, errOutdated):
+		r.Phase, r.Summary = "Outdated", "its controller is of another release; `podinit status "+w.Name+"` says more"
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		r.Summary = w.errSilent().Error()
+	}
+	return r
+}
+
+// minLookTimeout is how long a controller has to answer a wait whose deadline has passed, or soon will.
+const minLookTimeout = 2 * time.Second
+
+// WaitUntil passes each state to enough, until that is true or the workload has ended, and returns the
+// last. It looks at least once. At the deadline, unless that is zero, the error is os.ErrDeadlineExceeded.
+func (w *Workload) WaitUntil(deadline time.Time, enough func(*Report) bool) (last *Report, err error) {
+	// With a deadline to keep, it cannot use replaceController, which may wait for the workload's end.
+	err = withController(w.startController, func() (err error) {
+		if deadline.IsZero() {
+			last, err = w.Peek()
+		} else {
+			last, err = w.reportWithin(max(time.Until(deadline), minLookTimeout))
+		}
+		if err != nil || enough(last) || last.ExitCode != nil {
+			return err
+		}
+		_, err = w.watch(deadline, func(r *Report) bool {
+			last = r
+			return enough(r)
+		})
+		return err
+	})
+	return last, err
+}
+
+// Scale sets the replicas, and says what became of the workload.
+func (w *Workload) Scale(replicas int) (outcome string, err error) {
+	return w.changeWithController(func() (string, error) { return w.scale(replicas) })
+}
+
+// Undo goes back to a revision, or for 0 to the one before, and says what became of the workload.
+func (w *Workload) Undo(revision int) (outcome string, err error) {
+	return w.changeWithController(func() (string, error) { return w.undo(revision) })
+}
+
+// changeWithController makes a change, through a new controller if need be.
+func (w *Workload) changeWithController(change func() (string, error)) (outcome string, err error) {
+	err = withController(w.replaceController, func() (err error) {
+		outcome, err = change()
+		return err
+	})
+	return outcome, err
+}
