@@ -1,4 +1,4 @@
-# Fuzzing and the race detector. docs/reference/limits.md describes these targets.
+# Fuzzing and the race detector. docs/internals/testing.md describes these targets.
 .PHONY: fuzz race race-units
 
 AS_ROOT := $(if $(SUDO),-exec 'sudo -E env PATH=$(PATH):/usr/sbin:/sbin')

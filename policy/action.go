@@ -69,7 +69,7 @@ type Note struct {
 // NoteType is the `type` of a line of --events.
 type NoteType string
 
-// The types of note, which docs/reference/policies.md explains. Those that a caller acts on are exported.
+// The types of note, which docs/reference/reports.md explains. Those that a caller acts on are exported.
 const (
 	noteStarted     NoteType = "started"
 	noteReady       NoteType = "ready"

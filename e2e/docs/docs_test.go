@@ -108,7 +108,7 @@ func TestManifestsOfThePagesAreValid(t *testing.T) {
 			file := "example." + language
 			p.Write(file, text)
 			if out, err := p.Command("validate", file).CombinedOutput(); err != nil || string(out) != file+": valid\n" {
-				t.Errorf("%s:\n%s\n%s", name, text, out)
+				t.Errorf("%s: %v\n%s\n%s", name, err, text, out)
 			}
 		}
 	}
