@@ -60,7 +60,7 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 		return nil, err
 	}
 	if c.stopping() {
-		c.voice.hurry()
+		c.reporter.hurry()
 	}
 	c.note("adopted", "", fmt.Sprintf("a new controller has taken over %d pods", len(w.progress.Pods)))
 	c.sweep(".", func(name string) bool { return !atomicfile.IsDraft(name) })

@@ -46,7 +46,7 @@ type controller struct {
 	templates map[string]*template
 	kind      kind
 	limits    pods.Limits
-	voice     *voice
+	reporter  *reporter
 	preallocs oci.PreallocCache
 	// outputs are the report files, held open to mark them as a live workload's.
 	outputs []*os.File
@@ -110,7 +110,7 @@ func runController(dir store, change *Change, options runOptions) (*Report, erro
 	go func() {
 		for received := range signals {
 			if received == unix.SIGTERM || received == unix.SIGINT {
-				c.voice.hurry()
+				c.reporter.hurry()
 			}
 		}
 	}()
@@ -201,7 +201,7 @@ func (c *controller) step() {
 		}
 	}
 	if err := c.commit(nil); err != nil {
-		c.voice.warn(fmt.Errorf("%w; no pod starts until that works", err))
+		c.reporter.warn(fmt.Errorf("%w; no pod starts until that works", err))
 		wakeAt = now.Add(storeRetry)
 	}
 	c.timer.Stop()

@@ -71,7 +71,7 @@ func (c *controller) create(change *Change, ended *Workload) (listener *net.Unix
 }
 
 func (c *controller) begin(saved []byte, eventsMode int) (err error) {
-	if c.voice, err = newVoice(c.options, c.path(eventsFile), c.desired.Settings, eventsMode); err != nil {
+	if c.reporter, err = newReporter(c.options, c.path(eventsFile), c.desired.Settings, eventsMode); err != nil {
 		return err
 	}
 	c.holdOutputs()

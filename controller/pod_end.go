@@ -10,6 +10,7 @@ import (
 
 	"podinit/internal/api"
 	podrecord "podinit/internal/record"
+	"podinit/internal/report"
 	"podinit/stage0/pods"
 )
 
@@ -42,7 +43,7 @@ func (c *controller) conclude(p *pod, result string, launchErr error) {
 			end, _ = pods.Lost(p.Name, p.Created)
 		case launchErr != nil:
 			end, _ = podrecord.Failure(p.Name, reasonSetup, launchErr, p.Created)
-			c.voice.say("warning", "pod "+p.Name+" could not be set up: "+oneLine(launchErr.Error()))
+			c.reporter.say(report.Warning, "pod "+p.Name+" could not be set up: "+oneLine(launchErr.Error()))
 		}
 		c.ended(p, end, bytes)
 	})
@@ -90,7 +91,7 @@ func (c *controller) ended(p *pod, end *api.Pod, bytes int64) {
 		if *e.ExitCode != 0 && !p.Dismissed {
 			e.Message = failureText(end)
 		}
-		c.voice.event(e)
+		c.reporter.event(e)
 	}
 }
 

@@ -113,7 +113,7 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 		return err
 	}
 	opts.Root, opts.Detach, opts.Leases = c.root, !settings.Attached, t.leases
-	opts.Result, opts.Warn = result, c.voice.warnOfPod
+	opts.Result, opts.Warn = result, c.reporter.warnOfPod
 	opts.ClaimHolder = spec.Workload().String()
 	opts.Network.ServesDNS = order.servesDNS
 	opts.Remove = settings.Attached && settings.Remove
@@ -133,7 +133,7 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	}()
 	ties := stage0.Owner{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
 	if settings.Attached {
-		relayed, err := c.voice.relay(p, len(spec.Apps), &ties)
+		relayed, err := c.reporter.relay(&ties)
 		if err != nil {
 			return err
 		}

@@ -88,10 +88,10 @@ func (c *controller) kill(p *pod) {
 		return
 	}
 	p.killedAt = time.Now()
-	c.voice.warn(fmt.Errorf("pod %s does not answer, so it is killed", p.Name))
+	c.reporter.warn(fmt.Errorf("pod %s does not answer, so it is killed", p.Name))
 	go func() {
 		if err := pods.Kill(p.handle()); err != nil {
-			c.post(func() { c.voice.warn(err) })
+			c.post(func() { c.reporter.warn(err) })
 		}
 	}()
 	time.AfterFunc(killTimeout, c.poke)

@@ -22,7 +22,7 @@ const (
 // watch tells the loop of the pod's state, and returns when the pod ends.
 func (c *controller) watch(p *pod) {
 	watcher := pods.Watcher{
-		Changed:    func(glance api.Glance) { c.post(func() { c.observe(p, glance) }) },
+		Changed:    func(glance api.PodSummary) { c.post(func() { c.observe(p, glance) }) },
 		Silent:     func(silence time.Duration) { c.post(func() { c.silent(p, silence) }) },
 		Allowances: p.allowances,
 	}
@@ -59,7 +59,7 @@ func (p *pod) allow(allowance workload.Allowance) {
 
 type allowanceFunc = func(now time.Time) manifest.Allowance
 
-func (c *controller) observe(p *pod, now api.Glance) {
+func (c *controller) observe(p *pod, now api.PodSummary) {
 	if p.hasEnded {
 		return
 	}

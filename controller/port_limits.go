@@ -14,7 +14,7 @@ type portLimits struct{ limits *relay.Limits }
 // limitsOf returns the limits, with a reserve that is brought up to date for the controller's pods.
 func (l *portLimits) limitsOf(c *controller, ports int) *relay.Limits {
 	if l.limits == nil {
-		l.limits = relay.NewLimits(func(err error) { c.voice.warn(err) })
+		l.limits = relay.NewLimits(func(err error) { c.reporter.warn(err) })
 	}
 	l.limits.Reserve(pods.MaxSpareSockets + ports + podDescriptors*len(c.live))
 	return l.limits
@@ -24,7 +24,7 @@ func (l *portLimits) limitsOf(c *controller, ports int) *relay.Limits {
 func (c *controller) dialerOf(p *pod) *pods.Dialer {
 	dialer := p.dialer()
 	if dialer.Warn == nil {
-		dialer.Warn = c.voice.warn
+		dialer.Warn = c.reporter.warn
 	}
 	return dialer
 }

@@ -56,7 +56,7 @@ func (c *controller) reopenPorts(now time.Time) {
 		}
 	}
 	closed.retryAt = now.Add(rebindInterval)
-	c.voice.warn(closed.err)
+	c.reporter.warn(closed.err)
 }
 
 // configure moves the kind from one desired state to the next. A port that is closed

@@ -4,80 +4,55 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"sync"
 
-	"podinit/manifest"
+	"podinit/internal/logs"
 	"podinit/stage0"
 )
 
-// relay gives an attached pod pipes for its output. What it returns waits for their end.
-func (v *voice) relay(p *pod, apps int, ties *stage0.Owner) (finish func(), err error) {
-	var pumps sync.WaitGroup
+// relay gives a pod of an attached workload pipes for its output, so that the lines of many
+// pods stay whole. Its PID 1 labels them. The function that relay returns waits for their end.
+func (r *reporter) relay(owner *stage0.Owner) (finish func(), err error) {
+	var copies sync.WaitGroup
 	finish = func() {
-		_, _ = ties.Stdout.Close(), ties.Stderr.Close()
-		v.await(pumps.Wait)
+		_, _ = owner.Stdout.Close(), owner.Stderr.Close()
+		r.await(copies.Wait)
 	}
-	for theirs, to := range map[**os.File]*lineWriter{&ties.Stdout: v.stdout, &ties.Stderr: v.stderr} {
+	for theirs, to := range map[**os.File]*logs.Sink{&owner.Stdout: r.stdout, &owner.Stderr: r.stderr} {
 		var ours *os.File
 		if ours, *theirs, err = os.Pipe(); err != nil {
 			finish()
 			return nil, err
 		}
-		pumps.Go(func() {
-			v.pump(ours, to, p, apps)
+		copies.Go(func() {
+			copyLines(to, ours)
 			_ = ours.Close()
 		})
 	}
 	return finish, nil
 }
 
-func (v *voice) pump(from io.Reader, to *lineWriter, p *pod, apps int) {
+// copyLines passes on all that it reads, as many whole lines at a time as have come.
+func copyLines(to *logs.Sink, from io.Reader) {
 	// PID 1 cuts the lines that it formats, so only a raw one can be longer.
 	const longest = 256 << 10
-	var line, out []byte
+	var lines []byte
 	for reader := bufio.NewReader(from); ; {
 		part, err := reader.ReadSlice('\n')
-		line = append(line, part...)
-		if errors.Is(err, bufio.ErrBufferFull) && len(line) < longest {
+		lines = append(lines, part...)
+		unfinished := errors.Is(err, bufio.ErrBufferFull)
+		waiting, _ := reader.Peek(reader.Buffered())
+		if len(lines) < longest && (unfinished || bytes.IndexByte(waiting, '\n') >= 0) {
 			continue
 		}
-		if len(line) > 0 {
-			out, line = v.label(out, line, p, apps), line[:0]
+		if len(lines) > 0 {
+			to.WriteThrough(lines)
+			lines = lines[:0]
 		}
-		if waiting, _ := reader.Peek(reader.Buffered()); len(out) > 0 && bytes.IndexByte(waiting, '\n') < 0 {
-			to.write(out)
-			out = out[:0]
-		}
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		if err != nil && !unfinished {
 			return
 		}
-	}
-}
-
-// label appends a line of a pod's output, with the pod's name. What PID 1 says of a
-// stop that the controller asked for is no news.
-func (v *voice) label(out, line []byte, p *pod, apps int) []byte {
-	switch v.host.LogFormat {
-	case "raw":
-		return append(out, line...)
-	case "json":
-		return append(fmt.Appendf(out, `{"pod":%q,`, p.Name), line[1:]...)
-	}
-	app, text, found := bytes.Cut(line, []byte(" | "))
-	message, isOwn := bytes.CutPrefix(line, []byte("podinit: "))
-	switch isApp := found && manifest.IsName(string(bytes.TrimRight(app, " "))); {
-	case isApp && apps == 1:
-		return append(append(append(out, p.Name...), " | "...), text...)
-	case isApp:
-		return append(append(append(out, p.Name...), '/'), line...)
-	case p.dismissed.Load() && !bytes.HasPrefix(message, []byte("warning: ")):
-		return out
-	case isOwn:
-		return fmt.Appendf(out, "podinit: %s: %s", p.Name, message)
-	default:
-		return append(out, line...)
 	}
 }

@@ -74,7 +74,7 @@ func (c *controller) writeResults(final *Report) error {
 	if !isFIFO(settings.Result) && !isFIFO(settings.TerminationLog) {
 		return writeResults(final, settings)
 	}
-	c.voice.await(func() { written <- writeResults(final, settings) })
+	c.reporter.await(func() { written <- writeResults(final, settings) })
 	select {
 	case err := <-written:
 		return err

@@ -22,7 +22,7 @@ func (c *controller) stopAll(cause stopCause) {
 		return
 	}
 	c.cause = &cause
-	c.voice.hurry()
+	c.reporter.hurry()
 	c.announce("stopping", "is stopping: "+cause.Text)
 	for _, p := range slices.Clone(c.live) {
 		c.stop(p)
@@ -107,7 +107,7 @@ func (c *controller) finish(listener net.Listener) *Report {
 	for _, t := range c.templates {
 		t.release()
 	}
-	c.voice.event(event{Type: "finished", ExitCode: final.ExitCode, Reason: final.Phase, Message: final.Summary})
+	c.reporter.event(event{Type: "finished", ExitCode: final.ExitCode, Reason: final.Phase, Message: final.Summary})
 	close(c.done)
 	_ = listener.Close()
 	c.tasks.Wait()
@@ -117,9 +117,9 @@ func (c *controller) finish(listener net.Listener) *Report {
 	pods.Prune(c.root, c.limits)
 	c.pruneEnded()
 	if err != nil {
-		c.voice.warn(err)
+		c.reporter.warn(err)
 		final.ExitCode = new(cmp.Or(*final.ExitCode, codeInternal))
 	}
-	c.voice.close(final)
+	c.reporter.close(final)
 	return final
 }

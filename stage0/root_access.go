@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 )
 
 // These are the attributes that hold a file's POSIX ACL, and the one that a directory passes on.
@@ -38,7 +39,7 @@ func admitRoot(podDir string) {
 
 // admitRootToSocket completes admitRoot, once the pod has made its socket.
 func admitRootToSocket(podDir string) {
-	_ = unix.Setxattr(filepath.Join(podDir, api.Socket), accessACL, aclForRoot(0o6, 0o6), 0)
+	_ = unix.Setxattr(filepath.Join(podDir, control.Socket), accessACL, aclForRoot(0o6, 0o6), 0)
 }
 
 // aclForRoot encodes an ACL that gives those permissions to the owner and to root, and none to anyone else.

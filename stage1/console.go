@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"podinit/internal/link"
+	"podinit/internal/logs"
 	"podinit/internal/winsize"
 	"podinit/oci"
-	"podinit/stage1/internal/logs"
 )
 
 // endOfText is Ctrl-D, which ends the input of a terminal.

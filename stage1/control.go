@@ -1,29 +1,26 @@
 package stage1
 
 import (
-	"fmt"
-	"net"
-	"net/http"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 	"podinit/manifest"
 	"podinit/policy"
-	"podinit/stage1/internal/minihttp"
 )
 
-// control answers on the pod's socket. Its fields, like the policy, are touched
+// A controlServer answers on the pod's socket. Its fields, like the policy, are touched
 // only inside onLoop.
-type control struct {
+type controlServer struct {
 	*loop
 	calls chan func()
 	// ended is closed when the loop has; afterEnd then stands in for it.
@@ -31,10 +28,11 @@ type control struct {
 	afterEnd sync.Mutex
 	// answering is held shared for each request, so that PID 1 can let them finish.
 	answering sync.RWMutex
-	lingering atomic.Int32
-	executing atomic.Int32
+	// commands counts those of `exec`, of which there may be maxCommands.
+	commands    control.Quota
+	maxCommands int
 
-	// unisolated: the pod's apps share podinit's files and pids.
+	// unisolated says that the pod's apps share podinit's files and pids.
 	unisolated bool
 
 	// network is nil for a pod without isolation.
@@ -46,37 +44,33 @@ type control struct {
 	changed chan struct{}
 }
 
-func newControl(l *loop) *control {
-	return &control{loop: l, calls: make(chan func()), ended: make(chan struct{}), replies: map[int]chan<- string{}}
+func newControlServer(l *loop) *controlServer {
+	return &controlServer{
+		loop:    l,
+		calls:   make(chan func()),
+		ended:   make(chan struct{}),
+		replies: map[int]chan<- string{},
+	}
 }
 
-func (c *control) listen(dir string) error {
+// listen serves the socket in the pod's directory, if it has one.
+func (c *controlServer) listen(dir string) error {
 	if dir == "" {
 		return nil
 	}
-	name := dir + "/" + api.Socket
-	if len(name) >= len(unix.RawSockaddrUnix{}.Path) {
-		fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return fmt.Errorf("make the control socket: %w", err)
-		}
-		defer func() { _ = unix.Close(fd) }()
-		name = fmt.Sprintf("/proc/self/fd/%d/%s", fd, api.Socket)
-	}
-	// The pod's directory is closed to others, so the moment before the chmod is safe.
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: name})
-	if err == nil {
-		err = os.Chmod(name, 0o600)
-	}
+	listener, err := control.Listen(dir)
 	if err != nil {
-		return fmt.Errorf("make the control socket: %w", err)
+		return err
 	}
-	go minihttp.Serve(listener, c.answer)
+	server := &control.Server{Handle: c.answer, Authorize: c.authorize, MaxClients: control.MaxInitClients()}
+	// A command takes several descriptors, which the lowest limits cannot spare.
+	c.maxCommands = max(1, server.MaxClients-4)
+	go server.Serve(listener)
 	return nil
 }
 
 // onLoop runs work, which must not block, as part of the event loop.
-func (c *control) onLoop(work func()) {
+func (c *controlServer) onLoop(work func()) {
 	done := make(chan struct{})
 	select {
 	case c.calls <- func() { work(); close(done) }:
@@ -89,27 +83,27 @@ func (c *control) onLoop(work func()) {
 }
 
 // nextChange returns what the next note closes.
-func (c *control) nextChange() <-chan struct{} {
+func (c *controlServer) nextChange() <-chan struct{} {
 	if c.changed == nil {
 		c.changed = make(chan struct{})
 	}
 	return c.changed
 }
 
-func (c *control) noteChange() {
+func (c *controlServer) noteChange() {
 	if c.changed != nil {
 		close(c.changed)
 		c.changed = nil
 	}
 }
 
-func (c *control) reply(r policy.Reply) {
+func (c *controlServer) reply(r policy.Reply) {
 	c.replies[r.ID] <- r.Refusal
 	delete(c.replies, r.ID)
 }
 
 // finishAnswers gives the last answers a moment to leave.
-func (c *control) finishAnswers() {
+func (c *controlServer) finishAnswers() {
 	done := make(chan struct{})
 	go func() {
 		c.answering.Lock()
@@ -121,102 +115,86 @@ func (c *control) finishAnswers() {
 	}
 }
 
-// operator returns the peer's user, if it may ask. A contained pod refuses
-// another user, and anything inside the pod, even if a volume shows it the
-// socket; a process outside has no pid here. Without isolation there is no
-// inside, and podinit's own user and root can do to the apps what they like anyway.
-func (c *control) operator(conn net.Conn) (uid int, ok bool) {
-	peer := api.Peer(conn)
-	if peer == nil {
-		return 0, false
+// authorize refuses a peer that may not ask. A contained pod refuses another user, and
+// anything inside the pod, even if a volume shows it the socket; a process outside has
+// no pid here. Without isolation there is no inside, and podinit's own user and root
+// can do to the apps what they like anyway.
+func (c *controlServer) authorize(peer *unix.Ucred) error {
+	isOwner := peer != nil && int(peer.Uid) == os.Geteuid()
+	if !c.unisolated {
+		if !isOwner || peer.Pid != 0 {
+			return errors.New("only the pod's owner may ask, from outside the pod")
+		}
+		return nil
 	}
-	uid = int(peer.Uid)
-	if c.unisolated {
-		return uid, (uid == os.Geteuid() || uid == 0) && (peer.Pid != 0 || !c.ownNamespaceOnly)
+	isRoot := peer != nil && peer.Uid == 0
+	if !isOwner && !isRoot || c.ownNamespaceOnly && peer.Pid == 0 {
+		return errors.New("only podinit's own user and root may ask")
 	}
-	return uid, peer.Pid == 0 && uid == os.Geteuid()
+	return nil
 }
 
-// nameOf avoids calling an ordinary user uid 0, as the pod's user namespace does.
-func (c *control) nameOf(uid int) string {
+// nameOf names a client in events. It avoids calling an ordinary user uid 0, as the pod's user namespace does.
+func (c *controlServer) nameOf(peer *unix.Ucred) string {
 	if !c.unisolated && userns.RunningInUserNS() {
 		return "the pod's owner"
 	}
-	return "uid " + strconv.Itoa(uid)
+	return "uid " + strconv.Itoa(int(peer.Uid))
 }
 
-func (c *control) answer(e *minihttp.Exchange) {
+// answer routes a request.
+func (c *controlServer) answer(e *control.Exchange) {
 	c.answering.RLock()
 	defer c.answering.RUnlock()
-	target := e.URL.Query().Get("target")
-	uid, admitted := c.operator(e.Conn)
-	switch route := e.Method + " " + e.URL.Path; {
-	case !admitted && c.unisolated:
-		e.Text(http.StatusForbidden, "only podinit's own user and root may ask\n")
-	case !admitted:
-		e.Text(http.StatusForbidden, "only the pod's owner may ask, from outside the pod\n")
-	case target != "" && c.appNamed(target) == nil && !slices.ContainsFunc(c.spec.Groups, func(g *manifest.Group) bool { return g.Name == target }):
-		e.Text(http.StatusNotFound, "the pod has no app or group "+strconv.Quote(target)+"\n")
-	case route == "GET /v1/status":
-		e.JSON(c.statusWithUsage().Encode())
-	case route == "GET /v1/metrics":
-		e.Answer(http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", api.Metrics(c.statusWithUsage()))
-	case route == "GET /v1/why":
-		var why string
-		c.onLoop(func() { why = c.policy.Why() })
-		e.Text(http.StatusOK, why)
-	case route == "GET /v1/wait":
-		c.linger(e, func() { c.answerWait(e, target) })
-	case route == "GET /v1/watch":
-		c.linger(e, func() { c.answerWatch(e) })
-	case route == "POST /v1/sockets":
-		c.network.lendSockets(e)
-	case route == "POST /v1/freeze":
-		c.answerFreeze(e)
-	case route == "POST /v1/exec":
-		defer c.stayThawed()()
-		// A command takes several descriptors, which the lowest limits cannot spare.
-		c.linger(
-			e,
-			func() { admit(e, &c.executing, max(1, minihttp.MaxClients()-4), func() { c.answerExec(e, target) }) },
-		)
-	case slices.Contains([]string{"POST /v1/start", "POST /v1/stop", "POST /v1/restart", "POST /v1/signal"}, route):
-		c.answerRequest(
-			e,
-			policy.Request{
-				Verb:   policy.Verb(strings.TrimPrefix(e.URL.Path, "/v1/")),
-				Target: target,
-				By:     c.nameOf(uid),
-			},
-		)
-	default:
-		e.Text(http.StatusNotFound, "no such route\n")
-	}
-}
-
-// linger gives an answer that may take any time. It leaves a quarter of the
-// socket's places free, so that a stop always gets through.
-func (c *control) linger(e *minihttp.Exchange, answer func()) {
-	admit(e, &c.lingering, minihttp.MaxClients()*3/4, answer)
-}
-
-func admit(e *minihttp.Exchange, count *atomic.Int32, most int, answer func()) {
-	defer count.Add(-1)
-	if int(count.Add(1)) > most {
-		e.Text(http.StatusServiceUnavailable, "too many clients are waiting or running commands\n")
+	target := e.Query.Get("target")
+	if target != "" && !c.hasTarget(target) {
+		e.Error(control.StatusNotFound, "the pod has no app or group "+strconv.Quote(target))
 		return
 	}
-	answer()
+	admitted := true
+	switch e.Route() {
+	case "GET /v1/status":
+		e.JSON(c.statusWithUsage().Encode())
+	case "GET /v1/metrics":
+		e.Answer(control.StatusOK, "text/plain; version=0.0.4; charset=utf-8", api.Metrics(c.statusWithUsage()))
+	case "GET /v1/why":
+		var why string
+		c.onLoop(func() { why = c.policy.Why() })
+		e.Text(control.StatusOK, why)
+	case "GET /v1/wait":
+		admitted = e.LongPoll(func() { c.answerWait(e, target) })
+	case "GET /v1/watch":
+		admitted = e.LongPoll(func() { c.answerWatch(e) })
+	case "POST /v1/sockets":
+		c.network.passSockets(e)
+	case "POST /v1/freeze":
+		c.answerFreeze(e)
+	case "POST /v1/exec":
+		admitted = c.admitExec(e, target)
+	case "POST /v1/start", "POST /v1/stop", "POST /v1/restart", "POST /v1/signal":
+		c.answerRequest(e, target)
+	default:
+		e.Error(control.StatusNotFound, "no such route")
+	}
+	if !admitted {
+		e.Error(control.StatusServiceUnavailable, "too many clients are waiting or running commands")
+	}
 }
 
-func (c *control) appNamed(name string) *app {
+func (c *controlServer) hasTarget(name string) bool {
+	return c.appNamed(name) != nil ||
+		slices.ContainsFunc(c.spec.Groups, func(group *manifest.Group) bool { return group.Name == name })
+}
+
+func (c *controlServer) appNamed(name string) *app {
 	if i := slices.IndexFunc(c.apps, func(a *app) bool { return a.spec.Name == name }); i >= 0 {
 		return c.apps[i]
 	}
 	return nil
 }
 
-func (c *control) statusWithUsage() *api.Pod {
+// statusWithUsage is the pod's status, with what the cgroups of its running apps say.
+func (c *controlServer) statusWithUsage() *api.Pod {
 	var now snapshot
 	c.onLoop(func() { now = c.snapshot() })
 	pod := now.describe()
@@ -231,23 +209,37 @@ func (c *control) statusWithUsage() *api.Pod {
 	return pod
 }
 
-func (c *control) answerRequest(e *minihttp.Exchange, request policy.Request) {
+// parseRequest reads the request for the policy that a route and its query stand for.
+func parseRequest(e *control.Exchange) (request policy.Request, err error) {
+	request.Verb = policy.Verb(strings.TrimPrefix(e.Path, "/v1/"))
 	if request.Verb == policy.VerbSignal {
-		signal, err := manifest.ParseSignal(e.URL.Query().Get("signal"))
+		signal, err := manifest.ParseSignal(e.Query.Get("signal"))
 		if err != nil {
-			e.Text(http.StatusBadRequest, err.Error()+"\n")
-			return
+			return request, err
 		}
 		request.Signal = signal.Number()
 	}
-	if text := e.URL.Query().Get("grace"); text != "" {
+	if text := e.Query.Get("grace"); text != "" {
 		const longest = 1e9
 		seconds, err := strconv.ParseFloat(text, 64)
 		if within := seconds >= 0 && seconds <= longest; err != nil || !within {
-			e.Text(http.StatusBadRequest, "`grace` is a number of seconds, from 0 to 1e9\n")
-			return
+			return request, errors.New("`grace` is a number of seconds, from 0 to 1e9")
 		}
 		request.Grace = new(manifest.Seconds(seconds).Duration())
+	}
+	return request, nil
+}
+
+// answerRequest has the policy start, stop, restart or signal the target, and answers when that is done.
+func (c *controlServer) answerRequest(e *control.Exchange, target string) {
+	request, err := parseRequest(e)
+	if err != nil {
+		e.Error(control.StatusBadRequest, err.Error())
+		return
+	}
+	request.Target, request.By = target, c.nameOf(e.Peer)
+	if request.Verb == policy.VerbStop && e.Query.Get("by") == api.ByController {
+		c.out.leaveStopToController()
 	}
 	reply := make(chan string, 1)
 	c.onLoop(func() {
@@ -266,7 +258,7 @@ func (c *control) answerRequest(e *minihttp.Exchange, request policy.Request) {
 	case <-e.Gone():
 	case refusal := <-reply:
 		if refusal != "" {
-			e.Text(http.StatusConflict, refusal+"\n")
+			e.Error(control.StatusConflict, refusal)
 		} else {
 			e.JSON(c.statusWithUsage().Encode())
 		}
@@ -274,10 +266,10 @@ func (c *control) answerRequest(e *minihttp.Exchange, request policy.Request) {
 }
 
 // answerWait answers with the status once the target is ready, or has ended.
-func (c *control) answerWait(e *minihttp.Exchange, target string) {
-	condition := e.URL.Query().Get("for")
+func (c *controlServer) answerWait(e *control.Exchange, target string) {
+	condition := e.Query.Get("for")
 	if condition != "" && condition != "ready" && condition != "exit" {
-		e.Text(http.StatusBadRequest, "`for` is ready or exit\n")
+		e.Error(control.StatusBadRequest, "`for` is ready or exit")
 		return
 	}
 	for gone := e.Gone(); ; {
@@ -298,9 +290,9 @@ func (c *control) answerWait(e *minihttp.Exchange, target string) {
 	}
 }
 
-// pace comes between two looks at the whole pod. With a look at each change, n
+// pace sleeps between two snapshots of a large pod. With a snapshot at each change, n
 // apps would cost n² to start.
-func (c *control) pace() {
+func (c *controlServer) pace() {
 	const perApp, few = 100 * time.Microsecond, 10
 	if len(c.apps) > few {
 		time.Sleep(time.Duration(len(c.apps)) * perApp)

@@ -3,30 +3,39 @@ package stage1
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 	"podinit/internal/record"
-	"podinit/stage1/internal/minihttp"
 )
 
+// admitExec answers an exec, and reports whether there was room for it.
+func (c *controlServer) admitExec(e *control.Exchange, target string) bool {
+	if !c.commands.Take(c.maxCommands) {
+		return false
+	}
+	defer c.commands.Release()
+	return e.LongPoll(func() {
+		release := c.stayThawed()
+		defer release()
+		c.answerExec(e, target)
+	})
+}
+
 // answerExec runs a command beside a running app, or over the files of a held one.
-func (c *control) answerExec(e *minihttp.Exchange, target string) {
+func (c *controlServer) answerExec(e *control.Exchange, target string) {
 	s, a := &session{frames: &api.Frames{W: e.Conn}, conn: e.Conn}, c.appNamed(target)
-	if err := json.Unmarshal(
-		e.Body,
-		&s.ExecRequest,
-	); err != nil || a == nil || len(s.Command) == 0 ||
-		s.Command[0] == "" ||
-		strings.Contains(strings.Join(slices.Concat(s.Command, s.Env), "")+s.Dir, "\x00") {
-		e.Text(http.StatusBadRequest, "name an app as the target, and send JSON with a command\n")
+	err := json.Unmarshal(e.Body, &s.ExecRequest)
+	hasNUL := strings.Contains(strings.Join(slices.Concat(s.Command, s.Env), "")+s.Dir, "\x00")
+	if err != nil || a == nil || len(s.Command) == 0 || s.Command[0] == "" || hasNUL {
+		e.Error(control.StatusBadRequest, "name an app as the target, and send JSON with a command")
 		return
 	}
 	if s.Dir != "" && !path.IsAbs(s.Dir) {
-		e.Text(http.StatusBadRequest, "the working directory must be an absolute path\n")
+		e.Error(control.StatusBadRequest, "the working directory must be an absolute path")
 		return
 	}
 	var r *run
@@ -34,10 +43,8 @@ func (c *control) answerExec(e *minihttp.Exchange, target string) {
 	var alone bool
 	c.onLoop(func() { r, ctx, alone = c.admitSession(a) })
 	if r == nil {
-		e.Text(
-			http.StatusConflict,
-			target+" is not running; in a held pod, an app that ran takes one command at a time\n",
-		)
+		e.Error(control.StatusConflict,
+			target+" is not running; in a held pod, an app that ran takes one command at a time")
 		return
 	}
 	e.Upgrade(api.ExecProtocol)

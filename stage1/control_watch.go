@@ -5,17 +5,17 @@ import (
 	"io"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
 	"podinit/policy"
-	"podinit/stage1/internal/minihttp"
 )
 
 // answerWatch tells a controller of each change that it acts on, until the pod ends.
-func (c *control) answerWatch(e *minihttp.Exchange) {
+func (c *controlServer) answerWatch(e *control.Exchange) {
 	e.Upgrade(api.WatchProtocol)
-	var told *api.Glance
+	var told *api.PodSummary
 	var gone <-chan struct{}
 	for out := json.NewEncoder(e.Conn); ; {
-		now := api.Glance{AnswersPings: true}
+		now := api.PodSummary{AnswersPings: true}
 		var changed <-chan struct{}
 		c.onLoop(func() {
 			status := c.policy.Status()
@@ -32,7 +32,7 @@ func (c *control) answerWatch(e *minihttp.Exchange) {
 			}
 		}
 		if gone == nil {
-			// No ping is answered before the first glance has been sent.
+			// No ping is answered before the first summary has been sent.
 			gone = c.listenToWatcher(e)
 		}
 		c.pace()
@@ -48,7 +48,7 @@ func (c *control) answerWatch(e *minihttp.Exchange) {
 
 // listenToWatcher answers a controller's pings and takes its allowances. The
 // channel is closed when the controller hangs up, or sends something else.
-func (c *control) listenToWatcher(e *minihttp.Exchange) <-chan struct{} {
+func (c *controlServer) listenToWatcher(e *control.Exchange) <-chan struct{} {
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)

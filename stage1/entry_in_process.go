@@ -63,7 +63,7 @@ func (p InProcess) Run(config *link.Config) (code int, err error) {
 	}
 	pod, removeFiles := plain.New(config.Pod, children, config.Dir)
 	defer removeFiles()
-	out := newSpeaker(config)
+	out := newReporter(config)
 	var boxes []box
 	for i, spec := range config.Pod.Apps {
 		app := pod.App(i)

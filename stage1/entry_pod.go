@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
@@ -54,7 +53,7 @@ func runPod(extras *Extras) int {
 	_ = os.WriteFile("/proc/self/comm", []byte("podinit"), 0)
 	widenRuntime(len(config.Pod.Apps))
 	config.Dir = oci.PodDir
-	out := newSpeaker(config)
+	out := newReporter(config)
 	pod, err := oci.Enter(config.Pod, config.Host)
 	if err == nil {
 		err = guardErr
@@ -100,12 +99,12 @@ func runPod(extras *Extras) int {
 
 // live runs a pod that has been set up, and leaves its record.
 func (l *loop) live(config *link.Config, begun func()) (code int, status link.InitStatus) {
-	logrus.AddHook(l.out)
+	l.out.recordWarnings()
 	recorded := !config.Remove && config.Dir != ""
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		if err := l.control.listen(config.Dir); err != nil {
-			logrus.Warn(err)
+			l.out.Warn(err)
 		}
 		if begun != nil {
 			begun()
@@ -123,13 +122,13 @@ func (l *loop) live(config *link.Config, begun func()) (code int, status link.In
 	l.control.onLoop(func() { last, why, deadline = l.snapshot(), l.policy.Why(), l.stopDeadline() })
 	if recorded {
 		if err := record.Write(config.Dir, last.describe(), why); err != nil {
-			logrus.Warnf("store the pod's result: %v", err)
+			l.out.Warnf("store the pod's result: %v", err)
 		}
 	}
 	l.out.stored.Flush()
 	l.awaitOutput(deadline)
 	code = *l.code
-	if l.out.result != nil && l.out.result.Fault() != nil {
+	if l.out.result != nil && l.out.result.Err() != nil {
 		code = cmp.Or(code, policy.CodeInternal)
 	}
 	l.control.finishAnswers()

@@ -69,7 +69,7 @@ func (l *loop) repeatsProbe(event policy.Event) bool {
 }
 
 // stayThawed holds off freezes until release.
-func (c *control) stayThawed() (release func()) {
+func (c *controlServer) stayThawed() (release func()) {
 	c.onLoop(func() {
 		c.freezer.guests++
 		c.freezer.thaw()

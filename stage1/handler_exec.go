@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"podinit/internal/logs"
 	"podinit/internal/record"
 	"podinit/oci"
-	"podinit/stage1/internal/logs"
 )
 
 // leftovers says what becomes of the processes that a command leaves running.

@@ -20,10 +20,10 @@ type loop struct {
 	spec    *manifest.Pod
 	policy  *policy.Pod
 	apps    []*app
-	out     *speaker
+	out     *reporter
 	inbox   *inbox
 	events  chan policy.Event
-	control *control
+	control *controlServer
 	freezer freezer
 	// attached is the app that has the console, if any.
 	attached *app
@@ -44,14 +44,14 @@ type loop struct {
 	code              *int
 }
 
-func newLoop(config *link.Config, extras *Extras, boxes []box, out *speaker, in *inbox) (*loop, error) {
+func newLoop(config *link.Config, extras *Extras, boxes []box, out *reporter, in *inbox) (*loop, error) {
 	spec := config.Pod
 	l := &loop{
 		spec: spec, policy: policy.New(spec), out: out, inbox: in,
 		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0),
 		signalledByEngine: new(atomic.Bool),
 	}
-	l.control = newControl(l)
+	l.control = newControlServer(l)
 	for i, appSpec := range spec.Apps {
 		output, err := out.addApp(i, appSpec.Name)
 		if err != nil {

@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/logs"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
-	"podinit/stage1/internal/logs"
 )
 
 // An app carries out the policy's actions on one app. Only the loop calls it.

@@ -13,10 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/api"
+	"podinit/internal/control"
+	"podinit/internal/logs"
 	"podinit/internal/winsize"
 	"podinit/oci"
 	"podinit/reaper"
-	"podinit/stage1/internal/logs"
 )
 
 // A session is one `podinit exec`. The command gets pipes or a terminal of its
@@ -147,7 +148,7 @@ func (s *session) feed(data []byte) bool {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = s.input.SetWriteDeadline(time.Time{})
 			return true
-		} else if api.HasHungUp(s.conn) {
+		} else if control.HasHungUp(s.conn) {
 			return false
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 // Names in a pod's directory. The record is what outlives the pod.
 const (
-	Socket     = "control.sock"
 	RecordDir  = "record"
 	StatusFile = RecordDir + "/status.json"
 	WhyFile    = RecordDir + "/why.txt"

@@ -1,7 +1,7 @@
 package api
 
-// Glance is a line of GET /v1/watch, which sends one at once and one for each change.
-type Glance struct {
+// PodSummary is a line of GET /v1/watch, which sends one at once and one for each change.
+type PodSummary struct {
 	Ready bool `json:"ready,omitempty"`
 	// Stopping: something outside has told the pod to stop.
 	Stopping bool `json:"stopping,omitempty"`

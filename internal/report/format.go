@@ -1,11 +1,11 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
+
+	"podinit/internal/logs"
 )
 
 // Format is the form of a message.
@@ -50,14 +50,14 @@ type runcMessage struct {
 	Time    string `json:"time"`
 }
 
-// Line formats a message as [Reporter.Log] writes it.
-func (o Options) Line(level Level, message string) []byte {
+// line formats a message as [Reporter.Log] writes it.
+func (o Options) line(level Level, message string) []byte {
 	now := time.Now()
 	switch o.Format {
 	case JSON:
-		return AppendJSON(nil, jsonMessage{o.Pod, now.UTC(), level.String(), message})
+		return logs.AppendJSON(nil, jsonMessage{o.Pod, now.UTC(), level.String(), message})
 	case RuncJSON:
-		return AppendJSON(nil, runcMessage{level.String(), message, now.Format(time.RFC3339)})
+		return logs.AppendJSON(nil, runcMessage{level.String(), message, now.Format(time.RFC3339)})
 	case RuncText:
 		return fmt.Appendf(nil, "time=%q level=%s msg=%q\n", now.Format(time.RFC3339), level, message)
 	}
@@ -74,24 +74,15 @@ func (o Options) Line(level Level, message string) []byte {
 	return []byte(prefix + message + "\n")
 }
 
-// Block formats text as [Reporter.Print] writes it. With colour, an error's first line is red.
-func (o Options) Block(level Level, text string) []byte {
+// block formats text as [Reporter.Print] writes it. With colour, an error's first line is red.
+func (o Options) block(level Level, text string) []byte {
 	text = strings.TrimSuffix(text, "\n")
 	if o.Format != Text {
-		return o.Line(level, text)
+		return o.line(level, text)
 	}
 	text += "\n"
 	if o.Colour && level == Error {
 		text = boldRed + strings.Replace(text, "\n", reset+"\n", 1)
 	}
 	return []byte(text)
-}
-
-// AppendJSON appends one line of JSON. The value must be of a type that always encodes.
-func AppendJSON(out []byte, value any) []byte {
-	buffer := bytes.NewBuffer(out)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return buffer.Bytes()
 }

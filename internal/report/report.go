@@ -2,7 +2,7 @@
 // command line, the launcher, PID 1, a controller and podinit-oci.
 //
 // A [Reporter] formats messages. Code that only warns takes a func(error), and is
-// given the reporter's Warn.
+// given the reporter's Warn. A process with an event loop has a [Queued] one.
 package report
 
 import (
@@ -25,6 +25,14 @@ const (
 
 // String is the level's name in a JSON line.
 func (l Level) String() string { return [...]string{"debug", "info", "warning", "error"}[l-Debug] }
+
+// LevelFor returns the least level that is written with or without --quiet.
+func LevelFor(quiet bool) Level {
+	if quiet {
+		return Warning
+	}
+	return Info
+}
 
 // Options say which messages a Reporter writes, and how. The zero value is plain text, without Debug.
 type Options struct {
@@ -60,7 +68,7 @@ func (r *Reporter) Enabled(level Level) bool { return level >= r.options.Level }
 // Log writes one message. As text, it follows "podinit: " or "podinit: warning: ".
 func (r *Reporter) Log(level Level, message string) {
 	if r.Enabled(level) {
-		r.write(r.options.Line(level, message))
+		r.write(r.options.line(level, message))
 	}
 	if level >= Warning && r.options.OnWarning != nil {
 		r.options.OnWarning(message)
@@ -71,7 +79,7 @@ func (r *Reporter) Log(level Level, message string) {
 // closing report. As text it gets no prefix, and as JSON it is one message.
 func (r *Reporter) Print(level Level, text string) {
 	if r.Enabled(level) {
-		r.write(r.options.Block(level, text))
+		r.write(r.options.block(level, text))
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 // A Watcher follows one pod for its controller.
 type Watcher struct {
 	// Changed gets the pod's state, each new one, and the last one again when a silence ends.
-	Changed func(api.Glance)
+	Changed func(api.PodSummary)
 	// Silent is called repeatedly while PID 1 does not answer, with how long that has lasted.
 	// The time is counted in timeouts, so a pause of the watcher itself adds only one.
 	Silent func(time.Duration)
@@ -59,7 +59,7 @@ func (w *Watcher) follow(r *control.Response) {
 	_ = r.Conn.SetDeadline(time.Time{})
 	go w.sendAllowances(r.Conn, done)
 	// PID 1 owes the first summary, so it is pinged even before it has said that it answers pings.
-	last := api.Glance{AnswersPings: true}
+	last := api.PodSummary{AnswersPings: true}
 	for {
 		wasSilent := w.awaitLine(r, last.AnswersPings)
 		line, err := r.Stream().ReadSlice('\n')
@@ -68,7 +68,7 @@ func (w *Watcher) follow(r *control.Response) {
 		}
 		isSummary := string(line) != api.Ping
 		if isSummary {
-			last = api.Glance{}
+			last = api.PodSummary{}
 			if json.Unmarshal(line, &last) != nil {
 				return
 			}

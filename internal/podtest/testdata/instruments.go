@@ -1,5 +1,5 @@
 // podtest.Instrumented adds this file to a build of podinit.
-package main
+package stage1
 
 import (
 	"fmt"
@@ -7,24 +7,20 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/sirupsen/logrus"
+	"podinit/internal/report"
 )
 
-func init() { logrus.AddHook(instruments{}) }
+var absent *int
 
-// instruments act on the event loop, as it tells of an app's exit.
-type instruments struct{ absent *int }
-
-func (instruments) Levels() []logrus.Level { return []logrus.Level{logrus.InfoLevel} }
-
-func (i instruments) Fire(entry *logrus.Entry) error {
-	switch app, _, _ := strings.Cut(entry.Message, " exited "); app {
+// Log hides the embedded reporter's, and so acts on the event loop as that tells of an app's exit.
+func (r *reporter) Log(level report.Level, message string) {
+	switch app, _, _ := strings.Cut(message, " exited "); app {
 	case "panic":
 		panic("injected")
 	case "nil-pointer":
-		*i.absent = 1
+		*absent = 1
 	case "gauge":
 		fmt.Fprintln(os.Stderr, "goroutines:", runtime.NumGoroutine())
 	}
-	return nil
+	r.Reporter.Log(level, message)
 }

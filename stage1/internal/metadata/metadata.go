@@ -12,13 +12,12 @@ import (
 	"io"
 	"maps"
 	"net"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"podinit/internal/control"
 	"podinit/manifest"
-	"podinit/stage1/internal/minihttp"
 )
 
 type service struct {
@@ -37,21 +36,22 @@ func Serve(pod *manifest.Pod, key []byte) (address string, err error) {
 	}
 	token := "/" + rand.Text()
 	s := &service{pod, key, token + "/acMetadata/v1/"}
-	go minihttp.Serve(listener, s.answer)
+	server := &control.Server{Handle: s.answer, MaxClients: control.MaxInitClients()}
+	go server.Serve(listener)
 	return "http://" + listener.Addr().String() + token, nil
 }
 
 // text has the exact type that appc asks for.
-func text(e *minihttp.Exchange, body string) {
-	e.Answer(http.StatusOK, "text/plain; charset=us-ascii", []byte(body))
+func text(e *control.Exchange, body string) {
+	e.Answer(control.StatusOK, "text/plain; charset=us-ascii", []byte(body))
 }
 
-func notFound(e *minihttp.Exchange) { e.Text(http.StatusNotFound, "no such entry\n") }
+func notFound(e *control.Exchange) { e.Error(control.StatusNotFound, "no such entry") }
 
-func (s *service) answer(e *minihttp.Exchange) {
-	path := e.URL.Path
+func (s *service) answer(e *control.Exchange) {
+	path := e.Path
 	if subtle.ConstantTimeCompare([]byte(path[:min(len(path), len(s.prefix))]), []byte(s.prefix)) != 1 {
-		e.Text(http.StatusUnauthorized, "use $AC_METADATA_URL/acMetadata/v1/\n")
+		e.Error(control.StatusUnauthorized, "use $AC_METADATA_URL/acMetadata/v1/")
 		return
 	}
 	switch route := e.Method + " " + strings.TrimSuffix(path[len(s.prefix):], "/"); route {
@@ -74,7 +74,7 @@ func (s *service) answer(e *minihttp.Exchange) {
 	}
 }
 
-func answerApp(e *minihttp.Exchange, app *manifest.App, what string) {
+func answerApp(e *control.Exchange, app *manifest.App, what string) {
 	switch image := app.Resolved; {
 	case what == "annotations":
 		merged := imageAnnotations(image)
@@ -116,18 +116,18 @@ func annotations(values map[string]string) []byte {
 	return body
 }
 
-func (s *service) answerHMAC(e *minihttp.Exchange, sign bool) {
+func (s *service) answerHMAC(e *control.Exchange, sign bool) {
 	form, err := url.ParseQuery(string(e.Body))
 	given, _ := base64.StdEncoding.DecodeString(form.Get("signature"))
 	switch content := form.Get("content"); {
 	case err != nil || !form.Has("content"):
-		e.Text(http.StatusBadRequest, "send a form with the field content\n")
+		e.Error(control.StatusBadRequest, "send a form with the field content")
 	case sign:
 		text(e, base64.StdEncoding.EncodeToString(s.signature(s.pod.UID, content)))
 	case hmac.Equal(given, s.signature(form.Get("uuid"), content)):
 		text(e, "")
 	default:
-		e.Text(http.StatusForbidden, "")
+		e.Text(control.StatusForbidden, "")
 	}
 }
 

@@ -7,9 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Discarding returns a sink that keeps nothing.
-func (ss *Sinks) Discarding() *Sink { return ss.add(-1, func([]byte) error { return nil }) }
-
 // Ahead returns a sink for a regular file that apps may have written too. It
 // puts one text ahead of the end of theirs, within limit, of which they get up to half.
 func (ss *Sinks) Ahead(fd, limit int, cut func(text string, limit int) string) *Sink {

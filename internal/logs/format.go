@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"strings"
 	"time"
-
-	"github.com/sirupsen/logrus"
 )
 
 // Format is a way to write apps' output.
@@ -33,20 +30,27 @@ type Style struct {
 	Format Format
 	// Colour allows colour on a terminal.
 	Colour bool
-	// NameWidth is the length of the longest app name.
-	NameWidth int
+	// Apps is how many the pod has, and NameWidth the length of their longest name.
+	Apps, NameWidth int
+	// Pod, if set, is named in each line, since other pods share the output.
+	Pod string
 }
 
-const plain = "\x1b[0m"
+const resetColour = "\x1b[0m"
 
 func (st Style) lineWriter(sink *Sink, index int, app, stream string) lineWriter {
 	switch st.Format {
 	case Prefix:
 		prefix := fmt.Sprintf("%-*s | ", st.NameWidth, app)
+		if st.Pod != "" && st.Apps == 1 {
+			prefix = st.Pod + " | "
+		} else if st.Pod != "" {
+			prefix = st.Pod + "/" + prefix
+		}
 		if st.Colour && sink.IsTerminal() {
 			// Red is kept for podinit's own alarms.
 			colours := []int{36, 33, 32, 35, 34, 96, 93, 92, 95, 94}
-			prefix = fmt.Sprintf("\x1b[%dm%s%s", colours[index%len(colours)], prefix, plain)
+			prefix = fmt.Sprintf("\x1b[%dm%s%s", colours[index%len(colours)], prefix, resetColour)
 		}
 		start := []byte(prefix)
 		return func(out, lines []byte, _ bool) []byte {
@@ -54,18 +58,23 @@ func (st Style) lineWriter(sink *Sink, index int, app, stream string) lineWriter
 			return out
 		}
 	case JSON:
-		return jsonLines(app, stream)
+		return jsonLines(st.Pod, app, stream)
 	default:
 		return nil
 	}
 }
 
-// jsonLines writes by hand, since encoding/json would be most of a busy PID 1's work.
-func jsonLines(app, stream string) lineWriter {
+// jsonLines writes each line as an object. It does so by hand, since encoding/json would be
+// most of a busy PID 1's work.
+func jsonLines(pod, app, stream string) lineWriter {
+	opening := `{"time":"`
+	if pod != "" {
+		opening = fmt.Sprintf(`{"pod":%s,"time":"`, appendString(nil, []byte(pod)))
+	}
 	source := fmt.Sprintf(`","app":%s,"stream":%q,"message":`, appendString(nil, []byte(app)), stream)
 	var start []byte
 	return func(out, lines []byte, partial bool) []byte {
-		start = append(time.Now().UTC().AppendFormat(append(start[:0], `{"time":"`...), time.RFC3339Nano), source...)
+		start = append(time.Now().UTC().AppendFormat(append(start[:0], opening...), time.RFC3339Nano), source...)
 		end := "}\n"
 		if partial {
 			end = `,"partial":true` + end
@@ -77,7 +86,7 @@ func jsonLines(app, stream string) lineWriter {
 	}
 }
 
-// appendString leaves to encoding/json any text that is not printable ASCII.
+// appendString appends text as a JSON string. It leaves to encoding/json any text that is not printable ASCII.
 func appendString(out, text []byte) []byte {
 	before, copied := len(out), 0
 	out = append(out, '"')
@@ -92,62 +101,11 @@ func appendString(out, text []byte) []byte {
 	return append(append(out, text[copied:]...), '"')
 }
 
-type ownLine struct {
-	Time    time.Time `json:"time"`
-	Level   string    `json:"level"`
-	Message string    `json:"message"`
-}
-
 // AppendJSON appends a value of a type that always encodes, and a newline.
-func AppendJSON[T any](out []byte, value T) []byte {
+func AppendJSON(out []byte, value any) []byte {
 	buffer := bytes.NewBuffer(out)
 	encoder := json.NewEncoder(buffer)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)
 	return buffer.Bytes()
-}
-
-// Voice formats podinit's own messages, and libcontainer's, for logrus.
-type Voice struct {
-	json, colour bool
-}
-
-// Voice returns the formatter for messages that go to sink.
-func (st Style) Voice(sink *Sink) Voice {
-	return Voice{json: st.Format == JSON, colour: st.Colour && sink.IsTerminal()}
-}
-
-// Format implements logrus.Formatter.
-func (v Voice) Format(entry *logrus.Entry) ([]byte, error) {
-	message := entry.Message
-	if err, attached := entry.Data[logrus.ErrorKey].(error); attached {
-		message += ": " + err.Error()
-	}
-	if v.json {
-		return AppendJSON(nil, ownLine{entry.Time.UTC(), entry.Level.String(), message}), nil
-	}
-	if entry.Level == logrus.WarnLevel {
-		message = "warning: " + message
-	}
-	if v.colour {
-		return []byte("\x1b[1mpodinit:" + plain + " " + message + "\n"), nil
-	}
-	return []byte("podinit: " + message + "\n"), nil
-}
-
-// Report formats a closing report. Only that of a failure is an error, and red.
-func (v Voice) Report(report string, failure bool) []byte {
-	text := []byte(report)
-	level := logrus.InfoLevel
-	if failure {
-		level = logrus.ErrorLevel
-	}
-	switch {
-	case v.json:
-		return AppendJSON(nil, ownLine{time.Now().UTC(), level.String(), strings.TrimSuffix(report, "\n")})
-	case v.colour && failure:
-		return append([]byte("\x1b[1;31m"), bytes.Replace(text, []byte("\n"), []byte(plain+"\n"), 1)...)
-	default:
-		return text
-	}
 }

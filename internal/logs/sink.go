@@ -1,11 +1,13 @@
-// Package logs carries apps' output to podinit's own. A slow reader slows the
-// app that writes, and never the caller.
+// Package logs carries lines to their readers and to the disk: apps' output, and podinit's own
+// messages and events. Each file has a bounded queue, so a slow reader slows the app that
+// writes, and never an event loop.
 package logs
 
 import (
 	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +45,7 @@ type Sink struct {
 	// widened counts the apps' pipes that have grown to feed it.
 	widened int
 	dropped int
-	fault   error
+	err     error
 	scratch []byte
 }
 
@@ -74,6 +76,17 @@ func (ss *Sinks) For(fd int) *Sink {
 		}
 	}
 	return ss.files[file]
+}
+
+// Writer returns a sink for w. If w is nil, the sink keeps nothing.
+func (ss *Sinks) Writer(w io.Writer) *Sink {
+	if w == nil {
+		w = io.Discard
+	}
+	return ss.add(-1, func(data []byte) error {
+		_, err := w.Write(data)
+		return err
+	})
 }
 
 func (ss *Sinks) add(fd int, put func([]byte) error) *Sink {
@@ -125,6 +138,28 @@ func (s *Sink) Insist(lines []byte) {
 	s.addLines(lines)
 }
 
+// WriteThrough writes data as it is, between two batches of the queue, and blocks until it has.
+func (s *Sink) WriteThrough(data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.writing {
+		s.changed.Wait()
+	}
+	s.writing = true
+	s.putUnlocked(data)
+	s.writing = false
+	s.changed.Broadcast()
+	s.queued()
+}
+
+// putUnlocked writes to the file, and lets others queue meanwhile.
+func (s *Sink) putUnlocked(data []byte) {
+	s.mu.Unlock()
+	err := s.put(data)
+	s.mu.Lock()
+	s.err = cmp.Or(s.err, err)
+}
+
 // Dropped counts the calls of Write that were turned away.
 func (s *Sink) Dropped() int {
 	s.mu.Lock()
@@ -132,11 +167,11 @@ func (s *Sink) Dropped() int {
 	return s.dropped
 }
 
-// Fault is the first error that lost data, unless it was the reader's leaving.
-func (s *Sink) Fault() error {
+// Err is the first error that lost data, unless it was the reader's leaving.
+func (s *Sink) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.fault
+	return s.err
 }
 
 func (s *Sink) addLines(lines []byte) {
@@ -149,14 +184,14 @@ func (s *Sink) addLines(lines []byte) {
 	s.queued()
 }
 
-// returnCarriage is for the queue's bytes from that index on, which no pty has seen.
+// returnCarriage ends lines as a raw terminal needs, from that index of the queue on. No pty has seen those.
 func (s *Sink) returnCarriage(from int) {
 	if s.raw {
 		s.queue = append(s.queue[:from], bytes.ReplaceAll(s.queue[from:], []byte("\n"), []byte("\r\n"))...)
 	}
 }
 
-// queued follows every addition to the queue.
+// queued starts the writer if it is idle. It follows every addition to the queue.
 func (s *Sink) queued() {
 	if len(s.queue) == 0 {
 		return
@@ -176,6 +211,7 @@ func (s *Sink) awaitTurn() {
 	}
 }
 
+// write empties the queue, a batch at a time.
 func (s *Sink) write() {
 	batch := queueBuffers.get()
 	s.mu.Lock()
@@ -184,10 +220,7 @@ func (s *Sink) write() {
 		batch, s.queue = s.queue, batch[:0]
 		s.batches++
 		s.changed.Broadcast()
-		s.mu.Unlock()
-		err := s.put(batch)
-		s.mu.Lock()
-		s.fault = cmp.Or(s.fault, err)
+		s.putUnlocked(batch)
 	}
 	queueBuffers.put(batch)
 	if cap(s.queue) > 3*s.backlog {
@@ -197,8 +230,8 @@ func (s *Sink) write() {
 	s.changed.Broadcast()
 }
 
-// writeAll drops what a closed pipe or a full disk will not take, since the pod
-// must run on. It avoids os.File, which dies of a broken stdout.
+// writeAll writes data to a descriptor. It drops what a closed pipe or a full disk will not take,
+// since the pod must run on. It avoids os.File, which dies of a broken stdout.
 func writeAll(fd int, data []byte) error {
 	for len(data) > 0 {
 		n, err := unix.Write(fd, data)
