@@ -31,7 +31,7 @@ func (c *controller) apply(change *Change, uid string) (outcome string, err erro
 	}
 	wanted, err := revisionOf(change, t)
 	old := c.desired
-	if current := old.current().Hash; wanted.Hash != current && t.SameAs(c.templates[current].Template) {
+	if current := old.current().Hash; wanted.Hash != current && makeSamePods(t.Template, c.templates[current].Template) {
 		wanted.Hash = current
 	}
 	next := old.revised(wanted)

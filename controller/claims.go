@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"podinit/manifest"
+	"podinit/manifest/workloads"
 	"podinit/stage0/pods"
 )
 
@@ -25,8 +26,8 @@ func claimUsesExcept(root, name string) (uses []pods.ClaimUse) {
 		if err != nil || template == nil {
 			continue
 		}
-		if sample, err := template.Sample(); err == nil {
-			uses = append(uses, pods.ClaimUses(sample, w.desired.Workload.String())...)
+		if revision, err := workloads.Compile(template); err == nil {
+			uses = append(uses, pods.ClaimUses(revision.Sample, w.desired.Workload.String())...)
 		}
 	}
 	return uses

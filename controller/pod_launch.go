@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/manifest/workloads"
 	"podinit/policy/workload"
 	"podinit/stage0"
 	"podinit/stage0/pods"
@@ -53,7 +54,7 @@ func (c *controller) start(rev *Revision, index int) *pod {
 		p.launched = true
 		order := launchOrder{
 			template: *c.templates[rev.Hash],
-			instance: manifest.Instance{
+			instance: workloads.Instance{
 				Name:     p.Name,
 				Revision: rev.Number,
 				Hash:     rev.Hash,
@@ -86,7 +87,7 @@ func (c *controller) resultFile(p *pod, settings Settings) (name string, discard
 // A launchOrder is what a launch needs of the loop's state, as it was when the pod was put on record.
 type launchOrder struct {
 	template  template
-	instance  manifest.Instance
+	instance  workloads.Instance
 	settings  Settings
 	allowance *workload.Allowance
 	servesDNS bool

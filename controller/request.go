@@ -11,6 +11,8 @@ import (
 	"podinit/image"
 	"podinit/internal/systemd"
 	"podinit/manifest"
+	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
 	"podinit/stage0"
 	"podinit/stage0/config"
 )
@@ -199,7 +201,7 @@ func (r *Request) update(running *Workload) (outcome string, err error) {
 
 // compile replaces the sample with a new one. The caller has already shown the manifest's warnings.
 func (r *Request) compile() (err error) {
-	r.Sample, _, err = manifest.LoadAll(r.Sources, r.Manifest)
+	r.Sample, _, err = loader.Load(r.Sources, r.Manifest, workloads.Read)
 	return err
 }
 

@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"podinit/manifest"
+	"podinit/manifest/workloads"
 	"podinit/policy/workload"
 )
 
 // A template is a revision's, ready for use.
 type template struct {
-	*manifest.Template
+	*workloads.Revision
 	sample  *manifest.Pod
 	storage manifest.Storage
 	leases  []*os.File
@@ -41,11 +42,11 @@ func (c *controller) isExclusive(hash string) bool {
 }
 
 func (c *controller) prepare(source *manifest.Template) (*template, error) {
-	sample, err := source.Sample()
+	revision, err := workloads.Compile(source)
 	if err != nil {
 		return nil, err
 	}
-	t := &template{Template: source, sample: sample, storage: sample.WrittenStorage()}
+	t := &template{Revision: revision, sample: revision.Sample, storage: revision.Sample.WrittenStorage()}
 	for name, image := range source.Images {
 		if image.ID == "" {
 			continue
@@ -100,7 +101,7 @@ func (d *desired) revised(wanted Revision) *desired {
 }
 
 func revisionOf(change *Change, t *template) (Revision, error) {
-	hash, err := t.Hash()
+	hash, err := hashOf(t.Template)
 	r := Revision{
 		Hash:    hash,
 		Created: time.Now().UTC().Truncate(time.Second),

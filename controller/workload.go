@@ -144,11 +144,11 @@ func (w *Workload) Manifest() *manifest.Workload { return w.desired.Workload }
 // hasOtherTemplate reports whether the current revision makes the same pods as the template.
 func (w *Workload) hasOtherTemplate(t *manifest.Template) bool {
 	current := w.desired.current().Hash
-	if hash, err := t.Hash(); err == nil && hash == current {
+	if hash, err := hashOf(t); err == nil && hash == current {
 		return false
 	}
 	stored, _ := w.template(current)
-	return stored == nil || !t.SameAs(stored)
+	return stored == nil || !makeSamePods(t, stored)
 }
 
 // template gives nil for a revision that has been dropped, and for any of a workload that has ended.

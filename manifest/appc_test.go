@@ -1,12 +1,15 @@
-package manifest
+package manifest_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"podinit/manifest"
 
 	docker "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -43,13 +46,13 @@ func TestAppcSample(t *testing.T) {
 }
 
 // finishAppc gives the sample's second app an image with this `app` section.
-func finishAppc(t *testing.T, section string) (pod *Pod, warnings Problems, err error) {
+func finishAppc(t *testing.T, section string) (pod *manifest.Pod, warnings manifest.Problems, err error) {
 	t.Helper()
 	opts := inMemory("shop.json")
-	opts.Env, opts.Warn = Env{{Name: "FLAG", Value: "set"}}, func(p Problem) { warnings = append(warnings, p) }
+	opts.Env, opts.Warn = manifest.Env{{Name: "FLAG", Value: "set"}}, func(p manifest.Problem) { warnings = append(warnings, p) }
 	pod = loadWith(t, readFile(t, appcSample), opts)
-	image := &Image{Name: "plain", Entrypoint: []string{"other"}, Env: []string{"OTHER=1"}, AppcManifest: []byte(`{"app": {` + section + `}}`)}
-	err = pod.UseImages(map[string]*Image{"sha512-0123abcd": image, "example.com/plain": image})
+	image := &manifest.Image{Name: "plain", Entrypoint: []string{"other"}, Env: []string{"OTHER=1"}, AppcManifest: []byte(`{"app": {` + section + `}}`)}
+	err = pod.UseImages(map[string]*manifest.Image{"sha512-0123abcd": image, "example.com/plain": image})
 	return pod, warnings, err
 }
 
@@ -83,9 +86,9 @@ func TestAppcImageProblems(t *testing.T) {
 }
 
 // seccompVerdicts asks Docker's own reader what the profile does with each call.
-func seccompVerdicts(t *testing.T, choice *SeccompProfile, calls ...string) string {
+func seccompVerdicts(t *testing.T, choice *manifest.SeccompProfile, calls ...string) string {
 	t.Helper()
-	if choice.Type != Inline {
+	if choice.Type != manifest.Inline {
 		return string(choice.Type)
 	}
 	profile, err := docker.LoadProfile(choice.Profile, &specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{}}})
@@ -100,7 +103,7 @@ func seccompVerdicts(t *testing.T, choice *SeccompProfile, calls ...string) stri
 				action, errno = rule.Action, rule.ErrnoRet
 			}
 		}
-		verdicts = append(verdicts, strings.TrimSuffix(fmt.Sprint(strings.TrimPrefix(string(action), "SCMP_ACT_"), *firstSet(errno, new(uint))), "0"))
+		verdicts = append(verdicts, strings.TrimSuffix(fmt.Sprint(strings.TrimPrefix(string(action), "SCMP_ACT_"), *cmp.Or(errno, new(uint))), "0"))
 	}
 	return strings.Join(verdicts, " ")
 }
@@ -138,7 +141,7 @@ func TestAppcImageCannotWidenItsRights(t *testing.T) {
 
 func TestAppcAppFromAnImageThatIsNoACI(t *testing.T) {
 	pod := load(t, "{acKind: PodManifest, acVersion: 0.8.11, apps: [{name: a, image: {name: i}, securityContext: {user: www}}]}")
-	if err := pod.UseImages(map[string]*Image{"i": {Cmd: []string{"run"}, Env: []string{"A=1"}}}); err != nil {
+	if err := pod.UseImages(map[string]*manifest.Image{"i": {Cmd: []string{"run"}, Env: []string{"A=1"}}}); err != nil {
 		t.Fatal(err)
 	}
 	expectJSON(t, [][]string{pod.Apps[0].Argv(), pod.Apps[0].Environ()}, `[["run"],["A=1"]]`)

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"bytes"
@@ -29,7 +29,7 @@ func BenchmarkLoad(b *testing.B) {
 			text := typicalManifest(apps)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, _, err := Load(bytes.NewReader(text), Options{File: "pod.json"}); err != nil {
+				if _, _, err := loadFrom(bytes.NewReader(text), testOptions{File: "pod.json"}); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 	}
 	text := typicalManifest(apps)
 	start := time.Now()
-	if _, _, err := Load(bytes.NewReader(text), Options{File: "pod.json"}); err != nil {
+	if _, _, err := loadFrom(bytes.NewReader(text), testOptions{File: "pod.json"}); err != nil {
 		panic(err)
 	}
 	fmt.Print(time.Since(start).Nanoseconds())

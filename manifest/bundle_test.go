@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"fmt"
@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"podinit/manifest"
 )
 
 const bundleSample = "testdata/bundle/config.json"
 
 func TestBundleAsAPod(t *testing.T) {
-	pod := loadWith(t, readFile(t, bundleSample), Options{File: "config.json", Dir: "/bundles/My_Tool", SkipFiles: true})
+	pod := loadWith(t, readFile(t, bundleSample), testOptions{File: "config.json", Dir: "/bundles/My_Tool", Options: manifest.Options{SkipFiles: true}})
 	checkLoadedPod(t, pod)
 	expectJSON(t, fmt.Sprintln(pod.Name, pod.Hostname, pod.HostNetwork, pod.HostIPC, *pod.ShareProcessNamespace), `"my-tool tool true false false\n"`)
 	expectJSON(t, pod.SecurityContext, `{"sysctls":[{"name":"kernel.msgmax","value":"4096"}],"supplementalGroupsPolicy":"Strict"}`)
@@ -65,7 +67,7 @@ func TestBundlesOfOtherRuntimes(t *testing.T) {
 			if out, err := spec.CombinedOutput(); err != nil || os.Mkdir(filepath.Join(spec.Dir, "rootfs"), 0o755) != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
-			pod, warnings, err := Load(strings.NewReader("apps: [{name: a, bundle: .}]"), Options{File: "pod.yaml", Dir: spec.Dir})
+			pod, warnings, err := loadFrom(strings.NewReader("apps: [{name: a, bundle: .}]"), testOptions{File: "pod.yaml", Dir: spec.Dir})
 			if err != nil || len(warnings) != 1 || warnings[0].File != "config.json" || warnings[0].Field != "process.terminal" {
 				t.Fatalf("errors: %v\nwarnings: %v", err, warnings)
 			}

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"fmt"
@@ -8,13 +8,15 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
+
+	"podinit/manifest/container"
 )
 
 // TestContainerTranscripts runs `load [prefixed] [CONTAINER...]` on each annotation in
 // testdata/containers: once for each container of a Pod, or for one on its own.
 func TestContainerTranscripts(t *testing.T) {
 	datadriven.RunTest(t, "testdata/containers", func(t *testing.T, d *datadriven.TestData) string {
-		c := Container{Annotation: d.Input, Command: []string{"serve"}, PodName: "shop", Prefixed: d.HasArg("prefixed")}
+		c := container.Container{Annotation: d.Input, Command: []string{"serve"}, PodName: "shop", Prefixed: d.HasArg("prefixed")}
 		var out strings.Builder
 		for _, arg := range d.CmdArgs {
 			c.Name = arg.Key
@@ -29,8 +31,8 @@ func TestContainerTranscripts(t *testing.T) {
 	})
 }
 
-func describeContainer(c Container) (text string) {
-	s, warnings, err := LoadContainer(c)
+func describeContainer(c container.Container) (text string) {
+	s, warnings, err := container.Load(c)
 	for _, warning := range warnings {
 		text += fmt.Sprintln("warning:", warning)
 	}
@@ -50,13 +52,13 @@ func describeContainer(c Container) (text string) {
 }
 
 func TestContainersProcessIsKeptAsItIs(t *testing.T) {
-	c := Container{Command: []string{"sh", "-c", "echo $$ $(A)"}, StopSignal: "SIGQUIT", PodName: "My_Pod"}
+	c := container.Container{Command: []string{"sh", "-c", "echo $$ $(A)"}, StopSignal: "SIGQUIT", PodName: "My_Pod"}
 	for annotation, signal := range map[string]string{
 		"apps: [{name: a, env: {A: x}}]":                   "SIGQUIT",
 		"apps: [{name: a, lifecycle: {stopSignal: USR1}}]": "SIGUSR1",
 	} {
 		c.Annotation = annotation
-		s, _, err := LoadContainer(c)
+		s, _, err := container.Load(c)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -91,7 +93,7 @@ func TestEachExtraAppRunsOnceOrIsReported(t *testing.T) {
 		}
 		var all string
 		for _, name := range containers {
-			outcome := describeContainer(Container{Annotation: text, Command: []string{"own"}, Name: name})
+			outcome := describeContainer(container.Container{Annotation: text, Command: []string{"own"}, Name: name})
 			if !strings.Contains(outcome, "own="+name) && outcome != "not supervised\n" {
 				t.Fatalf("%s\n%s", text, outcome)
 			}

@@ -12,32 +12,34 @@ type Problem = document.Problem
 // Problems is an error that lists all that is wrong with a manifest.
 type Problems = document.Problems
 
-// A decoder fills the model from a document. It collects the apps and groups that are written in place as a
+// A Compiler fills the model from a document. It collects the apps and groups that are written in place as a
 // group's members, which the pod lists with the others.
-type decoder struct {
+type Compiler struct {
 	*document.Decoder
 	inlineApps   []*App
 	inlineGroups []*Group
 }
 
-func newDecoder(f *document.Findings) *decoder {
-	d := &decoder{Decoder: document.NewDecoder(f)}
+func NewCompiler(f *document.Findings) *Compiler {
+	d := &Compiler{Decoder: document.NewDecoder(f)}
 	d.Custom, d.ExplainUnknown = d.decodeCustom, d.explainUnknown
 	return d
 }
 
 // A selfDecoder is a type of the model that has written forms of its own.
 type selfDecoder interface {
-	decode(d *decoder, at document.Place)
+	decode(d *Compiler, at document.Place)
 }
 
 // decodeCustom decodes v if its kind alone does not say how it is written, and reports whether it did.
-func (d *decoder) decodeCustom(at document.Place, v reflect.Value) bool {
+func (d *Compiler) decodeCustom(at document.Place, v reflect.Value) bool {
 	switch target := v.Addr().Interface().(type) {
 	case selfDecoder:
 		target.decode(d, at)
-	case enum:
-		v.SetString(document.Parsed(d.Decoder, at, func(text string) (string, error) { return parseEnum(target, text) }))
+	case Enum:
+		choice, err := parseEnum(target, d.Literal(at))
+		d.Check(at, err)
+		v.SetString(choice)
 	case *[]byte:
 		*target = d.content(at)
 	default:

@@ -11,7 +11,7 @@ import (
 	"podinit/internal/document"
 )
 
-func (s *Seconds) decode(d *decoder, at document.Place) {
+func (s *Seconds) decode(d *Compiler, at document.Place) {
 	if span, err := time.ParseDuration(at.Node.Text); at.Node.Kind == document.String && err == nil && span > 0 {
 		d.Unreadablef(
 			at,
@@ -24,8 +24,8 @@ func (s *Seconds) decode(d *decoder, at document.Place) {
 	switch value, _ := d.Number(at, "a number of seconds such as 30 or 0.5"); {
 	case value < 0:
 		d.Unreadablef(at, "must not be negative")
-	case value > maxSeconds:
-		d.Unreadablef(at, "must be at most %.0f", maxSeconds)
+	case value > MaxSeconds:
+		d.Unreadablef(at, "must be at most %.0f", MaxSeconds)
 	case value > 0 && Seconds(value).Duration() == 0:
 		d.Unreadablef(at, "is less than a nanosecond")
 	case value > 0:
@@ -34,7 +34,7 @@ func (s *Seconds) decode(d *decoder, at document.Place) {
 }
 
 // Ids stop at 2^31-1, as in Kubernetes: larger ones wrap in 32-bit code.
-func (id *ID) decode(d *decoder, at document.Place) {
+func (id *ID) decode(d *Compiler, at document.Place) {
 	if at.Node.Kind == document.String && strings.ContainsFunc(at.Node.Text, unicode.IsLetter) {
 		d.Unreadablef(at, "expected a numeric id such as 1000, got %s; names are not looked up", at.Node.Describe())
 		return
@@ -42,32 +42,40 @@ func (id *ID) decode(d *decoder, at document.Place) {
 	*id = ID(d.Integer(at, 0, document.MaxInt))
 }
 
-func (l *Literal) decode(d *decoder, at document.Place) { *l = Literal(d.Literal(at)) }
-func (s *Signal) decode(d *decoder, at document.Place) {
-	*s = document.Parsed(d.Decoder, at, ParseSignal)
-}
-func (c *Capability) decode(d *decoder, at document.Place) {
-	*c = document.Parsed(d.Decoder, at, parseCapability)
+func (l *Literal) decode(d *Compiler, at document.Place) { *l = Literal(d.Literal(at)) }
+
+func (s *Signal) decode(d *Compiler, at document.Place) {
+	signal, err := ParseSignal(d.Literal(at))
+	d.Check(at, err)
+	*s = signal
 }
 
-func (p *PortRef) decode(d *decoder, at document.Place) {
+func (c *Capability) decode(d *Compiler, at document.Place) {
+	capability, err := ParseCapability(d.Literal(at))
+	d.Check(at, err)
+	*c = capability
+}
+
+func (p *PortRef) decode(d *Compiler, at document.Place) {
 	if at.Node.Kind == document.Number {
-		*p = PortRef(strconv.FormatInt(d.Integer(at, 1, maxPort), 10))
+		*p = PortRef(strconv.FormatInt(d.Integer(at, 1, MaxPort), 10))
 	} else {
 		*p = PortRef(d.Literal(at))
 	}
 }
 
-func (q *Quantity) decode(d *decoder, at document.Place) {
-	*q = document.Parsed(d.Decoder, at, func(text string) (Quantity, error) {
-		_, err := Quantity(text).scaled(0)
-		return Quantity(text), err
-	})
+func (q *Quantity) decode(d *Compiler, at document.Place) {
+	written := Quantity(d.Literal(at))
+	_, err := written.scaled(0)
+	d.Check(at, err)
+	if err == nil {
+		*q = written
+	}
 }
 
 // A mode is octal as a string or with a leading zero. Any other number is
 // decimal and at most 511, as in Kubernetes, which catches 755 written for 0755.
-func (m *FileMode) decode(d *decoder, at document.Place) {
+func (m *FileMode) decode(d *Compiler, at document.Place) {
 	text := d.Literal(at)
 	octalErr := m.UnmarshalText([]byte(text))
 	decimal, decimalErr := strconv.ParseUint(text, 10, 9)
@@ -81,7 +89,7 @@ func (m *FileMode) decode(d *decoder, at document.Place) {
 	}
 }
 
-func (v *RlimitValue) decode(d *decoder, at document.Place) {
+func (v *RlimitValue) decode(d *Compiler, at document.Place) {
 	switch {
 	case at.Node.Text == "unlimited" || at.Node.Text == "-1":
 		*v = Unlimited
@@ -90,7 +98,7 @@ func (v *RlimitValue) decode(d *decoder, at document.Place) {
 	}
 }
 
-func (r *Rlimit) decode(d *decoder, at document.Place) {
+func (r *Rlimit) decode(d *Compiler, at document.Place) {
 	if at.Node.Kind != document.Map {
 		r.Hard.decode(d, at)
 		r.Soft = r.Hard
@@ -107,7 +115,7 @@ func (r *Rlimit) decode(d *decoder, at document.Place) {
 	}
 }
 
-func (e *Env) decode(d *decoder, at document.Place) {
+func (e *Env) decode(d *Compiler, at document.Place) {
 	if at.Node.Kind != document.Map {
 		if d.Expect(at, document.List, "a map, or a list of {name, value}") {
 			d.List(at, reflect.ValueOf(e).Elem())
@@ -115,12 +123,12 @@ func (e *Env) decode(d *decoder, at document.Place) {
 		return
 	}
 	for _, variable := range d.Entries(at) {
-		d.checkVariableName(document.KeyPlace(at, variable), variable.Key)
+		d.CheckVariableName(document.KeyPlace(at, variable), variable.Key)
 		*e = append(*e, EnvVar{Name: variable.Key, Value: Literal(d.Literal(at.Enter(variable)))})
 	}
 }
 
-func (v *EnvVar) decode(d *decoder, at document.Place) {
+func (v *EnvVar) decode(d *Compiler, at document.Place) {
 	if name, value, found := strings.Cut(at.Node.Text, "="); found {
 		d.Unreadablef(
 			at,
@@ -132,10 +140,10 @@ func (v *EnvVar) decode(d *decoder, at document.Place) {
 		return
 	}
 	d.Fields(at, reflect.ValueOf(v).Elem())
-	d.checkVariableName(at.Field("name"), v.Name)
+	d.CheckVariableName(at.Field("name"), v.Name)
 }
 
-func (d *decoder) checkVariableName(at document.Place, name string) {
+func (d *Compiler) CheckVariableName(at document.Place, name string) {
 	if name == "" {
 		d.Errorf(at, "a variable needs a name")
 	} else if strings.ContainsAny(name, "=\x00") {
@@ -145,7 +153,7 @@ func (d *decoder) checkVariableName(at document.Place, name string) {
 
 // content reads a file's text, or its bytes as {base64: ...}. It may be a
 // secret, so no message repeats it.
-func (d *decoder) content(at document.Place) []byte {
+func (d *Compiler) content(at document.Place) []byte {
 	at.Node.Visit(func(n *document.Node) { n.Secret = true })
 	if at.Node.Kind != document.Map {
 		return []byte(d.Literal(at))
@@ -161,22 +169,22 @@ func (d *decoder) content(at document.Place) []byte {
 	return d.Base64(at.Field("base64"))
 }
 
-func (f *File) decode(d *decoder, at document.Place) {
-	f.Mode, f.at = defaultFileMode, at
+func (f *File) decode(d *Compiler, at document.Place) {
+	f.Mode, f.at = DefaultFileMode, at
 	d.Fields(at, reflect.ValueOf(f).Elem())
 }
 
-func (a *App) decode(d *decoder, at document.Place) {
+func (a *App) decode(d *Compiler, at document.Place) {
 	a.at = at
 	d.Fields(at, reflect.ValueOf(a).Elem())
 }
 
-func (g *Group) decode(d *decoder, at document.Place) {
+func (g *Group) decode(d *Compiler, at document.Place) {
 	g.at = at
 	d.Fields(at, reflect.ValueOf(g).Elem())
 }
 
-func (m *Members) decode(d *decoder, at document.Place) {
+func (m *Members) decode(d *Compiler, at document.Place) {
 	if !d.Expect(at, document.List, "a list of names, apps and groups") {
 		return
 	}
@@ -200,7 +208,7 @@ func (m *Members) decode(d *decoder, at document.Place) {
 
 // looksLikeGroup tells a group written in place from an app, even when its
 // `members` is misspelt.
-func (d *decoder) looksLikeGroup(n *document.Node) bool {
+func (d *Compiler) looksLikeGroup(n *document.Node) bool {
 	groupOnly := func(e document.Entry) bool {
 		return (d.HasField(reflect.TypeFor[Group](), e.Key) && !d.HasField(reflect.TypeFor[App](), e.Key)) ||
 			otherToolsName(e.Key) == "members" || document.Nearest(e.Key, []string{"members"}) != ""

@@ -2,28 +2,25 @@ package manifest
 
 import (
 	"cmp"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-const defaultNamespace = "default"
+const DefaultNamespace = "default"
 
-func firstSet[T any](values ...*T) *T { return cmp.Or(values...) }
-
-// fillDefaults leaves a pod that loads again to the same pod, so that
+// FillDefaults leaves a pod that loads again to the same pod, so that
 // `podinit plan -o json` is itself a manifest.
-func (p *Pod) fillDefaults(opts Options) {
+func (p *Pod) fillDefaults(file string, maxBackoff *Seconds) {
 	p.Version = 1
-	p.Name = cmp.Or(p.Name, nameFromFile(opts.File))
-	p.Namespace = cmp.Or(p.Namespace, defaultNamespace)
+	p.Name = cmp.Or(p.Name, NameFromFile(file))
+	p.Namespace = cmp.Or(p.Namespace, DefaultNamespace)
 	p.ExitPolicy = cmp.Or(p.ExitPolicy, UntilAll)
-	p.RestartPolicy, p.ExecPolicy = cmp.Or(p.RestartPolicy, p.ExecPolicy.restartPolicy()), ""
-	p.Backoff = p.Backoff.inherit(&Backoff{new(Seconds(0.1)), new(Seconds(30)), new(Seconds(60))}, opts.MaxBackoff)
-	p.TerminationGracePeriodSeconds = firstSet(p.TerminationGracePeriodSeconds, new(Seconds(30)))
+	p.RestartPolicy, p.ExecPolicy = cmp.Or(p.RestartPolicy, p.ExecPolicy.RestartPolicy()), ""
+	p.Backoff = p.Backoff.Inherit(&Backoff{new(Seconds(0.1)), new(Seconds(30)), new(Seconds(60))}, maxBackoff)
+	p.TerminationGracePeriodSeconds = cmp.Or(p.TerminationGracePeriodSeconds, new(Seconds(30)))
 	if p.Dialect == Appc {
 		// Its specification has the apps share one. A native pod leaves it unset, and each app then has an init.
-		p.ShareProcessNamespace = firstSet(p.ShareProcessNamespace, new(true))
+		p.ShareProcessNamespace = cmp.Or(p.ShareProcessNamespace, new(true))
 	}
 	if !p.HostNetwork {
 		p.Hostname = cmp.Or(p.Hostname, p.Name)
@@ -33,64 +30,49 @@ func (p *Pod) fillDefaults(opts Options) {
 		p.SecurityContext.Sysctls[i].Name = dottedSysctl(sysctl.Name)
 	}
 	for i := range p.Volumes {
-		p.Volumes[i].fillDefaults(0o755)
+		p.Volumes[i].FillDefaults(0o755)
 	}
 
 	parents := p.Parents()
 	for _, group := range p.Groups {
 		group.fillDefaults(parents[group.Name] != nil)
 		if group.Backoff != nil {
-			group.Backoff = group.Backoff.inherit(p.Backoff, opts.MaxBackoff)
+			group.Backoff = group.Backoff.Inherit(p.Backoff, maxBackoff)
 		}
 	}
 	for _, app := range p.Apps {
 		inGroup := parents[app.Name] != nil
 		app.fillDefaults(p)
-		app.fillReactions(p.inheritedRestartPolicy(app, inGroup))
+		app.fillReactions(p.InheritedRestartPolicy(app, inGroup))
 		// A delay longer than a group's period would keep it from ever giving up.
 		if app.Backoff != nil || !inGroup {
-			app.Backoff = app.Backoff.inherit(p.Backoff, opts.MaxBackoff)
+			app.Backoff = app.Backoff.Inherit(p.Backoff, maxBackoff)
 		}
 	}
 }
 
-// nameFromFile makes a DNS label of a file's stem.
-func nameFromFile(file string) string {
-	base := filepath.Base(file)
-	return nameFromText(strings.TrimSuffix(base, filepath.Ext(base)))
-}
-
-func nameFromText(text string) string {
-	if IsName(text) {
-		return text
-	}
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !isLowerAlphanumeric(r) })
-	name := strings.Join(words, "-")
-	return cmp.Or(strings.TrimRight(name[:min(len(name), maxLabelLength)], "-"), "pod")
-}
-
-func (b *Backoff) inherit(from *Backoff, ceiling *Seconds) *Backoff {
-	b = firstSet(b, from)
-	initial, most := *firstSet(b.InitialSeconds, from.InitialSeconds), *firstSet(b.MaxSeconds, from.MaxSeconds)
+func (b *Backoff) Inherit(from *Backoff, ceiling *Seconds) *Backoff {
+	b = cmp.Or(b, from)
+	initial, most := *cmp.Or(b.InitialSeconds, from.InitialSeconds), *cmp.Or(b.MaxSeconds, from.MaxSeconds)
 	if b.MaxSeconds == nil {
 		most = max(most, initial)
 	}
 	if ceiling != nil {
 		most = min(most, *ceiling)
 	}
-	return &Backoff{new(min(initial, most)), &most, firstSet(b.ResetSeconds, from.ResetSeconds)}
+	return &Backoff{new(min(initial, most)), &most, cmp.Or(b.ResetSeconds, from.ResetSeconds)}
 }
 
 func (r *Resources) fillDefaults() {
 	r.Requests.CPU = cmp.Or(r.Requests.CPU, r.Limits.CPU)
 }
 
-func (v *Volume) fillDefaults(mode FileMode) {
+func (v *Volume) FillDefaults(mode FileMode) {
 	if v.HostPath != nil || v.Files != nil || v.PersistentVolumeClaim != nil {
 		return
 	}
-	v.EmptyDir = firstSet(v.EmptyDir, &EmptyDir{})
-	v.EmptyDir.Mode = firstSet(v.EmptyDir.Mode, &mode)
+	v.EmptyDir = cmp.Or(v.EmptyDir, &EmptyDir{})
+	v.EmptyDir.Mode = cmp.Or(v.EmptyDir.Mode, &mode)
 }
 
 func (g *Group) fillDefaults(nested bool) {
@@ -98,9 +80,9 @@ func (g *Group) fillDefaults(nested bool) {
 	g.AutoShutdown = cmp.Or(g.AutoShutdown, NeverShutDown)
 	// OTP's spelling has OTP's meaning: always a window, never a lifetime count.
 	if g.MaxRestarts == nil || g.at.Field("max_restarts").Written() {
-		g.WithinSeconds = firstSet(g.WithinSeconds, new(Seconds(5)))
+		g.WithinSeconds = cmp.Or(g.WithinSeconds, new(Seconds(5)))
 	}
-	g.MaxRestarts = firstSet(g.MaxRestarts, new(1))
+	g.MaxRestarts = cmp.Or(g.MaxRestarts, new(1))
 	if nested {
 		g.RestartPolicy = cmp.Or(g.RestartPolicy, Always)
 	}
@@ -114,7 +96,7 @@ func (a *App) fillDefaults(p *Pod) {
 		a.ImagePullPolicy = cmp.Or(a.ImagePullPolicy, PullIfNotPresent)
 		a.stopSignalProvisional = a.Lifecycle.StopSignal == ""
 	}
-	a.TerminationGracePeriodSeconds = firstSet(a.TerminationGracePeriodSeconds, p.TerminationGracePeriodSeconds)
+	a.TerminationGracePeriodSeconds = cmp.Or(a.TerminationGracePeriodSeconds, p.TerminationGracePeriodSeconds)
 	a.TerminationMessagePath = cmp.Or(a.TerminationMessagePath, "/dev/termination-log")
 	a.TerminationMessagePolicy = cmp.Or(a.TerminationMessagePolicy, FallbackToLogsOnError)
 	a.Lifecycle.StopSignal = cmp.Or(a.Lifecycle.StopSignal, "SIGTERM")
@@ -126,16 +108,16 @@ func (a *App) fillDefaults(p *Pod) {
 
 	own, pod := &a.SecurityContext, &p.SecurityContext
 	if own.User == "" {
-		own.RunAsUser = firstSet(own.RunAsUser, pod.RunAsUser)
+		own.RunAsUser = cmp.Or(own.RunAsUser, pod.RunAsUser)
 	}
 	if own.Group == "" {
-		own.RunAsGroup = firstSet(own.RunAsGroup, pod.RunAsGroup)
+		own.RunAsGroup = cmp.Or(own.RunAsGroup, pod.RunAsGroup)
 	}
-	own.RunAsNonRoot = firstSet(own.RunAsNonRoot, pod.RunAsNonRoot)
+	own.RunAsNonRoot = cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot)
 	if own.Privileged {
-		own.SeccompProfile = firstSet(own.SeccompProfile, &SeccompProfile{Type: Unconfined})
+		own.SeccompProfile = cmp.Or(own.SeccompProfile, &SeccompProfile{Type: Unconfined})
 	}
-	own.SeccompProfile = firstSet(own.SeccompProfile, pod.SeccompProfile, &SeccompProfile{Type: RuntimeDefault})
+	own.SeccompProfile = cmp.Or(own.SeccompProfile, pod.SeccompProfile, &SeccompProfile{Type: RuntimeDefault})
 
 	for kind := Startup; kind <= Liveness; kind++ {
 		if probe := a.Probe(kind); probe != nil {
@@ -149,7 +131,7 @@ func (a *App) fillDefaults(p *Pod) {
 	}
 }
 
-func (p *Pod) inheritedRestartPolicy(a *App, inGroup bool) RestartPolicy {
+func (p *Pod) InheritedRestartPolicy(a *App, inGroup bool) RestartPolicy {
 	switch {
 	case a.Role == Sidecar:
 		return Always
@@ -164,7 +146,7 @@ func (p *Pod) inheritedRestartPolicy(a *App, inGroup bool) RestartPolicy {
 
 // fillReactions settles the precedence of onFailure, onExit and the policies.
 func (a *App) fillReactions(inherited RestartPolicy) {
-	a.RestartPolicy, a.ExecPolicy = cmp.Or(a.RestartPolicy, a.ExecPolicy.restartPolicy(), inherited), ""
+	a.RestartPolicy, a.ExecPolicy = cmp.Or(a.RestartPolicy, a.ExecPolicy.RestartPolicy(), inherited), ""
 	byPolicy := func(failed bool) Reaction {
 		if a.RestartPolicy.restarts(failed) {
 			return Restart

@@ -1,9 +1,11 @@
-package manifest
+package manifest_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"podinit/manifest"
 )
 
 func TestDefaults(t *testing.T) {
@@ -25,9 +27,9 @@ func TestProbeDefaultsAndPortNames(t *testing.T) {
 		livenessProbe: {grpc: {port: http}, periodSeconds: 0}, lifecycle: {preStop: {httpGet: {port: http}}}`)
 	const timing = `"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":3}`
 	expectJSON(t, app.Ports[0], `{"containerPort":1,"protocol":"TCP","count":1}`)
-	expectJSON(t, app.Probe(Readiness), `{"httpGet":{"port":"8080","path":"/up","scheme":"HTTP"},`+timing)
-	expectJSON(t, app.Probe(Liveness), `{"grpc":{"port":"8080"},`+timing)
-	expectJSON(t, app.Hook(PreStop), `{"httpGet":{"port":"8080","path":"/","scheme":"HTTP"}}`)
+	expectJSON(t, app.Probe(manifest.Readiness), `{"httpGet":{"port":"8080","path":"/up","scheme":"HTTP"},`+timing)
+	expectJSON(t, app.Probe(manifest.Liveness), `{"grpc":{"port":"8080"},`+timing)
+	expectJSON(t, app.Hook(manifest.PreStop), `{"httpGet":{"port":"8080","path":"/","scheme":"HTTP"}}`)
 }
 
 func TestPodIsNamedAfterItsFile(t *testing.T) {
@@ -48,27 +50,27 @@ func TestReactionPrecedence(t *testing.T) {
 	const grouped = "groups: [{name: g, members: [a]}], "
 	for _, c := range []struct {
 		pod, app          string
-		onExit, onFailure Reaction
+		onExit, onFailure manifest.Reaction
 		temporary         bool
 	}{
-		{"", "", Nothing, Nothing, true},
-		{"restartPolicy: Always, ", "", Restart, Restart, false},
-		{"execPolicy: runToCompletion, ", "", Nothing, Restart, false},
-		{"restartPolicy: Always, ", "restartPolicy: Never", Nothing, Nothing, true},
-		{"restartPolicy: Never, ", "execPolicy: runForever", Restart, Restart, false},
-		{"restartPolicy: Always, ", "onExit: nothing", Nothing, Nothing, true},
-		{"restartPolicy: Always, ", "onFailure: stopPod", Restart, StopPod, false},
-		{"", "onFailure: restart", Nothing, Restart, false},
-		{"", "onExit: restartAll", RestartAll, RestartAll, false},
-		{"", "onExit: stopPod, onFailure: restart", StopPod, Restart, false},
-		{"", "role: sidecar", Restart, Restart, false},
-		{"restartPolicy: Never, ", "role: sidecar", Restart, Restart, false},
-		{"", "role: init", Nothing, Nothing, true},
-		{"restartPolicy: Always, ", "role: init", Nothing, Restart, false},
-		{grouped, "", Restart, Restart, false},
-		{grouped, "restartPolicy: transient", Nothing, Restart, false},
-		{grouped, "restartPolicy: temporary", Nothing, Nothing, true},
-		{grouped + "restartPolicy: OnFailure, ", "", Nothing, Restart, false},
+		{"", "", manifest.Nothing, manifest.Nothing, true},
+		{"restartPolicy: Always, ", "", manifest.Restart, manifest.Restart, false},
+		{"execPolicy: runToCompletion, ", "", manifest.Nothing, manifest.Restart, false},
+		{"restartPolicy: Always, ", "restartPolicy: Never", manifest.Nothing, manifest.Nothing, true},
+		{"restartPolicy: Never, ", "execPolicy: runForever", manifest.Restart, manifest.Restart, false},
+		{"restartPolicy: Always, ", "onExit: nothing", manifest.Nothing, manifest.Nothing, true},
+		{"restartPolicy: Always, ", "onFailure: stopPod", manifest.Restart, manifest.StopPod, false},
+		{"", "onFailure: restart", manifest.Nothing, manifest.Restart, false},
+		{"", "onExit: restartAll", manifest.RestartAll, manifest.RestartAll, false},
+		{"", "onExit: stopPod, onFailure: restart", manifest.StopPod, manifest.Restart, false},
+		{"", "role: sidecar", manifest.Restart, manifest.Restart, false},
+		{"restartPolicy: Never, ", "role: sidecar", manifest.Restart, manifest.Restart, false},
+		{"", "role: init", manifest.Nothing, manifest.Nothing, true},
+		{"restartPolicy: Always, ", "role: init", manifest.Nothing, manifest.Restart, false},
+		{grouped, "", manifest.Restart, manifest.Restart, false},
+		{grouped, "restartPolicy: transient", manifest.Nothing, manifest.Restart, false},
+		{grouped, "restartPolicy: temporary", manifest.Nothing, manifest.Nothing, true},
+		{grouped + "restartPolicy: OnFailure, ", "", manifest.Nothing, manifest.Restart, false},
 	} {
 		app := load(t, fmt.Sprintf("{%sapps: [{name: a, command: [run], %s}, {name: b, command: [run]}]}", c.pod, c.app)).Apps[0]
 		if app.OnExit != c.onExit || app.OnFailure != c.onFailure || app.Temporary() != c.temporary {
@@ -129,7 +131,7 @@ groups:
   - {name: asks, members: [member-that-asks], backoff: {maxSeconds: 4}}
 `)
 	var got []string
-	show := func(b *Backoff) {
+	show := func(b *manifest.Backoff) {
 		if b == nil {
 			got = append(got, "off")
 		} else {

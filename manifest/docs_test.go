@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"reflect"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"podinit/internal/document"
+	"podinit/manifest"
 )
 
 const referencePage = "../docs/reference/manifest.md"
@@ -29,11 +30,11 @@ func visitFields(t reflect.Type, visit func(owner reflect.Type, f reflect.Struct
 
 func TestReferenceNamesEveryFieldAndValue(t *testing.T) {
 	accepted, _, _ := strings.Cut(readFile(t, referencePage), "## What is refused")
-	words := RlimitNames()
-	visitFields(reflect.TypeFor[Pod](), func(_ reflect.Type, f reflect.StructField) {
+	words := manifest.RlimitNames()
+	visitFields(reflect.TypeFor[manifest.Pod](), func(_ reflect.Type, f reflect.StructField) {
 		words = append(append(words, document.FieldName(f)), strings.Split(f.Tag.Get("also"), ",")...)
-		if e, isEnum := reflect.TypeAssert[enum](reflect.Zero(f.Type)); isEnum {
-			words = append(words, strings.Split(strings.Join(e.choices(), "|"), "|")...)
+		if e, isEnum := reflect.TypeAssert[manifest.Enum](reflect.Zero(f.Type)); isEnum {
+			words = append(words, strings.Split(strings.Join(e.Choices(), "|"), "|")...)
 		}
 	})
 	slices.Sort(words)
@@ -60,7 +61,7 @@ func examples(t *testing.T, page string) (found []example) {
 // The full sample seeds the round trip and the fuzzer, so a new field belongs in it.
 func TestFullSampleNamesEveryField(t *testing.T) {
 	sample := readFile(t, "testdata/full.json")
-	visitFields(reflect.TypeFor[Pod](), func(owner reflect.Type, f reflect.StructField) {
+	visitFields(reflect.TypeFor[manifest.Pod](), func(owner reflect.Type, f reflect.StructField) {
 		if !strings.Contains(sample, `"`+document.FieldName(f)+`":`) {
 			t.Errorf("testdata/full.json lacks %s.%s", owner.Name(), document.FieldName(f))
 		}

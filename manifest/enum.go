@@ -8,16 +8,16 @@ import (
 	"podinit/internal/document"
 )
 
-// An enum is a string type with a fixed set of values. Each choice is the
+// An Enum is a string type with a fixed set of values. Each choice is the
 // canonical spelling, then any others after "|".
-type enum interface{ choices() []string }
+type Enum interface{ Choices() []string }
 
 // parseEnum ignores case, "_" and "-", since Kubernetes, appc and OTP each
 // spell the same words their own way.
-func parseEnum(e enum, text string) (string, error) {
+func parseEnum(e Enum, text string) (string, error) {
 	var canonical, all []string
 	folded := document.Fold(text)
-	for _, choice := range e.choices() {
+	for _, choice := range e.Choices() {
 		spellings := strings.Split(choice, "|")
 		for _, spelling := range spellings {
 			if spelling == text || (spelling != "" && document.Fold(spelling) == folded) {
@@ -42,7 +42,7 @@ const (
 	OnAnyFailure ExitPolicy = "onAnyFailure"
 )
 
-func (ExitPolicy) choices() []string { return []string{"untilAll", "onAny", "onAnyFailure"} }
+func (ExitPolicy) Choices() []string { return []string{"untilAll", "onAny", "onAnyFailure"} }
 
 // ParseExitPolicy reads an exit policy as a manifest would spell it.
 func ParseExitPolicy(text string) (ExitPolicy, error) {
@@ -60,7 +60,7 @@ const (
 	Never     RestartPolicy = "Never"
 )
 
-func (RestartPolicy) choices() []string {
+func (RestartPolicy) Choices() []string {
 	return []string{"Always|permanent", "OnFailure|transient", "Never|temporary"}
 }
 
@@ -70,9 +70,9 @@ func (p RestartPolicy) restarts(failed bool) bool { return p == Always || (p == 
 // ExecPolicy is RestartPolicy said in the positive. Load turns it into one.
 type ExecPolicy string
 
-func (ExecPolicy) choices() []string { return []string{"runForever", "runToCompletion", "runOnce"} }
+func (ExecPolicy) Choices() []string { return []string{"runForever", "runToCompletion", "runOnce"} }
 
-func (p ExecPolicy) restartPolicy() RestartPolicy {
+func (p ExecPolicy) RestartPolicy() RestartPolicy {
 	return map[ExecPolicy]RestartPolicy{"runForever": Always, "runToCompletion": OnFailure, "runOnce": Never}[p]
 }
 
@@ -87,7 +87,7 @@ const (
 	StopPod    Reaction = "stopPod"
 )
 
-func (Reaction) choices() []string { return []string{"nothing", "restart", "restartAll", "stopPod"} }
+func (Reaction) Choices() []string { return []string{"nothing", "restart", "restartAll", "stopPod"} }
 
 // Restarts reports whether the reaction runs the app again.
 func (r Reaction) Restarts() bool { return r == Restart || r == RestartAll }
@@ -95,7 +95,7 @@ func (r Reaction) Restarts() bool { return r == Restart || r == RestartAll }
 // RuleAction is the reaction of a RestartRule, as Kubernetes spells it.
 type RuleAction string
 
-func (RuleAction) choices() []string { return []string{"Restart", "RestartAllContainers|restartAll"} }
+func (RuleAction) Choices() []string { return []string{"Restart", "RestartAllContainers|restartAll"} }
 
 // Reaction translates the action.
 func (a RuleAction) Reaction() Reaction {
@@ -114,7 +114,7 @@ const (
 	NotIn Operator = "NotIn"
 )
 
-func (Operator) choices() []string { return []string{"In", "NotIn"} }
+func (Operator) Choices() []string { return []string{"In", "NotIn"} }
 
 // Role is an app's part in the pod's life.
 type Role string
@@ -126,7 +126,7 @@ const (
 	Sidecar Role = "sidecar"
 )
 
-func (Role) choices() []string { return []string{"main", "init", "sidecar"} }
+func (Role) Choices() []string { return []string{"main", "init", "sidecar"} }
 
 // Strategy says which members of a group restart with the one that ended.
 type Strategy string
@@ -138,7 +138,7 @@ const (
 	RestForOne Strategy = "rest_for_one"
 )
 
-func (Strategy) choices() []string { return []string{"one_for_one", "one_for_all", "rest_for_one"} }
+func (Strategy) Choices() []string { return []string{"one_for_one", "one_for_all", "rest_for_one"} }
 
 // AutoShutdown says when the end of significant members ends their group.
 type AutoShutdown string
@@ -150,7 +150,7 @@ const (
 	AllSignificant AutoShutdown = "all_significant"
 )
 
-func (AutoShutdown) choices() []string {
+func (AutoShutdown) Choices() []string {
 	return []string{"never", "any_significant", "all_significant"}
 }
 
@@ -160,7 +160,7 @@ type MessagePolicy string
 // FallbackToLogsOnError uses the last output of a failed run that left no message.
 const FallbackToLogsOnError MessagePolicy = "FallbackToLogsOnError"
 
-func (MessagePolicy) choices() []string { return []string{"File", "FallbackToLogsOnError"} }
+func (MessagePolicy) Choices() []string { return []string{"File", "FallbackToLogsOnError"} }
 
 // Medium is where an EmptyDir is stored; empty means on disk.
 type Medium string
@@ -168,7 +168,7 @@ type Medium string
 // Memory stores an EmptyDir in a tmpfs.
 const Memory Medium = "Memory"
 
-func (Medium) choices() []string { return []string{"|Disk", "Memory"} }
+func (Medium) Choices() []string { return []string{"|Disk", "Memory"} }
 
 // HostPathType says what must be at a HostPath; empty means anything.
 type HostPathType string
@@ -179,7 +179,7 @@ const (
 	FileOrCreate      HostPathType = "FileOrCreate"
 )
 
-func (HostPathType) choices() []string {
+func (HostPathType) Choices() []string {
 	return []string{"", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice"}
 }
 
@@ -194,19 +194,19 @@ const (
 	Inline         SeccompType = "Inline"
 )
 
-func (SeccompType) choices() []string {
+func (SeccompType) Choices() []string {
 	return []string{"RuntimeDefault", "Unconfined", "Localhost", "Inline"}
 }
 
 // Protocol is a port's transport.
 type Protocol string
 
-func (Protocol) choices() []string { return []string{"TCP", "UDP", "SCTP"} }
+func (Protocol) Choices() []string { return []string{"TCP", "UDP", "SCTP"} }
 
 // Scheme is HTTP or HTTPS.
 type Scheme string
 
-func (Scheme) choices() []string { return []string{"HTTP", "HTTPS"} }
+func (Scheme) Choices() []string { return []string{"HTTP", "HTTPS"} }
 
 // Dialect names the format that a pod was written in. Pod.Rules says what follows from it.
 type Dialect string
@@ -218,7 +218,7 @@ const (
 	Appc       Dialect = "appc"
 )
 
-func (Dialect) choices() []string { return []string{"|native", "kubernetes", "appc"} }
+func (Dialect) Choices() []string { return []string{"|native", "kubernetes", "appc"} }
 
 // PullPolicy says when an image is fetched from its registry.
 type PullPolicy string
@@ -230,7 +230,7 @@ const (
 	PullNever        PullPolicy = "Never"
 )
 
-func (PullPolicy) choices() []string { return []string{"Always", "IfNotPresent", "Never"} }
+func (PullPolicy) Choices() []string { return []string{"Always", "IfNotPresent", "Never"} }
 
 // DNSPolicy says what a DNSConfig adds to: the host's resolver, unless it is DNSNone.
 type DNSPolicy string
@@ -238,7 +238,7 @@ type DNSPolicy string
 // DNSNone uses the DNSConfig alone.
 const DNSNone DNSPolicy = "None"
 
-func (DNSPolicy) choices() []string {
+func (DNSPolicy) Choices() []string {
 	return []string{"Default", "ClusterFirst", "ClusterFirstWithHostNet", "None"}
 }
 
@@ -248,4 +248,4 @@ type GroupsPolicy string
 // StrictGroups gives an app only the groups that the manifest names.
 const StrictGroups GroupsPolicy = "Strict"
 
-func (GroupsPolicy) choices() []string { return []string{"Merge", "Strict"} }
+func (GroupsPolicy) Choices() []string { return []string{"Merge", "Strict"} }

@@ -12,16 +12,16 @@ import (
 // that double one another cannot exhaust memory.
 const maxStringBytes = 128<<10 - 1
 
-// expand replaces $(NAME) in one pass, as Kubernetes does: $$ gives $, and an
+// Expand replaces $(NAME) in one pass, as Kubernetes does: $$ gives $, and an
 // unknown or unclosed reference stays as written.
-func expand(text string, variables map[string]string) string {
-	return expandWith(text, func(name string) (string, bool) {
+func Expand(text string, variables map[string]string) string {
+	return ExpandWith(text, func(name string) (string, bool) {
 		value, known := variables[name]
 		return value, known
 	})
 }
 
-func expandWith(text string, lookup func(name string) (string, bool)) string {
+func ExpandWith(text string, lookup func(name string) (string, bool)) string {
 	var out strings.Builder
 	closable := true
 	for out.Len() <= maxStringBytes {
@@ -62,7 +62,7 @@ func admitExpansion(f *document.Findings, p *Pod) bool {
 		values := make(map[string]string, len(a.Env))
 		spend := func(text string) (expanded string) {
 			if left >= 0 {
-				expanded = expand(text, values)
+				expanded = Expand(text, values)
 			}
 			left -= len(expanded)
 			return expanded
@@ -101,8 +101,8 @@ func (a *App) expandedWords() []string {
 	return words
 }
 
-// variables expands each value against those before it. The last of a name wins.
-func (a *App) variables() (names []string, values map[string]string) {
+// Variables expands each value against those before it. The last of a name wins.
+func (a *App) Variables() (names []string, values map[string]string) {
 	values = make(map[string]string, len(a.Env))
 	total := 0
 	for _, v := range a.Env {
@@ -110,7 +110,7 @@ func (a *App) variables() (names []string, values map[string]string) {
 			names = append(names, v.Name)
 		}
 		total -= len(values[v.Name])
-		values[v.Name] = expand(string(v.Value), values)
+		values[v.Name] = Expand(string(v.Value), values)
 		total += len(values[v.Name])
 		if total > maxEnvironBytes {
 			break
@@ -122,7 +122,7 @@ func (a *App) variables() (names []string, values map[string]string) {
 // Environ returns the image's variables and then the app's own, expanded, as
 // NAME=value. No name stands twice.
 func (a *App) Environ() []string {
-	names, values := a.variables()
+	names, values := a.Variables()
 	if a.Resolved != nil {
 		var inherited []string
 		for _, pair := range slices.Backward(a.Resolved.Env) {
@@ -158,16 +158,16 @@ func (a *App) Argv() []string {
 	return slices.Concat(entrypoint, own)
 }
 
-// verbatim returns the text that expands to the given one.
-func verbatim(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+// Verbatim returns the text that expands to the given one.
+func Verbatim(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 // Expand replaces $(NAME) in words with the app's variables.
 func (a *App) Expand(words []string) []string {
-	_, values := a.variables()
+	_, values := a.Variables()
 	expanded := make([]string, 0, len(words))
 	total := 0
 	for _, word := range words {
-		word = expand(word, values)
+		word = Expand(word, values)
 		expanded = append(expanded, word)
 		total += len(word)
 		if total > maxEnvironBytes {

@@ -1,6 +1,10 @@
-package manifest
+package manifest_test
 
-import "testing"
+import (
+	"testing"
+
+	"podinit/manifest"
+)
 
 func TestExpand(t *testing.T) {
 	variables := map[string]string{"A": "1", "B": "2", "REF": "$(A)", "EMPTY": "", "a b": "3"}
@@ -26,7 +30,7 @@ func TestExpand(t *testing.T) {
 		"$((1+2)) $(B)": "$((1+2)) 2",
 		`\$(A)`:         `\1`,
 	} {
-		if got := expand(text, variables); got != want {
+		if got := manifest.Expand(text, variables); got != want {
 			t.Errorf("%q expands to %q, want %q", text, got, want)
 		}
 	}

@@ -1,5 +1,7 @@
 package manifest
 
+import "cmp"
+
 // defaultGrace is the grace period of a pod or an app that states none.
 const defaultGrace Seconds = 30
 
@@ -31,7 +33,7 @@ func (p *Pod) settleGrace() {
 	}
 	p.TerminationGracePeriodSeconds = &longest
 	for _, app := range p.Apps {
-		app.TerminationGracePeriodSeconds = firstSet(app.TerminationGracePeriodSeconds, new(defaultGrace))
+		app.TerminationGracePeriodSeconds = cmp.Or(app.TerminationGracePeriodSeconds, new(defaultGrace))
 	}
 }
 

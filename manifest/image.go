@@ -66,7 +66,7 @@ func (v *validator) useImage(a *App, image *Image) {
 	if argv := a.Argv(); len(argv) == 0 || argv[0] == "" {
 		v.Errorf(a.at.Field("command"), "is required, since image %s names no program to run", a.Image)
 	} else if v.checkExecSize(a.at.Field("env"), a.Environ()) {
-		v.checkExecSize(a.at.Field("command", "args"), argv)
+		v.checkExecSize(a.at.FirstOf("command", "args"), argv)
 	}
 	if a.WorkingDir == "" {
 		a.WorkingDir, a.CreateWorkingDir = path.Join("/", image.WorkingDir), true
@@ -103,3 +103,12 @@ func (a *App) ImageVolumes() (paths []string) {
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
+
+// RereadWithImages has UseImages take the apps from the pod that reread returns. It is for a format in which an image
+// says more of an app than Image does.
+func (p *Pod) RereadWithImages(reread func(*document.Findings, map[string]*Image) *Pod) {
+	p.withImages = reread
+}
+
+// FixStopSignal keeps the app's image from replacing the default stop signal.
+func (a *App) FixStopSignal() { a.stopSignalProvisional = false }

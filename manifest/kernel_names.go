@@ -16,7 +16,7 @@ import (
 type Signal string
 
 // The real-time range as glibc numbers it, which is what programs mean.
-const firstRealtimeSignal, lastRealtimeSignal = 34, 64
+const firstRealtimeSignal, LastRealtimeSignal = 34, 64
 
 // SignalOf names the signal with that number.
 func SignalOf(number int) Signal {
@@ -31,14 +31,14 @@ func SignalOf(number int) Signal {
 
 // Number returns the signal's number, or 0 for an unknown name.
 func (s Signal) Number() int {
-	base, realtime := map[Signal]int{"SIGRTMIN": firstRealtimeSignal, "SIGRTMAX": lastRealtimeSignal}[s[:min(len(s), len("SIGRTMIN"))]]
+	base, realtime := map[Signal]int{"SIGRTMIN": firstRealtimeSignal, "SIGRTMAX": LastRealtimeSignal}[s[:min(len(s), len("SIGRTMIN"))]]
 	if !realtime {
 		return int(unix.SignalNum(string(s)))
 	}
 	rest := cmp.Or(string(s[len("SIGRTMIN"):]), "+0")
 	offset, err := strconv.ParseInt(rest, 10, 8)
 	number := base + int(offset)
-	if err != nil || (rest[0] != '+' && rest[0] != '-') || number < firstRealtimeSignal || number > lastRealtimeSignal {
+	if err != nil || (rest[0] != '+' && rest[0] != '-') || number < firstRealtimeSignal || number > LastRealtimeSignal {
 		return 0
 	}
 	return number
@@ -83,7 +83,7 @@ func DefaultCapabilities() []Capability {
 	}
 }
 
-func parseCapability(text string) (Capability, error) {
+func ParseCapability(text string) (Capability, error) {
 	name := strings.TrimPrefix(strings.ToUpper(text), "CAP_")
 	if name != string(AllCapabilities) && !slices.Contains(CapabilityNames(), name) {
 		return "", fmt.Errorf("%q is not a capability%s", text, document.DidYouMean(name, CapabilityNames()))

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"fmt"
@@ -59,7 +59,7 @@ func TestABindingThatCouldChangeIsRefused(t *testing.T) {
 
 func TestAVolumeThatFitsNoClaimDrawsAWarning(t *testing.T) {
 	text := podOnClaim(claimNamed("data", "storageClassName: fast"), volumeNamed("one", ""))
-	_, warnings, err := Load(strings.NewReader(text), inMemory("pod.yaml"))
+	_, warnings, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml"))
 	if err != nil || len(warnings) != 1 || !strings.Contains(warnings.Error(), "PersistentVolume/one fits no claim") {
 		t.Errorf("warnings: %v; error: %v", warnings, err)
 	}

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"fmt"
@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"podinit/manifest"
+	"podinit/manifest/loader"
 )
 
 // podWith is a Pod with these extra fields in its spec and in its one container.
@@ -23,24 +26,13 @@ func TestKubernetesDefaults(t *testing.T) {
 			`,"terminationGracePeriodSeconds":30,"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"File"}]}`)
 }
 
-func TestKubernetesPullPolicy(t *testing.T) {
-	for image, want := range map[string]PullPolicy{
-		"a": PullAlways, "a:latest": PullAlways, "host:5000/a": PullAlways, "a:latest@sha256:1": PullAlways,
-		"a:1": PullIfNotPresent, "host:5000/a:1": PullIfNotPresent, "a@sha256:1": PullIfNotPresent,
-	} {
-		if got := defaultPullPolicy(image); got != want {
-			t.Errorf("%s: got %s, want %s", image, got, want)
-		}
-	}
-}
-
 func TestKubernetesSample(t *testing.T) {
 	opts := inMemory("pod.yaml")
 	opts.Machine.CPUs = 16
 	pod := loadWith(t, readFile(t, kubernetesSample), opts)
 	checkLoadedPod(t, pod)
 	web := pod.Apps[2]
-	expectJSON(t, []Role{pod.Apps[0].Role, pod.Apps[1].Role, web.Role}, `["init","sidecar","main"]`)
+	expectJSON(t, []manifest.Role{pod.Apps[0].Role, pod.Apps[1].Role, web.Role}, `["init","sidecar","main"]`)
 	expectJSON(t, web.Environ(), `["CFG_colour=$(POD)-blue","pin=s3cret-pin","token=s3cret-token","POD=shop","CPUS=4000",`+
 		`"COLOUR=$(POD)-blue","TOKEN=s3cret-token","URL=http://shop/s3cret-token"]`)
 	expectJSON(t, web.Argv(), `["serve","--token","s3cret-token","--colour","$(POD)-blue"]`)
@@ -58,10 +50,10 @@ func TestKubernetesSample(t *testing.T) {
 
 func TestDownwardAPI(t *testing.T) {
 	opts := inMemory("pod.yaml")
-	opts.Name, opts.Machine = "renamed", Machine{Name: "box", CPUs: 3, MemoryBytes: 5 << 30, StorageBytes: 7000}
-	value := func(resources, source string) (string, *Pod) {
+	opts.Name, opts.Machine = "renamed", manifest.Machine{Name: "box", CPUs: 3, MemoryBytes: 5 << 30, StorageBytes: 7000}
+	value := func(resources, source string) (string, *manifest.Pod) {
 		text := podWith("serviceAccountName: robot, nodeName: far", "resources: {"+resources+"}, env: [{name: V, valueFrom: {"+source+"}}]")
-		pod, _, err := Load(strings.NewReader(strings.Replace(text, "name: p", "name: p, labels: {a.b/c: d}", 1)), opts)
+		pod, _, err := loadFrom(strings.NewReader(strings.Replace(text, "name: p", "name: p, labels: {a.b/c: d}", 1)), opts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -174,8 +166,8 @@ func TestUncheckedHostPathIsMade(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "file"), nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	pod := loadWith(t, podWith("volumes: [{name: a, hostPath: {path: new}}, {name: b, hostPath: {path: file}}]", ""), Options{Dir: dir})
-	expectJSON(t, []HostPathType{pod.Volumes[0].HostPath.Type, pod.Volumes[1].HostPath.Type}, `["DirectoryOrCreate",""]`)
+	pod := loadWith(t, podWith("volumes: [{name: a, hostPath: {path: new}}, {name: b, hostPath: {path: file}}]", ""), testOptions{Dir: dir})
+	expectJSON(t, []manifest.HostPathType{pod.Volumes[0].HostPath.Type, pod.Volumes[1].HostPath.Type}, `["DirectoryOrCreate",""]`)
 }
 
 func TestKubernetesAsPeopleWriteIt(t *testing.T) {
@@ -213,10 +205,10 @@ data:
 	}
 }
 
-func sources(texts ...string) []Source {
-	var all []Source
+func sources(texts ...string) []manifest.Source {
+	var all []manifest.Source
 	for i, text := range texts {
-		all = append(all, Source{File: fmt.Sprintf("%c.yaml", 'a'+i), Dir: "/pods", Text: []byte(text)})
+		all = append(all, manifest.Source{File: fmt.Sprintf("%c.yaml", 'a'+i), Dir: "/pods", Text: []byte(text)})
 	}
 	return all
 }
@@ -241,7 +233,7 @@ func TestSeveralFiles(t *testing.T) {
 		{[]string{native, native}, "", "a.yaml:1:1: this file is a whole pod"},
 		{[]string{native}, "p", "--workload chooses among Kubernetes objects"},
 	} {
-		loaded, _, err := LoadAll(sources(c.files...), Options{Workload: c.workload})
+		loaded, _, err := loader.Load(sources(c.files...), manifest.Options{Workload: c.workload}, nil)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(loaded.Apps[0].Environ())
@@ -252,7 +244,11 @@ func TestSeveralFiles(t *testing.T) {
 	}
 
 	errorCounts := func(workload string, files ...string) (counts []int) {
-		for _, report := range Validate(sources(files...), Options{Workload: workload}) {
+		reports, err := loader.Validate(sources(files...), manifest.Options{Workload: workload}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, report := range reports {
 			counts = append(counts, len(report.Errors))
 		}
 		return counts

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"podinit/internal/document"
+	"podinit/manifest"
+	"podinit/manifest/internal/format"
 )
 
 func repeated(count int, format string) string {
@@ -23,10 +25,10 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestFileSizeLimit(t *testing.T) {
 	const pod = `{"apps": [{"name": "a", "command": ["run"]}]}`
-	largest := pod + strings.Repeat(" ", maxFileBytes-len(pod))
+	largest := pod + strings.Repeat(" ", manifest.MaxFileBytes-len(pod))
 	load(t, largest)
 	expectProblem(t, largest+" ", "pod.json", "larger than 4 MiB")
-	if _, _, err := Load(endless{}, Options{}); err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
+	if _, _, err := loadFrom(endless{}, testOptions{}); err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
 		t.Errorf("an endless stream: got %v", err)
 	}
 }
@@ -59,8 +61,8 @@ func TestMemberLimit(t *testing.T) {
 	pod := func(apps int) string {
 		return `{"apps": [{"name": "a0", "args": ["run"]}` + repeated(apps-1, chained) + "]}"
 	}
-	expectJSON(t, load(t, pod(maxMembers)).Order().Follows[maxMembers-1], "[9998]")
-	expectProblem(t, pod(maxMembers+1), "pod.json", "at most 10000 apps and groups")
+	expectJSON(t, load(t, pod(manifest.MaxMembers)).Order().Follows[manifest.MaxMembers-1], "[9998]")
+	expectProblem(t, pod(manifest.MaxMembers+1), "pod.json", "at most 10000 apps and groups")
 }
 
 func TestReportIsBounded(t *testing.T) {
@@ -70,12 +72,12 @@ func TestReportIsBounded(t *testing.T) {
 		"rlimits": `"rlimits": {` + repeated(20_000, `"k%d": %d, `) + `"core": 0}`,
 		"after":   `"after": [` + repeated(20_000, `"x%d-%d", `) + `"a"]`,
 	} {
-		_, _, err := Load(strings.NewReader(fmt.Sprintf(app, fields)), inMemory("pod.json"))
-		if problems, _ := errors.AsType[Problems](err); len(problems) != document.MaxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
+		_, _, err := loadFrom(strings.NewReader(fmt.Sprintf(app, fields)), inMemory("pod.json"))
+		if problems, _ := errors.AsType[manifest.Problems](err); len(problems) != document.MaxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
 			t.Errorf("%s: got %d problems, the last %q", name, len(problems), problems[len(problems)-1])
 		}
 	}
-	_, _, err := Load(strings.NewReader(fmt.Sprintf(app, `"role": "`+strings.Repeat("x", 1<<20)+`"`)), inMemory("pod.json"))
+	_, _, err := loadFrom(strings.NewReader(fmt.Sprintf(app, `"role": "`+strings.Repeat("x", 1<<20)+`"`)), inMemory("pod.json"))
 	if err == nil || len(err.Error()) > 1100 || !strings.HasSuffix(err.Error(), "is not one of main, init, sidecar") {
 		t.Errorf("a long value: got %.2000v", err)
 	}
@@ -88,7 +90,7 @@ func TestReferenceBombs(t *testing.T) {
 		"files":     podWith("volumes: ["+repeated(1000, "{name: v%d-%d, configMap: {name: c}}, ")+"]", "") + large,
 		"variables": podWith("", "envFrom: ["+repeated(1000, "{prefix: p%d-%d, configMapRef: {name: c}}, ")+"]") + wide,
 	} {
-		if _, _, err := Load(strings.NewReader(text), inMemory("pod.yaml")); err == nil || !strings.Contains(err.Error(), "come to more than 32 MiB") {
+		if _, _, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml")); err == nil || !strings.Contains(err.Error(), "come to more than 32 MiB") {
 			t.Errorf("%s: got %.300v", name, err)
 		}
 	}
@@ -97,8 +99,8 @@ func TestReferenceBombs(t *testing.T) {
 func TestLeniencyIsBounded(t *testing.T) {
 	opts := inMemory("pod.yaml")
 	opts.Lenient = true
-	_, warnings, err := Load(strings.NewReader(podWith(repeated(20_000, "unheard%d: %d, "), "")), opts)
-	if len(warnings) != maxIgnored || err == nil || !strings.Contains(err.Error(), "ignores at most 1000 fields") {
+	_, warnings, err := loadFrom(strings.NewReader(podWith(repeated(20_000, "unheard%d: %d, "), "")), opts)
+	if len(warnings) != format.MaxIgnored || err == nil || !strings.Contains(err.Error(), "ignores at most 1000 fields") {
 		t.Errorf("got %d warnings and %.300v", len(warnings), err)
 	}
 }

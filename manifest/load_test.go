@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"encoding/binary"
@@ -12,89 +12,8 @@ import (
 	"testing/iotest"
 	"unicode/utf16"
 
-	"podinit/internal/document"
+	"podinit/manifest"
 )
-
-// failer is what testing.T and rapid.T share.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-func loadWith(t failer, text string, opts Options) *Pod {
-	t.Helper()
-	pod, _, err := Load(strings.NewReader(text), opts)
-	if err != nil {
-		t.Fatalf("%v\nin:\n%s", err, text)
-	}
-	pod.UID = "" // It is random, and would keep equal pods from comparing so.
-	return pod
-}
-
-func inMemory(file string) Options { return Options{File: file, Dir: "/pods", SkipFiles: true} }
-
-// inTestdata can read the bundle that the full sample names.
-func inTestdata(t failer, file string) Options {
-	dir, err := filepath.Abs("testdata")
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return Options{File: file, Dir: dir, SkipFiles: true}
-}
-
-func load(t failer, text string) *Pod {
-	t.Helper()
-	return loadWith(t, text, inMemory("pod.yaml"))
-}
-
-// loadApp loads a pod of one app that has these extra fields.
-func loadApp(t failer, fields string) *App {
-	t.Helper()
-	return load(t, "apps: [{name: a, command: [run], "+fields+"}]").Apps[0]
-}
-
-func toJSON[T any](t failer, value T) string {
-	t.Helper()
-	text, err := json.Marshal(value)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return string(text)
-}
-
-func expectJSON[T any](t failer, value T, want string) {
-	t.Helper()
-	if got := toJSON(t, value); got != want {
-		t.Fatalf("got  %s\nwant %s", got, want)
-	}
-}
-
-func expectProblem(t *testing.T, text, file, want string) {
-	t.Helper()
-	_, _, err := Load(strings.NewReader(text), inTestdata(t, file))
-	if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %.300v, want one problem with %q", err, want)
-	}
-}
-
-// tree parses the first document.
-func tree(t failer, text string) *document.Node {
-	t.Helper()
-	documents, fault := readDocuments([]byte(text), "")
-	if fault != nil {
-		t.Fatalf("%s\nin:\n%s", fault.Message, text)
-	}
-	return documents[0]
-}
-
-func readFile(t failer, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return string(text)
-}
 
 func TestJSONAndYAMLGiveTheSamePod(t *testing.T) {
 	dir, err := filepath.Abs("testdata")
@@ -103,7 +22,7 @@ func TestJSONAndYAMLGiveTheSamePod(t *testing.T) {
 	}
 	var pods []string
 	for _, file := range []string{"testdata/full.json", "testdata/full.yaml"} {
-		pod, warnings, err := Load(strings.NewReader(readFile(t, file)), Options{File: file, Dir: dir})
+		pod, warnings, err := loadFrom(strings.NewReader(readFile(t, file)), testOptions{File: file, Dir: dir})
 		if err != nil || len(warnings) > 0 {
 			t.Fatalf("errors: %v\nwarnings: %v", err, warnings)
 		}
@@ -138,7 +57,7 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 		text := readFile(t, "testdata/"+file)
 		want := toJSON(t, loadWith(t, text, inTestdata(t, file)))
 		faulty := strings.NewReplacer("  workingDir", "  workinDir", `"workingDir"`, `"workinDir"`, "userLabels", "usrLabels", "cwd", "cwdd").Replace(text)
-		_, _, wantErr := Load(strings.NewReader(faulty), inTestdata(t, file))
+		_, _, wantErr := loadFrom(strings.NewReader(faulty), inTestdata(t, file))
 		for name, form := range forms {
 			t.Run(file+"/"+name, func(t *testing.T) {
 				expectJSON(t, loadWith(t, form(text), inTestdata(t, file)), want)
@@ -170,7 +89,7 @@ func TestJSONEscapes(t *testing.T) {
 }
 
 func TestReadErrorIsNotAProblem(t *testing.T) {
-	if _, _, err := Load(iotest.ErrReader(os.ErrClosed), Options{}); !errors.Is(err, os.ErrClosed) {
+	if _, _, err := loadFrom(iotest.ErrReader(os.ErrClosed), testOptions{}); !errors.Is(err, os.ErrClosed) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -280,10 +199,10 @@ apps:
   - {name: b, command: [run], backoff: {initialSeconds: 1, maxSeconds: 99}, terminationGracePeriodSeconds: 1}
 `
 	opts := inMemory("pod.yaml")
-	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", OnAnyFailure, new(0), true, new(false)
-	opts.MaxBackoff, opts.Grace, opts.Timeout = new(Seconds(2)), new(Seconds(3)), new(Seconds(4))
-	opts.Env = Env{{Name: "NEW", Value: "first"}, {Name: "HOST", Value: "$(NEW)$$"}, {Name: "LAST", Value: ""}, {Name: "NEW", Value: "n"}}
-	pod, warnings, err := Load(strings.NewReader(text), opts)
+	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", manifest.OnAnyFailure, new(0), true, new(false)
+	opts.MaxBackoff, opts.Grace, opts.Timeout = new(manifest.Seconds(2)), new(manifest.Seconds(3)), new(manifest.Seconds(4))
+	opts.Env = manifest.Env{{Name: "NEW", Value: "first"}, {Name: "HOST", Value: "$(NEW)$$"}, {Name: "LAST", Value: ""}, {Name: "NEW", Value: "n"}}
+	pod, warnings, err := loadFrom(strings.NewReader(text), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -291,7 +210,7 @@ apps:
 	a, b := pod.Apps[0], pod.Apps[1]
 	expectJSON(t, a.Environ(), `["NEW=n","LAST=","HOST=$(NEW)$$","URL=$(NEW)$$/n"]`)
 	expectJSON(t, b.Environ(), `["NEW=n","HOST=$(NEW)$$","LAST="]`)
-	expectJSON(t, []*Seconds{a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds}, `[3,1]`)
+	expectJSON(t, []*manifest.Seconds{a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds}, `[3,1]`)
 	expectJSON(t, b.Backoff, `{"initialSeconds":1,"maxSeconds":2,"resetSeconds":60}`)
 	pod.Apps, pod.UID = nil, ""
 	expectJSON(t, pod, `{"version":1,"name":"flag","namespace":"default","exitPolicy":"onAnyFailure","restartPolicy":"Always","maxRestarts":0,"withinSeconds":60,`+
@@ -301,8 +220,8 @@ apps:
 
 func TestAddedVariablesDoNotMovePositions(t *testing.T) {
 	opts := inMemory("pod.yaml")
-	opts.Env = Env{{Name: "NEW", Value: "1"}}
-	_, _, err := Load(strings.NewReader("apps: [{name: a, command: [run], env: [{value: 1}, {name: B}]}]"), opts)
+	opts.Env = manifest.Env{{Name: "NEW", Value: "1"}}
+	_, _, err := loadFrom(strings.NewReader("apps: [{name: a, command: [run], env: [{value: 1}, {name: B}]}]"), opts)
 	expectJSON(t, fmt.Sprint(err), `"pod.yaml:1:40: apps[0].env[0].name: a variable needs a name"`)
 }
 
@@ -310,4 +229,14 @@ func TestNoBreakSpaceIsNamed(t *testing.T) {
 	expectProblem(t, "version: 1\nname:\u00a0shop\napps: []", "pod.yaml", "no-break space")
 	expectProblem(t, "name:\u00a0shop\napps: []", "pod.yaml", "no-break space")
 	expectProblem(t, "{\"apps\":\u00a0[]}", "pod.json", "no-break space")
+}
+
+func TestFileModes(t *testing.T) {
+	for text, want := range map[string]manifest.FileMode{"0750": 0o750, `"750"`: 0o750, "0o750": 0o750, "488": 0o750, `"1777"`: 0o1777, "0": 0} {
+		mode := load(t, "{volumes: [{name: v, emptyDir: {mode: "+text+"}}], apps: [{name: a, command: [run]}]}").Volumes[0].EmptyDir.Mode
+		var again manifest.FileMode
+		if err := json.Unmarshal([]byte(toJSON(t, mode)), &again); err != nil || *mode != want || again != want {
+			t.Errorf("%s is %o, then %o (%v), want %o", text, *mode, again, err, want)
+		}
+	}
 }

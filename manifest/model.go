@@ -162,3 +162,7 @@ type ExitCodes struct {
 func (a *App) Temporary() bool {
 	return a.RestartPolicy == Never || (a.OnExit == Nothing && a.OnFailure == Nothing)
 }
+
+// SpecAnnotation holds podinit's own fields in a file that other tools must
+// still accept.
+const SpecAnnotation = "podinit/spec"

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"unicode/utf8"
 
@@ -51,7 +52,7 @@ type Claim struct {
 }
 
 // Claim returns the claim that the volume stands for, bound or not, or nil.
-func (v *Volume) Claim() *Claim { return firstSet(v.PersistentVolumeClaim, v.BoundClaim) }
+func (v *Volume) Claim() *Claim { return cmp.Or(v.PersistentVolumeClaim, v.BoundClaim) }
 
 // Shared reports whether the claim is meant for any number of writers.
 func (c *Claim) Shared() bool { return c.AccessMode == ReadWriteMany }
@@ -67,7 +68,7 @@ const (
 	ReadWriteMany    AccessMode = "ReadWriteMany"
 )
 
-func (AccessMode) choices() []string {
+func (AccessMode) Choices() []string {
 	return []string{"ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany"}
 }
 
@@ -77,7 +78,7 @@ type FSGroupChangePolicy string
 // OnRootMismatch leaves a claim alone if its top directory already has the group and the mode.
 const OnRootMismatch FSGroupChangePolicy = "OnRootMismatch"
 
-func (FSGroupChangePolicy) choices() []string { return []string{"Always", "OnRootMismatch"} }
+func (FSGroupChangePolicy) Choices() []string { return []string{"Always", "OnRootMismatch"} }
 
 // Files is a read-only directory in memory.
 type Files struct {
@@ -95,7 +96,7 @@ type File struct {
 	at document.Place
 }
 
-const defaultFileMode FileMode = 0o644
+const DefaultFileMode FileMode = 0o644
 
 // A jsonFile has a string as its content if that is text, else a binaryContent.
 type jsonFile struct {

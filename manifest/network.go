@@ -33,14 +33,14 @@ func (n *Network) Current() *Network {
 	return cmp.Or(n.latest.Load(), n)
 }
 
-// loopbackAddress is the pod's own address and, for want of a route, the host's.
-const loopbackAddress = "127.0.0.1"
+// LoopbackAddress is the pod's own address and, for want of a route, the host's.
+const LoopbackAddress = "127.0.0.1"
 
 // Reported gives the addresses for the status and the downward API. Neither list is empty.
 func (n *Network) Reported() (pod, host []string) {
 	orLoopback := func(addresses []string) []string {
 		if len(addresses) == 0 {
-			return []string{loopbackAddress}
+			return []string{LoopbackAddress}
 		}
 		return addresses
 	}

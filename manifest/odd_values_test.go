@@ -1,21 +1,23 @@
-package manifest
+package manifest_test
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"testing"
 
 	"podinit/internal/document"
+	"podinit/manifest"
 )
 
 // eachSpoilt loads each format's sample with each of its values replaced in
 // turn, which a fuzzer of bytes would take long to reach.
-func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, check func(where string, pod *Pod, err error)) {
+func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, check func(where string, pod *manifest.Pod, err error)) {
 	t.Helper()
 	for _, file := range []string{kubernetesSample, appcSample, bundleSample} {
-		documents, fault := readDocuments([]byte(readFile(t, file)), file)
-		if fault != nil {
-			t.Fatal(fault)
+		documents, err := parseText(readFile(t, file), file)
+		if err != nil {
+			t.Fatal(err)
 		}
 		documents[0].Remove("userLabels") // Nothing reads it.
 		eachValue(&document.Node{Items: documents}, func(key *string, value *document.Node) {
@@ -26,8 +28,8 @@ func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, 
 				for _, document := range documents {
 					text.WriteString(render(document) + "\n")
 				}
-				pod, _, err := Load(strings.NewReader(text.String()), inMemory("pod.json"))
-				check(file+": "+odd+" as "+*firstSet(key, new("an item")), pod, err)
+				pod, _, err := loadFrom(strings.NewReader(text.String()), inMemory("pod.json"))
+				check(file+": "+odd+" as "+*cmp.Or(key, new("an item")), pod, err)
 			}
 			*value = right
 		})
@@ -35,8 +37,8 @@ func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, 
 }
 
 func TestOddValuesAreSurvived(t *testing.T) {
-	eachSpoilt(t, func(*document.Node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} }, func(where string, pod *Pod, err error) {
-		if problems, _ := errors.AsType[Problems](err); (pod == nil) != (len(problems) > 0) {
+	eachSpoilt(t, func(*document.Node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} }, func(where string, pod *manifest.Pod, err error) {
+		if problems, _ := errors.AsType[manifest.Problems](err); (pod == nil) != (len(problems) > 0) {
 			t.Errorf("%s: got %v", where, err)
 		}
 	})
@@ -49,7 +51,7 @@ func TestNoMistypedValueIsTakenForNone(t *testing.T) {
 		}
 		return []string{`[["x"]]`}
 	}
-	eachSpoilt(t, wrongType, func(where string, _ *Pod, err error) {
+	eachSpoilt(t, wrongType, func(where string, _ *manifest.Pod, err error) {
 		if err == nil {
 			t.Errorf("%s is accepted", where)
 		}

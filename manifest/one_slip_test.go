@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"podinit/internal/document"
+	"podinit/manifest"
 )
 
 // eachValue calls visit for every value under n, with its key if it has one.
@@ -44,18 +45,18 @@ func render(n *document.Node) string {
 
 // TestOneSlipGivesOneError spoils each key and value of the full sample in turn.
 func TestOneSlipGivesOneError(t *testing.T) {
-	documents, fault := readDocuments([]byte(readFile(t, "testdata/full.json")), "full.json")
-	dir, err := filepath.Abs("testdata")
-	if fault != nil || err != nil {
-		t.Fatal(fault, err)
+	documents, err := parseText(readFile(t, "testdata/full.json"), "full.json")
+	dir, dirErr := filepath.Abs("testdata")
+	if err != nil || dirErr != nil {
+		t.Fatal(err, dirErr)
 	}
 	root := documents[0]
-	problems := func() Problems {
-		pod, _, err := Load(strings.NewReader(render(root)), Options{File: "pod.json", Dir: dir})
+	problems := func() manifest.Problems {
+		pod, _, err := loadFrom(strings.NewReader(render(root)), testOptions{File: "pod.json", Dir: dir})
 		if err == nil {
 			checkLoadedPod(t, pod)
 		}
-		found, _ := errors.AsType[Problems](err)
+		found, _ := errors.AsType[manifest.Problems](err)
 		return found
 	}
 	eachValue(root, func(key *string, value *document.Node) {

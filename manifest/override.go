@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -20,10 +21,10 @@ func (p *Pod) override(f *document.Findings, opts Options) {
 		}
 		p.HostNetwork = *opts.HostNetwork
 	}
-	p.MaxRestarts = firstSet(opts.MaxRestarts, p.MaxRestarts)
-	p.TerminationGracePeriodSeconds = firstSet(opts.Grace, p.TerminationGracePeriodSeconds)
+	p.MaxRestarts = cmp.Or(opts.MaxRestarts, p.MaxRestarts)
+	p.TerminationGracePeriodSeconds = cmp.Or(opts.Grace, p.TerminationGracePeriodSeconds)
 	p.settleGrace()
-	p.ActiveDeadlineSeconds = firstSet(opts.Timeout, p.ActiveDeadlineSeconds)
+	p.ActiveDeadlineSeconds = cmp.Or(opts.Timeout, p.ActiveDeadlineSeconds)
 	p.HoldOnFailure = p.HoldOnFailure || opts.Hold
 	for _, app := range p.Apps {
 		app.Env = app.Env.with(opts.Env)
@@ -35,7 +36,7 @@ func (p *Pod) override(f *document.Findings, opts Options) {
 func (e Env) with(overrides Env) Env {
 	added := 0
 	for _, v := range overrides {
-		v.Value = Literal(verbatim(string(v.Value)))
+		v.Value = Literal(Verbatim(string(v.Value)))
 		found := false
 		for i := range e {
 			if e[i].Name == v.Name {
@@ -72,10 +73,4 @@ func (p *Pod) resolvePaths(dir string) {
 			resolve(&profile.LocalhostProfile)
 		}
 	}
-}
-
-// usesHostNetwork answers before the pod is decoded.
-func usesHostNetwork(pod document.Place, opts Options) bool {
-	written := pod.Field("hostNetwork")
-	return *firstSet(opts.HostNetwork, new(written.Written() && !isZero(written.Node)))
 }

@@ -16,7 +16,7 @@ func (p *Pod) Redacted() *Pod {
 	shown.UID, shown.AppcManifest = "", nil
 	// The annotation has been compiled, and may hold secret variables.
 	shown.Annotations = maps.Clone(p.Annotations)
-	delete(shown.Annotations, specAnnotation)
+	delete(shown.Annotations, SpecAnnotation)
 	shown.Volumes = slices.Clone(p.Volumes)
 	for i, volume := range p.Volumes {
 		if volume.Files != nil {
@@ -25,7 +25,7 @@ func (p *Pod) Redacted() *Pod {
 	}
 	shown.Apps = slices.Clone(p.Apps)
 	for i, app := range p.Apps {
-		shown.Apps[i] = app.redacted()
+		shown.Apps[i] = app.Redacted()
 	}
 	return &shown
 }
@@ -41,7 +41,7 @@ func (f *Files) redacted() *Files {
 }
 
 // What refers to a secret variable is held unexpanded, so it needs no change.
-func (a *App) redacted() *App {
+func (a *App) Redacted() *App {
 	shown := *a
 	shown.Resolved = nil
 	if a.stopSignalProvisional {
@@ -59,3 +59,6 @@ func (a *App) redacted() *App {
 	}
 	return &shown
 }
+
+// ShowSubPathAs gives the text that Redacted shows in place of a SubPath that was made from a secret.
+func (m *VolumeMount) ShowSubPathAs(text string) { m.shownSubPath = text }

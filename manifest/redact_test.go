@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"encoding/base64"
@@ -15,7 +15,7 @@ func TestRedactedHoldsNoSecret(t *testing.T) {
 		for _, app := range pod.Redacted().Apps {
 			shown += fmt.Sprint(app.Argv(), app.Environ())
 		}
-		if !strings.Contains(before, "s3cret") || strings.Contains(shown, "s3cret") || !strings.Contains(shown, redactedText) {
+		if !strings.Contains(before, "s3cret") || strings.Contains(shown, "s3cret") || !strings.Contains(shown, "(secret)") {
 			t.Errorf("%s: %s", file, shown)
 		}
 		expectJSON(t, pod, before)
@@ -31,7 +31,7 @@ func TestNoMessageRepeatsASecret(t *testing.T) {
 		"stringData: {K: " + strings.Repeat("s3cret", 30_000) + "}", "stringData:\n  K: &s3cret [*s3cret]", "stringData:\n  <<: s3cret",
 		"data: {K: " + base64.StdEncoding.EncodeToString([]byte("s3cret\xff")) + "}",
 	} {
-		_, warnings, err := Load(strings.NewReader(pod+"---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"+body), inMemory("pod.yaml"))
+		_, warnings, err := loadFrom(strings.NewReader(pod+"---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"+body), inMemory("pod.yaml"))
 		if err == nil || strings.Contains(err.Error()+warnings.Error(), "s3cret") {
 			t.Errorf("%.60s: got %.300v", body, err)
 		}

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"encoding/json"
@@ -7,21 +7,23 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"podinit/manifest"
 )
 
 // checkLoadedPod holds a pod to what other packages rely on: its JSON is a
 // manifest of the same pod, wherever it is loaded, and it has a start order.
-func checkLoadedPod(t failer, pod *Pod) {
+func checkLoadedPod(t failer, pod *manifest.Pod) {
 	t.Helper()
 	text := toJSON(t, pod.Redacted())
-	expectJSON(t, loadWith(t, text, Options{File: "other.json", Dir: "/elsewhere", SkipFiles: true}).Redacted(), text)
+	expectJSON(t, loadWith(t, text, testOptions{File: "other.json", Dir: "/elsewhere", Options: manifest.Options{SkipFiles: true}}).Redacted(), text)
 	text = toJSON(t, pod)
-	var plain Pod
+	var plain manifest.Pod
 	if err := json.Unmarshal([]byte(text), &plain); err != nil {
 		t.Fatalf("%v\nin %s", err, text)
 	}
 	expectJSON(t, plain, text)
-	if cycles := findCycles(pod.Order().Follows); len(cycles) > 0 {
+	if cycles := manifest.FindCycles(pod.Order().Follows); len(cycles) > 0 {
 		t.Fatalf("the start order has cycles %v in %s", cycles, text)
 	}
 }
@@ -73,7 +75,7 @@ func TestRandomPodsRoundTrip(t *testing.T) {
 	valid := 0
 	for seed := range uint64(seeds) {
 		text := randomManifest(rand.New(rand.NewPCG(seed, 0)))
-		if pod, _, err := Load(strings.NewReader(text), inMemory("pod.yaml")); err == nil {
+		if pod, _, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml")); err == nil {
 			valid++
 			checkLoadedPod(t, pod)
 		}
@@ -108,7 +110,7 @@ func FuzzLoad(f *testing.F) {
 			opts.File = "pod.json"
 		}
 		opts.Lenient = len(text)%2 == 1
-		pod, warnings, err := Load(strings.NewReader(text), opts)
+		pod, warnings, err := loadFrom(strings.NewReader(text), opts)
 		checkProblems(t, warnings, err)
 		if (pod == nil) != (err != nil) {
 			t.Fatalf("got pod %v and error %v", pod, err)
@@ -121,11 +123,11 @@ func FuzzLoad(f *testing.F) {
 }
 
 // checkUsesAnyImage gives every app one image, with the text as its appc manifest.
-func checkUsesAnyImage(t failer, pod *Pod, text string) {
+func checkUsesAnyImage(t failer, pod *manifest.Pod, text string) {
 	t.Helper()
-	images := map[string]*Image{}
+	images := map[string]*manifest.Image{}
 	for _, app := range pod.Apps {
-		images[app.Image] = &Image{Cmd: []string{"run"}, AppcManifest: []byte(text)}
+		images[app.Image] = &manifest.Image{Cmd: []string{"run"}, AppcManifest: []byte(text)}
 	}
 	if pod.UseImages(images) != nil {
 		return

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"bytes"
@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"podinit/manifest/schema"
 )
 
 // schemaChecker returns a function that holds a JSON or YAML manifest to the schema.
 func schemaChecker(t *testing.T) func(text string) error {
 	t.Helper()
-	text, err := Schema()
+	text, err := schema.Generate()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +52,7 @@ func TestSchemaAcceptsWhatLoads(t *testing.T) {
 	documented := strings.NewReplacer("oneForAll", "one_for_all")
 	for seed := range uint64(200) {
 		text := documented.Replace(randomManifest(rand.New(rand.NewPCG(seed, 0))))
-		if _, _, err := Load(strings.NewReader(text), inMemory("pod.yaml")); err == nil {
+		if _, _, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml")); err == nil {
 			texts = append(texts, text)
 		}
 	}
@@ -81,7 +83,7 @@ func TestSchemaRefusesWhatLoadRefuses(t *testing.T) {
 		texts = append(texts, "{apps: [{name: a, command: [x], "+field+"}]}")
 	}
 	for _, text := range texts {
-		if _, _, err := Load(strings.NewReader(text), inMemory("pod.yaml")); err == nil {
+		if _, _, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml")); err == nil {
 			t.Errorf("Load accepts %s", text)
 		}
 		if check(text) == nil {

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"errors"
@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
+
+	"podinit/manifest"
 )
 
 // TestTranscripts runs `validate [lenient] [workload=W] [FILE]` on each manifest
@@ -23,7 +25,7 @@ func TestTranscripts(t *testing.T) {
 			if d.Cmd != "validate" {
 				d.Fatalf(t, "unknown command %q", d.Cmd)
 			}
-			opts := Options{File: "pod.yaml", Dir: dir, Workloads: true}
+			opts := testOptions{File: "pod.yaml", Dir: dir, Options: manifest.Options{Workloads: true}}
 			for _, arg := range d.CmdArgs {
 				switch arg.Key {
 				case "lenient":
@@ -34,7 +36,7 @@ func TestTranscripts(t *testing.T) {
 					opts.File = arg.Key
 				}
 			}
-			_, warnings, err := Load(strings.NewReader(d.Input+"\n"), opts)
+			_, warnings, err := loadFrom(strings.NewReader(d.Input+"\n"), opts)
 			var out strings.Builder
 			for _, warning := range warnings {
 				out.WriteString("warning: " + warning.String() + "\n")

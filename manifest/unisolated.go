@@ -76,7 +76,7 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 func (v *validator) checkUnisolatedApp(a *App) {
 	v.needsIsolation(
 		a.Rootfs != "" && a.Rootfs != "/",
-		a.at.Field("rootfs", "bundle"),
+		a.at.FirstOf("rootfs", "bundle"),
 		"remove it, and the app sees the files that podinit runs in",
 	)
 	v.needsIsolation(len(a.VolumeMounts) > 0, a.at.Field("volumeMounts"), mountInstead)

@@ -12,8 +12,8 @@ import (
 // Seconds is a length of time; fractions are allowed.
 type Seconds float64
 
-// maxSeconds keeps sums of a few durations within a time.Duration.
-const maxSeconds = 1e9
+// MaxSeconds keeps sums of a few durations within a time.Duration.
+const MaxSeconds = 1e9
 
 // Duration converts s.
 func (s Seconds) Duration() time.Duration {

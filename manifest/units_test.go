@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"encoding/json"
 	"math/big"
 	"strings"
 	"testing"
@@ -59,15 +58,5 @@ func TestQuantitiesAgreeWithExactArithmetic(t *testing.T) {
 func TestSecondsRoundToTheNanosecond(t *testing.T) {
 	if got := Seconds(1.005).Duration(); got != 1005*time.Millisecond {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestFileModes(t *testing.T) {
-	for text, want := range map[string]FileMode{"0750": 0o750, `"750"`: 0o750, "0o750": 0o750, "488": 0o750, `"1777"`: 0o1777, "0": 0} {
-		mode := load(t, "{volumes: [{name: v, emptyDir: {mode: "+text+"}}], apps: [{name: a, command: [run]}]}").Volumes[0].EmptyDir.Mode
-		var again FileMode
-		if err := json.Unmarshal([]byte(toJSON(t, mode)), &again); err != nil || *mode != want || again != want {
-			t.Errorf("%s is %o, then %o (%v), want %o", text, *mode, again, err, want)
-		}
 	}
 }

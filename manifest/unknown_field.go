@@ -8,11 +8,11 @@ import (
 
 // explainUnknown reports a key that t lacks, if the model knows better than to call it misspelt: it may be an
 // unsupported field of Kubernetes, another tool's name for one of ours, or a field at the wrong level.
-func (d *decoder) explainUnknown(at document.Place, e *document.Entry, t reflect.Type) (reported bool) {
+func (d *Compiler) explainUnknown(at document.Place, e *document.Entry, t reflect.Type) (reported bool) {
 	key := document.KeyPlace(at, e)
 	if advice, known := unsupportedField(t, e.Key); known {
 		d.Errorf(key, "is not supported%s", advice)
-		d.Silence(document.JoinPath(at.Path, unsupportedMark))
+		d.SilenceField(at, UnsupportedMark)
 		return true
 	}
 	if meant := otherToolsName(e.Key); d.HasField(t, meant) {
@@ -21,7 +21,7 @@ func (d *decoder) explainUnknown(at document.Place, e *document.Entry, t reflect
 	}
 	if inside := d.pathInside(t, e.Key); inside != "" {
 		d.Errorf(key, "unknown field; did you mean `%s`?", inside)
-		d.Silence(document.JoinPath(at.Path, inside))
+		d.SilenceField(at, inside)
 		return true
 	}
 	if elsewhere := d.homeElsewhere(t, e.Key); elsewhere != "" {
@@ -46,7 +46,7 @@ func otherToolsName(key string) string {
 
 // pathInside finds a key that was written a level or two too high, and
 // returns its path from t, or "".
-func (d *decoder) pathInside(t reflect.Type, key string) string {
+func (d *Compiler) pathInside(t reflect.Type, key string) string {
 	for f := range t.Fields() {
 		inner := f.Type
 		if inner.Kind() == reflect.Pointer {
@@ -70,7 +70,7 @@ func (d *decoder) pathInside(t reflect.Type, key string) string {
 }
 
 // homeElsewhere says where a key that t lacks is at home, or returns "".
-func (d *decoder) homeElsewhere(t reflect.Type, key string) string {
+func (d *Compiler) homeElsewhere(t reflect.Type, key string) string {
 	pod, app := reflect.TypeFor[Pod](), reflect.TypeFor[App]()
 	switch {
 	case t == reflect.TypeFor[SecurityContext]() && d.HasField(reflect.TypeFor[PodSecurityContext](), key):

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// unsupportedMark is a pseudo-field that records that a map held an
+// UnsupportedMark is a pseudo-field that records that a map held an
 // unsupported field, which may stand in for a required one.
-const unsupportedMark = "(unsupported)"
+const UnsupportedMark = "(unsupported)"
 
 // unsupportedField knows the Kubernetes fields that podinit cannot honour, so
 // that they are refused by name and not called misspelt.

@@ -2,19 +2,15 @@ package manifest
 
 import (
 	"slices"
-	"strings"
-	"unicode"
 
 	"podinit/internal/document"
 )
 
-// maxMembers bounds the apps and groups of one pod.
-const maxMembers = 10_000
-
+// A validator checks a pod, and reports each problem at the place where the user can mend it.
 type validator struct {
 	*document.Findings
 	pod *Pod
-	// What is built on a fault is not judged, since its errors would mislead.
+	// What is built on an error is not judged, since its errors would mislead.
 	namesMissing   bool // an app or group may exist whose name was not read
 	namesRepeated  bool
 	membersMissing bool // an app or group may have been meant to be a member
@@ -40,7 +36,7 @@ func (v *validator) checkWritten() {
 			p.at.Field("hostname"),
 			"%q is not a hostname: use at most %d letters, digits, hyphens and dots",
 			p.Hostname,
-			maxLabelLength,
+			MaxNameLength,
 		)
 	}
 	v.checkNames()
@@ -91,7 +87,7 @@ func (v *validator) checkEffective() {
 	for _, group := range v.pod.Groups {
 		v.checkSignificant(group.at, group.Significant, group.RestartPolicy == Always, parents[group.Name])
 	}
-	// A setting often looks idle only because the one that it goes with is at fault.
+	// A setting often looks idle only because the one that it goes with is at err.
 	if len(v.Errors) == 0 {
 		v.warnOfIdleSettings(parents)
 	}
@@ -118,14 +114,12 @@ func (v *validator) checkNames() {
 
 func (v *validator) claimName(taken map[string]document.Place, at document.Place, name string) {
 	if first, duplicate := taken[name]; duplicate && name != "" {
-		v.Errorf(at, "duplicate name %q, also used on line %d; rename one", name, first.Line)
+		v.Errorf(at, "duplicate name %q, also used on line %d; rename one", name, first.Position().Line)
 		return
 	}
 	taken[name] = at
 	v.checkName(at, name)
 }
-
-const maxLabelLength = 63
 
 // checkName demands a DNS label, because names become paths and cgroups.
 func (v *validator) checkName(at document.Place, name string) {
@@ -136,56 +130,10 @@ func (v *validator) checkName(at document.Place, name string) {
 			at,
 			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
 			name,
-			maxLabelLength,
+			MaxNameLength,
 		)
 	}
 }
 
-// IsName reports whether a pod, app, group or volume may have this name.
-func IsName(name string) bool {
-	return name != "" && len(name) <= maxLabelLength && name[0] != '-' && name[len(name)-1] != '-' &&
-		!strings.ContainsFunc(name, func(r rune) bool { return r != '-' && !isLowerAlphanumeric(r) })
-}
-
-func isLowerAlphanumeric(r rune) bool { return (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') }
-
-func isHostname(name string) bool {
-	return len(name) <= maxLabelLength && isAnyCaseDomainName(name)
-}
-
-func isAnyCaseDomainName(name string) bool {
-	return !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) &&
-		isDomainName(strings.ToLower(name))
-}
-
-// isDomainName is Kubernetes' rule for the name of an object.
-func isDomainName(name string) bool {
-	const longest = 253
-	for label := range strings.SplitSeq(name, ".") {
-		if label == "" || strings.Trim(label, "-") != label ||
-			strings.ContainsFunc(label, func(r rune) bool { return r != '-' && !isLowerAlphanumeric(r) }) {
-			return false
-		}
-	}
-	return len(name) <= longest
-}
-
-// checkOneOf demands exactly one of the named fields of a map.
-func (v *validator) checkOneOf(at document.Place, names ...string) {
-	if v.checkAtMostOneOf(at, names...) == 0 && !v.SilencedInside(at) {
-		v.Errorf(at, "needs one of %s", strings.Join(names, ", "))
-	}
-}
-
-func (v *validator) checkAtMostOneOf(at document.Place, names ...string) (count int) {
-	var written []string
-	for _, name := range names {
-		if at.Field(name).Written() {
-			written = append(written, name)
-		}
-	}
-	if len(written) > 1 {
-		v.Errorf(at.Field(written[1]), "cannot be used with `%s`; keep one", written[0])
-	}
-	return len(written)
-}
+// CheckNames checks the names of the pod's apps and groups, for a reader that needs them before Complete.
+func (p *Pod) CheckNames(f *document.Findings) { (&validator{Findings: f, pod: p}).checkNames() }

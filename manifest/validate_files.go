@@ -21,7 +21,7 @@ func (v *validator) checkFiles() {
 	v.checkProfileFile(v.pod.at, v.pod.SecurityContext.SeccompProfile)
 	for _, app := range v.pod.Apps {
 		if app.Rootfs != "" {
-			v.checkFile(app.at.Field("rootfs"), app.Rootfs, "Directory", whereItWasSought(app.at.Field("rootfs")))
+			CheckFile(v.Findings, app.at.Field("rootfs"), app.Rootfs, "Directory", whereItWasSought(app.at.Field("rootfs")))
 		}
 		v.checkProfileFile(app.at, app.SecurityContext.SeccompProfile)
 	}
@@ -32,7 +32,7 @@ func (v *validator) checkProfileFile(owner document.Place, profile *SeccompProfi
 		Field("seccompProfile").
 		Field("localhostProfile"); at.Written() &&
 		profile.LocalhostProfile != "" {
-		v.checkFile(at, profile.LocalhostProfile, "File", whereItWasSought(at))
+		CheckFile(v.Findings, at, profile.LocalhostProfile, "File", whereItWasSought(at))
 	}
 }
 
@@ -48,26 +48,27 @@ func (v *validator) checkHostPath(at document.Place, h *HostPath) {
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && h.Type == DirectoryOrCreate:
 	case missing && h.Type == FileOrCreate:
-		v.checkFile(at, filepath.Dir(h.Path), "Directory", "; FileOrCreate makes the file, not its folder")
-	case !strings.HasSuffix(at.Path, ".hostPath.path"), h.Type != "" && h.Type != "Directory" && h.Type != "File":
-		v.checkFile(at, h.Path, h.Type, "")
+		CheckFile(v.Findings, at, filepath.Dir(h.Path), "Directory", "; FileOrCreate makes the file, not its folder")
+	case !strings.HasSuffix(at.Path(), ".hostPath.path"), h.Type != "" && h.Type != "Directory" && h.Type != "File":
+		CheckFile(v.Findings, at, h.Path, h.Type, "")
 	default:
-		v.checkFile(at, h.Path, h.Type, "; `type: DirectoryOrCreate` or `FileOrCreate` would make it")
+		CheckFile(v.Findings, at, h.Path, h.Type, "; `type: DirectoryOrCreate` or `FileOrCreate` would make it")
 	}
 }
 
-func (v *validator) checkFile(at document.Place, name string, want HostPathType, adviceIfMissing string) {
+// CheckFile demands that name exist on the host, as a file of the wanted type.
+func CheckFile(f *document.Findings, at document.Place, name string, want HostPathType, adviceIfMissing string) {
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		v.Errorf(at, "%q does not exist%s", name, adviceIfMissing)
+		f.Errorf(at, "%q does not exist%s", name, adviceIfMissing)
 		return
 	} else if err != nil {
-		v.Errorf(at, "%q: %v", name, errors.Unwrap(err))
+		f.Errorf(at, "%q: %v", name, errors.Unwrap(err))
 		return
 	}
 	wantType, wantName := want.FileType()
 	if want != "" && info.Mode().Type() != wantType {
-		v.Errorf(at, "%q is not %s", name, wantName)
+		f.Errorf(at, "%q is not %s", name, wantName)
 	}
 }
 

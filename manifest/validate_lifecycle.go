@@ -12,7 +12,7 @@ import (
 	"podinit/internal/document"
 )
 
-const maxPort = 65535
+const MaxPort = 65535
 
 func (v *validator) checkLifecycle(a *App) {
 	portNames := map[string]document.Place{}
@@ -20,14 +20,14 @@ func (v *validator) checkLifecycle(a *App) {
 		at := a.at.Field("ports").Index(i)
 		if !at.Field("containerPort").Written() {
 			v.Errorf(at.Field("containerPort"), "is required")
-		} else if port.ContainerPort < 1 || port.ContainerPort > maxPort {
-			v.Errorf(at.Field("containerPort"), "must be from 1 to %d", maxPort)
+		} else if port.ContainerPort < 1 || port.ContainerPort > MaxPort {
+			v.Errorf(at.Field("containerPort"), "must be from 1 to %d", MaxPort)
 		}
 		if count := at.Field(
 			"count",
-		); count.Written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > maxPort) &&
-			port.ContainerPort <= maxPort {
-			v.Errorf(count, "must be at least 1, and the range must end by port %d", maxPort)
+		); count.Written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > MaxPort) &&
+			port.ContainerPort <= MaxPort {
+			v.Errorf(count, "must be at least 1, and the range must end by port %d", MaxPort)
 		}
 		v.checkHostPort(at, port)
 		if port.SocketActivated && port.Protocol == "SCTP" {
@@ -47,7 +47,7 @@ func (v *validator) checkLifecycle(a *App) {
 	for kind := PreStart; kind <= PostStop; kind++ {
 		if hook := a.Hook(kind); hook != nil {
 			at := a.at.Field("lifecycle").Field(kind.String())
-			v.checkOneOf(at, "exec", "httpGet", "sleep")
+			v.OneOf(at, "exec", "httpGet", "sleep")
 			if seconds := at.Field("sleep").Field("seconds"); hook.Sleep != nil && !seconds.Written() {
 				v.Errorf(seconds, "is required")
 			}
@@ -63,7 +63,7 @@ func (v *validator) checkProbe(a *App, kind ProbeKind) {
 		v.Errorf(at, "an init app runs to its end and has no probes; use `role: sidecar` for one that keeps running")
 		return
 	}
-	v.checkOneOf(at, "exec", "httpGet", "tcpSocket", "grpc")
+	v.OneOf(at, "exec", "httpGet", "tcpSocket", "grpc")
 	v.checkExec(a, at.Field("exec"), probe.Exec)
 	v.checkHTTPGet(a, at.Field("httpGet"), probe.HTTPGet)
 	if probe.TCPSocket != nil {
@@ -151,8 +151,8 @@ func (v *validator) checkAddress(a *App, at document.Place, host string, port Po
 	case port == "":
 		v.Errorf(at.Field("port"), "is required")
 	case err == nil:
-		if number < 1 || number > maxPort || strconv.Itoa(number) != string(port) {
-			v.Errorf(at.Field("port"), "must be a plain number from 1 to %d, or a port's name", maxPort)
+		if number < 1 || number > MaxPort || strconv.Itoa(number) != string(port) {
+			v.Errorf(at.Field("port"), "must be a plain number from 1 to %d, or a port's name", MaxPort)
 		}
 	case !slices.Contains(names, string(port)) && !inDoubt:
 		advice := cmp.Or(document.DidYouMean(string(port), names), "; declare it there, or write the number")
@@ -163,8 +163,8 @@ func (v *validator) checkAddress(a *App, at document.Place, host string, port Po
 func (v *validator) checkHostPort(at document.Place, port Port) {
 	switch host := at.Field("hostPort"); {
 	case port.HostPort == 0:
-	case port.HostPort+max(port.Count, 1)-1 > maxPort:
-		v.Errorf(host, "must be from 1 to %d, as must the end of its range", maxPort)
+	case port.HostPort+max(port.Count, 1)-1 > MaxPort:
+		v.Errorf(host, "must be from 1 to %d, as must the end of its range", MaxPort)
 	case v.pod.HostNetwork && port.HostPort != port.ContainerPort && port.ContainerPort > 0:
 		v.Errorf(host, "must equal containerPort on the host's network, where nothing is forwarded")
 	case !v.pod.HostNetwork && port.Protocol == "SCTP":

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"net/netip"
 	"strings"
 
@@ -19,7 +20,7 @@ func (v *validator) checkResolver() {
 			}
 		}
 	}
-	at, config := v.pod.at.Field("dnsConfig"), firstSet(v.pod.DNSConfig, &DNSConfig{})
+	at, config := v.pod.at.Field("dnsConfig"), cmp.Or(v.pod.DNSConfig, &DNSConfig{})
 	if len(config.Nameservers) > mostNameservers {
 		v.Errorf(at.Field("nameservers"), "resolvers read at most %d", mostNameservers)
 	} else if len(config.Nameservers) == 0 && v.pod.DNSPolicy == DNSNone {

@@ -10,28 +10,28 @@ import (
 // Kubernetes' limits on restartPolicyRules.
 const maxRules, maxRuleValues = 20, 255
 
-func maxRestartsPlace(owner document.Place) document.Place {
-	return owner.Field("maxRestarts", "maxRestartTimes", "maxRestartTimesOnFailure", "max_restarts")
+func MaxRestartsPlace(owner document.Place) document.Place {
+	return owner.FirstOf("maxRestarts", "maxRestartTimes", "maxRestartTimesOnFailure", "max_restarts")
 }
 
 func (v *validator) checkPolicySpellings(owner document.Place, exec ExecPolicy, restart RestartPolicy) {
-	if exec != "" && restart != "" && exec.restartPolicy() != restart {
+	if exec != "" && restart != "" && exec.RestartPolicy() != restart {
 		v.Errorf(
 			owner.Field("execPolicy"),
 			"%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one",
 			exec,
-			exec.restartPolicy(),
+			exec.RestartPolicy(),
 			restart,
 		)
 	}
 }
 
 func (v *validator) checkBudget(owner document.Place, maxRestarts *int, within *Seconds) {
-	switch at := owner.Field("withinSeconds", "max_time"); {
+	switch at := owner.FirstOf("withinSeconds", "max_time"); {
 	case within == nil:
 	case within.Duration() == 0:
 		v.Errorf(at, "must be more than 0; leave it out to count restarts over the pod's life")
-	case maxRestarts == nil && !v.Silenced(maxRestartsPlace(owner)):
+	case maxRestarts == nil && !v.Silenced(MaxRestartsPlace(owner)):
 		v.Errorf(at, "needs `maxRestarts`, the number of restarts allowed in that time")
 	}
 }
@@ -49,7 +49,7 @@ func (v *validator) checkRestartSettings(a *App) {
 	v.checkBackoff(a.at.Field("backoff"), a.Backoff)
 	v.checkRules(a)
 
-	policy := cmp.Or(a.RestartPolicy, a.ExecPolicy.restartPolicy())
+	policy := cmp.Or(a.RestartPolicy, a.ExecPolicy.RestartPolicy())
 	policyField := "restartPolicy"
 	if a.RestartPolicy == "" {
 		policyField = "execPolicy"
@@ -127,7 +127,7 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 	for _, g := range p.Groups {
 		if g.AutoShutdown != NeverShutDown && !hasSignificant[g] {
 			v.Warnf(
-				g.at.Field("autoShutdown", "auto_shutdown"),
+				g.at.FirstOf("autoShutdown", "auto_shutdown"),
 				"has no effect, since no member has `significant: true`",
 			)
 		}
@@ -135,7 +135,7 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 }
 
 func (v *validator) warnOfIdleRestartLimits(owner document.Place, maxRestarts *int, why string) {
-	if at := maxRestartsPlace(owner); at.Written() && *maxRestarts > 0 {
+	if at := MaxRestartsPlace(owner); at.Written() && *maxRestarts > 0 {
 		v.Warnf(at, "has no effect, since %s", why)
 	}
 }

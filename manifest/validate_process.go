@@ -16,7 +16,7 @@ func (v *validator) checkRoot(a *App) {
 	if rootfs := a.at.Field("rootfs"); rootfs.Node != nil && a.Rootfs == "" {
 		v.Errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
 	}
-	v.checkHostSidePath(a.at.Field("rootfs"))
+	CheckHostSidePath(v.Findings, a.at.Field("rootfs"))
 	switch image := a.at.Field("image"); {
 	case image.Node != nil && a.Image == "":
 		v.Errorf(image, "is empty; name an image such as busybox:1.37")
@@ -31,13 +31,13 @@ func (v *validator) checkRoot(a *App) {
 
 func (v *validator) checkProcess(a *App) {
 	argv := a.Argv()
-	if len(argv) == 0 && a.Image == "" && !v.Doubtful(a.at, "args", "image", "bundle", unsupportedMark) {
+	if len(argv) == 0 && a.Image == "" && !v.Doubtful(a.at, "args", "image", "bundle", UnsupportedMark) {
 		v.Errorf(a.at.Field("command"), `is required, as a list such as ["sh", "-c", "echo hello"]`)
 	} else if len(argv) > 0 && argv[0] == "" && (a.Image == "" || len(a.Command) > 0) && !v.SilencedInside(a.at.Field("env")) {
-		v.Errorf(a.at.Field("command", "args").Index(0), "is empty; the first word names the program")
+		v.Errorf(a.at.FirstOf("command", "args").Index(0), "is empty; the first word names the program")
 	}
 	if v.checkExecSize(a.at.Field("env"), a.Environ()) {
-		v.checkExecSize(a.at.Field("command", "args"), argv)
+		v.checkExecSize(a.at.FirstOf("command", "args"), argv)
 	}
 	if a.WorkingDir != "" {
 		v.checkPathInApp(a.at.Field("workingDir"), a.WorkingDir)
@@ -60,10 +60,10 @@ func (v *validator) checkExecSize(at document.Place, words []string) (fits bool)
 	return true
 }
 
-// checkHostSidePath refuses ~, which would otherwise name a folder called "~".
-func (v *validator) checkHostSidePath(at document.Place) {
+// CheckHostSidePath refuses ~, which would otherwise name a folder called "~".
+func CheckHostSidePath(f *document.Findings, at document.Place) {
 	if at.Written() && (at.Node.Text == "~" || strings.HasPrefix(at.Node.Text, "~/")) {
-		v.Unreadablef(at, "~ is not expanded; write the path in full, or relative to the manifest's folder")
+		f.Unreadablef(at, "~ is not expanded; write the path in full, or relative to the manifest's folder")
 	}
 }
 
@@ -148,7 +148,7 @@ func (v *validator) checkConfinement(a *App) {
 }
 
 func (v *validator) checkProtectedPaths(at document.Place, paths *[]string) {
-	for i, name := range *firstSet(paths, new([]string)) {
+	for i, name := range *cmp.Or(paths, new([]string)) {
 		if !path.IsAbs(name) {
 			v.Errorf(at.Index(i), "%q must be an absolute path, as the app sees it", name)
 		}
@@ -197,7 +197,7 @@ func (v *validator) checkSeccomp(context document.Place, profile *SeccompProfile
 	case profile.Type == Localhost && profile.LocalhostProfile == "":
 		v.Errorf(at.Field("localhostProfile"), "is required with `type: Localhost`")
 	default:
-		v.checkHostSidePath(at.Field("localhostProfile"))
+		CheckHostSidePath(v.Findings, at.Field("localhostProfile"))
 	}
 }
 

@@ -8,15 +8,20 @@ import (
 	"podinit/internal/document"
 )
 
-func (p *Pod) names(withGroups bool) []string {
+// AppNames lists the names of the pod's apps.
+func (p *Pod) AppNames() []string {
 	var names []string
 	for _, app := range p.Apps {
 		names = append(names, app.Name)
 	}
+	return names
+}
+
+// MemberNames lists the names of the pod's apps and then those of its groups.
+func (p *Pod) MemberNames() []string {
+	names := p.AppNames()
 	for _, group := range p.Groups {
-		if withGroups {
-			names = append(names, group.Name)
-		}
+		names = append(names, group.Name)
 	}
 	return names
 }
@@ -60,7 +65,7 @@ func (v *validator) checkGroups() {
 			case isGroup && roles[member] == "":
 				nested[i] = append(nested[i], child)
 			case roles[member] == "" && v.namesAreSound():
-				v.Errorf(at, "there is no app or group %q%s", member, document.DidYouMean(member, v.pod.names(true)))
+				v.Errorf(at, "there is no app or group %q%s", member, document.DidYouMean(member, v.pod.MemberNames()))
 			case roles[member] == Init || roles[member] == Sidecar:
 				v.Errorf(at, "%q has `role: %s`; only main apps can be members", member, roles[member])
 			}
@@ -153,7 +158,7 @@ func (v *validator) checkDependencyNames() {
 					app.at.Field("after").Index(i),
 					"there is no app %q%s",
 					name,
-					document.DidYouMean(name, v.pod.names(false)),
+					document.DidYouMean(name, v.pod.AppNames()),
 				)
 			}
 		}

@@ -17,7 +17,7 @@ func (v *validator) checkVolumes() map[string]document.Place {
 		at := v.pod.at.Field("volumes").Index(i)
 		v.claimName(names, at.Field("name"), volume.Name)
 		// As in Kubernetes, a volume with no source is an emptyDir.
-		v.checkAtMostOneOf(
+		v.AtMostOneOf(
 			at,
 			"emptyDir",
 			"hostPath",
@@ -35,7 +35,7 @@ func (v *validator) checkVolumes() map[string]document.Place {
 			v.checkVolumeFiles(volume.Files.Items)
 		}
 		if source := at.Field("persistentVolumeClaim"); source.Node != nil {
-			v.checkClaimName(source.Field("claimName"), firstSet(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
+			v.checkClaimName(source.Field("claimName"), cmp.Or(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
 		}
 		if source := at.Field(
 			"hostPath",
@@ -43,7 +43,7 @@ func (v *validator) checkVolumes() map[string]document.Place {
 			volume.EmptyDir == nil {
 			v.Errorf(source.Field("path"), "is required")
 		} else {
-			v.checkHostSidePath(source.Field("path"))
+			CheckHostSidePath(v.Findings, source.Field("path"))
 		}
 	}
 	return names
@@ -52,7 +52,7 @@ func (v *validator) checkVolumes() map[string]document.Place {
 func (v *validator) checkClaimName(at document.Place, name string) {
 	if name == "" {
 		v.Errorf(at, "is required")
-	} else if !isDomainName(name) {
+	} else if !IsDomainName(name) {
 		v.Errorf(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
 	}
 }
@@ -143,7 +143,7 @@ func (v *validator) checkMounts(a *App, volumes map[string]document.Place) {
 		}
 		claim(at.Field("mountPath"), mount.MountPath)
 		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
-			v.Errorf(at.Field("subPath", "subPathExpr"), "must be a relative path without \"..\"")
+			v.Errorf(at.FirstOf("subPath", "subPathExpr"), "must be a relative path without \"..\"")
 		}
 	}
 }

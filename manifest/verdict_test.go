@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"bytes"
@@ -13,6 +13,13 @@ import (
 	"testing"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"podinit/manifest/appc"
+	"podinit/manifest/bundle"
+	"podinit/manifest/internal/format"
+	"podinit/manifest/kubernetes"
+	"podinit/manifest/workloads"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"podinit/internal/document"
@@ -40,24 +47,24 @@ func upstreamFields(t reflect.Type) map[string]reflect.Type {
 }
 
 // walkUpstream holds the table to an upstream type, and calls visit for each honoured field.
-func walkUpstream(t *testing.T, s *screen, upstream reflect.Type, sectionName string, visit func(owner reflect.Type, name string)) {
+func walkUpstream(t *testing.T, s format.Table, upstream reflect.Type, sectionName string, visit func(owner reflect.Type, name string)) {
 	if upstream.Kind() != reflect.Struct {
 		return
 	}
-	section, fields := s.section(sectionName), upstreamFields(upstream)
-	for _, name := range section.names() {
+	section, fields := s.Section(sectionName), upstreamFields(upstream)
+	for _, name := range section.Names() {
 		if fields[name] == nil {
 			t.Errorf("%s has no field %s", upstream.Name(), name)
 		}
 	}
 	for name, inner := range fields {
 		isScalar := inner.Kind() != reflect.Struct || reflect.PointerTo(inner).Implements(reflect.TypeFor[json.Unmarshaler]())
-		switch row, innerSection := section.find(name); {
+		switch row, innerSection := section.Find(name); {
 		case row == nil:
 			t.Errorf("%s.%s has no verdict", upstream.Name(), name)
-		case row.verdict != honoured:
+		case row.Honoured == "":
 		case inner == reflect.TypeFor[corev1.PodTemplateSpec]():
-			// It is screened apart, as a Pod is.
+			// It is filtered apart, as a Pod is.
 			walkUpstream(t, s, inner, inner.Name(), visit)
 		case !isScalar && innerSection == "":
 			t.Errorf("the fields of %s.%s have no verdicts", upstream.Name(), name)
@@ -76,9 +83,9 @@ func TestEveryUpstreamFieldHasAVerdict(t *testing.T) {
 		reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.ConfigMap](), reflect.TypeFor[corev1.Secret](), reflect.TypeFor[corev1.PersistentVolumeClaim](),
 		reflect.TypeFor[corev1.PersistentVolume](),
 	} {
-		walkUpstream(t, &screen{sections: kubernetesFields()}, upstream, upstream.Name(), func(reflect.Type, string) { count++ })
+		walkUpstream(t, kubernetes.Fields(), upstream, upstream.Name(), func(reflect.Type, string) { count++ })
 	}
-	walkUpstream(t, &screen{sections: bundleFields()}, reflect.TypeFor[specs.Spec](), "Spec", func(reflect.Type, string) { count++ })
+	walkUpstream(t, bundle.Fields(), reflect.TypeFor[specs.Spec](), "Spec", func(reflect.Type, string) { count++ })
 	if count < 300 {
 		t.Errorf("the walk reached only %d fields", count)
 	}
@@ -101,9 +108,9 @@ func eachUpstreamField(n *document.Node, upstream reflect.Type, visit func(owner
 // TestNoHonouredFieldIsDropped demands that the sample give another result
 // without each field, and again with another value in it.
 func TestNoHonouredFieldIsDropped(t *testing.T) {
-	documents, fault := readDocuments([]byte(readFile(t, kubernetesSample)), kubernetesSample)
-	if fault != nil {
-		t.Fatal(fault)
+	documents, err := parseText(readFile(t, kubernetesSample), kubernetesSample)
+	if err != nil {
+		t.Fatal(err)
 	}
 	strict := json.NewDecoder(bytes.NewReader(documents[0].AppendJSON(nil)))
 	strict.DisallowUnknownFields()
@@ -111,7 +118,7 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 		t.Fatalf("the sample is not a Kubernetes Pod: %v", err)
 	}
 	outcome := func() string {
-		pod, _, err := Load(bytes.NewReader(slices.Concat(documents[0].AppendJSON(nil), documents[1].AppendJSON(nil), documents[2].AppendJSON(nil))), inMemory("pod.json"))
+		pod, _, err := loadFrom(bytes.NewReader(slices.Concat(documents[0].AppendJSON(nil), documents[1].AppendJSON(nil), documents[2].AppendJSON(nil))), inMemory("pod.json"))
 		if err != nil {
 			return err.Error()
 		}
@@ -141,7 +148,7 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 	matters["ObjectMeta.generateName"] = strings.HasPrefix(pod.Name, "job-") && len(pod.Name) == len("job-12345")
 	matters["PodSpec.hostnameOverride"] = pod.Hostname == "a.b"
 
-	walkUpstream(t, &screen{sections: kubernetesFields()}, reflect.TypeFor[corev1.Pod](), "Pod", func(owner reflect.Type, name string) {
+	walkUpstream(t, kubernetes.Fields(), reflect.TypeFor[corev1.Pod](), "Pod", func(owner reflect.Type, name string) {
 		if field := owner.Name() + "." + name; !matters[field] {
 			t.Errorf("%s is called honoured, but it changes nothing or %s lacks it", field, kubernetesSample)
 		}
@@ -150,25 +157,25 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 
 // Each field that is not honoured must be listed or reported under its own name.
 func TestNoOtherFieldIsSilent(t *testing.T) {
-	for _, sections := range [][]fieldSection{slices.Concat(kubernetesFields(), workloadFields()), appcFields(), bundleFields()} {
+	for _, sections := range []format.Table{slices.Concat(kubernetes.Fields(), workloads.Fields()), appc.Fields(), bundle.Fields()} {
 		for _, section := range sections {
-			for _, row := range section.rows {
-				row.each(func(name, _ string) {
+			for _, row := range section.Rows {
+				row.Each(func(name, _ string) {
 					for _, lenient := range []bool{false, true} {
-						s := newScreen(&document.Findings{}, sections, lenient)
-						s.walk(document.Place{Node: tree(t, fmt.Sprintf(`{%q: "0x"}`, name))}, section.name)
-						got := [3]int{len(s.irrelevant), len(s.Warnings), len(s.Errors)}
+						s := format.NewFilter(&document.Findings{}, sections, lenient)
+						s.Walk(document.Root("", tree(t, fmt.Sprintf(`{%q: "0x"}`, name))), section.Name)
+						got := [3]int{len(s.Irrelevant), len(s.Warnings), len(s.Errors)}
 						want := [3]int{0, 0, 1}
 						switch {
-						case row.verdict == honoured:
+						case row.Honoured != "":
 							want = [3]int{}
-						case row.verdict == irrelevant:
+						case row.Irrelevant != "":
 							want = [3]int{1, 0, 0}
-						case row.warns || (lenient && !row.isolates):
+						case row.Warns || (lenient && !row.Isolates):
 							want = [3]int{0, 1, 0}
 						}
 						if got != want {
-							t.Errorf("%s.%s, lenient %v: got %v listed, warnings and errors, want %v", section.name, name, lenient, got, want)
+							t.Errorf("%s.%s, lenient %v: got %v listed, warnings and errors, want %v", section.Name, name, lenient, got, want)
 						}
 					}
 				})
@@ -177,24 +184,29 @@ func TestNoOtherFieldIsSilent(t *testing.T) {
 	}
 }
 
-func supportTable(sections []fieldSection) string {
+func supportTable(sections format.Table) string {
 	var out strings.Builder
 	out.WriteString("| In | Fields | Verdict | Note |\n|---|---|---|---|\n")
 	for _, section := range sections {
-		label := section.name
-		for _, row := range section.rows {
+		label := section.Name
+		for _, row := range section.Rows {
 			var names []string
-			row.each(func(name, _ string) { names = append(names, "`"+name+"`") })
-			verdict := [...]string{"honoured", "irrelevant", "unsupported"}[row.verdict]
-			if row.harmless != "" {
-				verdict += " unless `" + strings.ReplaceAll(row.harmless, "|", "` or `") + "`"
+			row.Each(func(name, _ string) { names = append(names, "`"+name+"`") })
+			verdict := "honoured"
+			if row.Irrelevant != "" {
+				verdict = "irrelevant"
+			} else if row.Unsupported != "" {
+				verdict = "unsupported"
 			}
-			if row.warns {
+			if row.Harmless != "" {
+				verdict += " unless `" + strings.ReplaceAll(row.Harmless, "|", "` or `") + "`"
+			}
+			if row.Warns {
 				verdict += "; a warning"
-			} else if row.verdict == unsupported && row.isolates {
+			} else if row.Unsupported != "" && row.Isolates {
 				verdict += ", even with `--lenient`"
 			}
-			fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", label, strings.Join(names, ", "), verdict, row.note)
+			fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", label, strings.Join(names, ", "), verdict, row.Note)
 			label = ""
 		}
 	}
@@ -204,7 +216,7 @@ func supportTable(sections []fieldSection) string {
 // TestSupportTablesAreCurrent writes the tables when it is given -rewrite.
 func TestSupportTablesAreCurrent(t *testing.T) {
 	const marker = "<!-- Generated by: go test ./manifest -run SupportTables -rewrite -->\n"
-	for page, sections := range map[string][]fieldSection{"../docs/reference/kubernetes.md": kubernetesFields(), "../docs/reference/workload-fields.md": workloadFields(), "../docs/reference/bundles.md": bundleFields()} {
+	for page, sections := range map[string]format.Table{"../docs/reference/kubernetes.md": kubernetes.Fields(), "../docs/reference/workload-fields.md": workloads.Fields(), "../docs/reference/bundles.md": bundle.Fields()} {
 		prose, table, found := strings.Cut(readFile(t, page), marker)
 		switch want := supportTable(sections); {
 		case !found:

@@ -1,9 +1,11 @@
-package manifest
+package manifest_test
 
 import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"podinit/manifest"
 )
 
 func TestAStoredTemplateCompilesWithTooManyPodsForItsClaim(t *testing.T) {
@@ -13,17 +15,13 @@ func TestAStoredTemplateCompilesWithTooManyPodsForItsClaim(t *testing.T) {
     containers: [{name: a, rootfs: /, command: [x], volumeMounts: [{name: v, mountPath: /v, readOnly: true}]}]}}}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOncePod]}}`
-	pod, _, err := Load(strings.NewReader(text), Options{File: "db.yaml", SkipFiles: true, Workloads: true})
+	pod, _, err := loadFrom(strings.NewReader(text), testOptions{File: "db.yaml", Options: manifest.Options{SkipFiles: true, Workloads: true}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	template := pod.Workload().Template
 	template.Files[0].Text = bytes.Replace(template.Files[0].Text, []byte("replicas: 1"), []byte("replicas: 2"), 1)
-	sample, err := template.Sample()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := sample.WrittenStorage(); got != (Storage{Claim: "data"}) {
+	if got := compile(t, template).Sample.WrittenStorage(); got != (manifest.Storage{Claim: "data"}) {
 		t.Errorf("a read-only ReadWriteOncePod claim gives %+v", got)
 	}
 }

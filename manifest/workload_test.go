@@ -1,41 +1,49 @@
-package manifest
+package manifest_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"podinit/manifest"
+	"podinit/manifest/kubernetes"
+	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
+
 	appsv1 "k8s.io/api/apps/v1"
+
 	batchv1 "k8s.io/api/batch/v1"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
 func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
-	s, reached := &screen{sections: slices.Concat(kubernetesFields(), workloadFields())}, map[string]bool{}
+	s, reached := slices.Concat(kubernetes.Fields(), workloads.Fields()), map[string]bool{}
 	for _, upstream := range []reflect.Type{
 		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](), reflect.TypeFor[corev1.Service](),
 	} {
 		walkUpstream(t, s, upstream, upstream.Name(), func(owner reflect.Type, _ string) { reached[owner.Name()] = true })
 	}
-	for _, section := range workloadFields() {
-		if !reached[section.name] {
-			t.Errorf("the walk did not reach %s", section.name)
+	for _, section := range workloads.Fields() {
+		if !reached[section.Name] {
+			t.Errorf("the walk did not reach %s", section.Name)
 		}
 	}
 }
 
-func loadWorkload(t *testing.T, text string) *Workload {
+func loadWorkload(t *testing.T, text string) *manifest.Workload {
 	t.Helper()
 	opts := inMemory("pod.yaml")
 	opts.Workloads = true
-	pod, warnings, err := Load(strings.NewReader(text), opts)
+	pod, warnings, err := loadFrom(strings.NewReader(text), opts)
 	if err != nil || len(warnings) > 0 {
 		t.Fatalf("errors: %v\nwarnings: %v\nin:\n%s", err, warnings, text)
 	}
-	pod.Workload().Template.Images = map[string]*Image{"i": {Cmd: []string{"run"}}}
+	pod.Workload().Template.Images = map[string]*manifest.Image{"i": {Cmd: []string{"run"}}}
 	return pod.Workload()
 }
 
@@ -87,10 +95,7 @@ func TestServicesAndHostPortsArePublished(t *testing.T) {
 		strings.Replace(deploymentWith(""), "name: http", "hostPort: 9, hostIP: ::1", 1): "[[::1]:9/tcp>80]",
 	} {
 		w := loadWorkload(t, text)
-		pod, err := w.Template.Sample()
-		if err != nil {
-			t.Fatal(err)
-		}
+		pod := compile(t, w.Template).Sample
 		var got []string
 		for _, port := range w.Ports {
 			got = append(got, fmt.Sprint(port.Address(), ">", port.In(pod)))
@@ -101,20 +106,21 @@ func TestServicesAndHostPortsArePublished(t *testing.T) {
 	}
 }
 
-func TestTheHashFollowsWhatChangesThePods(t *testing.T) {
-	hash := func(text string) string {
+func TestARevisionFollowsWhatChangesThePods(t *testing.T) {
+	made := func(text string) (sample, written string) {
 		// As a controller has it.
-		var stored Template
+		var stored manifest.Template
 		encoded, err := json.Marshal(loadWorkload(t, text).Template)
 		if err == nil {
 			err = json.Unmarshal(encoded, &stored)
 		}
-		sum, hashErr := stored.Hash()
-		if err != nil || hashErr != nil {
-			t.Fatal(err, hashErr)
+		if err != nil {
+			t.Fatal(err)
 		}
-		return sum
+		revision := compile(t, &stored)
+		return toJSON(t, revision.Sample), string(revision.Written())
 	}
+	plainSample, plainWritten := made(deploymentWith(""))
 	configMap := func(name string) string {
 		return deploymentWith("") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {A: b}}"
 	}
@@ -122,8 +128,8 @@ func TestTheHashFollowsWhatChangesThePods(t *testing.T) {
 		"# A comment\n" + deploymentWith("replicas: 7, "): true, configMap("unused"): true,
 		configMap("c"): false, strings.Replace(deploymentWith(""), "80", "81", 1): false,
 	} {
-		if (hash(text) == hash(deploymentWith(""))) != same {
-			t.Errorf("the hash is the same: %v, for %s", !same, text)
+		if sample, written := made(text); (sample == plainSample) != same || (written == plainWritten) != same {
+			t.Errorf("want the same revision: %v, for %s\ngot %s\n%s", same, text, sample, written)
 		}
 	}
 }
@@ -132,9 +138,10 @@ func TestEachPodOfATemplateIsItsOwn(t *testing.T) {
 	w := loadWorkload(t, strings.Replace(jobWith("completions: 9, completionMode: Indexed, "), "image: i",
 		`image: i, args: [$(JOB_COMPLETION_INDEX), $(ME), $(JOB)], env: [{name: ME, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
   {name: JOB, valueFrom: {fieldRef: {fieldPath: "metadata.labels['job-name']"}}}]`, 1))
+	revision := compile(t, w.Template)
 	uids := map[string]bool{}
 	for index, want := range []string{"[0 p0 once] once-0", "[1 p1 once] once-1"} {
-		pod, err := w.Template.Pod(Instance{Name: fmt.Sprint("p", index), Index: index}, Machine{})
+		pod, err := revision.Pod(workloads.Instance{Name: fmt.Sprint("p", index), Index: index}, manifest.Machine{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -148,5 +155,20 @@ func TestEachPodOfATemplateIsItsOwn(t *testing.T) {
 func TestWorkloadExamplesLoad(t *testing.T) {
 	for _, example := range examples(t, "../docs/guides/workloads.md") {
 		loadWorkload(t, example.text)
+	}
+}
+
+func TestAWorkloadNeedsItsReader(t *testing.T) {
+	_, warnings, err := loader.Load(sources(deploymentWith("")), manifest.Options{Workloads: true}, nil)
+	if !errors.Is(err, loader.ErrWorkload) || len(warnings) > 0 {
+		t.Errorf("Load: got %v, %v", warnings, err)
+	}
+	if _, err := loader.Validate(sources(podWith("", ""), jobWith("")), manifest.Options{}, nil); !errors.Is(err, loader.ErrWorkload) {
+		t.Errorf("Validate: got %v", err)
+	}
+	// A Pod that is chosen from beside a workload needs none.
+	both := sources(podWith("", ""), jobWith(""))
+	if _, _, err := loader.Load(both, manifest.Options{Workloads: true, Workload: "p"}, nil); err != nil {
+		t.Error(err)
 	}
 }

@@ -57,7 +57,7 @@ type Pod struct {
 	actions  []Action
 }
 
-// New prepares the policy for a pod from manifest.Load.
+// New prepares the policy for a pod from loader.Load.
 func New(spec *manifest.Pod) *Pod {
 	p := &Pod{spec: spec, budget: budget{limit: spec.MaxRestarts, window: spec.WithinSeconds}}
 	p.deadline.fire = p.passDeadline

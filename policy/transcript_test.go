@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"podinit/manifest"
+	"podinit/manifest/loader"
 	"podinit/policy"
 	"podinit/policy/simulate"
 )
@@ -58,7 +59,8 @@ func load(t testing.TB, text string) *manifest.Pod {
 }
 
 func tryLoad(text string) (*manifest.Pod, error) {
-	pod, _, err := manifest.Load(strings.NewReader(text), manifest.Options{File: "p", Dir: "/", SkipFiles: true})
+	source := manifest.Source{File: "p", Dir: "/", Text: []byte(text)}
+	pod, _, err := loader.Load([]manifest.Source{source}, manifest.Options{SkipFiles: true}, nil)
 	return pod, err
 }
 

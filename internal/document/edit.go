@@ -5,19 +5,19 @@ import (
 	"strings"
 )
 
-// An Origin is where the user wrote a value that a reader has moved or made,
-// so that messages about it keep the user's file and field path.
-type Origin struct{ File, Path string }
+// The methods in this file serve readers that rewrite another format's tree into a native one. Each value that they
+// move or make remembers where the user wrote it, so that messages about it keep the user's file and field path.
 
 // Pinned returns the value, marked with where it is now.
 func (p Place) Pinned() *Node {
-	p.Node.Origin = &Origin{p.File, p.Path}
+	p.Node.origin = p.where()
 	return p.Node
 }
 
 // Made returns a new value that messages will place at p.
 func (p Place) Made(kind Kind, text string) *Node {
-	return &Node{Position: p.Position, Kind: kind, Text: text, Origin: &Origin{p.File, p.Path}}
+	origin := p.where()
+	return &Node{Position: origin.Position, Kind: kind, Text: text, origin: origin}
 }
 
 // Set gives a map's key a value, replacing any that it has.
@@ -41,7 +41,7 @@ func (n *Node) Alias(key string, value Place) {
 	if value.Node == nil {
 		value.Node = value.Made(Null, "")
 	}
-	n.Entries = append(n.Entries, Entry{Key: key, KeyAt: value.Position, Value: value.Pinned(), Foreign: true})
+	n.Entries = append(n.Entries, Entry{Key: key, KeyAt: value.Position(), Value: value.Pinned(), Foreign: true})
 }
 
 // Clone returns a deep copy.
@@ -124,7 +124,7 @@ func (n *Node) Carry(key string, from Place) {
 
 // With sets key to text of the given kind, placed where n is, and returns n.
 func (n *Node) With(key string, kind Kind, text string) *Node {
-	n.Set(key, &Node{Position: n.Position, Kind: kind, Text: text, Origin: n.Origin})
+	n.Set(key, &Node{Position: n.Position, Kind: kind, Text: text, origin: n.origin})
 	return n
 }
 

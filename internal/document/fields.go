@@ -117,7 +117,7 @@ func (d *Decoder) unknownField(at Place, e *Entry, t reflect.Type) {
 func (d *Decoder) SuggestField(at Place, e *Entry, t reflect.Type, meant string) {
 	d.Errorf(KeyPlace(at, e), "unknown field; did you mean `%s`?", meant)
 	if name := FieldName(t.Field(d.fieldIndex(t)[meant])); !at.Node.HasOwn(name) {
-		d.Silence(JoinPath(at.Path, name))
+		d.SilenceField(at, name)
 	}
 }
 
@@ -131,4 +131,25 @@ func (d *Decoder) UnknownKey(at Place, e *Entry, known []string) {
 	default:
 		d.Errorf(key, "unknown field; the fields here are %s", strings.Join(known, ", "))
 	}
+}
+
+// OneOf demands that exactly one of the named fields of a map be written.
+func (f *Findings) OneOf(at Place, names ...string) {
+	if f.AtMostOneOf(at, names...) == 0 && !f.SilencedInside(at) {
+		f.Errorf(at, "needs one of %s", strings.Join(names, ", "))
+	}
+}
+
+// AtMostOneOf refuses a map that has several of the named fields, and returns how many it has.
+func (f *Findings) AtMostOneOf(at Place, names ...string) int {
+	var written []string
+	for _, name := range names {
+		if e := at.Node.Lookup(name); e != nil && e.Value.Kind != Null {
+			written = append(written, name)
+		}
+	}
+	if len(written) > 1 {
+		f.Errorf(at.Field(written[1]), "cannot be used with `%s`; keep one", written[0])
+	}
+	return len(written)
 }

@@ -84,15 +84,15 @@ func ParseSettings(f *Findings, data []byte, limits Limits) Place {
 	file, err := Parse(f.File, data, limits)
 	switch {
 	case err != nil:
-		f.Errorf(Place{Position: err.Position}, "%s", err.Message)
+		f.Unparsable(err)
 	case len(file.Documents) > 1:
-		f.Errorf(Place{Position: file.Documents[1].Position}, "the %s may hold only one document", limits.Noun)
+		f.Errorf(Root(f.File, file.Documents[1]), "the %s may hold only one document", limits.Noun)
 	case len(file.Documents) == 1:
 		root := file.Documents[0]
 		root.RemoveExtensions()
-		return Place{File: f.File, Position: root.Position, Node: root}
+		return Root(f.File, root)
 	}
-	return Place{File: f.File}
+	return Place{}
 }
 
 // A sizeMeter holds a file to its limits while its trees are built.

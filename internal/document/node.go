@@ -25,13 +25,14 @@ const (
 type Node struct {
 	Position
 	Kind    Kind
-	Text    string  // a scalar, as written
-	Bare    bool    // YAML without quotes
-	Block   bool    // a YAML literal block, whose lines are the file's
-	Secret  bool    // no message may repeat it
-	Origin  *Origin // set if a reader has moved or made the value
+	Text    string // a scalar, as written
+	Bare    bool   // YAML without quotes
+	Block   bool   // a YAML literal block, whose lines are the file's
+	Secret  bool   // no message may repeat it
 	Items   []*Node
 	Entries []Entry
+
+	origin *trail // set if a reader has moved or made the value
 }
 
 // An Entry is one key of a map with its value. A map keeps its entries in the order of the file.
@@ -46,7 +47,7 @@ type Entry struct {
 // HasOwn reports whether the user wrote the key here, rather than a reader having added it.
 func (n *Node) HasOwn(key string) bool {
 	e := n.Lookup(key)
-	return e != nil && e.Value.Origin == nil
+	return e != nil && e.Value.origin == nil
 }
 
 // Has reports whether the map has any of the keys.

@@ -31,3 +31,15 @@ func (d *Decoder) TextOrEmpty(at Place) string {
 	}
 	return d.Literal(at)
 }
+
+// TextMap returns a map of strings.
+func (d *Decoder) TextMap(at Place) map[string]string {
+	if !at.Written() {
+		return nil
+	}
+	values := map[string]string{}
+	for _, e := range d.Entries(at) {
+		values[e.Key] = d.TextOrEmpty(at.Enter(e))
+	}
+	return values
+}

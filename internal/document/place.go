@@ -5,71 +5,121 @@ import (
 	"strings"
 )
 
-// A Place is a field's path and where the file has it. For a field that is not written, Node is nil and the
-// position is that of the nearest thing around it.
+// A Place is a value of a document together with what a message needs to point at it: the file, the field's path and
+// the position. For a field that is not written, Node is nil and the position is that of the nearest thing around it.
+//
+// It is two words so that it stays in registers. Readers handle thousands of them, and a larger one makes their code
+// much larger.
 type Place struct {
-	File, Path string
-	Position
-	Node *Node
+	Node  *Node
+	trail *trail
 }
 
-// Field steps into a map, by the first of the spellings that is written.
-func (p Place) Field(spellings ...string) Place {
-	for _, name := range spellings {
+// A trail is the immutable way from a file's root to a value. A path is spelled out only when it is asked for.
+type trail struct {
+	Position
+	file string
+	// parent is nil at the root, whose path is empty. From the parent, the way leads to an item of a list if index is
+	// at least 0, and otherwise to a key.
+	parent *trail
+	key    string
+	index  int
+}
+
+// Root returns the place of a whole document.
+func Root(file string, n *Node) Place { return Place{n, &trail{Position: n.Position, file: file}} }
+
+// where returns a root of no file for the zero Place.
+func (p Place) where() *trail {
+	if p.trail == nil {
+		return &trail{}
+	}
+	return p.trail
+}
+
+// File names the file in which the value was written.
+func (p Place) File() string { return p.where().file }
+
+// Position says where in its file the value is.
+func (p Place) Position() Position { return p.where().Position }
+
+// Path is as in "apps[0].name".
+func (p Place) Path() string { return p.where().path() }
+
+func (t *trail) path() string {
+	switch {
+	case t.parent == nil:
+		return ""
+	case t.index >= 0:
+		return t.parent.path() + "[" + strconv.Itoa(t.index) + "]"
+	default:
+		return JoinPath(t.parent.path(), t.key)
+	}
+}
+
+// MovedTo returns the same field at another position.
+func (p Place) MovedTo(position Position) Place {
+	moved := *p.where()
+	moved.Position = position
+	return Place{p.Node, &moved}
+}
+
+// step returns the place of n under p, or where the user wrote n if a reader has moved it here.
+func (p Place) step(n *Node, key string, index int, position Position) Place {
+	if n != nil && n.origin != nil {
+		return Place{n, n.origin}.MovedTo(position)
+	}
+	parent := p.where()
+	return Place{n, &trail{Position: position, file: parent.file, parent: parent, key: key, index: index}}
+}
+
+// Field steps into a map.
+func (p Place) Field(name string) Place {
+	if e := p.Node.Lookup(name); e != nil {
+		return p.Enter(e)
+	}
+	return p.step(nil, name, -1, p.Position())
+}
+
+// FirstOf steps into a map by the first of the names that is written, or else by the first of all.
+func (p Place) FirstOf(names ...string) Place {
+	for _, name := range names {
 		if e := p.Node.Lookup(name); e != nil && e.Value.Kind != Null {
 			return p.Enter(e)
 		}
 	}
-	if e := p.Node.Lookup(spellings[0]); e != nil {
-		return p.Enter(e)
-	}
-	return Place{File: p.File, Path: JoinPath(p.Path, spellings[0]), Position: p.Position}
+	return p.Field(names[0])
 }
 
 // Enter steps into an entry of a map. The position is that of a scalar itself, but that of the key for anything
 // else, which in YAML may start lines below.
 func (p Place) Enter(e *Entry) Place {
-	at := Place{File: p.File, Path: JoinPath(p.Path, e.Key), Position: e.Value.Position, Node: e.Value}
+	position := e.Value.Position
 	if kind := e.Value.Kind; kind == List || kind == Map || kind == Null {
-		at.Position = e.KeyAt
+		position = e.KeyAt
 	}
-	return at.traced()
-}
-
-// traced follows a value back to where the user wrote it.
-func (p Place) traced() Place {
-	if from := p.Node.Origin; from != nil {
-		p.File, p.Path = from.File, from.Path
-	}
-	return p
+	return p.step(e.Value, e.Key, -1, position)
 }
 
 // Index steps into the i-th item of a list, or the i-th entry of a map.
 func (p Place) Index(i int) Place {
-	item := Place{File: p.File, Path: p.Path + "[" + strconv.Itoa(i) + "]", Position: p.Position}
-	if p.Node != nil && i < len(p.Node.Items) {
-		item.Node = p.Node.Items[i]
-		item.Position = item.Node.Position
-		return item.traced()
-	} else if p.Node != nil && i < len(p.Node.Entries) {
-		return p.Enter(&p.Node.Entries[i])
+	switch n := p.Node; {
+	case n != nil && i < len(n.Items):
+		return p.step(n.Items[i], "", i, n.Items[i].Position)
+	case n != nil && i < len(n.Entries):
+		return p.Enter(&n.Entries[i])
+	default:
+		return p.step(nil, "", i, p.Position())
 	}
-	return item
+}
+
+// KeyPlace returns the place of an entry's key, for a message about the key rather than its value.
+func KeyPlace(parent Place, e *Entry) Place {
+	return Place{trail: parent.step(e.Value, e.Key, -1, e.KeyAt).trail}
 }
 
 // Written reports whether there is a value here other than null.
 func (p Place) Written() bool { return p.Node != nil && p.Node.Kind != Null }
-
-// JoinPath adds a key to a field's path, in quotes unless it is a word of printable ASCII.
-func JoinPath(parent, name string) string {
-	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		name = strconv.Quote(name)
-	}
-	if parent == "" {
-		return name
-	}
-	return parent + "." + name
-}
 
 // IsMap reports whether there is a map here.
 func (p Place) IsMap() bool { return p.Node != nil && p.Node.Kind == Map }
@@ -94,9 +144,13 @@ func (p Place) Text() string {
 	return p.Node.Text
 }
 
-// KeyPlace returns the place of an entry's key, for a message about the key rather than its value.
-func KeyPlace(parent Place, e *Entry) Place {
-	at := parent.Enter(e)
-	at.Position, at.Node = e.KeyAt, nil
-	return at
+// JoinPath adds a key to a field's path, in quotes unless it is a word of printable ASCII.
+func JoinPath(parent, name string) string {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		name = strconv.Quote(name)
+	}
+	if parent == "" {
+		return name
+	}
+	return parent + "." + name
 }

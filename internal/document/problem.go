@@ -55,14 +55,23 @@ func (f *Findings) Errorf(at Place, format string, args ...any) {
 	case len(f.Errors) < MaxProblems:
 		f.Errors = append(f.Errors, f.problem(at, fmt.Sprintf(format, args...)))
 	case len(f.Errors) == MaxProblems:
-		at.Path = ""
-		f.Errors = append(f.Errors, f.problem(at, "too many errors; the rest are not shown"))
+		last := f.problem(at, "too many errors; the rest are not shown")
+		last.Field = ""
+		f.Errors = append(f.Errors, last)
 	}
+}
+
+// Unparsable records why the file could not be parsed.
+func (f *Findings) Unparsable(err *SyntaxError) {
+	f.Errorf(Place{}.MovedTo(err.Position), "%s", err.Message)
 }
 
 // Silenced reports whether the value, or one around it, did not decode.
 func (f *Findings) Silenced(at Place) bool {
-	for path := at.Path; path != "" && f.unreadable != nil; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
+	if f.unreadable == nil {
+		return false
+	}
+	for path := at.Path(); path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
 		if f.unreadable[path] {
 			return true
 		}
@@ -73,20 +82,31 @@ func (f *Findings) Silenced(at Place) bool {
 // Doubtful reports whether any of a map's fields is silenced, so that a check
 // that reads them has nothing to go on.
 func (f *Findings) Doubtful(owner Place, fields ...string) bool {
-	return f.unreadable != nil && slices.ContainsFunc(fields, func(name string) bool {
+	if f.unreadable == nil {
+		return false
+	}
+	for _, name := range fields {
 		// A value that a reader has put there has the path of its origin.
-		return f.Silenced(owner.Field(name)) || f.unreadable[JoinPath(owner.Path, name)]
-	})
+		if f.Silenced(owner.Field(name)) || f.unreadable[JoinPath(owner.Path(), name)] {
+			return true
+		}
+	}
+	return false
 }
 
 // Unreadablef reports a value that could not be decoded, and silences further errors about it.
 func (f *Findings) Unreadablef(at Place, format string, args ...any) {
 	f.Errorf(at, format, args...)
-	f.Silence(at.Path)
+	f.Silence(at)
 }
 
-// Silence drops later errors about the field at path, and about those inside it.
-func (f *Findings) Silence(path string) {
+// Silence drops later errors about a value, and about those inside it.
+func (f *Findings) Silence(at Place) { f.silence(at.Path()) }
+
+// SilenceField is Silence for a field of a map, which need not be written.
+func (f *Findings) SilenceField(owner Place, name string) { f.silence(JoinPath(owner.Path(), name)) }
+
+func (f *Findings) silence(path string) {
 	if f.unreadable == nil {
 		f.unreadable = map[string]bool{}
 	}
@@ -109,10 +129,10 @@ func (f *Findings) Warnf(at Place, format string, args ...any) {
 
 func (f *Findings) problem(at Place, message string) Problem {
 	return Problem{
-		File:    cmp.Or(at.File, f.File),
-		Line:    max(at.Line, 1),
-		Column:  max(at.Column, 1),
-		Field:   Displayable(at.Path),
+		File:    cmp.Or(at.File(), f.File),
+		Line:    max(at.Position().Line, 1),
+		Column:  max(at.Position().Column, 1),
+		Field:   Displayable(at.Path()),
 		Message: Displayable(message),
 	}
 }
@@ -145,7 +165,7 @@ func (ps Problems) Sorted() Problems {
 // SilencedInside reports whether any value inside the map did not decode.
 func (f *Findings) SilencedInside(at Place) bool {
 	for path := range f.unreadable {
-		if strings.HasPrefix(path, at.Path+".") {
+		if strings.HasPrefix(path, at.Path()+".") {
 			return true
 		}
 	}
@@ -154,7 +174,7 @@ func (f *Findings) SilencedInside(at Place) bool {
 
 // HasErrorsWithin reports whether there is an error about the value, or about one inside it.
 func (f *Findings) HasErrorsWithin(at Place) bool {
-	return slices.ContainsFunc(f.Errors, func(p Problem) bool { return strings.HasPrefix(p.Field, at.Path) })
+	return slices.ContainsFunc(f.Errors, func(p Problem) bool { return strings.HasPrefix(p.Field, at.Path()) })
 }
 
 // Err returns the errors as Problems in file order, or nil if there are none.

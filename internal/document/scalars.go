@@ -30,16 +30,6 @@ func (d *Decoder) Literal(at Place) string {
 	return ""
 }
 
-// Parsed reads a scalar with parse.
-func Parsed[T ~string](d *Decoder, at Place, parse func(string) (T, error)) T {
-	value, err := parse(d.Literal(at))
-	if err != nil {
-		d.Unreadablef(at, "%v", err)
-		return ""
-	}
-	return value
-}
-
 // Bool reads true or false. It takes YAML 1.1's yes, no, on and off too, as Kubernetes does.
 func (d *Decoder) Bool(at Place) bool {
 	word := strings.ToLower(at.Node.Text)
@@ -104,4 +94,11 @@ func (d *Decoder) Base64(at Place) []byte {
 		d.Unreadablef(at, "is not base64: %v", err)
 	}
 	return content
+}
+
+// Check records err, if there is one, as the reason why a value could not be decoded.
+func (d *Decoder) Check(at Place, err error) {
+	if err != nil {
+		d.Unreadablef(at, "%v", err)
+	}
 }

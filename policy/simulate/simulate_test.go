@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"podinit/manifest"
+	"podinit/manifest/loader"
 )
 
 const twoApps = `
@@ -18,7 +19,8 @@ apps:
 
 func play(t *testing.T, flags string) (*Result, error) {
 	t.Helper()
-	pod, _, err := manifest.Load(strings.NewReader(twoApps), manifest.Options{File: "p", SkipFiles: true})
+	source := manifest.Source{File: "p", Text: []byte(twoApps)}
+	pod, _, err := loader.Load([]manifest.Source{source}, manifest.Options{SkipFiles: true}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

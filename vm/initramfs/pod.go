@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"podinit/manifest"
+	"podinit/manifest/loader"
 )
 
 // podDir holds the manifests, unchanged, and what their relative paths name.
@@ -35,7 +36,7 @@ func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error
 		marked[i].Dir = relativeMark + marked[i].Dir
 	}
 	opts.SkipFiles, opts.Warn = true, nil
-	pod, _, err := manifest.LoadAll(marked, opts)
+	pod, _, err := loader.Load(marked, opts, nil)
 	if err != nil {
 		return err
 	}

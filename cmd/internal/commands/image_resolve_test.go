@@ -14,6 +14,7 @@ import (
 
 	"podinit/internal/imagetest"
 	"podinit/manifest"
+	"podinit/manifest/loader"
 )
 
 // resolve takes apps as IMAGE or IMAGE,POLICY. It says what each got, as the
@@ -25,7 +26,8 @@ func (b *imageBench) resolve(apps, flags string) (outcome string, leases []*os.F
 		name, policy, _ := strings.Cut(app, ",")
 		text += fmt.Sprintf("- {name: a%d, command: [x], image: %q, imagePullPolicy: %s}\n", i, name, policy)
 	}
-	pod, _, err := manifest.Load(strings.NewReader(text), manifest.Options{File: "pod.yaml"})
+	source := manifest.Source{File: "pod.yaml", Text: []byte(text)}
+	pod, _, err := loader.Load([]manifest.Source{source}, manifest.Options{}, nil)
 	if err != nil {
 		b.t.Fatal(err)
 	}

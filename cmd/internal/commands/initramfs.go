@@ -16,6 +16,7 @@ import (
 	"podinit/image"
 	"podinit/internal/remove"
 	"podinit/manifest"
+	"podinit/manifest/loader"
 	"podinit/vm"
 	"podinit/vm/initramfs"
 )
@@ -149,7 +150,7 @@ func packManifests(c *cli.Context, b *initramfs.Builder) (*manifest.Pod, error) 
 			return nil, err
 		}
 	}
-	pod, warnings, err := manifest.LoadAll(sources, opts)
+	pod, warnings, err := loader.Load(sources, opts, nil)
 	printWarnings(c, warnings)
 	if err != nil {
 		return nil, err

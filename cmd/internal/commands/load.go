@@ -15,6 +15,8 @@ import (
 
 	"podinit/image"
 	"podinit/manifest"
+	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
 )
 
 // loadPod reads the pod that the command's operands hold, and prints any warnings.
@@ -86,7 +88,7 @@ func loadSources(
 	}
 	opts.SkipFiles, opts.Workloads = skipFiles, true
 	opts.Warn = func(warning manifest.Problem) { warn(manifest.Problems{warning}) }
-	pod, warnings, err := manifest.LoadAll(sources, opts)
+	pod, warnings, err := loader.Load(sources, opts, workloads.Read)
 	warn(warnings)
 	return pod, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"podinit/manifest"
+	"podinit/manifest/container"
 )
 
 // What container engines say of a bundle in its annotations.
@@ -37,7 +38,7 @@ func nameUnderCRI(spec *specs.Spec) string {
 func isUnderCRI(spec *specs.Spec) bool { return nameUnderCRI(spec) != "" }
 
 // describeContainer runs in the bundle's directory.
-func describeContainer(id string, spec *specs.Spec) (c manifest.Container, err error) {
+func describeContainer(id string, spec *specs.Spec) (c container.Container, err error) {
 	const shortID = 12
 	hostname := spec.Hostname
 	for _, variable := range spec.Process.Env {
@@ -46,7 +47,7 @@ func describeContainer(id string, spec *specs.Spec) (c manifest.Container, err e
 		}
 	}
 	said := spec.Annotations
-	c = manifest.Container{
+	c = container.Container{
 		Command: spec.Process.Args, Name: nameUnderCRI(spec),
 		PodName: cmp.Or(said[containerdPodName], said[kubeletPodName], hostname, id[:min(len(id), shortID)]),
 	}

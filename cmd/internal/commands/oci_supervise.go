@@ -14,6 +14,7 @@ import (
 
 	"podinit/internal/link"
 	"podinit/manifest"
+	"podinit/manifest/container"
 	"podinit/oci"
 	"podinit/oci/verbs"
 	"podinit/policy"
@@ -28,7 +29,7 @@ const supervisionVariable = "_PODINIT_SUPERVISION"
 // A supervision is what `create` tells the podinit that stands in for a
 // container's process. Both are one binary, so it needs no version.
 type supervision struct {
-	manifest.Supervised
+	container.Supervised
 	Warnings manifest.Problems
 	// Env is the process's. It is kept out of podinit's own, where the Go runtime would obey it.
 	Env            []string
@@ -41,16 +42,16 @@ type supervision struct {
 
 // standIn compiles the bundle's podinit/spec. It returns nil if there is nothing to supervise.
 func standIn(id string, spec *specs.Spec, firstFD int) (*verbs.StandIn, error) {
-	annotation, annotated := manifest.SpecAnnotation(spec.Annotations)
+	annotation, annotated := spec.Annotations[manifest.SpecAnnotation]
 	if !annotated || isSandbox(spec) || spec.Process == nil || len(spec.Process.Args) == 0 {
 		return nil, nil
 	}
-	container, err := describeContainer(id, spec)
+	described, err := describeContainer(id, spec)
 	if err != nil {
 		return nil, err
 	}
-	container.Annotation = annotation
-	supervised, warnings, err := manifest.LoadContainer(container)
+	described.Annotation = annotation
+	supervised, warnings, err := container.Load(described)
 	if supervised == nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func standIn(id string, spec *specs.Spec, firstFD int) (*verbs.StandIn, error) {
 	supervised.Pod.UnderEngine(engineTimeout(isUnderCRI(spec)))
 	file, err := inMemoryFile(supervision{
 		Supervised: *supervised, Warnings: warnings, Env: spec.Process.Env, Records: recordsWithin(spec),
-		TerminationLog: terminationLogOf(spec, container.Name), EverySignalStops: isUnderCRI(spec),
+		TerminationLog: terminationLogOf(spec, described.Name), EverySignalStops: isUnderCRI(spec),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("pass podinit/spec on: %w", err)

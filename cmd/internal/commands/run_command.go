@@ -14,6 +14,7 @@ import (
 
 	"podinit/internal/link"
 	"podinit/manifest"
+	"podinit/manifest/loader"
 )
 
 // runsCommand reports whether the operands are `-- COMMAND`, and not manifests.
@@ -40,7 +41,7 @@ func commandPod(c *cli.Context) (*manifest.Pod, error) {
 		File: fmt.Sprintf("%.*s", longestName, filepath.Base(words[0])),
 		Text: []byte(`{"apps": [{"name": "main", "command": ["true"]}]}`),
 	}
-	pod, _, err := manifest.LoadAll([]manifest.Source{source}, opts)
+	pod, _, err := loader.Load([]manifest.Source{source}, opts, nil)
 	if err != nil {
 		return nil, err
 	}

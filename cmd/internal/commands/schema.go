@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/urfave/cli/v2"
+	"podinit/manifest/schema"
 
-	"podinit/manifest"
+	"github.com/urfave/cli/v2"
 )
 
 func schemaCommand() *cli.Command {
@@ -21,7 +21,7 @@ Example:
 			if c.Args().Present() {
 				return errors.New("schema takes no operands; to check a manifest, use `podinit validate`")
 			}
-			text, err := manifest.Schema()
+			text, err := schema.Generate()
 			if err == nil {
 				_, err = fmt.Fprintf(c.App.Writer, "%s\n", text)
 			}

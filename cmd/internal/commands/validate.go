@@ -9,6 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podinit/manifest"
+	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
 	"podinit/policy"
 )
 
@@ -64,7 +66,11 @@ func validate(c *cli.Context) error {
 			_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit:", err)
 		}
 	}
-	for i, report := range manifest.Validate(sources, opts) {
+	reports, err := loader.Validate(sources, opts, workloads.Read)
+	if err != nil {
+		return err
+	}
+	for i, report := range reports {
 		all.Errors, all.Warnings = append(all.Errors, report.Errors...), append(all.Warnings, report.Warnings...)
 		if asJSON {
 			continue

@@ -1,0 +1,42 @@
+package kubernetes
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"podinit/internal/document"
+	"podinit/manifest"
+)
+
+// A Replica is what a controller adds to a template.
+type Replica struct {
+	Uid, Hostname       string
+	Namespace           document.Place
+	Labels, Annotations map[string]string
+	Env                 manifest.Env
+}
+
+func (r *Replica) shape(p *manifest.Pod) {
+	p.UID = cmp.Or(r.Uid, p.UID)
+	p.Labels = merged(p.Labels, r.Labels)
+	p.Annotations = merged(p.Annotations, r.Annotations)
+	if !p.HostNetwork {
+		p.Hostname = cmp.Or(r.Hostname, p.Hostname)
+	}
+	for _, app := range p.Apps {
+		for _, variable := range r.Env {
+			if !slices.ContainsFunc(app.Env, func(own manifest.EnvVar) bool { return own.Name == variable.Name }) {
+				app.Env = append(app.Env, variable)
+			}
+		}
+	}
+}
+
+func merged(base, extra map[string]string) map[string]string {
+	if base == nil {
+		return extra
+	}
+	maps.Copy(base, extra)
+	return base
+}

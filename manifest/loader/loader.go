@@ -1,0 +1,197 @@
+// Package loader recognises the format of a manifest, and has that format's reader compile it to a pod.
+package loader
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"podinit/internal/document"
+	"podinit/manifest"
+	"podinit/manifest/appc"
+	"podinit/manifest/bundle"
+	"podinit/manifest/internal/format"
+	"podinit/manifest/kubernetes"
+)
+
+// A WorkloadReader compiles a Deployment, a ReplicaSet, a Job or a Knative Service to a sample of its pods. It is
+// workloads.Read in a program that can run those, and nil in one that cannot.
+type WorkloadReader func(f *document.Findings, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options) *manifest.Pod
+
+// ErrWorkload says that the manifest is a workload, and that there is no WorkloadReader to read it.
+var ErrWorkload = errors.New("the manifest is a workload")
+
+type kind int
+
+const (
+	unreadable kind = iota
+	nativePod
+	appcPod
+	bundleConfig
+	kubernetesObjects
+)
+
+// A file is a parsed source of a known kind.
+type file struct {
+	*format.Input
+	kind    kind
+	objects *kubernetes.File // for kubernetesObjects
+}
+
+// recognise parses a source, and tells its format by its keys.
+func recognise(source manifest.Source, lenient bool) file {
+	in := format.Parse(source)
+	isObject := func(n *document.Node) bool { return n.Has("kind", "apiVersion") }
+	found := nativePod
+	switch {
+	case in.Root.Node.Has("acKind", "acVersion"):
+		found = appcPod
+	case bundle.IsConfig(in):
+		found = bundleConfig
+	case slices.ContainsFunc(in.Documents, isObject):
+		return file{in, kubernetesObjects, kubernetes.ReadFile(in, lenient)}
+	}
+	if !in.IsOneMap() {
+		found = unreadable
+	}
+	return file{Input: in, kind: found}
+}
+
+// A batch is the files of one command, with the way to read them.
+type batch struct {
+	files []file
+	// objects are those of all the files. A Kubernetes pod may use any of them.
+	objects      []*kubernetes.File
+	readWorkload WorkloadReader
+}
+
+func newBatch(sources []manifest.Source, lenient bool, read WorkloadReader) *batch {
+	b := &batch{readWorkload: read}
+	for _, source := range sources {
+		file := recognise(source, lenient)
+		b.files = append(b.files, file)
+		if file.objects != nil {
+			b.objects = append(b.objects, file.objects)
+		}
+	}
+	return b
+}
+
+// Load reads one pod from at least one source: a native manifest, an appc pod manifest, a bundle's config.json, or any
+// number of files of Kubernetes objects. The error is ErrWorkload, or a Problems that lists everything wrong with them.
+func Load(sources []manifest.Source, opts manifest.Options, read WorkloadReader) (pod *manifest.Pod, warnings manifest.Problems, err error) {
+	b := newBatch(sources, opts.Lenient, read)
+	f := &document.Findings{File: sources[0].File}
+	for _, file := range b.files {
+		f.Add(file.Findings)
+	}
+	wholePod := slices.IndexFunc(b.files, func(file file) bool { return file.objects == nil })
+	switch {
+	case slices.ContainsFunc(b.files, func(file file) bool { return file.kind == unreadable }):
+	case wholePod < 0:
+		pod, err = b.compileObjects(f, b.objects, opts)
+	case len(b.files) > 1:
+		f.Errorf(b.files[wholePod].Root,
+			"this file is a whole pod, and cannot be combined with others; only Kubernetes objects can")
+	default:
+		pod = compileWholePod(f, b.files[0], opts)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := f.Err(); err != nil {
+		return nil, f.Warnings.Sorted(), err
+	}
+	return pod, f.Warnings.Sorted(), nil
+}
+
+// Report lists what is wrong with one source.
+type Report struct{ Errors, Warnings manifest.Problems }
+
+// Validate checks the pod of each source that holds one, and returns a report for each source. A Kubernetes pod may use
+// the objects of all of them. The only error is ErrWorkload.
+func Validate(sources []manifest.Source, opts manifest.Options, read WorkloadReader) ([]Report, error) {
+	opts.Validating, opts.Workloads = true, true
+	b := newBatch(sources, opts.Lenient, read)
+	// When some file has the workload, it is no error that the others lack it.
+	someHasIt := len(kubernetes.Workloads(b.objects, opts.Workload)) > 0
+	wholePodOpts := opts
+	if someHasIt {
+		wholePodOpts.Workload = ""
+	}
+	reports := make([]Report, len(b.files))
+	for i, file := range b.files {
+		f := &document.Findings{File: file.File}
+		f.Add(file.Findings)
+		switch own := []*kubernetes.File{file.objects}; {
+		case file.kind == unreadable:
+		case file.kind != kubernetesObjects:
+			admit(f, compileWholePod(f, file, wholePodOpts), opts.Admit)
+		case !someHasIt || len(kubernetes.Workloads(own, opts.Workload)) > 0:
+			pod, err := b.compileObjects(f, own, opts)
+			if err != nil {
+				return nil, err
+			}
+			admit(f, pod, opts.Admit)
+		}
+		reports[i] = Report{f.Errors.Sorted(), f.Warnings.Sorted()}
+	}
+	return reports, nil
+}
+
+// admit holds a pod with no errors to the rule, if there is one.
+func admit(f *document.Findings, pod *manifest.Pod, rule func(*manifest.Pod) error) {
+	if rule == nil || pod == nil || len(f.Errors) > 0 {
+		return
+	}
+	if err := rule(pod); err != nil {
+		for _, line := range strings.Split(err.Error(), "\n") {
+			f.Errorf(pod.At(), "%s", line)
+		}
+	}
+}
+
+// compileObjects reads the Pod or workload that the candidates hold.
+func (b *batch) compileObjects(f *document.Findings, candidates []*kubernetes.File, opts manifest.Options) (*manifest.Pod, error) {
+	switch self := kubernetes.ChooseWorkload(f, candidates, opts.Workload); {
+	case self == nil:
+		return nil, nil
+	case self.Kind == "Pod":
+		return kubernetes.Compile(f, self, b.objects, opts), nil
+	case !opts.Workloads:
+		f.Errorf(self.At.Field("kind"), "must be Pod here; a %s needs `podinit run` on a host", self.Kind)
+		return nil, nil
+	case b.readWorkload == nil:
+		return nil, ErrWorkload
+	default:
+		return b.readWorkload(f, self, b.objects, opts), nil
+	}
+}
+
+// compileWholePod reads a file of any format but Kubernetes.
+func compileWholePod(f *document.Findings, file file, opts manifest.Options) *manifest.Pod {
+	switch {
+	case opts.Workload != "":
+		f.Errorf(file.Root, "--workload chooses among Kubernetes objects, and this file has none")
+		return nil
+	case file.kind == appcPod:
+		return appc.Compile(f, file.Input, opts)
+	case file.kind == bundleConfig:
+		return bundle.Compile(f, file.Input, opts)
+	default:
+		return compileNative(f, file.Input, opts)
+	}
+}
+
+// compileNative reads podinit's own format, which is the model as it stands.
+func compileNative(f *document.Findings, in *format.Input, opts manifest.Options) *manifest.Pod {
+	in.Root.Node.RemoveExtensions()
+	irrelevant := bundle.Expand(f, in, in.Root, in.Root.Field("apps").Items(), opts.Lenient)
+	d := manifest.NewCompiler(f)
+	pod := d.Pod(in.Root)
+	pod.Irrelevant = irrelevant
+	if d.Prepare(pod, in.Dir, opts) {
+		pod.Complete(f, in.File, opts, nil)
+	}
+	return pod
+}

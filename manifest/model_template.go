@@ -1,0 +1,42 @@
+package manifest
+
+// Template is what a workload's pods are made from: the files as they were written, and the flags that shape a pod.
+// workloads.Compile turns it into pods. Its JSON is stored, and holds secrets.
+type Template struct {
+	Name  string   `json:"name"`
+	Files []Source `json:"files"`
+	// File and Object number the workload among them.
+	File   int           `json:"file"`
+	Object int           `json:"object"`
+	Flags  TemplateFlags `json:"flags"`
+	// Images are keyed as for UseImages.
+	Images map[string]*Image `json:"images,omitempty"`
+}
+
+// TemplateFlags are the Options that shape a pod.
+type TemplateFlags struct {
+	Lenient     bool       `json:"lenient,omitempty"`
+	ExitPolicy  ExitPolicy `json:"exitPolicy,omitempty"`
+	MaxRestarts *int       `json:"maxRestarts,omitempty"`
+	MaxBackoff  *Seconds   `json:"maxBackoff,omitempty"`
+	Grace       *Seconds   `json:"grace,omitempty"`
+	HostNetwork *bool      `json:"hostNetwork,omitempty"`
+	Env         Env        `json:"env,omitempty"`
+}
+
+// KeepImages has every pod use the images that UseImages gave the sample.
+func (t *Template) KeepImages(sample *Pod) {
+	t.Images = map[string]*Image{}
+	for _, app := range sample.Apps {
+		if app.Resolved != nil {
+			t.Images[app.Image] = app.Resolved
+		}
+	}
+}
+
+// WithImages returns a copy of the template that shares its files and has other images.
+func (t *Template) WithImages(images map[string]*Image) *Template {
+	twin := *t
+	twin.Images = images
+	return &twin
+}

@@ -1,0 +1,94 @@
+package workloads
+
+import (
+	"podinit/manifest"
+	"podinit/manifest/internal/format"
+)
+
+// Fields adds Deployments, ReplicaSets, Jobs and their Services to kubernetes.Fields.
+// docs/reference/workload-fields.md is made from it.
+func Fields() format.Table { return table }
+
+var table = format.Table{
+	{Name: "Deployment", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>DeploymentSpec"},
+		{Irrelevant: "status"},
+	}},
+	{Name: "DeploymentSpec", Model: (*manifest.DeploymentSpec)(nil), Rows: []format.Row{
+		{Honoured: "replicas selector>LabelSelector template>* strategy>DeploymentStrategy minReadySeconds " +
+			"revisionHistoryLimit paused progressDeadlineSeconds"},
+	}},
+	{Name: "DeploymentStrategy", Model: (*manifest.RolloutStrategy)(nil), Rows: []format.Row{
+		{Honoured: "type rollingUpdate>RollingUpdateDeployment"},
+	}},
+	{Name: "RollingUpdateDeployment", Model: (*manifest.RolloutBounds)(nil), Rows: []format.Row{
+		{Honoured: "maxSurge maxUnavailable"},
+	}},
+	{Name: "ReplicaSet", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>ReplicaSetSpec"},
+		{Irrelevant: "status"},
+	}},
+	{
+		Name:      "ReplicaSetSpec",
+		Model:     (*manifest.DeploymentSpec)(nil),
+		NotInline: "strategy revisionHistoryLimit paused progressDeadlineSeconds",
+		Rows: []format.Row{
+			{Honoured: "replicas selector>LabelSelector template>* minReadySeconds"},
+		},
+	},
+	{Name: "LabelSelector", Model: (*manifest.LabelSelector)(nil), Rows: []format.Row{
+		{Honoured: "matchLabels>* matchExpressions>LabelSelectorRequirement"},
+	}},
+	{Name: "LabelSelectorRequirement", Model: (*manifest.LabelRequirement)(nil), Rows: []format.Row{
+		{Honoured: "key operator values"},
+	}},
+	{Name: "Job", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>JobSpec"},
+		{Irrelevant: "status"},
+	}},
+	{Name: "JobSpec", Model: (*manifest.JobSpec)(nil), Rows: []format.Row{
+		{Honoured: "template>* selector>LabelSelector parallelism completions completionMode backoffLimit " +
+			"backoffLimitPerIndex maxFailedIndexes podFailurePolicy>PodFailurePolicy podReplacementPolicy " +
+			"activeDeadlineSeconds suspend"},
+		{Irrelevant: "manualSelector", Note: "a workload has only the pods that it started"},
+		{Irrelevant: "ttlSecondsAfterFinished", Note: "the operator's file bounds the records"},
+		{Irrelevant: "scheduling", Note: "nothing is scheduled"},
+		{Unsupported: "successPolicy", Note: "a Job completes when every index has"},
+		{Unsupported: "managedBy", Harmless: "kubernetes.io/job-controller", Note: "podinit is the controller"},
+	}},
+	{Name: "PodFailurePolicy", Model: (*manifest.FailurePolicy)(nil), Rows: []format.Row{
+		{Honoured: "rules>PodFailurePolicyRule"},
+	}},
+	{Name: "PodFailurePolicyRule", Model: (*manifest.FailureRule)(nil), Rows: []format.Row{
+		{Honoured: "action onExitCodes>PodFailurePolicyOnExitCodesRequirement " +
+			"onPodConditions>PodFailurePolicyOnPodConditionsPattern"},
+	}},
+	{Name: "PodFailurePolicyOnExitCodesRequirement", Model: (*manifest.ExitCodeRule)(nil), Rows: []format.Row{
+		{Honoured: "containerName operator values"},
+	}},
+	{Name: "PodFailurePolicyOnPodConditionsPattern", Model: (*manifest.ConditionPattern)(nil), Rows: []format.Row{
+		{Honoured: "type status"},
+	}},
+	{Name: "Service", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>ServiceSpec"},
+		{Irrelevant: "status"},
+	}},
+	{Name: "ServiceSpec", Rows: []format.Row{
+		{Honoured: "selector>* type ports>ServicePort"},
+		{Honoured: "clusterIP", Note: "`None` publishes nothing; an address is not used"},
+		{
+			Irrelevant: "clusterIPs externalName externalTrafficPolicy internalTrafficPolicy trafficDistribution " +
+				"healthCheckNodePort ipFamilies ipFamilyPolicy allocateLoadBalancerNodePorts loadBalancerClass " +
+				"sessionAffinityConfig",
+			Note: "there is one node, and no cluster DNS",
+		},
+		{Unsupported: "externalIPs loadBalancerIP", Isolates: true, Note: "name the address with -p"},
+		{Unsupported: "loadBalancerSourceRanges", Isolates: true, Note: "clients are not filtered"},
+		{Unsupported: "sessionAffinity", Harmless: "None", Note: "connections take turns"},
+		{Unsupported: "publishNotReadyAddresses", Note: "only ready pods get connections"},
+	}},
+	{Name: "ServicePort", Model: (*servicePort)(nil), Rows: []format.Row{
+		{Honoured: "port targetPort nodePort protocol"},
+		{Irrelevant: "name appProtocol"},
+	}},
+}

@@ -1,0 +1,125 @@
+package workloads
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"podinit/internal/document"
+	"podinit/manifest"
+	"podinit/manifest/internal/format"
+	"podinit/manifest/kubernetes"
+)
+
+// Instance is what tells one pod of a template from the next.
+type Instance struct {
+	Name string
+	// Revision and Hash are those of the template.
+	Revision int
+	Hash     string
+	// Index, and the failures that it has had, are for an Indexed Job.
+	Index, Failures int
+
+	uid string
+	// fromTemplate is set when the workload was accepted earlier, and only a pod is wanted.
+	fromTemplate bool
+}
+
+func newTemplate(name string, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options) *manifest.Template {
+	t := &manifest.Template{
+		Name:   name,
+		File:   slices.Index(all, self.File),
+		Object: slices.Index(self.File.Objects, self),
+		Flags: manifest.TemplateFlags{
+			Lenient:     opts.Lenient,
+			ExitPolicy:  opts.ExitPolicy,
+			MaxRestarts: opts.MaxRestarts,
+			MaxBackoff:  opts.MaxBackoff,
+			Grace:       opts.Grace,
+			HostNetwork: opts.HostNetwork,
+			Env:         opts.Env,
+		},
+	}
+	for _, in := range all {
+		t.Files = append(t.Files, in.Source)
+	}
+	return t
+}
+
+// A Revision is a compiled Template, which makes pods.
+type Revision struct {
+	Template *manifest.Template
+	// Sample is a pod that is the same each time, whatever the machine has. It is not to be run or changed.
+	Sample *manifest.Pod
+
+	files []*kubernetes.File
+	self  *kubernetes.Object
+	// sources are the other objects that the pods are made from.
+	sources []*kubernetes.Object
+}
+
+// Compile parses a template's files and compiles its sample, once for all its pods.
+func Compile(t *manifest.Template) (*Revision, error) {
+	r := &Revision{Template: t}
+	for _, source := range t.Files {
+		r.files = append(r.files, kubernetes.ReadFile(format.Parse(source), t.Flags.Lenient))
+	}
+	if t.File >= 0 && t.File < len(r.files) && t.Object >= 0 && t.Object < len(r.files[t.File].Objects) {
+		r.self = r.files[t.File].Objects[t.Object]
+	}
+	if r.self == nil || kindOfWorkload(r.self) == nil {
+		return nil, errors.New("the stored template is damaged; apply the workload again")
+	}
+	var err error
+	if r.Sample, r.sources, err = r.instantiate(Instance{uid: "sample"}, manifest.Options{SkipFiles: true}); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Pod makes a pod that is ready to run. It is safe for concurrent use.
+func (r *Revision) Pod(instance Instance, machine manifest.Machine) (*manifest.Pod, error) {
+	pod, _, err := r.instantiate(instance, manifest.Options{Machine: machine})
+	return pod, err
+}
+
+// instantiate reads a pod from the parsed files. It cannot copy the sample, since the downward API gives each pod its own
+// values, and the host's files may have changed.
+func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manifest.Pod, []*kubernetes.Object, error) {
+	flags := &r.Template.Flags
+	opts.Name = r.Template.Name
+	opts.Lenient = flags.Lenient
+	opts.ExitPolicy = flags.ExitPolicy
+	opts.MaxRestarts = flags.MaxRestarts
+	opts.MaxBackoff = flags.MaxBackoff
+	opts.Grace = flags.Grace
+	opts.HostNetwork = flags.HostNetwork
+	opts.Env = flags.Env
+	instance.fromTemplate = true
+	f := &document.Findings{File: r.self.File.File}
+	pod, sources := compileWorkload(f, r.self, r.files, opts, instance)
+	if err := f.Err(); err != nil {
+		return nil, nil, err
+	}
+	return pod, sources, pod.UseImages(r.Template.Images)
+}
+
+// Written returns a JSON list of what the pods are made from, as it was written and so without any default: the
+// workload's kind, namespace and spec.template, its podinit/spec annotation if it has one, and each other object that
+// the pods use.
+func (r *Revision) Written() []byte {
+	list := &document.Node{Kind: document.List}
+	list.Push(&document.Node{Kind: document.String, Text: r.self.Kind})
+	list.Push(&document.Node{Kind: document.String, Text: cmp.Or(r.self.Namespace, manifest.DefaultNamespace)})
+	template := r.self.At.Field("spec").Field("template")
+	annotation := r.self.At.Field("metadata").Field("annotations").Field(manifest.SpecAnnotation)
+	for _, at := range []document.Place{template, annotation} {
+		if at.Written() {
+			list.Push(at.Node)
+		}
+	}
+	for _, o := range r.sources {
+		list.Push(o.At.Node)
+	}
+	return list.AppendJSON(nil)
+}
