@@ -1,17 +1,20 @@
 package oci
 
 import (
+	"cmp"
+	"errors"
 	"sync"
 	"sync/atomic"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
-	"github.com/opencontainers/runc/libcontainer/configs/validate"
-	"github.com/opencontainers/runc/libcontainer/specconv"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
+	"podinit/oci/internal/mount"
+	"podinit/oci/internal/runspec"
+	"podinit/oci/internal/spawn"
+	"podinit/oci/internal/task"
 )
 
 // maxLayers bounds an app's layers: one in use, and others that are standby or still being deleted.
@@ -46,33 +49,36 @@ func (a *App) AddEnv(variables ...string) { a.extraEnv = append(a.extraEnv, vari
 
 // A containerConfig is all that an engine needs to start a process of an app.
 type containerConfig struct {
-	config  *configs.Config
+	spec    *specs.Spec
+	config  *runspec.Config
 	process *specs.Process
 }
 
-// buildConfig reads the app's root, so it needs a thread in which that is staged.
+// explainExec turns a failure to run cmd's program into a CommandError. It returns any other error as it is.
+func (c *containerConfig) explainExec(root mount.Handle, cmd Command, err error) error {
+	if failure, ok := errors.AsType[*spawn.Error](err); ok && failure.AtExec() {
+		return task.ExplainExec(root, cmd.Argv[0], c.process.Env, cmp.Or(cmd.Dir, c.process.Cwd), failure.Err)
+	}
+	return err
+}
+
+// buildConfig makes the app's containerConfig. It reads the app's root, so it needs a thread in which that is staged.
 func (a *App) buildConfig() (*containerConfig, error) {
 	spec, err := a.runtimeSpec()
 	if err != nil {
 		return nil, err
 	}
-	if a.pod.host.Engine == Libcontainer {
-		profile, err := a.profile()
-		if err != nil {
-			return nil, err
-		}
-		spec.Linux.Seccomp = profile.rules
-	}
-	config, err := specconv.CreateLibcontainerConfig(&specconv.CreateOpts{Spec: spec})
+	config, err := runspec.Parse(spec, "/")
 	if err != nil {
 		return nil, err
 	}
 	if rootless() {
 		a.pod.bindDevices(config)
 	}
-	return &containerConfig{config, spec.Process}, validate.Validate(config)
+	return &containerConfig{spec: spec, config: config, process: spec.Process}, nil
 }
 
+// prepareCgroup makes the app's cgroup and sets its limits, unless an earlier run has left it ready.
 func (a *App) prepareCgroup() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -80,7 +86,8 @@ func (a *App) prepareCgroup() error {
 		if err := a.cgroup.Renew(); err != nil {
 			return err
 		}
-		a.spent, a.ready = false, a.ready && !a.cgroup.OnlyV2()
+		a.spent = false
+		a.ready = a.ready && a.cgroup.KeepsLimitsOnRenew()
 	}
 	if a.ready {
 		return nil
@@ -88,14 +95,12 @@ func (a *App) prepareCgroup() error {
 	if err := a.cgroup.Create(); err != nil {
 		return err
 	}
-	limits, err := cgroupSettings(a.resources(), specconv.AllowedDevices)
-	if err == nil {
-		if rootless() {
-			// Only the real root can restrict devices. The app has those of its user.
-			limits.Devices = nil
-		}
-		err = a.pod.setLimits(a.cgroup, limits)
+	limits := runspec.Resources(&specs.Linux{Resources: a.resources()})
+	if rootless() {
+		// Only the real root can restrict devices. The app has those of its user.
+		limits.Devices = nil
 	}
+	err := a.pod.setLimits(a.cgroup, limits)
 	a.ready = err == nil
 	return err
 }

@@ -1,9 +1,7 @@
 package oci
 
 import (
-	"os"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -22,8 +20,9 @@ const (
 // protectFromOOM makes PID 1 the kernel's last choice, if it may.
 func (p *Pod) protectFromOOM() {
 	p.launchOOMScore = task.OwnOOMScore()
-	p.protected = p.held.MayExceedLimits() && p.launchOOMScore > initScore &&
-		os.WriteFile(task.OOMScoreFile, []byte(strconv.Itoa(initScore)), 0) == nil
+	if p.held.MayExceedLimits() && p.launchOOMScore > initScore {
+		p.protected = task.SetOwnOOMScore(initScore) == nil
+	}
 }
 
 // oomScore is nil for an app that may keep PID 1's.

@@ -3,9 +3,9 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/remove"
@@ -49,6 +49,10 @@ type Run struct {
 // NewRun begins a run. It does nothing slow; the first Start does.
 func (a *App) NewRun() *Run { return &Run{app: a, number: a.runs.Add(1)} }
 
+// name is unique in the pod.
+func (r *Run) name() string { return r.app.spec.Name + "." + strconv.FormatInt(r.number, 10) }
+
+// hold has a descriptor closed with the run.
 func (r *Run) hold(fd int) int {
 	r.descriptors = append(r.descriptors, fd)
 	return fd
@@ -97,10 +101,12 @@ func (r *Run) start(cmd Command) error {
 // Exec starts cmd in the container of the last Start.
 func (r *Run) Exec(cmd Command) error {
 	if r.container == nil {
-		return errors.New("the app is not running")
+		return errNotRunning
 	}
 	return r.container.exec(cmd)
 }
+
+var errNotRunning = errors.New("the app is not running")
 
 // inNewNamespace calls build in a new mount namespace that holds the run's files and volumes.
 func (r *Run) inNewNamespace(build func(*containerConfig) error) error {
@@ -233,7 +239,7 @@ func (r *Run) close() {
 	}
 	if r.layerDir != "" {
 		if err := remove.Tree(r.layerDir); err != nil {
-			logrus.Warnf("app %q: delete the files of its last run: %v", r.app.spec.Name, err)
+			r.app.pod.reporter.Warnf("app %q: delete the files of its last run: %v", r.app.spec.Name, err)
 		}
 	}
 	if r.begun {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"strconv"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/image"
@@ -103,7 +101,9 @@ func (r *Run) mountLayer() error {
 	if seesHost(a.spec) {
 		return a.mirrorHost()
 	}
-	a.pod.warnOfCopy.Do(func() { logrus.Warnf("overlayfs cannot be used (%v), so each run copies its rootfs", err) })
+	a.pod.warnOfCopy.Do(func() {
+		a.pod.reporter.Warnf("overlayfs cannot be used (%v), so each run copies its rootfs", err)
+	})
 	if r.layerDir == "" {
 		if err := r.makeLayerDir(); err != nil {
 			return err
@@ -116,7 +116,7 @@ func (r *Run) mountLayer() error {
 }
 
 func (r *Run) makeLayerDir() error {
-	r.layerDir = layersDir + "/" + r.app.spec.Name + "." + strconv.FormatInt(r.number, 10)
+	r.layerDir = layersDir + "/" + r.name()
 	return os.MkdirAll(r.layerDir, 0o700)
 }
 

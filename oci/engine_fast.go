@@ -2,14 +2,14 @@ package oci
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
@@ -73,7 +73,7 @@ func (c *fastContainer) startStandby(cmd Command) error {
 
 // splitMounts parts the config's mounts. The late ones are those that the manifest
 // places and the image's volumes, with what may lie inside those; they come last.
-func (c *fastContainer) splitMounts() (early, late []*configs.Mount) {
+func (c *fastContainer) splitMounts() (early, late []*runspec.Mount) {
 	count := len(c.app.ownMounts())
 	if volumes := len(c.app.imageVolumeMounts()); volumes > 0 {
 		count += volumes + len(c.app.sharedMounts())
@@ -120,7 +120,7 @@ func (c *fastContainer) start(cmd Command, awaitInit func() (*appInit, error)) (
 		dir.Close()
 	}
 	plan := &spawn.Plan{}
-	if !c.config.Namespaces.IsPrivate(configs.NEWPID) {
+	if !c.config.Namespaces.Makes(specs.PIDNamespace) {
 		return c.fork(plan, cmd, files.Seal)
 	}
 
@@ -254,10 +254,7 @@ func (c *fastContainer) awaitExec(child *spawn.Child, err error, cmd Command) er
 	if err == nil {
 		err = child.Await()
 	}
-	if spawnErr, ok := errors.AsType[*spawn.Error](err); ok && spawnErr.AtExec() {
-		return task.ExplainExec(c.root, cmd.Argv[0], c.process.Env, cmp.Or(cmd.Dir, c.process.Cwd), spawnErr.Err)
-	}
-	return err
+	return c.explainExec(c.root, cmd, err)
 }
 
 func (c *fastContainer) release() {

@@ -4,38 +4,51 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/opencontainers/runc/libcontainer"
-	"github.com/opencontainers/runc/libcontainer/configs"
-	"golang.org/x/sys/unix"
+	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"podinit/internal/remove"
+	"podinit/internal/report"
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/task"
 )
 
+// An ExternalEngine makes containers of runtime specs by its own means. Package runc has the
+// only one, libcontainer, and only the full program links that.
+type ExternalEngine interface {
+	// Open readies the engine, once PID 1 is in its own root.
+	Open(reporter *report.Reporter) error
+	// Create makes a container that has no process yet. Its state goes in stateDir/id.
+	Create(stateDir, id string, spec *specs.Spec) (ExternalContainer, error)
+}
+
+// An ExternalContainer is a container of an ExternalEngine.
+type ExternalContainer interface {
+	// Run starts a process, the first of which makes the namespaces. It takes only the
+	// descriptors, the Terminal and Adopt from cmd.
+	Run(process *specs.Process, cmd Command, first bool) error
+	// Release follows the end of all its processes.
+	Release()
+}
+
 const engineDir = PodDir + "/libcontainer"
 
-// BecomeLibcontainerInit does not return if libcontainer started this process.
-// Call it first of all.
-func BecomeLibcontainerInit() { task.BecomeLibcontainerInit() }
-
-// A runcContainer is made by libcontainer, from a second execution of podinit.
-type runcContainer struct {
+// An externalContainer is a container of a run, under the libcontainer engine.
+type externalContainer struct {
 	app *App
 	*containerConfig
-	id        string
-	container *libcontainer.Container
+	id   string
+	made ExternalContainer
 	// root is the app's layer, without its mounts.
 	root mount.Handle
 }
 
 func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
-	c := &runcContainer{app: r.app, id: r.app.spec.Name + "." + strconv.FormatInt(r.number, 10), root: -1}
+	c := &externalContainer{app: r.app, id: r.name(), root: -1}
 	r.container = c
 	return r.inNewNamespace(func(b *containerConfig) (err error) {
 		c.containerConfig = b
@@ -49,7 +62,11 @@ func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 		if err != nil {
 			return err
 		}
-		if c.container, err = libcontainer.Create(engineDir, c.id, underInit(b.config, init)); err != nil {
+		spec, err := c.completeSpec(init)
+		if err != nil {
+			return err
+		}
+		if c.made, err = c.app.pod.libcontainer.Create(engineDir, c.id, spec); err != nil {
 			return err
 		}
 		if err = c.run(cmd, true); err != nil {
@@ -60,23 +77,31 @@ func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 	})
 }
 
-// underInit returns a config that joins the pid namespace of the app's init, if it has one.
-func underInit(config *configs.Config, init *appInit) *configs.Config {
-	if init == nil {
-		return config
+// completeSpec adds what the fast engine takes in other forms: the seccomp profile, and the pid
+// namespace of the app's init, if it has one.
+func (c *externalContainer) completeSpec(init *appInit) (*specs.Spec, error) {
+	profile, err := c.app.profile()
+	if err != nil {
+		return nil, err
 	}
-	joined := *config
-	joined.Namespaces = slices.Clone(config.Namespaces)
-	joined.Namespaces.Add(configs.NEWPID, "/proc/"+strconv.Itoa(init.pid)+"/ns/pid")
-	return &joined
+	spec := *c.spec
+	spec.Linux = new(*spec.Linux)
+	spec.Linux.Seccomp = profile.rules
+	spec.Linux.Namespaces = slices.Clone(spec.Linux.Namespaces)
+	for i, n := range spec.Linux.Namespaces {
+		if n.Type == specs.PIDNamespace && init != nil {
+			spec.Linux.Namespaces[i].Path = "/proc/" + strconv.Itoa(init.pid) + "/ns/pid"
+		}
+	}
+	return &spec, nil
 }
 
-// checkWorkingDir refuses a missing one, which libcontainer would create.
-func (c *runcContainer) checkWorkingDir() error {
+// checkWorkingDir refuses a working directory that is missing, which libcontainer would create.
+func (c *externalContainer) checkWorkingDir() error {
 	if c.app.spec.CreateWorkingDir {
 		return nil
 	}
-	var cover *configs.Mount
+	var cover *runspec.Mount
 	for _, m := range c.config.Mounts {
 		if mount.Within(c.process.Cwd, m.Destination) {
 			cover = m
@@ -103,59 +128,32 @@ func (c *runcContainer) checkWorkingDir() error {
 	return nil
 }
 
-func (c *runcContainer) exec(cmd Command) error {
-	if c.container == nil {
-		return errors.New("the app is not running")
+func (c *externalContainer) exec(cmd Command) error {
+	if c.made == nil {
+		return errNotRunning
 	}
 	return c.run(cmd, false)
 }
 
-func (c *runcContainer) run(cmd Command, first bool) error {
-	process := task.ForLibcontainer(c.process)
-	process.Args, process.Env, process.ExtraFiles, process.Init = cmd.Argv, task.Environment(
-		cmd,
-		c.process.Env,
-	), cmd.Sockets, first
+func (c *externalContainer) run(cmd Command, first bool) error {
+	process := *c.process
+	process.Args = cmd.Argv
+	process.Env = task.Environment(cmd, process.Env)
 	process.Cwd = cmp.Or(cmd.Dir, process.Cwd)
-	if cmd.Terminal == nil {
-		process.Stdin, process.Stdout, process.Stderr = cmp.Or(cmd.Stdin, c.app.pod.null), cmd.Stdout, cmd.Stderr
-	} else {
-		collect, err := task.AskForConsole(process, cmd.Terminal)
-		if err != nil {
-			return err
-		}
-		defer collect()
-	}
 	if len(cmd.Sockets) > 0 {
 		process.Env = append(process.Env, "LISTEN_PID=1")
 	}
-	// libcontainer waits for helpers of its own, which Adopt keeps from the reaper.
-	err := cmd.Adopt(func() (int, error) {
-		if err := c.container.Run(process); err != nil {
-			return 0, err
-		}
-		return process.Pid()
-	})
-	// Its errors cross a pipe as text.
-	switch {
-	case err == nil || !strings.Contains(err.Error(), "exec: "):
-		return err
-	case strings.Contains(err.Error(), "permission denied") || strings.Contains(err.Error(), "is a directory"):
-		return task.ExplainExec(c.root, cmd.Argv[0], c.process.Env, process.Cwd, unix.EACCES)
-	default:
-		return task.ExplainExec(c.root, cmd.Argv[0], c.process.Env, process.Cwd, unix.ENOENT)
-	}
+	cmd.Stdin = cmp.Or(cmd.Stdin, c.app.pod.null)
+	return c.explainExec(c.root, cmd, c.made.Run(&process, cmd, first))
 }
 
-// release leaves out Destroy, which would kill whatever is in the cgroup: by
-// now that may be the app's next run.
-func (c *runcContainer) release() {
+func (c *externalContainer) release() {
 	if c.root >= 0 {
 		c.root.Close()
 	}
 	_ = remove.Tree(engineDir + "/" + c.id)
-	// libcontainer's pidfds are closed by its Wait, which is the reaper's job
-	// here, or else by the collector.
-	c.container = nil
-	runtime.GC()
+	if c.made != nil {
+		c.made.Release()
+		c.made = nil
+	}
 }

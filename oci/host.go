@@ -1,5 +1,6 @@
 // Package oci isolates a pod and its apps. Each app becomes an OCI runtime
-// spec and then a libcontainer config, which either of two engines can run.
+// spec, which either of two engines can run. The fast one is here, and libcontainer
+// is in package runc.
 //
 // Two processes use this package. The launcher uses Host to start PID 1, and that
 // half is in the files named host*. PID 1 calls Enter, and then uses Pod, App and
@@ -15,25 +16,25 @@ import (
 	"time"
 
 	"github.com/moby/sys/mountinfo"
-	"github.com/opencontainers/runc/libcontainer/seccomp"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/kernel"
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/task"
 )
 
 // Engine is a way to start an app.
-type Engine string
+type Engine = runspec.Engine
 
 // The engines.
 const (
 	// Fast forks PID 1, and the child makes a prepared list of syscalls.
-	Fast Engine = "fast"
-	// Libcontainer starts each app as runc does.
-	Libcontainer Engine = "libcontainer"
+	Fast = runspec.Fast
+	// Libcontainer starts each app as runc does. It needs the full program as PID 1.
+	Libcontainer = runspec.Libcontainer
 )
 
 // Confinement is what the operator sets for every pod. Privileged apps escape the profile and the paths.
@@ -136,7 +137,7 @@ func checkEngine(pod *manifest.Pod, engine Engine) error {
 		return errors.New("--engine libcontainer needs the real root; use --engine fast")
 	}
 	// It executes podinit again from PID 1's root, which has no shared libraries.
-	if !seccomp.Enabled || NeedsSharedLibraries() {
+	if NeedsSharedLibraries() {
 		return errors.New("--engine libcontainer needs the static binary with libseccomp that `make build` writes")
 	}
 	for _, app := range pod.Apps {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/full"
 	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/spawn"
@@ -18,6 +19,8 @@ import (
 // InitCommand says how to run this program again as a pod's PID 1.
 type InitCommand struct {
 	Argv, Env []string
+	// FullFor, unless empty, is what needs the full program as PID 1, such as "an HTTPS probe".
+	FullFor string
 	// Inherit are descriptors that PID 1 gets, besides stdout and stderr.
 	Inherit  []int
 	Prealloc *Prealloc
@@ -28,17 +31,17 @@ type InitCommand struct {
 // StartInit makes the pod's cgroup and namespaces, and starts PID 1 in them. It
 // completes h, so send that afterwards.
 func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error) {
+	env, err := h.initEnvironment(&cmd)
+	if err != nil {
+		return 0, err
+	}
 	home := h.Cgroup.Dirs
 	if err := home.CreateUnder(h.CallerLimits); err != nil {
 		return 0, explainCgroupError(err)
 	}
 	// From inside its cgroup namespace, PID 1 may not be allowed to set these.
 	if pod.Resources.Requests != (manifest.ResourceList{}) {
-		settings, err := cgroupSettings(linuxResources(&pod.Resources, false), nil)
-		if err == nil {
-			err = home.Set(cgroup.Requests(settings))
-		}
-		if err != nil {
+		if err := home.SetForPod(cgroup.Requests(linuxResources(&pod.Resources, false))); err != nil {
 			return 0, fmt.Errorf("the pod's resources: %w", err)
 		}
 	}
@@ -87,11 +90,7 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 	for _, fd := range cmd.Inherit {
 		plan.Inherit(fd)
 	}
-	// Only the fast engine gives apps the usual timer slack back.
-	if h.Engine == Fast {
-		cmd.Env = append(slices.Clip(cmd.Env), spawn.WideSlack)
-	}
-	plan.ExecFile(int(sealed.Fd()), cmd.Argv, cmd.Env)
+	plan.ExecFile(int(sealed.Fd()), cmd.Argv, env)
 
 	child, err := forkOffMainThread(plan)
 	if err != nil {
@@ -105,6 +104,19 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 	// PID 1 takes some milliseconds to boot, in which this process has nothing else to do.
 	h.DefaultFilters = cmd.Prealloc.filters.compile(pod, &h.Confinement)
 	return child.Pid, nil
+}
+
+// initEnvironment adds the variables that act before PID 1's Go runtime boots.
+func (h *Host) initEnvironment(cmd *InitCommand) ([]string, error) {
+	env := cmd.Env
+	// Only the fast engine gives apps the usual timer slack back.
+	if h.Engine == Fast {
+		env = append(slices.Clip(env), spawn.WideSlack)
+	}
+	if cmd.FullFor != "" {
+		return full.Environ(cmd.FullFor, env)
+	}
+	return env, nil
 }
 
 func forkOffMainThread(plan *spawn.Plan) (child *spawn.Child, err error) {

@@ -6,11 +6,10 @@ import (
 	"os"
 	"sync"
 
-	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/sirupsen/logrus"
 
 	"podinit/internal/remove"
+	"podinit/internal/report"
 	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
@@ -26,6 +25,10 @@ type Pod struct {
 	spec *manifest.Pod
 	host *Host
 	apps []*App
+
+	reporter *report.Reporter
+	// libcontainer is used only if the host's engine is that.
+	libcontainer ExternalEngine
 
 	hostname string
 	held     task.Capabilities
@@ -71,10 +74,10 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 	if err := p.writeAppInit(); err != nil {
 		return err
 	}
-	// The cgroups library keeps the first handle that it opens, which would be
-	// of no use if it came from an app's short-lived mount namespace.
 	if p.host.Engine == Libcontainer {
-		_, _ = cgroups.ReadFile(cgroupDir, "cgroup.type")
+		if err := p.libcontainer.Open(p.reporter); err != nil {
+			return err
+		}
 	}
 	if err := p.limit(); err != nil {
 		return fmt.Errorf("the pod's resources: %w", err)
@@ -111,12 +114,9 @@ func (p *Pod) limit() error {
 	}
 	p.cgroup, p.cgroupPath = p.cgroup.Child("apps"), "/apps"
 	// An OOM kill should take one app, not all of them, so no memory.oom.group.
-	limits, err := cgroupSettings(linuxResources(&p.spec.Resources, false), nil)
-	if err != nil {
-		return err
-	}
-	if p.host.AppPids > 0 && (limits.PidsLimit == nil || *limits.PidsLimit > p.host.AppPids) {
-		limits.PidsLimit = &p.host.AppPids
+	limits := linuxResources(&p.spec.Resources, false)
+	if p.host.AppPids > 0 && (limits.Pids == nil || *limits.Pids.Limit > p.host.AppPids) {
+		limits.Pids = &specs.LinuxPids{Limit: &p.host.AppPids}
 	}
 	if err := errors.Join(p.cgroup.Create(), p.cgroup.Delegate()); err != nil {
 		return err
@@ -124,11 +124,11 @@ func (p *Pod) limit() error {
 	return p.setLimits(p.cgroup, limits)
 }
 
-func (p *Pod) setLimits(g cgroup.Group, r *cgroups.Resources) error {
-	err := g.Set(r)
-	if err == nil && r.MemoryReservation > 0 && g.IgnoresReservation() {
+func (p *Pod) setLimits(g cgroup.Group, r *specs.LinuxResources) error {
+	err := g.SetForPod(r)
+	if err == nil && r.Memory.Reservation != nil && g.IgnoresReservation() {
 		p.warnOfReservation.Do(func() {
-			logrus.Warn("resources.requests.memory has no effect: this kernel ignores soft limits on cgroup v1")
+			p.reporter.Warnf("resources.requests.memory has no effect: this kernel ignores soft limits on cgroup v1")
 		})
 	}
 	return err

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/report"
 	"podinit/manifest"
+	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
@@ -30,7 +31,7 @@ const (
 	shmDir     = "/shm"      // the pod's /dev/shm
 	emptyDir   = "/empty"    // masks directories
 	skeleton   = "/skeleton" // mount points, as the lowest layer of each root
-	cgroupDir  = "/sys/fs/cgroup"
+	cgroupDir  = cgroup.Root
 
 	// Each run has its own tmpfs here, in a mount namespace of its own.
 	stageDir     = "/stage"
@@ -47,8 +48,11 @@ const (
 func GrowStack() { thread.GrowStack() }
 
 // Enter is for a new PID 1. It sets up the pod's namespaces and volumes, and
-// leaves the host's filesystem for good.
-func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
+// leaves the host's filesystem for good. In the core, libcontainer is nil.
+func Enter(spec *manifest.Pod, host *Host, reporter *report.Reporter, libcontainer ExternalEngine) (*Pod, error) {
+	if host.Engine == Libcontainer && libcontainer == nil {
+		return nil, errors.New("--engine libcontainer needs the full podinit as PID 1")
+	}
 	profiles := compileProfiles(spec, host)
 	spawn.Lighten()
 	// A child has podinit's memory until it execs, and app credentials before that.
@@ -59,6 +63,8 @@ func Enter(spec *manifest.Pod, host *Host) (*Pod, error) {
 	p := &Pod{
 		spec:         spec,
 		host:         host,
+		reporter:     reporter,
+		libcontainer: libcontainer,
 		roots:        map[string]string{},
 		stateRootsIn: map[string][]string{},
 		held:         task.HeldCapabilities(),
@@ -170,7 +176,7 @@ func (p *Pod) cloneSources(into *imports) error {
 		if err := add("the host's mount", source, mountsDir+"/"+strconv.Itoa(len(p.submounts)), true); err == nil {
 			p.submounts = append(p.submounts, source)
 		} else if !errors.Is(err, unix.ENOENT) {
-			logrus.Warnf("apps with no rootfs will not see %v", err)
+			p.reporter.Warnf("apps with no rootfs will not see %v", err)
 		}
 	}
 	return errors.Join(errs...)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/resolvconf"
 	"podinit/manifest"
 	"podinit/oci/internal/kernel"
 	"podinit/oci/internal/thread"
@@ -37,7 +38,7 @@ func newNetwork() (namespace *os.File, err error) {
 			return err
 		}
 		// As under Docker and containerd 2, any user may bind any port.
-		_ = kernel.SetSysctl(manifest.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"})
+		_ = kernel.SetSysctl("net.ipv4.ip_unprivileged_port_start", "0")
 		namespace, err = os.Open("/proc/thread-self/ns/net")
 		return err
 	})
@@ -67,7 +68,7 @@ func InOtherNetwork(namespace *os.File, work func() error) error {
 func (p *Pod) setSysctls() error {
 	var errs []error
 	for _, sysctl := range p.spec.SecurityContext.Sysctls {
-		if err := kernel.SetSysctl(sysctl); errors.Is(err, unix.ENOENT) {
+		if err := kernel.SetSysctl(sysctl.Name, sysctl.Value); errors.Is(err, unix.ENOENT) {
 			errs = append(
 				errs,
 				fmt.Errorf("sysctl %s: this kernel has none of that name for a pod's namespaces", sysctl.Name),
@@ -109,7 +110,7 @@ func (p *Pod) resolvConf(base []byte) []byte {
 		base = nil
 	}
 	if p.spec.DNSConfig != nil {
-		return mergeResolver(string(base), p.spec.DNSConfig)
+		return mergeResolver(base, p.spec.DNSConfig)
 	}
 	return base
 }
@@ -130,39 +131,26 @@ func (p *Pod) ownHostsLines(network *manifest.Network) (lines []byte) {
 const maxNameservers = 3
 
 // mergeResolver adds to a resolv.conf as the kubelet does.
-func mergeResolver(base string, extra *manifest.DNSConfig) []byte {
-	var servers, searches, options []string
-	for line := range strings.Lines(base) {
-		switch words := strings.Fields(line); {
-		case len(words) < 2:
-		case words[0] == "nameserver":
-			servers = append(servers, words[1])
-		case words[0] == "search":
-			searches = words[1:]
-		case words[0] == "options":
-			options = append(options, words[1:]...)
-		}
+func mergeResolver(base []byte, extra *manifest.DNSConfig) []byte {
+	old := resolvconf.Parse(base)
+	servers := union(old.Servers, extra.Nameservers)
+	merged := resolvconf.Config{
+		Search:  union(old.Search, extra.Searches),
+		Servers: servers[:min(len(servers), maxNameservers)],
+		Options: old.Options,
 	}
 	for _, option := range extra.Options {
-		options = slices.DeleteFunc(options, func(old string) bool { return strings.Split(old, ":")[0] == option.Name })
-		options = append(options, option.Name)
+		merged.Options = slices.DeleteFunc(merged.Options, func(old string) bool {
+			name, _, _ := strings.Cut(old, ":")
+			return name == option.Name
+		})
+		word := option.Name
 		if option.Value != nil && *option.Value != "" {
-			options[len(options)-1] += ":" + *option.Value
+			word += ":" + *option.Value
 		}
+		merged.Options = append(merged.Options, word)
 	}
-	var text []byte
-	addLine := func(keyword string, words ...string) {
-		if len(words) > 0 {
-			text = append(text, keyword+" "+strings.Join(words, " ")+"\n"...)
-		}
-	}
-	addLine("search", union(searches, extra.Searches)...)
-	servers = union(servers, extra.Nameservers)
-	for _, server := range servers[:min(len(servers), maxNameservers)] {
-		addLine("nameserver", server)
-	}
-	addLine("options", options...)
-	return text
+	return merged.Text()
 }
 
 func union(first, second []string) (all []string) {

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
@@ -118,7 +117,7 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 	for _, app := range p.spec.Apps {
 		for _, outer := range app.VolumeMounts {
 			if outer.Name == name {
-				makeMissingSubPath(volume, app, outer)
+				p.makeMissingSubPath(volume, app, outer)
 				p.makeMountPoints(root, volume, outer, app.VolumeMounts)
 			}
 		}
@@ -127,15 +126,11 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 }
 
 // makeMissingSubPath does as the kubelet does, for a key that an optional ConfigMap lacks.
-func makeMissingSubPath(volume mount.Handle, app *manifest.App, m manifest.VolumeMount) {
+func (p *Pod) makeMissingSubPath(volume mount.Handle, app *manifest.App, m manifest.VolumeMount) {
 	found, err := volume.Resolve("/" + m.SubPath)
 	if errors.Is(err, unix.ENOENT) {
-		logrus.Warnf(
-			"app %q: volume %q has no file for the subPath of %s, which is therefore an empty directory",
-			app.Name,
-			m.Name,
-			m.MountPath,
-		)
+		const warning = "app %q: volume %q has no file for the subPath of %s, which is therefore an empty directory"
+		p.reporter.Warnf(warning, app.Name, m.Name, m.MountPath)
 		found, err = volume.Make(m.SubPath, unix.S_IFDIR|0o777)
 	}
 	if err == nil {

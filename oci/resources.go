@@ -3,9 +3,6 @@ package oci
 import (
 	"fmt"
 
-	"github.com/opencontainers/cgroups"
-	devices "github.com/opencontainers/cgroups/devices/config"
-	"github.com/opencontainers/runc/libcontainer/specconv"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"podinit/manifest"
@@ -14,7 +11,7 @@ import (
 
 // The kernel's bounds on CPU shares and quota.
 const (
-	minShares, maxShares = 2, 262144
+	minShares, maxShares = cgroup.MinShares, cgroup.MaxShares
 	minQuota             = 1000
 )
 
@@ -47,7 +44,7 @@ func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 // resources are an app's cgroup settings.
 func (a *App) resources() *specs.LinuxResources {
 	r := linuxResources(&a.spec.Resources, a.cgroup.OnlyV2())
-	// specconv then allows the few devices that every container has.
+	// Each engine then allows the few devices that every container has.
 	r.Devices = []specs.LinuxDeviceCgroup{{Allow: a.spec.SecurityContext.Privileged, Access: "rwm"}}
 	if a.pod.spec.Rules().KubeletRequests {
 		// The kubelet uses a memory request only for oom_score_adj.
@@ -57,17 +54,6 @@ func (a *App) resources() *specs.LinuxResources {
 		}
 	}
 	return r
-}
-
-func cgroupSettings(r *specs.LinuxResources, allowed []*devices.Device) (*cgroups.Resources, error) {
-	config, err := specconv.CreateCgroupConfig(
-		&specconv.CreateOpts{Spec: &specs.Spec{Linux: &specs.Linux{Resources: r}}},
-		allowed,
-	)
-	if err != nil {
-		return nil, err
-	}
-	return config.Resources, nil
 }
 
 // A need is a field that only a cgroup controller can enforce.

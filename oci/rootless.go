@@ -9,11 +9,11 @@ import (
 
 	"github.com/moby/sys/user"
 	"github.com/moby/sys/userns"
-	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/oci/internal/runspec"
 )
 
 // hostSysDir is the host's /sys. A user namespace may mount a sysfs only where
@@ -121,26 +121,24 @@ func (p *Pod) borrowedDevices() []string {
 }
 
 // bindDevices replaces a config's device nodes with mounts of the borrowed ones.
-func (p *Pod) bindDevices(config *configs.Config) {
+func (p *Pod) bindDevices(config *runspec.Config) {
 	borrowed := p.borrowedDevices()
-	var binds []*configs.Mount
+	var binds []*runspec.Mount
 	for _, device := range config.Devices {
 		source := device.Path
 		if device.Major == 1 && device.Minor == 3 {
 			source = "/dev/null"
 		}
 		if slices.Contains(borrowed, source) {
-			binds = append(
-				binds,
-				&configs.Mount{
-					Device:      "bind",
-					Source:      source,
-					Destination: path.Clean(device.Path),
-					Flags:       unix.MS_BIND,
-				},
-			)
+			binds = append(binds, &runspec.Mount{
+				Type:        "bind",
+				Source:      source,
+				Destination: path.Clean(device.Path),
+				Flags:       unix.MS_BIND,
+			})
 		}
 	}
-	afterDev := 1 + slices.IndexFunc(config.Mounts, func(m *configs.Mount) bool { return m.Destination == "/dev" })
-	config.Mounts, config.Devices = slices.Insert(config.Mounts, afterDev, binds...), nil
+	afterDev := 1 + slices.IndexFunc(config.Mounts, func(m *runspec.Mount) bool { return m.Destination == "/dev" })
+	config.Mounts = slices.Insert(config.Mounts, afterDev, binds...)
+	config.Devices = nil
 }

@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/internal/full"
 	"podinit/internal/link"
 	"podinit/internal/record"
 	"podinit/manifest"
@@ -375,12 +374,7 @@ func (l *launch) startInit(config *link.Config) (pid int, socket *os.File, err e
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	if need := link.NeedsFull(config.Pod, config.Host.Engine); need != "" {
-		cmd.Env, err = full.Environ(need, cmd.Env)
-		if err != nil {
-			return 0, nil, errors.Join(err, socket.Close())
-		}
-	}
+	cmd.FullFor = link.NeedsFull(config.Pod, config.Host.Engine)
 	if pid, err = config.Host.StartInit(config.Pod, cmd); err != nil {
 		_ = socket.Close()
 	}

@@ -54,7 +54,7 @@ func runPod(extras *Extras) int {
 	widenRuntime(len(config.Pod.Apps))
 	config.Dir = oci.PodDir
 	out := newReporter(config)
-	pod, err := oci.Enter(config.Pod, config.Host)
+	pod, err := oci.Enter(config.Pod, config.Host, out.Reporter, extras.libcontainer())
 	if err == nil {
 		err = guardErr
 	}

@@ -21,6 +21,16 @@ type Extras struct {
 	CheckGRPC func(ctx context.Context, prober netprobe.Prober, action *manifest.GRPCAction) error
 	// ServeMetadata starts appc's metadata service, and returns its URL.
 	ServeMetadata func(pod *manifest.Pod, key []byte) (url string, err error)
+	// Libcontainer is the engine of that name.
+	Libcontainer oci.ExternalEngine
+}
+
+// libcontainer returns that engine, or in the core nil.
+func (e *Extras) libcontainer() oci.ExternalEngine {
+	if e == nil {
+		return nil
+	}
+	return e.Libcontainer
 }
 
 // orCore returns e, or in the core what can stand in for it. It fails for a pod that should

@@ -6,6 +6,7 @@ import (
 
 	"podinit/cmd/internal/commands"
 	"podinit/internal/full"
+	"podinit/oci/runc"
 	"podinit/stage0/hostcalls"
 	"podinit/stage1/extras"
 )
@@ -15,6 +16,7 @@ var version, commit string
 
 func main() {
 	state := full.Enter()
+	runc.BecomeInit()
 	if code, taken := hostcalls.Serve(); taken {
 		os.Exit(code)
 	}
@@ -26,5 +28,6 @@ func main() {
 		Commit:    commit,
 		State:     state,
 		PodExtras: extras.New(),
+		Runc:      runc.Bundles{},
 	}))
 }

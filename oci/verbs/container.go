@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/lifecycle"
@@ -39,12 +38,13 @@ func (c *call) run() error {
 			return s.finish(err)
 		}
 	}
-	if fault := container.Delete(true); fault != nil {
-		logrus.Warn(fault)
+	if err := container.Delete(true); err != nil {
+		c.runtime.Reporter.Warn(err)
 	}
 	return s.finish(err)
 }
 
+// makeContainer is the part that create and run share.
 func (c *call) makeContainer(s *session) (*lifecycle.Container, error) {
 	dir := c.text("bundle b", ".", "the bundle's `directory`")
 	noPivot := c.toggle("no-pivot", "enter the root without pivot_root, as on an initramfs")
@@ -56,18 +56,26 @@ func (c *call) makeContainer(s *session) (*lifecycle.Container, error) {
 	if err := errors.Join(s.inheritListeners(), s.anchorPaths()); err != nil {
 		return nil, err
 	}
-	bundle, err := lifecycle.EnterBundle(*dir)
+	bundle, err := lifecycle.ReadBundle(*dir)
 	if err != nil {
 		return nil, err
 	}
-	options := lifecycle.CreateOptions{NoPivot: *noPivot, NoNewKeyring: *noNewKeyring, Announce: s.announce}
+	// The plan may call for the full program, so up to here nothing has been changed or read from stdin.
+	plan, err := c.runtime.Plan(operands[0], bundle, *noPivot)
+	if err != nil {
+		return nil, err
+	}
+	if err := bundle.Enter(); err != nil {
+		return nil, err
+	}
+	options := lifecycle.CreateOptions{NoNewKeyring: *noNewKeyring, Announce: s.announce}
 	if options.Streams, err = s.open(bundle.Spec.Process); err != nil {
 		return nil, err
 	}
 	if options.StandIn, err = c.standIn(operands[0], bundle.Spec, 3+len(options.Extra)); err != nil {
 		return nil, err
 	}
-	return c.runtime.Create(operands[0], bundle, options)
+	return c.runtime.Create(plan, options)
 }
 
 func (c *call) onContainer(do func(*lifecycle.Container) error) error {

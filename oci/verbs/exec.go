@@ -26,6 +26,10 @@ func (c *call) exec() error {
 	if err != nil {
 		return err
 	}
+	// This comes before stdin is read, or a descriptor is touched.
+	if err := container.RequireEngine(); err != nil {
+		return err
+	}
 	process, err := execProcess(container, *file, words)
 	if err != nil {
 		return err
@@ -131,16 +135,9 @@ func parseID(word string) (uint32, error) {
 // addCapability leaves the inheritable set alone, through which a file's capabilities could add more.
 func addCapability(p *specs.Process, name string) {
 	sets := cmp.Or(p.Capabilities, &specs.LinuxCapabilities{})
-	sets.Bounding, sets.Effective, sets.Permitted = append(
-		sets.Bounding,
-		name,
-	), append(
-		sets.Effective,
-		name,
-	), append(
-		sets.Permitted,
-		name,
-	)
+	sets.Bounding = append(sets.Bounding, name)
+	sets.Effective = append(sets.Effective, name)
+	sets.Permitted = append(sets.Permitted, name)
 	if slices.Contains(sets.Inheritable, name) {
 		sets.Ambient = append(sets.Ambient, name)
 	}

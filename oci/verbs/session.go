@@ -14,6 +14,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/atomicfile"
+	"podinit/internal/winsize"
 	"podinit/oci/internal/lifecycle"
 )
 
@@ -161,12 +163,7 @@ func (s *session) relayTerminal(master *os.File) error {
 }
 
 func (s *session) resize() {
-	for _, fd := range []int{unix.Stdin, unix.Stdout, unix.Stderr} {
-		if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil {
-			_ = unix.IoctlSetWinsize(int(s.master.Fd()), unix.TIOCSWINSZ, size)
-			return
-		}
-	}
+	winsize.Set(s.master, winsize.Of(os.Stdin, os.Stdout, os.Stderr))
 }
 
 // announce tells the caller of the new process.
@@ -184,16 +181,7 @@ func (s *session) announce(pid int) error {
 	if *s.pidFile == "" {
 		return nil
 	}
-	dir, name := filepath.Split(*s.pidFile)
-	draft := dir + "." + name
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o644)
-	if err == nil {
-		_, err = file.WriteString(strconv.Itoa(pid))
-		if err = errors.Join(err, file.Close(), os.Rename(draft, *s.pidFile)); err != nil {
-			_ = os.Remove(draft)
-		}
-	}
-	if err != nil {
+	if err := atomicfile.Write(*s.pidFile, []byte(strconv.Itoa(pid)), 0o644, atomicfile.Unsynced); err != nil {
 		return fmt.Errorf("--pid-file: %w", err)
 	}
 	return nil

@@ -24,6 +24,9 @@ func (c *call) update() error {
 	if err != nil {
 		return err
 	}
+	if err := c.requireLibrary(); err != nil {
+		return err
+	}
 	if *file == "" {
 		return container.Update(change)
 	}

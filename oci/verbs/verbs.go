@@ -10,15 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/moby/sys/userns"
-	"github.com/opencontainers/cgroups/systemd"
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/sirupsen/logrus"
 
-	"podinit/oci"
+	"podinit/internal/full"
+	"podinit/internal/report"
 	"podinit/oci/internal/lifecycle"
+	"podinit/oci/internal/runspec"
 )
 
 // A StandIn is podinit itself, run in place of a bundle's program and confined as that would be.
@@ -33,6 +32,8 @@ type call struct {
 	runtime lifecycle.Runtime
 	version string
 	standIn ChooseStandIn
+	// library is nil in the core.
+	library Library
 	verb    verb
 	flags   *flag.FlagSet
 	args    []string
@@ -70,10 +71,15 @@ type exitCode int
 
 func (c exitCode) Error() string { return "exit " + strconv.Itoa(int(c)) }
 
-// Main returns the exit code.
-func Main(args []string, version string, standIn ChooseStandIn) int {
-	c := &call{args: args, version: version, standIn: standIn}
+// Main runs one verb, and returns the exit code. The core passes a nil library, and is then
+// replaced by the full program if the verb, the bundle or the container needs one.
+func Main(args []string, version string, standIn ChooseStandIn, library Library) int {
+	c := &call{args: args, version: version, standIn: standIn, library: library}
+	c.runtime.Library = library
 	err := c.dispatch()
+	if missing, ok := errors.AsType[*lifecycle.NeedsLibraryError](err); ok {
+		err = full.Exec(missing.Need, nil)
+	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err == nil {
@@ -81,7 +87,7 @@ func Main(args []string, version string, standIn ChooseStandIn) int {
 	}
 	// containerd reads the last error in the log, and podman reads stderr.
 	if c.hasLog {
-		logrus.Error(err)
+		c.runtime.Reporter.Error(err)
 	}
 	_, _ = fmt.Fprintln(os.Stderr, "podinit-oci:", err)
 	if c.verb.name == "exec" {
@@ -97,36 +103,21 @@ func newFlags() *flag.FlagSet {
 	return flags
 }
 
+// dispatch takes the global flags, and runs the verb that follows them.
 func (c *call) dispatch() error {
 	c.flags = newFlags()
 	root := c.text("root", "", "the `directory` that holds the containers' state (default /run/podinit-oci)")
-	log, format := c.text(
-		"log",
-		"",
-		"log to this `file`, and not to stderr",
-	), c.text(
-		"log-format",
-		"text",
-		"`text` or json",
-	)
-	debug, showVersion := c.toggle(
-		"debug",
-		"log more, such as the engine that is chosen, and why",
-	), c.toggle(
-		"version v",
-		"print the version",
-	)
+	log := c.text("log", "", "log to this `file`, and not to stderr")
+	format := c.text("log-format", "text", "`text` or json")
+	debug := c.toggle("debug", "log more, such as the engine that is chosen, and why")
+	showVersion := c.toggle("version v", "print the version")
 	engine := c.text("engine", "auto", "`auto`, fast or libcontainer")
 	rootless := c.text("rootless", "auto", "go without a cgroup that may not be made: `auto`, true or false")
-	c.flags.BoolVar(
-		&c.runtime.SystemdCgroup,
-		"systemd-cgroup",
-		false,
-		"have systemd make the cgroup; cgroupsPath is slice:prefix:name",
-	)
+	systemdCgroup := c.toggle("systemd-cgroup", "have systemd make the cgroup; cgroupsPath is slice:prefix:name")
 	if err := c.parseFlags(); err != nil {
 		return err
 	}
+	c.runtime.SystemdCgroup = *systemdCgroup
 	if *showVersion {
 		_, err := fmt.Printf("podinit-oci version %s\nspec: %s\n", c.version, specs.Version)
 		return err
@@ -145,39 +136,45 @@ func (c *call) dispatch() error {
 	case i < 0:
 		return fmt.Errorf("%q is not a verb; `podinit-oci --help` lists them", name)
 	}
-	c.verb, c.args, c.flags = verbs[i], c.args[1:], newFlags()
+	c.verb = verbs[i]
+	c.args = c.args[1:]
+	c.flags = newFlags()
 	return c.verb.do(c)
 }
 
 func (c *call) openLog(name, format string, debug bool) error {
+	var options report.Options
 	switch format {
 	case "json":
-		logrus.SetFormatter(&logrus.JSONFormatter{})
+		options.Format = report.RuncJSON
 	case "text":
-		logrus.SetFormatter(&logrus.TextFormatter{DisableColors: true, TimestampFormat: time.RFC3339})
+		options.Format = report.RuncText
 	default:
 		return fmt.Errorf("--log-format: %q is neither text nor json", format)
 	}
 	if debug {
-		logrus.SetLevel(logrus.DebugLevel)
+		options.Level = report.Debug
 	}
-	if name == "" {
-		return nil
+	out := os.Stderr
+	if name != "" {
+		var err error
+		if out, err = os.OpenFile(name, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644); err != nil {
+			return fmt.Errorf("--log: %w", err)
+		}
+		c.hasLog = true
 	}
-	file, err := os.OpenFile(name, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
-	if err != nil {
-		return fmt.Errorf("--log: %w", err)
+	c.runtime.Reporter = report.New(out, options)
+	if c.library != nil {
+		c.library.ForwardLog(c.runtime.Reporter)
 	}
-	logrus.SetOutput(file)
-	c.hasLog = true
 	return nil
 }
 
 func (c *call) configure(root, engine, rootless string) (err error) {
 	switch engine {
 	case "auto":
-	case string(oci.Fast), string(oci.Libcontainer):
-		c.runtime.Engine = oci.Engine(engine)
+	case string(runspec.Fast), string(runspec.Libcontainer):
+		c.runtime.Engine = runspec.Engine(engine)
 	default:
 		return fmt.Errorf("--engine: %q is not auto, fast or libcontainer", engine)
 	}
@@ -193,6 +190,7 @@ func (c *call) configure(root, engine, rootless string) (err error) {
 	return err
 }
 
+// lacksCgroupRights decides --rootless auto.
 func (c *call) lacksCgroupRights() bool {
 	switch {
 	case os.Geteuid() != 0:
@@ -200,8 +198,8 @@ func (c *call) lacksCgroupRights() bool {
 	case !userns.RunningInUserNS():
 		return false
 	case c.runtime.SystemdCgroup:
-		owner, err := systemd.DetectUID()
-		return err == nil && owner != 0
+		// Only a new container asks, and with systemd the full program makes that.
+		return c.library != nil && c.library.SystemdIsAUsers()
 	default:
 		return true
 	}

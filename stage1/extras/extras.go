@@ -2,6 +2,7 @@
 package extras
 
 import (
+	"podinit/oci/runc"
 	"podinit/stage1"
 	"podinit/stage1/internal/fullprobe"
 	"podinit/stage1/internal/metadata"
@@ -14,6 +15,7 @@ func New() *stage1.Extras {
 		ExchangeTLS:   fullprobe.ExchangeTLS,
 		CheckGRPC:     fullprobe.GRPC,
 		ServeMetadata: metadata.Serve,
+		Libcontainer:  runc.Pods{},
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/xrash/smetrics"
 
 	"podinit/manifest"
-	"podinit/oci"
 	"podinit/policy"
 	"podinit/stage0"
 	"podinit/stage1"
@@ -26,7 +25,7 @@ func init() { runtime.LockOSThread() }
 // Main plays the role that the process was started for, and returns its exit code.
 func Main(program Program) int {
 	version, commit = program.Version, program.Commit
-	oci.BecomeLibcontainerInit()
+	runcLibrary = program.Runc
 	if stage1.IsPodInit() {
 		return stage1.RunPodInit(program.PodExtras)
 	}

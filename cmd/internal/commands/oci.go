@@ -24,7 +24,9 @@ func asRuntime() (code int, taken bool) {
 	}
 }
 
-func runVerb(args []string) int { return verbs.Main(args, version, standIn) }
+var runcLibrary verbs.Library
+
+func runVerb(args []string) int { return verbs.Main(args, version, standIn, runcLibrary) }
 
 func runtimeCommands() []*cli.Command {
 	return []*cli.Command{{

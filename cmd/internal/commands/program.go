@@ -1,6 +1,9 @@
 package commands
 
-import "podinit/stage1"
+import (
+	"podinit/oci/verbs"
+	"podinit/stage1"
+)
 
 // A Program is what a main package is made of. The core leaves every hook nil, and the full program fills them in.
 type Program struct {
@@ -10,4 +13,6 @@ type Program struct {
 	State []byte
 	// PodExtras is what PID 1 can do only in the full program.
 	PodExtras *stage1.Extras
+	// Runc is what podinit-oci takes from runc's libraries.
+	Runc verbs.Library
 }

@@ -137,11 +137,17 @@ func (d *Dir) enable(root string, needCPU bool) {
 	}
 }
 
-const subtreeControl = "cgroup.subtree_control"
+// The files that list the controllers of a v2 cgroup, and those of its children.
+const (
+	controllers    = "cgroup.controllers"
+	subtreeControl = "cgroup.subtree_control"
+)
 
-func (d Dir) delegates(controller string) bool {
-	enabled, _ := d.read(subtreeControl)
-	return slices.Contains(strings.Fields(enabled), controller)
+func (d Dir) delegates(controller string) bool { return d.lists(subtreeControl, controller) }
+
+func (d Dir) lists(file, controller string) bool {
+	names, _ := d.read(file)
+	return slices.Contains(strings.Fields(names), controller)
 }
 
 func (d Dir) enableOne(root, controller string) bool {

@@ -5,179 +5,278 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/opencontainers/cgroups"
-	_ "github.com/opencontainers/cgroups/devices" // sets cgroups.DevicesSetV2
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"podinit/oci/internal/runspec"
 )
-
-// Set applies the memory, CPU, pids and device settings of r.
-func (g Group) Set(r *cgroups.Resources) error {
-	for _, s := range settings(r) {
-		d := g.with(s.controller)
-		if d == nil {
-			return fmt.Errorf("the %s cgroup controller is not available", s.controller)
-		}
-		file, value := s.v1File, s.v1Value
-		if d.V2 {
-			file, value = s.v2File, s.v2Value
-		}
-		if file == "" {
-			continue
-		}
-		switch err := d.write(file, value); {
-		case s.optional && errors.Is(err, fs.ErrNotExist):
-		// v1 refuses a quota above an ancestor's, which then binds instead, as on v2.
-		case file == "cpu.cfs_quota_us" && errors.Is(err, unix.EINVAL):
-		case err != nil:
-			return err
-		}
-	}
-	return g.setDevices(r)
-}
-
-type setting struct {
-	controller      string
-	v1File, v1Value string
-	v2File, v2Value string
-	// optional is for a file that a kernel without swap accounting lacks.
-	optional bool
-}
-
-func settings(r *cgroups.Resources) (all []setting) {
-	add := func(when bool, s setting) {
-		if when {
-			all = append(all, s)
-		}
-	}
-	memory, low, swap := decimal(r.Memory), decimal(r.MemoryReservation), r.MemorySwap
-	add(r.Memory > 0, setting{Memory, "memory.limit_in_bytes", memory, "memory.max", memory, false})
-	add(
-		swap > 0,
-		setting{
-			Memory,
-			"memory.memsw.limit_in_bytes",
-			decimal(swap),
-			"memory.swap.max",
-			decimal(swap - r.Memory),
-			true,
-		},
-	)
-	add(r.MemoryReservation > 0, setting{Memory, "memory.soft_limit_in_bytes", low, "memory.low", low, false})
-	add(r.Unified[OOMGroup] != "", setting{Memory, "", "", OOMGroup, r.Unified[OOMGroup], false})
-
-	add(r.CpuShares > 0, setting{CPU, "cpu.shares", decimal(r.CpuShares), "cpu.weight", decimal(r.CpuWeight), false})
-	quota, period := decimal(r.CpuQuota), decimal(r.CpuPeriod)
-	add(r.CpuQuota > 0 && r.CpuPeriod != DefaultPeriod, setting{CPU, "cpu.cfs_period_us", period, "", "", false})
-	add(r.CpuQuota > 0, setting{CPU, "cpu.cfs_quota_us", quota, "cpu.max", quota + " " + period, false})
-
-	if r.PidsLimit != nil {
-		add(
-			*r.PidsLimit > 0,
-			setting{Pids, "pids.max", decimal(*r.PidsLimit), "pids.max", decimal(*r.PidsLimit), false},
-		)
-	}
-	return all
-}
 
 const (
 	// DefaultPeriod is the kernel's CPU period, in microseconds.
 	DefaultPeriod = 100_000
+	// MinShares and MaxShares are the kernel's bounds on CPU shares.
+	MinShares, MaxShares = 2, 262144
 	// OOMGroup is the v2 setting that makes an OOM kill take the whole cgroup.
 	OOMGroup = "memory.oom.group"
 )
 
-func decimal[T int64 | uint64](n T) string { return strconv.FormatInt(int64(n), 10) }
-
-func (g Group) setDevices(r *cgroups.Resources) error {
-	d := g.with(devices)
-	switch {
-	case len(r.Devices) == 0:
-		return nil
-	case d == nil && g.unified() == nil:
-		return errors.New("the devices cgroup controller is not available")
-	case d == nil:
-		if err := cgroups.DevicesSetV2(g.unified().Path, r); err != nil {
-			return fmt.Errorf("restrict devices: %w", err)
-		}
-		return nil
+// Unsupported names a part of r that Set does not write in g, or returns "". Set has what
+// pods, podman and containerd's CRI ask for by default. The rest is left to runc's managers,
+// as is any value that they would refuse.
+func (g Group) Unsupported(r *specs.LinuxResources) string {
+	rest := *r
+	rest.Devices, rest.Memory, rest.CPU, rest.Pids, rest.HugepageLimits = nil, nil, nil, nil, nil
+	if !hasBlockIO(r) {
+		rest.BlockIO = nil
 	}
-	for rules := r.Devices; len(rules) > 0; {
-		var alike []string
-		allow := rules[0].Allow
-		for ; len(rules) > 0 && rules[0].Allow == allow; rules = rules[1:] {
-			alike = append(alike, rules[0].CgroupString())
+	if g.OnlyV2() && isPlainUnified(r.Unified) {
+		rest.Unified = nil
+	}
+	_, plainDevices := parseDeviceRules(r.Devices)
+	switch {
+	case !plainDevices:
+		return "devices"
+	case !isPlainMemory(runspec.Value(r.Memory)):
+		return "memory"
+	case !isPlainCPU(runspec.Value(r.CPU)):
+		return "cpu"
+	case slices.ContainsFunc(r.HugepageLimits, hasOddPageSize):
+		return "hugepageLimits"
+	default:
+		return runspec.FirstSetField(&rest)
+	}
+}
+
+// The next three take a zero for a field that is left out, as Docker sends it.
+
+func hasBlockIO(r *specs.LinuxResources) bool {
+	io := runspec.Value(r.BlockIO)
+	if runspec.Value(io.Weight) == 0 {
+		io.Weight = nil
+	}
+	return runspec.FirstSetField(&io) != ""
+}
+
+func isPlainMemory(m specs.LinuxMemory) bool {
+	limit, swap := runspec.Value(m.Limit), runspec.Value(m.Swap)
+	validSwap := swap == 0 || swap == -1 || limit > 0 && swap >= limit
+	if limit < 0 || !validSwap || runspec.Value(m.Reservation) < 0 || runspec.Value(m.DisableOOMKiller) {
+		return false
+	}
+	m.Limit, m.Swap, m.Reservation, m.DisableOOMKiller = nil, nil, nil, nil
+	if runspec.Value(m.Swappiness) == math.MaxUint64 {
+		m.Swappiness = nil
+	}
+	return runspec.FirstSetField(&m) == ""
+}
+
+func isPlainCPU(c specs.LinuxCPU) bool {
+	if shares := runspec.Value(c.Shares); shares != 0 && (shares < MinShares || shares > MaxShares) {
+		return false
+	}
+	c.Shares, c.Quota, c.Period, c.Cpus, c.Mems = nil, nil, nil, "", ""
+	return runspec.FirstSetField(&c) == ""
+}
+
+func hasOddPageSize(limit specs.LinuxHugepageLimit) bool {
+	return strings.Contains(limit.Pagesize, "/")
+}
+
+// isPlainUnified reports whether each key is the name of a controller's file, and each value one line.
+func isPlainUnified(unified map[string]string) bool {
+	for file, value := range unified {
+		if strings.Contains(file, "/") || !strings.Contains(file, ".") || value == "" || strings.Contains(value, "\n") {
+			return false
 		}
-		file := "devices.deny"
-		if allow {
-			file = "devices.allow"
-		}
-		if err := d.write(file, alike...); err != nil {
+	}
+	return true
+}
+
+// Set writes the limits of a bundle to a new cgroup. Nothing in r may be Unsupported.
+func (g Group) Set(r *specs.LinuxResources) error { return g.set(r, false) }
+
+// SetForPod is Set for a pod or an app. On cgroup v1 it goes on where v2 would: if the kernel
+// does not account for swap, and if a CPU quota is above an ancestor's, which then binds instead.
+func (g Group) SetForPod(r *specs.LinuxResources) error { return g.set(r, true) }
+
+func (g Group) set(r *specs.LinuxResources, forPod bool) error {
+	for _, s := range g.settings(r) {
+		err := g.apply(s)
+		switch {
+		case err == nil:
+		case (s.optional || forPod && s.file == v1Swap) && errors.Is(err, fs.ErrNotExist):
+		case forPod && s.file == v1Quota && errors.Is(err, unix.EINVAL):
+		default:
 			return err
 		}
 	}
-	return nil
+	return g.setDevices(r.Devices)
 }
 
-// OOMKills counts the processes of g that the kernel has killed for memory.
-func (g Group) OOMKills() int {
-	d := g.with(Memory)
-	if d == nil {
-		return 0
-	}
-	file := "memory.oom_control"
-	if d.V2 {
-		file = "memory.events"
-	}
-	text, _ := d.read(file)
-	count, _ := strconv.Atoi(field(text, "oom_kill"))
-	return count
+const (
+	v1Swap  = "memory.memsw.limit_in_bytes"
+	v1Quota = "cpu.cfs_quota_us"
+)
+
+// A setting is one write to a file of a cgroup. The file's name begins with its controller's.
+type setting struct {
+	file, value string
+	// optional is for a file that a kernel may lack, at no loss.
+	optional bool
 }
 
-// Requests is the part of r that is weighed against a cgroup's siblings, and so
+func (g Group) apply(s setting) error {
+	controller, name, _ := strings.Cut(s.file, ".")
+	d := g.with(controller)
+	if g.OnlyV2() {
+		d = &g[0]
+	}
+	if d != nil {
+		if controller == "cpuset" {
+			s.file = d.cpusetFile(name)
+		}
+		err := d.write(s.file, s.value)
+		if !d.V2 || !errors.Is(err, fs.ErrNotExist) || controller == "cgroup" || d.lists(controllers, controller) {
+			return err
+		}
+	}
+	return fmt.Errorf("the %s cgroup controller is not available", controller)
+}
+
+// settings lists the writes for all of r but its devices, in an order that a new cgroup takes.
+func (g Group) settings(r *specs.LinuxResources) (all []setting) {
+	memory, cpu := runspec.Value(r.Memory), runspec.Value(r.CPU)
+	pageSuffix := ".limit_in_bytes"
+	if g.OnlyV2() {
+		all = append(memoryV2(&memory), cpuV2(&cpu)...)
+		pageSuffix = ".max"
+	} else {
+		all = append(memoryV1(&memory), cpuV1(&cpu)...)
+	}
+	if cpu.Cpus != "" {
+		all = append(all, setting{file: "cpuset.cpus", value: cpu.Cpus})
+	}
+	if cpu.Mems != "" {
+		all = append(all, setting{file: "cpuset.mems", value: cpu.Mems})
+	}
+	if limit := runspec.Value(r.Pids).Limit; limit != nil {
+		// As in runc, a limit of 0 leaves room for the first process.
+		all = append(all, setting{file: pidsMax, value: decimalOrMax(cmp.Or(*limit, 1))})
+	}
+	for _, pages := range r.HugepageLimits {
+		prefix, limit := "hugetlb."+pages.Pagesize, decimal(pages.Limit)
+		all = append(all,
+			setting{file: prefix + pageSuffix, value: limit},
+			setting{file: prefix + ".rsvd" + pageSuffix, value: limit, optional: true})
+	}
+	for _, file := range slices.Sorted(maps.Keys(r.Unified)) {
+		all = append(all, setting{file: file, value: r.Unified[file]})
+	}
+	return all
+}
+
+func memoryV1(m *specs.LinuxMemory) (all []setting) {
+	if limit := runspec.Value(m.Limit); limit != 0 {
+		all = append(all, setting{file: "memory.limit_in_bytes", value: decimal(limit)})
+	}
+	if swap := runspec.Value(m.Swap); swap != 0 {
+		all = append(all, setting{file: v1Swap, value: decimal(swap)})
+	}
+	if reservation := runspec.Value(m.Reservation); reservation != 0 {
+		all = append(all, setting{file: "memory.soft_limit_in_bytes", value: decimal(reservation)})
+	}
+	return all
+}
+
+func memoryV2(m *specs.LinuxMemory) (all []setting) {
+	limit := runspec.Value(m.Limit)
+	if limit != 0 {
+		all = append(all, setting{file: "memory.max", value: decimal(limit)})
+	}
+	// The spec counts memory and swap together, and v2 swap alone. A kernel without swap needs no limit on it.
+	if swap := runspec.Value(m.Swap); swap != 0 {
+		all = append(all, setting{file: "memory.swap.max", value: decimalOrMax(swap - limit), optional: swap <= limit})
+	}
+	if reservation := runspec.Value(m.Reservation); reservation != 0 {
+		all = append(all, setting{file: "memory.low", value: decimal(reservation)})
+	}
+	return all
+}
+
+func cpuV1(c *specs.LinuxCPU) (all []setting) {
+	if shares := runspec.Value(c.Shares); shares != 0 {
+		all = append(all, setting{file: "cpu.shares", value: decimal(shares)})
+	}
+	if period := runspec.Value(c.Period); period != 0 && period != DefaultPeriod {
+		all = append(all, setting{file: "cpu.cfs_period_us", value: decimal(period)})
+	}
+	if quota := runspec.Value(c.Quota); quota != 0 {
+		all = append(all, setting{file: v1Quota, value: decimal(quota)})
+	}
+	return all
+}
+
+func cpuV2(c *specs.LinuxCPU) (all []setting) {
+	if shares := runspec.Value(c.Shares); shares != 0 {
+		all = append(all, setting{file: "cpu.weight", value: decimal(weightOf(shares))})
+	}
+	if quota, period := runspec.Value(c.Quota), runspec.Value(c.Period); quota != 0 || period != 0 {
+		value := decimalOrMax(cmp.Or(quota, -1)) + " " + decimal(cmp.Or(period, DefaultPeriod))
+		all = append(all, setting{file: cpuMax, value: value})
+	}
+	return all
+}
+
+// weightOf converts v1's shares to v2's weight, on the curve that runc and crun use. It is a
+// parabola between the logarithms, which maps the least, the default and the most to their like.
+func weightOf(shares uint64) uint64 {
+	const minWeight, maxWeight = 1, 10000
+	switch {
+	case shares <= MinShares:
+		return minWeight
+	case shares >= MaxShares:
+		return maxWeight
+	}
+	x := math.Log2(float64(shares))
+	return uint64(math.Ceil(math.Pow(10, (x*x+125*x)/612-7.0/34)))
+}
+
+func decimal[T int64 | uint64](n T) string {
+	if n < 0 {
+		return strconv.FormatInt(int64(n), 10)
+	}
+	return strconv.FormatUint(uint64(n), 10)
+}
+
+// decimalOrMax writes a negative limit as the kernel's word for none.
+func decimalOrMax(limit int64) string {
+	if limit < 0 {
+		return "max"
+	}
+	return decimal(limit)
+}
+
+// Requests returns the part of r that is weighed against a cgroup's siblings, and so
 // has to be set on its ancestors too.
-func Requests(r *cgroups.Resources) *cgroups.Resources {
-	return &cgroups.Resources{MemoryReservation: r.MemoryReservation, CpuShares: r.CpuShares, CpuWeight: r.CpuWeight}
+func Requests(r *specs.LinuxResources) *specs.LinuxResources {
+	return &specs.LinuxResources{
+		Memory: &specs.LinuxMemory{Reservation: runspec.Value(r.Memory).Reservation},
+		CPU:    &specs.LinuxCPU{Shares: runspec.Value(r.CPU).Shares},
+	}
 }
 
-// IgnoresReservation reports, after a Set with one, whether the kernel took the
-// v1 soft limit and dropped it, as recent ones do.
+// IgnoresReservation reports whether the kernel took a v1 soft limit that was just
+// set, and dropped it, as recent ones do.
 func (g Group) IgnoresReservation() bool {
-	d := g.with(Memory)
-	if d.V2 {
+	if g.OnlyV2() {
 		return false
 	}
-	text, _ := d.read("memory.soft_limit_in_bytes")
-	limit, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	return limit > 1<<62
-}
-
-// Usage gives the memory charged to g and the CPU time that it has had, each
-// nil if no hierarchy counts it.
-func (g Group) Usage() (memoryBytes *int64, cpuSeconds *float64) {
-	number := func(d *Dir, file, key string) *int64 {
-		if d == nil {
-			return nil
-		}
-		text, _ := d.read(file)
-		if key != "" {
-			text = field(text, key)
-		}
-		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-		if err != nil {
-			return nil
-		}
-		return &n
-	}
-	if micro := number(g.unified(), "cpu.stat", "usage_usec"); micro != nil {
-		cpuSeconds = new(float64(*micro) / 1e6)
-	} else if nano := number(g.with("cpuacct"), "cpuacct.usage", ""); nano != nil {
-		cpuSeconds = new(float64(*nano) / 1e9)
-	}
-	return cmp.Or(
-		number(g.with(Memory), "memory.current", ""),
-		number(g.with(Memory), "memory.usage_in_bytes", ""),
-	), cpuSeconds
+	limit, _ := g.with(Memory).readNumber("memory.soft_limit_in_bytes")
+	return limit > unlimitedV1
 }

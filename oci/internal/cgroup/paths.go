@@ -3,19 +3,23 @@ package cgroup
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
-	"github.com/opencontainers/cgroups"
-	"github.com/opencontainers/cgroups/devices/config"
-	"github.com/opencontainers/cgroups/fs2"
 	"golang.org/x/sys/unix"
 )
+
+// Root is where a host mounts its cgroups.
+const Root = "/sys/fs/cgroup"
+
+// HostHasOnlyV2 reports whether the unified hierarchy is mounted at Root itself.
+func HostHasOnlyV2() bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(Root, &stat) == nil && stat.Type == unix.CGROUP2_SUPER_MAGIC
+}
 
 // At names a bundle's cgroup in every hierarchy, as runc does. An absolute name
 // starts at the hierarchy's root. A relative one starts at this process's
@@ -27,7 +31,7 @@ func At(name string) (Group, error) {
 		return nil, fmt.Errorf("find the cgroup hierarchies: %w", err)
 	}
 	var g Group
-	onlyV2 := cgroups.IsCgroup2UnifiedMode()
+	onlyV2 := HostHasOnlyV2()
 	for line := range strings.Lines(memberships) {
 		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		if len(parts) != 3 || onlyV2 && parts[1] != "" {
@@ -96,75 +100,6 @@ func (g Group) Pids() []int {
 		return nil
 	}
 	return g.tracker().pids()
-}
-
-// CreateAll makes g with its ancestors, ready for a process and for c's limits.
-func (g Group) CreateAll(c *cgroups.Cgroup) error {
-	if g.OnlyV2() {
-		return fs2.CreateCgroupPath(g[0].Path, c)
-	}
-	for _, d := range g {
-		if err := d.createAll(); err != nil {
-			return fmt.Errorf("make cgroup %s: %w", d.Path, err)
-		}
-	}
-	return nil
-}
-
-func (d Dir) createAll() error {
-	parent := d
-	parent.Path = filepath.Dir(d.Path)
-	err := unix.Mkdir(d.Path, 0o755)
-	if errors.Is(err, unix.ENOENT) {
-		if err = parent.createAll(); err == nil {
-			err = unix.Mkdir(d.Path, 0o755)
-		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if !slices.Contains(d.Controllers, "cpuset") {
-		return nil
-	}
-	for _, file := range []string{"cpus", "mems"} {
-		if _, err := d.inherit(file); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// inherit fills an empty v1 cpuset, which admits no process, from its ancestors.
-func (d Dir) inherit(setting string) (value string, err error) {
-	file := "cpuset." + setting
-	// A hierarchy may be mounted with noprefix.
-	if value, err = d.read(file); errors.Is(err, os.ErrNotExist) {
-		file = setting
-		value, err = d.read(file)
-	}
-	if err != nil || strings.TrimSpace(value) != "" {
-		return value, err
-	}
-	if value, err = (Dir{Path: filepath.Dir(d.Path)}).inherit(setting); err != nil {
-		return "", err
-	}
-	return value, d.write(file, value)
-}
-
-// SetListedDevices writes v1 device rules as they are listed, and reports
-// whether it did. That is quick and keeps their order, but the kernel gives them
-// their meaning only if the first is for all devices and the rest allow more.
-func (g Group) SetListedDevices(r *cgroups.Resources) (done bool, err error) {
-	if !g.Has(devices) || len(r.Devices) == 0 {
-		return false, nil
-	}
-	for i, rule := range r.Devices {
-		forAll := rule.Type == config.WildcardDevice
-		if i == 0 && !forAll || i > 0 && !rule.Allow || forAll && rule.CgroupString() != "a *:* rwm" {
-			return false, nil
-		}
-	}
-	return true, g.setDevices(r)
 }
 
 // Beside is where a process can join pid in g. A v2 cgroup that has given its

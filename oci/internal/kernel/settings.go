@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"podinit/oci/internal/runspec"
 
-	"podinit/manifest"
+	"golang.org/x/sys/unix"
 )
 
 // RaiseLoopback brings lo up.
@@ -25,14 +25,9 @@ func RaiseLoopback() error {
 	return nil
 }
 
-// SetSysctl takes a name with dots, in which a slash stands for a dot.
-func SetSysctl(sysctl manifest.Sysctl) error {
-	name := strings.Map(func(r rune) rune {
-		if r == '.' || r == '/' {
-			return '.' + '/' - r
-		}
-		return r
-	}, sysctl.Name)
+// SetSysctl changes a setting of the calling thread's namespaces. In its name, a slash stands for a dot.
+func SetSysctl(dotted, value string) error {
+	name := runspec.SwapSeparators(dotted)
 	// No symlink is on the way, and ".." could only lead to another namespace's setting.
 	if slices.Contains(strings.Split(name, "/"), "..") {
 		return unix.ENOENT
@@ -42,6 +37,6 @@ func SetSysctl(sysctl manifest.Sysctl) error {
 		return err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	_, err = unix.Write(fd, []byte(sysctl.Value))
+	_, err = unix.Write(fd, []byte(value))
 	return err
 }

@@ -4,18 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
-	"github.com/opencontainers/cgroups/fs2"
-	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"podinit/manifest"
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/kernel"
 	"podinit/oci/internal/mount"
-	"podinit/oci/internal/seccomp"
+	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
@@ -23,22 +21,65 @@ import (
 
 // A fastCreation builds a bundle's container on a thread that is then thrown away.
 type fastCreation struct {
-	*creation
+	*Creation
+	plan      *Plan
 	container *Container
-	launch    *launch
-	files     *mount.Container
-	// awaitCgroup returns once it exists and has its limits.
+	// setLimits writes the limits to the cgroup, once that exists.
+	setLimits func() error
+
+	launch *launch
+	files  *mount.Container
+	// awaitCgroup returns once the cgroup exists and has its limits.
 	awaitCgroup func() (cgroup.Group, error)
 	child       *spawn.Child
 }
 
-func (c *Container) createFast(b *creation, commit func(pid int) error) error {
-	f := &fastCreation{creation: b, container: c}
-	f.launch = newLaunch(b.process, b.options.Streams)
-	f.launch.Filter, f.launch.KeepKeyring = b.filter, b.config.NoNewKeyring
+func (c *Container) prepareFast(p *Plan, creation *Creation) (builder, error) {
+	for _, m := range creation.Spec.Mounts {
+		if !path.IsAbs(m.Destination) {
+			c.runtime.Reporter.Warnf("mount destination %s is not absolute, and is taken to start at /", m.Destination)
+		}
+	}
+	if creation.StandIn != nil {
+		// The plan did not know of its scratch directory.
+		if obstacle := creation.Config.MountObstacle(); obstacle != "" {
+			return nil, fmt.Errorf("the fast engine cannot supervise a container with %s", obstacle)
+		}
+	}
+	if err := runspec.Check(creation.Spec); err != nil {
+		return nil, err
+	}
+	c.record.Cgroup = p.group.Paths()
+	f := &fastCreation{Creation: creation, plan: p, container: c}
+	if p.rareLimits == "" {
+		f.setLimits = func() error { return p.group.Set(p.limits) }
+		return f.create, nil
+	}
+	c.runtime.Reporter.Debugf("limits: by runc's cgroup manager, for %s", p.rareLimits)
+	var err error
+	f.setLimits, err = c.runtime.Library.PrepareLimits(c.Handle(), p.limits)
+	return f.create, err
+}
+
+func (f *fastCreation) makeCgroup() (cgroup.Group, error) {
+	err := f.plan.group.CreateAll(f.plan.limits)
+	if err == nil {
+		err = f.setLimits()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("linux.resources: %w", err)
+	}
+	return f.plan.group, nil
+}
+
+// create is the fast engine's builder.
+func (f *fastCreation) create(commit func(pid int) error) error {
+	f.launch = newLaunch(f.Spec.Process, f.Streams)
+	f.launch.Filter = f.plan.filter
+	f.launch.KeepKeyring = f.NoNewKeyring
 	defer f.launch.release()
 	// The cgroup and the mounts wait on different kernel locks, so make both at once.
-	f.awaitCgroup = thread.InBackground(func() (cgroup.Group, error) { return b.group, b.makeCgroup() })
+	f.awaitCgroup = thread.InBackground(f.makeCgroup)
 	err := thread.OnOwn(f.build)
 	_, _ = f.awaitCgroup()
 	if f.child == nil {
@@ -52,7 +93,7 @@ func (c *Container) createFast(b *creation, commit func(pid int) error) error {
 		err = commit(f.child.Pid)
 	}
 	if err != nil {
-		discard(f.child.Pid)
+		spawn.Discard(f.child.Pid)
 		return err
 	}
 	f.child.Resume()
@@ -65,18 +106,18 @@ func (f *fastCreation) build() error {
 		return err
 	}
 	unix.Umask(0)
-	f.files = &mount.Container{Config: f.config, Null: "/dev/null", Cgroup: f.visibleCgroup, MountProc: f.fork}
+	f.files = &mount.Container{Config: f.Config, Null: "/dev/null", Cgroup: f.visibleCgroup, MountProc: f.fork}
 	if err := f.files.TakeRoot(); err != nil {
 		return err
 	}
 	root := f.files.Root
 	defer root.Close()
-	if err := f.files.Furnish(); err != nil {
+	if err := f.files.Mount(f.Config.Mounts); err != nil {
 		return err
 	}
-	cwd, err := root.Make(f.process.Cwd, unix.S_IFDIR|0o755)
+	cwd, err := root.Make(f.Spec.Process.Cwd, unix.S_IFDIR|0o755)
 	if err != nil {
-		return fmt.Errorf("process.cwd %s: %w", f.process.Cwd, err)
+		return fmt.Errorf("process.cwd %s: %w", f.Spec.Process.Cwd, err)
 	}
 	cwd.Close()
 	if f.child == nil {
@@ -89,7 +130,7 @@ func (f *fastCreation) build() error {
 		return err
 	}
 	home := f.launch.homeVariable(root)
-	if err := f.container.runCreateHooks(f.spec.Hooks, f.child.Pid); err != nil {
+	if err := f.container.runCreateHooks(f.Spec.Hooks, f.child.Pid); err != nil {
 		return err
 	}
 	if err := f.setSysctls(); err != nil {
@@ -110,45 +151,41 @@ func (f *fastCreation) build() error {
 // enterNamespaces moves this thread to all but the pid and cgroup namespaces, and sets them up.
 func (f *fastCreation) enterNamespaces() error {
 	flags := 0
-	for _, n := range f.config.Namespaces {
+	for _, n := range f.Config.Namespaces {
 		switch {
-		case n.Type == configs.NEWPID || n.Type == configs.NEWCGROUP:
+		case n.Type == specs.PIDNamespace || n.Type == specs.CgroupNamespace:
 		case n.Path == "":
-			flags |= n.Syscall()
+			flags |= runspec.CloneFlag(n.Type)
 		default:
 			fd, err := f.launch.openNamespace(n)
 			if err == nil {
-				err = unix.Setns(fd, n.Syscall())
+				err = unix.Setns(fd, runspec.CloneFlag(n.Type))
 			}
 			if err != nil {
-				return fmt.Errorf("join the %s namespace %s: %w", configs.NsName(n.Type), n.Path, err)
+				return fmt.Errorf("join the %s namespace %s: %w", n.Type, n.Path, err)
 			}
 		}
 	}
 	if err := unix.Unshare(flags); err != nil {
 		return fmt.Errorf("make the container's namespaces: %w", err)
 	}
-	var faults []error
+	var errs []error
 	if flags&unix.CLONE_NEWNET != 0 {
-		faults = append(faults, kernel.RaiseLoopback())
+		errs = append(errs, kernel.RaiseLoopback())
 	}
-	if name := f.config.Hostname; name != "" {
-		faults = append(faults, os.NewSyscallError("hostname", unix.Sethostname([]byte(name))))
+	if name := f.Spec.Hostname; name != "" {
+		errs = append(errs, os.NewSyscallError("hostname", unix.Sethostname([]byte(name))))
 	}
-	if name := f.config.Domainname; name != "" {
-		faults = append(faults, os.NewSyscallError("domainname", unix.Setdomainname([]byte(name))))
+	if name := f.Spec.Domainname; name != "" {
+		errs = append(errs, os.NewSyscallError("domainname", unix.Setdomainname([]byte(name))))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // setSysctls follows the hooks, which may make the interfaces that it names.
 func (f *fastCreation) setSysctls() error {
-	for name, value := range f.config.Sysctl {
-		dotted := name
-		if i := strings.IndexAny(name, "./"); i >= 0 && name[i] == '/' {
-			dotted = strings.NewReplacer(".", "/", "/", ".").Replace(name)
-		}
-		if err := kernel.SetSysctl(manifest.Sysctl{Name: dotted, Value: value}); err != nil {
+	for name, value := range f.Spec.Linux.Sysctl {
+		if err := kernel.SetSysctl(runspec.DottedSysctl(name), value); err != nil {
 			return fmt.Errorf("linux.sysctl: set %s to %q: %w", name, value, err)
 		}
 	}
@@ -157,8 +194,8 @@ func (f *fastCreation) setSysctls() error {
 
 // visibleCgroup is the container's own, but all of v2 if it has no namespace to be at the root of.
 func (f *fastCreation) visibleCgroup() (cgroup.Group, error) {
-	if f.group.OnlyV2() && !f.config.Namespaces.Contains(configs.NEWCGROUP) {
-		return cgroup.Group{{Path: fs2.UnifiedMountpoint, V2: true}}, nil
+	if f.plan.group.OnlyV2() && !f.Config.Namespaces.Has(specs.CgroupNamespace) {
+		return cgroup.Group{{Path: cgroup.Root, V2: true}}, nil
 	}
 	return f.awaitCgroup()
 }
@@ -170,14 +207,14 @@ func (f *fastCreation) fork() error {
 	if err := l.begin(); err != nil {
 		return err
 	}
-	namespaces := f.config.Namespaces
-	if name := namespaces.PathOf(configs.NEWPID); name != "" {
-		fd, err := l.openNamespace(configs.Namespace{Type: configs.NEWPID, Path: name})
+	namespaces := f.Config.Namespaces
+	if name := namespaces.PathOf(specs.PIDNamespace); name != "" {
+		fd, err := l.openNamespace(specs.LinuxNamespace{Type: specs.PIDNamespace, Path: name})
 		if err != nil {
 			return fmt.Errorf("join the pid namespace %s: %w", name, err)
 		}
 		plan.Call("join the pid namespace "+name, unix.SYS_SETNS, plan.FD(fd), unix.CLONE_NEWPID)
-	} else if namespaces.Contains(configs.NEWPID) {
+	} else if namespaces.Has(specs.PIDNamespace) {
 		plan.Namespaces = unix.CLONE_NEWPID
 	}
 	group, err := f.awaitCgroup()
@@ -187,10 +224,10 @@ func (f *fastCreation) fork() error {
 	if err != nil {
 		return err
 	}
-	if namespaces.Contains(configs.NEWCGROUP) {
+	if namespaces.Has(specs.CgroupNamespace) {
 		plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
 	}
-	if namespaces.Contains(configs.NEWPID) && mount.ProcOf(f.config) != nil {
+	if namespaces.Has(specs.PIDNamespace) && mount.ProcOf(f.Config) != nil {
 		dir, err := mount.ProcByChild(plan, f.files)
 		if err != nil {
 			return err
@@ -209,7 +246,7 @@ func (f *fastCreation) fork() error {
 		return err
 	}
 	self := -1
-	if f.options.StandIn != nil {
+	if f.StandIn != nil {
 		if self, err = l.self(); err != nil {
 			return err
 		}
@@ -218,11 +255,11 @@ func (f *fastCreation) fork() error {
 		return err
 	}
 	plan.Pause()
-	plan.AwaitByte(fifo, "exec "+f.process.Args[0])
+	plan.AwaitByte(fifo, "exec "+f.Spec.Process.Args[0])
 	if self >= 0 {
-		plan.ExecFile(self, f.process.Args, l.env)
+		plan.ExecFile(self, f.Spec.Process.Args, l.env)
 	} else {
-		plan.Exec(task.Candidates(f.process.Args[0], f.process.Env), f.process.Args, l.env)
+		plan.Exec(task.Candidates(f.Spec.Process.Args[0], f.Spec.Process.Env), f.Spec.Process.Args, l.env)
 	}
 	if f.child, err = l.fork(); err != nil {
 		return err
@@ -276,86 +313,4 @@ func (c *Container) startFast() error {
 	}
 	awaitEvent(fifo, unix.POLLERR, nil)
 	return nil
-}
-
-func (c *Container) execFast(spec *specs.Spec, process *specs.Process, streams Streams) (pid int, err error) {
-	if obstacle := processObstacle(process); obstacle != "" {
-		return 0, fmt.Errorf(
-			"%s needs the libcontainer engine, and the fast one made this container; create it with --engine libcontainer",
-			obstacle,
-		)
-	}
-	l := newLaunch(process, streams)
-	defer l.release()
-	l.KeepKeyring = c.record.NoNewKeyring
-	if l.Filter, err = seccomp.Compile(spec.Linux.Seccomp); err != nil {
-		return 0, err
-	}
-	leader, err := c.openProcess()
-	if err != nil {
-		return 0, err
-	}
-	if err := c.enter(l, c.record.Pid, l.hold(leader)); err != nil {
-		return 0, err
-	}
-	if err := l.confine(process.ExecCPUAffinity); err != nil {
-		return 0, err
-	}
-	l.plan.Exec(task.Candidates(process.Args[0], process.Env), process.Args, l.env)
-	return l.run()
-}
-
-// enter begins a launch into the cgroup and namespaces of a process, given by pid and pidfd.
-func (c *Container) enter(l *launch, pid, pidfd int) error {
-	root, err := namespaceRoot(pidfd)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := l.begin(); err != nil {
-		return err
-	}
-	if l.Stdio, err = l.openStdio(root, false); err != nil {
-		return err
-	}
-	if l.lacksHome {
-		l.env = append(l.env, l.homeVariable(root))
-	}
-	if affinity := l.Process.ExecCPUAffinity; affinity != nil && affinity.Initial != "" {
-		if err := setAffinity(l.plan, affinity.Initial); err != nil {
-			return err
-		}
-	}
-	// The go-between gives up the host's root before any process is in the pid namespace.
-	const label = "enter the container's namespaces"
-	l.plan.Call(
-		label,
-		unix.SYS_SETNS,
-		l.plan.FD(pidfd),
-		unix.CLONE_NEWNS|unix.CLONE_NEWNET|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWPID,
-	)
-	if err := l.split(c.cgroup().Beside(pid)); err != nil {
-		return err
-	}
-	// From inside it, the host's cgroup could not be left.
-	l.plan.Call(label, unix.SYS_SETNS, l.plan.FD(pidfd), unix.CLONE_NEWCGROUP)
-	return nil
-}
-
-// namespaceRoot opens the root that a process gets by joining another's mount
-// namespace. That other's own root may be a jail inside it, as haproxy's is.
-func namespaceRoot(pidfd int) (root mount.Handle, err error) {
-	err = thread.OnOwn(func() (err error) {
-		if err = unix.Unshare(unix.CLONE_FS); err == nil {
-			err = unix.Setns(pidfd, unix.CLONE_NEWNS)
-		}
-		if errors.Is(err, unix.ESRCH) {
-			return errNotRunning
-		} else if err != nil {
-			return fmt.Errorf("enter the container's mount namespace: %w", err)
-		}
-		root, err = mount.Open("/")
-		return err
-	})
-	return root, err
 }

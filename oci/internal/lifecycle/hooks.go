@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/seccomp"
+	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/thread"
 )
 
@@ -100,7 +100,7 @@ func runHook(hook specs.Hook, state []byte, start hookStarter) error {
 	case <-ended:
 	case <-late:
 		_ = unix.Kill(-pid, unix.SIGKILL)
-		discard(pid)
+		spawn.Discard(pid)
 		return fmt.Errorf("it ran past its timeout of %d s", *hook.Timeout)
 	}
 	var status unix.WaitStatus
@@ -181,12 +181,12 @@ func (c *Container) startInside(pid int, hook specs.Hook, l *launch, confine fun
 	defer l.release()
 	leader, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
-		return 0, errNotRunning
+		return 0, ErrNotRunning
 	}
 	// Until it is recorded, the process is a child of this one, and its pid is safe.
 	l.hold(leader)
 	if c.record.Pid != 0 && !c.isAlive() {
-		return 0, errNotRunning
+		return 0, ErrNotRunning
 	}
 	if err := c.enter(l, pid, leader); err != nil {
 		return 0, err
@@ -223,7 +223,7 @@ func (c *Container) runStartHooks() error {
 			if len(hook.Env) > 0 {
 				own.Env = hook.Env
 			}
-			process, err := completeProcess(&own, spec)
+			process, err := c.runtime.completeProcess(&own, spec)
 			if err != nil {
 				return 0, err
 			}
@@ -259,7 +259,7 @@ func (c *Container) runPoststart() error {
 func (c *Container) runDespiteFailures(kind string, hooks []specs.Hook, status specs.ContainerState, pid int) {
 	for i := range hooks {
 		if err := c.runHooks(kind, hooks[i:i+1], status, pid, c.startOnHost); err != nil {
-			logrus.Warn(err)
+			c.runtime.Reporter.Warn(err)
 		}
 	}
 }

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
+	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/seal"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
@@ -85,13 +85,13 @@ func (l *launch) open(name string, flags int) (int, error) {
 	return l.lift(l.hold(fd))
 }
 
-func (l *launch) openNamespace(n configs.Namespace) (int, error) {
+func (l *launch) openNamespace(n specs.LinuxNamespace) (int, error) {
 	// The path may be a FIFO's.
 	fd, err := unix.Open(n.Path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
 	}
-	if kind, _ := unix.IoctlRetInt(l.hold(fd), unix.NS_GET_NSTYPE); kind != n.Syscall() {
+	if kind, _ := unix.IoctlRetInt(l.hold(fd), unix.NS_GET_NSTYPE); kind != runspec.CloneFlag(n.Type) {
 		return -1, errors.New("it is no namespace of that type")
 	}
 	return fd, nil
@@ -126,7 +126,7 @@ func (l *launch) begin() (err error) {
 	}
 	home, _ := task.LookupEnv(l.Process.Env, "HOME")
 	l.lacksHome = home == ""
-	l.env = l.streams.listenerEnv(
+	l.env = l.streams.ListenerEnv(
 		slices.DeleteFunc(slices.Clone(l.Process.Env), func(variable string) bool { return variable == "HOME=" }),
 	)
 	if l.streams.Listeners > 0 {
@@ -149,7 +149,7 @@ func (l *launch) homeVariable(root mount.Handle) string {
 func (l *launch) openStdio(root mount.Handle, first bool) (fds [3]int, err error) {
 	stdio := l.streams.Stdio
 	var terminal *task.Terminal
-	terminal, l.handOver = l.streams.terminal(l.Process)
+	terminal, l.handOver = l.streams.NewTerminal(l.Process)
 	if terminal != nil {
 		pty, err := task.OpenTerminal(terminal, root, l.proc, l.Process.User.UID)
 		if err != nil {
@@ -169,7 +169,7 @@ func (l *launch) openStdio(root mount.Handle, first bool) (fds [3]int, err error
 			if fd, err = l.ownNull(root); err != nil {
 				return fds, err
 			}
-		} else if isPipe(fd) {
+		} else if mount.IsPipe(fd) {
 			// Or the process could not open it again as /dev/stdout.
 			_ = unix.Fchown(fd, int(l.Process.User.UID), -1)
 		}
@@ -178,12 +178,6 @@ func (l *launch) openStdio(root mount.Handle, first bool) (fds [3]int, err error
 		}
 	}
 	return fds, nil
-}
-
-// isPipe tells the only stdio whose owner may be changed. Any other, a FIFO too, has a name on the host.
-func isPipe(fd int) bool {
-	var fs unix.Statfs_t
-	return unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PIPEFS_MAGIC
 }
 
 // ownNull opens the container's null device, since through a descriptor of the
@@ -258,15 +252,15 @@ func (l *launch) run() (pid int, err error) {
 		err = l.handOver()
 	}
 	if err != nil {
-		discard(child.Pid)
+		spawn.Discard(child.Pid)
 	}
 	return child.Pid, err
 }
 
 func setAffinity(plan *spawn.Plan, cpus string) error {
-	set, err := configs.ToCPUSet(cpus)
+	set, err := runspec.ParseCPUs(cpus)
 	if err != nil {
-		return fmt.Errorf("process.execCPUAffinity: %w", err)
+		return err
 	}
 	plan.Call("process.execCPUAffinity", unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(*set), spawn.Slice(plan, set[:]))
 	return nil
@@ -276,9 +270,9 @@ func setScheduler(plan *spawn.Plan, scheduler *specs.Scheduler) error {
 	if scheduler == nil {
 		return nil
 	}
-	attributes, err := configs.ToSchedAttr(scheduler)
+	attributes, err := runspec.SchedulerAttributes(scheduler)
 	if err != nil {
-		return fmt.Errorf("process.scheduler: %w", err)
+		return err
 	}
 	plan.Call("process.scheduler", unix.SYS_SCHED_SETATTR, 0, spawn.Slice(plan, []unix.SchedAttr{*attributes}), 0)
 	return nil
@@ -288,14 +282,11 @@ func setIOPriority(plan *spawn.Plan, priority *specs.LinuxIOPriority) error {
 	if priority == nil {
 		return nil
 	}
-	class := 1 + slices.Index(
-		[]specs.IOPriorityClass{specs.IOPRIO_CLASS_RT, specs.IOPRIO_CLASS_BE, specs.IOPRIO_CLASS_IDLE},
-		priority.Class,
-	)
-	if class == 0 || priority.Priority < 0 || priority.Priority > 7 {
-		return fmt.Errorf("process.ioPriority: no such class and priority: %s %d", priority.Class, priority.Priority)
+	value, err := runspec.IOPriority(priority)
+	if err != nil {
+		return err
 	}
-	const whoProcess, classShift = 1, 13
-	plan.Call("process.ioPriority", unix.SYS_IOPRIO_SET, whoProcess, 0, uintptr(class<<classShift|priority.Priority))
+	const whoProcess = 1
+	plan.Call("process.ioPriority", unix.SYS_IOPRIO_SET, whoProcess, 0, uintptr(value))
 	return nil
 }

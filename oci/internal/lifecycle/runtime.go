@@ -1,22 +1,18 @@
 // Package lifecycle makes containers of OCI bundles, and takes them from create
-// to delete.
+// to delete. It has the fast engine, and reaches libcontainer through a [Library].
 package lifecycle
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
 	"time"
 
-	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/sirupsen/logrus"
-	"golang.org/x/sys/unix"
+	"podinit/internal/report"
+	"podinit/oci/internal/runspec"
 
-	"podinit/oci"
-	"podinit/oci/internal/task"
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 )
 
 // A Runtime keeps containers that are made from OCI bundles, as runc does. No
@@ -25,85 +21,20 @@ type Runtime struct {
 	// Root is an absolute path.
 	Root string
 	// Engine is empty for the automatic choice.
-	Engine        oci.Engine
+	Engine        runspec.Engine
 	SystemdCgroup bool
 	// RootlessCgroups lets a container that needs no cgroup go without one.
 	RootlessCgroups bool
-}
-
-// Streams are the descriptors that a new process gets.
-type Streams struct {
-	// Stdio is unused if the process asks for a terminal.
-	Stdio [3]*os.File
-	// Terminal is given that terminal's master, which it must close.
-	Terminal func(master *os.File) error
-	// Extra become descriptors 3, 4 and so on. The first Listeners of them are
-	// announced by systemd's LISTEN_FDS protocol.
-	Extra     []*os.File
-	Listeners int
-}
-
-// A StandIn is podinit itself, run in place of a bundle's program and confined as that would be.
-type StandIn struct {
-	Argv, Env []string
-	// Files follow the caller's extra descriptors.
-	Files []*os.File
-	// Scratch is a directory in /dev that gets a tmpfs, unless /dev is the host's.
-	Scratch string
-}
-
-// CreateOptions say how to make a container of a bundle.
-type CreateOptions struct {
-	Streams
-	NoPivot, NoNewKeyring bool
-	// StandIn may be nil.
-	StandIn *StandIn
-	// Announce is given the pid of the container's process, a child of the
-	// caller. If it fails, so does the creation.
-	Announce func(pid int) error
-}
-
-// Create makes a container whose process waits for Start. The working directory
-// must be the bundle's. If it fails, nothing is left.
-func (r *Runtime) Create(id string, bundle *Bundle, options CreateOptions) (c *Container, err error) {
-	b, err := r.prepare(id, bundle, &options)
-	if err != nil {
-		return nil, err
-	}
-	c = &Container{dir: filepath.Join(r.Root, id), record: newRecord(r, id, bundle, b)}
-	if err := c.claim(); err != nil {
-		return nil, err
-	}
-	defer c.unlock()
-	if err = c.fill(bundle, b); err != nil {
-		if fault := c.destroy(); fault != nil {
-			logrus.Warn(fault)
-		}
-		return nil, err
-	}
-	return c, nil
-}
-
-func (c *Container) fill(bundle *Bundle, b *creation) error {
-	// The record comes first, so that a delete can find all that follows.
-	if err := errors.Join(c.save(), c.replace(configFile, bundle.text)); err != nil {
-		return err
-	}
-	// A process that this has not recorded ends when its creator does.
-	commit := func(pid int) error {
-		if err := c.adopt(pid); err != nil {
-			return err
-		}
-		return b.options.Announce(pid)
-	}
-	if b.engine == oci.Libcontainer {
-		return c.createWithLibcontainer(b, commit)
-	}
-	return c.createFast(b, commit)
+	Reporter        *report.Reporter
+	// Library is nil in the core, whose verbs then return a [NeedsLibraryError] where they need it.
+	Library Library
 }
 
 // Start lets a created container's process run its program.
 func (c *Container) Start() error {
+	if err := c.RequireEngine(); err != nil {
+		return err
+	}
 	if err := c.lock(); err != nil {
 		return err
 	}
@@ -112,8 +43,8 @@ func (c *Container) Start() error {
 		return fmt.Errorf("cannot start a container that is %s", status)
 	}
 	var err error
-	if c.record.Engine == oci.Libcontainer {
-		err = c.startWithLibcontainer()
+	if c.record.Engine == runspec.Libcontainer {
+		err = c.runtime.Library.Start(c.Handle())
 	} else {
 		err = c.startFast()
 	}
@@ -129,7 +60,7 @@ func (c *Container) Start() error {
 // The wording of these two is what containerd looks for.
 var (
 	errNotExist   = errors.New("container does not exist")
-	errNotRunning = errors.New("container not running")
+	ErrNotRunning = errors.New("container not running")
 )
 
 // Kill signals the container's process, or with all every process in its cgroup.
@@ -162,13 +93,13 @@ func (c *Container) Kill(signal unix.Signal, all bool) error {
 }
 
 // AwaitEnd reports whether the container's process ends within the time.
-func (c *Container) AwaitEnd(patience time.Duration) bool {
+func (c *Container) AwaitEnd(timeout time.Duration) bool {
 	process, err := c.openProcess()
 	if err != nil {
 		return true
 	}
 	defer func() { _ = unix.Close(process) }()
-	return awaitEvent(process, unix.POLLIN, new(unix.NsecToTimespec(int64(patience))))
+	return awaitEvent(process, unix.POLLIN, new(unix.NsecToTimespec(int64(timeout))))
 }
 
 // stop kills all of the container's processes, and waits for their end.
@@ -178,7 +109,7 @@ func (c *Container) stop() error {
 		_ = unix.PidfdSendSignal(process, unix.SIGKILL, nil, 0)
 		c.thaw()
 		// A pid namespace's first process ends last.
-		if !awaitEvent(process, unix.POLLIN, new(unix.NsecToTimespec(int64(killPatience)))) {
+		if !awaitEvent(process, unix.POLLIN, new(unix.NsecToTimespec(int64(killTimeout)))) {
 			return errUnkillable
 		}
 	}
@@ -188,6 +119,7 @@ func (c *Container) stop() error {
 	return c.killAll()
 }
 
+// killAll kills every process in the container's cgroup, and waits for their end.
 func (c *Container) killAll() error {
 	group := c.cgroup()
 	if len(group.Pids()) == 0 {
@@ -205,27 +137,22 @@ func (c *Container) killAll() error {
 	select {
 	case <-done:
 		return nil
-	case <-time.After(killPatience):
+	case <-time.After(killTimeout):
 		return errUnkillable
 	}
 }
 
-// killPatience is how long a killed process may take, as when it waits for a disk.
-const killPatience = 10 * time.Second
+// killTimeout is how long a killed process may take, as when it waits for a disk.
+const killTimeout = 10 * time.Second
 
 var errUnkillable = errors.New("a process of the container is still there 10 s after SIGKILL")
 
-// awaitEvent reports whether it came in time. The kernel counts patience down; nil has no end.
-func awaitEvent(fd int, events int16, patience *unix.Timespec) bool {
+// awaitEvent polls a descriptor, and reports whether the event came in time. The kernel counts
+// the timeout down; nil has no end.
+func awaitEvent(fd int, events int16, timeout *unix.Timespec) bool {
 	for {
-		if ready, err := unix.Ppoll(
-			[]unix.PollFd{{Fd: int32(fd), Events: events}},
-			patience,
-			nil,
-		); !errors.Is(
-			err,
-			unix.EINTR,
-		) {
+		ready, err := unix.Ppoll([]unix.PollFd{{Fd: int32(fd), Events: events}}, timeout, nil)
+		if !errors.Is(err, unix.EINTR) {
 			return ready > 0
 		}
 	}
@@ -236,22 +163,22 @@ func awaitEvent(fd int, events int16, patience *unix.Timespec) bool {
 func (r *Runtime) Delete(id string, force bool) error {
 	c, err := r.Load(id)
 	if errors.Is(err, errNotExist) && force {
-		return removeUnrecorded(filepath.Join(r.Root, id))
+		return r.container(id).removeUnrecorded()
 	} else if err != nil {
 		return err
 	}
 	return c.Delete(force)
 }
 
-// Delete is the Runtime's, for a container that has been found.
+// Delete removes the container if it has stopped, and with force in any state.
 func (c *Container) Delete(force bool) error {
+	if err := c.RequireEngine(); err != nil {
+		return err
+	}
 	if status := c.Status(); status != specs.StateStopped {
 		if !force {
-			return fmt.Errorf(
-				"cannot delete container %s, which is %s; kill it first, or use --force",
-				c.record.ID,
-				status,
-			)
+			const advice = "kill it first, or use --force"
+			return fmt.Errorf("cannot delete container %s, which is %s; %s", c.record.ID, status, advice)
 		}
 		// Before the lock, which a start holds for as long as the process stalls it.
 		if err := c.stop(); err != nil {
@@ -267,12 +194,13 @@ func (c *Container) Delete(force bool) error {
 	return c.destroy()
 }
 
+// destroy ends and removes all of a container whose lock is held, and runs its poststop hooks.
 func (c *Container) destroy() error {
 	if err := c.stop(); err != nil {
 		return err
 	}
-	if c.record.Engine == oci.Libcontainer {
-		c.destroyWithLibcontainer()
+	if c.record.Engine == runspec.Libcontainer {
+		c.runtime.Library.Destroy(c.Handle())
 	}
 	if err := c.removeCgroup(); err != nil {
 		return err
@@ -293,7 +221,8 @@ type ExecOptions struct {
 	IgnorePaused bool
 }
 
-// Exec starts a process in the container, as a child of the caller.
+// Exec starts a process in the container, as a child of the caller. What the process leaves
+// out comes from the bundle's. The caller must have passed [Container.RequireEngine].
 func (c *Container) Exec(process *specs.Process, options ExecOptions) (pid int, err error) {
 	switch status := c.Status(); {
 	case status == statePaused && !options.IgnorePaused:
@@ -309,48 +238,17 @@ func (c *Container) Exec(process *specs.Process, options ExecOptions) (pid int, 
 	own.Capabilities = cmp.Or(own.Capabilities, spec.Process.Capabilities)
 	own.OOMScoreAdj = cmp.Or(own.OOMScoreAdj, spec.Process.OOMScoreAdj)
 	own.ExecCPUAffinity = cmp.Or(own.ExecCPUAffinity, spec.Process.ExecCPUAffinity)
-	own.Scheduler, own.IOPriority = cmp.Or(
-		own.Scheduler,
-		spec.Process.Scheduler,
-	), cmp.Or(
-		own.IOPriority,
-		spec.Process.IOPriority,
-	)
+	own.Scheduler = cmp.Or(own.Scheduler, spec.Process.Scheduler)
+	own.IOPriority = cmp.Or(own.IOPriority, spec.Process.IOPriority)
 	own.User.Umask = cmp.Or(own.User.Umask, spec.Process.User.Umask)
 	if len(own.Rlimits) == 0 {
 		own.Rlimits = spec.Process.Rlimits
 	}
-	if process, err = completeProcess(&own, spec); err != nil {
+	if process, err = c.runtime.completeProcess(&own, spec); err != nil {
 		return 0, err
 	}
-	if c.record.Engine == oci.Libcontainer {
-		return c.execWithLibcontainer(process, options.Streams)
+	if c.record.Engine == runspec.Libcontainer {
+		return c.runtime.Library.Exec(c.Handle(), process, options.Streams)
 	}
 	return c.execFast(spec, process, options.Streams)
-}
-
-// listenerEnv announces the sockets, but for LISTEN_PID.
-func (s *Streams) listenerEnv(env []string) []string {
-	if s.Listeners == 0 {
-		return env
-	}
-	return task.WithDefaults([]string{"LISTEN_FDS=" + strconv.Itoa(s.Listeners)}, env...)
-}
-
-// terminal is the one that a process asks for, if any. Once that is open, handOver passes it on.
-func (s *Streams) terminal(process *specs.Process) (t *task.Terminal, handOver func() error) {
-	if !process.Terminal {
-		return nil, func() error { return nil }
-	}
-	var master *os.File
-	t = &task.Terminal{Opened: func(opened *os.File) { master = opened }}
-	if size := process.ConsoleSize; size != nil {
-		t.Rows, t.Columns = uint16(size.Height), uint16(size.Width)
-	}
-	return t, func() error {
-		if master == nil {
-			return errors.New("the process opened no terminal")
-		}
-		return s.Terminal(master)
-	}
 }

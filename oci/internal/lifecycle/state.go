@@ -10,14 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/atomicfile"
 	"podinit/internal/procstat"
 	"podinit/internal/remove"
-	"podinit/oci"
+	"podinit/oci/internal/runspec"
 )
 
 // What is in a container's directory.
@@ -28,7 +27,6 @@ const (
 	// startFIFO has a reader for as long as the fast engine's process waits.
 	startFIFO       = "start"
 	libcontainerDir = "libcontainer"
-	draftSuffix     = ".new"
 )
 
 const recordVersion = 1
@@ -37,7 +35,7 @@ const recordVersion = 1
 type record struct {
 	Version     int               `json:"version"`
 	ID          string            `json:"id"`
-	Engine      oci.Engine        `json:"engine"`
+	Engine      runspec.Engine    `json:"engine"`
 	Bundle      string            `json:"bundle"`
 	Rootfs      string            `json:"rootfs"`
 	Created     time.Time         `json:"created"`
@@ -55,40 +53,25 @@ type record struct {
 	NoNewKeyring    bool              `json:"noNewKeyring,omitempty"`
 }
 
-func newRecord(r *Runtime, id string, bundle *Bundle, b *creation) record {
-	return record{
-		Version:         recordVersion,
-		ID:              id,
-		Engine:          b.engine,
-		Bundle:          bundle.dir,
-		Rootfs:          b.config.Rootfs,
-		Created:         time.Now().UTC(),
-		Annotations:     bundle.Spec.Annotations,
-		OwnPids:         b.config.Namespaces.IsPrivate(configs.NEWPID),
-		HasHooks:        bundle.Spec.Hooks != nil,
-		Cgroup:          b.cgroupPaths,
-		SystemdCgroup:   r.SystemdCgroup,
-		RootlessCgroups: r.RootlessCgroups,
-		NoNewKeyring:    b.config.NoNewKeyring,
-	}
-}
-
-// Container is one of a Runtime's.
+// Container is one of a Runtime's containers, as its directory describes it.
 type Container struct {
-	dir    string
-	record record
+	runtime *Runtime
+	dir     string
+	record  record
 	// held is the directory, while this process has its lock.
 	held *os.File
 }
 
+func (r *Runtime) container(id string) *Container {
+	return &Container{runtime: r, dir: filepath.Join(r.Root, id)}
+}
+
+func alreadyExists(id string) error { return fmt.Errorf("a container with id %s already exists", id) }
+
 func checkID(id string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 	if id == "" || id == "." || id == ".." || len(id) > unix.NAME_MAX || strings.Trim(id, allowed) != "" {
-		return fmt.Errorf(
-			"invalid container id %q: use up to %d letters, digits and _+-.",
-			id,
-			unix.NAME_MAX,
-		) //nolint:staticcheck // the dot is one of them
+		return fmt.Errorf("invalid container id %q: use up to %d letters, digits and %s", id, unix.NAME_MAX, "_+-.")
 	}
 	return nil
 }
@@ -98,7 +81,7 @@ func (r *Runtime) Load(id string) (*Container, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	c := &Container{dir: filepath.Join(r.Root, id)}
+	c := r.container(id)
 	return c, c.read()
 }
 
@@ -112,7 +95,7 @@ func (r *Runtime) List() (all []*Container, err error) {
 		if c, err := r.Load(entry.Name()); err == nil {
 			all = append(all, c)
 		} else if !errors.Is(err, errNotExist) {
-			logrus.Warn(err)
+			r.Reporter.Warn(err)
 		}
 	}
 	return all, nil
@@ -151,12 +134,8 @@ func (c *Container) save() error {
 	return c.replace(recordFile, text)
 }
 
-// replace is atomic. The caller holds the lock, so one name serves for the draft.
 func (c *Container) replace(name string, text []byte) error {
-	if err := os.WriteFile(c.path(name+draftSuffix), text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(c.path(name+draftSuffix), c.path(name))
+	return atomicfile.Write(c.path(name), text, 0o600, atomicfile.Unsynced)
 }
 
 // claim makes the directory, and locks it.
@@ -165,7 +144,7 @@ func (c *Container) claim() error {
 		return err
 	}
 	if err := os.Mkdir(c.dir, 0o711); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("a container with id %s already exists", c.record.ID)
+		return alreadyExists(c.record.ID)
 	} else if err != nil {
 		return err
 	}
@@ -215,7 +194,7 @@ func (c *Container) unlock() {
 
 // removeFiles takes the record last, so that a delete that is cut short can be repeated.
 func (c *Container) removeFiles() error {
-	for _, name := range []string{startFIFO, configFile, configFile + draftSuffix, libcontainerDir} {
+	for _, name := range []string{startFIFO, configFile, libcontainerDir} {
 		if err := remove.Tree(c.path(name)); err != nil {
 			return err
 		}
@@ -224,18 +203,25 @@ func (c *Container) removeFiles() error {
 }
 
 // removeUnrecorded clears what a create leaves if it is killed at once. It
-// spares any other directory, since containerd gives all runtimes one root.
-func removeUnrecorded(dir string) error {
-	c := &Container{dir: dir}
+// leaves any other directory alone, since containerd gives all runtimes one root.
+func (c *Container) removeUnrecorded() error {
 	if c.flock(unix.LOCK_EX) != nil {
 		return nil
 	}
 	defer c.unlock()
 	if c.read() == nil {
+		if err := c.RequireEngine(); err != nil {
+			return err
+		}
 		return c.destroy()
 	}
-	_ = os.Remove(c.path(recordFile + draftSuffix))
-	_ = os.Remove(dir)
+	entries, _ := os.ReadDir(c.dir)
+	for _, entry := range entries {
+		if atomicfile.IsDraft(entry.Name()) {
+			_ = os.Remove(c.path(entry.Name()))
+		}
+	}
+	_ = os.Remove(c.dir)
 	return nil
 }
 
@@ -260,7 +246,7 @@ func (c *Container) openProcess() (int, error) {
 	process, err := unix.PidfdOpen(c.record.Pid, 0)
 	if !c.isAlive() {
 		_ = unix.Close(process)
-		return -1, errNotRunning
+		return -1, ErrNotRunning
 	} else if err != nil {
 		return -1, fmt.Errorf("open the container's process: %w", err)
 	}
@@ -269,7 +255,8 @@ func (c *Container) openProcess() (int, error) {
 
 const statePaused specs.ContainerState = "paused"
 
-// Status is worked out from the kernel each time, so no verb that dies can leave it wrong.
+// Status returns the container's status. It is worked out from the kernel each time, so no verb
+// that dies can leave it wrong.
 func (c *Container) Status() specs.ContainerState {
 	if c.record.Pid == 0 && c.held == nil {
 		if err := c.flock(unix.LOCK_SH | unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
@@ -282,7 +269,7 @@ func (c *Container) Status() specs.ContainerState {
 	switch {
 	case !c.isAlive():
 		return specs.StateStopped
-	case c.isFrozen():
+	case c.freezer().IsFrozen():
 		return statePaused
 	case c.awaitsStart():
 		return specs.StateCreated
@@ -292,8 +279,9 @@ func (c *Container) Status() specs.ContainerState {
 }
 
 func (c *Container) awaitsStart() bool {
-	if c.record.Engine == oci.Libcontainer {
-		return c.libcontainerAwaitsStart()
+	if c.record.Engine == runspec.Libcontainer {
+		_, err := os.Lstat(filepath.Join(c.dir, libcontainerDir, c.record.ID, "exec.fifo"))
+		return err == nil
 	}
 	fifo, err := c.openStartFIFO()
 	_ = unix.Close(fifo)
@@ -314,7 +302,7 @@ type State struct {
 	Rootfs      string               `json:"rootfs"`
 	Created     time.Time            `json:"created"`
 	Annotations map[string]string    `json:"annotations,omitempty"`
-	Engine      oci.Engine           `json:"engine"`
+	Engine      runspec.Engine       `json:"engine"`
 }
 
 // State describes the container as it is now.

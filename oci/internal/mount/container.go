@@ -7,16 +7,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/cgroup"
+	"podinit/oci/internal/runspec"
 )
 
-// Container is a root filesystem that is being furnished from a config.
+// Container is a root filesystem whose mounts are being set up from a config.
 type Container struct {
 	Root   Handle
-	Config *configs.Config
+	Config *runspec.Config
 	// Cgroup may have to wait for it to be made.
 	Cgroup func() (cgroup.Group, error)
 	// Masks are made of these paths, which are podinit's own and never the image's.
@@ -29,20 +30,18 @@ type Container struct {
 	lateReadOnly []string
 }
 
-// Furnish makes the config's mounts and devices. In another pid namespace than
-// the caller's, the container's first process has to mount /proc, on its KernelDir.
-func (c *Container) Furnish() error { return c.Mount(c.Config.Mounts) }
-
-// Mount is Furnish for some of the config's mounts, which must be made in their order.
-func (c *Container) Mount(mounts []*configs.Mount) error {
+// Mount makes some or all of the config's mounts, which must be made in their order, and with
+// /dev its devices. In another pid namespace than the caller's, the container's first process
+// has to mount /proc, on its KernelDir.
+func (c *Container) Mount(mounts []*runspec.Mount) error {
 	for _, m := range mounts {
 		var err error
 		switch {
 		case m.IsBind():
 			err = c.bind(m)
-		case m.Device == "cgroup":
+		case m.Type == "cgroup":
 			err = c.showCgroup(m)
-		case m.Device != "proc" || !c.Config.Namespaces.Contains(configs.NEWPID):
+		case m.Type != "proc" || !c.Config.Namespaces.Has(specs.PIDNamespace):
 			err = c.newFS(m)
 		case c.MountProc == nil:
 			continue
@@ -83,8 +82,8 @@ func (c *Container) KernelDir(name string) (Handle, error) {
 var errLinkedKernelDir = errors.New("it is a symbolic link in the app's root; make it a directory")
 
 // CheckKernelDirs is KernelDir's refusal, for a root that libcontainer is to
-// furnish. That would follow a link from /dev to a volume, and make its nodes there.
-func (h Handle) CheckKernelDirs(mounts []*configs.Mount) error {
+// set up. That would follow a link from /dev to a volume, and make its nodes there.
+func (h Handle) CheckKernelDirs(mounts []*runspec.Mount) error {
 	for _, m := range mounts {
 		if slices.Contains([]string{"/dev", "/proc", "/sys"}, m.Destination) && !m.IsBind() &&
 			h.linkTarget(m.Destination[1:]) != "" {
@@ -94,11 +93,11 @@ func (h Handle) CheckKernelDirs(mounts []*configs.Mount) error {
 	return nil
 }
 
-func (c *Container) newFS(m *configs.Mount) error {
+func (c *Container) newFS(m *runspec.Mount) error {
 	var target Handle
 	var err error
 	flags, data := m.Flags, m.Data
-	if m.Device == "tmpfs" {
+	if m.Type == "tmpfs" {
 		if !strings.Contains(data, "mode=") {
 			data = strings.TrimSuffix(c.modeOption(m.Destination)+data, ",")
 		}
@@ -106,7 +105,7 @@ func (c *Container) newFS(m *configs.Mount) error {
 			flags, c.lateReadOnly = flags&^unix.MS_RDONLY, append(c.lateReadOnly, m.Destination)
 		}
 	}
-	if m.Device == "tmpfs" && m.Destination != "/dev" {
+	if m.Type == "tmpfs" && m.Destination != "/dev" {
 		target, err = c.target(m.Destination, unix.S_IFDIR|0o755)
 	} else {
 		target, err = c.KernelDir(m.Destination)
@@ -115,7 +114,7 @@ func (c *Container) newFS(m *configs.Mount) error {
 		return err
 	}
 	defer target.Close()
-	return target.NewFS(m.Device, m.Source, flags, data)
+	return target.NewFS(m.Type, m.Source, flags, data)
 }
 
 // modeOption gives a tmpfs the mode of the directory that it hides, if there is one.
@@ -128,11 +127,11 @@ func (c *Container) modeOption(name string) (option string) {
 }
 
 // adjust gives a filesystem that has been mounted its propagation.
-func (c *Container) adjust(m *configs.Mount) error {
-	if len(m.PropagationFlags) == 0 {
+func (c *Container) adjust(m *runspec.Mount) error {
+	if len(m.Propagation) == 0 {
 		return nil
 	}
-	return c.cover(m.Destination, func(top Handle) error { return top.propagate(m.PropagationFlags) })
+	return c.cover(m.Destination, func(top Handle) error { return top.propagate(m.Propagation) })
 }
 
 // target opens or makes a mount point, wherever symlinks lead but the root or /proc.
@@ -162,17 +161,15 @@ func (c *Container) target(name string, mode uint32) (Handle, error) {
 
 // isProcDir recognises the directory that /proc has yet to be mounted on.
 func (c *Container) isProcDir(stat *unix.Stat_t) bool {
+	if !c.Config.Namespaces.Has(specs.PIDNamespace) {
+		return false
+	}
 	var proc unix.Stat_t
-	return c.Config.Namespaces.Contains(configs.NEWPID) &&
-		unix.Fstatat(
-			int(c.Root),
-			"proc",
-			&proc,
-			unix.AT_SYMLINK_NOFOLLOW,
-		) == nil && proc.Dev == stat.Dev && proc.Ino == stat.Ino
+	err := unix.Fstatat(int(c.Root), "proc", &proc, unix.AT_SYMLINK_NOFOLLOW)
+	return err == nil && proc.Dev == stat.Dev && proc.Ino == stat.Ino
 }
 
-func (c *Container) bind(m *configs.Mount) error {
+func (c *Container) bind(m *runspec.Mount) error {
 	source, err := Open(m.Source)
 	if err != nil {
 		return err
@@ -194,14 +191,14 @@ func (c *Container) bind(m *configs.Mount) error {
 	if err := target.attach(tree); err != nil {
 		return err
 	}
-	return tree.propagate(m.PropagationFlags)
+	return tree.propagate(m.Propagation)
 }
 
 // A cgroupError is no fault of the mount that waited for the cgroup.
 type cgroupError struct{ error }
 
 // showCgroup shows the container its own cgroup, as the root of each hierarchy.
-func (c *Container) showCgroup(m *configs.Mount) error {
+func (c *Container) showCgroup(m *runspec.Mount) error {
 	g, err := c.Cgroup()
 	if err != nil {
 		return cgroupError{err}
@@ -266,11 +263,10 @@ func (c *Container) fillDev() error {
 			}
 			made.Close()
 		}
-		kind := map[rune]uint32{'c': unix.S_IFCHR, 'b': unix.S_IFBLK, 'p': unix.S_IFIFO}[rune(device.Type)]
 		number := unix.Mkdev(uint32(device.Major), uint32(device.Minor))
-		err := unix.Mknodat(int(dev), name, kind|uint32(device.FileMode)&0o7777, int(number))
-		if err == nil && (device.Uid != 0 || device.Gid != 0) {
-			err = unix.Fchownat(int(dev), name, int(device.Uid), int(device.Gid), unix.AT_SYMLINK_NOFOLLOW)
+		err := unix.Mknodat(int(dev), name, device.Mode, int(number))
+		if err == nil && (device.UID != 0 || device.GID != 0) {
+			err = unix.Fchownat(int(dev), name, int(device.UID), int(device.GID), unix.AT_SYMLINK_NOFOLLOW)
 		}
 		if err != nil && !errors.Is(err, unix.EEXIST) {
 			return fmt.Errorf("make %s: %w", device.Path, err)

@@ -5,30 +5,22 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
+	"podinit/oci/internal/runspec"
+
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// Restrictions are the four MS_* flags that are equal to their MOUNT_ATTR_* flags.
-	Restrictions = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	atimeModes   = unix.MS_NOATIME | unix.MS_RELATIME | unix.MS_STRICTATIME
-
-	// BindFlags are the MS_* flags that a bind mount can have here.
-	BindFlags = unix.MS_BIND | unix.MS_REC | Restrictions | atimeModes
-)
-
 // attributes turns MS_* flags into MOUNT_ATTR_* flags.
-func attributes(flags int) uint64 { return uint64(flags & Restrictions) }
+func attributes(flags int) uint64 { return uint64(flags & runspec.Restrictions) }
 
 // takeOptions sets a detached tree's flags as a remount would: one that names
 // any flag drops the source's others, unless a user namespace has locked them.
-func (h Handle) takeOptions(m *configs.Mount) error {
+func (h Handle) takeOptions(m *runspec.Mount) error {
 	if m.Flags&^(unix.MS_BIND|unix.MS_REC) != 0 || m.ClearedFlags != 0 {
 		own := unix.MountAttr{Attr_set: attributes(m.Flags)}
 		var atime uint64
-		if m.Flags&atimeModes != 0 {
+		if m.Flags&runspec.AtimeModes != 0 {
 			atime = unix.MOUNT_ATTR__ATIME
 		}
 		if m.Flags&unix.MS_STRICTATIME != 0 {
@@ -46,10 +38,10 @@ func (h Handle) takeOptions(m *configs.Mount) error {
 			return fmt.Errorf("set its options: %w", err)
 		}
 	}
-	if m.RecAttr == nil {
+	if m.Recursive == nil {
 		return nil
 	}
-	return unix.MountSetattr(int(h), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, m.RecAttr)
+	return unix.MountSetattr(int(h), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, m.Recursive)
 }
 
 // propagate applies flags such as MS_SLAVE|MS_REC, in turn, to the mount whose root is h.

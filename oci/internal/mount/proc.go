@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/spawn"
 )
 
@@ -31,8 +31,8 @@ func ProcByChild(plan *spawn.Plan, files *Container) (dir Handle, err error) {
 }
 
 // ProcOf finds the mount of /proc, if there is one.
-func ProcOf(config *configs.Config) *configs.Mount {
-	if i := slices.IndexFunc(config.Mounts, func(m *configs.Mount) bool { return m.Device == "proc" }); i >= 0 {
+func ProcOf(config *runspec.Config) *runspec.Mount {
+	if i := slices.IndexFunc(config.Mounts, func(m *runspec.Mount) bool { return m.Type == "proc" }); i >= 0 {
 		return config.Mounts[i]
 	}
 	return nil

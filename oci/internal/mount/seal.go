@@ -47,7 +47,7 @@ func (c *Container) Seal() error {
 			return fmt.Errorf("make %s read-only: %w", name, err)
 		}
 	}
-	for _, name := range c.Config.ReadonlyPaths {
+	for _, name := range c.Config.ReadOnlyPaths {
 		if err := c.cover(
 			name,
 			func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) },
@@ -58,7 +58,7 @@ func (c *Container) Seal() error {
 	if err := c.mask(); err != nil {
 		return err
 	}
-	if c.Config.Readonlyfs {
+	if c.Config.ReadOnlyRoot {
 		if err := c.Root.MakeReadOnly(); err != nil {
 			return fmt.Errorf("make the root read-only: %w", err)
 		}
@@ -91,7 +91,7 @@ func (c *Container) mask() error {
 	} else if emptyDir, err = Open(c.EmptyDir); err != nil {
 		return err
 	}
-	for _, name := range c.Config.MaskPaths {
+	for _, name := range c.Config.MaskedPaths {
 		err := c.cover(name, func(target Handle) (err error) {
 			switch {
 			case !target.IsDir():
@@ -132,6 +132,13 @@ func newEmptyDir() (Handle, error) {
 func IsNull(fd int) bool {
 	var stat unix.Stat_t
 	return unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == unix.Mkdev(1, 3)
+}
+
+// IsPipe reports whether a descriptor is of an unnamed pipe, which is the only stdio whose
+// owner may be changed. Any other, a FIFO too, has a name on the host.
+func IsPipe(fd int) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PIPEFS_MAGIC
 }
 
 // OpenNull opens h for reading and writing, if it is the null device.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/opencontainers/runc/libcontainer/exeseal"
 	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/mount"
@@ -18,7 +17,8 @@ import (
 // file, which the kernel therefore refuses to let `cp` write over while it runs.
 // An overlay would hide that from the kernel, and the copy would crash every pod.
 //
-// Where no such mount can be made, the result is a sealed copy in memory.
+// Where no such mount can be made, the result is a sealed copy of the whole file, from
+// which the full program can be loaded too.
 func Self() (*os.File, error) {
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
@@ -28,11 +28,7 @@ func Self() (*os.File, error) {
 	if sealed, err := throughReadOnlyMount(self); err == nil {
 		return sealed, nil
 	}
-	info, err := self.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return exeseal.CloneBinary(self, info.Size(), "podinit", os.TempDir())
+	return sealedCopy(self)
 }
 
 func throughReadOnlyMount(self *os.File) (*os.File, error) {

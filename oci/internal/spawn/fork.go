@@ -25,6 +25,9 @@ type Error struct {
 func (e *Error) Error() string { return e.Step + ": " + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
+// ExecError is the Error of a child that had all in place, but could not run its program.
+func ExecError(errno unix.Errno) *Error { return &Error{execLabel, errno} }
+
 // AtExec reports whether all was in place but the program could not be run.
 func (e *Error) AtExec() bool { return e.Step == execLabel }
 
@@ -145,6 +148,12 @@ func (c *Child) explain(news report) error {
 	default:
 		return &Error{c.labels[news.step], errno}
 	}
+}
+
+// Discard kills a child of this process, and reaps it.
+func Discard(pid int) {
+	_ = unix.Kill(pid, unix.SIGKILL)
+	_, _ = unix.Wait4(pid, nil, 0, nil)
 }
 
 // Resume lets a paused child go on.

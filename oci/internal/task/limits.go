@@ -85,10 +85,15 @@ func checkRlimits(pod *manifest.Pod) error {
 	return errors.Join(faults...)
 }
 
-// OOMScoreFile holds this process's score.
+// OOMScoreFile holds the score of the process that opens it.
 const OOMScoreFile = "/proc/self/oom_score_adj"
 
-// OwnOOMScore reads OOMScoreFile.
+// SetOwnOOMScore changes this process's oom_score_adj.
+func SetOwnOOMScore(score int) error {
+	return os.WriteFile(OOMScoreFile, []byte(strconv.Itoa(score)), 0)
+}
+
+// OwnOOMScore returns this process's oom_score_adj.
 func OwnOOMScore() int {
 	text, _ := os.ReadFile(OOMScoreFile)
 	score, _ := strconv.Atoi(strings.TrimSpace(string(text)))

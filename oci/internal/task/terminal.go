@@ -17,7 +17,8 @@ type Terminal struct {
 	Opened func(master *os.File)
 }
 
-func (t *Terminal) adopt(master int) {
+// Adopt gives a new pty its size, and passes its master to Opened.
+func (t *Terminal) Adopt(master int) {
 	_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: t.Rows, Col: t.Columns})
 	_ = unix.SetNonblock(master, true)
 	t.Opened(os.NewFile(uintptr(master), "pty"))
@@ -59,7 +60,7 @@ const terminalFlags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 
 // peer gets the other end from the master, and never by a path that the app could have replaced.
 func (t *Terminal) peer(master, uid int) (*os.File, error) {
-	defer t.adopt(master)
+	defer t.Adopt(master)
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return nil, err
 	}

@@ -1,11 +1,6 @@
-package verbs
+package runc
 
 import (
-	"encoding/json"
-	"errors"
-	"os"
-	"path/filepath"
-
 	"github.com/opencontainers/runc/libcontainer/capabilities"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runc/libcontainer/seccomp"
@@ -14,11 +9,9 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go/features"
 )
 
-// features are libcontainer's, since it takes whatever the fast engine does not.
-func (c *call) features() error {
-	if _, err := c.operands(0, 0); err != nil {
-		return err
-	}
+// Features returns what podinit-oci supports. They are libcontainer's, since it
+// takes whatever the fast engine does not.
+func (Bundles) Features(version string) *features.Features {
 	yes := new(true)
 	linux := &features.Linux{
 		Namespaces:   specconv.KnownNamespaces(),
@@ -44,45 +37,26 @@ func (c *call) features() error {
 			SupportedFlags: seccomp.SupportedFlags(),
 		}
 	}
-	return printJSON(features.Features{
+	return &features.Features{
 		OCIVersionMin: "1.0.0",
 		OCIVersionMax: specs.Version,
 		Linux:         linux,
 		Hooks:         configs.KnownHookNames(),
 		MountOptions:  specconv.KnownMountOptions(),
 		Annotations: map[string]string{
-			"podinit/version": c.version,
+			"podinit/version": version,
 			"org.opencontainers.runc.checkpoint.enabled": "false",
 		},
 		PotentiallyUnsafeConfigAnnotations: []string{"bundle", "org.systemd.property."},
-	}, "    ")
+	}
 }
 
-func (c *call) spec() error {
-	dir, rootless := c.text(
-		"bundle b",
-		".",
-		"the bundle's `directory`",
-	), c.toggle(
-		"rootless",
-		"write one that needs no privilege",
-	)
-	if _, err := c.operands(0, 0); err != nil {
-		return err
-	}
+// ExampleSpec returns a config to start from.
+func (Bundles) ExampleSpec(rootless bool) *specs.Spec {
 	spec := specconv.Example()
 	spec.Hostname = "podinit"
-	if *rootless {
+	if rootless {
 		specconv.ToRootless(spec)
 	}
-	text, err := json.MarshalIndent(spec, "", "\t")
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(filepath.Join(*dir, "config.json"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(text, '\n'))
-	return errors.Join(err, file.Close())
+	return spec
 }
