@@ -137,7 +137,7 @@ func TestEmptyLinesWaitForAStalledDiskAtTheirOwnSize(t *testing.T) {
 		stored += bytes.Count(text, []byte("\n"))
 		return nil
 	})
-	sink := sinks.Discarding()
+	sink := sinks.Writer(nil)
 	output, err := NewOutput(Style{Format: Raw}, 0, "a", sink, sink, store)
 	if err != nil {
 		t.Fatal(err)
@@ -165,7 +165,7 @@ func TestAFloodWidensOnlyAFewPipes(t *testing.T) {
 	sinks := Sinks{}
 	sink, wide, burst := sinks.For(int(write.Fd())), 0, bytes.Repeat([]byte("line\n"), 12_000)
 	for i := range maxWidened + 2 {
-		output, err := NewOutput(Style{Format: Raw}, i, "a", sink, sink, sinks.Discarding())
+		output, err := NewOutput(Style{Format: Raw}, i, "a", sink, sink, sinks.Writer(nil))
 		if err != nil {
 			t.Fatal(err)
 		}
