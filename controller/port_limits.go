@@ -16,7 +16,7 @@ func (l *portLimits) limitsOf(c *controller, ports int) *relay.Limits {
 	if l.limits == nil {
 		l.limits = relay.NewLimits(func(err error) { c.reporter.warn(err) })
 	}
-	l.limits.Reserve(pods.MaxSpareSockets + ports + podDescriptors*len(c.live))
+	l.limits.Reserve(pods.MaxUnusedSockets + ports + podDescriptors*len(c.live))
 	return l.limits
 }
 

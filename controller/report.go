@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"podinit/internal/api"
-	"podinit/policy"
+	"podinit/internal/printable"
 )
 
 // Report is a workload's state at one moment.
@@ -71,14 +71,14 @@ func (r *Report) Headline() string {
 	case r.Stalled != "":
 		head = fmt.Sprintf("%s %s; %s", r, r.Stalled, r.Summary)
 	}
-	return policy.Printable(head)
+	return printable.Line(head)
 }
 
 // Closing adds the details to the Headline.
 func (r *Report) Closing() string {
 	text := r.Headline()
 	for _, line := range r.Details {
-		text += "\n  " + policy.Printable(line)
+		text += "\n  " + printable.Line(line)
 	}
 	return text
 }

@@ -10,8 +10,8 @@ import (
 
 	"podinit/internal/logs"
 	"podinit/internal/output"
+	"podinit/internal/printable"
 	"podinit/internal/report"
-	"podinit/policy"
 )
 
 // An event is a line of a workload's events.
@@ -110,7 +110,7 @@ func (r *reporter) event(e event) {
 
 // say prints a message, which may quote an app or a manifest.
 func (r *reporter) say(level report.Level, message string) {
-	r.queued.Log(level, policy.Printable(message))
+	r.queued.Log(level, printable.Line(message))
 }
 
 // warn prints and records a warning, unless it is the same as the last.

@@ -3,6 +3,7 @@ package policy
 import (
 	"time"
 
+	"podinit/internal/printable"
 	"podinit/manifest"
 )
 
@@ -95,11 +96,11 @@ const (
 func (n Note) String() string {
 	switch {
 	case n.App != "":
-		return n.App + " " + Printable(n.Text)
+		return n.App + " " + printable.Line(n.Text)
 	case n.Group != "":
-		return "group " + n.Group + " " + Printable(n.Text)
+		return "group " + n.Group + " " + printable.Line(n.Text)
 	default:
-		return "pod " + Printable(n.Text)
+		return "pod " + printable.Line(n.Text)
 	}
 }
 

@@ -6,9 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
+	"podinit/internal/printable"
 	"podinit/manifest"
 )
 
@@ -20,7 +19,7 @@ const reportLogLines = 5
 func (p *Pod) Report() string {
 	why := &p.ending.cause
 	var out strings.Builder
-	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, Printable(p.verdict()))
+	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, printable.Line(p.verdict()))
 	if len(why.chain) > 2 {
 		writeChain(&out, why.chain)
 	}
@@ -46,7 +45,7 @@ func (p *Pod) Report() string {
 }
 
 func writeChain(out *strings.Builder, chain []string) {
-	fmt.Fprintf(out, "  cause: %s\n", Printable(strings.Join(chain, " -> ")))
+	fmt.Fprintf(out, "  cause: %s\n", printable.Line(strings.Join(chain, " -> ")))
 }
 
 // A row is an app's line of a report, and the lines of its message.
@@ -66,9 +65,9 @@ func writeRows(out *strings.Builder, rows []row) {
 		} else if len(r.message) > 1 {
 			r.summary += ":"
 		}
-		fmt.Fprintf(out, "  %-*s  %s\n", width, r.name, Printable(r.summary))
+		fmt.Fprintf(out, "  %-*s  %s\n", width, r.name, printable.Line(r.summary))
 		for _, line := range r.message {
-			fmt.Fprintf(out, "  %*s  | %s\n", width, "", Printable(line))
+			fmt.Fprintf(out, "  %*s  | %s\n", width, "", printable.Line(line))
 		}
 	}
 }
@@ -156,21 +155,6 @@ func (e *Exit) sentence(when string) string {
 	default:
 		return join(": ", e.verb()+when+" after "+seconds(e.uptime()), e.Detail)
 	}
-}
-
-// Printable escapes what could steer a terminal or forge a line of ours. It keeps tabs.
-func Printable(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if r == '\t' || (unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1)) {
-			out.WriteString(text[:size])
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
 }
 
 // seconds writes a duration to about three figures: 4ms, 1.5s, 60s, 2h5m0s.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"podinit/internal/printable"
 	"podinit/manifest"
 )
 
@@ -228,7 +229,7 @@ func (p *Pod) reply(r *request, refusal string) {
 		return
 	}
 	r.answered = true
-	p.do(Reply{r.ID, Printable(refusal)})
+	p.do(Reply{r.ID, printable.Line(refusal)})
 	// Their groups may have been keeping their turn for them.
 	for _, a := range r.apps {
 		if r.wanted[a] && a.parked {

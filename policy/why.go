@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"podinit/internal/printable"
 	"podinit/manifest"
 )
 
@@ -26,7 +27,7 @@ func (p *Pod) Why() string {
 		}
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, Printable(p.condition(len(rows) == 0)))
+	fmt.Fprintf(&out, "pod %s %s\n", p.spec.Name, printable.Line(p.condition(len(rows) == 0)))
 	if chain := p.ending.cause.chain; len(chain) > 2 {
 		writeChain(&out, chain)
 	}

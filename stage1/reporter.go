@@ -64,7 +64,7 @@ func newReporter(config *link.Config) *reporter {
 	}
 	r.events, r.result, r.terminationLog = optional(o.Events), optional(o.Result), optional(o.TerminationLog)
 	if config.Host == nil && o.TerminationLog > unix.Stderr && isRegular(o.TerminationLog) {
-		r.terminationLog = r.sinks.Ahead(o.TerminationLog, record.MaxTerminationMessage, record.Truncate)
+		r.terminationLog = r.sinks.Ahead(o.TerminationLog, api.MaxTerminationMessage, record.Truncate)
 	}
 	r.Queued = report.NewQueued(r.stderr, r.events, r.history, report.Options{
 		Format:    report.FormatFor(o.LogFormat),

@@ -1,100 +1,76 @@
 package api
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+)
 
-// Metrics gives the pods' state in Prometheus's text format. Names are DNS
-// labels, so none needs escaping.
-func Metrics(pods ...*Pod) (out []byte) {
-	family := func(name, kind, help string, each func(pod *Pod, sample func(labels string, value float64))) {
-		out = fmt.Appendf(out, "# HELP podinit_%s %s\n# TYPE podinit_%[1]s %[3]s\n", name, help, kind)
-		for _, pod := range pods {
-			each(pod, func(labels string, value float64) {
-				out = fmt.Appendf(out, "podinit_%s{pod=%q%s} %v\n", name, pod.Metadata.Name, labels, value)
-			})
+// Metrics gives the pods' state in Prometheus's text format.
+func Metrics(pods ...*Pod) []byte {
+	phase := &metric{name: "pod_phase", help: "1 for the pod's phase, 0 for the others."}
+	start := &metric{name: "pod_start_time_seconds", help: "When the pod started, as Unix time."}
+	running := &metric{name: "app_running", help: "Whether the app is running."}
+	ready := &metric{name: "app_ready", help: "Whether the app is ready."}
+	restarts := &metric{name: "app_restarts_total", help: "Restarts of the app.", counter: true}
+	exitCode := &metric{name: "app_last_exit_code", help: "The exit code of the app's latest run to end."}
+	memory := &metric{name: "app_memory_bytes", help: "Memory charged to the app, page cache included."}
+	cpu := &metric{name: "app_cpu_seconds_total", help: "CPU time of the app. A restart may reset it.", counter: true}
+	groupRestarts := &metric{name: "group_restarts_total", help: "Restarts that the group has made.", counter: true}
+	for _, pod := range pods {
+		// Names are DNS labels, which Go and Prometheus quote alike.
+		ofPod := "pod=" + strconv.Quote(pod.Metadata.Name)
+		for _, name := range []string{"Pending", "Running", "Succeeded", "Failed"} {
+			phase.add(ofPod+",phase="+strconv.Quote(name), oneIf(pod.Status.Phase == name))
+		}
+		start.add(ofPod, float64(pod.Status.StartTime.Unix()))
+		for _, app := range pod.Status.Apps("") {
+			ofApp := ofPod + ",app=" + strconv.Quote(app.Name)
+			running.add(ofApp, oneIf(app.State.Running != nil))
+			ready.add(ofApp, oneIf(app.Ready))
+			restarts.add(ofApp, float64(app.RestartCount))
+			if end := app.LastExit(); end != nil {
+				exitCode.add(ofApp, float64(end.ExitCode))
+			}
+			if app.Usage != nil && app.Usage.MemoryBytes != nil {
+				memory.add(ofApp, float64(*app.Usage.MemoryBytes))
+			}
+			if app.Usage != nil && app.Usage.CPUSeconds != nil {
+				cpu.add(ofApp, *app.Usage.CPUSeconds)
+			}
+		}
+		for _, group := range pod.Status.Groups {
+			groupRestarts.add(ofPod+",group="+strconv.Quote(group.Name), float64(group.RestartCount))
 		}
 	}
-	perApp := func(name, kind, help string, value func(App) *float64) {
-		family(name, kind, help, func(pod *Pod, sample func(string, float64)) {
-			for _, app := range pod.Status.Apps("") {
-				if v := value(app); v != nil {
-					sample(fmt.Sprintf(",app=%q", app.Name), *v)
-				}
-			}
-		})
+	var out []byte
+	for _, m := range []*metric{phase, start, running, ready, restarts, exitCode, memory, cpu, groupRestarts} {
+		out = m.appendTo(out)
 	}
-	family(
-		"pod_phase",
-		"gauge",
-		"1 for the pod's phase, 0 for the others.",
-		func(pod *Pod, sample func(string, float64)) {
-			for _, phase := range []string{"Pending", "Running", "Succeeded", "Failed"} {
-				sample(fmt.Sprintf(",phase=%q", phase), *truth(pod.Status.Phase == phase))
-			}
-		},
-	)
-	family(
-		"pod_start_time_seconds",
-		"gauge",
-		"When the pod started, as Unix time.",
-		func(pod *Pod, sample func(string, float64)) {
-			sample("", float64(pod.Status.StartTime.Unix()))
-		},
-	)
-	perApp(
-		"app_running",
-		"gauge",
-		"Whether the app is running.",
-		func(a App) *float64 { return truth(a.State.Running != nil) },
-	)
-	perApp("app_ready", "gauge", "Whether the app is ready.", func(a App) *float64 { return truth(a.Ready) })
-	perApp(
-		"app_restarts_total",
-		"counter",
-		"Restarts of the app.",
-		func(a App) *float64 { return new(float64(a.RestartCount)) },
-	)
-	perApp("app_last_exit_code", "gauge", "The exit code of the app's latest run to end.", func(a App) *float64 {
-		if end := a.LastExit(); end != nil {
-			return new(float64(end.ExitCode))
-		}
-		return nil
-	})
-	perApp("app_memory_bytes", "gauge", "Memory charged to the app, page cache included.", func(a App) *float64 {
-		if a.Usage == nil || a.Usage.MemoryBytes == nil {
-			return nil
-		}
-		return new(float64(*a.Usage.MemoryBytes))
-	})
-	perApp("app_cpu_seconds_total", "counter", "CPU time of the app. A restart may reset it.", func(a App) *float64 {
-		if a.Usage == nil {
-			return nil
-		}
-		return a.Usage.CPUSeconds
-	})
-	family(
-		"group_restarts_total",
-		"counter",
-		"Restarts that the group has made.",
-		func(pod *Pod, sample func(string, float64)) {
-			for _, group := range pod.Status.Groups {
-				sample(fmt.Sprintf(",group=%q", group.Name), float64(group.RestartCount))
-			}
-		},
-	)
 	return out
 }
 
-func truth(b bool) *float64 {
-	if b {
-		return new(1.0)
-	}
-	return new(0.0)
+// A metric gathers the samples of one name, which the format wants together. It is a gauge or a counter.
+type metric struct {
+	name, help string
+	counter    bool
+	samples    []byte
 }
 
-// LastExit is the end of the app's latest run to have one, or nil.
-func (a App) LastExit() *Terminated {
-	if a.State.Terminated != nil {
-		return a.State.Terminated
+func (m *metric) add(labels string, value float64) {
+	m.samples = fmt.Appendf(m.samples, "podinit_%s{%s} %v\n", m.name, labels, value)
+}
+
+func (m *metric) appendTo(out []byte) []byte {
+	kind := "gauge"
+	if m.counter {
+		kind = "counter"
 	}
-	return a.LastState.Terminated
+	return fmt.Appendf(out, "# HELP podinit_%s %s\n# TYPE podinit_%[1]s %[3]s\n%s", m.name, m.help, kind, m.samples)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

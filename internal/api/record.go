@@ -63,7 +63,7 @@ func AppendLogHeader(out []byte, at time.Time, run int, stream string) []byte {
 // AppendLogTag appends what comes between the header and the text.
 func AppendLogTag(out []byte, tag LogTag) []byte { return append(out, byte(tag), ' ') }
 
-// ParseLogLine refuses a line that a full disk has torn.
+// ParseLogLine reads a stored line. It refuses one that a full disk has torn.
 func ParseLogLine(app string, line []byte) (LogLine, bool) {
 	fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 5)
 	if len(fields) < 5 {

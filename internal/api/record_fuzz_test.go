@@ -9,7 +9,10 @@ import (
 // FuzzLogLine holds that any text is read as it was stored, and that what is
 // read of a damaged line can be stored again.
 func FuzzLogLine(f *testing.F) {
-	for _, seed := range []string{"", " ", "a  b\r", "\xff", "2026-01-02T03:04:05.6Z 1 stdout F text", "2026-01-02T03:04:05+01:00 -1 x P ", "2026-01-02T03:04:05Z 1 std"} {
+	for _, seed := range []string{
+		"", " ", "a  b\r", "\xff",
+		"2026-01-02T03:04:05.6Z 1 stdout F text", "2026-01-02T03:04:05+01:00 -1 x P ", "2026-01-02T03:04:05Z 1 std",
+	} {
 		f.Add([]byte(seed), int64(len(seed))<<55, len(seed)%2 == 0)
 	}
 	f.Fuzz(func(t *testing.T, text []byte, nanoseconds int64, partial bool) {
@@ -23,7 +26,8 @@ func FuzzLogLine(f *testing.F) {
 			if want.Unfinished {
 				tag = TagUnfinished
 			}
-			stored := append(AppendLogTag(AppendLogHeader(nil, want.Time, want.Run, want.Stream), tag), want.Message+"\n"...)
+			header := AppendLogHeader(nil, want.Time, want.Run, want.Stream)
+			stored := append(AppendLogTag(header, tag), want.Message+"\n"...)
 			got, ok := ParseLogLine("a", stored)
 			sameTime := got.Time.Equal(want.Time)
 			got.Time = want.Time

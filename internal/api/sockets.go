@@ -5,7 +5,7 @@ import "syscall"
 // A SocketKind is what POST /v1/sockets is asked for.
 type SocketKind string
 
-// The kinds of socket that a pod lends.
+// The kinds of socket that PID 1 passes to a client.
 const (
 	TCP4 SocketKind = "tcp4"
 	TCP6 SocketKind = "tcp6"

@@ -26,7 +26,7 @@ type Metadata struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// Status has an ExitCode once the pod has ended or is held.
+// Status is the state of a pod and its apps. It has an ExitCode once the pod has ended or is held.
 type Status struct {
 	Phase    string `json:"phase"`
 	Reason   string `json:"reason,omitempty"`
@@ -80,21 +80,29 @@ type App struct {
 	Usage     *Usage `json:"usage,omitempty"`
 }
 
-// State has at most one field set.
+// LastExit is the end of the app's latest run to have one, or nil.
+func (a App) LastExit() *Terminated {
+	if a.State.Terminated != nil {
+		return a.State.Terminated
+	}
+	return a.LastState.Terminated
+}
+
+// State is what an app is doing. At most one field is set.
 type State struct {
 	Waiting    *Waiting    `json:"waiting,omitempty"`
 	Running    *Running    `json:"running,omitempty"`
 	Terminated *Terminated `json:"terminated,omitempty"`
 }
 
-// Waiting has Until set during a back-off.
+// Waiting is the state of an app that is yet to run. It has Until set during a back-off.
 type Waiting struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message,omitempty"`
 	Until   time.Time `json:"until,omitzero"`
 }
 
-// Running is the state of an app that is.
+// Running is the state of an app that is running.
 type Running struct {
 	StartedAt time.Time `json:"startedAt"`
 }
@@ -108,6 +116,9 @@ type Terminated struct {
 	StartedAt  time.Time `json:"startedAt"`
 	FinishedAt time.Time `json:"finishedAt"`
 }
+
+// MaxTerminationMessage is the most that the kubelet reads of a termination log. It reads the end.
+const MaxTerminationMessage = 4096
 
 // Usage is what a running app's cgroup says. A field is left out where its
 // controller is missing.

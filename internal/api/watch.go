@@ -3,7 +3,7 @@ package api
 // PodSummary is a line of GET /v1/watch, which sends one at once and one for each change.
 type PodSummary struct {
 	Ready bool `json:"ready,omitempty"`
-	// Stopping: something outside has told the pod to stop.
+	// Stopping says that something outside has told the pod to stop.
 	Stopping bool `json:"stopping,omitempty"`
 	// Restarts is the sum over all apps.
 	Restarts int `json:"restarts,omitempty"`

@@ -30,7 +30,8 @@ func TestTheClientAsksNetHTTP(t *testing.T) {
 	// net/http answers the short one with a length, and the long one in chunks.
 	for _, body := range []string{"x", strings.Repeat("x", 200_000)} {
 		for _, confirm := range []bool{false, true} {
-			request := Request{Route: "POST /v1/a", Query: url.Values{"q": {"b c"}}, Body: []byte(body), Confirm: confirm}
+			query := url.Values{"q": {"b c"}}
+			request := Request{Route: "POST /v1/a", Query: query, Body: []byte(body), Confirm: confirm}
 			if got, err := clientOf(dir).Call(request); err != nil || string(got) != "POST /v1/a b c "+body {
 				t.Errorf("got %.50q, %v", got, err)
 			}

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"podinit/internal/printable"
 )
 
 // Problem is one thing wrong with a file.
@@ -143,15 +144,7 @@ func Displayable(text string) string {
 	if len(text) > 2*kept {
 		text = strings.ToValidUTF8(text[:kept]+" ... "+text[len(text)-kept:], "")
 	}
-	var out strings.Builder
-	for _, r := range text {
-		if strconv.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return printable.Field(text)
 }
 
 // Sorted puts the problems in file order, in place, and drops repeats.

@@ -13,7 +13,7 @@ import (
 	"podinit/internal/api"
 )
 
-// mergeByTime holds one line of each file, however long they are.
+// mergeByTime passes on the lines of the files, oldest first. It holds one line of each file, however long they are.
 func mergeByTime(files []iter.Seq[[]byte], line func(file int, text []byte)) {
 	if len(files) == 1 {
 		for text := range files[0] {
@@ -28,17 +28,14 @@ func mergeByTime(files []iter.Seq[[]byte], line func(file int, text []byte)) {
 		at   time.Time
 	}
 	var heads []*head
+	newestFirst := func(a, b *head) int { return cmp.Or(b.at.Compare(a.at), b.file-a.file) }
 	advance := func(h *head) {
 		var more bool
 		h.text, more = h.next()
 		if more {
 			stamp, _, _ := bytes.Cut(h.text, []byte(" "))
 			h.at, _ = time.Parse(time.RFC3339Nano, string(stamp))
-			place, _ := slices.BinarySearchFunc(
-				heads,
-				h,
-				func(a, b *head) int { return cmp.Or(b.at.Compare(a.at), b.file-a.file) },
-			)
+			place, _ := slices.BinarySearchFunc(heads, h, newestFirst)
 			heads = slices.Insert(heads, place, h)
 		}
 	}
@@ -55,7 +52,7 @@ func mergeByTime(files []iter.Seq[[]byte], line func(file int, text []byte)) {
 	}
 }
 
-// unread must be read to its end.
+// unread gives the lines that are new under a name. The sequence must be read to its end.
 func (t *tail) unread(name string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		wanted := true
@@ -71,6 +68,7 @@ type tail struct {
 	start []byte
 }
 
+// catchUp passes on the rest of the open file, and then the files that have replaced it.
 func (t *tail) catchUp(name string, line func([]byte)) {
 	for {
 		// Opened first: a file that is no longer under that name gets no more lines.
@@ -103,7 +101,7 @@ func sameFile(a, b *os.File) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-// switchTo returns the file that it has finished with.
+// switchTo reads another file from its start, and returns the one that it has finished with.
 func (t *tail) switchTo(file *os.File, line func([]byte)) *os.File {
 	old := t.file
 	t.file, t.reader, t.start = file, bufio.NewReaderSize(file, 64<<10), nil

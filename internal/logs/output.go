@@ -37,6 +37,7 @@ type Output struct {
 	tail []byte
 }
 
+// A stream carries one of an app's two pipes to its sink and to the record.
 type stream struct {
 	output      *Output
 	name        string
@@ -111,6 +112,7 @@ func (o *Output) Writers(run int) (stdout, stderr *os.File) {
 	return o.streams[0].write, o.streams[1].write
 }
 
+// pump takes from the pipe whenever it has something, for as long as PID 1 lives.
 func (s *stream) pump() {
 	conn, err := s.read.SyscallConn()
 	if err != nil {
@@ -123,6 +125,7 @@ func (s *stream) pump() {
 	})
 }
 
+// takeInTurn is take, once both the record and the sink have room.
 func (s *stream) takeInTurn() (more bool) {
 	store := s.output.store
 	store.mu.Lock()
@@ -162,7 +165,7 @@ func (s *stream) take() (more bool) {
 	return true
 }
 
-// emitting lets work call emit.
+// emitting runs work, which may call emit, with the record locked. It then wakes both writers.
 func (s *stream) emitting(work func()) {
 	store := s.output.store
 	store.mu.Lock()
@@ -173,7 +176,7 @@ func (s *stream) emitting(work func()) {
 	s.sink.queued()
 }
 
-// emit takes lines as a lineWriter does.
+// emit queues lines for the sink and the record. Each ends in a newline, as for a lineWriter.
 func (s *stream) emit(lines []byte, partial bool) {
 	if s.writeLine != nil {
 		from := len(s.sink.queue)
@@ -191,6 +194,7 @@ func (s *stream) store(lines []byte, tag api.LogTag) {
 	}
 }
 
+// split emits the whole lines of data, and keeps the start of the next.
 func (s *stream) split(data []byte) {
 	for len(data) > 0 {
 		if len(s.line) == 0 {
@@ -233,6 +237,7 @@ func (s *stream) endLine(partial bool) {
 	s.unfinished.lineEnded()
 }
 
+// remember keeps the end of the run's output, for EndRun.
 func (o *Output) remember(data []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -263,7 +268,10 @@ func (o *Output) EndRun() string {
 // Flush queues all that is left in the pipes, however long that takes.
 func (o *Output) Flush() {
 	for _, s := range o.streams {
-		s.empty(func() bool { s.sink.awaitTurn(); return true })
+		s.empty(func() bool {
+			s.sink.awaitTurn()
+			return true
+		})
 	}
 }
 

@@ -77,7 +77,8 @@ func checkCarried(t *testing.T, pieces [][]byte) {
 		var kept, want []byte
 		for _, line := range joinStored(t, stored) {
 			text := line.Message
-			if line.Run != 7 || line.Stream != "stdout" || len(line.Message) > maxLine || isText && !utf8.ValidString(line.Message) {
+			if line.Run != 7 || line.Stream != "stdout" || len(line.Message) > maxLine ||
+				isText && !utf8.ValidString(line.Message) {
 				t.Fatalf("%s: stored %.200q", format, text)
 			}
 			kept = append(kept, line.Message...)
@@ -92,7 +93,8 @@ func checkCarried(t *testing.T, pieces [][]byte) {
 			case JSON:
 				entry, rest, _ := bytes.Cut(shown, []byte("\n"))
 				var got api.LogLine
-				if err := json.Unmarshal(entry, &got); err != nil || got.Time.IsZero() || got.App+got.Stream != "astdout" ||
+				err := json.Unmarshal(entry, &got)
+				if err != nil || got.Time.IsZero() || got.App+got.Stream != "astdout" ||
 					got.Message != string([]rune(line.Message)) || got.Partial != line.Partial {
 					t.Fatalf("%.200q is shown as %.200q: %v", text, entry, err)
 				}
@@ -103,7 +105,8 @@ func checkCarried(t *testing.T, pieces [][]byte) {
 			want = written
 		}
 		if !bytes.Equal(kept, written) || !bytes.Equal(shown, want) {
-			t.Fatalf("%s: of %d bytes, %d were stored; %d were shown, want %d", format, len(written), len(kept), len(shown), len(want))
+			t.Fatalf("%s: of %d bytes, %d were stored; %d were shown, want %d",
+				format, len(written), len(kept), len(shown), len(want))
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (ss *Sinks) Ahead(fd, limit int, cut func(text string, limit int) string) *
 	})
 }
 
-// endOfFile opens the file again, since fd may be for writing only.
+// endOfFile reads up to limit bytes from the end of a file. It opens the file again, since fd may be for writing only.
 func endOfFile(fd, limit int) []byte {
 	readable, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -21,7 +21,7 @@ type unfinished struct {
 	armed bool
 }
 
-// awaitLineEnd follows each read. The sink's lock is held.
+// awaitLineEnd starts the timer if a read has left a line unfinished. The sink's lock is held.
 func (s *stream) awaitLineEnd() {
 	u := &s.unfinished
 	if u.armed || len(s.line) == u.stored {

@@ -8,7 +8,8 @@ import (
 	"podinit/internal/lock"
 )
 
-// Open does not open stdout or stderr anew, which would empty a file that they are redirected to.
+// Open opens a file for writing. It does not open stdout or stderr anew,
+// which would empty a file that they are redirected to.
 func Open(name string, flags int) (*os.File, error) {
 	switch name {
 	case "-", "/dev/stdout":

@@ -14,8 +14,6 @@ import (
 const (
 	// MaxPodMessages is the kubelet's limit, in bytes, on all of a pod's messages together.
 	MaxPodMessages = 12 << 10
-	// MaxTerminationMessage is the most that the kubelet reads of a termination log. It reads the end.
-	MaxTerminationMessage = 4096
 )
 
 // Failure gives the status and the report of a pod whose PID 1 could give none.
@@ -36,7 +34,9 @@ func Failure(name, reason string, why error, began time.Time) (status *api.Pod, 
 }
 
 // TerminationMessage cuts a report to what the kubelet reads, so that its start, the cause, survives.
-func TerminationMessage(report string) []byte { return []byte(Truncate(report, MaxTerminationMessage)) }
+func TerminationMessage(report string) []byte {
+	return []byte(Truncate(report, api.MaxTerminationMessage))
+}
 
 // Truncate keeps up to limit bytes of text, and no part of a character.
 func Truncate(text string, limit int) string {

@@ -31,8 +31,10 @@ func TestFormats(t *testing.T) {
 		{Options{Format: JSON, Level: Warning}, `{"time":"T","level":"warning","message":"<a>"}
 {"time":"T","level":"error","message":"failed\n  why"}
 `},
-		{Options{Format: JSON, Pod: "p", Level: Error}, `{"pod":"p","time":"T","level":"error","message":"failed\n  why"}
-`},
+		{
+			Options{Format: JSON, Pod: "p", Level: Error},
+			`{"pod":"p","time":"T","level":"error","message":"failed\n  why"}` + "\n",
+		},
 		{Options{Format: RuncJSON, Level: Error}, `{"level":"error","msg":"failed\n  why","time":"T"}
 `},
 		{Options{Format: RuncText, Level: Debug}, `time="T" level=debug msg="detail"

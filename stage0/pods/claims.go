@@ -66,17 +66,14 @@ func (u ClaimUse) conflict(other ClaimUse) error {
 	case !u.sameStorage(other):
 		return nil
 	case (u.Exclusive || other.Exclusive) && u.Holder != other.Holder:
-		return fmt.Errorf(
-			"claim %s is ReadWriteOncePod, and %s uses it; end that with %s, or use another claimName or namespace",
-			name,
-			other.Holder,
-			stop,
-		)
+		return fmt.Errorf("claim %s is ReadWriteOncePod, and %s uses it; "+
+			"end that with %s, or use another claimName or namespace", name, other.Holder, stop)
 	case (u.Exclusive || other.Exclusive) && otherPod:
 		return fmt.Errorf("claim %s is ReadWriteOncePod, and pod %s of %s uses it", name, other.Pod, other.Holder)
 	case u.Holder != other.Holder && u.Writes && other.Writes && (!u.Shared || !other.Shared):
 		return fmt.Errorf("claim %s is being written by %s; end that with %s, use another claimName or namespace, "+
-			"mount it with `readOnly: true`, or give the volume `accessMode: ReadWriteMany` in both if they can share it",
+			"mount it with `readOnly: true`, "+
+			"or give the volume `accessMode: ReadWriteMany` in both if they can share it",
 			name, other.Holder, stop)
 	default:
 		return nil
@@ -111,7 +108,7 @@ func CheckClaims(root string, wanted, others []ClaimUse) error {
 		if conflict != nil && p.Live && !p.awaitEnding() {
 			return conflict
 		}
-		if p.Live && conflict == nil || !usesAny(p.state.Claims, wanted) {
+		if p.Live && conflict == nil || !writesAny(p.state.Claims, wanted) {
 			continue
 		}
 		// A killed PID 1 gives up its lock before its apps have died, and one of them may be amid a write.
@@ -122,11 +119,11 @@ func CheckClaims(root string, wanted, others []ClaimUse) error {
 	return nil
 }
 
-func usesAny(uses, wanted []ClaimUse) bool {
-	return slices.ContainsFunc(
-		uses,
-		func(use ClaimUse) bool { return use.Writes && slices.ContainsFunc(wanted, use.sameStorage) },
-	)
+// writesAny reports whether one of the uses writes to the storage of a wanted one.
+func writesAny(uses, wanted []ClaimUse) bool {
+	return slices.ContainsFunc(uses, func(use ClaimUse) bool {
+		return use.Writes && slices.ContainsFunc(wanted, use.sameStorage)
+	})
 }
 
 // HoldClaims checks the uses and makes them the pod's, in one step. They end with the pod.

@@ -57,6 +57,7 @@ func (d *Dialer) inNetwork(work func() error) error {
 var errOutdated = errors.New("pods that an older podinit started would take every client for local, " +
 	"so they get none from other hosts; `podinit stop` each of them, and a new one takes its place")
 
+// connectOutdatedUDP makes the socket of a flow, as a newer PID 1 would.
 func (d *Dialer) connectOutdatedUDP(network *podNetwork, client netip.Addr, port int) (fd int, err error) {
 	if !client.IsLoopback() {
 		paths := ingress.Paths(client, network.addresses)

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// MaxSpareSockets bounds those that all the Dialers of a process have asked for ahead.
-	MaxSpareSockets = 128
+	// MaxUnusedSockets bounds the sockets that all the Dialers of a process have asked for ahead.
+	MaxUnusedSockets = 128
 	// unusedLifetime is how long after the last request for sockets the unused ones are kept.
 	unusedLifetime = 5 * time.Second
 	// socketsTimeout is how long PID 1 has to answer. After a silence it is left alone for as long again, so that
@@ -28,7 +28,7 @@ const (
 	socketsTimeout = 2 * time.Second
 )
 
-// unusedSockets counts towards MaxSpareSockets. It is the process's, as the descriptors are.
+// unusedSockets counts towards MaxUnusedSockets. It is the process's, as the descriptors are.
 var unusedSockets atomic.Int32
 
 // errSocketsUnanswered means that PID 1 has left a request for sockets unanswered.
@@ -46,7 +46,7 @@ type stock struct {
 	transparent bool
 }
 
-// describe gives the pod's network. It asks for a first socket if it must, whose answer tells of it.
+// describe gives the pod's network. If it must, it asks for a first socket, as the answer tells of it.
 func (d *Dialer) describe() (*podNetwork, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -78,7 +78,7 @@ func (d *Dialer) restock(kind stockKind) (*stock, error) {
 	if s := d.unused[kind]; s != nil && len(s.sockets) > 0 {
 		return s, nil
 	}
-	d.batch = max(1, min(2*d.batch, api.MaxSockets, MaxSpareSockets-int(unusedSockets.Load())))
+	d.batch = max(1, min(2*d.batch, api.MaxSockets, MaxUnusedSockets-int(unusedSockets.Load())))
 	query := url.Values{"kind": {string(kind.kind)}, "count": {strconv.Itoa(d.batch)}}
 	if kind.forOutsiders {
 		query.Set("for", api.ForOutsiders)

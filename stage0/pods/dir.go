@@ -72,12 +72,12 @@ func Claim(root, name string) (*Dir, error) {
 	}
 	if errors.Is(err, ErrNameInUse) {
 		return nil, fmt.Errorf("%w; stop it, or give this one another name with --name", err)
-	} else if errors.Is(err, errForeignDir) {
-		return nil, fmt.Errorf(
-			"%w; give the pod another name with --name, or choose another state root with --root",
-			err,
-		)
-	} else if err != nil {
+	}
+	if errors.Is(err, errForeignDir) {
+		const advice = "give the pod another name with --name, or choose another state root with --root"
+		return nil, fmt.Errorf("%w; %s", err, advice)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := d.vacate(); err != nil {
@@ -129,7 +129,7 @@ func checkOurs(path string) error {
 	return err
 }
 
-// lockDir waits for other commands that are clearing the directory, but not for a pod.
+// lockDir takes a pod's directory. It waits for other commands that are clearing it, but not for a pod.
 func lockDir(root, name string, create bool) (d *Dir, err error) {
 	if err := CheckOwner(root); err != nil {
 		return nil, err
@@ -138,7 +138,8 @@ func lockDir(root, name string, create bool) (d *Dir, err error) {
 	d.Lock, err = lock.ClaimAtGate(d.file(stateFile), create, gateTimeout)
 	if errors.Is(err, lock.ErrHeld) {
 		return nil, fmt.Errorf("a pod named %s %w", name, ErrNameInUse)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("pod %s: %w", name, err)
 	}
 	d.state, err = readState(d.Lock)
@@ -256,8 +257,8 @@ func (d *Dir) Update(change func(*State)) error {
 // only for a moment, unless one has been stopped; the work then goes on without it.
 func (d *Dir) reenter() { _ = lock.Gate.TakeWithin(d.Lock, false, endTimeout) }
 
-// write pads the text to the file's length. Truncating would show readers an
-// empty state, and has ext4 write the file to the disk at its close.
+// write stores the state in place, padded to the file's length. Truncating would show
+// readers an empty state, and has ext4 write the file to the disk at its close.
 func (d *Dir) write(s State) error {
 	d.state = s
 	text, err := json.Marshal(s)
@@ -273,11 +274,11 @@ func (d *Dir) write(s State) error {
 	return err
 }
 
-// emptyExcept spares the state file too.
-func (d *Dir) emptyExcept(spared ...string) error {
+// emptyExcept removes all in the directory but the state file and those names.
+func (d *Dir) emptyExcept(kept ...string) error {
 	entries, err := os.ReadDir(d.Path)
 	for _, entry := range entries {
-		if entry.Name() != stateFile && !slices.Contains(spared, entry.Name()) {
+		if entry.Name() != stateFile && !slices.Contains(kept, entry.Name()) {
 			err = errors.Join(err, remove.Tree(d.file(entry.Name())))
 		}
 	}
@@ -322,7 +323,8 @@ func (d *Dir) Purge() error {
 	return d.removeEmptied()
 }
 
-// removeEmptied comes last, as the state file names the cgroup and holds the lock.
+// removeEmptied removes the state file and the directory. It comes last, as that file
+// names the cgroup and holds the lock.
 func (d *Dir) removeEmptied() error {
 	if err := os.Remove(d.Lock.Name()); err != nil {
 		return err

@@ -40,12 +40,14 @@ func List(root string) ([]*Pod, error) {
 	}), err
 }
 
-// directories also lists the remains of pods that keep no record, but no folder that podinit did not make.
+// directories is List, with the remains of pods that keep no record. It leaves out
+// folders that podinit did not make.
 func directories(root string) (pods []*Pod, err error) {
 	entries, err := os.ReadDir(podsDir(root))
 	if errors.Is(err, os.ErrPermission) {
 		return nil, fmt.Errorf("%w; pods belong to root, so use sudo", err)
-	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+	}
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	for _, entry := range entries {
@@ -203,7 +205,7 @@ func (p *Pod) settledRecords() (records []string, done func()) {
 	}
 }
 
-// readRecord gives nil unless that record holds a result.
+// readRecord reads the result in one of the pod's records, and gives nil if there is none.
 func (p *Pod) readRecord(record string) (status *api.Pod, why string) {
 	dir, err := os.OpenRoot(p.File(record))
 	if err != nil {
@@ -224,12 +226,8 @@ const ReasonLost = "Lost"
 
 // Lost stands in for the result of such a pod.
 func Lost(name string, began time.Time) (status *api.Pod, why string) {
-	return record.Failure(
-		name,
-		ReasonLost,
-		errors.New("it left no result: its PID 1 was killed, the machine restarted, or the disk was full"),
-		began,
-	)
+	const cause = "it left no result: its PID 1 was killed, the machine restarted, or the disk was full"
+	return record.Failure(name, ReasonLost, errors.New(cause), began)
 }
 
 // Tidy removes what an ended pod could not: a detached PID 1 has to leave its own cgroup.
@@ -237,7 +235,8 @@ func (p *Pod) Tidy() error {
 	d, err := lockDir(p.root, p.Name, false)
 	if errors.Is(err, ErrNameInUse) || errors.Is(err, errForeignRoot) || errors.Is(err, os.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer d.Release()
@@ -253,7 +252,7 @@ func (p *Pod) Remove() error {
 	return err
 }
 
-// remove reports whether it was this call that removed a record.
+// remove is Remove, and reports whether it was this call that removed a record.
 func (p *Pod) remove() (hadRecord bool, err error) {
 	d, err := lockDir(p.root, p.Name, false)
 	if errors.Is(err, ErrNameInUse) && Find(p.root, p.Name).awaitEnding() {
@@ -261,7 +260,8 @@ func (p *Pod) remove() (hadRecord bool, err error) {
 	}
 	if errors.Is(err, os.ErrNotExist) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	defer d.Release()

@@ -21,21 +21,19 @@ import (
 func PublishedPorts(pod *manifest.Pod, extra []manifest.Port) (ports []manifest.Port, err error) {
 	if pod.HostNetwork && len(extra) > 0 {
 		return nil, errors.New("--publish: the pod is on the host's network, so its ports are the host's already")
-	} else if pod.HostNetwork {
+	}
+	if pod.HostNetwork {
 		return nil, nil
 	}
 	for _, app := range pod.Apps {
 		for _, port := range app.Ports {
 			for i := 0; port.HostPort != 0 && i < max(port.Count, 1); i++ {
-				ports = append(
-					ports,
-					manifest.Port{
-						HostIP:        port.HostIP,
-						HostPort:      port.HostPort + i,
-						ContainerPort: port.ContainerPort + i,
-						Protocol:      port.Protocol,
-					},
-				)
+				ports = append(ports, manifest.Port{
+					HostIP:        port.HostIP,
+					HostPort:      port.HostPort + i,
+					ContainerPort: port.ContainerPort + i,
+					Protocol:      port.Protocol,
+				})
 			}
 		}
 	}
@@ -62,10 +60,8 @@ func BindPorts(root string, ports []manifest.Port) (forwards []link.Forward, err
 				return nil, portInUse{port: PortName(port), holder: holderOf(root, port, ports[:i])}
 			}
 			if errors.Is(err, unix.EACCES) {
-				err = fmt.Errorf(
-					"%w; choose one from 1024 up, or have root lower net.ipv4.ip_unprivileged_port_start",
-					err,
-				)
+				const advice = "choose one from 1024 up, or have root lower net.ipv4.ip_unprivileged_port_start"
+				err = fmt.Errorf("%w; %s", err, advice)
 			}
 			return nil, fmt.Errorf("host port %s: %w", strings.TrimSpace(port.HostIP+" "+PortName(port)), err)
 		}
@@ -88,6 +84,7 @@ func (e portInUse) Error() string { return "host port " + e.port + " is in use b
 
 func (portInUse) Unwrap() error { return unix.EADDRINUSE }
 
+// holderOf says, for a message, who has a port. own are those that this pod has bound already.
 func holderOf(root string, port manifest.Port, own []manifest.Port) string {
 	wanted := DescribePorts([]manifest.Port{port})[0]
 	if slices.ContainsFunc(DescribePorts(own), wanted.Overlaps) {
@@ -115,7 +112,8 @@ func DescribePorts(ports []manifest.Port) (described []api.PublishedPort) {
 	return described
 }
 
-// publishedPorts has only the numbers and protocols for a pod that an earlier release started.
+// publishedPorts lists the pod's ports on the host. For a pod that an earlier release
+// started, it has only their numbers and protocols.
 func (p *Pod) publishedPorts() (ports []api.PublishedPort) {
 	if len(p.state.Published) > 0 {
 		return p.state.Published
@@ -130,10 +128,8 @@ func (p *Pod) publishedPorts() (ports []api.PublishedPort) {
 
 // BindPort binds a port in the host's network, or says who has it.
 func BindPort(root string, port manifest.Published) (fd int, err error) {
-	forwards, err := BindPorts(
-		root,
-		[]manifest.Port{{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol}},
-	)
+	only := manifest.Port{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol}
+	forwards, err := BindPorts(root, []manifest.Port{only})
 	if err != nil {
 		return -1, err
 	}

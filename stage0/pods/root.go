@@ -26,13 +26,11 @@ func CheckOwner(root string) error {
 	// Seen from a user namespace, the real root is nobody.
 	const nobody = 65534
 	own := uint32(os.Geteuid())
-	if outer.Uid != own && outer.Uid != 0 && (outer.Uid != nobody || !userns.RunningInUserNS()) ||
-		unix.Stat(podsDir(root), &inner) == nil && (inner.Uid != own || inner.Mode&unix.S_IWOTH != 0) {
-		return fmt.Errorf(
-			"the state root %s %w, or is open to all; act as its owner, or choose another with --root",
-			root,
-			errForeignRoot,
-		)
+	isRoots := outer.Uid == 0 || outer.Uid == nobody && userns.RunningInUserNS()
+	podsAreForeign := unix.Stat(podsDir(root), &inner) == nil && (inner.Uid != own || inner.Mode&unix.S_IWOTH != 0)
+	if outer.Uid != own && !isRoots || podsAreForeign {
+		return fmt.Errorf("the state root %s %w, or is open to all; act as its owner, or choose another with --root",
+			root, errForeignRoot)
 	}
 	return nil
 }
@@ -45,7 +43,7 @@ func realPath(name string) (string, error) {
 	return filepath.EvalSymlinks(name)
 }
 
-// ClearAbandoned spares a root whose pod is only now moving in.
+// ClearAbandoned removes a temporary root whose pod has ended. It leaves one whose pod is only now moving in.
 func ClearAbandoned(root string) {
 	all, _ := directories(root)
 	for _, p := range all {

@@ -21,8 +21,9 @@ const stateVersion = 1
 // stateFile is locked for as long as the launcher or PID 1 lives.
 const stateFile = "state.json"
 
-// lifeByte is apart from the claim on the file, so that those who only wait for a pod's
-// end neither make its name seem to be in use nor wait for the next pod of that name.
+// lifeByte is the byte of the state file that is locked while the pod lives. It is apart
+// from the claim on the file, so that those who only wait for a pod's end
+// neither make its name seem to be in use nor wait for the next pod of that name.
 func (s State) lifeByte() lock.Byte { return 1 + lock.Byte(s.Life) }
 
 // State is what others need to know of a pod whose PID 1 cannot tell them.
@@ -49,8 +50,8 @@ var (
 	errNewerFormat = errors.New("was made by a newer podinit")
 )
 
-// readState gives the zero state for a pod that has made nothing yet. A power cut
-// can leave the file empty or full of zeros too, but then there is a record beside
+// readState reads a state file. It gives the zero state for a pod that has made nothing yet.
+// A power cut can leave the file empty or full of zeros too, but then there is a record beside
 // it. Any other text that is no state is somebody else's file.
 func readState(file *os.File) (s State, err error) {
 	dir := filepath.Dir(file.Name())

@@ -141,7 +141,8 @@ func Kill(p *Pod) error {
 	return err
 }
 
-// signalInit finds PID 1 by its socket, which takes a connection even while the process is stuck.
+// signalInit signals PID 1. It finds it by its socket, which takes a connection
+// even while the process is stuck.
 func (p *Pod) signalInit(signal unix.Signal) error {
 	life := p.state.Life
 	var conn net.Conn

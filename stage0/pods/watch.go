@@ -30,7 +30,7 @@ type Watcher struct {
 	Allowances <-chan func(now time.Time) manifest.Allowance
 }
 
-// Watch returns when the pod ends.
+// Watch follows the pod until it ends.
 func (w *Watcher) Watch(p *Pod) {
 	var silence time.Duration
 	for p.readErr == nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"podinit/internal/api"
+	"podinit/internal/printable"
 	"podinit/policy"
 )
 
@@ -230,4 +231,4 @@ func span(d time.Duration) string {
 }
 
 // Printable also escapes tabs, which could forge a column.
-func Printable(text string) string { return strings.ReplaceAll(policy.Printable(text), "\t", `\t`) }
+func Printable(text string) string { return strings.ReplaceAll(printable.Line(text), "\t", `\t`) }
