@@ -25,15 +25,10 @@ const (
 // LimitsLeft returns the limits that this process would escape by a move to the
 // cgroup at destination. It expects the hierarchies where systemd mounts them.
 func LimitsLeft(destination string) Limits {
-	const mounts = "/sys/fs/cgroup/"
 	limits := Limits{}
-	memberships, _ := Dir{Path: "/proc/self"}.read("cgroup")
-	for line := range strings.Lines(memberships) {
-		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-		if len(parts) == 3 {
-			mount := mounts + parts[1]
-			limits.collect(filepath.Join(mount, parts[2]), filepath.Join(mount, destination))
-		}
+	memberships, _ := ownMemberships()
+	for _, m := range memberships {
+		limits.collect(filepath.Join(Root, m.Mount, m.name), filepath.Join(Root, m.Mount, destination))
 	}
 	return limits
 }
@@ -41,7 +36,8 @@ func LimitsLeft(destination string) Limits {
 // collect adds the limits of the cgroup at from, and of each of its ancestors
 // that does not also hold the one at to. The tightest of each kind is kept.
 func (l Limits) collect(from, to string) {
-	for d := (Dir{Path: from}); d.Path != "/" && !strings.HasPrefix(to+"/", d.Path+"/"); d.Path = filepath.Dir(d.Path) {
+	for dir := from; dir != "/" && !strings.HasPrefix(to+"/", dir+"/"); dir = filepath.Dir(dir) {
+		d := Dir{Path: dir}
 		for _, file := range []string{"memory.max", "memory.high", "memory.swap.max", pidsMax} {
 			if limit, set := d.readNumber(file); set {
 				l.tighten(file, limit)

@@ -22,6 +22,32 @@ const (
 	devices = "devices"
 )
 
+// A membership is this process's cgroup in one hierarchy. Its Dir has no path until it is located.
+type membership struct {
+	Dir
+	// name is the cgroup's path from the hierarchy's root.
+	name string
+}
+
+func ownMemberships() (all []membership, err error) {
+	text, err := Dir{Path: "/proc/self"}.read("cgroup")
+	if err != nil {
+		return nil, fmt.Errorf("find podinit's own cgroup: %w", err)
+	}
+	for line := range strings.Lines(text) {
+		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+		if len(parts) != 3 {
+			continue
+		}
+		m := membership{Dir: Dir{Mount: parts[1], V2: parts[1] == ""}, name: parts[2]}
+		if !m.V2 {
+			m.Controllers = strings.Split(m.Mount, ",")
+		}
+		all = append(all, m)
+	}
+	return all, nil
+}
+
 // Parent finds where this process can make a pod's cgroup: under its own, or
 // on v2, where only a cgroup without processes can have children with limits,
 // under the nearest such ancestor. If that would escape any limits, the parent is
@@ -32,25 +58,18 @@ const (
 // In a user namespace, hierarchies that are not delegated are left out, which
 // may be all.
 func Parent(mounts []*mountinfo.Info, chosen string, needCPU bool) (Group, Limits, error) {
-	memberships, err := Dir{Path: "/proc/self"}.read("cgroup")
+	memberships, err := ownMemberships()
 	if err != nil {
-		return nil, nil, fmt.Errorf("find podinit's own cgroup: %w", err)
+		return nil, nil, err
 	}
 	var g Group
 	var v2Root string
-	for line := range strings.Lines(memberships) {
-		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-		if len(parts) != 3 {
-			continue
-		}
-		d := Dir{Mount: parts[1], V2: parts[1] == ""}
-		if !d.V2 {
-			d.Controllers = strings.Split(parts[1], ",")
-		}
+	for _, m := range memberships {
+		d := m.Dir
 		wanted := d.V2 || slices.ContainsFunc(d.Controllers, func(c string) bool {
 			return c == Memory || c == CPU || c == Pids || c == devices
 		})
-		if root := d.locate(mounts, cmp.Or(chosen, parts[2])); wanted && root != "" {
+		if root := d.locate(mounts, cmp.Or(chosen, m.name)); wanted && root != "" {
 			g = append(g, d)
 			if d.V2 {
 				v2Root = root
@@ -59,7 +78,7 @@ func Parent(mounts []*mountinfo.Info, chosen string, needCPU bool) (Group, Limit
 	}
 	switch unified := g.unified(); {
 	case len(g) == 0 && !userns.RunningInUserNS():
-		return nil, nil, errors.New("no cgroup filesystem is mounted; mount one: mount -t cgroup2 none /sys/fs/cgroup")
+		return nil, nil, errors.New("no cgroup filesystem is mounted; mount one: mount -t cgroup2 none " + Root)
 	case len(g) > 1 && unified != nil:
 		unified.Mount = "unified"
 	}
@@ -107,7 +126,7 @@ func (d *Dir) locate(mounts []*mountinfo.Info, cgroup string) string {
 	for _, m := range slices.Backward(mounts) {
 		matches := d.V2 && m.FSType == "cgroup2" ||
 			!d.V2 && m.FSType == "cgroup" && slices.Contains(strings.Split(m.VFSOptions, ","), d.Controllers[0])
-		if !matches || !strings.HasPrefix(m.Mountpoint, "/sys/fs/cgroup") {
+		if !matches || !strings.HasPrefix(m.Mountpoint, Root) {
 			continue
 		}
 		if inner, err := filepath.Rel(m.Root, cgroup); err == nil && filepath.IsLocal(inner) {
@@ -118,6 +137,7 @@ func (d *Dir) locate(mounts []*mountinfo.Info, cgroup string) string {
 	return ""
 }
 
+// climb moves d up to the nearest cgroup that holds no process, as far as it may write.
 func (d *Dir) climb(root string) {
 	for d.mayWriteAbove(root) {
 		if procs, err := d.read("cgroup.procs"); err == nil && procs == "" {
@@ -150,6 +170,7 @@ func (d Dir) lists(file, controller string) bool {
 	return slices.Contains(strings.Fields(names), controller)
 }
 
+// enableOne turns a controller on for d's children, and first for its ancestors' if need be.
 func (d Dir) enableOne(root, controller string) bool {
 	if d.delegates(controller) {
 		return true

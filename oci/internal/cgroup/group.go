@@ -1,8 +1,9 @@
-// Package cgroup makes and empties cgroups on v1, hybrid and v2 hosts.
+// Package cgroup makes, limits, freezes and empties cgroups on v1, hybrid and v2 hosts.
 //
 // It writes the files itself, where the opencontainers manager would cost
 // 2 ms an app: that one joins every v1 hierarchy, and moves processes by pid,
-// which waits for an RCU grace period.
+// which waits for an RCU grace period. It would also bring D-Bus and an eBPF
+// library into the core. The tests hold this package's limits to that manager's.
 package cgroup
 
 import (

@@ -26,21 +26,17 @@ func HostHasOnlyV2() bool {
 // cgroup, or on v2, where that can have no children with limits, at its parent.
 func At(name string) (Group, error) {
 	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2"))
-	memberships, readErr := Dir{Path: "/proc/self"}.read("cgroup")
+	memberships, readErr := ownMemberships()
 	if err = errors.Join(err, readErr); err != nil {
 		return nil, fmt.Errorf("find the cgroup hierarchies: %w", err)
 	}
 	var g Group
 	onlyV2 := HostHasOnlyV2()
-	for line := range strings.Lines(memberships) {
-		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-		if len(parts) != 3 || onlyV2 && parts[1] != "" {
+	for _, m := range memberships {
+		if onlyV2 && !m.V2 {
 			continue
 		}
-		d, own := Dir{V2: parts[1] == ""}, parts[2]
-		if !d.V2 {
-			d.Controllers = strings.Split(parts[1], ",")
-		}
+		d, own := m.Dir, m.name
 		if onlyV2 {
 			own = filepath.Dir(own)
 		}

@@ -56,7 +56,7 @@ func (g Group) SparePids(planned Limits) (spare int64, limited bool) {
 	if limit, err := strconv.ParseInt(planned[pidsMax], 10, 64); err == nil {
 		count(d, limit)
 	}
-	for ; strings.HasPrefix(d.Path, "/sys/fs/cgroup"); d.Path = filepath.Dir(d.Path) {
+	for ; strings.HasPrefix(d.Path, Root); d.Path = filepath.Dir(d.Path) {
 		if limit, set := d.readNumber(pidsMax); set {
 			count(d, limit)
 		}
