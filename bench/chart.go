@@ -33,7 +33,8 @@ func (r *report) chart() []byte {
 	bottom := float64(plotTop + rowHeight*len(rows))
 	fmt.Fprintf(
 		&c.svg,
-		`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%g" font-family="sans-serif" font-size="12" role="img">`+"\n",
+		`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%g" `+
+			`font-family="sans-serif" font-size="12" role="img">`+"\n",
 		chartWidth,
 		bottom+28,
 	)

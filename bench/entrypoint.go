@@ -72,7 +72,8 @@ func entrypointContests(l *lab) []contest {
 func (l *lab) writeEntrypoints(program, fifo string) {
 	run(exec.Command("gcc", "-O2", "-static", "-o", program, "testdata/as_init.c"))
 	var apps []string
-	supervisord := "[supervisord]\nnodaemon=true\nsilent=true\nuser=root\nlogfile=/dev/null\nlogfile_maxbytes=0\npidfile=/dev/shm/pid\nchildlogdir=/dev/shm\n"
+	supervisord := "[supervisord]\nnodaemon=true\nsilent=true\nuser=root\n" +
+		"logfile=/dev/null\nlogfile_maxbytes=0\npidfile=/dev/shm/pid\nchildlogdir=/dev/shm\n"
 	for i := range services {
 		name := "s" + strconv.Itoa(i)
 		apps = append(

@@ -101,13 +101,15 @@ func (l *lab) kubernetesPod(containers int) string {
 	var text bytes.Buffer
 	fmt.Fprintf(
 		&text,
-		"apiVersion: v1\nkind: Pod\nmetadata: {name: bench}\nspec:\n  volumes: [{name: out, hostPath: {path: %s}}]\n  containers:\n",
+		"apiVersion: v1\nkind: Pod\nmetadata: {name: bench}\n"+
+			"spec:\n  volumes: [{name: out, hostPath: {path: %s}}]\n  containers:\n",
 		l.path("out"),
 	)
 	for i := range containers {
 		fmt.Fprintf(
 			&text,
-			"  - {name: a%d, image: %q, imagePullPolicy: Never, volumeMounts: [{name: out, mountPath: /out}], resources: {limits: {memory: %q, cpu: %dm}}}\n",
+			"  - {name: a%d, image: %q, imagePullPolicy: Never, "+
+				"volumeMounts: [{name: out, mountPath: /out}], resources: {limits: {memory: %q, cpu: %dm}}}\n",
 			i,
 			stampImage,
 			fmt.Sprint(memoryLimit),

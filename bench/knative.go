@@ -48,8 +48,10 @@ func knativeContests(l *lab) []contest {
 
 // nginxConfig is for one process, which keeps its connections.
 func nginxConfig(body string) string {
-	return `daemon off; master_process off; pid /dev/null; events {} http { access_log off; keepalive_requests 1000000000; ` +
-		`client_body_temp_path /tmp; proxy_temp_path /tmp; fastcgi_temp_path /tmp; uwsgi_temp_path /tmp; scgi_temp_path /tmp; ` + body + ` }`
+	return `daemon off; master_process off; pid /dev/null; events {} ` +
+		`http { access_log off; keepalive_requests 1000000000; ` +
+		`client_body_temp_path /tmp; proxy_temp_path /tmp; fastcgi_temp_path /tmp; ` +
+		`uwsgi_temp_path /tmp; scgi_temp_path /tmp; ` + body + ` }`
 }
 
 func nginxApp(port int) string {
@@ -62,7 +64,8 @@ func (l *lab) serve(name string, port int, head, annotations string) {
 	manifest := l.write(
 		name+".yaml",
 		"{"+head+`, template: {metadata: {labels: {app: a}, annotations: {`+annotations+`}}, spec: {
-		containers: [{name: a, image: host, command: [/usr/sbin/nginx, -e, stderr, -c, /mnt/nginx.conf], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1},
+		containers: [{name: a, image: host, command: [/usr/sbin/nginx, -e, stderr, -c, /mnt/nginx.conf],
+			readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1},
 			volumeMounts: [{name: app, mountPath: /mnt}]}], volumes: [{name: app, hostPath: {path: app}}]}}}}`,
 	)
 	l.detached = append(l.detached, name)
@@ -156,9 +159,12 @@ func (p *proxyLab) prepare() {
 	// It adds the headers that Knative asks for.
 	proxy := nginxConfig(
 		fmt.Sprintf(`upstream app { server 127.0.0.1:%d; keepalive 256; keepalive_requests 1000000000; }
-		server { listen %d; location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_set_header Host $http_host;
-		proxy_set_header Forwarded "for=$remote_addr;host=$http_host;proto=$scheme"; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
-		proxy_set_header X-Forwarded-Proto $scheme; proxy_set_header Traceparent "00-$request_id-0000000000000001-01"; } }`, nginxAppPort, nginxProxyPort),
+		server { listen %d; location / { proxy_pass http://app; proxy_http_version 1.1;
+		proxy_set_header Connection ""; proxy_set_header Host $http_host;
+		proxy_set_header Forwarded "for=$remote_addr;host=$http_host;proto=$scheme";
+		proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+		proxy_set_header X-Forwarded-Proto $scheme;
+		proxy_set_header Traceparent "00-$request_id-0000000000000001-01"; } }`, nginxAppPort, nginxProxyPort),
 	)
 	// Idle, they do not disturb the later contests, and they end with the sandbox.
 	for name, config := range map[string]string{"proxy.conf": proxy, "app.conf": nginxApp(nginxAppPort)} {

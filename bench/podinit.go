@@ -21,7 +21,8 @@ const (
 // app is in JSON. Unlike the peers' containers, each run also gets a writable layer.
 func app(name, fields string) string {
 	return fmt.Sprintf(`{"name": %q, "rootfs": "rootfs", "volumeMounts": [{"name": "out", "mountPath": "/out"}],
-		"resources": {"limits": {"memory": %d, "cpu": "%dm", "pids": %d}}, %s}`, name, memoryLimit, milliCPU, pidsLimit, fields)
+		"resources": {"limits": {"memory": %d, "cpu": "%dm", "pids": %d}}, %s}`,
+		name, memoryLimit, milliCPU, pidsLimit, fields)
 }
 
 func holders(count int) (apps []string) {
@@ -100,7 +101,8 @@ const probeRepeats = 3
 // starts when the last has been answered.
 func (l *lab) probe() time.Duration {
 	pod, _ := l.launch(l.manifest(`"apps": [` + app("a", `"command": ["/stamp", "hold"],
-		"livenessProbe": {"exec": {"command": ["/stamp", "once"]}, "initialDelaySeconds": 0.1, "periodSeconds": 0.001}`) + `]`))
+		"livenessProbe": {"exec": {"command": ["/stamp", "once"]},
+			"initialDelaySeconds": 0.1, "periodSeconds": 0.001}`) + `]`))
 	defer l.stop(pod)
 	first := l.await("start", 2)
 	return (l.await("start", probeRepeats) - first) / probeRepeats

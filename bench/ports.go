@@ -135,7 +135,8 @@ func publishByPortmap() {
 	add(
 		"portmap",
 		fmt.Sprintf(
-			`"prevResult": %s, "runtimeConfig": {"portMappings": [{"hostPort": %s, "containerPort": 80, "protocol": "tcp"}]}`,
+			`"prevResult": %s, `+
+				`"runtimeConfig": {"portMappings": [{"hostPort": %s, "containerPort": 80, "protocol": "tcp"}]}`,
 			bridge,
 			portmapPort,
 		),

@@ -82,7 +82,8 @@ func (r *ociRuntime) bundle(id, first string, args ...string) string {
 			},
 			MaskedPaths: strings.Fields(
 				`/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats
-				/proc/sched_debug /proc/scsi /proc/timer_list /proc/timer_stats /sys/firmware /sys/devices/virtual/powercap`,
+				/proc/sched_debug /proc/scsi /proc/timer_list /proc/timer_stats
+				/sys/firmware /sys/devices/virtual/powercap`,
 			),
 			ReadonlyPaths: strings.Fields("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"),
 		},

@@ -89,7 +89,8 @@ func (l *lab) growApps() (starts []time.Duration) {
 			anonymous = max(anonymous, statusField(initOf(pod.Process.Pid), "RssAnon"))
 			stopping := now()
 			l.stop(pod)
-			for i, took := range []time.Duration{started, answered - asked, now() - stopping, pod.ProcessState.UserTime() + pod.ProcessState.SystemTime()} {
+			cpu := pod.ProcessState.UserTime() + pod.ProcessState.SystemTime()
+			for i, took := range []time.Duration{started, answered - asked, now() - stopping, cpu} {
 				samples[i] = append(samples[i], took)
 			}
 			time.Sleep(quietGap)
@@ -172,7 +173,8 @@ func (l *lab) chatterPod(c chatter, format string) *exec.Cmd {
 		"--log-format",
 		format,
 		l.manifest(`"apps": [{"name": "a", "rootfs": "rootfs",
-		"volumeMounts": [{"name": "out", "mountPath": "/out"}], "command": ["/out/chatter", "`+strings.Join(c.args(), `", "`)+`"]}]`),
+		"volumeMounts": [{"name": "out", "mountPath": "/out"}],
+		"command": ["/out/chatter", "`+strings.Join(c.args(), `", "`)+`"]}]`),
 	)
 }
 

@@ -54,8 +54,9 @@ func childrensCPU() time.Duration {
 func (l *lab) indexedJob() time.Duration {
 	job, began := l.launch(
 		l.write("job.json", fmt.Sprintf(`{"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "many"},
-		"spec": {"completions": %d, "parallelism": %d, "completionMode": "Indexed", "backoffLimit": 0, "template": {"spec": {
-			"restartPolicy": "Never", "volumes": [{"name": "out", "hostPath": {"path": "out"}}], "containers": [%s]}}}}`,
+		"spec": {"completions": %d, "parallelism": %d, "completionMode": "Indexed", "backoffLimit": 0,
+			"template": {"spec": {"restartPolicy": "Never", "volumes": [{"name": "out", "hostPath": {"path": "out"}}],
+			"containers": [%s]}}}}`,
 			jobPods, jobParallelism(), app("a", `"command": ["/stamp", "once"]`))),
 	)
 	// The heap swings between collections, so each figure is the most of many.
@@ -73,7 +74,8 @@ func (l *lab) indexedJob() time.Duration {
 	l.remarks = append(
 		l.remarks,
 		fmt.Sprintf(
-			"Job's controller: peak anonymous memory in each quarter of the run %.1f, %.1f, %.1f, %.1f MB; target flat (last within 20%% of second), %s",
+			"Job's controller: peak anonymous memory in each quarter of the run %.1f, %.1f, %.1f, %.1f MB; "+
+				"target flat (last within 20%% of second), %s",
 			megabytes(
 				peaks[0],
 			),

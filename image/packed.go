@@ -36,8 +36,8 @@ func ReadPacked(name string) (*manifest.Image, error) {
 	var packed packedImage
 	switch err := json.Unmarshal(text, &packed); {
 	case packed.Version > packedVersion:
-		const advice = "use a newer podinit"
-		return nil, fmt.Errorf("it has version %d, and this podinit reads %d; %s", packed.Version, packedVersion, advice)
+		return nil, fmt.Errorf("it has version %d, and this podinit reads %d; use a newer podinit",
+			packed.Version, packedVersion)
 	case err != nil || packed.Version < 1 || packed.Image == nil || len(packed.Image.Layers) == 0:
 		return nil, errors.New("it is not an image as `podinit initramfs` writes one")
 	}

@@ -115,7 +115,8 @@ func (s *Store) checkFormat() (exists bool, err error) {
 	switch version, _ := strconv.Atoi(strings.TrimSpace(string(text))); {
 	case version > formatVersion:
 		return false, fmt.Errorf(
-			"the image store %s was made by a newer podinit (format %d; this one reads %d); use that one, or another --root",
+			"the image store %s was made by a newer podinit (format %d; this one reads %d); "+
+				"use that one, or another --root",
 			s.dir,
 			version,
 			formatVersion,

@@ -69,10 +69,11 @@ func (f *Fetcher) aciOffers(a *archive) ([]offer, error) {
 	case system != "" && system != "linux":
 		return nil, fmt.Errorf("it is for %.50q, not Linux", system)
 	}
-	o := offer{names: []image.Alias{{Name: m.Name}}, add: func(ctx context.Context, names []image.Alias) (*image.Held, error) {
+	add := func(ctx context.Context, names []image.Alias) (*image.Held, error) {
 		held, err := f.addACI(ctx, a.tar, &m, raw, names)
 		return held, f.plainCause(err)
-	}}
+	}
+	o := offer{names: []image.Alias{{Name: m.Name}}, add: add}
 	if version != "" {
 		o.names = []image.Alias{{Name: m.Name + ":" + version}, {Name: m.Name, Implied: true}}
 	}

@@ -71,7 +71,8 @@ func choosePlatform(manifests []ocispec.Descriptor, host ocispec.Platform) (ocis
 		}
 	}
 	if bestRank == 0 {
-		return best, fmt.Errorf("it has no image for %s, only for %.300q", platformName(host), strings.Join(offered, ", "))
+		others := strings.Join(offered, ", ")
+		return best, fmt.Errorf("it has no image for %s, only for %.300q", platformName(host), others)
 	}
 	return best, nil
 }

@@ -196,7 +196,12 @@ func (f *Fetcher) dockerOffers(a *archive) ([]offer, error) {
 	return offers, err
 }
 
-func (f *Fetcher) addDockerImage(ctx context.Context, a *archive, entry dockerImage, names []image.Alias) (*image.Held, error) {
+func (f *Fetcher) addDockerImage(
+	ctx context.Context,
+	a *archive,
+	entry dockerImage,
+	names []image.Alias,
+) (*image.Held, error) {
 	config, err := a.read(entry.Config)
 	if err != nil {
 		return nil, err
@@ -274,7 +279,12 @@ func layoutNames(label, where string, digest godigest.Digest) []image.Alias {
 	return namesOf(ref, digest)
 }
 
-func (f *Fetcher) addLayoutImage(ctx context.Context, a *archive, digest godigest.Digest, names []image.Alias) (*image.Held, error) {
+func (f *Fetcher) addLayoutImage(
+	ctx context.Context,
+	a *archive,
+	digest godigest.Digest,
+	names []image.Alias,
+) (*image.Held, error) {
 	root, err := a.Manifest(ctx, digest)
 	if err != nil {
 		return nil, err

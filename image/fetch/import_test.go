@@ -88,7 +88,11 @@ func forPlatform(platform string) *imagetest.Image {
 
 func TestPlatforms(t *testing.T) {
 	s, host := newStore(t, image.Options{}), "linux/"+runtime.GOARCH
-	others := []*imagetest.Image{forPlatform("unknown/unknown"), forPlatform("windows/" + runtime.GOARCH), forPlatform("linux/mips")}
+	others := []*imagetest.Image{
+		forPlatform("unknown/unknown"),
+		forPlatform("windows/" + runtime.GOARCH),
+		forPlatform("linux/mips"),
+	}
 	_, err := s.tryImport(imagetest.Tags{"app:1": imagetest.Index(others...)}.Layout().Tar())
 	wantError(t, err, fmt.Sprintf(`no image for %s, only for "windows/%s, linux/mips"`, host, runtime.GOARCH))
 	nested := imagetest.Index(imagetest.Index(append(others, forPlatform(host+"/v99"), forPlatform(host))...))
@@ -203,15 +207,44 @@ func aciID(tar []byte) string { return fmt.Sprintf("sha512-%x", sha512.Sum512(ta
 
 func TestACI(t *testing.T) {
 	s := newStore(t, image.Options{})
-	base := imagetest.ACI(`"name":"example.test/base","labels":[{"name":"version","value":"1"}]`,
-		"rootfs/", "rootfs/etc/ mode=750", "rootfs/etc/who=base", "rootfs/doc/readme", "rootfs/.wh.doc", "rootfs/ln=>rootfs/etc/who", "rootfsx/no", "no")
+	base := imagetest.ACI(
+		`"name":"example.test/base","labels":[{"name":"version","value":"1"}]`,
+		"rootfs/",
+		"rootfs/etc/ mode=750",
+		"rootfs/etc/who=base",
+		"rootfs/doc/readme",
+		"rootfs/.wh.doc",
+		"rootfs/ln=>rootfs/etc/who",
+		"rootfsx/no",
+		"no",
+	)
 	newer := imagetest.ACI(`"name":"example.test/base","labels":[{"name":"version","value":"2"}]`, "rootfs/version2")
-	left := imagetest.ACI(`"name":"left","dependencies":[{"imageName":"example.test/base","labels":[{"name":"version","value":"1"}]}]`, "rootfs/etc/who=left", "rootfs/left")
-	right := imagetest.ACI(`"name":"right","dependencies":[{"imageName":"example.test/base","imageID":"`+aciID(base)[:40]+`"}]`, "rootfs/right")
-	slim := imagetest.ACI(`"name":"slim","dependencies":[{"imageName":"left"}],"pathWhitelist":["/etc/who","/bin/app","/doc"]`, "rootfs/bin/app", "rootfs/bin/junk")
-	diamond := imagetest.ACI(`"name":"diamond","dependencies":[{"imageName":"left"},{"imageName":"right"}]`, "rootfs/own")
-	beside := imagetest.ACI(`"name":"beside","dependencies":[{"imageName":"example.test/base"},{"imageName":"slim"}]`, "rootfs/")
-	if _, err := s.tryImport(left); !errors.Is(err, ErrMissingDependency) || !strings.Contains(err.Error(), "example.test/base,version=1") {
+	left := imagetest.ACI(
+		`"name":"left","dependencies":[{"imageName":"example.test/base","labels":[{"name":"version","value":"1"}]}]`,
+		"rootfs/etc/who=left",
+		"rootfs/left",
+	)
+	right := imagetest.ACI(
+		`"name":"right","dependencies":[{"imageName":"example.test/base","imageID":"`+aciID(base)[:40]+`"}]`,
+		"rootfs/right",
+	)
+	slim := imagetest.ACI(
+		`"name":"slim","dependencies":[{"imageName":"left"}],"pathWhitelist":["/etc/who","/bin/app","/doc"]`,
+		"rootfs/bin/app",
+		"rootfs/bin/junk",
+	)
+	diamond := imagetest.ACI(
+		`"name":"diamond","dependencies":[{"imageName":"left"},{"imageName":"right"}]`,
+		"rootfs/own",
+	)
+	beside := imagetest.ACI(
+		`"name":"beside","dependencies":[{"imageName":"example.test/base"},{"imageName":"slim"}]`,
+		"rootfs/",
+	)
+	if _, err := s.tryImport(
+		left,
+	); !errors.Is(err, ErrMissingDependency) ||
+		!strings.Contains(err.Error(), "example.test/base,version=1") {
 		t.Fatalf("got %v", err)
 	}
 	s.wantCounts(0, 0)
@@ -220,8 +253,20 @@ func TestACI(t *testing.T) {
 		check(t, err)
 	}
 	wantLines(t, s.files("example.test/base"), "version2")
-	wantLines(t, s.files(aciID(base)[:20]), ".wh.doc", "doc/", "doc/readme", "etc/ mode=750", "etc/who=base", "ln=>etc/who")
-	if got := s.image("example.test/base:1"); got.ID != aciID(base) || !bytes.Contains(got.AppcManifest, []byte(`"acKind":"ImageManifest"`)) {
+	wantLines(
+		t,
+		s.files(aciID(base)[:20]),
+		".wh.doc",
+		"doc/",
+		"doc/readme",
+		"etc/ mode=750",
+		"etc/who=base",
+		"ln=>etc/who",
+	)
+	if got := s.image(
+		"example.test/base:1",
+	); got.ID != aciID(base) ||
+		!bytes.Contains(got.AppcManifest, []byte(`"acKind":"ImageManifest"`)) {
 		t.Errorf("got %+v", got)
 	}
 	for _, name := range []string{"example.test/base:1", "left", "right"} {
@@ -231,7 +276,19 @@ func TestACI(t *testing.T) {
 	wantLines(t, s.files("slim"), "bin/", "bin/app", "doc/", "etc/ mode=750", "etc/who=left")
 	wantLines(t, s.files("beside"), "bin/", "bin/app", "doc/", "etc/ mode=750", "etc/who=left", "version2")
 	// The base is unpacked again with right, over left.
-	wantLines(t, s.files("diamond"), ".wh.doc", "doc/", "doc/readme", "etc/ mode=750", "etc/who=base", "left", "ln=>etc/who", "own", "right")
+	wantLines(
+		t,
+		s.files("diamond"),
+		".wh.doc",
+		"doc/",
+		"doc/readme",
+		"etc/ mode=750",
+		"etc/who=base",
+		"left",
+		"ln=>etc/who",
+		"own",
+		"right",
+	)
 }
 
 func TestBadACIs(t *testing.T) {

@@ -107,7 +107,9 @@ func TestAWaitingPullTakesOverFromACancelledOne(t *testing.T) {
 	if _, findErr := s.Find(server.Host + "/app"); err != nil || !errors.Is(findErr, image.ErrNotFound) {
 		t.Errorf("amid a pull, prune gave %v and find %v", err, findErr)
 	}
-	server.Inject(imagetest.At(built.ID, func(http.ResponseWriter, *http.Request, []byte) bool { cancel(); return false }))
+	server.Inject(
+		imagetest.At(built.ID, func(http.ResponseWriter, *http.Request, []byte) bool { cancel(); return false }),
+	)
 	check(t, s.tryPull(t.Context(), server.Host+"/app"))
 	if err := <-first; !errors.Is(err, context.Canceled) {
 		t.Errorf("the cancelled pull gave %v", err)

@@ -133,8 +133,17 @@ func TestFindGivesTheImage(t *testing.T) {
 	s.put(imagetest.Tags{"redis:latest": built})
 	got := s.image("redis")
 	want := &manifest.Image{
-		ID: built.ID, Name: "docker.io/library/redis:latest", Layers: got.Layers,
-		Entrypoint: []string{"/e"}, Cmd: []string{"c"}, Env: []string{"A=1"}, User: "web:www", WorkingDir: "/w", StopSignal: "SIGQUIT",
+		ID:     built.ID,
+		Name:   "docker.io/library/redis:latest",
+		Layers: got.Layers,
+		Entrypoint: []string{
+			"/e",
+		},
+		Cmd:        []string{"c"},
+		Env:        []string{"A=1"},
+		User:       "web:www",
+		WorkingDir: "/w",
+		StopSignal: "SIGQUIT",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -295,7 +304,10 @@ func TestReadingMakesNothing(t *testing.T) {
 	_, listErr := s.List()
 	_, pruneErr := s.Prune(true)
 	check(t, listErr, pruneErr)
-	if _, err := os.Stat(root); err == nil || !errors.Is(findErr, image.ErrNotFound) || !errors.Is(removeErr, image.ErrNotFound) {
+	if _, err := os.Stat(
+		root,
+	); err == nil || !errors.Is(findErr, image.ErrNotFound) ||
+		!errors.Is(removeErr, image.ErrNotFound) {
 		t.Errorf("stat: %v, find: %v, remove: %v", err, findErr, removeErr)
 	}
 }

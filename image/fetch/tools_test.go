@@ -47,7 +47,11 @@ func buildWithUmoci(t *testing.T) (dir string, files []string) {
 		umoci unpack --image oci:1 want`)
 	files, err := imagetest.Snapshot(dir + "/want/rootfs")
 	check(t, err)
-	if all := strings.Join(files, "\n"); !strings.Contains(all, "security.capability") || !slices.Contains(files, "bin/sh=>bin/ping") {
+	if all := strings.Join(
+		files,
+		"\n",
+	); !strings.Contains(all, "security.capability") ||
+		!slices.Contains(files, "bin/sh=>bin/ping") {
 		t.Fatalf("umoci unpacked:\n%s", all)
 	}
 	return dir, files
@@ -81,7 +85,19 @@ func TestArchivesOfRealTools(t *testing.T) {
 func startRegistry(t *testing.T, dir, moreConfig string) string {
 	podtest.Need(t, "docker-registry")
 	config := t.TempDir() + "/config.yml"
-	check(t, os.WriteFile(config, fmt.Appendf(nil, "version: 0.1\nstorage: {filesystem: {rootdirectory: %s/registry}}\nhttp: {addr: '127.0.0.1:0'}\n%s", dir, moreConfig), 0o600))
+	check(
+		t,
+		os.WriteFile(
+			config,
+			fmt.Appendf(
+				nil,
+				"version: 0.1\nstorage: {filesystem: {rootdirectory: %s/registry}}\nhttp: {addr: '127.0.0.1:0'}\n%s",
+				dir,
+				moreConfig,
+			),
+			0o600,
+		),
+	)
 	command := exec.CommandContext(t.Context(), "docker-registry", "serve", config)
 	log, err := command.StderrPipe()
 	check(t, err, command.Start())
@@ -118,9 +134,22 @@ func TestDockerRegistry(t *testing.T) {
 	wantError(t, newStore(t, image.Options{}).tryPull(t.Context(), open+"/app:oci"), "set plainHTTP")
 
 	// The password is "secret".
-	check(t, os.WriteFile(dir+"/htpasswd", []byte("ann:$2b$04$m3puHOWml.hovENBZESxmOyxpgzNeOGFwreTylD5CiL6Ew3F5owtW\n"), 0o600))
+	check(
+		t,
+		os.WriteFile(
+			dir+"/htpasswd",
+			[]byte("ann:$2b$04$m3puHOWml.hovENBZESxmOyxpgzNeOGFwreTylD5CiL6Ew3F5owtW\n"),
+			0o600,
+		),
+	)
 	guarded := startRegistry(t, dir, "auth: {htpasswd: {realm: test, path: "+dir+"/htpasswd}}")
-	imagetest.Files{"docker-credential-test": []byte("#!/bin/sh\n[ \"$1 $(cat)\" = 'get " + guarded + "' ] && echo '{\"Username\":\"ann\",\"Secret\":\"secret\"}'")}.Write(dir)
+	imagetest.Files{
+		"docker-credential-test": []byte(
+			"#!/bin/sh\n[ \"$1 $(cat)\" = 'get " + guarded + "' ] && echo '{\"Username\":\"ann\",\"Secret\":\"secret\"}'",
+		),
+	}.Write(
+		dir,
+	)
 	check(t, os.Chmod(dir+"/docker-credential-test", 0o755))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	login := func(text string) string {
@@ -135,7 +164,10 @@ func TestDockerRegistry(t *testing.T) {
 		`{"credsStore":"absent"}`:         "docker-credential-absent",
 		`{"auths":`:                       "read the login for " + guarded,
 	} {
-		t.Setenv("DOCKER_CONFIG", imagetest.Files{"config.json": []byte(strings.ReplaceAll(config, "HOST", guarded))}.Write(t.TempDir()))
+		t.Setenv(
+			"DOCKER_CONFIG",
+			imagetest.Files{"config.json": []byte(strings.ReplaceAll(config, "HOST", guarded))}.Write(t.TempDir()),
+		)
 		if err := newStore(t, trusting(guarded)).tryPull(t.Context(), guarded+"/several:oci"); wantFault != "" {
 			wantError(t, err, wantFault)
 		} else if err != nil {
@@ -146,7 +178,11 @@ func TestDockerRegistry(t *testing.T) {
 
 func TestSparseFilesOfGNUTar(t *testing.T) {
 	dir := t.TempDir()
-	shell(t, dir, "mkdir fs; truncate -s 1M fs/f; echo end >>fs/f; tar -C fs -Scf gnu --format=gnu f; tar -C fs -Scf pax --format=pax f")
+	shell(
+		t,
+		dir,
+		"mkdir fs; truncate -s 1M fs/f; echo end >>fs/f; tar -C fs -Scf gnu --format=gnu f; tar -C fs -Scf pax --format=pax f",
+	)
 	want, err := imagetest.Snapshot(dir + "/fs")
 	check(t, err)
 	for _, format := range []string{"gnu", "pax"} {

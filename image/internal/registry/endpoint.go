@@ -46,8 +46,11 @@ func endpointsOf(ref Reference, settings map[string]image.Registry) []*endpoint 
 	own := settings[ref.Host]
 	for _, mirror := range own.Mirrors {
 		endpoints = append(endpoints, &endpoint{
-			host: mirror.Host, repository: path.Join(strings.Trim(mirror.Path, "/"), ref.Repository),
-			plainHTTP: mirror.Scheme == "http", caFile: settings[image.CanonicalHost(mirror.Host)].CAFile, isMirror: true,
+			host:       mirror.Host,
+			repository: path.Join(strings.Trim(mirror.Path, "/"), ref.Repository),
+			plainHTTP:  mirror.Scheme == "http",
+			caFile:     settings[image.CanonicalHost(mirror.Host)].CAFile,
+			isMirror:   true,
 		})
 	}
 	if own.MirrorsOnly && len(endpoints) > 0 {

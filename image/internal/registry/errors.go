@@ -78,7 +78,8 @@ func (e *endpoint) explain(err error) error {
 		err = e.explainAnswer(answer)
 	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
 		err = errors.New(
-			"it speaks plain HTTP; to allow that, set plainHTTP for it under registries in the operator's file (--config)",
+			"it speaks plain HTTP; to allow that, " +
+				"set plainHTTP for it under registries in the operator's file (--config)",
 		)
 	case untrusted:
 		err = fmt.Errorf("%w; to trust it, set caFile for it under registries in the operator's file (--config)", err)

@@ -21,7 +21,10 @@ func FuzzReference(f *testing.F) {
 			t.Fatalf("%+v is read again as %+v: %v", ref, again, err)
 		}
 		route := "/v2/" + ref.Repository + "/manifests/" + ref.Tag + string(ref.Digest)
-		if u, err := url.Parse("https://" + ref.Host + route); err != nil || u.Host != ref.Host || u.Path != route || path.Clean(route) != route {
+		if u, err := url.Parse(
+			"https://" + ref.Host + route,
+		); err != nil || u.Host != ref.Host || u.Path != route ||
+			path.Clean(route) != route {
 			t.Fatalf("%+v leads to %v: %v", ref, u, err)
 		}
 	})

@@ -23,7 +23,8 @@ const MaxDocument = 8 << 20
 const (
 	attempts      = 5
 	manifestTypes = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " +
-		"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json"
+		"application/vnd.docker.distribution.manifest.list.v2+json, " +
+		"application/vnd.docker.distribution.manifest.v2+json"
 )
 
 // A Repository fetches one image's parts, from mirrors or the registry itself.

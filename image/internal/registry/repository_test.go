@@ -30,7 +30,13 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, image: imagetest.Spec{Layers: [][]byte{imagetest.Tar("f=x")}, Compress: func(b []byte) []byte { return b }}.Build()}
+	f := &fixture{
+		t: t,
+		image: imagetest.Spec{
+			Layers:   [][]byte{imagetest.Tar("f=x")},
+			Compress: func(b []byte) []byte { return b },
+		}.Build(),
+	}
 	f.layer, f.tags = f.image.Layers[0], imagetest.Tags{"latest": f.image}
 	f.logins("{}")
 	return f
@@ -41,7 +47,11 @@ func (f *fixture) logins(config string) {
 }
 
 func (f *fixture) open(host string, settings image.Registry) *Repository {
-	r := Open(Reference{Host: host, Repository: "app", Tag: "latest"}, map[string]image.Registry{host: settings}, func(err error) { f.warnings = append(f.warnings, err.Error()) })
+	r := Open(
+		Reference{Host: host, Repository: "app", Tag: "latest"},
+		map[string]image.Registry{host: settings},
+		func(err error) { f.warnings = append(f.warnings, err.Error()) },
+	)
 	r.firstDelay = time.Millisecond
 	f.t.Cleanup(r.Close)
 	return r
@@ -56,7 +66,13 @@ func (f *fixture) fetch(r *Repository, wantFault string) {
 	}
 	defer func() { _ = file.Close() }()
 	if _, _, err = r.Root(f.t.Context()); err == nil {
-		err = r.Blob(f.t.Context(), godigest.Digest(f.layer), int64(len(f.image.Blobs[imagetest.BlobName(f.layer)])), file, func(int64) {})
+		err = r.Blob(
+			f.t.Context(),
+			godigest.Digest(f.layer),
+			int64(len(f.image.Blobs[imagetest.BlobName(f.layer)])),
+			file,
+			func(int64) {},
+		)
 	}
 	content, _ := os.ReadFile(file.Name())
 	switch {
@@ -160,7 +176,10 @@ func TestRetryAfterIsHonouredWithinReason(t *testing.T) {
 func TestMirrors(t *testing.T) {
 	f := newFixture(t)
 	lacking, lying, origin := imagetest.Serve(t, nil), imagetest.Serve(t, f.tags), imagetest.Serve(t, f.tags)
-	settings := image.Registry{PlainHTTP: true, Mirrors: []*url.URL{{Scheme: "http", Host: lacking.Host}, {Scheme: "http", Host: lying.Host, Path: "/cache"}}}
+	settings := image.Registry{
+		PlainHTTP: true,
+		Mirrors:   []*url.URL{{Scheme: "http", Host: lacking.Host}, {Scheme: "http", Host: lying.Host, Path: "/cache"}},
+	}
 	f.logins(`{"auths":{"` + origin.Host + `":{"username":"ann","password":"secret"}}}`)
 	lying.Inject(func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
 		if r.Header.Get("Authorization") != "" {
@@ -179,7 +198,11 @@ func TestMirrors(t *testing.T) {
 }
 
 func caFile(t *testing.T, server *imagetest.Server) string {
-	return imagetest.Files{"ca": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}.Write(t.TempDir()) + "/ca"
+	return imagetest.Files{
+		"ca": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}.Write(
+		t.TempDir(),
+	) + "/ca"
 }
 
 func redirectTo(server *imagetest.Server) imagetest.Fault {

@@ -16,7 +16,9 @@ import (
 func play(t *testing.T, script []byte) {
 	s := newSite(t)
 	paths := []string{"a", "b", "a/a", "a/b", "b/a", "a/a/a", "a/b/bird", "a/bird", "b/bird"}
-	targets := append([]string{"/", "..", "/a", "../b", "../../canary", "../../canary/bird", "../0", s.canary, s.canary + "/bird"}, paths...)
+	targets := append(
+		[]string{"/", "..", "/a", "../b", "../../canary", "../../canary/bird", "../0", s.canary, s.canary + "/bird"},
+		paths...)
 	var lines []string
 	for op := range slices.Chunk(script[:min(len(script)/4, 40)*4], 4) {
 		path, target := paths[int(op[1])%len(paths)], targets[int(op[2])%len(targets)]

@@ -57,7 +57,14 @@ func newSite(t testing.TB) *site {
 	needRoot(t)
 	s := &site{t: t, dir: t.TempDir(), budget: Budget{MaxBytes: 1 << 20, MaxEntries: 1000}}
 	s.canary = filepath.Join(s.dir, "canary")
-	check(t, errors.Join(os.Mkdir(s.canary, 0o755), os.WriteFile(s.canary+"/bird", []byte("alive"), 0o644), os.Mkdir(s.dir+"/layers", 0o700)))
+	check(
+		t,
+		errors.Join(
+			os.Mkdir(s.canary, 0o755),
+			os.WriteFile(s.canary+"/bird", []byte("alive"), 0o644),
+			os.Mkdir(s.dir+"/layers", 0o700),
+		),
+	)
 	return s
 }
 
@@ -216,7 +223,10 @@ func TestBombs(t *testing.T) {
 
 func TestXattrsOfDirectoriesAreCapped(t *testing.T) {
 	line := `d/ user.k="` + strings.Repeat("x", 900<<10) + `"`
-	if err := newSite(t).unpack(imagetest.Tar(slices.Repeat([]string{line}, 20)...)); err == nil || !strings.Contains(err.Error(), "MiB of xattrs") {
+	if err := newSite(
+		t,
+	).unpack(imagetest.Tar(slices.Repeat([]string{line}, 20)...)); err == nil ||
+		!strings.Contains(err.Error(), "MiB of xattrs") {
 		t.Errorf("got %v", err)
 	}
 }

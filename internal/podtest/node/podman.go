@@ -22,7 +22,8 @@ func StartPodman(t *testing.T, config string, images ...Image) {
 		"containers.conf": config,
 		"policy.json":     `{"default": [{"type": "insecureAcceptAnything"}]}`,
 		"registries.conf": "[[registry]]\nlocation = \"localhost\"\nblocked = true\n",
-		"storage.conf":    fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = \"/run/storage\"\n", Scratch(t, "storage")),
+		"storage.conf": fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\n"+
+			"runroot = \"/run/storage\"\n", Scratch(t, "storage")),
 		// There is no systemd here.
 		"containers.conf.d/sandbox.conf": fmt.Sprintf(`
 [containers]
