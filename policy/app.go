@@ -7,7 +7,7 @@ import (
 	"podinit/manifest"
 )
 
-// A phase is a step of an app's life, in the order that a run takes them.
+// A phase is a state of an app. They are in the order in which a run takes them.
 type phase int
 
 const (
@@ -20,16 +20,18 @@ const (
 	postStopping       // the postStop hook; cleaning comes again after it
 )
 
+// An app is the state of one app of the manifest, from one run to the next.
 type app struct {
-	seat
+	membership
 	pod  *Pod
 	spec *manifest.App
 
+	// gate is how many of the pod's init apps and sidecars come before it.
 	gate              int
 	after, dependants []*app
-	// heldBy is the app whose postStart hook this one waits for; holds is the reverse.
-	heldBy *app
-	holds  []*app
+	// hookAhead is the app whose postStart hook this one waits for; behindHook is the reverse.
+	hookAhead  *app
+	behindHook []*app
 	// pastPostStart stays set through restarts.
 	pastPostStart bool
 	// follows are the apps that start ahead of this one, so stop after it.
@@ -51,10 +53,10 @@ type app struct {
 	gaveUp bool
 	// skipped says what an app that never ran was waiting for when the pod stopped.
 	skipped string
-	// parked: it was stopped by hand, as parkedBy says, and only a request starts it.
-	parked   bool
-	parkedBy string
-	// allowed, if set, is the grace period of the request that parked it.
+	// stoppedByRequest is set until another request starts it. stopOrigin says who asked.
+	stoppedByRequest bool
+	stopOrigin       string
+	// allowed, if set, is the grace period of the request that stopped it.
 	allowed *time.Duration
 	// lastOwn is the last exit that nobody asked for, and stoppedWhy the reason
 	// for the last stop that somebody did.
@@ -62,12 +64,15 @@ type app struct {
 	stoppedWhy string
 	// lastOOM is the last run that the kernel killed for memory.
 	lastOOM *Exit
+	// inspected is set while a command runs over the files of its last run, in a held pod.
+	inspected bool
 
 	budget    budget
 	backoff   backoff
 	wake      timer
 	stopTimer timer
 	killWatch timer
+	exitWait  timer
 	probes    [3]prober
 }
 
@@ -81,6 +86,10 @@ type runState struct {
 	// unkillable: it has outlived SIGKILL by abandonAfter.
 	unkillable   bool
 	probeFailure string
+	// stopPassed says that a wrapped command was sent TERM or INT.
+	stopPassed bool
+	// deferredFailures wait to see whether the app exits.
+	deferredFailures []Event
 }
 
 func newApp(p *Pod, index int, spec *manifest.App) *app {
@@ -92,6 +101,7 @@ func newApp(p *Pod, index int, spec *manifest.App) *app {
 	a.wake.fire = a.startIfClear
 	a.stopTimer.fire = a.stopTimeUp
 	a.killWatch.fire = a.outliveKill
+	a.exitWait.fire = a.countDeferredFailures
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
 		a.probes[kind].attach(a, kind)
 	}
@@ -120,6 +130,7 @@ func (a *app) wakeDependants() {
 	}
 }
 
+// count keeps the pod's counts of the apps that run or are due to.
 func (a *app) count(delta int) {
 	a.pod.active += delta
 	if a.spec.Role != manifest.Sidecar {
@@ -132,7 +143,7 @@ func (a *app) start(notBefore Instant) {
 	if a.pod.mode != supervising {
 		return
 	}
-	if a.parked {
+	if a.stoppedByRequest {
 		// Its group goes on without it, unless a request is about to start it.
 		if !a.pod.isWanted(a) {
 			a.reportStarted()
@@ -149,17 +160,18 @@ func (a *app) start(notBefore Instant) {
 
 func (a *app) satisfiesAfter() bool { return a.completed || (a.phase == running && a.run.ready) }
 
+// startIfClear starts a run of a waiting app, unless something still holds it up.
 func (a *app) startIfClear() {
 	p := a.pod
-	if a.phase != waiting || a.parked || p.mode != supervising {
+	if a.phase != waiting || a.stoppedByRequest || p.mode != supervising {
 		return
 	}
-	clear := !a.wake.isSet() && p.through >= a.gate && !a.isHeld()
+	clear := !a.wake.isSet() && p.through >= a.gate && !a.awaitsHookAhead()
 	for _, dependency := range a.after {
 		if dependency.satisfiesAfter() {
 			continue
 		}
-		if dependency.retired && !dependency.parked {
+		if dependency.retired && !dependency.stoppedByRequest {
 			p.stop(dependency.blame(reasonDependencyFailed, true,
 				a.name()+" waits for "+dependency.name()+", which has ended and will never be ready"))
 			return
@@ -188,6 +200,9 @@ func (a *app) processStarted() {
 	a.phase, a.run.launched, a.run.exit.StartedAt = running, true, a.pod.now
 	a.runs++
 	a.note(Note{Type: noteStarted, Text: "started", Routine: true})
+	if a.isWrapped() {
+		a.sendUnsent()
+	}
 	switch {
 	case a.run.stop.asked:
 		a.driveStop()
@@ -198,16 +213,26 @@ func (a *app) processStarted() {
 	}
 }
 
+// hookDone moves the run on from the hook that it waited for.
 func (a *app) hookDone(e HookDone) {
 	if e.Kind == manifest.PreStop && a.run.stop.preStop != hookRunning {
+		return
+	}
+	if e.Code != 0 && e.AppExiting && a.phase == running {
+		e.AppExiting = false
+		a.deferFailure(e)
 		return
 	}
 	failure := ""
 	if e.Code != 0 {
 		failure = join(": ", e.Kind.String()+" hook failed", e.Message)
-		a.note(
-			Note{Type: noteHookFailed, Reason: e.Kind.String(), ExitCode: &e.Code, Message: e.Message, Text: failure},
-		)
+		a.note(Note{
+			Type:     noteHookFailed,
+			Reason:   e.Kind.String(),
+			ExitCode: &e.Code,
+			Message:  e.Message,
+			Text:     failure,
+		})
 	}
 	switch {
 	case e.Kind == manifest.PreStart && failure != "":
@@ -221,7 +246,7 @@ func (a *app) hookDone(e HookDone) {
 		a.clean(0)
 	case a.run.stop.asked:
 	case failure != "":
-		a.stopForFault(failure, a.grace())
+		a.stopForFailedCheck(failure, a.grace())
 	default:
 		a.awaitStartup()
 		a.passPostStart()
@@ -236,6 +261,7 @@ func (a *app) awaitStartup() {
 	a.becomeStarted()
 }
 
+// becomeStarted follows the postStart hook and the startup probe, and lets what waits for them go on.
 func (a *app) becomeStarted() {
 	a.run.started = true
 	a.reportStart("")
@@ -279,117 +305,6 @@ func (a *app) setReady(ready bool, why string) {
 	a.note(Note{Type: noteReady, Text: "is ready", Routine: !a.run.everReady})
 	a.run.everReady = true
 	a.wakeDependants()
-}
-
-func (a *app) failToStart(reason string, code int, detail string) {
-	a.runs++
-	exit := &a.run.exit
-	exit.Code, exit.Reason, exit.Detail, exit.FinishedAt = code, reason, detail, a.pod.now
-	a.clean(0)
-}
-
-func (a *app) processExited(e Exited) {
-	exit, stop := &a.run.exit, &a.run.stop
-	exit.Code, exit.Signal, exit.FinishedAt = e.Code, e.Signal, a.pod.now
-	switch {
-	case e.Code == 0:
-		exit.Reason = reasonCompleted
-	case stop.expired && e.Signal == sigkill:
-		exit.Reason = reasonGracePeriodExpired
-		exit.Detail = join("; ", exit.Detail, "killed when its grace period ran out, "+
-			seconds(time.Duration(a.pod.now-stop.signalledAt))+" after "+string(a.spec.Lifecycle.StopSignal))
-		if e.Deaf {
-			exit.Detail += "; as PID 1 of its own namespace it ignores a signal that it does not handle, so " + a.cureForDeafness()
-		}
-	case e.OOM && !stop.killed:
-		exit.Reason = reasonOOMKilled
-		exit.Detail = join("; ", exit.Detail, a.describeOOM())
-	case exit.stoppedBy != nobody && a.endedAsAsked(e):
-		exit.Reason = ReasonStopped
-	default:
-		exit.Reason = ReasonError
-	}
-	if !stop.asked || stop.killed {
-		a.clean(0)
-		return
-	}
-	// What is left of an app that was asked to stop gets the same request, and
-	// the rest of the grace period.
-	a.clean(a.spec.Lifecycle.StopSignal.Number())
-	if !stop.signalled {
-		stop.signalled, stop.signalledAt = true, a.pod.now
-	}
-	a.setKillTimer()
-}
-
-// endedAsAsked reports whether the exit code is that of a signal which asks for a
-// stop. An app may die of the signal, or handle it and then exit with that code.
-func (a *app) endedAsAsked(e Exited) bool {
-	switch e.Code - 128 {
-	case sigterm, sigint, a.spec.Lifecycle.StopSignal.Number():
-		return true
-	case sigkill:
-		return a.run.stop.killed
-	default:
-		return false
-	}
-}
-
-func (a *app) cureForDeafness() string {
-	if a.spec.SecurityContext.CanPtrace() {
-		return "handle it, or drop SYS_PTRACE, which calls for that namespace"
-	}
-	return "handle it, or set shareProcessNamespace: true"
-}
-
-func (a *app) describeOOM() string {
-	if limit := a.spec.Resources.Limits.Memory; limit != "" {
-		return "out of memory (limit " + string(limit) + ")"
-	}
-	if limit := a.pod.spec.Resources.Limits.Memory; limit != "" {
-		return "out of memory (the pod's limit is " + string(limit) + ")"
-	}
-	return "out of memory"
-}
-
-func (a *app) owesPostStop() bool {
-	return a.run.launched && !a.run.postStopDone && a.spec.Lifecycle.PostStop != nil
-}
-
-func (a *app) clean(signal int) {
-	a.phase = cleaning
-	a.markReady(false)
-	a.stopProbing()
-	a.pod.timers.clear(&a.stopTimer)
-	if signal == 0 {
-		a.watchKill()
-	}
-	a.pod.do(Clean{Run: a.id, Signal: signal, Again: a.owesPostStop()})
-}
-
-func (a *app) cleaned(e Cleaned) {
-	a.pod.timers.clear(&a.stopTimer)
-	a.pod.timers.clear(&a.killWatch)
-	a.run.unkillable = false
-	exit := &a.run.exit
-	switch {
-	case e.Message != "":
-		exit.Message, exit.fromLog = e.Message, false
-	case exit.Message == "" && exit.Code != 0 && a.spec.TerminationMessagePolicy == manifest.FallbackToLogsOnError:
-		exit.Message, exit.fromLog = e.Log, true
-	}
-	if !a.owesPostStop() {
-		a.endRun()
-		return
-	}
-	a.run.postStopDone = true
-	if a.pod.ending.killed {
-		a.clean(0)
-		return
-	}
-	a.phase = postStopping
-	a.pod.do(Hook{a.id, manifest.PostStop})
-	a.limitPostStop()
 }
 
 func (a *app) note(n Note) {

@@ -25,16 +25,137 @@ type Exit struct {
 	Detail, Message       string
 	StartedAt, FinishedAt Instant
 
-	fromLog   bool
-	faulted   bool
-	stoppedBy stopper
+	// fromLog says that Message is the end of the app's output.
+	fromLog bool
+	// failedCheck says that the app was stopped because a probe or a hook failed.
+	failedCheck bool
+	stoppedBy   stopper
 }
 
-func (e *Exit) failed() bool          { return e.Code != 0 || e.faulted }
+func (e *Exit) failed() bool          { return e.Code != 0 || e.failedCheck }
 func (e *Exit) uptime() time.Duration { return time.Duration(e.FinishedAt - e.StartedAt) }
 
 // FullMessage puts the two accounts together, as the kubelet does.
 func (e *Exit) FullMessage() string { return join(": ", e.Detail, e.Message) }
+
+func (a *app) failToStart(reason string, code int, detail string) {
+	a.runs++
+	exit := &a.run.exit
+	exit.Code, exit.Reason, exit.Detail, exit.FinishedAt = code, reason, detail, a.pod.now
+	a.clean(0)
+}
+
+// processExited finds the reason for an exit, and has what is left of the run cleaned up.
+func (a *app) processExited(e Exited) {
+	if a.isWrapped() {
+		a.recogniseWrappedStop(e)
+	}
+	exit, stop := &a.run.exit, &a.run.stop
+	exit.Code, exit.Signal, exit.FinishedAt = e.Code, e.Signal, a.pod.now
+	switch {
+	case e.Code == 0:
+		exit.Reason = reasonCompleted
+	case stop.expired && e.Signal == sigkill:
+		exit.Reason = reasonGracePeriodExpired
+		exit.Detail = join("; ", exit.Detail, "killed when its grace period ran out, "+
+			seconds(time.Duration(a.pod.now-stop.signalledAt))+" after "+string(a.spec.Lifecycle.StopSignal))
+		if e.NoStopHandler {
+			exit.Detail += "; as PID 1 of its own namespace it ignores a signal that it does not handle, so " +
+				a.adviseStopHandler()
+		}
+	case e.OOM && !stop.killed:
+		exit.Reason = reasonOOMKilled
+		exit.Detail = join("; ", exit.Detail, a.describeOOM())
+	case exit.stoppedBy != nobody && a.endedAsAsked(e):
+		exit.Reason = ReasonStopped
+	default:
+		exit.Reason = ReasonError
+	}
+	if !stop.asked || stop.killed {
+		a.clean(0)
+		return
+	}
+	// What is left of an app that was asked to stop gets the same request, and
+	// the rest of the grace period.
+	a.clean(a.spec.Lifecycle.StopSignal.Number())
+	if !stop.signalled {
+		stop.signalled, stop.signalledAt = true, a.pod.now
+	}
+	a.setKillTimer()
+}
+
+// endedAsAsked reports whether the exit code is that of a signal which asks for a
+// stop. An app may die of the signal, or handle it and then exit with that code.
+func (a *app) endedAsAsked(e Exited) bool {
+	switch e.Code - 128 {
+	case sigterm, sigint, a.spec.Lifecycle.StopSignal.Number():
+		return true
+	case sigkill:
+		return a.run.stop.killed
+	default:
+		return false
+	}
+}
+
+func (a *app) adviseStopHandler() string {
+	if a.spec.SecurityContext.CanPtrace() {
+		return "handle it, or drop SYS_PTRACE, which calls for that namespace"
+	}
+	return "handle it, or set shareProcessNamespace: true"
+}
+
+func (a *app) describeOOM() string {
+	if limit := a.spec.Resources.Limits.Memory; limit != "" {
+		return "out of memory (limit " + string(limit) + ")"
+	}
+	if limit := a.pod.spec.Resources.Limits.Memory; limit != "" {
+		return "out of memory (the pod's limit is " + string(limit) + ")"
+	}
+	return "out of memory"
+}
+
+func (a *app) owesPostStop() bool {
+	return a.run.launched && !a.run.postStopDone && a.spec.Lifecycle.PostStop != nil
+}
+
+// clean has the run's remaining processes sent a signal, or killed if it is 0.
+func (a *app) clean(signal int) {
+	a.phase = cleaning
+	a.markReady(false)
+	a.stopProbing()
+	a.pod.timers.clear(&a.stopTimer)
+	a.pod.timers.clear(&a.exitWait)
+	if signal == 0 {
+		a.watchKill()
+	}
+	a.pod.do(Clean{Run: a.id, Signal: signal, Again: a.owesPostStop()})
+}
+
+// cleaned takes the termination message, and then runs the postStop hook or ends the run.
+func (a *app) cleaned(e Cleaned) {
+	a.pod.timers.clear(&a.stopTimer)
+	a.pod.timers.clear(&a.killWatch)
+	a.run.unkillable = false
+	exit := &a.run.exit
+	switch {
+	case e.Message != "":
+		exit.Message, exit.fromLog = e.Message, false
+	case exit.Message == "" && exit.Code != 0 && a.spec.TerminationMessagePolicy == manifest.FallbackToLogsOnError:
+		exit.Message, exit.fromLog = e.Log, true
+	}
+	if !a.owesPostStop() {
+		a.endRun()
+		return
+	}
+	a.run.postStopDone = true
+	if a.pod.ending.killed {
+		a.clean(0)
+		return
+	}
+	a.phase = postStopping
+	a.pod.do(Hook{a.id, manifest.PostStop})
+	a.limitPostStop()
+}
 
 // endRun records a run of which nothing is left, and decides what follows.
 func (a *app) endRun() {
@@ -57,10 +178,10 @@ func (a *app) endRun() {
 	a.becomeIdle()
 	if exit.stoppedBy == nobody {
 		a.lastOwn = &exit
-		if !a.run.started && !a.parked {
+		if !a.run.started && !a.stoppedByRequest {
 			a.reportStart(a.startFailure(&exit))
 		}
-		if a.pod.mode == supervising && !a.parked {
+		if a.pod.mode == supervising && !a.stoppedByRequest {
 			a.react(&exit)
 		}
 	}
@@ -84,6 +205,7 @@ func (a *app) becomeIdle() {
 	}
 }
 
+// reaction is what the manifest asks for after this exit.
 func (a *app) reaction(exit *Exit) manifest.Reaction {
 	for _, rule := range a.spec.RestartPolicyRules {
 		if slices.Contains(rule.ExitCodes.Values, exit.Code) == (rule.ExitCodes.Operator == manifest.In) {
@@ -137,12 +259,8 @@ func (a *app) restart(reaction manifest.Reaction, report departure) {
 	p := a.pod
 	switch {
 	case reaction == manifest.RestartAll:
-		p.noteRestart(
-			Note{App: a.name(), Reason: "RestartAll"},
-			"restarts the whole pod",
-			a.last.FinishedAt,
-			report.notBefore,
-		)
+		note := Note{App: a.name(), Reason: "RestartAll"}
+		p.noteRestart(note, "restarts the whole pod", a.last.FinishedAt, report.notBefore)
 		p.restartAll(report.notBefore)
 	case a.parent != nil:
 		a.reportDeparture(a, report)
@@ -186,7 +304,7 @@ func (a *app) endForGood(report departure) {
 }
 
 // blame makes the app's last exit the cause of something. An exit that podinit
-// asked for lends no code.
+// asked for gives it no code.
 func (a *app) blame(reason string, failed bool, text string) cause {
 	c := cause{reason: reason, text: text, app: a, failed: failed}
 	if a.last != nil && a.last.stoppedBy == nobody {

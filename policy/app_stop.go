@@ -7,8 +7,6 @@ import (
 	"podinit/manifest"
 )
 
-const sigint, sigkill, sigterm = 2, 9, 15
-
 // A stopper is who asked an app to stop.
 type stopper int
 
@@ -39,11 +37,12 @@ type stopState struct {
 	signalledAt Instant
 }
 
+// grace is the time that a stop of the app may take. A request's replaces the manifest's.
 func (a *app) grace() time.Duration {
 	return *cmp.Or(a.pod.ending.allowed, a.allowed, new(a.spec.TerminationGracePeriodSeconds.Duration()))
 }
 
-// stop is a group's request.
+// stop asks the app to stop, on behalf of its group.
 func (a *app) stop() { a.stopFor(byGroup, a.grace(), "as its group asks") }
 
 // stopFor asks the app to stop, in whatever phase it is. A run that has already
@@ -69,13 +68,14 @@ func (a *app) stopFor(who stopper, grace time.Duration, why string) {
 	}
 }
 
-// stopForFault stops an app whose probe or hook failed. That makes the exit a
+// stopForFailedCheck stops an app whose probe or hook failed. That makes the exit a
 // failure, whatever its code.
-func (a *app) stopForFault(fault string, grace time.Duration) {
-	a.run.exit.Detail, a.run.exit.faulted = fault, true
-	a.ask(grace, "because its "+fault)
+func (a *app) stopForFailedCheck(failure string, grace time.Duration) {
+	a.run.exit.Detail, a.run.exit.failedCheck = failure, true
+	a.ask(grace, "because its "+failure)
 }
 
+// ask begins the stop of an app that has a process, or shortens the stop that is under way.
 func (a *app) ask(grace time.Duration, why string) {
 	stop := &a.run.stop
 	if stop.asked {
@@ -86,7 +86,7 @@ func (a *app) ask(grace time.Duration, why string) {
 	a.stoppedWhy = why
 	a.markReady(false)
 	a.stopProbing()
-	a.note(Note{Type: noteStopping, Message: why, Text: "is stopping " + why, Routine: !a.run.exit.faulted})
+	a.note(Note{Type: noteStopping, Message: why, Text: "is stopping " + why, Routine: !a.run.exit.failedCheck})
 	a.shortenStop(grace)
 }
 
@@ -122,7 +122,7 @@ func (a *app) driveStop() {
 		a.giveUpOnHook(manifest.PreStop)
 	default:
 		stop.signalled, stop.signalledAt = true, a.pod.now
-		a.pod.do(Signal{a.id, a.spec.Lifecycle.StopSignal.Number()})
+		a.pod.do(Signal{a.id, a.stopSignal()})
 		a.setKillTimer()
 	}
 }
@@ -157,6 +157,7 @@ func (a *app) limitPostStop() {
 	}
 }
 
+// stopTimeUp ends whichever step of a stop has run out of time.
 func (a *app) stopTimeUp() {
 	switch stop := &a.run.stop; {
 	case a.phase == postStopping:
@@ -178,7 +179,8 @@ func (a *app) giveUpOnHook(kind manifest.HookKind) {
 func (a *app) kill(why string) {
 	a.run.stop.killed = true
 	a.pod.timers.clear(&a.stopTimer)
-	a.note(Note{Type: noteKilling, Message: why, Text: "gets SIGKILL " + why, Routine: a.phase == running})
+	routine := a.phase == running || a.isWrapped()
+	a.note(Note{Type: noteKilling, Message: why, Text: "gets SIGKILL " + why, Routine: routine})
 	a.pod.do(Kill{a.id})
 	a.watchKill()
 }
@@ -190,14 +192,14 @@ func (a *app) watchKill() {
 	}
 }
 
-// outliveKill only tells. The process may yet die, and a second run beside it
-// would not be safe. A pod that is stopping has a deadline of its own for this.
+// outliveKill reports an app that has survived SIGKILL, and does no more. The process may
+// yet die, and a second run beside it would not be safe. A pod that is stopping has a
+// deadline of its own for this.
 func (a *app) outliveKill() {
 	a.run.unkillable = true
 	if a.pod.mode < stopping {
-		text := "is still there " + seconds(
-			abandonAfter,
-		) + " after SIGKILL, and any restart waits for it; " + unkillableHint
+		text := "is still there " + seconds(abandonAfter) + " after SIGKILL, and any restart waits for it; " +
+			unkillableHint
 		a.note(Note{Type: noteUnkillable, Reason: ReasonUnkillable, Message: text, Text: text})
 	}
 }

@@ -15,8 +15,8 @@ func (p *Pod) when(exit *Exit) string {
 	return " at " + p.began.Add(time.Duration(exit.FinishedAt)).UTC().Format(time.RFC3339)
 }
 
-// recallOOM names the app's latest OOM kill, unless that is the exit which the report already shows.
-func (a *app) recallOOM(shown *Exit) string {
+// describeEarlierOOM names the app's latest OOM kill, unless that is the exit which the report already shows.
+func (a *app) describeEarlierOOM(shown *Exit) string {
 	if a.lastOOM == nil || a.lastOOM == shown {
 		return ""
 	}

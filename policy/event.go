@@ -11,7 +11,7 @@ type Instant time.Duration
 
 func (t Instant) add(d time.Duration) Instant { return t + Instant(d) }
 
-// Run is one life of an app, by its index in the manifest. Attempts count from 1.
+// Run names one run of an app, by its index in the manifest. Attempts count from 1.
 // An event about any run but the app's current one is dropped.
 type Run struct{ App, Attempt int }
 
@@ -24,7 +24,7 @@ type Begin struct{}
 // Tick says that the time from Pod.Deadline has come.
 type Tick struct{}
 
-// Stop asks the pod to stop gracefully, on behalf of a signal. A second SIGINT
+// Stop asks the pod to stop gracefully, whatever app is attached. A second with SIGINT
 // kills every app at once.
 type Stop struct {
 	Signal int
@@ -33,9 +33,6 @@ type Stop struct {
 	// FromEngine says that the signal came from outside podinit's container.
 	FromEngine bool
 }
-
-// Forward passes a signal to the main apps.
-type Forward struct{ Signal int }
 
 // Started answers Start: the app's command is running.
 type Started struct{ Run Run }
@@ -54,9 +51,9 @@ type Exited struct {
 	Code, Signal int
 	// OOM is set when the kernel killed a process of this run for memory.
 	OOM bool
-	// Deaf is set when it was PID 1 of its own namespace and had no handler for
-	// its stop signal, which the kernel then drops.
-	Deaf bool
+	// NoStopHandler is set when it was PID 1 of its own namespace and had no handler
+	// for its stop signal, which the kernel then drops.
+	NoStopHandler bool
 }
 
 // Cleaned answers Clean: no process of the run is left.
@@ -82,6 +79,8 @@ type ProbeDone struct {
 	Kind    manifest.ProbeKind
 	Outcome Outcome
 	Message string
+	// AppExiting marks a failure that came when the app's own process had begun to exit.
+	AppExiting bool
 }
 
 // HookDone answers Hook. Code is 0 for success.
@@ -90,12 +89,13 @@ type HookDone struct {
 	Kind    manifest.HookKind
 	Code    int
 	Message string
+	// AppExiting is as in ProbeDone.
+	AppExiting bool
 }
 
 func (Begin) event()       {}
 func (Tick) event()        {}
 func (Stop) event()        {}
-func (Forward) event()     {}
 func (Started) event()     {}
 func (StartFailed) event() {}
 func (Exited) event()      {}

@@ -21,7 +21,7 @@ const (
 // while a start is pending, since that start may wait, by `after`, for the very
 // member that left.
 type group struct {
-	seat
+	membership
 	pod     *Pod
 	spec    *manifest.Group
 	members []member
@@ -33,8 +33,8 @@ type group struct {
 	// next is the first member that may still be due to start.
 	next  int
 	awake bool
-	// farewell is what a closing group will tell its parent; nil if that asked.
-	farewell *departure
+	// lastDeparture is what a closing group will tell its parent; nil if that asked.
+	lastDeparture *departure
 
 	budget      budget
 	backoff     backoff
@@ -43,7 +43,7 @@ type group struct {
 	ended       *cause
 	// lost is set while the group has given up and nothing is to start it again.
 	lost bool
-	// suspended: a request put it down, so its next start is no new life.
+	// suspended: a request put it down, so its next start is no fresh start.
 	suspended bool
 	// Its last restart was of the member restarted, for this chain of causes.
 	restarted    member
@@ -86,7 +86,7 @@ func (g *group) wake() {
 	}
 }
 
-// start begins a new life: an unspent budget, and every member due. A suspended
+// start starts the group afresh: an unspent budget, and every member due. A suspended
 // group keeps its budget and back-off, and this is no member's first start. One
 // that is partly up only goes on with its members.
 func (g *group) start(notBefore Instant) {
@@ -95,17 +95,17 @@ func (g *group) start(notBefore Instant) {
 		g.wake()
 		return
 	}
-	g.phase, g.toStop, g.mailbox, g.next, g.farewell, g.ended = groupStarting, nil, nil, 0, nil, nil
+	g.phase, g.toStop, g.mailbox, g.next, g.lastDeparture, g.ended = groupStarting, nil, nil, 0, nil, nil
 	if !g.suspended {
 		g.budget.reset()
 		g.backoff, g.restartedAt = backoff{settings: g.spec.Backoff}, max(g.pod.now, notBefore)
 	}
 	for i, m := range g.members {
-		*m.standing() = seat{
+		*m.place() = membership{
 			parent:    g,
 			position:  i,
 			due:       true,
-			proven:    g.suspended && m.standing().proven,
+			proven:    g.suspended && m.place().proven,
 			notBefore: notBefore,
 		}
 	}
@@ -119,8 +119,8 @@ func (g *group) stop() {
 	}
 }
 
-func (g *group) close(farewell *departure) {
-	g.phase, g.farewell, g.toStop = groupClosing, farewell, slices.Clone(g.members)
+func (g *group) close(lastDeparture *departure) {
+	g.phase, g.lastDeparture, g.toStop = groupClosing, lastDeparture, slices.Clone(g.members)
 	g.wake()
 }
 
@@ -138,8 +138,8 @@ func (g *group) advance() {
 		case len(g.mailbox) > 0:
 			m := g.mailbox[0]
 			g.mailbox = g.mailbox[1:]
-			if d := m.standing().departure; d != nil {
-				m.standing().departure = nil
+			if d := m.place().departure; d != nil {
+				m.place().departure = nil
 				g.answer(m, d)
 			}
 		default:
@@ -159,7 +159,7 @@ func (g *group) stopLast() bool {
 		}
 	}
 	g.toStop = g.toStop[:len(g.toStop)-1]
-	s := m.standing()
+	s := m.place()
 	if s.departure != nil && s.departure.failedToStart {
 		// A sibling's restart must not turn into a retry of a first start.
 		return true
@@ -183,9 +183,9 @@ func (g *group) startNext() {
 		return
 	}
 	for ; g.next < len(g.members); g.next++ {
-		if m := g.members[g.next]; m.standing().due {
-			if m.isDown() || m.standing().awaitsTurn {
-				m.start(m.standing().notBefore)
+		if m := g.members[g.next]; m.place().due {
+			if m.isDown() || m.place().awaitsTurn {
+				m.start(m.place().notBefore)
 			}
 			return
 		}
@@ -196,8 +196,9 @@ func (g *group) startNext() {
 	}
 }
 
+// answer deals with a member's departure: the group restarts it, gives up, shuts down or goes on without it.
 func (g *group) answer(m member, d *departure) {
-	s := m.standing()
+	s := m.place()
 	s.due = false
 	switch {
 	case d.failedToStart:
@@ -209,16 +210,14 @@ func (g *group) answer(m member, d *departure) {
 		g.restart(m, d.notBefore)
 	case m.significant() && g.shutsDown():
 		text := "shuts down, as " + m.name() + " has ended"
-		g.pod.do(
-			Note{
-				Type:    noteShutdown,
-				Group:   g.name(),
-				Reason:  reasonAutoShutdown,
-				Message: text,
-				Text:    text,
-				Routine: true,
-			},
-		)
+		g.pod.do(Note{
+			Type:    noteShutdown,
+			Group:   g.name(),
+			Reason:  reasonAutoShutdown,
+			Message: text,
+			Text:    text,
+			Routine: true,
+		})
 		g.leave(d.cause.then(reasonAutoShutdown, "group "+g.name()+" shut down, as "+m.name()+" ended"))
 	default:
 		s.dropped = m.temporary()
@@ -228,14 +227,15 @@ func (g *group) answer(m member, d *departure) {
 
 func (g *group) shutsDown() bool {
 	return g.spec.AutoShutdown == manifest.AnySignificant || !slices.ContainsFunc(g.members, func(m member) bool {
-		s := m.standing()
+		s := m.place()
 		return m.significant() &&
-			(!m.isDown() || s.due || s.departure != nil || slices.ContainsFunc(m.leaves(), (*app).isParked))
+			(!m.isDown() || s.due || s.departure != nil || slices.ContainsFunc(m.leaves(), (*app).isStoppedByRequest))
 	})
 }
 
+// restart charges the group's budget, and restarts the members that its strategy names.
 func (g *group) restart(m member, notBefore Instant) {
-	p, s := g.pod, m.standing()
+	p, s := g.pod, m.place()
 	g.budget.charge(p.now)
 	g.restarts++
 	notBefore = max(notBefore, p.now.add(g.backoff.delay(time.Duration(p.now-g.restartedAt))))
@@ -251,7 +251,7 @@ func (g *group) restart(m member, notBefore Instant) {
 		g.toStop = slices.Clone(g.members[s.position:])
 	}
 	for _, sibling := range g.toStop {
-		sibling.standing().notBefore = max(sibling.standing().notBefore, notBefore)
+		sibling.place().notBefore = max(sibling.place().notBefore, notBefore)
 	}
 	p.noteRestart(Note{Group: g.name(), Reason: string(g.spec.Strategy)}, what, p.now, notBefore)
 	if g.spec.Strategy == manifest.OneForOne {
@@ -285,7 +285,7 @@ func (g *group) leave(why cause) {
 func (g *group) closed() {
 	g.phase = groupDown
 	g.parent.wake()
-	d := g.farewell
+	d := g.lastDeparture
 	if d == nil {
 		return
 	}

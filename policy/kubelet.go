@@ -15,7 +15,7 @@ func (p *Pod) linkPostStarts() {
 			continue
 		}
 		if last != nil {
-			a.heldBy, last.holds = last, append(last.holds, a)
+			a.hookAhead, last.behindHook = last, append(last.behindHook, a)
 		}
 		if a.spec.Lifecycle.PostStart != nil {
 			last = a
@@ -23,19 +23,21 @@ func (p *Pod) linkPostStarts() {
 	}
 }
 
-func (a *app) isHeld() bool { return a.heldBy != nil && !a.heldBy.pastPostStart && !a.heldBy.parked }
+func (a *app) awaitsHookAhead() bool {
+	return a.hookAhead != nil && !a.hookAhead.pastPostStart && !a.hookAhead.stoppedByRequest
+}
 
-// passPostStart follows the hook's success, or the end of the run.
+// passPostStart lets the apps behind the hook start, after its success or the end of the run.
 func (a *app) passPostStart() {
 	if a.pastPostStart {
 		return
 	}
 	a.pastPostStart = true
-	a.wakeHeld()
+	a.wakeBehindHook()
 }
 
-func (a *app) wakeHeld() {
-	for _, next := range a.holds {
+func (a *app) wakeBehindHook() {
+	for _, next := range a.behindHook {
 		next.startIfClear()
 	}
 }
@@ -49,7 +51,8 @@ func (p *Pod) spoilsResult(exit *Exit) bool {
 	return exit.failed()
 }
 
-// wordAsKubelet is for tools that match the kubelet's words. The closing report still says more.
+// wordAsKubelet puts a status in the kubelet's words, for tools that match them. The
+// closing report still says more.
 func (s *Status) wordAsKubelet() {
 	if s.Reason == reasonDeadlineExceeded {
 		s.Message = "Pod was active on the node longer than the specified deadline"

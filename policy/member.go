@@ -2,7 +2,7 @@ package policy
 
 // A member is an app or a group, as the group above it sees it.
 type member interface {
-	standing() *seat
+	place() *membership
 	name() string
 	temporary() bool
 	significant() bool
@@ -20,14 +20,14 @@ type member interface {
 
 	// leaves lists its apps, in start order.
 	leaves() []*app
-	// recall makes what is down of it due, on request, and reports whether it
+	// makeDue makes what is down of it due, on request, and reports whether it
 	// now needs a start.
-	recall() bool
+	makeDue() bool
 	cutBackoff()
 }
 
-// A seat is a member's standing in its group. Without a parent it is unused.
-type seat struct {
+// A membership is a member's place in its group. Without a parent it is unused.
+type membership struct {
 	parent   *group
 	position int
 
@@ -51,16 +51,16 @@ type departure struct {
 	failedToStart bool
 }
 
-func (s *seat) standing() *seat { return s }
+func (s *membership) place() *membership { return s }
 
-func (s *seat) reportStarted() {
+func (s *membership) reportStarted() {
 	if s.parent != nil {
 		s.due, s.proven = false, true
 		s.parent.wake()
 	}
 }
 
-func (s *seat) reportDeparture(m member, d departure) {
+func (s *membership) reportDeparture(m member, d departure) {
 	s.departure, s.due, s.proven = &d, d.restart, !d.failedToStart
 	s.parent.mailbox = append(s.parent.mailbox, m)
 	s.parent.wake()

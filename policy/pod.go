@@ -1,6 +1,11 @@
 // Package policy makes every decision about a pod: what starts when, what
 // restarts, in what order things stop, and what the result is. It is pure:
 // events go in with the time, actions come out.
+//
+// Pod.Step is the way in. The app*.go files hold one app's state machine, group.go and
+// member.go the OTP supervisors above apps, stop.go the end of the whole pod, request*.go
+// the operator's commands, and signals.go, freeze.go and exec.go what else reaches a pod
+// from outside. status.go, report.go and why.go only describe the state.
 package policy
 
 import (
@@ -38,15 +43,20 @@ type Pod struct {
 	allowance allowance
 	// active counts the apps that run or are due to; essential leaves out sidecars.
 	active, essential int
-	// parked counts the apps stopped by hand; the pod stays up for them.
-	parked   int
-	requests []*request
+	// stoppedByRequest counts the apps stopped by hand; the pod stays up for them.
+	stoppedByRequest int
+	requests         []*request
 	// unready counts the main apps and sidecars that are not ready.
 	unready                       int
 	readyChangedAt, initializedAt Instant
 	// startOverAt is when a restartAll may start the first app.
 	startOverAt Instant
 	ending      ending
+
+	attached attached
+	freeze   freezeState
+	// execs counts the commands of `podinit exec`, which would be frozen with their app.
+	execs int
 
 	// began is the clock time of Instant 0, if it is known.
 	began    time.Time
@@ -57,7 +67,7 @@ type Pod struct {
 	actions  []Action
 }
 
-// New prepares the policy for a pod from loader.Load.
+// New prepares the policy for a pod that has been loaded and validated.
 func New(spec *manifest.Pod) *Pod {
 	p := &Pod{spec: spec, budget: budget{limit: spec.MaxRestarts, window: spec.WithinSeconds}}
 	p.deadline.fire = p.passDeadline
@@ -80,7 +90,7 @@ func New(spec *manifest.Pod) *Pod {
 	for _, g := range p.groups {
 		for i, name := range g.spec.Members {
 			g.members = append(g.members, members[name])
-			*members[name].standing() = seat{parent: g, position: i}
+			*members[name].place() = membership{parent: g, position: i}
 		}
 	}
 	p.members = members
@@ -91,6 +101,7 @@ func New(spec *manifest.Pod) *Pod {
 	return p
 }
 
+// link records which apps each app starts after, and so stops before.
 func (p *Pod) link(order manifest.Order) {
 	for _, i := range order.Prelude {
 		p.prelude = append(p.prelude, p.apps[i])
@@ -136,10 +147,16 @@ func (p *Pod) Deadline() (Instant, bool) {
 	return p.timers.heap[0].at, true
 }
 
-// StopDeadline is set once a Stop or a Request has asked the whole pod to stop.
-// It is the end of the time that they allow for that.
-func (p *Pod) StopDeadline() (Instant, bool) { return p.ending.requestedBy, p.ending.requested }
+// StopDeadline returns the end of the time that a stop from outside allows. It is set once a
+// signal or a Request has asked the whole pod to stop, or a wrapped command has been sent a stop.
+func (p *Pod) StopDeadline() (Instant, bool) {
+	if passedAt := p.attached.stopPassedAt; passedAt != nil && !p.ending.requested {
+		return passedAt.add(p.spec.TerminationGracePeriodSeconds.Duration()), true
+	}
+	return p.ending.requestedBy, p.ending.requested
+}
 
+// handle passes an event to the part of the pod that it is about.
 func (p *Pod) handle(e Event) {
 	switch e := e.(type) {
 	case Begin:
@@ -150,8 +167,16 @@ func (p *Pod) handle(e Event) {
 		p.receive(e)
 	case Allow:
 		p.allow(e.Allowance)
-	case Forward:
-		p.forward(e.Signal)
+	case Signalled:
+		p.routeSignal(e)
+	case FreezeAsked:
+		p.beginFreeze()
+	case Thawed:
+		p.endFreeze()
+	case ExecAsked:
+		p.apps[e.App].admitExec()
+	case ExecEnded:
+		p.endExec(e)
 	case Started:
 		if a := p.current(e.Run, starting); a != nil {
 			a.processStarted()
@@ -183,7 +208,7 @@ func (p *Pod) handle(e Event) {
 	}
 }
 
-// current returns the run's app, or nil for news that comes too late.
+// current returns the run's app, or nil for an event that comes too late.
 func (p *Pod) current(run Run, during phase) *app {
 	if a := p.apps[run.App]; a.id == run && a.phase == during {
 		return a
@@ -204,6 +229,7 @@ func (p *Pod) begin() {
 	p.startAll(p.now)
 }
 
+// startAll makes every app due, at the pod's beginning or after a restartAll.
 func (p *Pod) startAll(notBefore Instant) {
 	p.mode, p.through = supervising, 0
 	for _, a := range p.apps {
@@ -236,14 +262,6 @@ func (p *Pod) passPrelude(a *app) {
 	}
 }
 
-func (p *Pod) forward(signal int) {
-	for _, a := range p.apps {
-		if a.phase == running && a.spec.Role == manifest.Main {
-			p.do(Signal{a.id, signal})
-		}
-	}
-}
-
 // settle lets the requests and the woken groups act, then sees whether that ends the pod.
 // Groups act here, not where they are woken, so that none is ever re-entered.
 func (p *Pod) settle() {
@@ -258,7 +276,7 @@ func (p *Pod) settle() {
 		p.woken = p.woken[:0]
 		switch {
 		case acted && len(p.requests) > 0:
-		case p.mode == supervising && p.essential == 0 && p.parked == 0:
+		case p.mode == supervising && p.essential == 0 && p.stoppedByRequest == 0:
 			p.stop(cause{})
 		case p.mode == restartingAll && p.active == 0:
 			p.startAll(p.startOverAt)
@@ -270,4 +288,8 @@ func (p *Pod) settle() {
 	}
 }
 
-func (p *Pod) do(a Action) { p.actions = append(p.actions, a) }
+// do adds an action to the answer of the current step.
+func (p *Pod) do(a Action) {
+	p.thawFor(a)
+	p.actions = append(p.actions, a)
+}

@@ -24,8 +24,11 @@ type prober struct {
 }
 
 type proberRun struct {
-	inFlight   bool
-	launchedAt Instant
+	inFlight bool
+	// awaitsThaw says that the probe came due during a freeze, and overlapsFreeze that
+	// one began while the probe was in flight.
+	awaitsThaw, overlapsFreeze bool
+	launchedAt                 Instant
 	// countsAt is when the next result counts toward a threshold, so that early
 	// retries cannot use one up.
 	countsAt Instant
@@ -44,10 +47,11 @@ func (pr *prober) attach(a *app, kind manifest.ProbeKind) {
 func (a *app) stopProbing() {
 	for i := range a.probes {
 		a.pod.timers.clear(&a.probes[i].timer)
-		a.probes[i].inFlight = false
+		a.probes[i].inFlight, a.probes[i].awaitsThaw = false, false
 	}
 }
 
+// begin schedules the run's first probe of this kind.
 func (pr *prober) begin() {
 	p := pr.app.pod
 	if pr.spec == nil || p.mode != supervising {
@@ -66,21 +70,41 @@ func (pr *prober) begin() {
 	p.timers.set(&pr.timer, first)
 }
 
+// launch runs the probe now, or at the thaw if the pod is frozen.
 func (pr *prober) launch() {
+	pr.overlapsFreeze = false
+	pr.awaitsThaw = pr.app.pod.freeze != unfrozen
+	if pr.awaitsThaw {
+		return
+	}
 	pr.inFlight, pr.launchedAt = true, pr.app.pod.now
 	pr.app.pod.do(Probe{pr.app.id, pr.kind})
 }
 
+// done takes a probe's result, unless something other than the app may have caused a failure.
 func (pr *prober) done(e ProbeDone) {
 	if !pr.inFlight {
 		return
 	}
-	pr.inFlight = false
-	a, p := pr.app, pr.app.pod
-	if e.Outcome == Unknown {
-		pr.couldNotRun(e.Message)
+	if e.Outcome != Pass && e.AppExiting {
+		e.AppExiting = false
+		pr.app.deferFailure(e)
 		return
 	}
+	pr.inFlight = false
+	switch {
+	case e.Outcome != Pass && pr.overlapsFreeze:
+		pr.launch()
+	case e.Outcome == Unknown:
+		pr.couldNotRun(e.Message)
+	default:
+		pr.count(e)
+	}
+}
+
+// count adds a pass or a failure to the streak, and schedules the next probe.
+func (pr *prober) count(e ProbeDone) {
+	a, p := pr.app, pr.app.pod
 	pr.tries = 0
 	passed, period := e.Outcome == Pass, pr.spec.PeriodSeconds.Duration()
 	if !passed && pr.kind != manifest.Liveness {
@@ -113,6 +137,7 @@ func (pr *prober) failure(message string) string {
 	return join(": ", pr.kind.String()+" probe failed", message)
 }
 
+// judge acts on a streak that has reached its threshold.
 func (pr *prober) judge(message string) {
 	a := pr.app
 	passing, failing := pr.streak >= pr.spec.SuccessThreshold, -pr.streak >= pr.spec.FailureThreshold
@@ -128,7 +153,7 @@ func (pr *prober) judge(message string) {
 		if own := pr.spec.TerminationGracePeriodSeconds; own != nil {
 			grace = own.Duration()
 		}
-		a.stopForFault(pr.failure(message), grace)
+		a.stopForFailedCheck(pr.failure(message), grace)
 	}
 }
 

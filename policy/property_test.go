@@ -92,7 +92,7 @@ func (w *world) step(e policy.Event) {
 		w.t.Logf("    %T %+v", action, action)
 		w.sawAction(action)
 		switch action := action.(type) {
-		case policy.Start, policy.Clean, policy.Probe, policy.Hook, policy.Kill:
+		case policy.Start, policy.Clean, policy.Probe, policy.Hook, policy.Kill, policy.Freeze, policy.AllowExec:
 			w.unanswered = append(w.unanswered, action)
 		case policy.Signal:
 			if action.Signal != sighup && !w.deaf {
@@ -114,6 +114,7 @@ func (w *world) answer(i int, well bool) {
 	if well {
 		code = 0
 	}
+	exiting := !well && len(w.history)%3 == 0
 	switch r := request.(type) {
 	case policy.Start:
 		if well {
@@ -123,10 +124,15 @@ func (w *world) answer(i int, well bool) {
 		}
 	case policy.Clean:
 		w.step(policy.Cleaned{Run: r.Run, Log: "last words"})
+	case policy.Freeze:
+		w.step(policy.Thawed{})
+	case policy.AllowExec:
+		w.step(policy.ExecEnded(r))
 	case policy.Probe:
-		w.step(policy.ProbeDone{Run: r.Run, Kind: r.Kind, Outcome: policy.Outcome(code * (1 + len(w.history)%2))})
+		outcome := policy.Outcome(code * (1 + len(w.history)%2))
+		w.step(policy.ProbeDone{Run: r.Run, Kind: r.Kind, Outcome: outcome, AppExiting: exiting})
 	case policy.Hook:
-		w.step(policy.HookDone{Run: r.Run, Kind: r.Kind, Code: code})
+		w.step(policy.HookDone{Run: r.Run, Kind: r.Kind, Code: code, AppExiting: exiting})
 	case policy.Signal:
 		w.exit(r.Run, code)
 	case policy.Kill:
@@ -143,7 +149,11 @@ func (w *world) exit(run policy.Run, code int) bool {
 }
 
 func (w *world) chaos(d *dice) {
-	switch n := d.roll(400); {
+	switch n := d.roll(430); {
+	case n >= 410:
+		w.step(policy.FreezeAsked{})
+	case n >= 400:
+		w.step(policy.ExecAsked{App: d.roll(len(w.runs))})
 	case n < 280 && len(w.unanswered) > 0:
 		w.answer(d.roll(len(w.unanswered)), d.roll(12) > 0)
 	case n < 345:
@@ -159,7 +169,7 @@ func (w *world) chaos(d *dice) {
 			w.step([]policy.Event{policy.Exited{Run: stale, Code: 1}, policy.Cleaned{Run: stale}, policy.Started{Run: stale}}[d.roll(3)])
 		}
 	case n < 396:
-		w.step(policy.Forward{Signal: sighup})
+		w.step(policy.Signalled{Signal: sighup})
 	case n < 399:
 		w.step(policy.Stop{Signal: 15})
 	default:
@@ -253,6 +263,7 @@ func (w *world) checkResult() {
 
 func (w *world) checkReplay() {
 	again := policy.New(w.spec)
+	again.Attach(0, w.attachment)
 	for i, was := range w.history {
 		if is := again.Step(was.at, was.event); !reflect.DeepEqual(is, was.actions) {
 			w.t.Fatalf("step %d gives %v on a replay, not %v", i, is, was.actions)

@@ -15,7 +15,7 @@ import (
 const reportLogLines = 5
 
 // Report is the closing report of a pod that has ended or is held: the result,
-// the cause, and then each app, the one at fault first.
+// the cause, and then each app, the one to blame first.
 func (p *Pod) Report() string {
 	why := &p.ending.cause
 	var out strings.Builder
@@ -109,7 +109,7 @@ func (a *app) account() (summary string, message []string) {
 	if a.runs > 1 {
 		summary += ", " + plural(a.runs, "run")
 	}
-	return join(": ", summary, exit.Detail) + a.recallOOM(exit), exit.lines()
+	return join(": ", summary, exit.Detail) + a.describeEarlierOOM(exit), exit.lines()
 }
 
 // lines gives what a report shows of the termination message.
@@ -133,9 +133,9 @@ func (e *Exit) verb() string {
 		return "could not start"
 	case e.Reason == reasonOOMKilled:
 		return "ran out of memory"
-	case e.faulted:
-		fault, _, _ := strings.Cut(e.Detail, " failed")
-		return "failed its " + fault
+	case e.failedCheck:
+		check, _, _ := strings.Cut(e.Detail, " failed")
+		return "failed its " + check
 	case e.Signal != 0:
 		return "was killed by " + string(manifest.SignalOf(e.Signal))
 	default:
@@ -148,7 +148,7 @@ func (e *Exit) sentence(when string) string {
 	switch {
 	case !e.ran():
 		return join(": ", e.verb()+when, e.Detail)
-	case e.faulted:
+	case e.failedCheck:
 		return "exited with code " + strconv.Itoa(e.Code) + when + " after " + seconds(e.uptime())
 	case e.Reason == reasonOOMKilled:
 		return "was killed" + when + " after " + seconds(e.uptime()) + ": " + e.Detail

@@ -58,9 +58,9 @@ func (e Request) stopsPod() bool { return e.Verb == VerbStop && e.Target == "" }
 type stage int
 
 const (
-	awaitingStop  stage = iota // its apps to be down
-	awaitingCalm               // a moment when nothing about them is being stopped
-	awaitingStart              // its apps to have started
+	awaitingStop       stage = iota // its apps to be down
+	awaitingOtherStops              // a moment when nothing about them is being stopped
+	awaitingStart                   // its apps to have started
 	awaitingFinish
 )
 
@@ -78,12 +78,13 @@ type request struct {
 	answered bool
 }
 
+// receive answers a request at once if it can, and otherwise queues it.
 func (p *Pod) receive(e Request) {
 	r := &request{Request: e, target: p.members[e.Target], apps: p.apps}
 	if r.target != nil {
 		r.apps = r.target.leaves()
 	}
-	switch refusal := p.objection(r); {
+	switch refusal := p.refusalOf(r); {
 	case refusal != "":
 		p.reply(r, refusal)
 	case e.stopsPod():
@@ -104,8 +105,8 @@ func tooMany() string {
 	return strconv.Itoa(maxPending) + " requests are waiting already; try again when one has been answered"
 }
 
-// objection says why a request makes no sense now.
-func (p *Pod) objection(r *request) string {
+// refusalOf says why a request makes no sense now.
+func (p *Pod) refusalOf(r *request) string {
 	a, isApp := r.target.(*app)
 	switch {
 	case !slices.Contains([]Verb{VerbStart, VerbStop, VerbRestart, VerbSignal}, r.Verb):
@@ -160,10 +161,8 @@ func (p *Pod) acceptPodStop(r *request) {
 	p.stopOnRequest(Stop{Why: "stopped on request"}, r.Grace)
 	p.serveRequests()
 	if len(p.requests) > maxPending {
-		p.reply(
-			r,
-			"pod "+p.spec.Name+" is stopping, but "+strconv.Itoa(maxPending)+" requests are waiting for that already",
-		)
+		waiting := strconv.Itoa(maxPending) + " requests are waiting for that already"
+		p.reply(r, "pod "+p.spec.Name+" is stopping, but "+waiting)
 	}
 }
 
@@ -196,7 +195,7 @@ func (p *Pod) accept(r *request) {
 		for _, a := range r.apps {
 			r.wanted[a] = true
 		}
-		if refusal := p.hindrance(r, r.Verb == VerbRestart); refusal != "" {
+		if refusal := p.blockedReason(r, r.Verb == VerbRestart); refusal != "" {
 			p.reply(r, refusal)
 			return
 		}
@@ -204,10 +203,10 @@ func (p *Pod) accept(r *request) {
 	p.noteRequest(r, "is to "+string(r.Verb))
 	p.requests = append(p.requests, r)
 	if r.Verb == VerbStart {
-		r.stage = awaitingCalm
+		r.stage = awaitingOtherStops
 		return
 	}
-	p.park(r)
+	p.keepDown(r)
 }
 
 func (p *Pod) noteRequest(r *request, what string) {
@@ -232,7 +231,7 @@ func (p *Pod) reply(r *request, refusal string) {
 	p.do(Reply{r.ID, printable.Line(refusal)})
 	// Their groups may have been keeping their turn for them.
 	for _, a := range r.apps {
-		if r.wanted[a] && a.parked {
+		if r.wanted[a] && a.stoppedByRequest {
 			a.parent.wake()
 		}
 	}
@@ -247,7 +246,7 @@ func (p *Pod) serveRequests() (moved bool) {
 		}
 	}
 	for _, r := range p.requests {
-		if !r.answered && (r.stage == awaitingCalm || r.stage == awaitingStart) {
+		if !r.answered && (r.stage == awaitingOtherStops || r.stage == awaitingStart) {
 			moved = p.serveStart(r) || moved
 		}
 	}

@@ -12,19 +12,19 @@ func (p *Pod) serveStart(r *request) bool {
 		p.reply(r, r.refusal)
 		return true
 	}
-	if refusal := p.hindrance(r, false); refusal != "" {
+	if refusal := p.blockedReason(r, false); refusal != "" {
 		p.reply(r, refusal)
 		return true
 	}
-	if r.stage == awaitingStart || !p.isCalm(r) {
+	if r.stage == awaitingStart || !p.noStopInWay(r) {
 		return false
 	}
 	p.resume(r)
 	return true
 }
 
-// isCalm reports whether no stop is under way that a start could get ahead of.
-func (p *Pod) isCalm(r *request) bool {
+// noStopInWay reports whether no stop is under way that a start could get ahead of.
+func (p *Pod) noStopInWay(r *request) bool {
 	for _, other := range p.requests {
 		if !other.answered && other.stage == awaitingStop &&
 			slices.ContainsFunc(other.apps, func(a *app) bool { return r.wanted[a] }) {
@@ -55,7 +55,7 @@ func (p *Pod) resume(r *request) {
 		if !r.wanted[a] {
 			continue
 		}
-		a.setParked(false)
+		a.setStoppedByRequest(false)
 		switch {
 		case a.isFinishedInit(), a.phase == running && a.run.started:
 			delete(r.wanted, a)
@@ -64,26 +64,26 @@ func (p *Pod) resume(r *request) {
 		}
 	}
 	if r.target != nil {
-		p.summon(r.target)
+		p.startOnRequest(r.target)
 		return
 	}
 	for _, a := range p.apps {
 		if a.parent == nil && r.wanted[a] {
-			p.summon(a)
+			p.startOnRequest(a)
 		}
 	}
 	for _, g := range p.groups {
 		if g.parent == nil {
-			p.summon(g)
+			p.startOnRequest(g)
 		}
 	}
 }
 
-// summon starts a member now, or has its group start it if that has yet to reach it.
-func (p *Pod) summon(m member) {
-	s := m.standing()
+// startOnRequest starts a member now, or has its group start it if that has yet to reach it.
+func (p *Pod) startOnRequest(m member) {
+	s := m.place()
 	// A back-off of the group holds up the member through those ahead of it.
-	for step := s; step.parent != nil; step = &step.parent.seat {
+	for step := s; step.parent != nil; step = &step.parent.membership {
 		step.notBefore = 0
 		if g := step.parent; !g.isDown() && g.next < step.position {
 			for _, ahead := range g.members[g.next:step.position] {
@@ -93,7 +93,7 @@ func (p *Pod) summon(m member) {
 	}
 	m.cutBackoff()
 	switch {
-	case !m.recall():
+	case !m.makeDue():
 	case s.parent == nil, !s.parent.isDown() && s.position < s.parent.next:
 		m.start(p.now)
 	default:
@@ -115,35 +115,35 @@ func (g *group) cutBackoff() {
 	}
 }
 
-func (a *app) recall() bool {
-	if !a.isDown() || a.parked {
+func (a *app) makeDue() bool {
+	if !a.isDown() || a.stoppedByRequest {
 		return false
 	}
 	a.due, a.dropped = true, false
 	return true
 }
 
-// recall treats a group with nothing running as down. Either way, its members
+// makeDue treats a group with nothing running as down. Either way, its members
 // start in order once its own turn has come.
-func (g *group) recall() bool {
+func (g *group) makeDue() bool {
 	if !slices.ContainsFunc(g.leaves(), func(a *app) bool { return !a.isDown() }) {
 		g.suspend()
 		g.due, g.dropped = true, false
 		return true
 	}
-	recalled := false
+	anyDue := false
 	for i, m := range g.members {
-		if m.recall() {
-			g.next, recalled = min(g.next, i), true
+		if m.makeDue() {
+			g.next, anyDue = min(g.next, i), true
 		}
 	}
-	if recalled {
+	if anyDue {
 		g.phase, g.due, g.awaitsTurn = groupStarting, true, true
 	}
-	return recalled
+	return anyDue
 }
 
-// suspend puts a group down in such a way that its next start carries on its life.
+// suspend puts a group down in such a way that its next start keeps its budget and back-off.
 func (g *group) suspend() {
 	g.suspended = g.suspended || !g.isDown()
 	g.phase, g.lost = groupDown, false

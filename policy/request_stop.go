@@ -2,12 +2,12 @@ package policy
 
 import "slices"
 
-// park marks a request's apps as stopped by hand. From here on nothing starts
+// keepDown marks a request's apps as stopped by hand. From here on nothing starts
 // them and nothing reacts to their exits, though each runs until its turn to stop.
-func (p *Pod) park(r *request) {
+func (p *Pod) keepDown(r *request) {
 	for _, a := range r.apps {
 		if !a.isFinishedInit() {
-			a.park(r)
+			a.keepDown(r)
 		}
 		if r.Verb == VerbStop {
 			p.overrule(a)
@@ -18,30 +18,30 @@ func (p *Pod) park(r *request) {
 		if a.phase == waiting || a.phase == preparing {
 			a.stopFor(byRequest, a.grace(), r.origin())
 		}
-		a.wakeHeld()
+		a.wakeBehindHook()
 	}
 }
 
-func (a *app) park(r *request) {
-	a.setParked(true)
-	a.parkedBy, a.departure = r.origin(), nil
+func (a *app) keepDown(r *request) {
+	a.setStoppedByRequest(true)
+	a.stopOrigin, a.departure = r.origin(), nil
 	if r.Grace != nil {
 		a.allowed = r.Grace
 		a.shortenStop(*r.Grace)
 	}
 }
 
-func (a *app) isParked() bool { return a.parked }
+func (a *app) isStoppedByRequest() bool { return a.stoppedByRequest }
 
-func (a *app) setParked(parked bool) {
+func (a *app) setStoppedByRequest(stopped bool) {
 	switch {
-	case parked && !a.parked:
-		a.pod.parked++
-	case !parked && a.parked:
-		a.pod.parked--
+	case stopped && !a.stoppedByRequest:
+		a.pod.stoppedByRequest++
+	case !stopped && a.stoppedByRequest:
+		a.pod.stoppedByRequest--
 		a.allowed = nil
 	}
-	a.parked = parked
+	a.stoppedByRequest = stopped
 }
 
 // overrule takes an app out of the starts that are pending: the last word wins.
@@ -73,7 +73,7 @@ func (p *Pod) serveStop(r *request) bool {
 	case r.Verb == VerbStop:
 		p.reply(r, "")
 	default:
-		r.stage = awaitingCalm
+		r.stage = awaitingOtherStops
 		if r.target == nil {
 			p.rewindPrelude(r)
 		}
@@ -85,8 +85,8 @@ func (p *Pod) serveStop(r *request) bool {
 func (p *Pod) rewindPrelude(r *request) {
 	p.through = 0
 	for _, a := range p.prelude {
-		if !a.parked {
-			a.park(r)
+		if !a.stoppedByRequest {
+			a.keepDown(r)
 		}
 		a.revive()
 	}

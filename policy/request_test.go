@@ -46,7 +46,7 @@ func TestRequestsSpendNothing(t *testing.T) {
 		w.spec.ActiveDeadlineSeconds = nil
 		w.step(policy.Begin{})
 		w.calm(w.settled)
-		for _, move := range rapid.SliceOfN(rapid.Uint64(), 0, 30).Draw(t, "faults") {
+		for _, move := range rapid.SliceOfN(rapid.Uint64(), 0, 30).Draw(t, "failures") {
 			w.chaos(newDice(move))
 		}
 		w.calm(w.settled)

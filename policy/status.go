@@ -105,15 +105,15 @@ func (p *Pod) status() Status {
 			status.Reason, status.Message = g.ended.reason, g.ended.text
 		}
 		if apps := g.leaves(); p.mode < stopping &&
-			!slices.ContainsFunc(apps, func(a *app) bool { return !a.parked || !a.isDown() }) {
-			status.Running, status.Reason, status.Message = false, ReasonStopped, apps[0].obstacle()
+			!slices.ContainsFunc(apps, func(a *app) bool { return !a.stoppedByRequest || !a.isDown() }) {
+			status.Running, status.Reason, status.Message = false, ReasonStopped, apps[0].waitReason()
 		}
 		s.Groups = append(s.Groups, status)
 	}
 	return s
 }
 
-func (a *app) awaitsFirstRun() bool { return a.runs == 0 && !a.retired && !a.parked }
+func (a *app) awaitsFirstRun() bool { return a.runs == 0 && !a.retired && !a.stoppedByRequest }
 
 // isOver reports whether the app is down, and only a request could start it.
 func (a *app) isOver() bool { return a.phase == idle && (a.retired || a.pod.mode >= stopping) }
@@ -124,7 +124,7 @@ func (a *app) backsOffUntil() *Instant {
 		return new(a.wake.at)
 	}
 	until := a.pod.now
-	for s := &a.seat; a.isDown() && s.parent != nil; s = &s.parent.seat {
+	for s := &a.membership; a.isDown() && s.parent != nil; s = &s.parent.membership {
 		if s.due {
 			until = max(until, s.notBefore)
 		}
@@ -141,27 +141,27 @@ func (a *app) status() AppStatus {
 	switch {
 	case a.phase >= running && a.run.launched:
 		s.RunningSince, s.Started, s.Ready = new(a.run.exit.StartedAt), a.run.started, a.run.ready
-	case a.parked && a.isDown() && a.pod.mode < stopping:
-		s.Waiting = &Waiting{Reason: ReasonStopped, Message: a.obstacle()}
+	case a.stoppedByRequest && a.isDown() && a.pod.mode < stopping:
+		s.Waiting = &Waiting{Reason: ReasonStopped, Message: a.waitReason()}
 	case over && a.last != nil:
 		s.Ended, s.Previous = a.last, a.previous
 	case over:
-		s.Waiting = &Waiting{Reason: reasonSkipped, Message: cmp.Or(a.skipped, a.obstacle())}
+		s.Waiting = &Waiting{Reason: reasonSkipped, Message: cmp.Or(a.skipped, a.waitReason())}
 	case a.phase > waiting:
 		s.Waiting = &Waiting{Reason: "ContainerCreating"}
 	case until != nil:
 		s.Waiting = &Waiting{Reason: "CrashLoopBackOff", Until: until}
 	default:
-		s.Waiting = &Waiting{Reason: reasonInitializing, Message: a.obstacle()}
+		s.Waiting = &Waiting{Reason: reasonInitializing, Message: a.waitReason()}
 	}
 	return s
 }
 
-// obstacle says what keeps an app from starting.
-func (a *app) obstacle() string {
+// waitReason says what keeps an app from starting.
+func (a *app) waitReason() string {
 	p := a.pod
-	if a.parked {
-		return "stopped " + a.parkedBy
+	if a.stoppedByRequest {
+		return "stopped " + a.stopOrigin
 	}
 	if stuck := a.unkillableInWay(); stuck != nil {
 		return "waiting for " + stuck.name() + ", which could not be killed"
@@ -177,10 +177,10 @@ func (a *app) obstacle() string {
 		}
 		return "waiting for sidecar " + p.prelude[p.through].name() + " to start"
 	}
-	if a.isHeld() {
-		return "waiting for the postStart hook of " + a.heldBy.name()
+	if a.awaitsHookAhead() {
+		return "waiting for the postStart hook of " + a.hookAhead.name()
 	}
-	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
+	for s := &a.membership; s.parent != nil; s = &s.parent.membership {
 		if g := s.parent; (!g.isDown() || g.ended != nil) && g.next < s.position {
 			return "waiting for " + g.members[g.next].name() + " to start"
 		}

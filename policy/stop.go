@@ -100,6 +100,7 @@ func (p *Pod) setStopDeadline(at Instant) {
 	}
 }
 
+// stopOnRequest stops the pod for someone outside it. grace, if set, replaces the manifest's.
 func (p *Pod) stopOnRequest(e Stop, grace *time.Duration) {
 	p.beginEngineStop(e)
 	switch {
@@ -118,13 +119,11 @@ func (p *Pod) stopOnRequest(e Stop, grace *time.Duration) {
 		p.finish()
 		return
 	}
-	p.stop(
-		cause{
-			reason: ReasonStopped,
-			signal: e.Signal,
-			text:   cmp.Or(e.Why, "stopped by "+string(manifest.SignalOf(e.Signal))),
-		},
-	)
+	p.stop(cause{
+		reason: ReasonStopped,
+		signal: e.Signal,
+		text:   cmp.Or(e.Why, "stopped by "+string(manifest.SignalOf(e.Signal))),
+	})
 	if again && !p.ending.killed {
 		p.ending.killed, p.ending.requestedBy = true, p.now
 		p.timers.set(&p.ending.abandon, min(p.ending.abandon.at, p.now.add(abandonAfter)))
@@ -144,7 +143,7 @@ func (p *Pod) stop(why cause) {
 	}
 	for _, a := range p.apps {
 		if a.runs == 0 && a.phase != starting {
-			a.skipped = a.obstacle()
+			a.skipped = a.waitReason()
 			if a.phase > waiting {
 				a.skipped = "stopped during its preStart hook"
 			}
@@ -157,15 +156,13 @@ func (p *Pod) stop(why cause) {
 	p.timers.clear(&p.allowance.deadline)
 	p.setStopDeadline(p.now.add(grace))
 	text := cmp.Or(why.text, "every main app has ended")
-	p.do(
-		Note{
-			Type:    NotePodStopping,
-			Reason:  why.reason,
-			Message: text,
-			Text:    "is stopping: " + text,
-			Routine: why.signal == 0,
-		},
-	)
+	p.do(Note{
+		Type:    NotePodStopping,
+		Reason:  why.reason,
+		Message: text,
+		Text:    "is stopping: " + text,
+		Routine: why.signal == 0,
+	})
 
 	var last []*app
 	for _, a := range slices.Backward(p.apps) {
@@ -237,6 +234,7 @@ func (p *Pod) restartAll(notBefore Instant) {
 	}
 }
 
+// abandon finishes a pod whose apps have survived SIGKILL.
 func (p *Pod) abandon() {
 	var stuck []string
 	for _, a := range p.apps {
@@ -268,22 +266,20 @@ func (p *Pod) conclude() {
 		return
 	}
 	p.mode = held
-	p.do(
-		Note{
-			Type:     noteHeld,
-			ExitCode: &why.code,
-			Reason:   why.reason,
-			Message:  why.text,
-			Text:     "is held for inspection until it is told to stop",
-		},
-	)
+	p.do(Note{
+		Type:     noteHeld,
+		ExitCode: &why.code,
+		Reason:   why.reason,
+		Message:  why.text,
+		Text:     "is held for inspection until it is told to stop",
+	})
 	p.do(Hold{})
 }
 
 // judgeByApps finds the result of a pod that no one exit stopped.
 func (p *Pod) judgeByApps(why *cause) {
 	verdict := p.firstFailure(byPod)
-	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 && !a.parked }
+	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 && !a.stoppedByRequest }
 	switch {
 	case why.reason != ReasonStopped:
 		*why = verdict
@@ -321,7 +317,7 @@ func (p *Pod) firstFailure(upTo stopper) cause {
 	return cause{}
 }
 
-// failure tells the most that came of the app's last exit.
+// failure gives the app's last exit as a cause, with any budget or group that it exhausted.
 func (a *app) failure() cause {
 	verdict := a.blame(reasonAppFailed, true, a.name()+" "+a.last.verb())
 	if a.gaveUp {
@@ -339,16 +335,14 @@ func (a *app) failure() cause {
 func (p *Pod) finish() {
 	p.mode = finished
 	why := &p.ending.cause
-	p.do(
-		Note{
-			Type:     NoteFinished,
-			ExitCode: &why.code,
-			Reason:   why.reason,
-			Message:  why.text,
-			Text:     p.verdict(),
-			Routine:  true,
-		},
-	)
+	p.do(Note{
+		Type:     NoteFinished,
+		ExitCode: &why.code,
+		Reason:   why.reason,
+		Message:  why.text,
+		Text:     p.verdict(),
+		Routine:  true,
+	})
 	p.answerTheRest()
 	p.do(Finish{why.code})
 }

@@ -23,7 +23,8 @@ import (
 //	pod       reads a manifest, whose apps need no command
 //	simulate  runs it under the flags of `podinit simulate`
 //	step      feeds it events by hand, as `SECONDS EVENT [APP[#RUN]] [WORD...]`,
-//	          to show races; `status`, `why` and `report` print those.
+//	          to show races; `status`, `why`, `report` and `deadline` print those.
+//	          `attach APP wrapped|supervised|anySignal` calls Pod.Attach.
 //	          `SECONDS ask VERB[=GRACE] [SIGNAL] [TARGET]` is a request
 //	play      is step in a world that answers every action well and at once, and
 //	          prints only notes and replies. `SECONDS mute APP` keeps that app's
@@ -121,6 +122,12 @@ func stepByHand(t *testing.T, spec *manifest.Pod, input string, prompt bool) str
 		switch words := strings.Fields(line); words[0] {
 		case "report":
 			h.out.WriteString(pod.Report())
+		case "attach":
+			as := slices.Index([]string{"", "wrapped", "supervised", "anySignal"}, words[2])
+			pod.Attach(h.run(words[1]).App, policy.Attachment(as))
+		case "deadline":
+			at, set := pod.StopDeadline()
+			fmt.Fprintf(&h.out, "stop deadline: %v, set=%t\n", time.Duration(at), set)
 		case "why":
 			h.out.WriteString(pod.Why())
 		case "status":
@@ -161,6 +168,16 @@ func (h *hand) event(name string, args []string) policy.Event {
 		return policy.Stop{Signal: 15}
 	case "int":
 		return policy.Stop{Signal: 2}
+	case "signal":
+		return policy.Signalled{Signal: manifest.Signal("SIG" + args[0]).Number(), FromEngine: args[1] == "outside"}
+	case "freeze":
+		return policy.FreezeAsked{}
+	case "thawed":
+		return policy.Thawed{}
+	case "exec":
+		return policy.ExecAsked{App: h.run(args[0]).App}
+	case "execEnded":
+		return policy.ExecEnded{Run: h.run(args[0]), Exclusive: args[1] == "exclusive"}
 	case "stop":
 		return policy.Stop{Why: text(0)}
 	case "ask":
@@ -178,17 +195,23 @@ func (h *hand) event(name string, args []string) policy.Event {
 		return policy.StartFailed{Run: h.run(args[0]), Code: 127, Message: text(1)}
 	case "exited":
 		code := h.number(args[1])
-		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom", Deaf: args[2] == "deaf"}
+		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom", NoStopHandler: args[2] == "deaf"}
 	case "cleaned":
 		message, log, _ := strings.Cut(text(1), "log=")
 		return policy.Cleaned{Run: h.run(args[0]), Message: strings.TrimSpace(message), Log: log}
 	case "probed":
 		kind := slices.Index([]string{"startup", "readiness", "liveness"}, args[1])
 		outcome := slices.Index([]string{"pass", "fail", "unknown"}, args[2])
-		return policy.ProbeDone{Run: h.run(args[0]), Kind: manifest.ProbeKind(kind), Outcome: policy.Outcome(outcome), Message: text(3)}
+		return policy.ProbeDone{
+			Run: h.run(args[0]), Kind: manifest.ProbeKind(kind), Outcome: policy.Outcome(outcome),
+			Message: text(3), AppExiting: args[3] == "exiting",
+		}
 	case "hooked":
 		kind := slices.Index([]string{"preStart", "postStart", "preStop", "postStop"}, args[1])
-		return policy.HookDone{Run: h.run(args[0]), Kind: manifest.HookKind(kind), Code: h.number(args[2]), Message: text(3)}
+		return policy.HookDone{
+			Run: h.run(args[0]), Kind: manifest.HookKind(kind), Code: h.number(args[2]),
+			Message: text(3), AppExiting: args[3] == "exiting",
+		}
 	}
 	h.t.Fatalf("unknown event %q", name)
 	return nil
@@ -240,8 +263,10 @@ func (h *hand) describe(action policy.Action) string {
 		return fmt.Sprintf("Reply %d: %s", a.ID, cmp.Or(a.Refusal, "ok"))
 	case policy.Finish:
 		return "Finish " + strconv.Itoa(a.Code)
+	case policy.AllowExec:
+		return fmt.Sprintf("AllowExec %s exclusive=%t", h.name(a.Run), a.Exclusive)
 	default:
-		return "Hold"
+		return strings.TrimPrefix(fmt.Sprintf("%T", action), "policy.")
 	}
 }
 

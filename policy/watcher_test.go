@@ -38,12 +38,19 @@ type watcher struct {
 	// timed: a request has set a grace period of its own.
 	timed bool
 	code  int
+
+	// attachment is that of the first app.
+	attachment policy.Attachment
+	// frozen lasts from Freeze to Thawed, and thawing from Thaw to Thawed.
+	frozen, thawing bool
+	execs           int
 }
 
 type watchedRun struct {
 	id policy.Run
 	// open lasts from the first action to the answer to the last Clean.
 	open, launched, alive, cleaning, lastClean bool
+	inspected                                  bool
 	signalledAt                                *policy.Instant
 	probing                                    [manifest.Liveness + 1]bool
 	hooked                                     [manifest.PostStop + 1]bool
@@ -87,6 +94,15 @@ func (w *watcher) sawEvent(e policy.Event) {
 		r.cleaning, r.open = false, !r.lastClean
 	case policy.ProbeDone:
 		w.latest(e.Run).probing[e.Kind] = false
+	case policy.Thawed:
+		w.frozen, w.thawing = false, false
+	case policy.ExecEnded:
+		w.execs--
+		if e.Exclusive {
+			w.latest(e.Run).inspected = false
+		}
+	case policy.Signalled:
+		w.hurried = w.hurried || e.Signal == 2
 	case policy.Request:
 		w.sawRequest(e)
 	case policy.Stop:
@@ -102,7 +118,14 @@ func (w *watcher) sawAction(action policy.Action) {
 		return
 	}
 	w.require(!w.finished, "nothing follows Finish but replies to later requests")
+	w.watchFreeze(action)
 	switch a := action.(type) {
+	case policy.AllowExec:
+		r := w.latest(a.Run)
+		w.require(r.alive != a.Exclusive && w.held == a.Exclusive, "a command runs beside a live app, or in a held pod")
+		w.require(!r.inspected, "the files of a held app take one command at a time")
+		r.inspected = a.Exclusive
+		w.execs++
 	case policy.Start:
 		w.require(w.stoppingSince == nil, "no start after a stop")
 		if r := w.latest(a.Run); !r.hooked[manifest.PreStart] {
@@ -120,7 +143,7 @@ func (w *watcher) sawAction(action policy.Action) {
 	case policy.Signal:
 		r := w.latest(a.Run)
 		w.require(r.alive, "signals go to live processes")
-		if a.Signal != sighup {
+		if a.Signal != sighup && w.attachment != policy.Wrapped {
 			w.require(r.signalledAt == nil, "one stop signal a run")
 			r.signalledAt = new(w.now)
 		}
@@ -141,6 +164,22 @@ func (w *watcher) sawAction(action policy.Action) {
 	case policy.Finish:
 		w.require(len(w.asked) == 0, "every request is answered before Finish")
 		w.finished, w.code = true, a.Code
+	}
+}
+
+func (w *watcher) watchFreeze(action policy.Action) {
+	switch action.(type) {
+	case policy.Freeze:
+		w.require(!w.frozen && w.execs == 0 && w.stoppingSince == nil, "only a pod at rest is frozen")
+		w.frozen = true
+	case policy.Thaw:
+		w.require(w.frozen && !w.thawing, "one Thaw for a Freeze")
+		w.thawing = true
+	case policy.Probe:
+		w.require(!w.frozen, "a frozen app is not probed")
+	case policy.Note:
+	default:
+		w.require(!w.frozen || w.thawing, "a Thaw comes before whatever touches a frozen app")
 	}
 }
 
@@ -175,7 +214,8 @@ func (w *watcher) sawKill(run policy.Run) {
 	r := w.latest(run)
 	w.require(r.open, "kills go to open runs")
 	least := min(2*time.Second, w.spec.Apps[run.App].TerminationGracePeriodSeconds.Duration(), w.spec.TerminationGracePeriodSeconds.Duration())
-	if !w.hurried && !w.timed && least > 0 {
+	// The watcher cannot tell a wrapped command's stop signal from one that is only passed on.
+	if !w.hurried && !w.timed && least > 0 && (w.attachment != policy.Wrapped || !r.alive) {
 		w.require(r.signalledAt != nil && time.Duration(w.now-*r.signalledAt) >= least, "a kill follows a stop signal and some grace")
 	}
 }

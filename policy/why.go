@@ -73,10 +73,8 @@ func (g *group) explain() []string {
 	case g.ended != nil || g.restartedFor == nil:
 		return nil
 	}
-	return append(
-		slices.Clip(g.restartedFor),
-		fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), plural(g.restarts, "restart")),
-	)
+	last := fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), plural(g.restarts, "restart"))
+	return append(slices.Clip(g.restartedFor), last)
 }
 
 // explain gives the app's state and its last failure, and reports whether
@@ -94,14 +92,14 @@ func (a *app) explain() (r row, notable bool) {
 			r.summary += "earlier "
 		}
 		r.summary += "it " + exit.sentence(a.pod.when(exit))
-		if exit.faulted {
+		if exit.failedCheck {
 			r.summary += ": " + exit.Detail
 		}
 		r.message, well = exit.lines(), false
-	case a.runs > 1 && !a.parked && !a.isLeaving():
+	case a.runs > 1 && !a.stoppedByRequest && !a.isLeaving():
 		r.summary += "; earlier it was stopped " + a.stoppedWhy
 	}
-	r.summary += a.recallOOM(a.lastOwn)
+	r.summary += a.describeEarlierOOM(a.lastOwn)
 	return r, !well || a.runs > 1
 }
 
@@ -123,8 +121,8 @@ func (a *app) condition() (state string, well bool) {
 		return "running its preStart hook", false
 	case a.phase == starting:
 		return "starting", false
-	case a.parked:
-		return "stopped " + a.parkedBy, false
+	case a.stoppedByRequest:
+		return "stopped " + a.stopOrigin, false
 	case a.gaveUp:
 		return "gave up after " + a.budget.String(), false
 	case a.completed:
@@ -137,5 +135,5 @@ func (a *app) condition() (state string, well bool) {
 	if until := a.backsOffUntil(); until != nil && a.last != nil {
 		return "restarts after a back-off of " + seconds(time.Duration(*until-a.last.FinishedAt)), false
 	}
-	return a.obstacle(), false
+	return a.waitReason(), false
 }

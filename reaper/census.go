@@ -33,7 +33,7 @@ func (e Entry) open() (pidfd int, ok bool) {
 	return pidfd, true
 }
 
-// Signal never reaches another process that has taken the pid.
+// Signal signals the process. It never reaches another process that has taken the pid.
 func (e Entry) Signal(signal unix.Signal) {
 	if pidfd, ok := e.open(); ok {
 		_ = unix.PidfdSendSignal(pidfd, signal, nil, 0)
@@ -67,7 +67,7 @@ func SeesItself() bool {
 	return self == strconv.Itoa(os.Getpid())
 }
 
-// TakeCensus finds none unless SeesItself.
+// TakeCensus reads the entry of every live process. It finds none unless SeesItself.
 func TakeCensus() Census {
 	if !SeesItself() {
 		return nil

@@ -22,9 +22,9 @@ func (r *Reaper) StartJob(paths, argv, env []string) (*Process, error) {
 		attributes.Sys.Foreground, attributes.Sys.Ctty = true, t.fd
 	}
 	job, err := r.spawn(func() (int, error) {
-		verdict := error(unix.ENOENT)
+		failure := error(unix.ENOENT)
 		for _, path := range paths {
-			// Each try is a fork, which this spares.
+			// Each try is a fork, which this saves.
 			if errors.Is(unix.Access(path, unix.F_OK), unix.ENOENT) {
 				continue
 			}
@@ -33,12 +33,12 @@ func (r *Reaper) StartJob(paths, argv, env []string) (*Process, error) {
 				pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"/bin/sh", path}, argv[1:]), attributes)
 			}
 			if errors.Is(err, unix.EACCES) {
-				verdict = err
+				failure = err
 			} else if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
 				return pid, err
 			}
 		}
-		return 0, verdict
+		return 0, failure
 	}, &Process{terminal: t})
 	if err != nil && t != nil {
 		t.takeBack(0)
@@ -50,7 +50,7 @@ func (r *Reaper) StartJob(paths, argv, env []string) (*Process, error) {
 type terminal struct {
 	mu sync.Mutex
 	fd int
-	// held: this process was in the foreground when it last looked.
+	// held says that this process was in the foreground when it last looked.
 	held bool
 }
 

@@ -8,20 +8,20 @@
 #include "notify.h"
 
 static _Atomic uint64_t arrived;
-static atomic_int bell;
+static atomic_int event_fd;
 
 static void note(int number) {
 	int saved = errno;
 	const uint64_t one = 1;
 	if (atomic_fetch_or(&arrived, one << (number - 1)) == 0)
-		(void)!write(bell, &one, sizeof one);
+		(void)!write(event_fd, &one, sizeof one);
 	errno = saved;
 }
 
 void reaper_notify(int fd, int number) {
 	struct sigaction action = {.sa_handler = note, .sa_flags = SA_ONSTACK | SA_RESTART};
 	sigfillset(&action.sa_mask);
-	bell = fd;
+	event_fd = fd;
 	sigaction(number, &action, NULL);
 }
 

@@ -13,11 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// listeners is global because signal handlers are.
 var listeners struct {
 	sync.Mutex
-	// bell is an eventfd, once ringing is set.
-	bell     int
-	ringing  bool
+	// eventfd is what the handler writes to, once started is set.
+	eventfd  int
+	started  bool
 	bySignal map[unix.Signal][]chan<- os.Signal
 }
 
@@ -27,29 +28,30 @@ func Notify(c chan<- os.Signal, signals ...os.Signal) {
 	l := &listeners
 	l.Lock()
 	defer l.Unlock()
-	if !l.ringing {
+	if !l.started {
 		var err error
-		if l.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err == nil {
-			l.ringing, l.bySignal = true, map[unix.Signal][]chan<- os.Signal{}
-			go deliver(os.NewFile(uintptr(l.bell), "signals"))
+		if l.eventfd, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err == nil {
+			l.started, l.bySignal = true, map[unix.Signal][]chan<- os.Signal{}
+			go deliver(os.NewFile(uintptr(l.eventfd), "signals"))
 		}
 	}
 	for _, wanted := range signals {
 		// A signal that this program inherited as blocked needs a thread that unblocks it.
-		if number, _ := wanted.(unix.Signal); l.ringing && C.reaper_is_blocked(C.int(number)) == 0 {
+		if number, _ := wanted.(unix.Signal); l.started && C.reaper_is_blocked(C.int(number)) == 0 {
 			if !slices.Contains(l.bySignal[number], c) {
 				l.bySignal[number] = append(l.bySignal[number], c)
 			}
-			C.reaper_notify(C.int(l.bell), C.int(number))
+			C.reaper_notify(C.int(l.eventfd), C.int(number))
 		} else {
 			signal.Notify(c, wanted)
 		}
 	}
 }
 
-func deliver(bell *os.File) {
-	for rings := make([]byte, 8); ; {
-		_, _ = bell.Read(rings)
+// deliver passes the signals that the handler has noted to their listeners.
+func deliver(eventfd *os.File) {
+	for count := make([]byte, 8); ; {
+		_, _ = eventfd.Read(count)
 		listeners.Lock()
 		for arrived := uint64(C.reaper_arrivals()); arrived != 0; arrived &= arrived - 1 {
 			number := unix.Signal(bits.TrailingZeros64(arrived) + 1)

@@ -1,6 +1,6 @@
 #include <stdint.h>
 
-// reaper_notify has a signal noted from now on, and the eventfd rung if it is the first.
+// reaper_notify has a signal noted from now on, and the eventfd written to if it is the first.
 void reaper_notify(int fd, int number);
 
 // reaper_arrivals takes the noted signals, of which bit 0 is signal 1.

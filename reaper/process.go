@@ -13,7 +13,7 @@ type Process struct {
 	reaper *Reaper
 	pid    int
 	done   chan struct{}
-	// sweeps: its process group is killed just before it is reaped.
+	// sweeps says that its process group is killed just before it is reaped.
 	sweeps bool
 	keeper bool
 	// terminal is set for a job that has one.
@@ -26,6 +26,7 @@ type Process struct {
 	status Status
 }
 
+// end records how the process ended, and wakes those who wait for it.
 func (p *Process) end(status Status) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -40,7 +41,7 @@ func (p *Process) end(status Status) {
 	close(p.done)
 }
 
-// Pid is of use only until the process has ended.
+// Pid returns the process's id, which another may take once the process has ended.
 func (p *Process) Pid() int { return p.pid }
 
 // Done is closed when the process has been reaped.
@@ -52,8 +53,8 @@ func (p *Process) Wait() Status {
 	return p.status
 }
 
-// Signal never blocks, and never reaches another process that has taken the
-// pid. It does nothing once the process has ended.
+// Signal signals the process. It never blocks, and never reaches another process that has
+// taken the pid. It does nothing once the process has ended.
 func (p *Process) Signal(signal int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -61,13 +62,8 @@ func (p *Process) Signal(signal int) {
 		return
 	}
 	// There may be no pidfd, or a seccomp profile may allow only the opening of one.
-	if err := unix.PidfdSendSignal(
-		p.pidfd,
-		unix.Signal(signal),
-		nil,
-		0,
-	); p.pidfd < 0 || errors.Is(err, unix.ENOSYS) ||
-		errors.Is(err, unix.EPERM) {
+	err := unix.PidfdSendSignal(p.pidfd, unix.Signal(signal), nil, 0)
+	if p.pidfd < 0 || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
 		_ = unix.Kill(p.pid, unix.Signal(signal))
 	}
 }
@@ -87,7 +83,7 @@ func (p *Process) killWithGroup() {
 	p.killGroup()
 }
 
-// killGroup needs reaping to be held off.
+// killGroup kills the group that the process leads. The caller must hold off reaping.
 func (p *Process) killGroup() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -96,14 +92,7 @@ func (p *Process) killGroup() {
 		return
 	}
 	// The id of a child that has not been reaped cannot have passed to another group.
-	if p.pidfd < 0 ||
-		unix.Waitid(
-			unix.P_PIDFD,
-			p.pidfd,
-			&unix.Siginfo{},
-			unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL,
-			nil,
-		) == nil {
+	if p.pidfd < 0 || unix.Waitid(unix.P_PIDFD, p.pidfd, &unix.Siginfo{}, peekOptions, nil) == nil {
 		_ = unix.Kill(-p.pid, unix.SIGKILL)
 	}
 }

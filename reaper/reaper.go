@@ -1,5 +1,9 @@
-// Package reaper is the only caller of wait. It collects every child of this
-// process, adopted orphans included, and hands each status to whoever started it.
+// Package reaper collects every child of this process, adopted orphans included, and hands
+// each status to whoever started it. In a process that has a Reaper, nothing else may wait.
+//
+// It also takes signals, in two ways that os/signal lacks. Notify starts no thread, and merges
+// repeats of a signal. CatchSignals is for an init that passes every signal on: it keeps their
+// order, and also sees those that the Go runtime reserves.
 package reaper
 
 import (
@@ -34,7 +38,7 @@ type Reaper struct {
 
 	mu       sync.Mutex
 	children map[int]*Process
-	stranger func(pid int)
+	onOrphan func(pid int)
 }
 
 // New makes this process the reaper of all its descendants, for the rest of its life.
@@ -61,8 +65,8 @@ func OfChildren() *Reaper {
 	return r
 }
 
-// reapOne takes the lock anew for each child, so that a storm of orphans cannot
-// hold up a restart.
+// reapOne deals with one child that has died or stopped. It takes the lock anew for each, so
+// that a storm of orphans cannot hold up a restart.
 func (r *Reaper) reapOne() (more bool) {
 	r.spawning.Lock()
 	defer r.spawning.Unlock()
@@ -71,7 +75,7 @@ func (r *Reaper) reapOne() (more bool) {
 		return errors.Is(err, unix.EINTR)
 	}
 	r.mu.Lock()
-	child, stranger := r.children[pid], r.stranger
+	child, onOrphan := r.children[pid], r.onOrphan
 	r.mu.Unlock()
 	if !dead {
 		collectStop(pid, child)
@@ -86,13 +90,14 @@ func (r *Reaper) reapOne() (more bool) {
 	}
 	if child != nil {
 		r.Relay(child, status)
-	} else if stranger != nil {
-		stranger(pid)
+	} else if onOrphan != nil {
+		onOrphan(pid)
 	}
 	return true
 }
 
-// collectStop leaves alone a death that has followed the stop. child may be nil.
+// collectStop deals with a child that has stopped, and leaves alone a death that has followed
+// the stop. child is nil for an orphan.
 func collectStop(pid int, child *Process) {
 	var stop childInfo
 	_ = unix.Waitid(unix.P_PID, pid, stop.raw(), unix.WSTOPPED|unix.WNOHANG|unix.WALL, nil)
@@ -114,11 +119,14 @@ type childInfo struct {
 
 func (c *childInfo) raw() *unix.Siginfo { return (*unix.Siginfo)(unsafe.Pointer(c)) }
 
+// peekOptions have waitid look for a dead child without blocking, and without reaping it.
+const peekOptions = unix.WEXITED | unix.WNOHANG | unix.WNOWAIT | unix.WALL
+
 // peek finds a child that has died or stopped, and leaves it its pid.
 func peek() (pid int, dead bool, err error) {
 	const exited, killed, dumped = 1, 2, 3
 	var info childInfo
-	err = unix.Waitid(unix.P_ALL, 0, info.raw(), unix.WEXITED|unix.WSTOPPED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil)
+	err = unix.Waitid(unix.P_ALL, 0, info.raw(), peekOptions|unix.WSTOPPED, nil)
 	return int(info.pid), info.code == exited || info.code == killed || info.code == dumped, err
 }
 
@@ -126,7 +134,7 @@ func peek() (pid int, dead bool, err error) {
 func (r *Reaper) OnOrphan(note func(pid int)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stranger = note
+	r.onOrphan = note
 }
 
 // Relay ends a process that its own parent has reaped. Spawn may be given such
@@ -142,10 +150,8 @@ func (r *Reaper) Relay(p *Process, status unix.WaitStatus) {
 
 // Childless reports whether this process has no child, living or dead.
 func Childless() bool {
-	return errors.Is(
-		unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil),
-		unix.ECHILD,
-	)
+	err := unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, peekOptions, nil)
+	return errors.Is(err, unix.ECHILD)
 }
 
 // Spawn calls fork, which makes a child and returns its pid. Nothing is reaped
@@ -166,6 +172,7 @@ func (r *Reaper) SpawnKeeper(fork func() (pid int, err error)) (*Process, error)
 	return r.spawn(fork, &Process{keeper: true})
 }
 
+// spawn calls fork, and fills in child so that it is known before it can be reaped.
 func (r *Reaper) spawn(fork func() (pid int, err error), child *Process) (*Process, error) {
 	r.spawning.RLock()
 	defer r.spawning.RUnlock()

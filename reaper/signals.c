@@ -17,9 +17,11 @@ static atomic_int pending[NSIG];
 static int pipe_end;
 
 static int is_fault(int number) {
-	return number == SIGILL || number == SIGTRAP || number == SIGBUS || number == SIGFPE || number == SIGSEGV || number == SIGSYS;
+	return number == SIGILL || number == SIGTRAP || number == SIGBUS || number == SIGFPE ||
+	       number == SIGSEGV || number == SIGSYS;
 }
 
+// handle leaves faults and this process's own signals to the Go runtime, and reports the rest.
 static void handle(int number, siginfo_t *info, void *context) {
 	int saved = errno, from_kernel = info->si_code > 0;
 	unsigned char byte = number | (info->si_code == SI_USER && info->si_pid == 0 ? REAPER_FROM_OUTSIDE : 0);

@@ -23,11 +23,13 @@ func (p *Process) KillTree() {
 	const rounds = 8
 	killed := map[int]bool{p.pid: true}
 	for round, more := 0, true; more && round < rounds; round++ {
-		more = p.killKin(killed)
+		more = p.killSession(killed)
 	}
 }
 
-func (p *Process) killKin(killed map[int]bool) (found bool) {
+// killSession kills the trees of the process's session, and reports whether it found a process
+// that was not yet in killed.
+func (p *Process) killSession(killed map[int]bool) (found bool) {
 	census := TakeCensus()
 	// Otherwise the session in the census may be a stranger's.
 	if !p.holdsPid() {

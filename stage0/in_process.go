@@ -38,7 +38,7 @@ type InProcess struct {
 
 // Run runs a pod that has passed manifest's WithoutIsolation, and returns its
 // exit code. An error means that nothing was started.
-func (h InProcess) Run(pod *manifest.Pod, opts Options) (code int, err error) {
+func (p InProcess) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if err := unisolated.Check(pod); err != nil {
 		return 0, err
 	}
@@ -47,111 +47,121 @@ func (h InProcess) Run(pod *manifest.Pod, opts Options) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	dir, spare, err := h.claim(pod, opts)
-	if errors.Is(err, pods.ErrNameInUse) {
+	dir, fallback, err := p.claim(pod, opts)
+	if p.isNameInUse(err) {
+		// The output files may be those of the pod that has the name.
 		return 0, err
 	}
 	if outputErr := checkOutputs(opts); outputErr != nil {
-		withdraw(dir, spare)
+		withdraw(dir, fallback)
 		return 0, outputErr
 	}
 	files.empty()
-	if err != nil && len(h.FallbackRoots) == 0 {
+	output.Console = p.Console
+	config := &link.Config{Pod: pod, Output: output, Remove: opts.Remove || fallback, MetadataKey: throwawayKey(pod)}
+	if dir != nil {
+		return p.runIn(dir, fallback, config, opts)
+	}
+	if len(p.FallbackRoots) == 0 {
 		return 0, err
-	} else if err != nil && !h.Console.Mode.Direct() {
-		opts.Warn(
-			errors.New(
-				"no directory can be written, so `podinit status` and the like will not find this pod; mount a tmpfs on /dev/shm or /tmp",
-			),
-		)
 	}
-	output.Console = h.Console
-	config := &link.Config{Pod: pod, Output: output, Remove: opts.Remove || spare, MetadataKey: throwawayKey(pod)}
-	here := stage1.InProcess{Extras: h.Extras}
-	if dir == nil {
-		here.Ready = h.Ready
-		return here.Run(config)
+	if !p.Console.Mode.Direct() {
+		opts.Warn(errors.New("no directory can be written, so `podinit status` and the like will not find this pod; " +
+			"mount a tmpfs on /dev/shm or /tmp"))
 	}
+	return stage1.InProcess{Extras: p.Extras, Ready: p.Ready}.Run(config)
+}
+
+// runIn runs a pod that has a directory, and then clears that up. fallback says that it is under a fallback root.
+func (p InProcess) runIn(dir *pods.Dir, fallback bool, config *link.Config, opts Options) (code int, err error) {
 	dir.KeepPrevious()
-	here.OwnNamespaceOnly = spare
-	admitsRoot := spare && os.Geteuid() != 0
+	admitsRoot := fallback && os.Geteuid() != 0
 	if admitsRoot {
 		admitRoot(dir.Path)
 	}
-	here.Begun = func() {
+	begun := func() {
 		if admitsRoot {
 			admitRootToSocket(dir.Path)
 		}
-		if h.Begun != nil {
-			h.Begun(dir.Root)
+		if p.Begun != nil {
+			p.Begun(dir.Root)
 		}
 	}
 	config.Dir = dir.Path
-	config.LogBytes, config.EventBytes = recordWithin(opts.Records, dir.Path, len(pod.Apps))
-	if pod.Rules().MetadataService && !spare {
+	config.LogBytes, config.EventBytes = recordWithin(opts.Records, dir.Path, len(config.Pod.Apps))
+	if config.Pod.Rules().MetadataService && !fallback {
 		config.MetadataKey, err = metadataKey(dir.Root)
 	}
 	if err == nil {
-		code, err = here.Run(config)
+		code, err = stage1.InProcess{Extras: p.Extras, Begun: begun, OwnNamespaceOnly: fallback}.Run(config)
 	}
+
 	keep := err == nil && !config.Remove
-	if fault := dir.Clear(keep); fault != nil {
-		opts.Warn(fmt.Errorf("%w; `podinit gc` will try again", fault))
+	if clearErr := dir.Clear(keep); clearErr != nil {
+		opts.Warn(fmt.Errorf("%w; `podinit gc` will try again", clearErr))
 	}
 	dir.Release()
 	if keep {
 		pods.Prune(dir.Root, opts.Records)
-	} else if spare {
+	} else if fallback {
 		pods.RemoveIfEmpty(dir.Root)
 	}
 	return code, err
 }
 
 // withdraw gives up a directory, if there is one, in which no pod has started.
-func withdraw(dir *pods.Dir, spare bool) {
+func withdraw(dir *pods.Dir, fallback bool) {
 	if dir == nil {
 		return
 	}
 	_ = dir.Withdraw()
 	dir.Release()
-	if spare {
+	if fallback {
 		pods.RemoveIfEmpty(dir.Root)
 	}
 }
 
-func (h InProcess) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, spare bool, err error) {
-	try := func(root string, remove bool) {
-		if dir, err = pods.Claim(root, pod.Name); errors.Is(err, pods.ErrNameInUse) && h.AnyName {
-			pod.Name += "-" + strconv.Itoa(os.Getpid())
-			dir, err = pods.Claim(root, pod.Name)
-		}
-		if err != nil {
-			return
-		}
-		if err = dir.Record(pods.State{StartTime: time.Now().Unix(), Remove: remove}); err != nil {
-			withdraw(dir, spare)
-			dir, err = nil, fmt.Errorf("write the pod's state: %w", err)
-		}
-	}
-	settled := func() bool { return err == nil || errors.Is(err, pods.ErrNameInUse) && !h.AnyName }
+// isNameInUse reports whether another pod's name keeps this one from running. With AnyName it
+// does not: the second name is in use only if its holder has the same pid in another
+// namespace, and that root is then passed over like one that cannot be written.
+func (p InProcess) isNameInUse(err error) bool {
+	return errors.Is(err, pods.ErrNameInUse) && !p.AnyName
+}
+
+// claim takes a directory for the pod under the first root that can give one.
+func (p InProcess) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, fallback bool, err error) {
 	err = errors.New("no state root")
 	if opts.Root != "" {
-		try(opts.Root, opts.Remove)
+		dir, err = p.claimUnder(opts.Root, false, pod, opts)
 	}
-	for _, root := range h.FallbackRoots {
-		if settled() {
+	for _, root := range p.FallbackRoots {
+		if err == nil || p.isNameInUse(err) {
 			break
 		}
-		if err = makeFallbackRoot(root); err == nil {
-			spare = true
-			try(root, true)
+		err = makeFallbackRoot(root)
+		if err == nil {
+			fallback = true
+			dir, err = p.claimUnder(root, true, pod, opts)
 		}
 	}
-	if errors.Is(err, pods.ErrNameInUse) && h.AnyName {
-		// Its holder has the same pid, in another namespace.
-		err = errors.New(err.Error())
+	return dir, fallback, err
+}
+
+// claimUnder takes the pod's directory under one root, and marks the pod as alive. With AnyName it may rename the pod.
+func (p InProcess) claimUnder(root string, fallback bool, pod *manifest.Pod, opts Options) (*pods.Dir, error) {
+	dir, err := pods.Claim(root, pod.Name)
+	if errors.Is(err, pods.ErrNameInUse) && p.AnyName {
+		pod.Name += "-" + strconv.Itoa(os.Getpid())
+		dir, err = pods.Claim(root, pod.Name)
 	}
-	return dir, spare, err
+	if err != nil {
+		return nil, err
+	}
+	if err := dir.Record(pods.State{StartTime: time.Now().Unix(), Remove: opts.Remove || fallback}); err != nil {
+		withdraw(dir, fallback)
+		return nil, fmt.Errorf("write the pod's state: %w", err)
+	}
+	return dir, nil
 }
 
 // recordWithin keeps a pod's logs and events to an eighth of the room in dir. Files

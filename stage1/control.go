@@ -111,7 +111,7 @@ func (c *controlServer) finishAnswers() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(leastPatience):
+	case <-time.After(minOutputTimeout):
 	}
 }
 
@@ -201,7 +201,7 @@ func (c *controlServer) statusWithUsage() *api.Pod {
 	for _, apps := range [][]api.App{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i := range apps {
 			if apps[i].State.Running != nil {
-				memory, cpu := c.appNamed(apps[i].Name).box.Usage()
+				memory, cpu := c.appNamed(apps[i].Name).runtime.Usage()
 				apps[i].Usage = &api.Usage{MemoryBytes: memory, CPUSeconds: cpu}
 			}
 		}
@@ -245,14 +245,7 @@ func (c *controlServer) answerRequest(e *control.Exchange, target string) {
 	c.onLoop(func() {
 		c.lastID++
 		request.ID, c.replies[c.lastID] = c.lastID, reply
-		if c.code == nil {
-			c.step(request)
-			return
-		}
-		// The loop's timer has another use by now.
-		for _, action := range c.policy.Step(c.now(), request) {
-			c.do(action)
-		}
+		c.step(request)
 	})
 	select {
 	case <-e.Gone():

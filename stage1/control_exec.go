@@ -18,11 +18,7 @@ func (c *controlServer) admitExec(e *control.Exchange, target string) bool {
 		return false
 	}
 	defer c.commands.Release()
-	return e.LongPoll(func() {
-		release := c.stayThawed()
-		defer release()
-		c.answerExec(e, target)
-	})
+	return e.LongPoll(func() { c.answerExec(e, target) })
 }
 
 // answerExec runs a command beside a running app, or over the files of a held one.
@@ -40,17 +36,17 @@ func (c *controlServer) answerExec(e *control.Exchange, target string) {
 	}
 	var r *run
 	var ctx context.Context
-	var alone bool
-	c.onLoop(func() { r, ctx, alone = c.admitSession(a) })
+	var exclusive bool
+	c.onLoop(func() { r, ctx, exclusive = c.admitSession(a) })
 	if r == nil {
 		e.Error(control.StatusConflict,
 			target+" is not running; in a held pod, an app that ran takes one command at a time")
 		return
 	}
 	e.Upgrade(api.ExecProtocol)
-	code, err := s.run(ctx, r, alone, e.Rest)
+	code, err := s.run(ctx, r, exclusive, e.Rest)
 	// A restart of the app waits for this, and must not wait for a slow client.
-	r.dismissSession(alone)
+	c.dismissSession(r, exclusive)
 	s.finishOutput()
 	last := []byte{byte(code)}
 	if err != nil {

@@ -3,14 +3,13 @@ package stage1
 import (
 	"errors"
 	"os/signal"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/link"
 	"podinit/oci/unisolated"
+	"podinit/policy"
 	"podinit/reaper"
-	"podinit/stage1/internal/plain"
 )
 
 // InProcess runs a pod without isolation, with the calling process as its init.
@@ -33,23 +32,14 @@ type InProcess struct {
 // that only to its own user, who can use the control socket anyway.
 func (p InProcess) Run(config *link.Config) (code int, err error) {
 	console := config.Output.Console
-	job := console.Mode == link.WrappedDirect
-	if !job && !reaper.SeesItself() {
-		return 0, errors.New(
-			"without isolation, podinit finds an app's processes in /proc; mount it for this pid namespace",
-		)
+	if console.Mode != link.WrappedDirect && !reaper.SeesItself() {
+		return 0, errors.New("without isolation, podinit finds an app's processes in /proc; " +
+			"mount it for this pid namespace")
 	}
 	inbox := newInbox()
-	inbox.stopsWith = make(chan unix.Signal)
-	var fromEngine atomic.Bool
 	err = reaper.CatchSignals(func(signal unix.Signal, outside bool) {
-		fromEngine.Store(outside)
-		if outside && console.Mode == link.SupervisedAnySignal {
-			inbox.stopsWith <- signal
-		} else {
-			inbox.relayed <- signal
-		}
-	}, sparedSignals(console)...)
+		inbox.relayed <- policy.Signalled{Signal: int(signal), FromEngine: outside}
+	}, uncaughtSignals(console.Mode)...)
 	if err != nil {
 		return 0, err
 	}
@@ -61,41 +51,41 @@ func (p InProcess) Run(config *link.Config) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	pod, removeFiles := plain.New(config.Pod, children, config.Dir)
-	defer removeFiles()
 	out := newReporter(config)
-	var boxes []box
+	pod, removeFiles := unisolated.New(config.Pod, children, config.Dir, out.Warn)
+	defer removeFiles()
+	var runtimes []appRuntime
 	for i, spec := range config.Pod.Apps {
 		app := pod.App(i)
-		boxes = append(boxes, plainBox{app})
+		runtimes = append(runtimes, unisolatedApp{app})
 		if spec.Name == console.App && console.Mode.Direct() {
-			app.Handover, app.Job = &unisolated.Handover{Files: console.Files, Logged: !out.stdout.IsTerminal()}, job
+			app.Direct = &unisolated.Direct{
+				Files:  console.Files,
+				Logged: !out.stdout.IsTerminal(),
+				Job:    console.Mode == link.WrappedDirect,
+			}
 		}
 	}
-	if err := extras.startMetadata(config, boxes); err != nil {
-		return 0, err
-	}
-	l, err := newLoop(config, extras, boxes, out, inbox)
+	l, err := newLoop(config, extras, runtimes, out, inbox)
 	if err != nil {
 		return 0, err
 	}
 	l.control.unisolated = true
 	l.ownNamespaceOnly = p.OwnNamespaceOnly
 	l.onReady = p.Ready
-	l.signalledByEngine = &fromEngine
-	code, _ = l.live(config, p.Begun)
+	code, _ = l.supervise(config, p.Begun)
 	return code, nil
 }
 
-// sparedSignals keep their usual effect, unless an app stands in podinit's place.
-func sparedSignals(console link.Console) []unix.Signal {
-	if console.Mode.Direct() {
+// uncaughtSignals lists those that keep their usual effect. There are none if an app stands in podinit's place.
+func uncaughtSignals(mode link.ConsoleMode) []unix.Signal {
+	if mode.Direct() {
 		return nil
 	}
-	spared := []unix.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT}
+	uncaught := []unix.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT}
 	// Under nohup, a hang-up is not meant for the apps either.
 	if signal.Ignored(unix.SIGHUP) {
-		spared = append(spared, unix.SIGHUP)
+		uncaught = append(uncaught, unix.SIGHUP)
 	}
-	return spared
+	return uncaught
 }

@@ -3,10 +3,8 @@ package stage1
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
-	"sync"
 	"syscall"
 	"time"
 
@@ -14,8 +12,8 @@ import (
 
 	"podinit/internal/api"
 	"podinit/internal/link"
-	"podinit/internal/record"
 	"podinit/internal/remove"
+	"podinit/internal/report"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
@@ -33,17 +31,19 @@ func RunPodInit(extras *Extras) int {
 	return <-code
 }
 
+// runPod sets the pod up, supervises it, and tells the launcher how that went.
 func runPod(extras *Extras) int {
 	oci.GrowStack()
 	launcher, err := openLauncher()
 	if err != nil {
-		return complain(err)
+		report.Stderr().Error(err)
+		return policy.CodeInternal
 	}
 	inbox := newInbox()
 	inbox.listen()
 	children, err := reaper.New()
 	// This stops every thread, so it comes while there are few.
-	guardErr := errors.Join(err, refuseLimitChanges())
+	earlyErr := errors.Join(err, refuseLimitChanges())
 	config, err := launcher.readConfig()
 	if err != nil {
 		// The launcher has died, and nobody is waiting for this pod.
@@ -54,41 +54,24 @@ func runPod(extras *Extras) int {
 	widenRuntime(len(config.Pod.Apps))
 	config.Dir = oci.PodDir
 	out := newReporter(config)
-	pod, err := oci.Enter(config.Pod, config.Host, out.Reporter, extras.libcontainer())
-	if err == nil {
-		err = guardErr
-	}
-	if err == nil {
-		extras, err = extras.orCore(config.Pod, children)
-	}
-	var boxes []box
-	for i := 0; err == nil && i < len(config.Pod.Apps); i++ {
-		boxes = append(boxes, containedBox{pod.App(i), children})
-	}
-	if err == nil {
-		err = extras.startMetadata(config, boxes)
-	}
-	var network *podNetwork
-	if err == nil {
-		network, err = startNetwork(config, pod)
-	}
-	var l *loop
-	if err == nil {
-		l, err = newLoop(config, extras, boxes, out, inbox)
-	}
-	if err != nil {
+	l, pod, err := setUpPod(config, extras, children, out, inbox)
+	if err = cmp.Or(err, earlyErr); err != nil {
 		out.flush()
 		launcher.tell(link.Failed, err.Error())
 		return policy.CodeInternal
 	}
-	l.control.network, l.detached = network, config.Detach
-	if l.detached {
-		l.out.sinks.Flush()
+
+	launcherGone := make(chan struct{})
+	go launcher.relay(inbox.relayed, launcherGone)
+	if config.Detach {
+		out.sinks.Flush()
 		abandonStdio()
+	} else {
+		inbox.launcherGone = launcherGone
 	}
-	go launcher.relay(l.inbox.relayed, l.inbox.launcherGone)
-	code, status := l.live(config, func() { launcher.tell(link.Begun, "") })
-	if l.detached || !launcher.tell(status, "") {
+	code, status := l.supervise(config, func() { launcher.tell(link.Begun, "") })
+	if config.Detach || !launcher.tell(status, "") {
+		// No launcher is left to clear up.
 		pod.Dismantle()
 		if config.Remove {
 			_ = remove.Tree(oci.PodDir + "/" + api.RecordDir)
@@ -97,45 +80,32 @@ func runPod(extras *Extras) int {
 	return code
 }
 
-// live runs a pod that has been set up, and leaves its record.
-func (l *loop) live(config *link.Config, begun func()) (code int, status link.InitStatus) {
-	l.out.recordWarnings()
-	recorded := !config.Remove && config.Dir != ""
-	var listening sync.WaitGroup
-	listening.Go(func() {
-		if err := l.control.listen(config.Dir); err != nil {
-			l.out.Warn(err)
-		}
-		if begun != nil {
-			begun()
-		}
-		if recorded {
-			record.Reserve(config.Dir, len(l.apps))
-		}
-	})
-	l.run()
-	listening.Wait()
-
-	var last snapshot
-	var why string
-	var deadline time.Time
-	l.control.onLoop(func() { last, why, deadline = l.snapshot(), l.policy.Why(), l.stopDeadline() })
-	if recorded {
-		if err := record.Write(config.Dir, last.describe(), why); err != nil {
-			l.out.Warnf("store the pod's result: %v", err)
-		}
+// setUpPod leaves the host's filesystem for the pod's, and prepares the network and the apps.
+func setUpPod(
+	config *link.Config, extras *Extras, children *reaper.Reaper, out *reporter, in *inbox,
+) (*loop, *oci.Pod, error) {
+	extras, err := extras.orCore(config.Pod, children)
+	if err != nil {
+		return nil, nil, err
 	}
-	l.out.stored.Flush()
-	l.awaitOutput(deadline)
-	code = *l.code
-	if l.out.result != nil && l.out.result.Err() != nil {
-		code = cmp.Or(code, policy.CodeInternal)
+	pod, err := oci.Enter(config.Pod, config.Host, out.Reporter, extras.libcontainer())
+	if err != nil {
+		return nil, nil, err
 	}
-	l.control.finishAnswers()
-	if last.status.Reason == policy.ReasonUnkillable {
-		return code, link.Stuck
+	network, err := startNetwork(config, pod, out.Warn)
+	if err != nil {
+		return nil, nil, err
 	}
-	return code, link.Finished
+	var runtimes []appRuntime
+	for i := range config.Pod.Apps {
+		runtimes = append(runtimes, containedApp{pod.App(i), children})
+	}
+	l, err := newLoop(config, extras, runtimes, out, in)
+	if err != nil {
+		return nil, nil, err
+	}
+	l.control.network = network
+	return l, pod, nil
 }
 
 // widenRuntime lets two goroutines run at once; more would only cost memory. One
@@ -161,7 +131,7 @@ func refuseLimitChanges() error {
 	return os.NewSyscallError("setresgid", err)
 }
 
-// abandonStdio lets go of the launcher's, whose reader waits for their end.
+// abandonStdio replaces the launcher's stdio by /dev/null, since their reader waits for their end.
 func abandonStdio() {
 	if null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
 		for fd := range unix.Stderr + 1 {
@@ -169,9 +139,4 @@ func abandonStdio() {
 		}
 		_ = unix.Close(null)
 	}
-}
-
-func complain(err error) int {
-	_, _ = fmt.Fprintln(os.Stderr, "podinit:", err)
-	return policy.CodeInternal
 }

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/unisolated"
 	"podinit/reaper"
-	"podinit/stage1/internal/plain"
 )
 
 // Tini runs one command as tini does: with no pod, no files and no messages.
@@ -25,18 +25,20 @@ type Tini struct {
 	Passing         func(unix.Signal)
 }
 
-// tiniGrace is less than the ten seconds that container engines allow a stop,
-// so that a leftover process cannot cost the command its exit code.
+// tiniGrace is how long what the command left behind has to stop. It is less than the ten
+// seconds that container engines allow, so that a leftover process cannot
+// cost the command its exit code.
 const tiniGrace = 8 * time.Second
 
-// Run returns the command's exit code, or with an error the code that stands for that.
+// Run starts the command, passes signals on to it, and returns its exit code. With an error,
+// the code is the one that stands for that error.
 func (t *Tini) Run() (code int, err error) {
 	signals := make(chan unix.Signal)
 	children, err := t.prepare(signals)
 	if err != nil {
 		return 1, err
 	}
-	job, err := plain.StartJob(children, t.Argv, nil)
+	job, err := unisolated.StartJob(children, t.Argv, nil)
 	if err != nil {
 		return exitCodeOf(err), err
 	}
@@ -56,8 +58,10 @@ func (t *Tini) Run() (code int, err error) {
 				job.Signal(int(signal))
 			}
 		case <-job.Done():
+			// A terminal sends Ctrl-C to the command itself.
+			stopping = stopping || isStop(unix.Signal(job.Wait().Signal))
 			// The end of PID 1 kills all that is left.
-			if (stopping || endedByStop(job.Wait())) && os.Getpid() == 1 && !reaper.Childless() {
+			if stopping && os.Getpid() == 1 && !reaper.Childless() {
 				stopLeftovers(termed, signals)
 			}
 			return job.Wait().Code, nil
@@ -65,6 +69,7 @@ func (t *Tini) Run() (code int, err error) {
 	}
 }
 
+// prepare has this process catch signals and reap children.
 func (t *Tini) prepare(signals chan<- unix.Signal) (children *reaper.Reaper, err error) {
 	if err := reaper.CatchSignals(func(signal unix.Signal, _ bool) { signals <- signal }); err != nil {
 		return nil, err

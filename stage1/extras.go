@@ -40,19 +40,19 @@ func (e *Extras) orCore(pod *manifest.Pod, children *reaper.Reaper) (*Extras, er
 		return e, nil
 	}
 	if need := link.NeedsFull(pod, oci.Fast); need != "" {
-		return &Extras{}, fmt.Errorf("%s needs the full podinit", need)
+		return nil, fmt.Errorf("%s needs the full podinit", need)
 	}
 	return &Extras{ExchangeTLS: netprobe.InHelper(children)}, nil
 }
 
 // startMetadata starts the metadata service of a pod that has one, and tells the apps of it.
-func (e *Extras) startMetadata(config *link.Config, boxes []box) error {
+func (e *Extras) startMetadata(config *link.Config, runtimes []appRuntime) error {
 	if !config.Pod.Rules().MetadataService {
 		return nil
 	}
 	url, err := e.ServeMetadata(config.Pod, config.MetadataKey)
 	for i, app := range config.Pod.Apps {
-		boxes[i].AddEnv("AC_APP_NAME="+app.Name, "AC_METADATA_URL="+url, "container=podinit")
+		runtimes[i].AddEnv("AC_APP_NAME="+app.Name, "AC_METADATA_URL="+url, "container=podinit")
 	}
 	return err
 }

@@ -2,115 +2,34 @@ package stage1
 
 import (
 	"errors"
-	"maps"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"podinit/policy"
 )
 
-// A freezer keeps the policy from noticing that the apps are frozen. It belongs to the loop.
-type freezer struct {
-	// frozen lasts from before the first app is frozen until the last is thawed.
-	frozen bool
-	// wake, while it is set, is closed to end the freeze.
-	wake chan struct{}
-	// guests counts the commands of `exec`, which would be frozen with their app.
-	guests int
-	// due are the probes that wait for the thaw.
-	due []policy.Probe
-	// probing has each probe in flight, and whether a freeze has overlapped it.
-	probing map[policy.Probe]bool
-}
-
-func (f *freezer) thaw() {
-	if f.wake != nil {
-		close(f.wake)
-		f.wake = nil
-	}
-}
-
-// holdsBack puts off a probe of a frozen pod. All else that touches an app ends the freeze.
-func (f *freezer) holdsBack(action policy.Action) bool {
-	switch a := action.(type) {
-	case policy.Note, policy.Reply:
-	case policy.Probe:
-		if f.frozen {
-			f.due = append(f.due, a)
-			return true
-		} else if f.probing == nil {
-			f.probing = map[policy.Probe]bool{}
-		}
-		f.probing[a] = false
-	case policy.Clean:
-		maps.DeleteFunc(f.probing, func(p policy.Probe, _ bool) bool { return p.Run == a.Run })
-		f.thaw()
-	default:
-		f.thaw()
-	}
-	return false
-}
-
-// repeatsProbe drops a failure that a freeze may have caused, and asks again.
-func (l *loop) repeatsProbe(event policy.Event) bool {
-	done, isProbe := event.(policy.ProbeDone)
-	if !isProbe {
-		return false
-	}
-	probe := policy.Probe{Run: done.Run, Kind: done.Kind}
-	overlapped := l.freezer.probing[probe]
-	delete(l.freezer.probing, probe)
-	if !overlapped || done.Outcome == policy.Pass {
-		return false
-	}
-	l.do(probe)
-	return true
-}
-
-// stayThawed holds off freezes until release.
-func (c *controlServer) stayThawed() (release func()) {
-	c.onLoop(func() {
-		c.freezer.guests++
-		c.freezer.thaw()
-	})
-	return func() { c.onLoop(func() { c.freezer.guests-- }) }
-}
-
-// beginFreeze gives nil unless the pod is ready, which one that starts or stops is not.
+// beginFreeze asks the policy for a freeze. It returns nil if that is refused, and otherwise
+// a channel that is closed if the freeze must end early. endFreeze must then follow.
 func (l *loop) beginFreeze() chan struct{} {
-	f := &l.freezer
-	if f.frozen || f.guests > 0 || l.code != nil || !l.stopDeadline().IsZero() ||
-		!l.snapshot().describe().Status.Ready() {
+	if !slices.Contains(l.step(policy.FreezeAsked{}), policy.Action(policy.Freeze{})) {
 		return nil
 	}
-	for probe := range f.probing {
-		f.probing[probe] = true
-	}
-	f.frozen, f.wake = true, make(chan struct{})
-	return f.wake
+	return l.thaw
 }
 
-func (l *loop) endFreeze() {
-	due := l.freezer.due
-	l.freezer.frozen, l.freezer.wake, l.freezer.due = false, nil, nil
-	for _, probe := range due {
-		if r := l.apps[probe.Run.App].current; r != nil && r.id == probe.Run && r.up {
-			l.do(probe)
-		}
-	}
-}
+// endFreeze tells the policy that the apps run again.
+func (l *loop) endFreeze() { l.step(policy.Thawed{}) }
 
-// A freezable box is one under pod isolation.
-type freezable interface{ Freeze(frozen bool) error }
-
+// setFrozen freezes or thaws every app, by its cgroup or else with a signal. It may block.
 func (l *loop) setFrozen(frozen bool) (err error) {
 	for _, a := range l.apps {
-		box, isolated := a.box.(freezable)
-		if !isolated {
+		contained, isContained := a.runtime.(containedApp)
+		if !isContained {
 			return errors.New("it needs pod isolation")
 		}
-		err = errors.Join(err, box.Freeze(frozen))
+		err = errors.Join(err, contained.Freeze(frozen))
 	}
 	if !errors.Is(err, errors.ErrUnsupported) || os.Getpid() != 1 {
 		return err

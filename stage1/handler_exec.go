@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"podinit/internal/logs"
 	"podinit/internal/record"
 	"podinit/oci"
+	"podinit/reaper"
 )
 
 // leftovers says what becomes of the processes that a command leaves running.
@@ -22,6 +24,40 @@ const (
 	// A hook may start a daemon, which lives as long as the run.
 	keepLeftovers leftovers = false
 )
+
+// An exitError is a command that ran and failed.
+type exitError struct {
+	code   int
+	output string
+}
+
+func (e *exitError) Error() string {
+	if e.output == "" {
+		return "exit " + strconv.Itoa(e.code)
+	}
+	return "exit " + strconv.Itoa(e.code) + ": " + e.output
+}
+
+// killOnCancel ties a process and its descendants to ctx, until release.
+func killOnCancel(ctx context.Context) (adopted func(*reaper.Process), release func()) {
+	stop := func() bool { return false }
+	return func(p *reaper.Process) { stop = context.AfterFunc(ctx, p.KillTree) }, func() { stop() }
+}
+
+// runExclusive runs a hook while the app is down. Its output is the app's.
+func (r *run) runExclusive(ctx context.Context, argv []string) error {
+	defer r.runtime.Drain(0)
+	adopted, release := killOnCancel(ctx)
+	defer release()
+	process, err := r.launch(spawnExclusive, oci.Command{Argv: argv}, adopted)
+	if err != nil {
+		return err
+	}
+	if code := process.Wait().Code; code != 0 {
+		return &exitError{code: code}
+	}
+	return nil
+}
 
 // exec runs a command beside the app. A failure carries the end of its output.
 func (r *run) exec(ctx context.Context, argv []string, kill leftovers) error {
@@ -36,7 +72,7 @@ func (r *run) exec(ctx context.Context, argv []string, kill leftovers) error {
 	}
 	adopted, release := killOnCancel(ctx)
 	defer release()
-	process, err := r.spawn(asHelper, oci.Command{Argv: argv, Stdout: write, Stderr: write, Sweep: bool(kill)}, adopted)
+	process, err := r.spawn(spawnExec, oci.Command{Argv: argv, Stdout: write, Stderr: write, Sweep: bool(kill)}, adopted)
 	_ = write.Close()
 	if err != nil {
 		return err
@@ -52,8 +88,8 @@ const (
 	maxCapture = 10 << 10
 	// maxQuoted is how much of it a message shows.
 	maxQuoted = 256
-	// strayPatience bounds the wait for a pipe that a leftover process holds open.
-	strayPatience = 50 * time.Millisecond
+	// leftoverTimeout bounds the wait for a pipe that a leftover process holds open.
+	leftoverTimeout = 50 * time.Millisecond
 )
 
 // A capture keeps the start of a command's output, and discards the rest.
@@ -75,16 +111,18 @@ func (c *capture) read() {
 			return
 		}
 		c.mu.Lock()
-		c.text, kept = append(c.text, buffer[:n]...), kept+n
+		c.text = append(c.text, buffer[:n]...)
 		c.mu.Unlock()
+		kept += n
 	}
 	_, _ = io.Copy(io.Discard, c.pipe)
 }
 
+// lastLine returns the last line that was kept, once the output has ended or after a moment.
 func (c *capture) lastLine() string {
 	select {
 	case <-c.ended:
-	case <-time.After(strayPatience):
+	case <-time.After(leftoverTimeout):
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

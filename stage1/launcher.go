@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/link"
+	"podinit/policy"
 )
 
 // A launcher is PID 1's end of the link to the process that started it.
@@ -42,14 +43,14 @@ func (l *launcher) readConfig() (*link.Config, error) {
 }
 
 // relay passes on the launcher's signals, and closes gone at its end.
-func (l *launcher) relay(signals chan<- unix.Signal, gone chan<- struct{}) {
+func (l *launcher) relay(signals chan<- policy.Signalled, gone chan<- struct{}) {
 	defer close(gone)
 	for {
 		number, err := l.reader.ReadByte()
 		if err != nil {
 			return
 		}
-		signals <- unix.Signal(number)
+		signals <- policy.Signalled{Signal: int(number)}
 	}
 }
 

@@ -2,9 +2,6 @@ package stage1
 
 import (
 	"fmt"
-	"os"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,11 +21,8 @@ type loop struct {
 	inbox   *inbox
 	events  chan policy.Event
 	control *controlServer
-	freezer freezer
-	// attached is the app that has the console, if any.
-	attached *app
-	// detached: the launcher is meant to go.
-	detached bool
+	// console is nil unless an app is attached to podinit's stdio.
+	console *console
 	// onReady, if set, is called when the pod is first ready.
 	onReady func()
 	// ownNamespaceOnly is as in InProcess.
@@ -36,50 +30,72 @@ type loop struct {
 
 	began time.Time
 	timer *time.Timer
-	// stopPassedAt is when a wrapped command was first handed a stop, which the policy never sees.
-	stopPassedAt time.Time
-	// signalledByEngine says that the latest signal came from outside podinit's container.
-	signalledByEngine *atomic.Bool
-	announced         bool
-	code              *int
+	// thaw is closed to end the latest freeze early.
+	thaw chan struct{}
+	// announced is set once the pod's result has been written, and code once the pod has ended.
+	announced bool
+	code      *int
 }
 
-func newLoop(config *link.Config, extras *Extras, boxes []box, out *reporter, in *inbox) (*loop, error) {
-	spec := config.Pod
+// newLoop prepares each app's output and sockets, and the metadata service if the pod has one.
+// runtimes are in the order of the pod's apps.
+func newLoop(config *link.Config, extras *Extras, runtimes []appRuntime, out *reporter, in *inbox) (*loop, error) {
+	if err := extras.startMetadata(config, runtimes); err != nil {
+		return nil, err
+	}
 	l := &loop{
-		spec: spec, policy: policy.New(spec), out: out, inbox: in,
-		events: make(chan policy.Event, len(spec.Apps)), timer: time.NewTimer(0),
-		signalledByEngine: new(atomic.Bool),
+		spec:   config.Pod,
+		policy: policy.New(config.Pod),
+		out:    out,
+		inbox:  in,
+		events: make(chan policy.Event, len(runtimes)),
+		timer:  time.NewTimer(0),
 	}
 	l.control = newControlServer(l)
-	for i, appSpec := range spec.Apps {
-		output, err := out.addApp(i, appSpec.Name)
+	for i, spec := range l.spec.Apps {
+		a := &app{pod: l.spec, spec: spec, runtime: runtimes[i], extras: extras, events: l.events}
+		l.apps = append(l.apps, a)
+		var err error
+		a.output, err = out.addApp(i, spec.Name)
 		if err != nil {
 			return nil, err
 		}
-		sockets, err := listen(appSpec.Ports)
+		a.sockets, err = listen(spec.Ports)
 		if err != nil {
-			return nil, fmt.Errorf("app %q: %w", appSpec.Name, err)
+			return nil, fmt.Errorf("app %q: %w", spec.Name, err)
 		}
-		l.apps = append(
-			l.apps,
-			&app{pod: spec, extras: extras, spec: appSpec, box: boxes[i], output: output, events: l.events, sockets: sockets},
-		)
-		if settings := config.Output.Console; appSpec.Name == settings.App {
-			l.attached = l.apps[i]
-			if l.attached.console, err = newConsole(settings); err != nil {
+		if settings := config.Output.Console; spec.Name == settings.App {
+			l.console, err = newConsole(settings.Mode)
+			if err != nil {
 				return nil, err
 			}
+			a.console = l.console
+			l.policy.Attach(i, attachmentOf(settings.Mode))
 		}
 	}
 	return l, nil
 }
 
+// attachmentOf says how the app of a console takes podinit's signals.
+func attachmentOf(mode link.ConsoleMode) policy.Attachment {
+	switch {
+	case mode.Wrapped():
+		return policy.Wrapped
+	case mode == link.Supervised:
+		return policy.Supervised
+	case mode == link.SupervisedAnySignal:
+		return policy.SupervisedAnySignal
+	default:
+		return policy.Unattached
+	}
+}
+
+// run starts the pod, and gives the policy each event until the pod has ended.
 func (l *loop) run() {
 	l.began = time.Now()
 	l.policy.SetClock(l.began)
 	l.step(policy.Begin{})
-	for launcherGone := l.launcherGone(); l.code == nil; {
+	for launcherGone := l.inbox.launcherGone; l.code == nil; {
 		select {
 		case call := <-l.control.calls:
 			call()
@@ -88,16 +104,11 @@ func (l *loop) run() {
 		case <-l.timer.C:
 			l.step(policy.Tick{})
 		case signal := <-l.inbox.stops:
-			l.signalled(signal)
+			l.signalled(eventOf(signal))
 		case signal := <-l.inbox.others:
-			l.signalled(signal)
-		case signal := <-l.inbox.relayed:
-			l.signalled(signal)
-		case signal := <-l.inbox.stopsWith:
-			if l.attached != nil {
-				l.attached.stopsWith = int(signal)
-			}
-			l.step(policy.Stop{Signal: int(signal), FromEngine: true})
+			l.signalled(eventOf(signal))
+		case event := <-l.inbox.relayed:
+			l.signalled(event)
 		case <-launcherGone:
 			launcherGone = nil
 			l.step(policy.Stop{Signal: int(unix.SIGTERM), Why: "stopped because its launcher died"})
@@ -106,61 +117,23 @@ func (l *loop) run() {
 	close(l.control.ended)
 }
 
-func (l *loop) launcherGone() <-chan struct{} {
-	if l.detached {
-		return nil
-	}
-	return l.inbox.launcherGone
-}
-
-func isStop(signal os.Signal) bool { return signal == unix.SIGTERM || signal == unix.SIGINT }
-
-func (l *loop) signalled(signal os.Signal) {
-	number, _ := signal.(unix.Signal)
-	var console link.Console
-	if l.attached != nil {
-		console = l.attached.console.Console
-	}
-	switch stops := isStop(signal) || console.Mode.Direct() && int(number) == l.attached.spec.Lifecycle.StopSignal.Number(); {
-	case console.Mode.HasTerminal() && signal == unix.SIGWINCH:
-		l.attached.console.resize()
-	case console.Mode.Wrapped() && !l.policy.Status().Held:
-		if stops && l.stopPassedAt.IsZero() {
-			l.stopPassedAt = time.Now()
-		}
-		l.attached.handOver(number)
-	case stops:
-		if console.Mode.Direct() {
-			l.attached.stopsWith = int(number)
-		}
-		l.step(policy.Stop{Signal: int(number), FromEngine: l.signalledByEngine.Load()})
-	case console.Mode.Direct():
-		l.attached.handOver(number)
-	case signal == unix.SIGQUIT && l.spec.Engine != nil && l.signalledByEngine.Load():
-		// An image that is built on nginx's or php-fpm's inherits this as its STOPSIGNAL.
-		l.step(policy.Stop{Signal: int(number), FromEngine: true})
-	case slices.Contains(link.ForwardedSignals(), signal):
-		l.step(policy.Forward{Signal: int(number)})
-	}
-}
-
-func (l *loop) now() policy.Instant { return policy.Instant(time.Since(l.began)) }
-
-func (l *loop) step(event policy.Event) {
-	if l.repeatsProbe(event) {
+// signalled gives a signal to the policy, unless it is a resize of the terminal that an app's pty follows.
+func (l *loop) signalled(event policy.Signalled) {
+	if event.Signal == int(unix.SIGWINCH) && l.console != nil && l.console.mode.HasTerminal() {
+		l.console.resize()
 		return
 	}
-	if started, ok := event.(policy.Started); ok {
-		r := l.runOf(started.Run)
-		r.up = true
-		r.sendUnsent()
-	}
-	if exited, ok := event.(policy.Exited); ok && l.endsPassedStop(exited) {
-		l.step(policy.Stop{Signal: exited.Code - 128})
-	}
-	for _, action := range l.policy.Step(l.now(), event) {
+	l.step(event)
+}
+
+// step gives the policy one event, and carries out and returns its actions. It may
+// also be called once the pod has ended.
+func (l *loop) step(event policy.Event) []policy.Action {
+	actions := l.policy.Step(policy.Instant(time.Since(l.began)), event)
+	for _, action := range actions {
 		l.do(action)
 	}
+	// A pod that may be held keeps each app's last files, for inspection.
 	if cleaned, ok := event.(policy.Cleaned); ok && !l.spec.HoldOnFailure {
 		l.apps[cleaned.Run.App].discardIfOver()
 	}
@@ -173,24 +146,16 @@ func (l *loop) step(event policy.Event) {
 	} else {
 		l.timer.Stop()
 	}
+	return actions
 }
 
-// endsPassedStop reports whether a wrapped command has died of a stop signal that
-// podinit handed over. The policy hears of that stop only now, so that it starts no countdown.
-func (l *loop) endsPassedStop(e policy.Exited) bool {
-	_, known := l.policy.StopDeadline()
-	return !known && !l.stopPassedAt.IsZero() && isStop(unix.Signal(e.Code-128))
-}
-
+// do carries out one action. AllowExec is left to the caller of step.
 func (l *loop) do(action policy.Action) {
-	if l.freezer.holdsBack(action) {
-		return
-	}
 	switch a := action.(type) {
 	case policy.Start:
 		l.runOf(a.Run).start()
 	case policy.Signal:
-		l.runOf(a.Run).signal(a.Signal)
+		l.runOf(a.Run).process.Signal(a.Signal)
 	case policy.Kill:
 		l.runOf(a.Run).kill()
 	case policy.Clean:
@@ -199,6 +164,10 @@ func (l *loop) do(action policy.Action) {
 		l.runOf(a.Run).probe(a.Kind)
 	case policy.Hook:
 		l.runOf(a.Run).hook(a.Kind)
+	case policy.Freeze:
+		l.thaw = make(chan struct{})
+	case policy.Thaw:
+		close(l.thaw)
 	case policy.Note:
 		l.out.note(a)
 		l.control.noteChange()
@@ -214,11 +183,20 @@ func (l *loop) do(action policy.Action) {
 
 func (l *loop) runOf(id policy.Run) *run { return l.apps[id.App].runOf(id) }
 
+// announce writes the pod's result, when the pod is held or else when it ends.
 func (l *loop) announce() {
 	if !l.announced {
 		l.announced = true
 		l.out.announce(l.snapshot(), l.policy.Report())
 	}
+}
+
+// stopDeadline is zero unless something outside has asked the pod to stop.
+func (l *loop) stopDeadline() time.Time {
+	if at, asked := l.policy.StopDeadline(); asked {
+		return l.began.Add(time.Duration(at))
+	}
+	return time.Time{}
 }
 
 func (l *loop) snapshot() snapshot {

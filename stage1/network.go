@@ -9,7 +9,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/ingress"
@@ -26,23 +25,26 @@ const (
 	appDescriptors = 16
 )
 
-// A podNetwork is PID 1's part in the pod's network: published ports, lent sockets and the DNS relay.
+// A podNetwork is PID 1's part in the pod's network: published ports, sockets for clients and the DNS relay.
 type podNetwork struct {
 	spec *manifest.Pod
 	pod  *oci.Pod
+	warn func(error)
 	// forwarder is made at its first use, which most pods never have.
 	forwarder func() *forward.Forwarder
 
 	// After the start, these belong to the goroutine that takes updates.
 	resolver *forward.Resolver
-	tethers  map[string][]int
+	// deathPipes keep each pasta alive, by its device.
+	deathPipes map[string][]int
 }
 
-func startNetwork(config *link.Config, pod *oci.Pod) (*podNetwork, error) {
-	n := &podNetwork{spec: config.Pod, pod: pod}
+// startNetwork starts the relays that the launcher has made sockets for, and follows the network helper.
+func startNetwork(config *link.Config, pod *oci.Pod, warn func(error)) (*podNetwork, error) {
+	n := &podNetwork{spec: config.Pod, pod: pod, warn: warn}
 	reserved := len(config.Forwards) + len(config.Locks)
 	n.forwarder = sync.OnceValue(func() *forward.Forwarder {
-		return forward.New(n.addresses, reserved+descriptorsOfApps(n.spec))
+		return forward.New(n.addresses, reserved+descriptorsOfApps(n.spec), warn)
 	})
 	if config.NetworkUpdates != 0 {
 		n.spec.Network.AllowUpdates()
@@ -63,6 +65,7 @@ func startNetwork(config *link.Config, pod *oci.Pod) (*podNetwork, error) {
 	return n, nil
 }
 
+// descriptorsOfApps is how many of PID 1's descriptors the published ports must leave to the apps.
 func descriptorsOfApps(spec *manifest.Pod) int {
 	count := appDescriptors * len(spec.Apps)
 	for _, app := range spec.Apps {
@@ -91,13 +94,14 @@ func (n *podNetwork) relayDNS(sockets []int) (err error) {
 	return nil
 }
 
-// takeUpdates returns if the helper ends. Nothing can start another, since PID 1 has left the host's namespaces.
+// takeUpdates applies each update until the helper ends. Nothing can start another helper,
+// since PID 1 has left the host's namespaces.
 func (n *podNetwork) takeUpdates(fd int) {
 	file := os.NewFile(uintptr(fd), "network helper")
 	conn, err := net.FileConn(file)
 	_ = file.Close()
 	if err != nil {
-		logrus.Warnf("listen to the pod's network helper: %v", err)
+		n.warn(fmt.Errorf("listen to the pod's network helper: %w", err))
 		return
 	}
 	defer func() { _ = conn.Close() }()
@@ -114,13 +118,14 @@ func (n *podNetwork) takeUpdates(fd int) {
 			err = n.apply(update, ingress.ReceivedDescriptors(control[:controlLength]))
 		}
 		if err != nil {
-			logrus.Warnf("follow the host's network: %v", err)
+			n.warn(fmt.Errorf("follow the host's network: %w", err))
 		}
 	}
-	logrus.Warn("the pod's network helper has ended, so the pod no longer follows the host's routes and resolver")
+	n.warn(errors.New("the pod's network helper has ended, " +
+		"so the pod no longer follows the host's routes and resolver"))
 }
 
-// awaitMessage returns false at the socket's end.
+// awaitMessage waits for a message without taking it. It returns false at the socket's end.
 func awaitMessage(conn *net.UnixConn) bool {
 	raw, err := conn.SyscallConn()
 	if err != nil {
@@ -141,18 +146,18 @@ func (n *podNetwork) apply(update link.NetworkUpdate, descriptors []int) error {
 	case update.Resolver:
 		return n.relayDNS(descriptors)
 	case update.Tether != "":
-		if n.tethers == nil {
-			n.tethers = map[string][]int{}
+		if n.deathPipes == nil {
+			n.deathPipes = map[string][]int{}
 		}
-		closeAll(n.tethers[update.Tether])
-		n.tethers[update.Tether] = descriptors
+		closeAll(n.deathPipes[update.Tether])
+		n.deathPipes[update.Tether] = descriptors
 	case update.Network != nil:
 		// The files come first, so that whoever sees the new status finds them ready.
 		err := n.pod.UpdateNetworkFiles(n.spec.Network.Current(), update.Network)
 		n.spec.Network.Update(update.Network)
 		return err
 	default:
-		logrus.Warn(update.Warning)
+		n.warn(errors.New(update.Warning))
 	}
 	return nil
 }

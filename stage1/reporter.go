@@ -200,6 +200,6 @@ func (r *reporter) admitLoss() {
 	}()
 	select {
 	case <-written:
-	case <-time.After(leastPatience / 10):
+	case <-time.After(minOutputTimeout / 10):
 	}
 }

@@ -18,19 +18,16 @@ import (
 	"podinit/reaper"
 )
 
-// An app carries out the policy's actions on one app. Only the loop calls it.
+// An app carries out the policy's actions on one app. Only the loop changes it.
 type app struct {
-	pod    *manifest.Pod
-	spec   *manifest.App
-	box    box
-	extras *Extras
-	output *logs.Output
-	events chan<- policy.Event
-	// console is nil for all apps but one. unsent are signals for its next command,
-	// and stopsWith, unless 0, replaces its stop signal.
-	console   *console
-	unsent    []unix.Signal
-	stopsWith int
+	pod     *manifest.Pod
+	spec    *manifest.App
+	runtime appRuntime
+	extras  *Extras
+	output  *logs.Output
+	events  chan<- policy.Event
+	// console is nil for all apps but one.
+	console *console
 	// sockets stay open between runs, so that no connection is refused.
 	sockets []*os.File
 	current *run
@@ -38,33 +35,32 @@ type app struct {
 	runs int
 }
 
-// A run's fields belong to the loop, except where an event hands one over.
+// A run is one attempt of an app, from its preStart hook to its postStop hook. Its fields
+// belong to the loop, except where an event hands one over.
 type run struct {
 	*app
-	id    policy.Run
-	files life
+	id       policy.Run
+	instance instance
 	// process is set before Started is sent, and oom before Exited.
 	process *reaper.Process
 	oom     bool
-	deaf    atomic.Bool
-	// stopSeen: TERM or INT was handed over to the command.
-	stopSeen atomic.Bool
+	// noStopHandler is as in policy.Exited. It is found out just before a kill.
+	noStopHandler atomic.Bool
 	// previous is the run before, until its files have been dealt with.
 	previous *run
-	// up lasts from Started to the first Clean, and over follows the last.
-	up, over bool
-	// inspected is set while a command runs over the files of a held run.
-	inspected atomic.Bool
+	// over is set by the run's last Clean.
+	over bool
 
-	// helpers are the probes and hooks in flight, which cancel ends.
-	helpers sync.WaitGroup
-	ctx     context.Context
-	cancel  context.CancelFunc
+	// handlers are the probes, hooks and exec commands in flight, which cancel ends.
+	handlers sync.WaitGroup
+	ctx      context.Context
+	cancel   context.CancelFunc
 }
 
+// runOf returns the run with that id. The first action for a new run makes it the current one.
 func (a *app) runOf(id policy.Run) *run {
 	if a.current == nil || a.current.id != id {
-		r := &run{app: a, id: id, files: a.box.newRun(), previous: a.current}
+		r := &run{app: a, id: id, instance: a.runtime.newInstance(), previous: a.current}
 		r.ctx, r.cancel = context.WithCancel(context.Background())
 		if a.current != nil {
 			a.current.cancel()
@@ -78,45 +74,47 @@ func (a *app) runOf(id policy.Run) *run {
 func (a *app) discardIfOver() {
 	if r := a.current; r != nil && r.over {
 		a.current = nil
-		go r.files.Close()
+		go r.instance.Close()
 	}
 }
 
 // launch starts a container of the run. Deleting the previous run's files would
 // compete with it, so that comes after, unless they may be what used up the memory.
-func (r *run) launch(as purpose, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
+func (r *run) launch(kind spawnKind, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
 	if r.previous != nil {
-		r.previous.helpers.Wait()
+		r.previous.handlers.Wait()
 	}
 	if r.previous != nil && r.previous.oom {
-		r.previous.files.Close()
+		r.previous.instance.Close()
 		r.previous = nil
 	}
 	defer r.discardPrevious()
 	cmd.Stdout, cmd.Stderr = r.output.Writers(r.id.Attempt)
-	if as == asCommand && r.console != nil {
+	if kind == spawnCommand && r.console != nil {
 		r.console.connect(&cmd)
 	}
-	return r.spawn(as, cmd, adopted)
+	return r.spawn(kind, cmd, adopted)
 }
 
+// discardPrevious deletes the previous run's files in the background.
 func (r *run) discardPrevious() {
 	if previous := r.previous; previous != nil {
 		r.previous = nil
 		go func() {
-			previous.helpers.Wait()
-			previous.files.Close()
+			previous.handlers.Wait()
+			previous.instance.Close()
 		}()
 	}
 }
 
-func (r *run) spawn(as purpose, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
-	if as != asHelper {
+// spawn starts any process of the run, and keeps secrets out of the error.
+func (r *run) spawn(kind spawnKind, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
+	if kind != spawnExec {
 		cmd.Log[0], cmd.Log[1] = r.output.Writers(r.id.Attempt)
 	}
-	process, err := r.files.spawn(as, cmd, adopted)
-	if fault, ok := errors.AsType[*oci.CommandError](err); ok && r.holdsSecret(cmd.Argv[0]) {
-		fault.Message = "its command, whose name holds a secret, cannot be found or run"
+	process, err := r.instance.spawn(kind, cmd, adopted)
+	if failure, ok := errors.AsType[*oci.CommandError](err); ok && r.holdsSecret(cmd.Argv[0]) {
+		failure.Message = "its command, whose name holds a secret, cannot be found or run"
 	}
 	return process, err
 }
@@ -129,65 +127,65 @@ func (a *app) holdsSecret(text string) bool {
 
 // exitCodeOf gives the code of a process that could not be started.
 func exitCodeOf(err error) int {
-	if fault, ok := errors.AsType[*oci.CommandError](err); ok {
-		return fault.Code
+	if failure, ok := errors.AsType[*oci.CommandError](err); ok {
+		return failure.Code
 	}
 	return policy.CodeInternal
 }
 
+// start runs the app's command, and tells the policy of its start and of its exit.
 func (r *run) start() {
 	go func() {
-		process, err := r.launch(
-			asCommand,
-			oci.Command{Argv: r.spec.Argv(), Sockets: r.sockets},
-			func(*reaper.Process) {},
-		)
+		cmd := oci.Command{Argv: r.spec.Argv(), Sockets: r.sockets}
+		process, err := r.launch(spawnCommand, cmd, func(*reaper.Process) {})
 		if err != nil {
 			r.events <- policy.StartFailed{Run: r.id, Code: exitCodeOf(err), Message: err.Error()}
 			return
 		}
 		r.process = process
 		r.events <- policy.Started{Run: r.id}
-		status := process.Wait()
-		if r.console != nil && r.console.Mode.Wrapped() && (r.stopSeen.Load() || endedByStop(status)) {
-			outlive(r.box, r.spec.TerminationGracePeriodSeconds.Duration())
-		}
-		r.oom = status.Code != 0 && r.files.OOM()
-		r.events <- policy.Exited{Run: r.id, Code: status.Code, Signal: status.Signal, OOM: r.oom, Deaf: r.deaf.Load()}
+		// Starting has grown this goroutine's stack, which a new one need not hold for the app's life.
+		go r.awaitExit()
 	}()
 }
 
-func (r *run) signal(number int) {
-	if r.stopsWith != 0 && number == r.spec.Lifecycle.StopSignal.Number() {
-		number = r.stopsWith
+func (r *run) awaitExit() {
+	status := r.process.Wait()
+	r.oom = status.Code != 0 && r.instance.OOM()
+	r.events <- policy.Exited{
+		Run:           r.id,
+		Code:          status.Code,
+		Signal:        status.Signal,
+		OOM:           r.oom,
+		NoStopHandler: r.noStopHandler.Load(),
 	}
-	r.process.Signal(number)
 }
 
+// kill kills every process of the run.
 func (r *run) kill() {
-	killAll := r.box.Killer()
+	killAll := r.runtime.Killer()
 	go func() {
-		r.deaf.Store(isDeafInit(r.process.Pid(), r.spec.Lifecycle.StopSignal.Number()))
+		r.noStopHandler.Store(ignoresAsInit(r.process.Pid(), r.spec.Lifecycle.StopSignal.Number()))
 		// A privileged app may have left its cgroup.
 		r.process.Signal(int(unix.SIGKILL))
 		killAll()
 	}()
 }
 
+// clean ends the run's handlers and remaining processes, and then answers with its last output.
 func (r *run) clean(order policy.Clean) {
 	r.cancel()
-	r.up = false
 	r.over = !order.Again
 	if order.Again {
 		r.ctx, r.cancel = context.WithCancel(context.Background())
 	}
 	go func() {
-		r.helpers.Wait()
+		r.handlers.Wait()
 		r.discardPrevious()
-		r.box.Drain(order.Signal)
+		r.runtime.Drain(order.Signal)
 		if r.console != nil {
 			r.console.endRun()
 		}
-		r.events <- policy.Cleaned{Run: r.id, Message: r.files.Message(), Log: r.output.EndRun()}
+		r.events <- policy.Cleaned{Run: r.id, Message: r.instance.Message(), Log: r.output.EndRun()}
 	}()
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"podinit/internal/logs"
 	"podinit/internal/winsize"
 	"podinit/oci"
+	"podinit/policy"
 	"podinit/reaper"
 )
 
@@ -32,46 +34,48 @@ type session struct {
 	pumps   sync.WaitGroup
 }
 
-// admitSession returns no run if the app cannot take a command now.
-func (l *loop) admitSession(a *app) (r *run, ctx context.Context, alone bool) {
-	r = a.current
-	held := l.policy.Status().Held
-	switch {
-	case r == nil || l.code != nil:
-		return nil, nil, false
-	case r.up:
-	case held && r.inspected.CompareAndSwap(false, true):
-		r.ctx, r.cancel = context.WithCancel(context.Background())
-		alone = true
-	default:
-		return nil, nil, false
+// admitSession asks the policy whether an app can take a command now, and returns no run if it cannot.
+// Otherwise dismissSession must follow. The context ends when the run's processes must.
+func (l *loop) admitSession(a *app) (r *run, ctx context.Context, exclusive bool) {
+	for _, action := range l.step(policy.ExecAsked{App: slices.Index(l.apps, a)}) {
+		allowed, ok := action.(policy.AllowExec)
+		if !ok {
+			continue
+		}
+		r = a.current
+		if allowed.Exclusive {
+			r.ctx, r.cancel = context.WithCancel(context.Background())
+		}
+		r.handlers.Add(1)
+		return r, r.ctx, allowed.Exclusive
 	}
-	r.helpers.Add(1)
-	return r, r.ctx, alone
+	return nil, nil, false
 }
 
-func (r *run) dismissSession(alone bool) {
-	if alone {
-		r.box.Drain(0)
-		r.inspected.Store(false)
+// dismissSession follows the end of a command that admitSession has allowed.
+func (c *controlServer) dismissSession(r *run, exclusive bool) {
+	if exclusive {
+		r.runtime.Drain(0)
 	}
-	r.helpers.Done()
+	r.handlers.Done()
+	c.onLoop(func() { c.step(policy.ExecEnded{Run: r.id, Exclusive: exclusive}) })
 }
 
-// run returns when the command has ended. A client that hangs up kills it.
-func (s *session) run(ctx context.Context, r *run, alone bool, client io.Reader) (code int, err error) {
+// run starts the command, and relays its input and output until it has ended.
+// A client that hangs up kills it.
+func (s *session) run(ctx context.Context, r *run, exclusive bool, client io.Reader) (code int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	adopted, release := killOnCancel(ctx)
 	defer release()
 	cmd, err := s.command()
-	as := asHelper
-	if alone {
-		as = asAlone
+	kind := spawnExec
+	if exclusive {
+		kind = spawnExclusive
 	}
 	var process *reaper.Process
 	if err == nil {
-		process, err = r.spawn(as, cmd, adopted)
+		process, err = r.spawn(kind, cmd, adopted)
 	}
 	for _, theirs := range []*os.File{cmd.Stdin, cmd.Stdout, cmd.Stderr} {
 		_ = theirs.Close()
@@ -89,6 +93,7 @@ func (s *session) run(ctx context.Context, r *run, alone bool, client io.Reader)
 	return process.Wait().Code, nil
 }
 
+// command makes the command's terminal or pipes, and keeps PID 1's ends.
 func (s *session) command() (cmd oci.Command, err error) {
 	cmd = oci.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir}
 	if s.Terminal {
@@ -104,7 +109,8 @@ func (s *session) command() (cmd oci.Command, err error) {
 		if err != nil {
 			return cmd, err
 		}
-		*theirs, s.outputs = write, append(s.outputs, os.NewFile(uintptr(readFD), "output"))
+		*theirs = write
+		s.outputs = append(s.outputs, os.NewFile(uintptr(readFD), "output"))
 	}
 	if s.Stdin {
 		cmd.Stdin, s.input, err = logs.InputPipe()
@@ -112,7 +118,7 @@ func (s *session) command() (cmd oci.Command, err error) {
 	return cmd, err
 }
 
-// relayInput returns when the client has gone.
+// relayInput passes on the client's input and resizes, until the client has gone.
 func (s *session) relayInput(client io.Reader) {
 	for {
 		kind, data, err := api.ReadFrame(client)
@@ -138,8 +144,8 @@ func (s *session) relayInput(client io.Reader) {
 // hangUpInterval is how often a client is looked at while the command takes no input.
 const hangUpInterval = 250 * time.Millisecond
 
-// feed reports whether the client is still there. Its hang-up lies behind the
-// input that it has sent, so reading on would never find it.
+// feed writes to the command's input, and reports whether the client is still there. Its hang-up
+// lies behind the input that it has sent, so reading on would never find it.
 func (s *session) feed(data []byte) bool {
 	for {
 		_ = s.input.SetWriteDeadline(time.Now().Add(hangUpInterval))
@@ -148,7 +154,8 @@ func (s *session) feed(data []byte) bool {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = s.input.SetWriteDeadline(time.Time{})
 			return true
-		} else if control.HasHungUp(s.conn) {
+		}
+		if control.HasHungUp(s.conn) {
 			return false
 		}
 	}
@@ -163,16 +170,16 @@ func (s *session) finishOutput() {
 	s.pumps.Wait()
 	for i, output := range s.outputs {
 		const largestPipe = 1 << 20
-		s.frames.Pump(api.FrameStdout+byte(i), io.LimitReader(impatientReader{output}, largestPipe))
+		s.frames.Pump(api.FrameStdout+byte(i), io.LimitReader(nonblockingReader{output}, largestPipe))
 		_ = output.Close()
 	}
 	_ = s.input.Close()
 }
 
-// An impatientReader fails where a read would wait.
-type impatientReader struct{ file *os.File }
+// A nonblockingReader fails where a read would wait.
+type nonblockingReader struct{ file *os.File }
 
-func (r impatientReader) Read(buffer []byte) (n int, err error) {
+func (r nonblockingReader) Read(buffer []byte) (n int, err error) {
 	raw, err := r.file.SyscallConn()
 	if err == nil {
 		_ = raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), buffer) })

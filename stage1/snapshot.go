@@ -20,12 +20,11 @@ type snapshot struct {
 	runs []int
 }
 
+// describe gives the snapshot as the control socket and the pod's record show it.
 func (s snapshot) describe() *api.Pod {
 	pod, status := s.pod, s.status
 	out := api.Status{
-		Phase: string(
-			status.Phase,
-		),
+		Phase:         string(status.Phase),
 		Reason:        status.Reason,
 		Message:       status.Message,
 		Held:          status.Held,
@@ -36,7 +35,8 @@ func (s snapshot) describe() *api.Pod {
 		Conditions:    s.conditions(),
 	}
 	podIPs, hostIPs := pod.Network.Reported()
-	out.PodIP, out.PodIPs, out.HostIP, out.HostIPs = podIPs[0], addresses(podIPs), hostIPs[0], addresses(hostIPs)
+	out.PodIP, out.PodIPs = podIPs[0], addresses(podIPs)
+	out.HostIP, out.HostIPs = hostIPs[0], addresses(hostIPs)
 	if status.Phase == policy.Succeeded || status.Phase == policy.Failed {
 		out.ExitCode = &status.ExitCode
 	}
@@ -76,7 +76,7 @@ func addresses(ips []string) (list []api.Address) {
 	return list
 }
 
-// time is in whole seconds, as in Kubernetes.
+// time gives the clock time of an instant, in whole seconds, as in Kubernetes.
 func (s snapshot) time(at policy.Instant) time.Time {
 	return s.began.Add(time.Duration(at)).UTC().Truncate(time.Second)
 }
@@ -121,7 +121,7 @@ func (s snapshot) app(index int) api.App {
 	out.State.Terminated, out.LastState.Terminated = s.terminated(app.Ended), s.terminated(app.Previous)
 	switch w := app.Waiting; {
 	case w != nil:
-		out.State.Waiting = (&api.Waiting{Reason: w.Reason, Message: w.Message})
+		out.State.Waiting = &api.Waiting{Reason: w.Reason, Message: w.Message}
 		if w.Until != nil {
 			out.State.Waiting.Until = s.began.Add(time.Duration(*w.Until)).UTC()
 		}

@@ -52,7 +52,8 @@ type Output struct {
 	Events         int
 	TerminationLog int
 	Console        Console
-	// Stdout and Stderr, unless 0, stand in for the inherited ones.
+	// Stdout and Stderr, unless 0, stand in for the inherited ones. They are those of an attached
+	// workload, whose pods share them, so each line then names the pod.
 	Stdout, Stderr int
 }
 

@@ -97,7 +97,7 @@ func copyOnce(to, from *net.TCPConn) error {
 
 var errNoPipe = errors.New("no pipe is free")
 
-// A splicer moves data between two sockets through a pipe, which spares copying it.
+// A splicer moves data between two sockets through a pipe, which saves copying it.
 type splicer struct {
 	sink, source syscall.RawConn
 	// onReadable and onWritable are fill and drain, bound once so that a message allocates nothing.

@@ -16,8 +16,8 @@ const (
 	maxDatagram = 1<<16 - 1
 	// flowLifetime is how long after its last datagram a client is remembered.
 	flowLifetime = time.Minute
-	// lastAnswers is how long a retired flow waits for what it is still owed.
-	lastAnswers = time.Second
+	// drainTimeout is how long a retired flow waits for what it is still owed.
+	drainTimeout = time.Second
 )
 
 // A Flow is one client's socket to an app, by which answers find their way back.
@@ -34,7 +34,7 @@ type Flow struct {
 // Retire has the client's next datagram open a new flow.
 func (f *Flow) Retire() {
 	f.retired.Store(true)
-	_ = f.App.SetReadDeadline(time.Now().Add(lastAnswers))
+	_ = f.App.SetReadDeadline(time.Now().Add(drainTimeout))
 }
 
 func (f *Flow) renew() {
@@ -104,6 +104,7 @@ func posesAsIPv4(client netip.Addr, control []byte) bool {
 	return !netip.AddrFrom16([16]byte(control[unix.CmsgLen(0):])).Is4In6()
 }
 
+// newFlow takes a slot, evicting another flow if need be, and opens a flow in it.
 func (l *Limits) newFlow(slots chan struct{}, open func() *Flow) *Flow {
 	for placed := false; !placed; {
 		select {
@@ -141,7 +142,7 @@ func (l *Limits) evictIdlest() (evicted bool) {
 	return idlest != nil
 }
 
-// relayAnswers returns when the flow has been idle too long, or nothing listens.
+// relayAnswers sends the app's datagrams to the client, until the flow has been idle too long or nothing listens.
 func (r *udpRelay) relayAnswers(flow *Flow, client netip.AddrPort, arrival []byte) {
 	raw, err := flow.App.SyscallConn()
 	if err != nil {

@@ -65,7 +65,7 @@ func (l *Limits) Reserve(descriptors int) {
 	l.reserved = descriptors
 }
 
-// capacity always has room for one connection.
+// capacity is how many descriptors connections may hold. There is always room for one connection.
 func (l *Limits) capacity() int {
 	return max(l.available-l.reserved-cap(l.flows), relayedDescriptors)
 }

@@ -26,8 +26,8 @@ func TestAClientPastTheLimitWaitsForAPlace(t *testing.T) {
 		}
 		defer func() { _ = clients[i].Close() }()
 	}
-	greeting := func(client net.Conn, patience time.Duration) error {
-		_ = client.SetReadDeadline(time.Now().Add(patience))
+	greeting := func(client net.Conn, timeout time.Duration) error {
+		_ = client.SetReadDeadline(time.Now().Add(timeout))
 		_, err := client.Read(make([]byte, 1))
 		return err
 	}

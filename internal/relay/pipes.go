@@ -16,7 +16,7 @@ const (
 
 type pipe struct{ read, write int }
 
-// A pipePool lends empty pipes.
+// A pipePool keeps empty pipes for reuse.
 type pipePool struct {
 	idle chan *pipe
 	// room is how many more may be made.

@@ -65,8 +65,8 @@ type Ending struct {
 	oneOver, broken bool
 }
 
-// lastWords is how long a reset waits for the bytes that came before it.
-const lastWords = time.Second
+// resetDelay is how long a reset waits for the bytes that came before it.
+const resetDelay = time.Second
 
 // Pour relays one way.
 func (e *Ending) Pour(to, from *net.TCPConn) {
@@ -79,16 +79,18 @@ func (e *Ending) Pass(to, from *net.TCPConn, err error) {
 	defer e.mu.Unlock()
 	reset := func() {
 		_ = to.SetLinger(0)
-		_, _ = to.Close(), from.Close()
+		_ = to.Close()
+		_ = from.Close()
 	}
 	first := !e.oneOver
-	e.oneOver, e.broken = true, e.broken || err != nil && !errors.Is(err, io.EOF)
+	e.oneOver = true
+	e.broken = e.broken || err != nil && !errors.Is(err, io.EOF)
 	switch {
 	case !e.broken:
 		_ = to.CloseWrite()
 	case first && isGone(to):
 		// It may have refused an upload, and the other way has yet to pass that on.
-		time.AfterFunc(lastWords, reset)
+		time.AfterFunc(resetDelay, reset)
 	default:
 		reset()
 	}

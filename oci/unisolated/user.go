@@ -14,13 +14,12 @@ import (
 	"podinit/oci/internal/task"
 )
 
-// identity returns no user for an app that keeps podinit's ids, and no
-// login for one that keeps its user.
+// identity finds whom an app runs as, and checks that podinit may become them. It returns no
+// user for an app that keeps podinit's ids, and no login for one that keeps its user.
 func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, account *login, err error) {
 	context, self := &app.SecurityContext, os.Geteuid()
-	namesUser, namesGroup := context.RunAsUser != nil ||
-		context.User != "", context.RunAsGroup != nil ||
-		context.Group != ""
+	namesUser := context.RunAsUser != nil || context.User != ""
+	namesGroup := context.RunAsGroup != nil || context.Group != ""
 	extra := slices.Concat(pod.SecurityContext.SupplementalGroups, context.SupplementalGroups)
 	if gid := pod.SecurityContext.FSGroup; gid != nil {
 		extra = append(extra, *gid)
@@ -46,15 +45,10 @@ func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, account *l
 	}
 	if int(wanted.UID) != self {
 		// Without CAP_KILL it could be started, but never stopped.
-		if missing := task.Capabilities(
-			1<<unix.CAP_SETUID|1<<unix.CAP_SETGID|1<<unix.CAP_KILL,
-		) &^ task.HeldCapabilities(); missing != 0 {
-			return nil, nil, fmt.Errorf(
-				"to run as user %d needs %s, which podinit, as user %d, lacks; give the container that, or name no user",
-				wanted.UID,
-				missing,
-				self,
-			)
+		const needed task.Capabilities = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL
+		if missing := needed &^ task.HeldCapabilities(); missing != 0 {
+			return nil, nil, fmt.Errorf("to run as user %d needs %s, which podinit, as user %d, lacks; "+
+				"give the container that, or name no user", wanted.UID, missing, self)
 		}
 		return &wanted, &login{name: task.UserName(root, app), home: home}, nil
 	}
@@ -62,14 +56,10 @@ func identity(pod *manifest.Pod, app *manifest.App) (who *specs.User, account *l
 		return &wanted, nil, nil
 	}
 	own, _ := os.Getgroups()
-	if namesGroup && int(wanted.GID) != os.Getegid() ||
-		slices.ContainsFunc(
-			extra,
-			func(gid manifest.ID) bool { return int(gid) != os.Getegid() && !slices.Contains(own, int(gid)) },
-		) {
-		return nil, nil, errors.New(
-			"to run with groups other than podinit's own needs CAP_SETGID, which it lacks; give the container that, or name no group",
-		)
+	isForeign := func(gid manifest.ID) bool { return int(gid) != os.Getegid() && !slices.Contains(own, int(gid)) }
+	if namesGroup && int(wanted.GID) != os.Getegid() || slices.ContainsFunc(extra, isForeign) {
+		return nil, nil, errors.New("to run with groups other than podinit's own needs CAP_SETGID, which it lacks; " +
+			"give the container that, or name no group")
 	}
 	return nil, nil, nil
 }

@@ -20,7 +20,7 @@ type process struct {
 	run   policy.Run
 	alive bool
 	// failingStart counts down as starts fail.
-	failingStart []startFault
+	failingStart []startFailure
 	// runsAtOnce counts the runs that began at lastRunAt.
 	runsAtOnce int
 	lastRunAt  time.Duration
@@ -52,7 +52,8 @@ func (sim *simulation) beginRun(run policy.Run) {
 	p.runsAtOnce++
 	if p.runsAtOnce > maxRunsAtOnce {
 		sim.failure = fmt.Errorf(
-			"%s starts more than %d times at %ss with no time passing; give it a back-off or a restart budget, or let each run take some time",
+			"%s starts more than %d times at %ss with no time passing; "+
+				"give it a back-off or a restart budget, or let each run take some time",
 			sim.pod.Apps[run.App].Name,
 			maxRunsAtOnce,
 			formatSeconds(sim.now),
@@ -64,16 +65,16 @@ func (sim *simulation) start(run policy.Run) {
 	sim.beginRun(run)
 	p := &sim.processes[run.App]
 	for i := range p.failingStart {
-		if fault := &p.failingStart[i]; fault.count > 0 && covers([]span{fault.span}, sim.now) {
-			fault.count--
+		if failure := &p.failingStart[i]; failure.count > 0 && covers([]span{failure.span}, sim.now) {
+			failure.count--
 			sim.answer(policy.StartFailed{Run: run, Code: codeNotFound, Message: scripted})
 			return
 		}
 	}
 	p.alive = true
 	sim.answer(policy.Started{Run: run})
-	awaitsCue := func(c cue) bool { return c.signal == 0 && c.app == run.App }
-	if end := sim.habits[run.App].eachRun; end != nil {
+	awaitsCue := func(c cue) bool { return c.event == nil && c.app == run.App }
+	if end := sim.behaviours[run.App].eachRun; end != nil {
 		sim.delay(end.when, end.of(run))
 	} else if sim.pod.Apps[run.App].Role == manifest.Init && !slices.ContainsFunc(sim.cuesLeft, awaitsCue) {
 		sim.delay(0, death{}.of(run))
@@ -82,18 +83,19 @@ func (sim *simulation) start(run policy.Run) {
 
 func (sim *simulation) signal(s policy.Signal, forwarded bool) {
 	sim.remark(sim.pod.Apps[s.Run.App].Name, "gets "+string(manifest.SignalOf(s.Signal)))
-	end := sim.habits[s.Run.App].onStop
+	end := sim.behaviours[s.Run.App].onStop
 	if s.Signal == sigkill {
 		end = killedBy(sigkill)
 	}
-	if !forwarded {
+	stopSignal := sim.pod.Apps[s.Run.App].Lifecycle.StopSignal.Number()
+	if !forwarded && slices.Contains([]int{sigint, sigkill, sigterm, stopSignal}, s.Signal) {
 		sim.delay(end.when, end.of(s.Run))
 	}
 }
 
 func (sim *simulation) probe(p policy.Probe) {
 	done := policy.ProbeDone{Run: p.Run, Kind: p.Kind}
-	if covers(sim.habits[p.Run.App].failingProbe[p.Kind], sim.now) {
+	if covers(sim.behaviours[p.Run.App].failingProbe[p.Kind], sim.now) {
 		done.Outcome, done.Message = policy.Fail, scripted
 	}
 	sim.answer(done)
@@ -104,7 +106,7 @@ func (sim *simulation) hook(h policy.Hook) {
 	app := sim.pod.Apps[h.Run.App]
 	sim.remark(app.Name, "runs its "+h.Kind.String()+" hook")
 	done := policy.HookDone{Run: h.Run, Kind: h.Kind}
-	if covers(sim.habits[h.Run.App].failingHook[h.Kind], sim.now) {
+	if covers(sim.behaviours[h.Run.App].failingHook[h.Kind], sim.now) {
 		done.Code, done.Message = 1, scripted
 	}
 	if sleep := app.Hook(h.Kind).Sleep; sleep != nil {

@@ -26,7 +26,7 @@ type Result struct {
 	Code int
 	// Summary is the closing report, or the state of a pod that has no result yet.
 	Summary string
-	// Missed explains each scripted exit or signal that did not happen.
+	// Missed explains each scripted exit, signal or freeze that did not happen.
 	Missed []string
 }
 

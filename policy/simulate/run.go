@@ -21,6 +21,7 @@ const (
 	maxSteps      = 20_000_000
 )
 
+// A simulation is one playing of a script.
 type simulation struct {
 	*Script
 	policy    *policy.Pod
@@ -33,8 +34,8 @@ type simulation struct {
 	delayed  []delayedEvent
 	cuesLeft []cue
 
-	stopping bool
-	failure  error
+	stopping, frozen bool
+	failure          error
 }
 
 type delayedEvent struct {
@@ -49,8 +50,11 @@ func (s *Script) Run() (*Result, error) {
 		answers:  []policy.Event{policy.Begin{}},
 		cuesLeft: slices.SortedStableFunc(slices.Values(s.cues), func(a, b cue) int { return cmp.Compare(a.at, b.at) }),
 	}
+	if s.wrapped != nil {
+		sim.policy.Attach(*s.wrapped, policy.Wrapped)
+	}
 	for i := range sim.processes {
-		sim.processes[i].failingStart = slices.Clone(s.habits[i].failingStart)
+		sim.processes[i].failingStart = slices.Clone(s.behaviours[i].failingStart)
 	}
 	for steps := 0; !sim.result.Finished && sim.advance(); steps++ {
 		if sim.failure != nil {
@@ -128,28 +132,44 @@ func (sim *simulation) delay(by time.Duration, e policy.Event) {
 	sim.delayed = slices.Insert(sim.delayed, place, delayedEvent{at, e})
 }
 
+// play makes a cue happen, or records why it could not.
 func (sim *simulation) play(c cue) {
-	if c.signal == 0 {
+	switch e := c.event.(type) {
+	case policy.Signalled:
+		sim.remark("", "gets "+string(manifest.SignalOf(e.Signal)))
+		sim.step(e)
+	case policy.FreezeAsked:
+		wasFrozen := sim.frozen
+		sim.step(e)
+		if wasFrozen || !sim.frozen {
+			sim.miss(c, "the pod was not at rest")
+		}
+	case policy.Thawed:
+		sim.thaw()
+	default:
 		if p := &sim.processes[c.app]; p.alive {
 			sim.step(c.death.of(p.run))
 		} else {
 			sim.miss(c, "it was not running")
 		}
-		return
 	}
-	sim.remark("", "gets "+string(manifest.SignalOf(c.signal)))
-	if c.signal != sigterm && c.signal != sigint {
-		sim.step(policy.Forward{Signal: c.signal})
-		return
-	}
-	sim.step(policy.Stop{Signal: c.signal})
 }
 
+func (sim *simulation) thaw() {
+	if sim.frozen {
+		sim.frozen = false
+		sim.remark("", "is thawed")
+		sim.answer(policy.Thawed{})
+	}
+}
+
+// step gives the policy one event, and has the pretend apps carry out its actions.
 func (sim *simulation) step(e policy.Event) {
 	if exit, isExit := e.(policy.Exited); isExit && !sim.processes[exit.Run.App].end(exit.Run) {
 		return
 	}
-	_, forwarding := e.(policy.Forward)
+	signalled, isSignal := e.(policy.Signalled)
+	forwarding := isSignal && signalled.Signal != sigterm && signalled.Signal != sigint
 	for _, action := range sim.policy.Step(policy.Instant(sim.now), e) {
 		switch action := action.(type) {
 		case policy.Note:
@@ -167,6 +187,11 @@ func (sim *simulation) step(e policy.Event) {
 			sim.probe(action)
 		case policy.Hook:
 			sim.hook(action)
+		case policy.Freeze:
+			sim.frozen = true
+			sim.remark("", "is frozen")
+		case policy.Thaw:
+			sim.thaw()
 		case policy.Finish:
 			sim.result.Finished = true
 		}
@@ -178,14 +203,19 @@ func (sim *simulation) remark(app, text string) {
 }
 
 func (sim *simulation) miss(c cue, why string) {
-	what := string(manifest.SignalOf(c.signal))
-	if c.signal == 0 {
+	var what string
+	switch e := c.event.(type) {
+	case policy.Signalled:
+		what = string(manifest.SignalOf(e.Signal))
+	case policy.FreezeAsked:
+		what = "the freeze"
+	case policy.Thawed:
+		return
+	default:
 		what = "the exit of " + sim.pod.Apps[c.app].Name
 	}
-	sim.result.Missed = append(
-		sim.result.Missed,
-		fmt.Sprintf("%s at %ss did not happen: %s", what, formatSeconds(c.at), why),
-	)
+	missed := fmt.Sprintf("%s at %ss did not happen: %s", what, formatSeconds(c.at), why)
+	sim.result.Missed = append(sim.result.Missed, missed)
 }
 
 func (sim *simulation) conclude() *Result {

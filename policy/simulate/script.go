@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"podinit/manifest"
+	"podinit/policy"
 )
 
 const (
@@ -25,21 +26,23 @@ const (
 
 // A Script says what happens to one pod, and for how long.
 type Script struct {
-	pod    *manifest.Pod
-	habits []habits
-	cues   []cue
-	until  *time.Duration
+	pod        *manifest.Pod
+	behaviours []behaviours
+	cues       []cue
+	until      *time.Duration
+	// wrapped, if set, is the app that gets every signal.
+	wrapped *int
 	// lastMention is the latest time that the script names.
 	lastMention time.Duration
 }
 
-// habits are the ways in which an app differs from a well-behaved one.
-type habits struct {
+// behaviours are the ways in which an app differs from a well-behaved one.
+type behaviours struct {
 	eachRun      *death
 	onStop       death
 	failingProbe [manifest.Liveness + 1][]span
 	failingHook  [manifest.PostStop + 1][]span
-	failingStart []startFault
+	failingStart []startFailure
 }
 
 // A death is how a process ends, and when.
@@ -56,17 +59,19 @@ func covers(spans []span, t time.Duration) bool {
 	return slices.ContainsFunc(spans, func(s span) bool { return s.from <= t && t < s.to })
 }
 
-type startFault struct {
+// A startFailure has the next count starts within its span fail.
+type startFailure struct {
 	span
 	count int
 }
 
-// A cue happens once: a signal to the pod if signal is set, else an app's death.
+// A cue is something that happens once, at a set time.
 type cue struct {
-	at     time.Duration
-	signal int
-	app    int
-	death  death
+	at time.Duration
+	// event is a signal to the pod, or the start or end of a freeze. If it is nil, app dies.
+	event policy.Event
+	app   int
+	death death
 }
 
 // A Directive is one kind of line in a script, and a flag of `podinit simulate`.
@@ -106,13 +111,15 @@ func Directives() []Directive {
 		},
 		{"ignore-stop", "APP", "it ignores its stop signal", (*Script).readIgnoreStop},
 		{"signal", "SIGNAL@SECONDS", "podinit gets a signal, such as TERM", (*Script).readSignal},
+		{"wrap", "APP", "it gets every signal itself, as the command of `run -- COMMAND` does", (*Script).readWrap},
+		{"freeze", "FROM-TO", "the apps are frozen, if the pod is at rest at FROM", (*Script).readFreeze},
 		{"until", "SECONDS", "time runs out (default: 600 after the last time named)", (*Script).readUntil},
 	}
 }
 
 // NewScript returns a script in which nothing goes wrong.
 func NewScript(pod *manifest.Pod) *Script {
-	s := &Script{pod: pod, habits: make([]habits, len(pod.Apps))}
+	s := &Script{pod: pod, behaviours: make([]behaviours, len(pod.Apps))}
 	if pod.ActiveDeadlineSeconds != nil {
 		s.lastMention = pod.ActiveDeadlineSeconds.Duration()
 	}
@@ -150,7 +157,7 @@ func (s *Script) readExit(value string) error {
 func (s *Script) readExitEach(value string) error {
 	app, end, err := s.readAppDeath(value)
 	if err == nil {
-		s.habits[app].eachRun = &end
+		s.behaviours[app].eachRun = &end
 	}
 	return err
 }
@@ -158,7 +165,7 @@ func (s *Script) readExitEach(value string) error {
 func (s *Script) readOnStop(value string) error {
 	app, end, err := s.readAppDeath(value)
 	if err == nil {
-		s.habits[app].onStop = end
+		s.behaviours[app].onStop = end
 	}
 	return err
 }
@@ -166,28 +173,29 @@ func (s *Script) readOnStop(value string) error {
 func (s *Script) readIgnoreStop(value string) error {
 	app, err := s.readApp(value)
 	if err == nil {
-		s.habits[app].onStop.when = forever
+		s.behaviours[app].onStop.when = forever
 	}
 	return err
 }
 
 func (s *Script) readFailStart(value string) error {
-	app, count, during, err := s.readFault(value)
+	app, count, during, err := s.readFailure(value)
 	if err != nil {
 		return err
 	}
-	fault := startFault{during, math.MaxInt}
+	failure := startFailure{during, math.MaxInt}
 	if strings.Contains(value, "=") {
-		if fault.count, err = strconv.Atoi(count); err != nil || fault.count < 1 {
+		failure.count, err = strconv.Atoi(count)
+		if err != nil || failure.count < 1 {
 			return fmt.Errorf("%q is not a count; write 1 or more", count)
 		}
 	}
-	s.habits[app].failingStart = append(s.habits[app].failingStart, fault)
+	s.behaviours[app].failingStart = append(s.behaviours[app].failingStart, failure)
 	return nil
 }
 
 func (s *Script) readFailProbe(value string) error {
-	app, name, during, err := s.readFault(value)
+	app, name, during, err := s.readFailure(value)
 	if err != nil {
 		return err
 	}
@@ -198,12 +206,12 @@ func (s *Script) readFailProbe(value string) error {
 	if s.pod.Apps[app].Probe(kind) == nil {
 		return fmt.Errorf("%s has no %s probe", s.pod.Apps[app].Name, kind)
 	}
-	s.habits[app].failingProbe[kind] = append(s.habits[app].failingProbe[kind], during)
+	s.behaviours[app].failingProbe[kind] = append(s.behaviours[app].failingProbe[kind], during)
 	return nil
 }
 
 func (s *Script) readFailHook(value string) error {
-	app, name, during, err := s.readFault(value)
+	app, name, during, err := s.readFailure(value)
 	if err != nil {
 		return err
 	}
@@ -214,7 +222,7 @@ func (s *Script) readFailHook(value string) error {
 	if s.pod.Apps[app].Hook(kind) == nil {
 		return fmt.Errorf("%s has no %s hook", s.pod.Apps[app].Name, kind)
 	}
-	s.habits[app].failingHook[kind] = append(s.habits[app].failingHook[kind], during)
+	s.behaviours[app].failingHook[kind] = append(s.behaviours[app].failingHook[kind], during)
 	return nil
 }
 
@@ -229,7 +237,30 @@ func (s *Script) readSignal(value string) error {
 	}
 	at, err := s.readTime(when)
 	if err == nil {
-		s.cues = append(s.cues, cue{at: at, signal: signalNumber(name)})
+		s.cues = append(s.cues, cue{at: at, event: policy.Signalled{Signal: signalNumber(name)}})
+	}
+	return err
+}
+
+func (s *Script) readWrap(value string) error {
+	app, err := s.readApp(value)
+	if err == nil && len(s.pod.Apps) > 1 {
+		err = errors.New("a wrapped command is the only app of its pod")
+	}
+	if err == nil {
+		s.wrapped = &app
+	}
+	return err
+}
+
+func (s *Script) readFreeze(value string) error {
+	if !strings.Contains(value, "-") {
+		return errForm
+	}
+	during, err := s.readSpan(value)
+	if err == nil {
+		s.cues = append(s.cues, cue{at: during.from, event: policy.FreezeAsked{}})
+		s.cues = append(s.cues, cue{at: during.to, event: policy.Thawed{}})
 	}
 	return err
 }

@@ -58,22 +58,32 @@ func signalNumber(name string) int {
 	return manifest.Signal("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")).Number()
 }
 
-// readFault reads APP[=DETAIL][@FROM[-TO]].
-func (s *Script) readFault(value string) (app int, detail string, during span, err error) {
+// readFailure reads APP[=DETAIL][@FROM[-TO]].
+func (s *Script) readFailure(value string) (app int, detail string, during span, err error) {
 	subject, times, timed := strings.Cut(value, "@")
 	name, detail, _ := strings.Cut(subject, "=")
 	during.to = forever
-	if app, err = s.readApp(name); err != nil || !timed {
+	app, err = s.readApp(name)
+	if err != nil || !timed {
 		return app, detail, during, err
 	}
-	from, to, ends := strings.Cut(times, "-")
-	if during.from, err = s.readTime(from); err != nil || !ends {
-		return app, detail, during, err
+	during, err = s.readSpan(times)
+	return app, detail, during, err
+}
+
+// readSpan reads FROM[-TO].
+func (s *Script) readSpan(text string) (during span, err error) {
+	from, to, ends := strings.Cut(text, "-")
+	during.to = forever
+	during.from, err = s.readTime(from)
+	if err != nil || !ends {
+		return during, err
 	}
-	if during.to, err = s.readTime(to); err == nil && during.to <= during.from {
+	during.to, err = s.readTime(to)
+	if err == nil && during.to <= during.from {
 		err = fmt.Errorf("%s is not later than %s", to, from)
 	}
-	return app, detail, during, err
+	return during, err
 }
 
 func readKind[Kind fmt.Stringer](name string, kinds ...Kind) (none Kind, err error) {

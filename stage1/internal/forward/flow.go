@@ -8,14 +8,14 @@ import (
 	"podinit/internal/relay"
 )
 
-// A finding is where apps had bound a UDP port.
-type finding struct {
+// A binding is where apps had bound a UDP port.
+type binding struct {
 	bound []netip.Addr
 	until time.Time
 }
 
-// findingLifetime keeps a crowd of new clients from each reading the kernel's tables.
-const findingLifetime = 100 * time.Millisecond
+// bindingTTL keeps a crowd of new clients from each reading the kernel's tables.
+const bindingTTL = 100 * time.Millisecond
 
 // ConnectUDP returns a socket that speaks for a client to the app on a port.
 func (f *Forwarder) ConnectUDP(client netip.Addr, port int) (fd int, err error) {
@@ -44,7 +44,7 @@ func (f *Forwarder) find(port int) []netip.Addr {
 	}
 	bound := ingress.BoundUDP(port)
 	if len(bound) > 0 {
-		f.found[port] = finding{bound: bound, until: time.Now().Add(findingLifetime)}
+		f.found[port] = binding{bound: bound, until: time.Now().Add(bindingTTL)}
 	}
 	return bound
 }

@@ -7,8 +7,6 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/sirupsen/logrus"
-
 	"podinit/internal/ingress"
 	"podinit/internal/relay"
 )
@@ -21,18 +19,17 @@ type Forwarder struct {
 	own func() []netip.Addr
 
 	mu sync.Mutex
-	// found has the latest look at each UDP port.
-	found map[int]finding
+	// found caches where apps have bound each UDP port.
+	found map[int]binding
 }
 
 // New returns a Forwarder whose ports leave this process the reserved descriptors, beyond the usual ones.
-func New(own func() []netip.Addr, reserved int) *Forwarder {
-	warn := func(err error) { logrus.Warn(err) }
+func New(own func() []netip.Addr, reserved int, warn func(error)) *Forwarder {
 	f := &Forwarder{
 		Router: ingress.NewRouter(warn),
 		limits: relay.NewLimits(warn),
 		own:    own,
-		found:  map[int]finding{},
+		found:  map[int]binding{},
 	}
 	f.limits.Reserve(reserved)
 	return f

@@ -22,8 +22,8 @@ const (
 	maxDNSBytes = 4096
 	// maxQueries is how many are remembered; one more takes the place of the oldest.
 	maxQueries = 1024
-	// lastAnswers is how long a server that has been replaced may still answer.
-	lastAnswers = time.Second
+	// drainTimeout is how long a server that has been replaced may still answer.
+	drainTimeout = time.Second
 )
 
 // A Resolver relays the pod's DNS queries. It has one UDP socket to the server, since PID 1 cannot make more in
@@ -87,7 +87,7 @@ func (r *Resolver) Redirect(sockets ...int) error {
 	}
 	r.replaceStreams(&dnsStreams{server: server, free: slices.Clone(sockets[1:])})
 	if earlier := r.outside.Swap(outside); earlier != nil {
-		time.AfterFunc(lastAnswers, func() { _ = earlier.Close() })
+		time.AfterFunc(drainTimeout, func() { _ = earlier.Close() })
 	}
 	go r.relayAnswers(outside)
 	return nil
@@ -106,7 +106,7 @@ func (r *Resolver) relayQueries() {
 	}
 }
 
-// remember picks the id at random, so that an answer from a server on another host is hard to forge.
+// remember gives a query its id. That is random, so that an answer from another host is hard to forge.
 func (r *Resolver) remember(query dnsQuery) (id uint16) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -32,7 +32,8 @@ func (r *Resolver) replaceStreams(next *dnsStreams) {
 	r.streams = next
 }
 
-// takeStream returns nil only if a server came with fewer sockets than the listener accepts clients.
+// takeStream takes a free socket. It returns nil only if a server came with fewer sockets
+// than the listener accepts clients.
 func (r *Resolver) takeStream() (from *dnsStreams, fd int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -73,10 +74,11 @@ func (r *Resolver) relayStream(client *net.TCPConn) {
 	_ = server.Close()
 }
 
-// connect leaves fd open when the connection is closed.
+// connect connects fd, and returns a copy of it, so that fd stays open when the connection is closed.
 func connect(fd int, to unix.Sockaddr) (*net.TCPConn, error) {
-	patience := unix.NsecToTimeval(dnsStreamLifetime.Nanoseconds())
-	_, _ = unix.SetNonblock(fd, false), unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &patience)
+	timeout := unix.NsecToTimeval(dnsStreamLifetime.Nanoseconds())
+	_ = unix.SetNonblock(fd, false)
+	_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout)
 	// Connect writes to its address, which the other clients share.
 	switch shared := to.(type) {
 	case *unix.SockaddrInet4:

@@ -1,4 +1,4 @@
-package plain
+package unisolated
 
 import (
 	"os"
@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// oomCounters are where a container sees its own count of OOM kills, under cgroup v2 and v1.
-var oomCounters = []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}
-
 // oomKills attributes the container's OOM kills to apps. The cgroup counts them, but
 // does not name the victims, so each kill goes to the first app that then dies of SIGKILL.
 type oomKills struct {
@@ -20,8 +17,9 @@ type oomKills struct {
 	attributed int64
 }
 
+// countOOMKills reads the container's own count, under cgroup v2 or v1.
 func countOOMKills() int64 {
-	for _, name := range oomCounters {
+	for _, name := range []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"} {
 		text, _ := os.ReadFile(name)
 		if _, rest, found := strings.Cut(string(text), "\noom_kill "); found {
 			number, _, _ := strings.Cut(rest, "\n")

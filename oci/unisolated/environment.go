@@ -1,8 +1,10 @@
 package unisolated
 
 import (
+	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"podinit/oci/internal/task"
@@ -46,4 +48,22 @@ func (l *login) replaceIn(env []string) []string {
 // isWithin is false for the home "/", which stands for none.
 func isWithin(name, home string) bool {
 	return path.IsAbs(home) && strings.HasPrefix(path.Clean(name)+"/", path.Clean(home)+"/")
+}
+
+// passesSockets reports whether podinit was itself socket-activated.
+func passesSockets() bool { return os.Getenv("LISTEN_PID") == strconv.Itoa(os.Getpid()) }
+
+// environment is podinit's own, under the app's variables. account is nil for an app that keeps podinit's user.
+func (a *App) environment(account *login, direct bool) []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		// These speak of descriptors that only one process gets, and of a readiness that is the pod's.
+		name, _, _ := strings.Cut(variable, "=")
+		return name == "LISTEN_PID" ||
+			!direct && (name == "LISTEN_FDS" || name == "LISTEN_FDNAMES" || name == "NOTIFY_SOCKET")
+	})
+	if account != nil {
+		inherited = account.replaceIn(inherited)
+	}
+	inherited = task.WithDefaults(inherited, "PATH="+task.DefaultPath)
+	return task.WithDefaults(a.spec.Environ(), task.WithDefaults(a.env, inherited...)...)
 }

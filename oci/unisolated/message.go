@@ -1,4 +1,4 @@
-package plain
+package unisolated
 
 import (
 	"fmt"
@@ -7,18 +7,17 @@ import (
 	"path/filepath"
 	"slices"
 
+	"podinit/internal/api"
 	"podinit/internal/remove"
 	"podinit/manifest"
 )
 
-// MessageVariable names, in an app's environment, the file for its termination message.
-const MessageVariable = "PODINIT_TERMINATION_LOG"
+// messageVariable names, in an app's environment, the file for its termination message.
+const messageVariable = "PODINIT_TERMINATION_LOG"
 
-// maxMessageBytes is the kubelet's limit.
-const maxMessageBytes = 4096
-
-// messageDir keeps to the pod's own directory unless another user must reach
-// the files. None can list them then, and an app learns only its own file's name.
+// messageDir chooses where the termination files go. That is the pod's own directory, unless
+// another user must reach them. None can list them then, and an app learns only
+// its own file's name.
 func messageDir(spec *manifest.Pod, podDir string) (dir string, cleanUp func()) {
 	namesUser := func(a *manifest.App) bool {
 		uid := a.SecurityContext.RunAsUser
@@ -36,14 +35,14 @@ func messageDir(spec *manifest.Pod, podDir string) (dir string, cleanUp func()) 
 	return podDir, func() {}
 }
 
-// A messageFile is read through the descriptor that made it, so nothing that
-// an app puts in its place can redirect that.
+// A messageFile is an app's termination file. It is read through the descriptor that made it,
+// so nothing that an app puts in its place can redirect that.
 type messageFile struct {
 	name string
 	file *os.File
 }
 
-// newMessageFile falls back on /dev/null, so that an app's write still succeeds.
+// newMessageFile makes a file in dir. It falls back on /dev/null, so that an app's write still succeeds.
 func newMessageFile(dir string) *messageFile {
 	if dir != "" {
 		name := filepath.Join(dir, fmt.Sprintf("message-%016x%016x", rand.Uint64(), rand.Uint64()))
@@ -55,7 +54,7 @@ func newMessageFile(dir string) *messageFile {
 	return &messageFile{name: os.DevNull}
 }
 
-// ClearMessage begins a run.
+// ClearMessage empties the termination file, for a new run.
 func (a *App) ClearMessage() { _ = a.message.file.Truncate(0) }
 
 // Message returns the end of the termination file.
@@ -64,7 +63,7 @@ func (a *App) Message() string {
 	if err != nil {
 		return ""
 	}
-	text := make([]byte, min(info.Size(), maxMessageBytes))
+	text := make([]byte, min(info.Size(), api.MaxTerminationMessage))
 	n, _ := a.message.file.ReadAt(text, info.Size()-int64(len(text)))
 	return string(text[:n])
 }

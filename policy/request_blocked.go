@@ -2,10 +2,10 @@ package policy
 
 import "slices"
 
-// hindrance says why an app that the request wants will not start unless someone
+// blockedReason says why an app that the request wants will not start unless someone
 // steps in, or "" if all are on their way. afresh asks that of running apps too.
-func (p *Pod) hindrance(r *request, afresh bool) string {
-	search := hindranceSearch{pod: p, request: r, seen: map[*app]bool{}}
+func (p *Pod) blockedReason(r *request, afresh bool) string {
+	search := blockerSearch{pod: p, request: r, seen: map[*app]bool{}}
 	for _, a := range r.apps {
 		if !r.wanted[a] {
 			continue
@@ -16,10 +16,10 @@ func (p *Pod) hindrance(r *request, afresh bool) string {
 		if g := r.endedGroupAbove(a); g != nil {
 			return a.name() + " is in group " + g.name() + ", which has ended; start the group"
 		}
-		if r.stage == awaitingStart && a.retired && !a.parked {
+		if r.stage == awaitingStart && a.retired && !a.stoppedByRequest {
 			return a.name() + " was stopped by its group before it had started"
 		}
-		if r.stage == awaitingStart && a.parked && !p.isWanted(a) {
+		if r.stage == awaitingStart && a.stoppedByRequest && !p.isWanted(a) {
 			return a.sayOverruled()
 		}
 		if stuck := a.unkillableInWay(); stuck != nil {
@@ -54,12 +54,12 @@ func (a *app) unkillableInWay() *app {
 // endedGroupAbove finds the outermost group around the app that is down for
 // good, and that the request is not about to start.
 func (r *request) endedGroupAbove(a *app) (ended *group) {
-	inner := a.standing()
+	inner := a.place()
 	if r.stage != awaitingStart {
 		if r.target == nil {
 			return nil
 		}
-		inner = r.target.standing()
+		inner = r.target.place()
 	}
 	for g := inner.parent; g != nil && a.pod.mode == supervising; g = g.parent {
 		if g.isDown() {
@@ -72,15 +72,15 @@ func (r *request) endedGroupAbove(a *app) (ended *group) {
 	return ended
 }
 
-// A hindranceSearch follows what apps wait for, visiting each once.
-type hindranceSearch struct {
+// A blockerSearch follows what apps wait for, visiting each once.
+type blockerSearch struct {
 	pod     *Pod
 	request *request
 	seen    map[*app]bool
 }
 
-// from names what the app waits for in vain.
-func (s *hindranceSearch) from(a *app) string {
+// from names what the app waits for that will never come, or returns "".
+func (s *blockerSearch) from(a *app) string {
 	if s.seen[a] || s.pod.mode != supervising {
 		return ""
 	}
@@ -89,12 +89,12 @@ func (s *hindranceSearch) from(a *app) string {
 	for _, other := range needed {
 		switch {
 		case s.request.stage != awaitingStart && s.request.wanted[other]:
-		case other.parked && s.request.stage == awaitingCalm:
+		case other.stoppedByRequest && s.request.stage == awaitingOtherStops:
 			// It was stopped after the request was accepted. Refusing only once the
 			// apps are due keeps a restart from ending as a stop.
-		case other.parked && !s.pod.isWanted(other):
+		case other.stoppedByRequest && !s.pod.isWanted(other):
 			return other.name() + ", which is stopped; start that first"
-		case other.retired && !other.parked:
+		case other.retired && !other.stoppedByRequest:
 			return other.name() + ", which has ended; start that first"
 		}
 	}
@@ -102,7 +102,7 @@ func (s *hindranceSearch) from(a *app) string {
 		if other.run.unkillable {
 			return other.name() + ", which could not be killed"
 		}
-		if other.phase <= waiting && !other.parked {
+		if other.phase <= waiting && !other.stoppedByRequest {
 			if what := s.from(other); what != "" {
 				return other.name() + ", which waits for " + what
 			}
@@ -111,12 +111,11 @@ func (s *hindranceSearch) from(a *app) string {
 	return ""
 }
 
-// isWanted reports whether a pending request is going to start a parked app.
+// isWanted reports whether a pending request is going to start an app that another has stopped.
 func (p *Pod) isWanted(a *app) bool {
-	return slices.ContainsFunc(
-		p.requests,
-		func(r *request) bool { return !r.answered && r.stage != awaitingStart && r.wanted[a] },
-	)
+	return slices.ContainsFunc(p.requests, func(r *request) bool {
+		return !r.answered && r.stage != awaitingStart && r.wanted[a]
+	})
 }
 
 // needs lists the apps that have yet to be ready, succeed or start before this one can.
@@ -127,19 +126,19 @@ func (a *app) needs() []*app {
 
 // queuesBehind lists the apps that go first if they are due, and are passed over if not.
 func (a *app) queuesBehind() (ahead []*app) {
-	if a.isHeld() {
-		ahead = append(ahead, a.heldBy)
+	if a.awaitsHookAhead() {
+		ahead = append(ahead, a.hookAhead)
 	}
 	if !a.isDown() {
 		return ahead
 	}
-	for s := &a.seat; s.parent != nil; s = &s.parent.seat {
+	for s := &a.membership; s.parent != nil; s = &s.parent.membership {
 		g, from := s.parent, s.parent.next
 		if g.isDown() {
 			from = 0
 		}
 		for _, m := range g.members[min(from, s.position):s.position] {
-			if m.standing().due || g.isDown() {
+			if m.place().due || g.isDown() {
 				ahead = append(ahead, m.leaves()...)
 			}
 		}
