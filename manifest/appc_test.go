@@ -25,14 +25,17 @@ func TestAppcSample(t *testing.T) {
 	if err := json.Compact(&compact, []byte(text)); err != nil || !bytes.Equal(pod.AppcManifest, compact.Bytes()) {
 		t.Errorf("the metadata service would serve %s", pod.AppcManifest)
 	}
-	expectJSON(t, fmt.Sprintln(pod.Name, pod.Dialect, pod.ExitPolicy, *pod.MaxRestarts, *pod.ShareProcessNamespace, pod.Annotations["owner"], pod.Irrelevant),
+	expectJSON(t,
+		fmt.Sprintln(pod.Name, pod.Dialect, pod.ExitPolicy, *pod.MaxRestarts, *pod.ShareProcessNamespace,
+			pod.Annotations["owner"], pod.Irrelevant),
 		`"shop appc onAnyFailure 3 true ops [userLabels apps[0].image.name]\n"`)
 	expectJSON(t, pod.SecurityContext.Sysctls, `[{"name":"net.core.somaxconn","value":"512"}]`)
 	expectJSON(t, pod.Volumes, `[{"name":"data","emptyDir":{"mode":"0700","uid":7,"gid":8}},{"name":"certs","hostPath":{"path":"/etc","recursive":false}},`+
 		`{"name":"logs","emptyDir":{"mode":"0755"}},{"name":"app-volume-3","emptyDir":{"mode":"1777"}}]`)
 
 	db, plain := pod.Apps[0], pod.Apps[1]
-	expectJSON(t, [][]string{db.Argv(), db.Environ(), db.Expand(db.Lifecycle.PreStart.Exec.Command), db.Lifecycle.PostStop.Exec.Command},
+	expectJSON(t,
+		[][]string{db.Argv(), db.Environ(), db.Expand(db.Lifecycle.PreStart.Exec.Command), db.Lifecycle.PostStop.Exec.Command},
 		`[["/bin/db","$(MODE)","$$"],["MODE=fast","ECHO=$(MODE)"],["/bin/prepare","$(MODE)"],["/bin/save"]]`)
 	expectJSON(t, db.VolumeMounts, `[{"name":"data","mountPath":"/data"},{"name":"certs","mountPath":"/certs","readOnly":true},`+
 		`{"name":"app-volume-3","mountPath":"/tmp"},{"name":"logs","mountPath":"/logs","readOnly":true}]`)
@@ -40,9 +43,12 @@ func TestAppcSample(t *testing.T) {
 	expectJSON(t, db.Resources, `{"limits":{"cpu":"2","memory":"64000k"},"requests":{"cpu":"500m","memory":"1M"}}`)
 	expectJSON(t, db.SecurityContext, `{"readOnlyRootFilesystem":true,"allowPrivilegeEscalation":false,"capabilities":{"add":["NET_ADMIN"],"drop":["ALL"]},`+
 		`"seccompProfile":{"type":"RuntimeDefault"},"user":"db","group":"/data","supplementalGroups":[9]}`)
-	expectJSON(t, fmt.Sprintln(db.Image, db.WorkingDir, db.CreateWorkingDir, *db.OOMScoreAdj, db.OnExit, db.OnFailure, db.Annotations),
+	expectJSON(t,
+		fmt.Sprintln(db.Image, db.WorkingDir, db.CreateWorkingDir, *db.OOMScoreAdj, db.OnExit, db.OnFailure,
+			db.Annotations),
 		`"sha512-0123abcd /data false -50 stopPod restart map[role:primary]\n"`)
-	expectJSON(t, fmt.Sprintln(plain.Image, plain.After, plain.OnExit, plain.OnFailure), `"example.com/plain [db] nothing restart\n"`)
+	expectJSON(t, fmt.Sprintln(plain.Image, plain.After, plain.OnExit, plain.OnFailure),
+		`"example.com/plain [db] nothing restart\n"`)
 }
 
 // finishAppc gives the sample's second app an image with this `app` section.
@@ -66,10 +72,13 @@ func TestAppcAppFromItsImage(t *testing.T) {
 		t.Fatal(err, warnings)
 	}
 	plain := pod.Apps[1]
-	expectJSON(t, [][]string{plain.Argv(), plain.Environ(), plain.Lifecycle.PostStop.Exec.Command, plain.After, pod.Apps[0].Environ()},
+	expectJSON(t,
+		[][]string{plain.Argv(), plain.Environ(), plain.Lifecycle.PostStop.Exec.Command, plain.After, pod.Apps[0].Environ()},
 		`[["/bin/plain","$$"],["FLAG=set","A=1"],["/bin/bye"],["db"],["FLAG=set","MODE=fast","ECHO=$(MODE)"]]`)
 	expectJSON(t, plain.VolumeMounts, `[{"name":"data","mountPath":"/in","readOnly":true}]`)
-	expectJSON(t, fmt.Sprintln(plain.WorkingDir, plain.CreateWorkingDir, plain.Resources.Limits.Memory, plain.Resolved.Name), `"/ false 1M plain\n"`)
+	expectJSON(t,
+		fmt.Sprintln(plain.WorkingDir, plain.CreateWorkingDir, plain.Resources.Limits.Memory, plain.Resolved.Name),
+		`"/ false 1M plain\n"`)
 }
 
 func TestAppcImageProblems(t *testing.T) {
@@ -91,7 +100,8 @@ func seccompVerdicts(t *testing.T, choice *manifest.SeccompProfile, calls ...str
 	if choice.Type != manifest.Inline {
 		return string(choice.Type)
 	}
-	profile, err := docker.LoadProfile(choice.Profile, &specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{}}})
+	profile, err := docker.LoadProfile(choice.Profile,
+		&specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{}}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,7 +113,9 @@ func seccompVerdicts(t *testing.T, choice *manifest.SeccompProfile, calls ...str
 				action, errno = rule.Action, rule.ErrnoRet
 			}
 		}
-		verdicts = append(verdicts, strings.TrimSuffix(fmt.Sprint(strings.TrimPrefix(string(action), "SCMP_ACT_"), *cmp.Or(errno, new(uint))), "0"))
+		verdicts = append(verdicts,
+			strings.TrimSuffix(fmt.Sprint(strings.TrimPrefix(string(action), "SCMP_ACT_"), *cmp.Or(errno, new(uint))),
+				"0"))
 	}
 	return strings.Join(verdicts, " ")
 }
@@ -140,7 +152,8 @@ func TestAppcImageCannotWidenItsRights(t *testing.T) {
 }
 
 func TestAppcAppFromAnImageThatIsNoACI(t *testing.T) {
-	pod := load(t, "{acKind: PodManifest, acVersion: 0.8.11, apps: [{name: a, image: {name: i}, securityContext: {user: www}}]}")
+	pod := load(t,
+		"{acKind: PodManifest, acVersion: 0.8.11, apps: [{name: a, image: {name: i}, securityContext: {user: www}}]}")
 	if err := pod.UseImages(map[string]*manifest.Image{"i": {Cmd: []string{"run"}, Env: []string{"A=1"}}}); err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,8 @@ func typicalManifest(apps int) []byte {
      "onFailure": "restart", "resources": {"limits": {"memory": "64Mi", "cpu": "500m"}},
      "volumeMounts": [{"name": "data", "mountPath": "/data"}]}`, i, i))
 	}
-	return []byte(`{"name": "shop", "volumes": [{"name": "data", "emptyDir": {}}], "apps": [` + strings.Join(list, ",") + "]}")
+	return []byte(
+		`{"name": "shop", "volumes": [{"name": "data", "emptyDir": {}}], "apps": [` + strings.Join(list, ",") + "]}")
 }
 
 func BenchmarkLoad(b *testing.B) {

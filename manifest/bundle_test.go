@@ -14,18 +14,24 @@ import (
 const bundleSample = "testdata/bundle/config.json"
 
 func TestBundleAsAPod(t *testing.T) {
-	pod := loadWith(t, readFile(t, bundleSample), testOptions{File: "config.json", Dir: "/bundles/My_Tool", Options: manifest.Options{SkipFiles: true}})
+	pod := loadWith(t, readFile(t, bundleSample),
+		testOptions{File: "config.json", Dir: "/bundles/My_Tool", Options: manifest.Options{SkipFiles: true}})
 	checkLoadedPod(t, pod)
-	expectJSON(t, fmt.Sprintln(pod.Name, pod.Hostname, pod.HostNetwork, pod.HostIPC, *pod.ShareProcessNamespace), `"my-tool tool true false false\n"`)
-	expectJSON(t, pod.SecurityContext, `{"sysctls":[{"name":"kernel.msgmax","value":"4096"}],"supplementalGroupsPolicy":"Strict"}`)
+	expectJSON(t, fmt.Sprintln(pod.Name, pod.Hostname, pod.HostNetwork, pod.HostIPC, *pod.ShareProcessNamespace),
+		`"my-tool tool true false false\n"`)
+	expectJSON(t, pod.SecurityContext,
+		`{"sysctls":[{"name":"kernel.msgmax","value":"4096"}],"supplementalGroupsPolicy":"Strict"}`)
 	expectJSON(t, pod.Volumes, `[{"name":"bundle-mount-1","emptyDir":{"medium":"Memory","sizeLimit":"4Mi","mode":"0700","uid":7}},`+
 		`{"name":"bundle-mount-2","hostPath":{"path":"/bundles/My_Tool/config.json","recursive":false}}]`)
 	a := pod.Apps[0]
 	expectJSON(t, [][]string{a.Argv(), a.Environ()}, `[["sh","-c","echo $$ $(MODE)"],["MODE=a=$(B)","TERM=dumb"]]`)
-	expectJSON(t, fmt.Sprintln(a.Rootfs, a.WorkingDir, a.CreateWorkingDir, *a.OOMScoreAdj, a.Annotations), `"/bundles/My_Tool/rootfs /work true -5 map[team:ops]\n"`)
-	expectJSON(t, a.VolumeMounts, `[{"name":"bundle-mount-1","mountPath":"/scratch"},{"name":"bundle-mount-2","mountPath":"/etc/tool.json","readOnly":true}]`)
+	expectJSON(t, fmt.Sprintln(a.Rootfs, a.WorkingDir, a.CreateWorkingDir, *a.OOMScoreAdj, a.Annotations),
+		`"/bundles/My_Tool/rootfs /work true -5 map[team:ops]\n"`)
+	expectJSON(t, a.VolumeMounts,
+		`[{"name":"bundle-mount-1","mountPath":"/scratch"},{"name":"bundle-mount-2","mountPath":"/etc/tool.json","readOnly":true}]`)
 	expectJSON(t, a.Rlimits, `{"core":{"soft":0,"hard":-1},"nofile":{"soft":64,"hard":128}}`)
-	expectJSON(t, a.Resources, `{"limits":{"cpu":"0.500000","memory":"33554432","pids":"20"},"requests":{"cpu":"500m","memory":"1048576"}}`)
+	expectJSON(t, a.Resources,
+		`{"limits":{"cpu":"0.500000","memory":"33554432","pids":"20"},"requests":{"cpu":"500m","memory":"1048576"}}`)
 	expectJSON(t, seccompVerdicts(t, a.SecurityContext.SeccompProfile, "mkdir", "mount"), `"ERRNO13 ALLOW"`)
 	a.SecurityContext.SeccompProfile = nil
 	expectJSON(t, a.SecurityContext, `{"runAsUser":7,"runAsGroup":8,"readOnlyRootFilesystem":true,"allowPrivilegeEscalation":false,`+
@@ -46,13 +52,18 @@ apps:
 groups: [{name: g, members: [{name: b, bundle: bundle}]}]`, inTestdata(t, "pod.yaml"))
 	checkLoadedPod(t, pod)
 	a, b := pod.Apps[0], pod.Apps[1]
-	expectJSON(t, [][]string{a.Argv(), a.Environ(), b.Environ()}, `[["own","vt100"],["MODE=a=$(B)","TERM=vt100","NEW=1"],["MODE=a=$(B)","TERM=dumb"]]`)
+	expectJSON(t, [][]string{a.Argv(), a.Environ(), b.Environ()},
+		`[["own","vt100"],["MODE=a=$(B)","TERM=vt100","NEW=1"],["MODE=a=$(B)","TERM=dumb"]]`)
 	expectJSON(t, a.Resources.Limits, `{"cpu":"0.500000","memory":"33554432","pids":"5"}`)
-	expectJSON(t, fmt.Sprintln(a.Bundle == "", len(a.VolumeMounts), len(b.VolumeMounts), len(pod.Volumes), pod.HostNetwork, pod.Hostname, pod.Irrelevant[:2]),
+	expectJSON(t,
+		fmt.Sprintln(a.Bundle == "", len(a.VolumeMounts), len(b.VolumeMounts), len(pod.Volumes), pod.HostNetwork,
+			pod.Hostname, pod.Irrelevant[:2]),
 		`"true 3 2 5 false pod [bundle/config.json hostname bundle/config.json linux.namespaces]\n"`)
-	expectJSON(t, fmt.Sprintln(pod.SecurityContext.Sysctls, pod.SecurityContext.SupplementalGroupsPolicy), `"[{kernel.msgmax 4096} {kernel.msgmax 4096}] Strict\n"`)
+	expectJSON(t, fmt.Sprintln(pod.SecurityContext.Sysctls, pod.SecurityContext.SupplementalGroupsPolicy),
+		`"[{kernel.msgmax 4096} {kernel.msgmax 4096}] Strict\n"`)
 
-	inKubernetes := loadWith(t, strings.Replace(podWith("", ""), "image: i", "bundle: bundle", 1), inTestdata(t, "pod.yaml"))
+	inKubernetes := loadWith(t, strings.Replace(podWith("", ""), "image: i", "bundle: bundle", 1),
+		inTestdata(t, "pod.yaml"))
 	expectJSON(t, inKubernetes.Apps[0].Argv(), `["sh","-c","echo $$ $(MODE)"]`)
 }
 
@@ -67,7 +78,8 @@ func TestBundlesOfOtherRuntimes(t *testing.T) {
 			if out, err := spec.CombinedOutput(); err != nil || os.Mkdir(filepath.Join(spec.Dir, "rootfs"), 0o755) != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
-			pod, warnings, err := loadFrom(strings.NewReader("apps: [{name: a, bundle: .}]"), testOptions{File: "pod.yaml", Dir: spec.Dir})
+			pod, warnings, err := loadFrom(strings.NewReader("apps: [{name: a, bundle: .}]"),
+				testOptions{File: "pod.yaml", Dir: spec.Dir})
 			if err != nil || len(warnings) != 1 || warnings[0].File != "config.json" || warnings[0].Field != "process.terminal" {
 				t.Fatalf("errors: %v\nwarnings: %v", err, warnings)
 			}

@@ -43,7 +43,8 @@ func describeContainer(c container.Container) (text string) {
 	}
 	text += fmt.Sprintf("own=%s exitPolicy=%s\n", s.Own, s.Pod.ExitPolicy)
 	for _, a := range s.Pod.Apps {
-		text += fmt.Sprintf("%s app %s %v after=%v onExit=%s onFailure=%s\n", a.Role, a.Name, a.Argv(), a.After, a.OnExit, a.OnFailure)
+		text += fmt.Sprintf("%s app %s %v after=%v onExit=%s onFailure=%s\n", a.Role, a.Name, a.Argv(), a.After,
+			a.OnExit, a.OnFailure)
 	}
 	for _, g := range s.Pod.Groups {
 		text += fmt.Sprintf("group %s %v\n", g.Name, g.Members)

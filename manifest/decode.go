@@ -12,7 +12,7 @@ type Problem = document.Problem
 // Problems is an error that lists all that is wrong with a manifest.
 type Problems = document.Problems
 
-// A Compiler fills the model from a document. It collects the apps and groups that are written in place as a
+// A Compiler decodes the model from a native tree. It collects the apps and groups that are written in place as a
 // group's members, which the pod lists with the others.
 type Compiler struct {
 	*document.Decoder
@@ -20,6 +20,7 @@ type Compiler struct {
 	inlineGroups []*Group
 }
 
+// NewCompiler returns a Compiler that reports to f.
 func NewCompiler(f *document.Findings) *Compiler {
 	d := &Compiler{Decoder: document.NewDecoder(f)}
 	d.Custom, d.ExplainUnknown = d.decodeCustom, d.explainUnknown

@@ -13,12 +13,8 @@ import (
 
 func (s *Seconds) decode(d *Compiler, at document.Place) {
 	if span, err := time.ParseDuration(at.Node.Text); at.Node.Kind == document.String && err == nil && span > 0 {
-		d.Unreadablef(
-			at,
-			"expected a number of seconds, got %s; write %s",
-			at.Node.Describe(),
-			strconv.FormatFloat(span.Seconds(), 'f', -1, 64),
-		)
+		d.Unreadablef(at, "expected a number of seconds, got %s; write %s", at.Node.Describe(),
+			strconv.FormatFloat(span.Seconds(), 'f', -1, 64))
 		return
 	}
 	switch value, _ := d.Number(at, "a number of seconds such as 30 or 0.5"); {
@@ -33,7 +29,7 @@ func (s *Seconds) decode(d *Compiler, at document.Place) {
 	}
 }
 
-// Ids stop at 2^31-1, as in Kubernetes: larger ones wrap in 32-bit code.
+// decode reads an id up to 2^31-1, as in Kubernetes: larger ones wrap in 32-bit code.
 func (id *ID) decode(d *Compiler, at document.Place) {
 	if at.Node.Kind == document.String && strings.ContainsFunc(at.Node.Text, unicode.IsLetter) {
 		d.Unreadablef(at, "expected a numeric id such as 1000, got %s; names are not looked up", at.Node.Describe())
@@ -73,8 +69,8 @@ func (q *Quantity) decode(d *Compiler, at document.Place) {
 	}
 }
 
-// A mode is octal as a string or with a leading zero. Any other number is
-// decimal and at most 511, as in Kubernetes, which catches 755 written for 0755.
+// decode reads a mode, which is octal as a string or with a leading zero. Any other number is decimal and at most 511,
+// as in Kubernetes, which catches 755 written for 0755.
 func (m *FileMode) decode(d *Compiler, at document.Place) {
 	text := d.Literal(at)
 	octalErr := m.UnmarshalText([]byte(text))
@@ -130,19 +126,15 @@ func (e *Env) decode(d *Compiler, at document.Place) {
 
 func (v *EnvVar) decode(d *Compiler, at document.Place) {
 	if name, value, found := strings.Cut(at.Node.Text, "="); found {
-		d.Unreadablef(
-			at,
-			"expected a map, got %s; write {\"name\": %q, \"value\": %q}, or `env` as a map",
-			at.Node.Describe(),
-			name,
-			value,
-		)
+		d.Unreadablef(at, "expected a map, got %s; write {\"name\": %q, \"value\": %q}, or `env` as a map",
+			at.Node.Describe(), name, value)
 		return
 	}
 	d.Fields(at, reflect.ValueOf(v).Elem())
 	d.CheckVariableName(at.Field("name"), v.Name)
 }
 
+// CheckVariableName demands a name that an environment can hold.
 func (d *Compiler) CheckVariableName(at document.Place, name string) {
 	if name == "" {
 		d.Errorf(at, "a variable needs a name")

@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
+// DefaultNamespace is that of a pod or workload that names none.
 const DefaultNamespace = "default"
 
-// FillDefaults leaves a pod that loads again to the same pod, so that
-// `podinit plan -o json` is itself a manifest.
+// fillDefaults fills in the native defaults. It leaves a pod that loads again to the same pod, so that `podinit plan -o
+// json` is itself a manifest.
 func (p *Pod) fillDefaults(file string, maxBackoff *Seconds) {
 	p.Version = 1
 	p.Name = cmp.Or(p.Name, NameFromFile(file))
@@ -51,6 +52,8 @@ func (p *Pod) fillDefaults(file string, maxBackoff *Seconds) {
 	}
 }
 
+// Inherit returns a whole Backoff: b, which may be nil, with what it lacks of from, and held to the ceiling if there is
+// one.
 func (b *Backoff) Inherit(from *Backoff, ceiling *Seconds) *Backoff {
 	b = cmp.Or(b, from)
 	initial, most := *cmp.Or(b.InitialSeconds, from.InitialSeconds), *cmp.Or(b.MaxSeconds, from.MaxSeconds)
@@ -67,6 +70,7 @@ func (r *Resources) fillDefaults() {
 	r.Requests.CPU = cmp.Or(r.Requests.CPU, r.Limits.CPU)
 }
 
+// FillDefaults makes an emptyDir of a volume with no source, and gives an emptyDir the mode unless it has one.
 func (v *Volume) FillDefaults(mode FileMode) {
 	if v.HostPath != nil || v.Files != nil || v.PersistentVolumeClaim != nil {
 		return
@@ -88,6 +92,7 @@ func (g *Group) fillDefaults(nested bool) {
 	}
 }
 
+// fillDefaults fills in an app's defaults, some of which it takes from the pod.
 func (a *App) fillDefaults(p *Pod) {
 	a.Role = cmp.Or(a.Role, Main)
 	if a.Image == "" {
@@ -131,6 +136,7 @@ func (a *App) fillDefaults(p *Pod) {
 	}
 }
 
+// InheritedRestartPolicy returns the policy of an app that states none.
 func (p *Pod) InheritedRestartPolicy(a *App, inGroup bool) RestartPolicy {
 	switch {
 	case a.Role == Sidecar:

@@ -97,7 +97,8 @@ func TestAlternativeSpellings(t *testing.T) {
 		{{"version: 1", "env: {A: 1}, rlimits: {core: -1}", ""}, {"version: 1", `env: [{name: A, value: "1"}], rlimits: {core: {soft: unlimited, hard: unlimited}}`, ""}},
 	} {
 		other, usual := pair[0], pair[1]
-		expectJSON(t, load(t, fmt.Sprintf(pod, other[0], other[1], other[2])), toJSON(t, load(t, fmt.Sprintf(pod, usual[0], usual[1], usual[2]))))
+		expectJSON(t, load(t, fmt.Sprintf(pod, other[0], other[1], other[2])),
+			toJSON(t, load(t, fmt.Sprintf(pod, usual[0], usual[1], usual[2]))))
 	}
 }
 
@@ -154,8 +155,10 @@ apps:
   - {name: a, command: [run]}
   - {name: b, command: [run], securityContext: {runAsUser: 0, runAsNonRoot: false, privileged: true}}
 `)
-	expectJSON(t, pod.Apps[0].SecurityContext, `{"runAsUser":5,"runAsGroup":6,"runAsNonRoot":true,"seccompProfile":{"type":"Localhost","localhostProfile":"/p"}}`)
-	expectJSON(t, pod.Apps[1].SecurityContext, `{"runAsUser":0,"runAsGroup":6,"runAsNonRoot":false,"privileged":true,"seccompProfile":{"type":"Unconfined"}}`)
+	expectJSON(t, pod.Apps[0].SecurityContext,
+		`{"runAsUser":5,"runAsGroup":6,"runAsNonRoot":true,"seccompProfile":{"type":"Localhost","localhostProfile":"/p"}}`)
+	expectJSON(t, pod.Apps[1].SecurityContext,
+		`{"runAsUser":0,"runAsGroup":6,"runAsNonRoot":false,"privileged":true,"seccompProfile":{"type":"Unconfined"}}`)
 }
 
 func TestCPURequestDefaultsToTheLimit(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"podinit/internal/document"
 )
 
-// An Enum is a string type with a fixed set of values. Each choice is the
-// canonical spelling, then any others after "|".
+// An Enum is a string type with a fixed set of values. Each choice is the canonical spelling, then any others after
+// "|".
 type Enum interface{ Choices() []string }
 
 // parseEnum ignores case, "_" and "-", since Kubernetes, appc and OTP each
@@ -67,13 +67,22 @@ func (RestartPolicy) Choices() []string {
 // restarts reports whether the policy restarts after a failure or a success.
 func (p RestartPolicy) restarts(failed bool) bool { return p == Always || (p == OnFailure && failed) }
 
-// ExecPolicy is RestartPolicy said in the positive. Load turns it into one.
+// ExecPolicy is RestartPolicy said in the positive. Loading turns it into one.
 type ExecPolicy string
 
 func (ExecPolicy) Choices() []string { return []string{"runForever", "runToCompletion", "runOnce"} }
 
+// RestartPolicy translates the policy. It is empty if p is.
 func (p ExecPolicy) RestartPolicy() RestartPolicy {
-	return map[ExecPolicy]RestartPolicy{"runForever": Always, "runToCompletion": OnFailure, "runOnce": Never}[p]
+	switch p {
+	case "runForever":
+		return Always
+	case "runToCompletion":
+		return OnFailure
+	case "runOnce":
+		return Never
+	}
+	return ""
 }
 
 // Reaction is the answer to one exit of an app.

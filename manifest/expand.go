@@ -21,6 +21,7 @@ func Expand(text string, variables map[string]string) string {
 	})
 }
 
+// ExpandWith is Expand with a function to look the variables up.
 func ExpandWith(text string, lookup func(name string) (string, bool)) string {
 	var out strings.Builder
 	closable := true
@@ -56,6 +57,7 @@ const maxEnvironBytes = 2 << 20
 // are set again would multiply.
 const maxPodExpansion = 64 << 20
 
+// admitExpansion reports whether a pod's commands and variables stay within bounds once expanded.
 func admitExpansion(f *document.Findings, p *Pod) bool {
 	left := maxPodExpansion
 	for _, a := range p.Apps {
@@ -74,11 +76,8 @@ func admitExpansion(f *document.Findings, p *Pod) bool {
 			spend(word)
 		}
 		if left < 0 {
-			f.Errorf(
-				a.at,
-				"the pod's commands and variables come to more than %d MiB once expanded",
-				maxPodExpansion>>20,
-			)
+			f.Errorf(a.at, "the pod's commands and variables come to more than %d MiB once expanded",
+				maxPodExpansion>>20)
 			return false
 		}
 	}

@@ -77,7 +77,9 @@ func FuzzWorkload(f *testing.F) {
 		if err := w.Update(&stored, true); err != nil {
 			t.Fatalf("it cannot be applied again: %v", err)
 		}
-		pod, err := revision.Pod(workloads.Instance{Name: manifest.WithSuffix(template.Name, "abcde"), Revision: 2, Hash: "0a"}, manifest.Machine{})
+		pod, err := revision.Pod(
+			workloads.Instance{Name: manifest.WithSuffix(template.Name, "abcde"), Revision: 2, Hash: "0a"},
+			manifest.Machine{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -98,7 +100,8 @@ func FuzzAnnotation(f *testing.F) {
 			return
 		}
 		command := []string{"sh", "-c", "echo $$ $(A)"}
-		s, warnings, err := container.Load(container.Container{Annotation: text, Command: command, PodName: "shop", Name: name, Prefixed: prefixed})
+		s, warnings, err := container.Load(
+			container.Container{Annotation: text, Command: command, PodName: "shop", Name: name, Prefixed: prefixed})
 		checkProblems(t, warnings, err)
 		if s == nil {
 			if err == nil && name == "" {

@@ -57,6 +57,7 @@ func (p *Pod) UseImages(images map[string]*Image) error {
 	return nil
 }
 
+// useImage gives an app what it leaves to its image, and checks the result.
 func (v *validator) useImage(a *App, image *Image) {
 	// An `app` section, the pod manifest's or the image's, says all of how to run an appc app.
 	if a.at.Node.Has("app") {
@@ -75,12 +76,8 @@ func (v *validator) useImage(a *App, image *Image) {
 	if a.stopSignalProvisional && image.StopSignal != "" {
 		signal, err := ParseSignal(image.StopSignal)
 		if err != nil {
-			v.Errorf(
-				a.at.Field("lifecycle").Field("stopSignal"),
-				"is required, since that of image %s is unusable: %v",
-				a.Image,
-				err,
-			)
+			v.Errorf(a.at.Field("lifecycle").Field("stopSignal"), "is required, since that of image %s is unusable: %v",
+				a.Image, err)
 		}
 		a.Lifecycle.StopSignal = signal
 	}

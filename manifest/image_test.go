@@ -29,7 +29,8 @@ func TestImageSettlesTheProcess(t *testing.T) {
 	argv := func(a *manifest.App) string { return fmt.Sprint(a.Argv()) }
 	environ := func(a *manifest.App) string { return fmt.Sprint(a.Environ()) }
 	rest := func(a *manifest.App) string {
-		return fmt.Sprint(a.WorkingDir, " ", a.CreateWorkingDir, " ", a.Lifecycle.StopSignal, " ", a.SecurityContext.User, ":", a.SecurityContext.Group)
+		return fmt.Sprint(a.WorkingDir, " ", a.CreateWorkingDir, " ", a.Lifecycle.StopSignal, " ",
+			a.SecurityContext.User, ":", a.SecurityContext.Group)
 	}
 	for _, c := range []struct {
 		fields string
@@ -76,11 +77,13 @@ func TestImageProblems(t *testing.T) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
-	expectJSON(t, fmt.Sprint(load(t, podWith("", "")).UseImages(nil)), `"pod.yaml:1:87: spec.containers[0].image: image i was not found"`)
+	expectJSON(t, fmt.Sprint(load(t, podWith("", "")).UseImages(nil)),
+		`"pod.yaml:1:87: spec.containers[0].image: image i was not found"`)
 }
 
 func TestAppsUserNameBeatsThePodsNumber(t *testing.T) {
-	pod := load(t, "{securityContext: {runAsUser: 5, runAsGroup: 6}, apps: [{name: a, command: [run], securityContext: {user: www}}]}")
+	pod := load(t, "{securityContext: {runAsUser: 5, runAsGroup: 6}, apps: [{name: a, command: [run], "+
+		"securityContext: {user: www}}]}")
 	s := pod.Apps[0].SecurityContext
 	expectJSON(t, []*manifest.ID{s.RunAsUser, s.RunAsGroup}, "[null,6]")
 }

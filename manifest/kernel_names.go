@@ -31,8 +31,13 @@ func SignalOf(number int) Signal {
 
 // Number returns the signal's number, or 0 for an unknown name.
 func (s Signal) Number() int {
-	base, realtime := map[Signal]int{"SIGRTMIN": firstRealtimeSignal, "SIGRTMAX": LastRealtimeSignal}[s[:min(len(s), len("SIGRTMIN"))]]
-	if !realtime {
+	var base int
+	switch {
+	case strings.HasPrefix(string(s), "SIGRTMIN"):
+		base = firstRealtimeSignal
+	case strings.HasPrefix(string(s), "SIGRTMAX"):
+		base = LastRealtimeSignal
+	default:
 		return int(unix.SignalNum(string(s)))
 	}
 	rest := cmp.Or(string(s[len("SIGRTMIN"):]), "+0")
@@ -47,7 +52,14 @@ func (s Signal) Number() int {
 // ParseSignal reads a name, with or without SIG, or a number.
 func ParseSignal(text string) (Signal, error) {
 	signal := Signal("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
-	signal = cmp.Or(map[Signal]Signal{"SIGIOT": "SIGABRT", "SIGCLD": "SIGCHLD", "SIGPOLL": "SIGIO"}[signal], signal)
+	switch signal {
+	case "SIGIOT":
+		signal = "SIGABRT"
+	case "SIGCLD":
+		signal = "SIGCHLD"
+	case "SIGPOLL":
+		signal = "SIGIO"
+	}
 	if number, err := strconv.Atoi(text); err == nil {
 		signal = SignalOf(number)
 	}
@@ -83,6 +95,7 @@ func DefaultCapabilities() []Capability {
 	}
 }
 
+// ParseCapability reads a name in any case, with or without CAP_.
 func ParseCapability(text string) (Capability, error) {
 	name := strings.TrimPrefix(strings.ToUpper(text), "CAP_")
 	if name != string(AllCapabilities) && !slices.Contains(CapabilityNames(), name) {

@@ -15,7 +15,9 @@ func loadService(t *testing.T, metadata, spec string) *manifest.Pod {
 	t.Helper()
 	opts := inMemory("service.yaml")
 	opts.Workloads = true
-	return loadWith(t, "{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: fn}, spec: {template: {metadata: {"+metadata+"}, spec: {"+spec+"}}}}", opts)
+	return loadWith(t,
+		"{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: fn}, spec: {template: {metadata: {"+metadata+"}, spec: {"+spec+"}}}}",
+		opts)
 }
 
 func TestKnativeDefaults(t *testing.T) {
@@ -24,10 +26,14 @@ func TestKnativeDefaults(t *testing.T) {
 		`"target":100,"queueDepth":1000,"freezeAfterSeconds":5,"stopAfterSeconds":60,"lastStopAfterSeconds":60,"progressDeadlineSeconds":600}}`)
 	app := pod.Apps[0]
 	for _, probe := range []*manifest.Probe{app.ReadinessProbe, app.LivenessProbe} {
-		expectJSON(t, probe, `{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":3}`)
+		expectJSON(t, probe,
+			`{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":3}`)
 	}
-	expectJSON(t, app.StartupProbe, `{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":61}`)
-	expectJSON(t, []string{app.Name, string(app.TerminationMessagePolicy), app.TerminationGracePeriodSeconds.Duration().String()}, `["user-container","FallbackToLogsOnError","5m0s"]`)
+	expectJSON(t, app.StartupProbe,
+		`{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":61}`)
+	expectJSON(t,
+		[]string{app.Name, string(app.TerminationMessagePolicy), app.TerminationGracePeriodSeconds.Duration().String()},
+		`["user-container","FallbackToLogsOnError","5m0s"]`)
 }
 
 func TestKnativeAnnotations(t *testing.T) {
@@ -40,7 +46,8 @@ func TestKnativeAnnotations(t *testing.T) {
 }
 
 func TestOnlyTheServingContainerGetsThePort(t *testing.T) {
-	sample := loadService(t, "", `containers: [{image: i}, {image: i, ports: [{containerPort: 8881, name: h2c}], env: [{name: A, value: "$(PORT)"}], livenessProbe: {httpGet: {path: /up}}}]`)
+	sample := loadService(t, "",
+		`containers: [{image: i}, {image: i, ports: [{containerPort: 8881, name: h2c}], env: [{name: A, value: "$(PORT)"}], livenessProbe: {httpGet: {path: /up}}}]`)
 	template := sample.Workload().Template
 	template.Images = map[string]*manifest.Image{"i": {Entrypoint: []string{"x"}, StopSignal: "SIGQUIT"}}
 	pod, err := compile(t, template).Pod(workloads.Instance{Name: "fn-abc", Revision: 12}, manifest.Machine{})
@@ -49,9 +56,11 @@ func TestOnlyTheServingContainerGetsThePort(t *testing.T) {
 	}
 	const platform = "K_SERVICE=fn K_CONFIGURATION=fn K_REVISION=fn-00012"
 	side, serving := pod.Apps[0], pod.Apps[1]
-	expectJSON(t, []string{side.Name, strings.Join(side.Environ(), " "), serving.Name, strings.Join(serving.Environ(), " ")},
+	expectJSON(t,
+		[]string{side.Name, strings.Join(side.Environ(), " "), serving.Name, strings.Join(serving.Environ(), " ")},
 		`["user-container-0","`+platform+`","user-container-1","`+platform+` PORT=8881 A=8881"]`)
-	expectJSON(t, []any{side.ReadinessProbe, serving.LivenessProbe.HTTPGet.Port, serving.Lifecycle.StopSignal}, `[null,"8881","SIGTERM"]`)
+	expectJSON(t, []any{side.ReadinessProbe, serving.LivenessProbe.HTTPGet.Port, serving.Lifecycle.StopSignal},
+		`[null,"8881","SIGTERM"]`)
 }
 
 func TestEachChangeToAKnativeTemplateMakesARevision(t *testing.T) {

@@ -17,7 +17,8 @@ func claimNamed(name, spec string) string {
 }
 
 func volumeNamed(name, spec string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s, labels: {disk: %[1]s}}, spec: {hostPath: {path: /%[1]s}, %s}}", name, spec)
+	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s, labels: {disk: %[1]s}}, "+
+		"spec: {hostPath: {path: /%[1]s}, %s}}", name, spec)
 }
 
 func TestAClaimIsBoundAsKubernetesBindsIt(t *testing.T) {

@@ -52,8 +52,10 @@ func TestDownwardAPI(t *testing.T) {
 	opts := inMemory("pod.yaml")
 	opts.Name, opts.Machine = "renamed", manifest.Machine{Name: "box", CPUs: 3, MemoryBytes: 5 << 30, StorageBytes: 7000}
 	value := func(resources, source string) (string, *manifest.Pod) {
-		text := podWith("serviceAccountName: robot, nodeName: far", "resources: {"+resources+"}, env: [{name: V, valueFrom: {"+source+"}}]")
-		pod, _, err := loadFrom(strings.NewReader(strings.Replace(text, "name: p", "name: p, labels: {a.b/c: d}", 1)), opts)
+		text := podWith("serviceAccountName: robot, nodeName: far",
+			"resources: {"+resources+"}, env: [{name: V, valueFrom: {"+source+"}}]")
+		pod, _, err := loadFrom(strings.NewReader(strings.Replace(text, "name: p", "name: p, labels: {a.b/c: d}", 1)),
+			opts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -124,7 +126,8 @@ func TestOwnFieldsInlineOrInTheAnnotation(t *testing.T) {
 	annotated := load(t, strings.Replace(podWith("restartPolicy: Always", "tty: true, "+lifecycle+"}"),
 		"name: p", "name: p, annotations: {podinit/spec: '"+spec+"'}", 1)).Redacted()
 	expectJSON(t, annotated, toJSON(t, inline.Redacted()))
-	expectJSON(t, []string{string(inline.ExitPolicy), string(inline.Apps[0].OnFailure), inline.Groups[0].Name}, `["onAny","restart","g"]`)
+	expectJSON(t, []string{string(inline.ExitPolicy), string(inline.Apps[0].OnFailure), inline.Groups[0].Name},
+		`["onAny","restart","g"]`)
 }
 
 func TestWhatAClusterAddsIsIrrelevant(t *testing.T) {
@@ -166,8 +169,10 @@ func TestUncheckedHostPathIsMade(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "file"), nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	pod := loadWith(t, podWith("volumes: [{name: a, hostPath: {path: new}}, {name: b, hostPath: {path: file}}]", ""), testOptions{Dir: dir})
-	expectJSON(t, []manifest.HostPathType{pod.Volumes[0].HostPath.Type, pod.Volumes[1].HostPath.Type}, `["DirectoryOrCreate",""]`)
+	pod := loadWith(t, podWith("volumes: [{name: a, hostPath: {path: new}}, {name: b, hostPath: {path: file}}]", ""),
+		testOptions{Dir: dir})
+	expectJSON(t, []manifest.HostPathType{pod.Volumes[0].HostPath.Type, pod.Volumes[1].HostPath.Type},
+		`["DirectoryOrCreate",""]`)
 }
 
 func TestKubernetesAsPeopleWriteIt(t *testing.T) {

@@ -42,9 +42,12 @@ func TestDepthLimit(t *testing.T) {
 }
 
 func TestAliasBombs(t *testing.T) {
-	expectProblem(t, "x-0: &a0 x\n"+repeated(40, "x-%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n"), "pod.yaml", "expands to more than")
-	expectProblem(t, "x-0: &a0 {k: v}\n"+repeated(40, "x-%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}\n"), "pod.yaml", "expands to more than")
-	expectProblem(t, "x-a: &a "+strings.Repeat("x", 1<<20)+"\nx-b: ["+strings.Repeat("*a, ", 40)+"]", "pod.yaml", "expands to more than")
+	expectProblem(t, "x-0: &a0 x\n"+repeated(40, "x-%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]\n"), "pod.yaml",
+		"expands to more than")
+	expectProblem(t, "x-0: &a0 {k: v}\n"+repeated(40, "x-%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}\n"), "pod.yaml",
+		"expands to more than")
+	expectProblem(t, "x-a: &a "+strings.Repeat("x", 1<<20)+"\nx-b: ["+strings.Repeat("*a, ", 40)+"]", "pod.yaml",
+		"expands to more than")
 }
 
 func TestExpansionBombs(t *testing.T) {
@@ -52,8 +55,10 @@ func TestExpansionBombs(t *testing.T) {
 	const double = "    V%[1]d: $(V%[2]d)$(V%[2]d)\n"
 	load(t, fmt.Sprintf(app, "$(V16)", repeated(16, double)))
 	expectProblem(t, fmt.Sprintf(app, "$(V64)", repeated(64, double)), "pod.yaml", "env: is too long once expanded")
-	expectProblem(t, fmt.Sprintf(app, "$(V16)$(V16)", repeated(16, double)), "pod.yaml", "command: is too long once expanded")
-	expectProblem(t, fmt.Sprintf(app, strings.Repeat("$(V16), ", 40), repeated(16, double)), "pod.yaml", "command: is too long once expanded")
+	expectProblem(t, fmt.Sprintf(app, "$(V16)$(V16)", repeated(16, double)), "pod.yaml",
+		"command: is too long once expanded")
+	expectProblem(t, fmt.Sprintf(app, strings.Repeat("$(V16), ", 40), repeated(16, double)), "pod.yaml",
+		"command: is too long once expanded")
 }
 
 func TestMemberLimit(t *testing.T) {
@@ -77,7 +82,8 @@ func TestReportIsBounded(t *testing.T) {
 			t.Errorf("%s: got %d problems, the last %q", name, len(problems), problems[len(problems)-1])
 		}
 	}
-	_, _, err := loadFrom(strings.NewReader(fmt.Sprintf(app, `"role": "`+strings.Repeat("x", 1<<20)+`"`)), inMemory("pod.json"))
+	_, _, err := loadFrom(strings.NewReader(fmt.Sprintf(app, `"role": "`+strings.Repeat("x", 1<<20)+`"`)),
+		inMemory("pod.json"))
 	if err == nil || len(err.Error()) > 1100 || !strings.HasSuffix(err.Error(), "is not one of main, init, sidecar") {
 		t.Errorf("a long value: got %.2000v", err)
 	}

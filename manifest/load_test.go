@@ -56,7 +56,8 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 	for _, file := range []string{"full.json", "full.yaml", "kubernetes.yaml", "appc.json", "bundle/config.json"} {
 		text := readFile(t, "testdata/"+file)
 		want := toJSON(t, loadWith(t, text, inTestdata(t, file)))
-		faulty := strings.NewReplacer("  workingDir", "  workinDir", `"workingDir"`, `"workinDir"`, "userLabels", "usrLabels", "cwd", "cwdd").Replace(text)
+		faulty := strings.NewReplacer("  workingDir", "  workinDir", `"workingDir"`, `"workinDir"`, "userLabels", "usrLabels", "cwd", "cwdd").Replace(
+			text)
 		_, _, wantErr := loadFrom(strings.NewReader(faulty), inTestdata(t, file))
 		for name, form := range forms {
 			t.Run(file+"/"+name, func(t *testing.T) {
@@ -135,13 +136,16 @@ func TestNumberAndBooleanForms(t *testing.T) {
 		expectJSON(t, loadApp(t, "livenessProbe: {grpc: {port: "+ten+"}}").LivenessProbe.GRPC.Port, `"10"`)
 	}
 	for word, want := range map[string]string{"True": "true", "yes": "true", "ON": "true", "FALSE": "false", "no": "false", "off": "false"} {
-		expectJSON(t, loadApp(t, "securityContext: {allowPrivilegeEscalation: "+word+"}").SecurityContext.AllowPrivilegeEscalation, want)
+		expectJSON(t,
+			loadApp(t, "securityContext: {allowPrivilegeEscalation: "+word+"}").SecurityContext.AllowPrivilegeEscalation,
+			want)
 	}
 	expectProblem(t, "apps: [{name: a, command: [run], maxRestarts: +010}]", "pod.yaml", "octal or decimal")
 }
 
 func TestNullMeansLeftOut(t *testing.T) {
-	expectJSON(t, loadApp(t, "args: null, env: ~, onExit: null, backoff: null, livenessProbe: null"), toJSON(t, loadApp(t, "")))
+	expectJSON(t, loadApp(t, "args: null, env: ~, onExit: null, backoff: null, livenessProbe: null"),
+		toJSON(t, loadApp(t, "")))
 	expectJSON(t, loadApp(t, "maxRestarts: null, maxRestartTimes: 2").MaxRestarts, "2")
 }
 
@@ -175,7 +179,8 @@ volumes: [{name: a, hostPath: {path: ../data/}}, {name: b, hostPath: {path: /srv
 apps: [{name: a, command: [./run], rootfs: ./fs}]
 `)
 	app := pod.Apps[0]
-	expectJSON(t, []string{pod.Volumes[0].HostPath.Path, pod.Volumes[1].HostPath.Path, app.Rootfs, app.SecurityContext.SeccompProfile.LocalhostProfile, app.Command[0]},
+	expectJSON(t,
+		[]string{pod.Volumes[0].HostPath.Path, pod.Volumes[1].HostPath.Path, app.Rootfs, app.SecurityContext.SeccompProfile.LocalhostProfile, app.Command[0]},
 		`["/data","/srv/www","/pods/fs","/pods/strict.json","./run"]`)
 }
 
@@ -199,8 +204,10 @@ apps:
   - {name: b, command: [run], backoff: {initialSeconds: 1, maxSeconds: 99}, terminationGracePeriodSeconds: 1}
 `
 	opts := inMemory("pod.yaml")
-	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", manifest.OnAnyFailure, new(0), true, new(false)
-	opts.MaxBackoff, opts.Grace, opts.Timeout = new(manifest.Seconds(2)), new(manifest.Seconds(3)), new(manifest.Seconds(4))
+	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", manifest.OnAnyFailure, new(0), true, new(
+		false)
+	opts.MaxBackoff, opts.Grace, opts.Timeout = new(manifest.Seconds(2)), new(manifest.Seconds(3)), new(manifest.Seconds(
+		4))
 	opts.Env = manifest.Env{{Name: "NEW", Value: "first"}, {Name: "HOST", Value: "$(NEW)$$"}, {Name: "LAST", Value: ""}, {Name: "NEW", Value: "n"}}
 	pod, warnings, err := loadFrom(strings.NewReader(text), opts)
 	if err != nil {

@@ -1,6 +1,7 @@
-// Package manifest holds the model of a pod and compiles every manifest format
-// to it. Load returns a pod that is valid and has every default filled in, less
-// those that UseImages takes from images; the other packages rely on both.
+// Package manifest holds the model of a pod and of a workload, with its defaults and its checks. The model is also the
+// native format. Package loader reads a manifest of any format, with a package below this one for each of the others.
+// It returns a pod that is valid and has every default filled in, less those that UseImages takes from images; the
+// packages that run pods rely on both.
 //
 // A field tagged `decode:"internal"` travels in the pod's JSON, but no
 // manifest may set it.
@@ -75,7 +76,7 @@ type App struct {
 	ImagePullPolicy PullPolicy `json:"imagePullPolicy,omitempty"`
 	// Resolved is what Image names, once UseImages has been called.
 	Resolved *Image `json:"resolved,omitempty" decode:"internal"`
-	// Bundle is empty after Load, which compiles it to the other fields.
+	// Bundle is empty after loading, which compiles it to the other fields.
 	Bundle string `json:"bundle,omitempty"`
 
 	// With neither Rootfs nor Image, the app sees the filesystem podinit runs in.
@@ -93,7 +94,7 @@ type App struct {
 	OOMScoreAdj     *int              `json:"oomScoreAdj,omitempty" decode:"signed"`
 	SecurityContext SecurityContext   `json:"securityContext,omitzero"`
 
-	// After Load, OnExit is the answer to a success and OnFailure to a failure.
+	// After loading, OnExit is the answer to a success and OnFailure to a failure.
 	OnExit             Reaction      `json:"onExit,omitempty"`
 	OnFailure          Reaction      `json:"onFailure,omitempty"`
 	ExecPolicy         ExecPolicy    `json:"execPolicy,omitempty"`

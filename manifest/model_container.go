@@ -72,7 +72,7 @@ type PodSecurityContext struct {
 }
 
 // Sysctl sets a kernel parameter of the pod's network or IPC namespace. After
-// Load the name is dotted, and a "/" in it stands for a dot in a file's name.
+// loading, the name is dotted, and a "/" in it stands for a dot in a file's name.
 type Sysctl struct {
 	Name  string `json:"name"`
 	Value string `json:"value" decode:"literal"`

@@ -77,6 +77,7 @@ type ConditionPattern struct {
 	Status conditionStatus `json:"status"`
 }
 
+// A conditionStatus is the status of one of a pod's conditions.
 type conditionStatus string
 
 func (conditionStatus) Choices() []string { return []string{"True", "False", "Unknown"} }

@@ -68,7 +68,7 @@ type SleepAction struct {
 	Seconds Seconds `json:"seconds"`
 }
 
-// PortRef is a port's number or its name in App.Ports. Load leaves numbers only.
+// PortRef is a port's number or its name in App.Ports. Loading leaves numbers only.
 type PortRef string
 
 // ProbeKind tells an app's three probes apart.

@@ -96,6 +96,7 @@ type File struct {
 	at document.Place
 }
 
+// DefaultFileMode is that of a File that states none.
 const DefaultFileMode FileMode = 0o644
 
 // A jsonFile has a string as its content if that is text, else a binaryContent.
@@ -106,6 +107,7 @@ type jsonFile struct {
 	Secret  bool            `json:"secret,omitempty"`
 }
 
+// binaryContent is how JSON holds content that is not text.
 type binaryContent struct {
 	Base64 []byte `json:"base64"`
 }

@@ -135,10 +135,12 @@ type LabelRequirement struct {
 	Values   []string      `json:"values,omitempty"`
 }
 
+// A labelOperator says how a LabelRequirement tests its label.
 type labelOperator string
 
 func (labelOperator) Choices() []string { return []string{"In", "NotIn", "Exists", "DoesNotExist"} }
 
+// Matches reports whether the labels meet the requirement.
 func (q LabelRequirement) Matches(labels map[string]string) bool {
 	value, has := labels[q.Key]
 	if q.Operator == "In" || q.Operator == "NotIn" {
@@ -147,6 +149,7 @@ func (q LabelRequirement) Matches(labels map[string]string) bool {
 	return has == (q.Operator == "In" || q.Operator == "Exists")
 }
 
+// HasLabels reports whether labels has each of the wanted ones, with the same value.
 func HasLabels(labels, wanted map[string]string) bool {
 	for key, value := range wanted {
 		if got, has := labels[key]; !has || got != value {

@@ -17,7 +17,9 @@ func (p *Pod) takeOffMountSuffixes(f *document.Findings) {
 		"U", "O", "copy", "nocopy", "dev", "nodev", "exec", "noexec", "suid", "nosuid", "idmap",
 		"shared", "rshared", "slave", "rslave", "unbindable", "runbindable", "cached", "delegated", "consistent",
 	}
-	isPartOfPath := func(word string) bool { return !slices.Contains(harmless, word) && !slices.Contains(unsupported, word) }
+	isPartOfPath := func(word string) bool {
+		return !slices.Contains(harmless, word) && !slices.Contains(unsupported, word)
+	}
 	for _, app := range p.Apps {
 		for i := range app.VolumeMounts {
 			mount := &app.VolumeMounts[i]
@@ -30,11 +32,8 @@ func (p *Pod) takeOffMountSuffixes(f *document.Findings) {
 			mount.ReadOnly = mount.ReadOnly || slices.Contains(options, "ro")
 			for _, option := range options {
 				if slices.Contains(unsupported, option) {
-					f.Errorf(
-						app.at.Field("volumeMounts").Index(i).Field("mountPath"),
-						"the mount option %s is not supported; remove it",
-						option,
-					)
+					f.Errorf(app.at.Field("volumeMounts").Index(i).Field("mountPath"),
+						"the mount option %s is not supported; remove it", option)
 				}
 			}
 		}

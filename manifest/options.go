@@ -18,7 +18,8 @@ type Options struct {
 	Machine Machine
 	// Unisolated, if set, makes an error of each field that needs isolation.
 	Unisolated *Unisolated
-	// Admit, if set, may refuse a pod that loader.Validate finds nothing wrong with. Each line of its error is a problem.
+	// Admit, if set, may refuse a pod that loader.Validate finds nothing wrong with. Each line of its error is a
+	// problem.
 	Admit func(*Pod) error
 	// Warn, if set, gets the warnings that only UseImages can find.
 	Warn func(Problem)

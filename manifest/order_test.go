@@ -36,7 +36,8 @@ func TestOrder(t *testing.T) {
 			got = append(got, fmt.Sprintf("%s %d %v", app.Name, order.Gate[i], follows))
 		}
 		if strings.Join(got, " | ") != c.want {
-			t.Errorf("%s: each app's gate and what it follows:\ngot  %s\nwant %s", name, strings.Join(got, " | "), c.want)
+			t.Errorf("%s: each app's gate and what it follows:\ngot  %s\nwant %s", name, strings.Join(got, " | "),
+				c.want)
 		}
 	}
 }

@@ -40,7 +40,8 @@ func (f *Files) redacted() *Files {
 	return &Files{Items: items}
 }
 
-// What refers to a secret variable is held unexpanded, so it needs no change.
+// Redacted returns a copy of the app with no secret in it. What refers to a secret variable is held unexpanded, so it
+// needs no change.
 func (a *App) Redacted() *App {
 	shown := *a
 	shown.Resolved = nil

@@ -23,7 +23,8 @@ func TestRedactedHoldsNoSecret(t *testing.T) {
 }
 
 func TestNoMessageRepeatsASecret(t *testing.T) {
-	pod := podWith("volumes: [{name: v}]", "envFrom: [{secretRef: {name: s}}], volumeMounts: [{name: v, mountPath: /v, subPathExpr: $(K)}]")
+	pod := podWith("volumes: [{name: v}]",
+		"envFrom: [{secretRef: {name: s}}], volumeMounts: [{name: v, mountPath: /v, subPathExpr: $(K)}]")
 	for _, body := range []string{
 		"data: {K: s3cret!}", "data: s3cret", "data: [s3cret]", "data: {K: [s3cret]}", "data:\n  K:s3cret", "data: {K=s3cret}",
 		"stringData: {K: *s3cret}", "stringData: {K: !s3cret x}", "stringData: {K: {s3cret}}", "stringData: {K: ../s3cret}", "stringData: s3cret",
@@ -31,7 +32,9 @@ func TestNoMessageRepeatsASecret(t *testing.T) {
 		"stringData: {K: " + strings.Repeat("s3cret", 30_000) + "}", "stringData:\n  K: &s3cret [*s3cret]", "stringData:\n  <<: s3cret",
 		"data: {K: " + base64.StdEncoding.EncodeToString([]byte("s3cret\xff")) + "}",
 	} {
-		_, warnings, err := loadFrom(strings.NewReader(pod+"---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"+body), inMemory("pod.yaml"))
+		_, warnings, err := loadFrom(
+			strings.NewReader(pod+"---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"+body),
+			inMemory("pod.yaml"))
 		if err == nil || strings.Contains(err.Error()+warnings.Error(), "s3cret") {
 			t.Errorf("%.60s: got %.300v", body, err)
 		}

@@ -16,7 +16,9 @@ import (
 func checkLoadedPod(t failer, pod *manifest.Pod) {
 	t.Helper()
 	text := toJSON(t, pod.Redacted())
-	expectJSON(t, loadWith(t, text, testOptions{File: "other.json", Dir: "/elsewhere", Options: manifest.Options{SkipFiles: true}}).Redacted(), text)
+	expectJSON(t,
+		loadWith(t, text, testOptions{File: "other.json", Dir: "/elsewhere", Options: manifest.Options{SkipFiles: true}}).Redacted(),
+		text)
 	text = toJSON(t, pod)
 	var plain manifest.Pod
 	if err := json.Unmarshal([]byte(text), &plain); err != nil {
@@ -53,10 +55,11 @@ func randomManifest(r *rand.Rand) string {
 	)
 	app := func(i int) string {
 		return fmt.Sprintf("{name: a%d, command: [run, $(A)], ports: [{name: p, containerPort: 80}]%s}", i, some(
-			"role: main|init|sidecar", "after: [a0]|[a1]|[a2]|[]", "onExit: "+reactions, "onFailure: "+reactions, policy, backoff, grace, limits,
-			"maxRestartTimes: 0|3", "rootfs: fs|/", `env: {A: $$, B: 1.10}|[{name: A}]`, "rlimits: {core: unlimited}|{nofile: 9}",
-			"securityContext: {privileged: true}|{runAsUser: 7}|{seccompProfile: {type: Localhost, localhostProfile: p}}",
-			"lifecycle: {stopSignal: RTMAX}|{preStop: {httpGet: {port: p, path: //x}}}|{postStop: {sleep: {seconds: 0}}}",
+			"role: main|init|sidecar", "after: [a0]|[a1]|[a2]|[]", "onExit: "+reactions, "onFailure: "+reactions,
+			policy, backoff, grace, limits, "maxRestartTimes: 0|3", "rootfs: fs|/", `env: {A: $$, B: 1.10}|[{name: A}]`,
+			"rlimits: {core: unlimited}|{nofile: 9}", "securityContext: {privileged: true}|{runAsUser: "+
+				"7}|{seccompProfile: {type: Localhost, localhostProfile: p}}", "lifecycle: {stopSignal: RTMAX}|{preStop: "+
+				"{httpGet: {port: p, path: //x}}}|{postStop: {sleep: {seconds: 0}}}",
 			"livenessProbe: {tcpSocket: {port: p}}|{exec: {command: [x]}, periodSeconds: 0}"))
 	}
 	group := func(name, members string, more ...string) string {
@@ -65,8 +68,9 @@ func randomManifest(r *rand.Rand) string {
 	}
 	groups := []string{"", group("g", "a1, a2"), group("g", "a2, "+group("h", app(3), policy))}[r.IntN(3)]
 	return fmt.Sprintf("{apps: [%s, %s, %s], groups: [%s]%s}", app(0), app(1), app(2), groups, some(
-		"execPolicy: runForever|runToCompletion|runOnce", "exitPolicy: onAny", "hostNetwork: true", "shareProcessNamespace: false",
-		backoff, grace, limits, "securityContext: {runAsUser: 5, runAsNonRoot: true}|{seccompProfile: {type: Unconfined}}",
+		"execPolicy: runForever|runToCompletion|runOnce", "exitPolicy: onAny", "hostNetwork: true",
+		"shareProcessNamespace: false", backoff, grace, limits,
+		"securityContext: {runAsUser: 5, runAsNonRoot: true}|{seccompProfile: {type: Unconfined}}",
 		`volumes: [{name: v}]|[{name: v, emptyDir: {mode: "1777"}}]|[{name: v, hostPath: {path: d}}]`))
 }
 

@@ -31,7 +31,8 @@ func (p *Pod) WrittenStorage() Storage {
 	return storage
 }
 
-// Storage is the WrittenStorage of the pod that was compiled with the workload. It needs a workload from Load.
+// Storage is the WrittenStorage of the pod that was compiled with the workload. It needs a workload that this process
+// has loaded.
 func (w *Workload) Storage() Storage { return w.sample.WrittenStorage() }
 
 // SinglePodClaim returns the name of the pod's first ReadWriteOncePod claim, or "".

@@ -43,7 +43,7 @@ func (v *validator) needsIsolation(when bool, at document.Place, advice string) 
 	}
 }
 
-// checkUnisolated does nothing for nil. It follows the defaults, so where one of
+// checkUnisolated refuses each field that needs isolation, unless u is nil. It follows the defaults, so where one of
 // those is isolation, it asks what was written.
 func (v *validator) checkUnisolated(u *Unisolated) {
 	if u == nil {
@@ -56,11 +56,8 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 	refuse(p.DNSConfig != nil, "dnsConfig")
 	refuse(p.Resources != Resources{}, "resources")
 	sharing := at.Field("shareProcessNamespace")
-	v.needsIsolation(
-		p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.Written(),
-		sharing,
-		"remove it",
-	)
+	v.needsIsolation(p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.Written(), sharing,
+		"remove it")
 	v.needsIsolation(len(p.SecurityContext.Sysctls) > 0, at.Field("securityContext").Field("sysctls"), onTheContainer)
 	v.checkUnfiltered(at, p.SecurityContext.SeccompProfile)
 	for i := range p.Volumes {
@@ -73,37 +70,23 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 	}
 }
 
+// checkUnisolatedApp refuses each field of an app that needs isolation.
 func (v *validator) checkUnisolatedApp(a *App) {
-	v.needsIsolation(
-		a.Rootfs != "" && a.Rootfs != "/",
-		a.at.FirstOf("rootfs", "bundle"),
-		"remove it, and the app sees the files that podinit runs in",
-	)
+	v.needsIsolation(a.Rootfs != "" && a.Rootfs != "/", a.at.FirstOf("rootfs", "bundle"),
+		"remove it, and the app sees the files that podinit runs in")
 	v.needsIsolation(len(a.VolumeMounts) > 0, a.at.Field("volumeMounts"), mountInstead)
 	v.needsIsolation(a.Resources != Resources{}, a.at.Field("resources"), onTheContainer)
-	v.needsIsolation(
-		a.TerminationMessagePath != "/dev/termination-log",
-		a.at.Field("terminationMessagePath"),
-		"have the app write to $PODINIT_TERMINATION_LOG",
-	)
+	v.needsIsolation(a.TerminationMessagePath != "/dev/termination-log", a.at.Field("terminationMessagePath"),
+		"have the app write to $PODINIT_TERMINATION_LOG")
 	for _, variable := range a.Env {
-		v.needsIsolation(
-			variable.StatusField != "",
-			a.at.Field("env"),
-			"set "+variable.Name+" on the container that podinit runs in, whose address it cannot know",
-		)
+		v.needsIsolation(variable.StatusField != "", a.at.Field("env"),
+			"set "+variable.Name+" on the container that podinit runs in, whose address it cannot know")
 	}
 	for i, port := range a.Ports {
-		v.needsIsolation(
-			port.HostPort != 0 && port.HostPort != port.ContainerPort,
-			a.at.Field("ports").Index(i).Field("hostPort"),
-			"publish the port of the container that podinit runs in",
-		)
-		v.needsIsolation(
-			port.HostIP != "",
-			a.at.Field("ports").Index(i).Field("hostIP"),
-			"have the app listen on that address",
-		)
+		v.needsIsolation(port.HostPort != 0 && port.HostPort != port.ContainerPort,
+			a.at.Field("ports").Index(i).Field("hostPort"), "publish the port of the container that podinit runs in")
+		v.needsIsolation(port.HostIP != "", a.at.Field("ports").Index(i).Field("hostIP"),
+			"have the app listen on that address")
 	}
 	s, at := &a.SecurityContext, a.at.Field("securityContext")
 	refuse := func(when bool, field string) { v.needsIsolation(when, at.Field(field), onTheContainer) }
@@ -120,9 +103,6 @@ func (v *validator) checkUnisolatedApp(a *App) {
 
 func (v *validator) checkUnfiltered(owner document.Place, profile *SeccompProfile) {
 	at := owner.Field("securityContext").Field("seccompProfile")
-	v.needsIsolation(
-		profile != nil && profile.Type != Unconfined && (at.Written() || profile.Type != RuntimeDefault),
-		at,
-		onTheContainer,
-	)
+	v.needsIsolation(profile != nil && profile.Type != Unconfined && (at.Written() || profile.Type != RuntimeDefault),
+		at, onTheContainer)
 }

@@ -106,11 +106,8 @@ func quantityUnit(suffix string) (kibis, exponent int, known bool) {
 func quantityAdvice(text, suffix string) string {
 	number := strings.TrimSuffix(text, suffix)
 	unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(suffix)), "B"), "I")
-	if _, err := strconv.ParseFloat(
-		number,
-		64,
-	); err == nil && len(unit) == 1 && strings.Contains("KMGT", unit) &&
-		suffix != " m" {
+	_, err := strconv.ParseFloat(number, 64)
+	if err == nil && len(unit) == 1 && strings.Contains("KMGT", unit) && suffix != " m" {
 		return "did you mean `" + number + unit + "i`?"
 	}
 	return "write a positive number with an optional suffix, such as 64Mi, 1G or 500m"

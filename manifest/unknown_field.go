@@ -33,21 +33,29 @@ func (d *Compiler) explainUnknown(at document.Place, e *document.Entry, t reflec
 
 // otherToolsName gives our name for a field of Compose, Kubernetes, OTP and the like.
 func otherToolsName(key string) string {
-	return map[string]string{
-		"containers": "apps", "services": "apps", "children": "members", "apps": "members",
-		"cmd": "command", "exec": "command", "entrypoint": "command", "environment": "env",
-		"dependsOn": "after", "depends_on": "after", "restart": "restartPolicy",
-		"cwd": "workingDir", "workdir": "workingDir", "ulimits": "rlimits",
-		"volumes": "volumeMounts", "mounts": "volumeMounts", "healthcheck": "readinessProbe",
-		"intensity": "maxRestarts", "port": "containerPort", "path": "mountPath",
-		"user": "runAsUser", "uid": "runAsUser", "gid": "runAsGroup",
-	}[key]
+	for _, field := range otherToolsFields {
+		if field.theirs == key {
+			return field.ours
+		}
+	}
+	return ""
+}
+
+var otherToolsFields = []struct{ theirs, ours string }{
+	{"containers", "apps"}, {"services", "apps"}, {"children", "members"}, {"apps", "members"},
+	{"cmd", "command"}, {"exec", "command"}, {"entrypoint", "command"}, {"environment", "env"},
+	{"dependsOn", "after"}, {"depends_on", "after"}, {"restart", "restartPolicy"},
+	{"cwd", "workingDir"}, {"workdir", "workingDir"}, {"ulimits", "rlimits"},
+	{"volumes", "volumeMounts"}, {"mounts", "volumeMounts"}, {"healthcheck", "readinessProbe"},
+	{"intensity", "maxRestarts"}, {"port", "containerPort"}, {"path", "mountPath"},
+	{"user", "runAsUser"}, {"uid", "runAsUser"}, {"gid", "runAsGroup"},
 }
 
 // pathInside finds a key that was written a level or two too high, and
 // returns its path from t, or "".
 func (d *Compiler) pathInside(t reflect.Type, key string) string {
-	for f := range t.Fields() {
+	for i := range t.NumField() {
+		f := t.Field(i)
 		inner := f.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()

@@ -32,21 +32,15 @@ func (v *validator) checkWritten() {
 	v.checkResolver()
 	v.checkSysctls()
 	if p.Hostname != "" && !isHostname(p.Hostname) {
-		v.Errorf(
-			p.at.Field("hostname"),
-			"%q is not a hostname: use at most %d letters, digits, hyphens and dots",
-			p.Hostname,
-			MaxNameLength,
-		)
+		v.Errorf(p.at.Field("hostname"), "%q is not a hostname: use at most %d letters, digits, hyphens and dots",
+			p.Hostname, MaxNameLength)
 	}
 	v.checkNames()
 	switch {
 	case v.namesMissing:
 	case len(p.Apps) == 0:
-		v.Errorf(
-			p.at.Field("apps"),
-			`a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`,
-		)
+		v.Errorf(p.at.Field("apps"),
+			`a pod needs at least one app, such as {"name": "hello", "command": ["echo", "hello"]}`)
 	case !slices.ContainsFunc(p.Apps, func(a *App) bool { return a.Role == "" || a.Role == Main }):
 		v.Errorf(p.at.Field("apps"), "a pod needs at least one main app, besides init apps and sidecars")
 	}
@@ -87,7 +81,7 @@ func (v *validator) checkEffective() {
 	for _, group := range v.pod.Groups {
 		v.checkSignificant(group.at, group.Significant, group.RestartPolicy == Always, parents[group.Name])
 	}
-	// A setting often looks idle only because the one that it goes with is at err.
+	// A setting often looks idle only because the one that it goes with is wrong.
 	if len(v.Errors) == 0 {
 		v.warnOfIdleSettings(parents)
 	}
@@ -126,12 +120,8 @@ func (v *validator) checkName(at document.Place, name string) {
 	if name == "" {
 		v.Errorf(at, "is required")
 	} else if !IsName(name) {
-		v.Errorf(
-			at,
-			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
-			name,
-			MaxNameLength,
-		)
+		v.Errorf(at, "%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens", name,
+			MaxNameLength)
 	}
 }
 

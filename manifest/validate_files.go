@@ -21,17 +21,16 @@ func (v *validator) checkFiles() {
 	v.checkProfileFile(v.pod.at, v.pod.SecurityContext.SeccompProfile)
 	for _, app := range v.pod.Apps {
 		if app.Rootfs != "" {
-			CheckFile(v.Findings, app.at.Field("rootfs"), app.Rootfs, "Directory", whereItWasSought(app.at.Field("rootfs")))
+			CheckFile(v.Findings, app.at.Field("rootfs"), app.Rootfs, "Directory",
+				whereItWasSought(app.at.Field("rootfs")))
 		}
 		v.checkProfileFile(app.at, app.SecurityContext.SeccompProfile)
 	}
 }
 
 func (v *validator) checkProfileFile(owner document.Place, profile *SeccompProfile) {
-	if at := owner.Field("securityContext").
-		Field("seccompProfile").
-		Field("localhostProfile"); at.Written() &&
-		profile.LocalhostProfile != "" {
+	at := owner.Field("securityContext").Field("seccompProfile").Field("localhostProfile")
+	if at.Written() && profile.LocalhostProfile != "" {
 		CheckFile(v.Findings, at, profile.LocalhostProfile, "File", whereItWasSought(at))
 	}
 }

@@ -12,8 +12,10 @@ import (
 	"podinit/internal/document"
 )
 
+// MaxPort is the highest port number.
 const MaxPort = 65535
 
+// checkLifecycle checks an app's ports, probes and hooks.
 func (v *validator) checkLifecycle(a *App) {
 	portNames := map[string]document.Place{}
 	for i, port := range a.Ports {
@@ -23,10 +25,8 @@ func (v *validator) checkLifecycle(a *App) {
 		} else if port.ContainerPort < 1 || port.ContainerPort > MaxPort {
 			v.Errorf(at.Field("containerPort"), "must be from 1 to %d", MaxPort)
 		}
-		if count := at.Field(
-			"count",
-		); count.Written() && (port.Count < 1 || port.ContainerPort+port.Count-1 > MaxPort) &&
-			port.ContainerPort <= MaxPort {
+		badRange := port.Count < 1 || port.ContainerPort+port.Count-1 > MaxPort
+		if count := at.Field("count"); count.Written() && badRange && port.ContainerPort <= MaxPort {
 			v.Errorf(count, "must be at least 1, and the range must end by port %d", MaxPort)
 		}
 		v.checkHostPort(at, port)
@@ -57,6 +57,7 @@ func (v *validator) checkLifecycle(a *App) {
 	}
 }
 
+// checkProbe checks one probe's handler and timing.
 func (v *validator) checkProbe(a *App, kind ProbeKind) {
 	probe, at := a.Probe(kind), a.at.Field(kind.String()+"Probe")
 	if a.Role == Init {
@@ -89,10 +90,8 @@ func (v *validator) checkProbe(a *App, kind ProbeKind) {
 		v.Errorf(at.Field("successThreshold"), "must be 1 for a %s probe", kind)
 	}
 	if kind == Readiness && probe.TerminationGracePeriodSeconds != nil {
-		v.Errorf(
-			at.Field("terminationGracePeriodSeconds"),
-			"has no meaning here: a readiness probe never stops the app",
-		)
+		v.Errorf(at.Field("terminationGracePeriodSeconds"),
+			"has no meaning here: a readiness probe never stops the app")
 	}
 }
 
@@ -113,10 +112,8 @@ func (v *validator) checkHTTPGet(a *App, at document.Place, get *HTTPGetAction) 
 		return
 	}
 	v.checkAddress(a, at, get.Host, get.Port)
-	if _, err := url.ParseRequestURI(
-		"/" + get.Path,
-	); err != nil || strings.HasPrefix(get.Path, "http://") ||
-		strings.HasPrefix(get.Path, "https://") {
+	_, err := url.ParseRequestURI("/" + get.Path)
+	if err != nil || strings.HasPrefix(get.Path, "http://") || strings.HasPrefix(get.Path, "https://") {
 		v.Errorf(at.Field("path"), "%q is not a path such as /healthz", get.Path)
 	}
 	for i, header := range get.HTTPHeaders {

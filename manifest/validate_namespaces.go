@@ -70,11 +70,8 @@ func (v *validator) checkSysctls() {
 		case !isSysctlName(name):
 			v.Errorf(at, "%q is not a sysctl's name, such as net.core.somaxconn", sysctl.Name)
 		case !ofNetwork && !isIPCSysctl(name):
-			v.Errorf(
-				at,
-				"%s would change the whole host; a pod can set net.*, fs.mqueue.*, kernel.shm*, kernel.msg* and kernel.sem",
-				name,
-			)
+			v.Errorf(at, "%s would change the whole host; a pod can set net.*, fs.mqueue.*, kernel.shm*, "+
+				"kernel.msg* and kernel.sem", name)
 		case ofNetwork && v.pod.HostNetwork:
 			v.Errorf(at, "%s would change the host's network, which the pod shares", name)
 		case !ofNetwork && v.pod.HostIPC:

@@ -10,19 +10,16 @@ import (
 // Kubernetes' limits on restartPolicyRules.
 const maxRules, maxRuleValues = 20, 255
 
+// MaxRestartsPlace returns the place of a map's `maxRestarts`, under any of its spellings.
 func MaxRestartsPlace(owner document.Place) document.Place {
 	return owner.FirstOf("maxRestarts", "maxRestartTimes", "maxRestartTimesOnFailure", "max_restarts")
 }
 
 func (v *validator) checkPolicySpellings(owner document.Place, exec ExecPolicy, restart RestartPolicy) {
 	if exec != "" && restart != "" && exec.RestartPolicy() != restart {
-		v.Errorf(
-			owner.Field("execPolicy"),
-			"%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one",
-			exec,
-			exec.RestartPolicy(),
-			restart,
-		)
+		v.Errorf(owner.Field("execPolicy"),
+			"%s means `restartPolicy: %s`, which contradicts `restartPolicy: %s`; keep one", exec, exec.RestartPolicy(),
+			restart)
 	}
 }
 
@@ -43,6 +40,7 @@ func (v *validator) checkBackoff(at document.Place, b *Backoff) {
 	}
 }
 
+// checkRestartSettings refuses settings of an app that disagree on when it restarts.
 func (v *validator) checkRestartSettings(a *App) {
 	v.checkPolicySpellings(a.at, a.ExecPolicy, a.RestartPolicy)
 	v.checkBudget(a.at, a.MaxRestarts, a.WithinSeconds)
@@ -62,10 +60,8 @@ func (v *validator) checkRestartSettings(a *App) {
 	case a.Role == Init && policy == Always:
 		v.Errorf(policyAt, "an init app that always restarts would never finish; use OnFailure, or `role: sidecar`")
 	case a.Role == Init && a.OnExit.Restarts():
-		v.Errorf(
-			a.at.Field("onExit"),
-			"an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`",
-		)
+		v.Errorf(a.at.Field("onExit"),
+			"an init app that always restarts would never finish; use `onFailure`, or `role: sidecar`")
 	case contradicts(policy, a.OnFailure, true):
 		contradiction("onFailure", a.OnFailure)
 	case contradicts(policy, a.OnExit, false),
@@ -110,11 +106,8 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 			v.warnOfIdleRestartLimits(a.at, a.MaxRestarts, "nothing restarts the app; add `onFailure: restart`")
 		}
 		if podGrace := *p.TerminationGracePeriodSeconds; *a.TerminationGracePeriodSeconds > podGrace {
-			v.Warnf(
-				a.at.Field("terminationGracePeriodSeconds"),
-				"is cut to the pod's %gs when the whole pod stops; raise the pod's too",
-				podGrace,
-			)
+			v.Warnf(a.at.Field("terminationGracePeriodSeconds"),
+				"is cut to the pod's %gs when the whole pod stops; raise the pod's too", podGrace)
 		}
 	}
 	for _, g := range p.Groups {
@@ -126,10 +119,8 @@ func (v *validator) warnOfIdleSettings(parents map[string]*Group) {
 	}
 	for _, g := range p.Groups {
 		if g.AutoShutdown != NeverShutDown && !hasSignificant[g] {
-			v.Warnf(
-				g.at.FirstOf("autoShutdown", "auto_shutdown"),
-				"has no effect, since no member has `significant: true`",
-			)
+			v.Warnf(g.at.FirstOf("autoShutdown", "auto_shutdown"),
+				"has no effect, since no member has `significant: true`")
 		}
 	}
 }

@@ -26,9 +26,10 @@ func (p *Pod) MemberNames() []string {
 	return names
 }
 
-// namesAreSound reports whether an unknown name is the fault of the one who uses it.
+// namesAreSound reports whether every name was read, so that an unknown one is wrong where it is used.
 func (v *validator) namesAreSound() bool { return !v.namesMissing && !v.Full() }
 
+// checkGroups demands that the groups form trees whose leaves are main apps.
 func (v *validator) checkGroups() {
 	roles, groupIndex := map[string]Role{}, map[string]int{}
 	for _, app := range v.pod.Apps {
@@ -56,12 +57,8 @@ func (v *validator) checkGroups() {
 			case owners[member] == group:
 				v.Errorf(at, "%q is listed twice", member)
 			case owners[member] != nil:
-				v.Errorf(
-					at,
-					"%q is already a member of group %q; it can have one supervisor",
-					member,
-					owners[member].Name,
-				)
+				v.Errorf(at, "%q is already a member of group %q; it can have one supervisor", member,
+					owners[member].Name)
 			case isGroup && roles[member] == "":
 				nested[i] = append(nested[i], child)
 			case roles[member] == "" && v.namesAreSound():
@@ -79,10 +76,8 @@ func (v *validator) checkGroups() {
 	for _, group := range v.pod.Groups {
 		v.checkBudget(group.at, group.MaxRestarts, group.WithinSeconds)
 		if owners[group.Name] == nil && group.RestartPolicy != "" && !v.membersMissing {
-			v.Errorf(
-				group.at.Field("restartPolicy"),
-				"applies only to a group inside another group, since nothing restarts a root; remove it",
-			)
+			v.Errorf(group.at.Field("restartPolicy"),
+				"applies only to a group inside another group, since nothing restarts a root; remove it")
 		}
 	}
 }
@@ -99,17 +94,17 @@ func (v *validator) checkSignificant(owner document.Place, significant, permanen
 	switch at := owner.Field("significant"); {
 	case !significant, parent == nil && v.membersMissing:
 	case parent == nil:
-		v.Errorf(
-			at,
-			"applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`",
-		)
-	case permanent && !v.Doubtful(owner, "restartPolicy", "execPolicy", "onExit") && !v.Doubtful(v.pod.at, "restartPolicy", "execPolicy"):
+		v.Errorf(at,
+			"applies only to a member of a group; to end the pod when an app ends, give the app `onExit: stopPod`")
+	case permanent && !v.Doubtful(owner, "restartPolicy", "execPolicy", "onExit") &&
+		!v.Doubtful(v.pod.at, "restartPolicy", "execPolicy"):
 		v.Errorf(at, "a permanent member never ends for good; set `restartPolicy` to transient or temporary")
 	case parent.AutoShutdown == NeverShutDown && !v.Doubtful(parent.at, "autoShutdown", "auto_shutdown"):
 		v.Errorf(at, "needs `autoShutdown: any_significant` or `all_significant` on group %q", parent.Name)
 	}
 }
 
+// checkOrder demands that `after` name apps, and that no app wait for itself.
 func (v *validator) checkOrder() {
 	apps := v.pod.Apps
 	order := v.pod.declaredOrder()
@@ -154,12 +149,8 @@ func (v *validator) checkDependencyNames() {
 			case known:
 				v.Errorf(app.at.Field("after").Index(i), "%q is a group; name the apps in it that must be ready", name)
 			case v.namesAreSound():
-				v.Errorf(
-					app.at.Field("after").Index(i),
-					"there is no app %q%s",
-					name,
-					document.DidYouMean(name, v.pod.AppNames()),
-				)
+				v.Errorf(app.at.Field("after").Index(i), "there is no app %q%s", name,
+					document.DidYouMean(name, v.pod.AppNames()))
 			}
 		}
 	}

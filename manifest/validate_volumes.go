@@ -10,24 +10,15 @@ import (
 	"podinit/internal/document"
 )
 
-// checkVolumes returns the names that the volumes define.
+// checkVolumes checks the pod's volumes, and returns the names that they define.
 func (v *validator) checkVolumes() map[string]document.Place {
 	names := map[string]document.Place{}
 	for i, volume := range v.pod.Volumes {
 		at := v.pod.at.Field("volumes").Index(i)
 		v.claimName(names, at.Field("name"), volume.Name)
 		// As in Kubernetes, a volume with no source is an emptyDir.
-		v.AtMostOneOf(
-			at,
-			"emptyDir",
-			"hostPath",
-			"files",
-			"persistentVolumeClaim",
-			"configMap",
-			"secret",
-			"downwardAPI",
-			"projected",
-		)
+		v.AtMostOneOf(at, "emptyDir", "hostPath", "files", "persistentVolumeClaim", "configMap", "secret",
+			"downwardAPI", "projected")
 		if volume.EmptyDir != nil {
 			v.checkEmptyDir(at.Field("emptyDir"), volume.EmptyDir)
 		}
@@ -37,10 +28,8 @@ func (v *validator) checkVolumes() map[string]document.Place {
 		if source := at.Field("persistentVolumeClaim"); source.Node != nil {
 			v.checkClaimName(source.Field("claimName"), cmp.Or(volume.PersistentVolumeClaim, &Claim{}).ClaimName)
 		}
-		if source := at.Field(
-			"hostPath",
-		); source.Node != nil && (volume.HostPath == nil || volume.HostPath.Path == "") &&
-			volume.EmptyDir == nil {
+		lacksPath := volume.HostPath == nil || volume.HostPath.Path == ""
+		if source := at.Field("hostPath"); source.Node != nil && lacksPath && volume.EmptyDir == nil {
 			v.Errorf(source.Field("path"), "is required")
 		} else {
 			CheckHostSidePath(v.Findings, source.Field("path"))
@@ -60,6 +49,7 @@ func (v *validator) checkClaimName(at document.Place, name string) {
 // checkVolumeFiles keeps each file inside the volume and out of the others' way.
 func (v *validator) checkVolumeFiles(files []File) {
 	const longestName, longestPath = 255, 4096
+	isTooLong := func(part string) bool { return len(part) > longestName }
 	isFile := map[string]bool{}
 	for _, file := range files {
 		at, name := file.at.Field("path"), path.Clean(file.Path)
@@ -72,7 +62,7 @@ func (v *validator) checkVolumeFiles(files []File) {
 		case path.IsAbs(name) || name == "." || slices.Contains(parts, ".."):
 			v.Errorf(at, "%q must be a file's relative path without \"..\"", file.Path)
 			continue
-		case len(name) > longestPath || slices.ContainsFunc(parts, func(part string) bool { return len(part) > longestName }):
+		case len(name) > longestPath || slices.ContainsFunc(parts, isTooLong):
 			v.Errorf(at, "is too long for a file's path")
 			continue
 		}
@@ -94,14 +84,12 @@ func (v *validator) checkEmptyDir(at document.Place, dir *EmptyDir) {
 	case dir.SizeLimit.Value() == 0:
 		v.Errorf(at.Field("sizeLimit"), "must be more than 0; leave it out for no limit")
 	case strings.HasSuffix(string(dir.SizeLimit), "m"):
-		v.Errorf(
-			at.Field("sizeLimit"),
-			"%s is in thousandths of a byte; megabytes are written as in 64Mi",
-			dir.SizeLimit,
-		)
+		v.Errorf(at.Field("sizeLimit"), "%s is in thousandths of a byte; megabytes are written as in 64Mi",
+			dir.SizeLimit)
 	}
 }
 
+// checkMounts demands that each of an app's mounts name a volume and have a safe path of its own.
 func (v *validator) checkMounts(a *App, volumes map[string]document.Place) {
 	taken := map[string]bool{}
 	claim := func(at document.Place, target string) {
@@ -113,11 +101,9 @@ func (v *validator) checkMounts(a *App, volumes map[string]document.Place) {
 		case target == "/":
 			v.Errorf(at, "cannot be /; the app's root is set with `rootfs`")
 		case slices.Contains([]string{"/dev", "/dev/null", "/dev/pts", "/dev/ptmx"}, target):
-			v.Errorf(
-				at,
+			v.Errorf(at,
 				"cannot replace %s, which podinit must be able to trust; mount each device at a path of its own",
-				target,
-			)
+				target)
 		case taken[target]:
 			v.Errorf(at, "something else is already mounted at %s", target)
 		}
@@ -135,10 +121,8 @@ func (v *validator) checkMounts(a *App, volumes map[string]document.Place) {
 		if mount.Name == "" {
 			v.Errorf(at.Field("name"), "is required: the name of one of the pod's `volumes`")
 		} else if !known && !someUnnamed && !v.Doubtful(v.pod.at, "volumes") && !v.Full() {
-			advice := cmp.Or(
-				document.DidYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))),
-				"; declare it in the pod's `volumes`",
-			)
+			advice := cmp.Or(document.DidYouMean(mount.Name, slices.Sorted(maps.Keys(volumes))),
+				"; declare it in the pod's `volumes`")
 			v.Errorf(at.Field("name"), "there is no volume %q%s", mount.Name, advice)
 		}
 		claim(at.Field("mountPath"), mount.MountPath)

@@ -118,7 +118,10 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 		t.Fatalf("the sample is not a Kubernetes Pod: %v", err)
 	}
 	outcome := func() string {
-		pod, _, err := loadFrom(bytes.NewReader(slices.Concat(documents[0].AppendJSON(nil), documents[1].AppendJSON(nil), documents[2].AppendJSON(nil))), inMemory("pod.json"))
+		pod, _, err := loadFrom(
+			bytes.NewReader(slices.Concat(documents[0].AppendJSON(nil), documents[1].AppendJSON(nil),
+				documents[2].AppendJSON(nil))),
+			inMemory("pod.json"))
 		if err != nil {
 			return err.Error()
 		}
@@ -144,7 +147,8 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 	})
 
 	// These two exclude fields that the sample has.
-	pod := load(t, "{apiVersion: v1, kind: Pod, metadata: {generateName: job-}, spec: {hostnameOverride: a.b, containers: [{name: a, image: i}]}}")
+	pod := load(t, "{apiVersion: v1, kind: Pod, metadata: {generateName: job-}, spec: {hostnameOverride: a.b, "+
+		"containers: [{name: a, image: i}]}}")
 	matters["ObjectMeta.generateName"] = strings.HasPrefix(pod.Name, "job-") && len(pod.Name) == len("job-12345")
 	matters["PodSpec.hostnameOverride"] = pod.Hostname == "a.b"
 
@@ -175,7 +179,8 @@ func TestNoOtherFieldIsSilent(t *testing.T) {
 							want = [3]int{0, 1, 0}
 						}
 						if got != want {
-							t.Errorf("%s.%s, lenient %v: got %v listed, warnings and errors, want %v", section.Name, name, lenient, got, want)
+							t.Errorf("%s.%s, lenient %v: got %v listed, warnings and errors, want %v", section.Name,
+								name, lenient, got, want)
 						}
 					}
 				})

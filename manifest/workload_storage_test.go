@@ -15,7 +15,8 @@ func TestAStoredTemplateCompilesWithTooManyPodsForItsClaim(t *testing.T) {
     containers: [{name: a, rootfs: /, command: [x], volumeMounts: [{name: v, mountPath: /v, readOnly: true}]}]}}}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOncePod]}}`
-	pod, _, err := loadFrom(strings.NewReader(text), testOptions{File: "db.yaml", Options: manifest.Options{SkipFiles: true, Workloads: true}})
+	pod, _, err := loadFrom(strings.NewReader(text),
+		testOptions{File: "db.yaml", Options: manifest.Options{SkipFiles: true, Workloads: true}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,7 +26,8 @@ func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
 	for _, upstream := range []reflect.Type{
 		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](), reflect.TypeFor[corev1.Service](),
 	} {
-		walkUpstream(t, s, upstream, upstream.Name(), func(owner reflect.Type, _ string) { reached[owner.Name()] = true })
+		walkUpstream(t, s, upstream, upstream.Name(),
+			func(owner reflect.Type, _ string) { reached[owner.Name()] = true })
 	}
 	for _, section := range workloads.Fields() {
 		if !reached[section.Name] {

@@ -59,8 +59,8 @@ func Writable(f reflect.StructField) bool {
 // FieldNames lists the usual names of the fields that a file may set in a struct.
 func FieldNames(t reflect.Type) []string {
 	var names []string
-	for f := range t.Fields() {
-		if Writable(f) {
+	for i := range t.NumField() {
+		if f := t.Field(i); Writable(f) {
 			names = append(names, FieldName(f))
 		}
 	}

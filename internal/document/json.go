@@ -14,7 +14,11 @@ import (
 // readJSON reads text for which isJSON holds. It exists beside the YAML reader because YAML rejects some valid
 // JSON, such as surrogate pairs.
 func readJSON(text []byte, limits Limits) (documents []*Node, err *SyntaxError) {
-	r := jsonReader{tokens: json.NewDecoder(bytes.NewReader(text)), cursor: newCursor(text), meter: sizeMeter{limits: limits}}
+	r := jsonReader{
+		tokens: json.NewDecoder(bytes.NewReader(text)),
+		cursor: newCursor(text),
+		meter:  sizeMeter{limits: limits},
+	}
 	r.tokens.UseNumber()
 	for r.tokens.More() {
 		document, err := r.value(0)
@@ -96,6 +100,7 @@ type jsonReader struct {
 	meter  sizeMeter
 }
 
+// value reads the next value, with all that is inside it.
 func (r *jsonReader) value(depth int) (*Node, *SyntaxError) {
 	rest := r.cursor.text[r.tokens.InputOffset():]
 	start := len(r.cursor.text) - len(bytes.TrimLeft(rest, jsonSpace+",:"))

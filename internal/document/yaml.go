@@ -114,6 +114,7 @@ func coreTags() []string {
 	return []string{"!!null", "!!bool", "!!int", "!!float", "!!str", "!!seq", "!!map", "!!merge"}
 }
 
+// value converts one of the library's nodes, with all that is inside it.
 func (r *yamlReader) value(y *yaml.Node, depth int) (*Node, *SyntaxError) {
 	n := &Node{Position: Position{y.Line, y.Column}}
 	if err := r.meter.admit(n.Position, depth, len(y.Value)); err != nil {

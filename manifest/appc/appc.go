@@ -1,3 +1,4 @@
+// Package appc reads the pod manifests of the App Container specification, which rkt ran.
 package appc
 
 import (
@@ -22,6 +23,7 @@ type reader struct {
 	declared map[string]document.Place
 }
 
+// Compile compiles a pod manifest. An app that relies on its image for its `app` section is finished by UseImages.
 func Compile(f *document.Findings, in *format.Input, opts manifest.Options) *manifest.Pod {
 	pod := read(f, in, opts, nil)
 	if pod == nil {
@@ -41,8 +43,11 @@ func Compile(f *document.Findings, in *format.Input, opts manifest.Options) *man
 	return pod
 }
 
-// read leaves an app with no `app` section unfinished, unless its image is among those given.
-func read(f *document.Findings, in *format.Input, opts manifest.Options, images map[string]*manifest.Image) *manifest.Pod {
+// read compiles the manifest with the images that are known. It leaves an app with no `app` section unfinished, unless
+// its image is among them.
+func read(
+	f *document.Findings, in *format.Input, opts manifest.Options, images map[string]*manifest.Image,
+) *manifest.Pod {
 	root := in.Root
 	root.Node = root.Node.Clone()
 	if kind := root.Field("acKind"); kind.Text() == "ImageManifest" {
@@ -82,7 +87,8 @@ func read(f *document.Findings, in *format.Input, opts manifest.Options, images 
 		}
 	}
 	format.Underlay(root, base)
-	format.ApplyAnnotation(r.Decoder, in, root.Field("annotations").Field(manifest.SpecAnnotation), root.Node, apps.Items())
+	format.ApplyAnnotation(r.Decoder, in, root.Field("annotations").Field(manifest.SpecAnnotation), root.Node,
+		apps.Items())
 
 	r.Irrelevant = append(r.Irrelevant, bundle.Expand(r.Findings, in, root, apps.Items(), r.Lenient)...)
 	pod := r.Pod(root)
@@ -140,12 +146,14 @@ func (r *reader) pairs(list document.Place) document.Place {
 		if !value.Written() {
 			value.Node = value.Made(document.String, "")
 		}
-		pairs.Entries = append(pairs.Entries, document.Entry{Key: name.Text(), KeyAt: name.Position(), Value: value.Pinned()})
+		pairs.Entries = append(pairs.Entries,
+			document.Entry{Key: name.Text(), KeyAt: name.Position(), Value: value.Pinned()})
 	}
 	list.Node = pairs
 	return list
 }
 
+// readApp rewrites one of `apps`, taking its process from its `app` section or else from its image's.
 func (r *reader) readApp(at document.Place) {
 	base, image, process := at.Made(document.Map, ""), at.Take("image"), at.Take("app")
 	reference := r.imageReference(image)
@@ -177,16 +185,14 @@ func (r *reader) readApp(at document.Place) {
 	}
 }
 
+// imageReference returns the `id`, or else the `name`, of an app's image.
 func (r *reader) imageReference(image document.Place) document.Place {
 	id, name := image.Field("id"), image.Field("name")
 	switch labels := image.Field("labels"); {
 	case image.Written() && !r.Expect(image, document.Map, "a map with `id` or `name`"):
 	case id.Written():
-		if digits, found := strings.CutPrefix(
-			id.Text(),
-			"sha512-",
-		); !found || digits == "" ||
-			strings.Trim(digits, "0123456789abcdef") != "" {
+		digits, found := strings.CutPrefix(id.Text(), "sha512-")
+		if !found || digits == "" || strings.Trim(digits, "0123456789abcdef") != "" {
 			r.Unreadablef(id, "must be sha512- and hexadecimal digits")
 		}
 		for _, unused := range []document.Place{name, labels} {
@@ -223,73 +229,6 @@ func (r *reader) imageProcess(at document.Place, image *manifest.Image) document
 	s := format.NewFilter(r.Findings, r.Table, true)
 	s.Walk(process, "ImageApp")
 	return process
-}
-
-// readProcess takes appc's fields out of an `app` section.
-func (r *reader) readProcess(app *document.Node, at document.Place, scope isolatorScope) {
-	if exec := at.Take("exec"); exec.Written() {
-		format.CarryVerbatim(app, "command", exec)
-	} else if scope == appScope && !at.Node.Has("command") {
-		r.Errorf(exec, "is required, since this `app` section replaces the whole of the image's")
-	}
-	if workingDir := at.Take(
-		"workingDirectory",
-	); workingDir.Text() != "" ||
-		(workingDir.Written() && workingDir.Node.Kind >= document.List) {
-		app.Carry("workingDir", workingDir)
-	} else {
-		app.With("workingDir", document.String, "/")
-	}
-	security := app.Child("securityContext", document.Map, at)
-	for _, name := range []string{"user", "group"} {
-		if who := at.Take(name); who.Written() && (who.Text() != "" || who.Node.Kind >= document.List) {
-			security.Carry(name, who)
-		} else {
-			r.Errorf(who, `is required, such as "0"`)
-		}
-	}
-	security.Carry("supplementalGroups", at.Take("supplementaryGIDs"))
-	environment := at.Take("environment")
-	for _, pair := range r.Maps(environment) {
-		format.CarryVerbatim(pair.Node, "value", pair.Field("value"))
-		app.Child("env", document.List, environment).Push(pair.Pinned())
-	}
-	r.readEventHandlers(app, at.Take("eventHandlers"))
-	ports := at.Take("ports")
-	for _, port := range r.Maps(ports) {
-		number := port.Take("port")
-		if number.Node == nil {
-			number.Node = number.Made(document.Null, "")
-		}
-		port.Node.Set("containerPort", number.Pinned())
-		// As appc's own tools write it, 0 is the default.
-		if port.Field("count").Text() == "0" {
-			port.Node.Remove("count")
-		}
-		app.Child("ports", document.List, ports).Push(port.Pinned())
-	}
-	r.readIsolators(app, at.Take("isolators"), scope)
-}
-
-func (r *reader) readEventHandlers(app *document.Node, list document.Place) {
-	for _, handler := range r.Maps(list) {
-		name, command := handler.Field("name"), handler.Field("exec")
-		hook, lifecycle := map[string]string{"pre-start": "preStart", "post-stop": "postStop"}[name.Text()], app.Child(
-			"lifecycle",
-			document.Map,
-			list,
-		)
-		switch {
-		case hook == "":
-			r.Errorf(name, "must be pre-start or post-stop")
-		case lifecycle.Has(hook):
-			r.Errorf(name, "an app has at most one %s handler", name.Text())
-		case !command.Written():
-			r.Errorf(command, "is required")
-		default:
-			format.CarryVerbatim(lifecycle.Child(hook, document.Map, handler).Child("exec", document.Map, handler), "command", command)
-		}
-	}
 }
 
 // usesHostNetwork reports whether the pod will be on the host's network, before it is decoded.

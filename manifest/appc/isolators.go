@@ -40,7 +40,8 @@ func isolatorNames(scope isolatorScope) []string {
 	}
 }
 
-// readIsolators warns of those that it ignores, as appc demands.
+// readIsolators reads a list of isolators into the pod or app that owns it. It warns of those that it ignores, as appc
+// demands.
 func (r *reader) readIsolators(owner *document.Node, list document.Place, scope isolatorScope) {
 	seen := map[string]string{}
 	for _, isolator := range r.Maps(list) {
@@ -76,6 +77,7 @@ func whyIgnored(name string, scope isolatorScope) string {
 	}
 }
 
+// readIsolator writes the native fields for one isolator that podinit enforces.
 func (r *reader) readIsolator(owner *document.Node, name string, value document.Place, scope isolatorScope) {
 	security := func() *document.Node { return owner.Child("securityContext", document.Map, value) }
 	resources := func(list string) *document.Node {
@@ -105,12 +107,8 @@ func (r *reader) readIsolator(owner *document.Node, name string, value document.
 	case "os/unix/sysctl":
 		format.ReadSysctls(r.Decoder, security(), value)
 	case "os/linux/capabilities-retain-set", "os/linux/capabilities-remove-set":
-		r.readCapabilitySet(
-			security().Child("capabilities", document.Map, value),
-			strings.Contains(name, "retain"),
-			value,
-			scope,
-		)
+		r.readCapabilitySet(security().Child("capabilities", document.Map, value), strings.Contains(name, "retain"),
+			value, scope)
 	default:
 		r.readSyscallSet(security(), strings.Contains(name, "retain"), value, scope)
 	}
@@ -136,7 +134,9 @@ func (r *reader) members(value document.Place, section string) (set document.Pla
 	return set, r.Expect(set, document.List, "a list")
 }
 
-func (r *reader) readCapabilitySet(capabilities *document.Node, retain bool, value document.Place, scope isolatorScope) {
+func (r *reader) readCapabilitySet(
+	capabilities *document.Node, retain bool, value document.Place, scope isolatorScope,
+) {
 	set, ok := r.members(value, "CapabilitySet")
 	if !ok {
 		return

@@ -47,13 +47,8 @@ func (r *reader) readSyscallSet(security *document.Node, retain bool, value docu
 		choice.With("type", document.String, string(manifest.Unconfined))
 		return
 	case retain:
-		profile = retainingProfile(
-			named,
-			refusal,
-			withDefaults,
-			scope == imageScope,
-			func(name string) { r.Warnf(set, "%s "+onlyManifestGrants, name) },
-		)
+		profile = retainingProfile(named, refusal, withDefaults, scope == imageScope,
+			func(name string) { r.Warnf(set, "%s "+onlyManifestGrants, name) })
 	default:
 		profile = removingProfile(named, refusal, unbounded)
 	}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"podinit/internal/document"
 	"podinit/manifest"
@@ -47,7 +46,7 @@ func (r *reader) addVolume(at document.Place) *document.Node {
 }
 
 func (r *reader) checkSource(source document.Place) {
-	// In appc that is a fault of the machine, like a missing image, not of the manifest.
+	// In appc that is wrong with the machine, like a missing image, and not with the manifest.
 	if _, err := os.Stat(source.Text()); r.opts.Validating && errors.Is(err, fs.ErrNotExist) {
 		r.Warnf(source, "%q does not exist on this machine, so the pod cannot run here", source.Text())
 		r.Silence(source)
@@ -103,17 +102,16 @@ func (r *reader) readMounts(app *document.Node, owner, mounts, mountPoints docum
 		case declared:
 			add(point, name.Made(document.String, name.Text()), volume)
 		default:
-			r.Errorf(
-				mounts,
-				"nothing fills the mount point %q of app %q; add a mount with the path %q",
-				name.Text(),
-				owner.Field("name").Text(),
-				target.Text(),
-			)
+			r.Errorf(mounts, "nothing fills the mount point %q of app %q; add a mount with the path %q", name.Text(),
+				owner.Field("name").Text(), target.Text())
 		}
 	}
 	for target, at := range targets {
-		for outer := path.Dir(target); strings.HasPrefix(outer, "/") && outer != "/" && len(target) < 4096; outer = path.Dir(outer) {
+		const longestPath = 4096
+		if len(target) >= longestPath {
+			continue
+		}
+		for outer := path.Dir(target); path.IsAbs(outer) && outer != "/"; outer = path.Dir(outer) {
 			if _, nested := targets[outer]; nested {
 				r.Errorf(at, "appc allows no mount inside another, and %s is one", outer)
 			}

@@ -34,7 +34,8 @@ func Expand(f *document.Findings, in *format.Input, pod document.Place, apps []d
 		format.Underlay(app, r.app)
 		format.Underlay(document.Place{Node: r.pod}, added)
 		added = r.pod
-		for _, podWide := range []document.Place{r.config.Field("hostname"), r.config.Field("linux").Field("namespaces")} {
+		namespaces := r.config.Field("linux").Field("namespaces")
+		for _, podWide := range []document.Place{r.config.Field("hostname"), namespaces} {
 			if podWide.Written() {
 				r.MarkIrrelevant(podWide)
 			}

@@ -1,3 +1,4 @@
+// Package bundle reads the config.json of an OCI bundle, as a pod of its own or as one app of another manifest.
 package bundle
 
 import (
@@ -21,6 +22,7 @@ type reader struct {
 	volumeCount *int
 }
 
+// read filters and reads a config.json. The result holds the fields of the app and of the pod.
 func read(f *document.Findings, in *format.Input, lenient bool, volumeCount *int) *reader {
 	r := &reader{
 		Filter: format.NewFilter(f, Fields(), lenient), config: in.Root, dir: in.Dir, volumeCount: volumeCount,
@@ -51,13 +53,12 @@ func Compile(f *document.Findings, in *format.Input, opts manifest.Options) *man
 		With("shareProcessNamespace", document.Bool, "false").
 		Carry("hostname", r.config.Field("hostname"))
 	r.pod.Child("apps", document.List, r.config).Push(r.app.With("name", document.String, name))
-	r.pod.Child("securityContext", document.Map, r.config).With("supplementalGroupsPolicy", document.String, string(manifest.StrictGroups))
+	r.pod.Child("securityContext", document.Map, r.config).With("supplementalGroupsPolicy", document.String,
+		string(manifest.StrictGroups))
 	namespaces := r.config.Field("linux").Field("namespaces")
 	has := func(kind string) bool {
-		return slices.ContainsFunc(
-			namespaces.Items(),
-			func(item document.Place) bool { return item.Field("type").Text() == kind },
-		)
+		return slices.ContainsFunc(namespaces.Items(),
+			func(item document.Place) bool { return item.Field("type").Text() == kind })
 	}
 	for kind, field := range map[string]string{"network": "hostNetwork", "ipc": "hostIPC"} {
 		if !has(kind) {

@@ -69,6 +69,7 @@ func (r *reader) amount(at document.Place) int64 {
 	return max(0, r.Integer(at, -1, 1<<62))
 }
 
+// readResources turns the cgroup settings into the app's limits and requests.
 func (r *reader) readResources(at document.Place) {
 	set := func(list, resource string, amount *document.Node) {
 		r.app.Child("resources", document.Map, at).Child(list, document.Map, at).Set(resource, amount)
@@ -85,12 +86,9 @@ func (r *reader) readResources(at document.Place) {
 	copyAmount("limits", "memory", memory.Field("limit"))
 	copyAmount("requests", "memory", memory.Field("reservation"))
 	copyAmount("limits", "pids", pids.Field("limit"))
-	if swap, limit := memory.Field(
-		"swap",
-	), r.amount(
-		memory.Field("limit"),
-	); (r.amount(swap) > 0 || (limit > 0 && swap.Text() == "-1")) &&
-		r.amount(swap) != limit {
+	swap, limit := memory.Field("swap"), r.amount(memory.Field("limit"))
+	asksForSwap := r.amount(swap) > 0 || (limit > 0 && swap.Text() == "-1")
+	if asksForSwap && r.amount(swap) != limit {
 		r.Refuse(swap, "an app with a memory limit gets no swap, so this must equal `limit`", limit == 0)
 	}
 	if r.amount(cpu.Field("shares")) > 0 {
@@ -98,11 +96,8 @@ func (r *reader) readResources(at document.Place) {
 	}
 	const defaultPeriod = 100_000
 	if quota, period := r.amount(cpu.Field("quota")), cmp.Or(r.amount(cpu.Field("period")), defaultPeriod); quota > 0 {
-		set(
-			"limits",
-			"cpu",
-			cpu.Field("quota").Made(document.Number, strconv.FormatFloat(float64(quota)/float64(period), 'f', 6, 64)),
-		)
+		set("limits", "cpu",
+			cpu.Field("quota").Made(document.Number, strconv.FormatFloat(float64(quota)/float64(period), 'f', 6, 64)))
 	}
 }
 
@@ -113,11 +108,8 @@ func (r *reader) readDeviceRules(rules document.Place) {
 		isUsual := rule.Field("type").Text() == "c" &&
 			slices.Contains(usual, rule.Field("major").Text()+":"+rule.Field("minor").Text())
 		if allow := r.OptionalBool(rule.Field("allow")); allow != isUsual {
-			r.Refuse(
-				rule,
-				"an app can use null, zero, full, random, urandom, tty and its own ptys, and no other device",
-				!allow,
-			)
+			r.Refuse(rule,
+				"an app can use null, zero, full, random, urandom, tty and its own ptys, and no other device", !allow)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"podinit/manifest/internal/format"
 )
 
+// readProcess turns `process` into the app's command, variables, rlimits and user.
 func (r *reader) readProcess(process document.Place) {
 	r.IsMap(process)
 	if args := process.Field("args"); args.Written() {
@@ -28,7 +29,8 @@ func (r *reader) readProcess(process document.Place) {
 			continue
 		}
 		r.app.Child("env", document.List, process.Field("env")).
-			Push(item.Made(document.Map, "").With("name", document.String, name).With("value", document.String, manifest.Verbatim(value)))
+			Push(item.Made(document.Map, "").With("name", document.String, name).With("value", document.String,
+				manifest.Verbatim(value)))
 	}
 	for _, limit := range r.Maps(process.Field("rlimits")) {
 		pair, kind := limit.Made(document.Map, ""), limit.Field("type")
@@ -41,10 +43,8 @@ func (r *reader) readProcess(process document.Place) {
 			}
 		}
 		limits := r.app.Child("rlimits", document.Map, process.Field("rlimits"))
-		limits.Entries = append(
-			limits.Entries,
-			document.Entry{Key: strings.ToLower(strings.TrimPrefix(kind.Text(), "RLIMIT_")), KeyAt: kind.Position(), Value: pair},
-		)
+		name := strings.ToLower(strings.TrimPrefix(kind.Text(), "RLIMIT_"))
+		limits.Entries = append(limits.Entries, document.Entry{Key: name, KeyAt: kind.Position(), Value: pair})
 	}
 
 	user, security := process.Field("user"), r.security()
@@ -71,10 +71,8 @@ func (r *reader) readCapabilities(sets document.Place, noNewPrivileges bool) {
 	common := func(names ...string) *document.Node {
 		list := sets.Field(names[0]).Made(document.List, "")
 		for _, c := range manifest.CapabilityNames() {
-			if !slices.ContainsFunc(
-				names,
-				func(name string) bool { return !slices.Contains(held[name], manifest.Capability(c)) },
-			) {
+			lacksIt := func(name string) bool { return !slices.Contains(held[name], manifest.Capability(c)) }
+			if !slices.ContainsFunc(names, lacksIt) {
 				list.Push(sets.Field(names[0]).Made(document.String, c))
 			}
 		}

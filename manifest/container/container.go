@@ -1,3 +1,5 @@
+// Package container reads the podinit/spec annotation of a container that podinit-oci runs. The annotation is a native
+// manifest, in which the container's own process is one of the apps.
 package container
 
 import (
@@ -54,6 +56,7 @@ func Load(c Container) (s *Supervised, warnings manifest.Problems, err error) {
 	return s, r.Warnings.Sorted(), nil
 }
 
+// A reader compiles the annotation for one container.
 type reader struct {
 	*manifest.Compiler
 	Container
@@ -97,11 +100,8 @@ func (r *reader) compile(root document.Place) *Supervised {
 	}
 	for _, field := range []string{"command", "args"} {
 		if at := r.own.At().Field(field); at.Written() {
-			r.Unreadablef(
-				at,
-				"%s is the container's own process, so its command is the container's; remove this, or give an extra app another name",
-				r.own.Name,
-			)
+			r.Unreadablef(at, "%s is the container's own process, so its command is the container's; remove this, "+
+				"or give an extra app another name", r.own.Name)
 		}
 	}
 	r.own.Command, r.own.Args = nil, nil
@@ -135,11 +135,8 @@ func (r *reader) findOwn() (own *manifest.App) {
 		case own == nil:
 			own = app
 		default:
-			r.Unreadablef(
-				app.At().Field("command"),
-				"is required, since %s, which has none, is the container's own process",
-				own.Name,
-			)
+			r.Unreadablef(app.At().Field("command"),
+				"is required, since %s, which has none, is the container's own process", own.Name)
 		}
 	}
 	if own == nil {
@@ -166,17 +163,13 @@ func (r *reader) refuseIsolation() {
 	refuse := func(owner document.Place, fields string) {
 		for field := range strings.FieldsSeq(fields) {
 			if e := owner.Node.Lookup(field); e != nil && e.Value.Kind != document.Null {
-				r.Unreadablef(
-					document.KeyPlace(owner, e),
-					"cannot be set here, since every app has the container's files, limits and confinement; set it on the container",
-				)
+				r.Unreadablef(document.KeyPlace(owner, e), "cannot be set here, since every app has the container's "+
+					"files, limits and confinement; set it on the container")
 			}
 		}
 	}
-	refuse(
-		r.pod.At(),
-		"hostname hostNetwork hostIPC hostAliases dnsPolicy dnsConfig shareProcessNamespace resources volumes",
-	)
+	refuse(r.pod.At(),
+		"hostname hostNetwork hostIPC hostAliases dnsPolicy dnsConfig shareProcessNamespace resources volumes")
 	for _, app := range r.pod.Apps {
 		refuse(app.At(), "image imagePullPolicy bundle rootfs createWorkingDir volumeMounts resources")
 		for _, port := range app.At().Field("ports").Items() {

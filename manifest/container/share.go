@@ -45,22 +45,21 @@ func (r *reader) takeShare() *manifest.App {
 	own := r.app(r.Name)
 	d.owners[r.Name] = r.Name
 	p.Apps = slices.DeleteFunc(p.Apps, func(a *manifest.App) bool { return a.Name != "" && d.owners[a.Name] != r.Name })
-	p.Groups = slices.DeleteFunc(p.Groups, func(g *manifest.Group) bool { return g.Name != "" && d.owners[g.Name] != r.Name })
+	p.Groups = slices.DeleteFunc(p.Groups,
+		func(g *manifest.Group) bool { return g.Name != "" && d.owners[g.Name] != r.Name })
 	d.dropOrderAcross(own)
 	if alone := named && len(d.containers) == 1; !alone {
 		d.warnOfPodWideEffects()
 	}
 	if !listed && cmp.Or(p.RestartPolicy, p.ExecPolicy.RestartPolicy()) == manifest.Always {
 		own.RestartPolicy = manifest.OnFailure
-		r.Warnf(
-			p.At().FirstOf("restartPolicy", "execPolicy"),
-			"is not applied to a success of %s, which may be an init container; list it in `apps` if it is not",
-			r.Name,
-		)
+		r.Warnf(p.At().FirstOf("restartPolicy", "execPolicy"),
+			"is not applied to a success of %s, which may be an init container; list it in `apps` if it is not", r.Name)
 	}
 	return own
 }
 
+// divide works out which of the annotation's names are those of containers.
 func (r *reader) divide() *division {
 	d := &division{
 		reader:     r,
@@ -144,12 +143,8 @@ func (d *division) dissolveSpanningGroups() {
 			return false
 		}
 		if slices.Contains(containers, d.Name) {
-			d.Warnf(
-				g.At(),
-				"group %s is not applied, since it spans the containers %s",
-				g.Name,
-				strings.Join(containers, ", "),
-			)
+			d.Warnf(g.At(), "group %s is not applied, since it spans the containers %s", g.Name,
+				strings.Join(containers, ", "))
 		}
 		for _, member := range g.Members {
 			freed[member] = true
@@ -204,11 +199,8 @@ func (d *division) assignOwners() {
 	assign(slices.Collect(maps.Keys(d.containers)))
 	for _, app := range d.pod.Apps {
 		if d.owners[app.Name] == "" && app.Name != "" {
-			d.Warnf(
-				app.At(),
-				"app %s is not applied, since it belongs to no single container; put it in a group with one, or name just one in `after`",
-				app.Name,
-			)
+			d.Warnf(app.At(), "app %s is not applied, since it belongs to no single container; "+
+				"put it in a group with one, or name just one in `after`", app.Name)
 		}
 	}
 }
@@ -219,12 +211,8 @@ func (d *division) dropOrderAcross(own *manifest.App) {
 		elsewhere := func(name string) bool { return name != "" && d.owners[name] != d.Name && d.groups[name] == nil }
 		app.At().Field("after").RemoveItems(func(item document.Place) bool {
 			if elsewhere(item.Text()) {
-				d.Warnf(
-					item,
-					"is not applied: %s does not wait for %s, which is not in this container",
-					app.Name,
-					item.Text(),
-				)
+				d.Warnf(item, "is not applied: %s does not wait for %s, which is not in this container", app.Name,
+					item.Text())
 			}
 			return elsewhere(item.Text())
 		})
@@ -233,11 +221,8 @@ func (d *division) dropOrderAcross(own *manifest.App) {
 	if own.Role != manifest.Init && own.Role != manifest.Sidecar {
 		return
 	}
-	d.Warnf(
-		own.At().Field("role"),
-		"is not applied to the order of containers; put %s in the Pod's `initContainers`",
-		own.Name,
-	)
+	d.Warnf(own.At().Field("role"), "is not applied to the order of containers; put %s in the Pod's `initContainers`",
+		own.Name)
 	if own.RestartPolicy == "" && own.ExecPolicy == "" && own.OnExit == "" && own.OnFailure == "" {
 		d.pod.RestartPolicy = cmp.Or(d.pod.RestartPolicy, d.pod.ExecPolicy.RestartPolicy())
 		own.RestartPolicy = d.pod.InheritedRestartPolicy(own, false)
@@ -259,7 +244,8 @@ func (d *division) warnOfPodWideEffects() {
 		warn(app.At().Field("onExit"), app.OnExit == manifest.StopPod || app.OnExit == manifest.RestartAll)
 		warn(app.At().Field("onFailure"), app.OnFailure == manifest.StopPod || app.OnFailure == manifest.RestartAll)
 		for i, rule := range app.RestartPolicyRules {
-			warn(app.At().Field("restartPolicyRules").Index(i).Field("action"), rule.Action.Reaction() == manifest.RestartAll)
+			warn(app.At().Field("restartPolicyRules").Index(i).Field("action"),
+				rule.Action.Reaction() == manifest.RestartAll)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (r *PodReader) readClaim(at document.Place, volume *manifest.Volume) {
 }
 
 // filterObject accounts for an object's fields. It returns a copy, since the
-// screen edits the tree and another pod may use the object.
+// filter edits the tree and another pod may use the object.
 func (r *PodReader) filterObject(o *Object) document.Place {
 	at := o.At
 	at.Node = at.Node.Clone()
@@ -68,7 +68,7 @@ func (r *PodReader) filterObject(o *Object) document.Place {
 // accessMode gives the mode that decides who may share the claim. It is empty
 // for the two that let the pods of one node share it anyway.
 func (r *PodReader) accessMode(list document.Place) (mode manifest.AccessMode) {
-	known := []string{string(manifest.ReadWriteOnce), string(manifest.ReadWriteOncePod), string(manifest.ReadWriteMany), "ReadOnlyMany"}
+	known := []string{"ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany", "ReadOnlyMany"}
 	if list.Written() && !r.Expect(list, document.List, "a list") {
 		return ""
 	}
@@ -96,7 +96,7 @@ func (r *PodReader) bind(at document.Place, claim *Object) *Object {
 		}
 		return bound
 	}
-	if reserved := r.reservedFor(claim); reserved != nil || claim.File == nil {
+	if reserved := r.reservedFor(claim); reserved != nil || claim.In == nil {
 		return reserved
 	}
 	// A cluster remembers its choice. Here it is made at each start, so it must be the only one.
@@ -190,7 +190,7 @@ func (r *PodReader) mountBound(at document.Place, volume *manifest.Volume, bound
 		host.Type = "Directory"
 	}
 	if host.Path != "" && !filepath.IsAbs(host.Path) {
-		host.Path = filepath.Join(bound.File.Dir, host.Path)
+		host.Path = filepath.Join(bound.In.Dir, host.Path)
 	}
 	volume.HostPath, volume.BoundClaim, volume.PersistentVolumeClaim = host, claim, nil
 	at.Node.Remove("persistentVolumeClaim")
@@ -206,7 +206,8 @@ func (r *PodReader) mountBound(at document.Place, volume *manifest.Volume, bound
 
 // warnOfUnboundVolumes speaks where a claim became a new directory although the files offer a volume.
 func (r *PodReader) warnOfUnboundVolumes() {
-	unbound := slices.IndexFunc(r.Result.Volumes, func(v manifest.Volume) bool { return v.PersistentVolumeClaim != nil })
+	unbound := slices.IndexFunc(r.Result.Volumes,
+		func(v manifest.Volume) bool { return v.PersistentVolumeClaim != nil })
 	if unbound < 0 {
 		return
 	}

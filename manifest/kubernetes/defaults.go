@@ -14,7 +14,7 @@ import (
 	"podinit/manifest"
 )
 
-// FillDefaults fills in those that differ from the native ones.
+// FillDefaults fills in the defaults of Kubernetes that differ from the native ones.
 func (r *PodReader) FillDefaults() {
 	p := r.Result
 	if p.ExecPolicy == "" {
@@ -28,10 +28,8 @@ func (r *PodReader) FillDefaults() {
 	p.Backoff = p.Backoff.Inherit(kubeletBackoff, nil)
 	p.ShareProcessNamespace = cmp.Or(p.ShareProcessNamespace, new(false))
 	if !p.HostNetwork {
-		p.Hostname = cmp.Or(
-			p.Hostname,
-			strings.TrimRight(strings.ToLower(r.name)[:min(len(r.name), manifest.MaxNameLength)], "-."),
-		)
+		p.Hostname = cmp.Or(p.Hostname,
+			strings.TrimRight(strings.ToLower(r.name)[:min(len(r.name), manifest.MaxNameLength)], "-."))
 	}
 	for i := range p.Volumes {
 		volume := &p.Volumes[i]

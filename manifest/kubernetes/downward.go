@@ -19,41 +19,48 @@ func (r *PodReader) podField(ref document.Place, asFile bool) string {
 	var path string
 	p, at := r.Result, ref.Field("fieldPath")
 	r.Decode(at, &path)
-	for name, values := range map[string]map[string]string{"metadata.labels": p.Labels, "metadata.annotations": p.Annotations} {
-		if key, found := strings.CutPrefix(path, name+"['"); found && strings.HasSuffix(key, "']") {
-			return values[strings.TrimSuffix(key, "']")]
-		} else if path == name && asFile {
-			return quotedLines(values)
-		} else if path == name {
-			r.Errorf(at, "a variable holds one value; write %s['KEY']", name)
-			return ""
-		}
+	name, key, hasKey := strings.Cut(path, "['")
+	values := p.Labels
+	if name == "metadata.annotations" {
+		values = p.Annotations
 	}
-	fields := map[string]string{
-		"metadata.name":      r.name,
-		"metadata.namespace": cmp.Or(p.Namespace, manifest.DefaultNamespace),
-		"metadata.uid":       p.UID,
+	switch isMap := name == "metadata.labels" || name == "metadata.annotations"; {
+	case isMap && strings.HasSuffix(key, "']"):
+		return values[strings.TrimSuffix(key, "']")]
+	case isMap && !hasKey && asFile:
+		return quotedLines(values)
+	case isMap && !hasKey:
+		r.Errorf(at, "a variable holds one value; write %s['KEY']", name)
+		return ""
 	}
+	known := "metadata.name, metadata.namespace, metadata.uid"
 	if !asFile {
-		maps.Copy(fields, map[string]string{
-			"spec.nodeName":           r.opts.Machine.Name,
-			"spec.serviceAccountName": cmp.Or(p.At().FirstOf("serviceAccountName", "serviceAccount").Text(), "default"),
-			"status.podIP":            manifest.LoopbackAddress,
-			"status.podIPs":           manifest.LoopbackAddress,
-			"status.hostIP":           manifest.LoopbackAddress,
-			"status.hostIPs":          manifest.LoopbackAddress,
-		})
+		known += ", spec.nodeName, spec.serviceAccountName, status.hostIP, status.hostIPs, status.podIP, status.podIPs"
 	}
-	value, known := fields[path]
-	if !known {
-		r.Errorf(
-			at,
-			"%q is not one of %s, metadata.labels['KEY'], metadata.annotations['KEY']",
-			path,
-			strings.Join(slices.Sorted(maps.Keys(fields)), ", "),
-		)
+	if !slices.Contains(strings.Split(known, ", "), path) {
+		r.Errorf(at, "%q is not one of %s, metadata.labels['KEY'], metadata.annotations['KEY']", path, known)
+		return ""
 	}
-	return value
+	return r.scalarField(path)
+}
+
+// scalarField returns the value at a known path that is no label or annotation.
+func (r *PodReader) scalarField(path string) string {
+	switch p := r.Result; path {
+	case "metadata.name":
+		return r.name
+	case "metadata.namespace":
+		return cmp.Or(p.Namespace, manifest.DefaultNamespace)
+	case "metadata.uid":
+		return p.UID
+	case "spec.nodeName":
+		return r.opts.Machine.Name
+	case "spec.serviceAccountName":
+		return cmp.Or(p.At().FirstOf("serviceAccountName", "serviceAccount").Text(), "default")
+	default:
+		// Pod.Joined replaces the addresses once they are known.
+		return manifest.LoopbackAddress
+	}
 }
 
 func quotedLines(values map[string]string) string {
@@ -72,7 +79,8 @@ func (r *PodReader) resourceField(ref document.Place, a *manifest.App) string {
 			r.Errorf(name, "is required in a volume")
 			return ""
 		} else if i < 0 {
-			r.Errorf(name, "there is no container %q%s", name.Text(), document.DidYouMean(name.Text(), r.Result.AppNames()))
+			r.Errorf(name, "there is no container %q%s", name.Text(),
+				document.DidYouMean(name.Text(), r.Result.AppNames()))
 			return ""
 		}
 		a = r.Result.Apps[i]

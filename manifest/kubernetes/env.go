@@ -48,7 +48,8 @@ func (r *PodReader) readEnv(a *manifest.App) {
 		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
 			r.Errorf(at, "the value for %s is binary, so it can be a file but not a variable", name)
 		} else if r.copying(at, len(name)+len(value)) {
-			env = append(env, manifest.EnvVar{Name: name, Value: manifest.Literal(manifest.Verbatim(value)), Secret: secret})
+			env = append(env,
+				manifest.EnvVar{Name: name, Value: manifest.Literal(manifest.Verbatim(value)), Secret: secret})
 		}
 	}
 	for _, from := range r.Maps(a.At().Field("envFrom")) {
@@ -77,10 +78,8 @@ func (r *PodReader) readEnv(a *manifest.App) {
 		case !r.exhausted():
 			if value, secret, found := r.valueFrom(a, from); found {
 				add(from, variable.Name, value, secret || variable.Secret)
-				if path := from.Field("fieldRef").
-					Field("fieldPath").
-					Text(); strings.HasPrefix(path, "status.") && !r.exhausted() &&
-					len(env) > 0 {
+				path := from.Field("fieldRef").Field("fieldPath").Text()
+				if strings.HasPrefix(path, "status.") && !r.exhausted() && len(env) > 0 {
 					env[len(env)-1].StatusField = path
 				}
 			}
@@ -131,13 +130,8 @@ func (r *PodReader) key(at document.Place, o *Object, asFile, optional bool) (st
 		r.Errorf(at, "%q is in the `binaryData` of %s, so it can be a file but not a variable", key, o)
 	default:
 		keys := slices.Sorted(maps.Keys(o.data))
-		r.Errorf(
-			at,
-			"%s has no key %q%s",
-			o,
-			key,
-			cmp.Or(document.DidYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")),
-		)
+		r.Errorf(at, "%s has no key %q%s", o, key,
+			cmp.Or(document.DidYouMean(key, keys), "; its keys are: "+cmp.Or(strings.Join(keys, ", "), "none")))
 	}
 	return value, found
 }
@@ -206,6 +200,7 @@ func (r *PodReader) readMounts(a *manifest.App) {
 
 func hasErrorsInItems(f *document.Findings, places ...document.Place) bool {
 	return slices.ContainsFunc(f.Errors, func(p manifest.Problem) bool {
-		return slices.ContainsFunc(places, func(at document.Place) bool { return strings.HasPrefix(p.Field, at.Path()+"[") })
+		return slices.ContainsFunc(places,
+			func(at document.Place) bool { return strings.HasPrefix(p.Field, at.Path()+"[") })
 	})
 }

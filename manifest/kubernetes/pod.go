@@ -1,3 +1,5 @@
+// Package kubernetes reads a Kubernetes Pod, with the ConfigMaps, Secrets, claims and volumes that it refers to.
+// Package workloads builds on it to read the objects that stand for several pods.
 package kubernetes
 
 import (
@@ -15,17 +17,20 @@ import (
 // and decodes as it stands; the rest is resolved here.
 type PodReader struct {
 	*format.Filter
-	opts   manifest.Options
-	Self   *Object
+	opts manifest.Options
+	// Self is the Pod, or the template of a workload.
+	Self *Object
+	// Result is set by Read.
 	Result *manifest.Pod
 	// name is the pod's in Kubernetes, which allows more than Pod.Name does.
 	name string
 	// Replica is nil unless the pod is a workload's.
 	Replica *Replica
 
+	// Others are the objects of all the files but Self, and Used marks those that the pod refers to.
 	Others          []*Object
-	objects         map[string][]*Object // by KIND/NAME
 	Used            map[*Object]bool
+	objects         map[string][]*Object // Others, by KIND/NAME
 	ofOtherWorkload map[*File]bool
 	copiedBytes     int
 }
@@ -34,50 +39,51 @@ type PodReader struct {
 func Compile(f *document.Findings, self *Object, all []*File, opts manifest.Options) *manifest.Pod {
 	r := NewPodReader(format.NewFilter(f, Fields(), opts.Lenient), self, all, opts)
 	if r.Read() {
-		r.Result.Complete(f, self.File.File, opts, r.FillDefaults)
+		r.Result.Complete(f, self.In.File, opts, r.FillDefaults)
 		r.AccountForOthers()
 		r.Result.Irrelevant = r.Irrelevant
 	}
 	return r.Result
 }
 
-func NewPodReader(s *format.Filter, self *Object, all []*File, opts manifest.Options) *PodReader {
+// NewPodReader returns a reader for self, which may use the objects of all the files.
+func NewPodReader(filter *format.Filter, self *Object, all []*File, opts manifest.Options) *PodReader {
 	r := &PodReader{
-		Filter: s, opts: opts, Self: self,
+		Filter: filter, opts: opts, Self: self,
 		objects: map[string][]*Object{}, Used: map[*Object]bool{}, ofOtherWorkload: map[*File]bool{},
 	}
 	for _, in := range all {
 		for _, o := range in.Objects {
 			if o != self {
-				r.Others, r.objects[o.String()] = append(r.Others, o), append(r.objects[o.String()], o)
+				r.Others = append(r.Others, o)
+				r.objects[o.String()] = append(r.objects[o.String()], o)
 			}
-			r.ofOtherWorkload[in] = r.ofOtherWorkload[in] || (in != self.File && o.IsWorkload())
+			r.ofOtherWorkload[in] = r.ofOtherWorkload[in] || (in != self.In && o.IsWorkload())
 		}
 	}
 	return r
 }
 
+// Containers lists a PodSpec's init containers and then its others.
 func Containers(spec document.Place) []document.Place {
 	return slices.Concat(spec.Field("initContainers").Items(), spec.Field("containers").Items())
 }
 
+// Read decodes and prepares the pod, and reports whether it is worth completing with Complete and FillDefaults.
 func (r *PodReader) Read() bool {
 	metadata, spec := r.Self.At.Field("metadata"), r.Self.At.Field("spec")
 	if !manifest.AdmitMembers(r.Findings, spec.Field("containers"), len(Containers(spec))) {
 		return false
 	}
 	if spec.Written() && spec.Node.Kind == document.Map {
-		format.ApplyAnnotation(r.Decoder, r.Self.File.Input,
+		format.ApplyAnnotation(r.Decoder, r.Self.In.Input,
 			metadata.Field("annotations").Field(manifest.SpecAnnotation),
 			spec.Node,
 			Containers(spec),
 		)
 		for _, container := range Containers(spec) {
 			// The native form, which the annotation invites.
-			if env := container.Field(
-				"env",
-			); env.Written() && env.Node.Kind == document.Map &&
-				!env.Node.Has("name", "value") {
+			if env := container.Field("env"); env.IsMap() && !env.Node.Has("name", "value") {
 				container.Node.Set("env", format.EnvAsList(env))
 			}
 		}
@@ -93,7 +99,8 @@ func (r *PodReader) Read() bool {
 		return false
 	}
 
-	r.Irrelevant = append(r.Irrelevant, bundle.Expand(r.Findings, r.Self.File.Input, spec, Containers(spec), r.Lenient)...)
+	r.Irrelevant = append(r.Irrelevant,
+		bundle.Expand(r.Findings, r.Self.In.Input, spec, Containers(spec), r.Lenient)...)
 	r.Result = r.Pod(spec)
 	r.Result.Dialect = manifest.Kubernetes
 	r.readMetadata(metadata)
@@ -106,7 +113,7 @@ func (r *PodReader) Read() bool {
 		r.readEnv(app)
 	}
 	r.readVolumes(spec.Field("volumes"))
-	if !r.Prepare(r.Result, r.Self.File.Dir, r.opts) {
+	if !r.Prepare(r.Result, r.Self.In.Dir, r.opts) {
 		return false
 	}
 	for _, app := range r.Result.Apps {
@@ -150,6 +157,7 @@ func (r *PodReader) lowerContainerNames(spec document.Place) {
 	}
 }
 
+// readMetadata reads the pod's name, namespace, labels and annotations.
 func (r *PodReader) readMetadata(metadata document.Place) {
 	if metadata.Written() && !r.Expect(metadata, document.Map, "a map") {
 		return
@@ -161,18 +169,14 @@ func (r *PodReader) readMetadata(metadata document.Place) {
 	if r.name == "" && prefix != "" {
 		r.name = prefix + p.UID[:5]
 	}
-	r.name = cmp.Or(r.opts.Name, r.name, manifest.NameFromFile(r.Self.File.File))
+	r.name = cmp.Or(r.opts.Name, r.name, manifest.NameFromFile(r.Self.In.File))
 	// A cluster refuses capitals, but `podman kube generate` prints them.
 	p.Name = manifest.NameFromText(r.name)
 	if !manifest.IsDomainName(strings.ToLower(r.name)) {
 		r.Unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", r.name)
 	} else if p.Name != r.name {
-		r.Warnf(
-			at,
-			"podinit calls the pod %s, since its names have no dots or capitals, and at most %d characters",
-			p.Name,
-			manifest.MaxNameLength,
-		)
+		r.Warnf(at, "podinit calls the pod %s, since its names have no dots or capitals, and at most %d characters",
+			p.Name, manifest.MaxNameLength)
 	}
 	namespace := metadata.Field("namespace")
 	if r.Replica != nil {
@@ -201,6 +205,7 @@ func (r *PodReader) readHostname(spec document.Place) {
 	}
 }
 
+// readContainers makes the pod's apps of its init containers, sidecars and main containers.
 func (r *PodReader) readContainers(spec document.Place) {
 	var inits, mains []*manifest.App
 	containers := spec.Field("containers")
@@ -224,10 +229,8 @@ func (r *PodReader) readContainers(spec document.Place) {
 			r.Unreadablef(app.At().Field("image"), "is required")
 		}
 		if s := &app.SecurityContext; s.Privileged && len(s.Capabilities.Drop) > 0 {
-			r.Warnf(
-				app.At().Field("securityContext").Field("capabilities").Field("drop"),
-				"has no effect with `privileged: true`, as under the kubelet",
-			)
+			r.Warnf(app.At().Field("securityContext").Field("capabilities").Field("drop"),
+				"has no effect with `privileged: true`, as under the kubelet")
 			s.Capabilities.Drop = nil
 		}
 		readResources(&app.Resources)

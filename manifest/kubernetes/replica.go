@@ -11,14 +11,14 @@ import (
 
 // A Replica is what a controller adds to a template.
 type Replica struct {
-	Uid, Hostname       string
+	UID, Hostname       string
 	Namespace           document.Place
 	Labels, Annotations map[string]string
 	Env                 manifest.Env
 }
 
 func (r *Replica) shape(p *manifest.Pod) {
-	p.UID = cmp.Or(r.Uid, p.UID)
+	p.UID = cmp.Or(r.UID, p.UID)
 	p.Labels = merged(p.Labels, r.Labels)
 	p.Annotations = merged(p.Annotations, r.Annotations)
 	if !p.HostNetwork {

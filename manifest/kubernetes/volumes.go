@@ -8,11 +8,12 @@ import (
 	"podinit/manifest"
 )
 
+// readVolumes resolves the sources that only Kubernetes has to native ones.
 func (r *PodReader) readVolumes(list document.Place) {
 	for i := range r.Result.Volumes {
 		volume, at := &r.Result.Volumes[i], list.Index(i)
-		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != "" &&
-			(dir.Medium != manifest.Memory || dir.SizeLimit.Value() == 0) {
+		dir := volume.EmptyDir
+		if dir != nil && dir.SizeLimit != "" && (dir.Medium != manifest.Memory || dir.SizeLimit.Value() == 0) {
 			if dir.SizeLimit.Value() > 0 && !r.Doubtful(at.Field("emptyDir"), "medium") {
 				r.Warnf(at.Field("emptyDir").Field("sizeLimit"), "is not enforced on disk; it is with `medium: Memory`")
 			}
@@ -72,7 +73,11 @@ func (r *PodReader) readFiles(source string, at document.Place) *manifest.Files 
 	return files
 }
 
-func (r *PodReader) project(source string, at, name document.Place, add func(item document.Place, path, content string, secret bool)) {
+// An addFile adds a file to a volume. Messages about the file point at the item.
+type addFile func(item document.Place, path, content string, secret bool)
+
+// project adds the files of one source: a ConfigMap, a Secret or the downward API.
+func (r *PodReader) project(source string, at, name document.Place, add addFile) {
 	if source == "" || r.exhausted() {
 		return
 	}

@@ -16,11 +16,14 @@ import (
 
 // A WorkloadReader compiles a Deployment, a ReplicaSet, a Job or a Knative Service to a sample of its pods. It is
 // workloads.Read in a program that can run those, and nil in one that cannot.
-type WorkloadReader func(f *document.Findings, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options) *manifest.Pod
+type WorkloadReader func(
+	f *document.Findings, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options,
+) *manifest.Pod
 
 // ErrWorkload says that the manifest is a workload, and that there is no WorkloadReader to read it.
 var ErrWorkload = errors.New("the manifest is a workload")
 
+// A kind is the format of a file.
 type kind int
 
 const (
@@ -79,7 +82,9 @@ func newBatch(sources []manifest.Source, lenient bool, read WorkloadReader) *bat
 
 // Load reads one pod from at least one source: a native manifest, an appc pod manifest, a bundle's config.json, or any
 // number of files of Kubernetes objects. The error is ErrWorkload, or a Problems that lists everything wrong with them.
-func Load(sources []manifest.Source, opts manifest.Options, read WorkloadReader) (pod *manifest.Pod, warnings manifest.Problems, err error) {
+func Load(
+	sources []manifest.Source, opts manifest.Options, read WorkloadReader,
+) (pod *manifest.Pod, warnings manifest.Problems, err error) {
 	b := newBatch(sources, opts.Lenient, read)
 	f := &document.Findings{File: sources[0].File}
 	for _, file := range b.files {
@@ -152,7 +157,9 @@ func admit(f *document.Findings, pod *manifest.Pod, rule func(*manifest.Pod) err
 }
 
 // compileObjects reads the Pod or workload that the candidates hold.
-func (b *batch) compileObjects(f *document.Findings, candidates []*kubernetes.File, opts manifest.Options) (*manifest.Pod, error) {
+func (b *batch) compileObjects(
+	f *document.Findings, candidates []*kubernetes.File, opts manifest.Options,
+) (*manifest.Pod, error) {
 	switch self := kubernetes.ChooseWorkload(f, candidates, opts.Workload); {
 	case self == nil:
 		return nil, nil

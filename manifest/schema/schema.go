@@ -1,3 +1,4 @@
+// Package schema makes a JSON Schema of the native manifest from the model's types. Only the full program links it.
 package schema
 
 import (
@@ -45,7 +46,7 @@ func (o others) MarshalJSON() ([]byte, error) {
 }
 
 // Generate returns a JSON Schema of the native manifest. It checks each value by
-// itself; how values bear on one another is left to Load.
+// itself; how values bear on one another is left to the loader.
 func Generate() ([]byte, error) {
 	defined := definitions{}
 	root := defined.object(reflect.TypeFor[manifest.Pod]())
@@ -55,6 +56,7 @@ func Generate() ([]byte, error) {
 	return json.MarshalIndent(root, "", "  ")
 }
 
+// definitions holds the named schemas to which others refer, and makes the schema of any type of the model.
 type definitions map[string]*schema
 
 func typed(types ...string) *schema { return &schema{Type: types} }
@@ -74,6 +76,7 @@ func requiring(names ...string) (choices []*schema) {
 	return choices
 }
 
+// of returns the schema of a type.
 func (d definitions) of(t reflect.Type) *schema {
 	if written := d.writtenForms(t); written != nil {
 		return written
@@ -149,10 +152,8 @@ func (d definitions) writtenForms(t reflect.Type) *schema {
 	case reflect.TypeFor[map[string]manifest.Rlimit]():
 		s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, AdditionalProperties: &others{}}
 		for _, name := range manifest.RlimitNames() {
-			s.Properties[name] = d.named(
-				"RlimitSetting",
-				&schema{AnyOf: []*schema{d.of(reflect.TypeFor[manifest.RlimitValue]()), d.reference(t.Elem())}},
-			)
+			s.Properties[name] = d.named("RlimitSetting",
+				&schema{AnyOf: []*schema{d.of(reflect.TypeFor[manifest.RlimitValue]()), d.reference(t.Elem())}})
 		}
 		return s
 	case reflect.TypeFor[manifest.Env]():
@@ -162,7 +163,8 @@ func (d definitions) writtenForms(t reflect.Type) *schema {
 			AdditionalProperties: &others{scalar()},
 		}
 	case reflect.TypeFor[manifest.Members]():
-		member := []*schema{scalar(), d.reference(reflect.TypeFor[manifest.App]()), d.reference(reflect.TypeFor[manifest.Group]())}
+		app, group := d.reference(reflect.TypeFor[manifest.App]()), d.reference(reflect.TypeFor[manifest.Group]())
+		member := []*schema{scalar(), app, group}
 		return &schema{Type: []string{"array"}, Items: &schema{AnyOf: member}}
 	case reflect.TypeFor[[]byte]():
 		return &schema{
@@ -178,6 +180,7 @@ func (d definitions) named(name string, s *schema) *schema {
 	return &schema{Ref: "#/definitions/" + name}
 }
 
+// object returns the schema of a struct, by its tags.
 func (d definitions) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, AdditionalProperties: &others{}}
 	s.Required = strings.Fields(requiredFields()[t.Name()])
@@ -194,7 +197,8 @@ func (d definitions) object(t reflect.Type) *schema {
 		if !slices.Contains(s.Required, document.FieldName(f)) {
 			property = orNull(property)
 		}
-		for _, name := range strings.FieldsFunc(document.FieldName(f)+","+f.Tag.Get("also"), func(r rune) bool { return r == ',' }) {
+		spellings := strings.TrimSuffix(document.FieldName(f)+","+f.Tag.Get("also"), ",")
+		for name := range strings.SplitSeq(spellings, ",") {
 			s.Properties[name] = property
 		}
 	}
@@ -218,6 +222,7 @@ func orNull(s *schema) *schema {
 	return s
 }
 
+// requiredFields lists, by the name of a type, the fields that have no default.
 func requiredFields() map[string]string {
 	return map[string]string{
 		"App":             "name",
@@ -251,7 +256,8 @@ func narrowedFields() map[string]*schema {
 	return map[string]*schema{
 		"Pod.name": name(), "Pod.namespace": name(), "App.name": name(), "Group.name": name(), "Volume.name": name(),
 		"Pod.version": between(1, 1, "integer"), "App.oomScoreAdj": between(-1000, 1000, "integer"),
-		"Port.containerPort": between(1, manifest.MaxPort, "integer"), "Port.count": between(1, manifest.MaxPort, "integer"),
+		"Port.containerPort": between(1, manifest.MaxPort, "integer"), "Port.count": between(1, manifest.MaxPort,
+			"integer"),
 		"VolumeMount.mountPath": matching("^/", "string"),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"podinit/manifest/internal/format"
 )
 
+// readDeployment reads a Deployment or a ReplicaSet.
 func (r *reader) readDeployment() {
 	at, readable := r.readSpec()
 	if !readable {
@@ -34,18 +35,12 @@ func (r *reader) readDeployment() {
 		return
 	}
 	if pod.RestartPolicy != manifest.Always && pod.RestartPolicy != "" {
-		r.Errorf(
-			pod.At().FirstOf("restartPolicy", "execPolicy"),
-			"must be Always in a %s; pods that finish are a Job's",
-			r.w.Kind,
-		)
+		r.Errorf(pod.At().FirstOf("restartPolicy", "execPolicy"),
+			"must be Always in a %s; pods that finish are a Job's", r.w.Kind)
 	}
 	if pod.ActiveDeadlineSeconds != nil {
-		r.Errorf(
-			pod.At().Field("activeDeadlineSeconds"),
-			"cannot be used in a %s, whose pods are to keep running",
-			r.w.Kind,
-		)
+		r.Errorf(pod.At().Field("activeDeadlineSeconds"), "cannot be used in a %s, whose pods are to keep running",
+			r.w.Kind)
 	}
 	r.checkSinglePodClaim(at.Field("replicas"), spec.Replicas, pod)
 	r.readPorts(pod)
@@ -57,11 +52,11 @@ func (r *reader) checkPodCount(at document.Place, count int) {
 	}
 }
 
+// checkRollout fills in and checks a Deployment's strategy.
 func (r *reader) checkRollout(at document.Place, spec *manifest.DeploymentSpec) {
-	if deadline := at.Field(
-		"progressDeadlineSeconds",
-	); !r.Silenced(deadline) &&
-		(spec.ProgressDeadlineSeconds <= spec.MinReadySeconds || deadline.Written() && format.IsZero(deadline.Node)) {
+	deadline := at.Field("progressDeadlineSeconds")
+	isZero := deadline.Written() && format.IsZero(deadline.Node)
+	if (isZero || spec.ProgressDeadlineSeconds <= spec.MinReadySeconds) && !r.Silenced(deadline) {
 		r.Errorf(deadline, "must be more than minReadySeconds, which is %v", spec.MinReadySeconds)
 	}
 	rolling, bounds := at.Field("strategy").Field("rollingUpdate"), &spec.Strategy.RollingUpdate
@@ -77,10 +72,8 @@ func (r *reader) checkRollout(at document.Place, spec *manifest.DeploymentSpec) 
 	switch unavailable := bounds.MaxUnavailable; {
 	case r.Doubtful(rolling, "maxSurge", "maxUnavailable"):
 	case bounds.MaxSurge.Of(100, true) == 0 && unavailable.Of(100, true) == 0:
-		r.Errorf(
-			rolling.Field("maxUnavailable"),
-			"cannot be 0 when maxSurge is 0, as no pod could ever be replaced; raise one",
-		)
+		r.Errorf(rolling.Field("maxUnavailable"),
+			"cannot be 0 when maxSurge is 0, as no pod could ever be replaced; raise one")
 	case strings.HasSuffix(string(unavailable), "%") && unavailable.Of(100, true) > 100:
 		r.Errorf(rolling.Field("maxUnavailable"), "must be at most 100%%")
 	}

@@ -12,6 +12,7 @@ import (
 // maxIndexes is Kubernetes' limit wherever it must list an unbounded number of them.
 const maxIndexes = 100_000
 
+// readJob reads a Job, and gives the pod the labels and variables of its index.
 func (r *reader) readJob() {
 	at, readable := r.readSpec()
 	if !readable {
@@ -31,13 +32,8 @@ func (r *reader) readJob() {
 		spec.Completions = new(1)
 	}
 	r.Decode(at, spec)
-	spec.MaxBackoff, spec.ActiveDeadlineSeconds = min(
-		spec.MaxBackoff,
-		600,
-	), cmp.Or(
-		r.opts.Timeout,
-		spec.ActiveDeadlineSeconds,
-	)
+	spec.MaxBackoff = min(spec.MaxBackoff, 600)
+	spec.ActiveDeadlineSeconds = cmp.Or(r.opts.Timeout, spec.ActiveDeadlineSeconds)
 	r.checkJobLimits(at, spec)
 
 	labels := map[string]string{"job-name": r.w.Name, "batch.kubernetes.io/job-name": r.w.Name}
@@ -48,12 +44,8 @@ func (r *reader) readJob() {
 		if spec.BackoffLimitPerIndex != nil {
 			r.replica.Annotations["batch.kubernetes.io/job-index-failure-count"] = strconv.Itoa(r.instance.Failures)
 		}
-		r.replica.Env, r.replica.Hostname = manifest.Env{
-			{Name: "JOB_COMPLETION_INDEX", Value: manifest.Literal(index)},
-		}, manifest.WithSuffix(
-			r.w.Name,
-			"-"+index,
-		)
+		r.replica.Env = manifest.Env{{Name: "JOB_COMPLETION_INDEX", Value: manifest.Literal(index)}}
+		r.replica.Hostname = manifest.WithSuffix(r.w.Name, "-"+index)
 	}
 	pod := r.readPod(at.Field("template"), labels)
 	r.readSelector(at.Field("selector"), pod)
@@ -61,27 +53,25 @@ func (r *reader) readJob() {
 		return
 	}
 	if pod.RestartPolicy == manifest.Always {
-		r.Errorf(
-			pod.At().FirstOf("restartPolicy", "execPolicy"),
-			"must be Never or OnFailure in a Job; the default is Always",
-		)
+		r.Errorf(pod.At().FirstOf("restartPolicy", "execPolicy"),
+			"must be Never or OnFailure in a Job; the default is Always")
 	}
 	spec.CountsRestarts = pod.RestartPolicy == manifest.OnFailure && pod.MaxRestarts == nil
 	for _, name := range []string{"backoffLimitPerIndex", "podFailurePolicy"} {
 		if spec.CountsRestarts && at.Field(name).Written() {
-			r.Errorf(
-				at.Field(name),
-				"counts failed pods, and under `restartPolicy: OnFailure` none would fail; use Never, or give the pod `maxRestarts`",
-			)
+			r.Errorf(at.Field(name), "counts failed pods, and under `restartPolicy: OnFailure` none would fail; "+
+				"use Never, or give the pod `maxRestarts`")
 		}
 	}
 	for i := range spec.PodFailurePolicy.Rules {
 		r.checkFailureRule(at.Field("podFailurePolicy").Field("rules").Index(i), &spec.PodFailurePolicy.Rules[i], pod)
 	}
-	r.checkSinglePodClaim(at.Field("parallelism"), min(spec.Parallelism, *cmp.Or(spec.Completions, new(document.MaxInt))), pod)
+	r.checkSinglePodClaim(at.Field("parallelism"),
+		min(spec.Parallelism, *cmp.Or(spec.Completions, new(document.MaxInt))), pod)
 	r.readPorts(pod)
 }
 
+// checkJobLimits checks a Job's counts and policies against one another.
 func (r *reader) checkJobLimits(at document.Place, spec *manifest.JobSpec) {
 	refuse := func(name string, when bool, why string) {
 		if when && !r.Doubtful(at, "completions", "completionMode") {
@@ -100,29 +90,21 @@ func (r *reader) checkJobLimits(at document.Place, spec *manifest.JobSpec) {
 	refuse("backoffLimitPerIndex", spec.BackoffLimitPerIndex != nil && !indexed, "needs `completionMode: Indexed`")
 	if most := spec.MaxFailedIndexes; most != nil {
 		refuse("maxFailedIndexes", spec.BackoffLimitPerIndex == nil, "needs `backoffLimitPerIndex`")
-		refuse(
-			"maxFailedIndexes",
-			*most > min(completions, maxIndexes),
-			"must be at most `completions`, and at most 100000",
-		)
+		refuse("maxFailedIndexes", *most > min(completions, maxIndexes),
+			"must be at most `completions`, and at most 100000")
 	}
-	refuse(
-		"activeDeadlineSeconds",
-		spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds == 0,
-		"must be more than 0; leave it out for no deadline",
-	)
+	refuse("activeDeadlineSeconds", spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds == 0,
+		"must be more than 0; leave it out for no deadline")
 	if at.Field("podFailurePolicy").Written() {
-		refuse(
-			"podReplacementPolicy",
-			spec.PodReplacementPolicy == manifest.WhenTerminating,
-			"must be Failed with `podFailurePolicy`, which judges a pod once it has ended",
-		)
+		refuse("podReplacementPolicy", spec.PodReplacementPolicy == manifest.WhenTerminating,
+			"must be Failed with `podFailurePolicy`, which judges a pod once it has ended")
 		spec.PodReplacementPolicy = manifest.WhenFailed
 	}
 	*r.w.ReplacementStated = spec.PodReplacementPolicy != ""
 	spec.PodReplacementPolicy = cmp.Or(spec.PodReplacementPolicy, manifest.WhenTerminating)
 }
 
+// checkFailureRule checks one rule of podFailurePolicy, and fills in its defaults.
 func (r *reader) checkFailureRule(at document.Place, rule *manifest.FailureRule, pod *manifest.Pod) {
 	r.OneOf(at, "onExitCodes", "onPodConditions")
 	if rule.Action == "" {
@@ -130,10 +112,8 @@ func (r *reader) checkFailureRule(at document.Place, rule *manifest.FailureRule,
 	} else if rule.Action == manifest.FailIndex && r.w.Job.BackoffLimitPerIndex == nil {
 		r.Errorf(at.Field("action"), "FailIndex needs `backoffLimitPerIndex`")
 	}
-	if list := at.Field(
-		"onPodConditions",
-	); list.Written() && len(rule.OnPodConditions) == 0 && rule.OnExitCodes == nil &&
-		!r.Silenced(list) {
+	list := at.Field("onPodConditions")
+	if list.Written() && len(rule.OnPodConditions) == 0 && rule.OnExitCodes == nil && !r.Silenced(list) {
 		r.Errorf(list, "is empty, so the rule would never match; name a condition, such as DisruptionTarget")
 	}
 	for i := range rule.OnPodConditions {
@@ -152,7 +132,8 @@ func (r *reader) checkFailureRule(at document.Place, rule *manifest.FailureRule,
 		return
 	}
 	if name := codes.ContainerName; name != "" && !slices.Contains(pod.AppNames(), name) {
-		r.Errorf(at.Field("containerName"), "there is no container %q%s", name, document.DidYouMean(name, pod.AppNames()))
+		r.Errorf(at.Field("containerName"), "there is no container %q%s", name,
+			document.DidYouMean(name, pod.AppNames()))
 	}
 	if codes.Operator == "" {
 		r.Errorf(at.Field("operator"), "is required: In or NotIn")

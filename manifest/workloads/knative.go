@@ -19,6 +19,7 @@ const (
 	maxConcurrency    = 1000
 )
 
+// readKnative reads a Knative Service, and gives the pod what the runtime contract promises.
 func (r *reader) readKnative() {
 	at, readable := r.readSpec()
 	if !readable {
@@ -84,12 +85,8 @@ func (r *reader) readRevisionName(metadata document.Place, spec *manifest.Knativ
 	at := metadata.Take("name")
 	spec.RevisionName = r.TextOrEmpty(at)
 	if spec.RevisionName != "" && !manifest.IsName(spec.RevisionName) {
-		r.Errorf(
-			at,
-			"%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
-			spec.RevisionName,
-			manifest.MaxNameLength,
-		)
+		r.Errorf(at, "%q is not a valid name: use at most %d lower-case letters, digits and inner hyphens",
+			spec.RevisionName, manifest.MaxNameLength)
 	}
 }
 
@@ -107,11 +104,8 @@ func (r *reader) readRequestLimits(at document.Place, spec *manifest.KnativeSpec
 	r.Decode(at.Field("idleTimeoutSeconds"), &spec.IdleTimeoutSeconds)
 	spec.TimeoutSeconds = cmp.Or(spec.TimeoutSeconds, 300)
 	if spec.ResponseStartTimeoutSeconds > spec.TimeoutSeconds && !r.Doubtful(at, "timeoutSeconds") {
-		r.Errorf(
-			at.Field("responseStartTimeoutSeconds"),
-			"must be at most timeoutSeconds, which is %v",
-			spec.TimeoutSeconds,
-		)
+		r.Errorf(at.Field("responseStartTimeoutSeconds"), "must be at most timeoutSeconds, which is %v",
+			spec.TimeoutSeconds)
 	}
 	spec.ResponseStartTimeoutSeconds = cmp.Or(spec.ResponseStartTimeoutSeconds, spec.TimeoutSeconds)
 }
@@ -122,7 +116,8 @@ func (r *reader) shapeContainers(at document.Place, spec *manifest.KnativeSpec) 
 		return nil
 	}
 	defaults := at.Made(document.Map, "").
-		With("terminationGracePeriodSeconds", document.Number, strconv.FormatFloat(float64(spec.TimeoutSeconds), 'f', -1, 64))
+		With("terminationGracePeriodSeconds", document.Number,
+			strconv.FormatFloat(float64(spec.TimeoutSeconds), 'f', -1, 64))
 	// A request waits for the restart, so the kubelet's ten seconds would be too long.
 	defaults.Set(
 		"backoff",
@@ -132,17 +127,16 @@ func (r *reader) shapeContainers(at document.Place, spec *manifest.KnativeSpec) 
 			With("resetSeconds", document.Number, "60"),
 	)
 	format.Underlay(at, defaults)
-	mains := slices.DeleteFunc(at.Field("containers").Items(), func(container document.Place) bool { return !container.IsMap() })
+	mains := slices.DeleteFunc(at.Field("containers").Items(),
+		func(container document.Place) bool { return !container.IsMap() })
 	for i, container := range mains {
 		nameContainer(container, "user-container", i, len(mains) > 1)
 	}
 	for i, container := range at.Field("initContainers").Items() {
 		nameContainer(container, "init-container", i, len(at.Field("initContainers").Items()) > 1)
 	}
-	withPorts := slices.DeleteFunc(
-		slices.Clone(mains),
-		func(container document.Place) bool { return len(container.Field("ports").Items()) == 0 },
-	)
+	withPorts := slices.DeleteFunc(slices.Clone(mains),
+		func(container document.Place) bool { return len(container.Field("ports").Items()) == 0 })
 	switch {
 	case len(mains) == 0:
 		return nil
@@ -154,11 +148,8 @@ func (r *reader) shapeContainers(at document.Place, spec *manifest.KnativeSpec) 
 	for _, container := range kubernetes.Containers(at) {
 		for i, port := range container.Field("ports").Items() {
 			if i > 0 || container.Node != serving.Node {
-				r.Unreadablef(
-					port,
-					"a Knative Service has one inbound port, and that is %s; remove this one",
-					serving.Field("ports").Index(0).Path(),
-				)
+				r.Unreadablef(port, "a Knative Service has one inbound port, and that is %s; remove this one",
+					serving.Field("ports").Index(0).Path())
 			}
 		}
 	}
@@ -169,7 +160,8 @@ func (r *reader) shapeContainers(at document.Place, spec *manifest.KnativeSpec) 
 		serving.Node.Set(
 			"startupProbe",
 			serving.Made(document.Map, "").
-				With("failureThreshold", document.Number, strconv.Itoa(max(int(spec.Scaling.ProgressDeadline/period), 2)+1)),
+				With("failureThreshold", document.Number,
+					strconv.Itoa(max(int(spec.Scaling.ProgressDeadline/period), 2)+1)),
 		)
 	}
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
@@ -193,10 +185,8 @@ func nameContainer(container document.Place, name string, index int, numbered bo
 }
 
 func (r *reader) shapePort(container document.Place, spec *manifest.KnativeSpec) {
-	if ports := container.Field(
-		"ports",
-	); !ports.Written() ||
-		ports.Node.Kind == document.List && len(ports.Node.Items) == 0 {
+	ports := container.Field("ports")
+	if !ports.Written() || (ports.Node.Kind == document.List && len(ports.Node.Items) == 0) {
 		container.Node.Set("ports", container.Made(document.List, ""))
 		container.Field("ports").Node.Push(container.Made(document.Map, ""))
 	}
@@ -233,14 +223,16 @@ func shapeProbe(container document.Place, kind manifest.ProbeKind, port int) {
 	handler := probe.FirstOf("httpGet", "tcpSocket", "exec", "grpc")
 	if !handler.Written() {
 		// `httpGet:` with nothing under it still chooses HTTP.
-		key := map[bool]string{true: "httpGet", false: "tcpSocket"}[probe.Node.Has("httpGet")]
+		key := "tcpSocket"
+		if probe.Node.Has("httpGet") {
+			key = "httpGet"
+		}
 		probe.Node.Set(key, probe.Made(document.Map, ""))
 		handler = probe.Field(key)
 	}
-	if target := handler.Field(
-		"port",
-	); handler.IsMap() && !strings.HasSuffix(handler.Path(), ".exec") &&
-		(!target.Written() || target.Text() == "0") {
+	target := handler.Field("port")
+	hasPort := target.Written() && target.Text() != "0"
+	if handler.IsMap() && !hasPort && !strings.HasSuffix(handler.Path(), ".exec") {
 		handler.Node.With("port", document.Number, strconv.Itoa(port))
 	}
 }
@@ -251,7 +243,10 @@ func (r *reader) setPlatformEnv(app *manifest.App, platform manifest.Env) {
 		for _, own := range app.At().Field("env").Items() {
 			if own.Field("name").Text() == variable.Name &&
 				(variable.Name != "PORT" || own.Field("value").Text() != string(variable.Value)) {
-				advice := map[bool]string{true: "; to choose the port, use `ports`"}[variable.Name == "PORT"]
+				advice := ""
+				if variable.Name == "PORT" {
+					advice = "; to choose the port, use `ports`"
+				}
 				r.Errorf(own.Field("name"), "%s is set by the platform%s", variable.Name, advice)
 			}
 		}

@@ -43,9 +43,11 @@ func (r *reader) filterScaling(annotations document.Place) map[string]document.P
 	for i := range annotations.Node.Entries {
 		e := &annotations.Node.Entries[i]
 		at, name := annotations.Enter(e), kebab(e.Key)
+		isOurs := strings.HasPrefix(name, "podinit/") && name != manifest.SpecAnnotation
 		switch row, _ := fields.Find(name); {
-		case row == nil && (strings.HasPrefix(name, autoscaling) || strings.HasPrefix(name, "podinit/") && name != manifest.SpecAnnotation):
-			r.Reject(document.KeyPlace(annotations, e), "unknown annotation"+document.DidYouMean(name, fields.Names()), false)
+		case row == nil && (isOurs || strings.HasPrefix(name, autoscaling)):
+			r.Reject(document.KeyPlace(annotations, e), "unknown annotation"+document.DidYouMean(name, fields.Names()),
+				false)
 		case row == nil || !at.Written() || at.Node.Kind >= document.List:
 		case row.Irrelevant != "":
 			r.MarkIrrelevant(at)
@@ -60,6 +62,7 @@ func (r *reader) filterScaling(annotations document.Place) map[string]document.P
 	return given
 }
 
+// readScaling fills in spec.Scaling from the template's annotations.
 func (r *reader) readScaling(annotations document.Place, spec *manifest.KnativeSpec) {
 	given := r.filterScaling(annotations)
 	count := func(name string, fallback, least, most int) int {
@@ -85,7 +88,8 @@ func (r *reader) readScaling(annotations document.Place, spec *manifest.KnativeS
 		return fallback
 	}
 	s := &spec.Scaling
-	s.Min, s.Initial = count(autoscaling+"min-scale", 0, 0, manifest.MaxPods), count(autoscaling+"initial-scale", 1, 1, manifest.MaxPods)
+	s.Min, s.Initial = count(autoscaling+"min-scale", 0, 0, manifest.MaxPods), count(autoscaling+"initial-scale", 1, 1,
+		manifest.MaxPods)
 	stated := count(autoscaling+"max-scale", 0, 0, manifest.MaxPods)
 	s.Max, r.maxScaleStated = cmp.Or(stated, max(defaultMaxScale, s.Min, s.Initial)), stated != 0
 	if s.Max < s.Min {
@@ -95,15 +99,8 @@ func (r *reader) readScaling(annotations document.Place, spec *manifest.KnativeS
 	target := min(amount(autoscaling+"target", float64(cmp.Or(spec.ContainerConcurrency, 100)), maxQueueDepth), limit)
 	s.Target = max(1, int(math.Round(target*amount(autoscaling+"target-utilization-percentage", 100, 100)/100)))
 	s.QueueDepth = count("podinit/queue-depth", 1000, 1, maxQueueDepth)
-	s.StopAfter = r.duration(
-		given[autoscaling+"window"],
-		60,
-		time.Millisecond,
-	) + r.duration(
-		given[autoscaling+"scale-down-delay"],
-		0,
-		0,
-	)
+	window := r.duration(given[autoscaling+"window"], 60, time.Millisecond)
+	s.StopAfter = window + r.duration(given[autoscaling+"scale-down-delay"], 0, 0)
 	s.LastStopAfter = max(s.StopAfter, r.duration(given[autoscaling+"scale-to-zero-pod-retention-period"], 0, 0))
 	s.ProgressDeadline = r.duration(given["serving.knative.dev/progress-deadline"], 600, time.Millisecond)
 	if at := given["podinit/freeze-after"]; at.Text() != "never" {
@@ -111,19 +108,18 @@ func (r *reader) readScaling(annotations document.Place, spec *manifest.KnativeS
 	}
 }
 
-func (r *reader) duration(at document.Place, fallback manifest.Seconds, least time.Duration, words ...string) manifest.Seconds {
+// duration reads a time such as 30s. The words are other values that the caller accepts, for the message.
+func (r *reader) duration(
+	at document.Place, fallback manifest.Seconds, least time.Duration, words ...string,
+) manifest.Seconds {
 	if !at.Written() {
 		return fallback
 	}
 	const most = 24 * time.Hour
 	value, err := time.ParseDuration(at.Text())
 	if err != nil || value < least || value > most {
-		r.Errorf(
-			at,
-			"must be a time from %v to 24h with its unit, such as %s",
-			least,
-			strings.Join(append([]string{"30s or 5m"}, words...), ", or "),
-		)
+		r.Errorf(at, "must be a time from %v to 24h with its unit, such as %s", least,
+			strings.Join(append([]string{"30s or 5m"}, words...), ", or "))
 	}
 	return manifest.Seconds(value.Seconds())
 }
@@ -135,16 +131,13 @@ func (r *reader) limitWriters(s *manifest.Scaling, pod *manifest.Pod) {
 	}
 }
 
-// checkScalingIsInTemplate is for the Service's own annotations.
+// checkScalingIsInTemplate refuses a scaling annotation among the Service's own, where it has no effect.
 func (r *reader) checkScalingIsInTemplate(annotations document.Place) {
 	fields := ScalingFields()
 	for _, key := range slices.Sorted(maps.Keys(r.w.Annotations)) {
 		if row, _ := fields.Find(kebab(key)); row != nil {
-			r.Reject(
-				annotations.Field(key),
-				"has no effect here; it belongs in spec.template.metadata.annotations",
-				false,
-			)
+			r.Reject(annotations.Field(key), "has no effect here; it belongs in spec.template.metadata.annotations",
+				false)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"podinit/manifest/kubernetes"
 )
 
+// A servicePort is one of a Service's `ports`.
 type servicePort struct {
 	Port       int               `json:"port"`
 	TargetPort manifest.PortRef  `json:"targetPort"`
@@ -18,6 +19,7 @@ type servicePort struct {
 	Protocol   manifest.Protocol `json:"protocol"`
 }
 
+// A serviceType says on which addresses a Service is published.
 type serviceType string
 
 func (serviceType) Choices() []string {
@@ -45,13 +47,14 @@ func (r *reader) readPorts(pod *manifest.Pod) {
 		}
 	}
 	for _, o := range r.pods.Others {
-		if o.Kind == "Service" && o.ApiVersion == "v1" &&
+		if o.Kind == "Service" && o.APIVersion == "v1" &&
 			(o.Namespace == "" || r.self.Namespace == "" || o.Namespace == r.self.Namespace) {
 			r.readService(o, pod)
 		}
 	}
 }
 
+// readService publishes the ports of a Service, if it selects the pod.
 func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 	// A copy, since the filter edits the tree and another workload may use the Service.
 	at := o.At
@@ -64,12 +67,8 @@ func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 	}
 	if !manifest.HasLabels(pod.Labels, selector) {
 		if len(kubernetes.Workloads(r.all, "")) == 1 {
-			s.Warnf(
-				spec.Field("selector"),
-				"does not match the labels of %s's pods, so %s publishes nothing",
-				r.self,
-				o,
-			)
+			s.Warnf(spec.Field("selector"), "does not match the labels of %s's pods, so %s publishes nothing", r.self,
+				o)
 		}
 		return
 	}
@@ -89,7 +88,7 @@ func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 	}
 }
 
-// publish keeps to the host what a cluster would keep to itself.
+// publish adds one port of a Service to the workload. It keeps to the host what a cluster would keep to itself.
 func (r *reader) publish(
 	s *format.Filter,
 	at document.Place,
@@ -132,12 +131,9 @@ func (r *reader) publish(
 			case i < 0:
 				r.w.Ports = append(r.w.Ports, p)
 			case r.w.Ports[i].In(pod) != p.In(pod):
-				s.Warnf(
-					at.Field("port"),
+				s.Warnf(at.Field("port"),
 					"is not published, as host port %d already leads to port %s of the pods; give it another with -p",
-					p.HostPort,
-					r.w.Ports[i].Target,
-				)
+					p.HostPort, r.w.Ports[i].Target)
 			case p.HostIP == "":
 				r.w.Ports[i].HostIP = ""
 			}

@@ -25,11 +25,13 @@ type Instance struct {
 	fromTemplate bool
 }
 
-func newTemplate(name string, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options) *manifest.Template {
+func newTemplate(
+	name string, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options,
+) *manifest.Template {
 	t := &manifest.Template{
 		Name:   name,
-		File:   slices.Index(all, self.File),
-		Object: slices.Index(self.File.Objects, self),
+		File:   slices.Index(all, self.In),
+		Object: slices.Index(self.In.Objects, self),
 		Flags: manifest.TemplateFlags{
 			Lenient:     opts.Lenient,
 			ExitPolicy:  opts.ExitPolicy,
@@ -71,7 +73,8 @@ func Compile(t *manifest.Template) (*Revision, error) {
 		return nil, errors.New("the stored template is damaged; apply the workload again")
 	}
 	var err error
-	if r.Sample, r.sources, err = r.instantiate(Instance{uid: "sample"}, manifest.Options{SkipFiles: true}); err != nil {
+	r.Sample, r.sources, err = r.instantiate(Instance{uid: "sample"}, manifest.Options{SkipFiles: true})
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -83,8 +86,8 @@ func (r *Revision) Pod(instance Instance, machine manifest.Machine) (*manifest.P
 	return pod, err
 }
 
-// instantiate reads a pod from the parsed files. It cannot copy the sample, since the downward API gives each pod its own
-// values, and the host's files may have changed.
+// instantiate reads a pod from the parsed files. It cannot copy the sample, since the downward API gives each pod its
+// own values, and the host's files may have changed.
 func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manifest.Pod, []*kubernetes.Object, error) {
 	flags := &r.Template.Flags
 	opts.Name = r.Template.Name
@@ -96,7 +99,7 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 	opts.HostNetwork = flags.HostNetwork
 	opts.Env = flags.Env
 	instance.fromTemplate = true
-	f := &document.Findings{File: r.self.File.File}
+	f := &document.Findings{File: r.self.In.File}
 	pod, sources := compileWorkload(f, r.self, r.files, opts, instance)
 	if err := f.Err(); err != nil {
 		return nil, nil, err

@@ -27,7 +27,8 @@ func (r *reader) readSelector(at document.Place, pod *manifest.Pod) {
 		}
 	}
 	for i, q := range s.MatchExpressions {
-		switch item, takesValues := at.Field("matchExpressions").Index(i), q.Operator == "In" || q.Operator == "NotIn"; {
+		item := at.Field("matchExpressions").Index(i)
+		switch takesValues := q.Operator == "In" || q.Operator == "NotIn"; {
 		case q.Key == "" || q.Operator == "":
 			r.Errorf(item, "needs `key` and `operator`")
 		case takesValues && len(q.Values) == 0:

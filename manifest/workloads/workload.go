@@ -1,3 +1,5 @@
+// Package workloads reads Deployments, ReplicaSets, Jobs and Knative Services, and makes pods from their templates.
+// Only the full program links it.
 package workloads
 
 import (
@@ -14,7 +16,7 @@ import (
 // A workloadKind says how to read one kind of workload.
 type workloadKind struct {
 	apiVersion string
-	// fields add to kubernetesFields.
+	// fields add to kubernetes.Fields.
 	fields func() format.Table
 	// read fills in the workload and calls readPod. It runs again for each pod.
 	read func(*reader)
@@ -45,13 +47,13 @@ func Read(f *document.Findings, self *kubernetes.Object, all []*kubernetes.File,
 	return pod
 }
 
-// compileWorkload returns the pod of that instance, or with no name in it a sample, and the other objects that the pod is
-// made from.
+// compileWorkload returns the pod of that instance, or with no name in it a sample, and the other objects that the pod
+// is made from.
 func compileWorkload(
 	f *document.Findings, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options, instance Instance,
 ) (*manifest.Pod, []*kubernetes.Object) {
 	kind, private := kindOfWorkload(self), *self
-	if self.ApiVersion != kind.apiVersion {
+	if self.APIVersion != kind.apiVersion {
 		f.Errorf(self.At.Field("apiVersion"), "must be %s for a %s", kind.apiVersion, self.Kind)
 		return nil, nil
 	}
@@ -59,7 +61,7 @@ func compileWorkload(
 	r := &reader{
 		Filter: format.NewFilter(f, slices.Concat(kubernetes.Fields(), kind.fields()), opts.Lenient),
 		opts:   opts, self: &private, written: self, all: all, instance: instance,
-		w: &manifest.Workload{APIVersion: self.ApiVersion, Kind: self.Kind, ReplacementStated: new(false)},
+		w: &manifest.Workload{APIVersion: self.APIVersion, Kind: self.Kind, ReplacementStated: new(false)},
 	}
 	r.readMetadata(private.At.Field("metadata"))
 	if instance.Name == "" {
@@ -77,6 +79,7 @@ func compileWorkload(
 	return pod, r.sources
 }
 
+// readMetadata reads the workload's name, namespace, labels and annotations.
 func (r *reader) readMetadata(metadata document.Place) {
 	if metadata.Written() && !r.Expect(metadata, document.Map, "a map") {
 		return
@@ -88,17 +91,13 @@ func (r *reader) readMetadata(metadata document.Place) {
 	if name == "" && prefix != "" {
 		name = prefix + manifest.NewUID()[:5]
 	}
-	name = cmp.Or(r.opts.Name, name, manifest.NameFromFile(r.self.File.File))
+	name = cmp.Or(r.opts.Name, name, manifest.NameFromFile(r.self.In.File))
 	w.Name = manifest.NameFromText(name)
 	if !manifest.IsDomainName(strings.ToLower(name)) {
 		r.Unreadablef(at, "%q is not a valid name: use lower-case letters, digits, and inner hyphens and dots", name)
 	} else if w.Name != name {
-		r.Warnf(
-			at,
-			"podinit calls it %s, since its names have no dots or capitals, and at most %d characters",
-			w.Name,
-			manifest.MaxNameLength,
-		)
+		r.Warnf(at, "podinit calls it %s, since its names have no dots or capitals, and at most %d characters", w.Name,
+			manifest.MaxNameLength)
 	}
 	r.replica.Namespace, w.Namespace = metadata.Field("namespace"), cmp.Or(r.self.Namespace, manifest.DefaultNamespace)
 	w.Labels, w.Annotations = r.TextMap(metadata.Field("labels")), r.TextMap(metadata.Field("annotations"))
@@ -112,7 +111,8 @@ func (r *reader) readSpec() (spec document.Place, readable bool) {
 	at := r.self.At
 	spec = at.Field("spec")
 	if spec.Written() && spec.Node.Kind == document.Map {
-		format.ApplyAnnotation(r.Decoder, r.self.File.Input, at.Field("metadata").Field("annotations").Field(manifest.SpecAnnotation), spec.Node, nil)
+		format.ApplyAnnotation(r.Decoder, r.self.In.Input,
+			at.Field("metadata").Field("annotations").Field(manifest.SpecAnnotation), spec.Node, nil)
 	}
 	r.Walk(at, r.self.Kind)
 	spec = at.Field("spec")
@@ -138,15 +138,17 @@ func (r *reader) readPod(template document.Place, labels map[string]string) *man
 	opts := r.opts
 	opts.Name, opts.Timeout = r.instance.Name, nil
 	pods := kubernetes.NewPodReader(r.Filter, r.written, r.all, opts)
-	pods.Self = &kubernetes.Object{File: r.self.File, At: template, Kind: "PodTemplateSpec", Namespace: r.self.Namespace}
-	r.replica.Labels, r.replica.Uid, pods.Replica = labels, r.instance.uid, &r.replica
+	pods.Self = &kubernetes.Object{In: r.self.In, At: template, Kind: "PodTemplateSpec", Namespace: r.self.Namespace}
+	r.replica.Labels, r.replica.UID = labels, r.instance.uid
+	pods.Replica = &r.replica
 	if !pods.Read() {
 		return nil
 	}
 	pod := pods.Result
-	pod.Complete(r.Findings, r.self.File.File, opts, pods.FillDefaults)
+	pod.Complete(r.Findings, r.self.In.File, opts, pods.FillDefaults)
 	if pod.HoldOnFailure && !opts.Hold {
-		r.Errorf(pod.At().Field("holdOnFailure"), "cannot be used in a %s, which waits for a failed pod to end", r.w.Kind)
+		r.Errorf(pod.At().Field("holdOnFailure"), "cannot be used in a %s, which waits for a failed pod to end",
+			r.w.Kind)
 	}
 	r.pods = pods
 	r.sources = slices.DeleteFunc(slices.Clone(pods.Others), func(o *kubernetes.Object) bool { return !pods.Used[o] })
@@ -162,7 +164,7 @@ func (r *reader) checkSinglePodClaim(at document.Place, count int, pod *manifest
 	}
 }
 
-// kindOfWorkload is nil for a Pod, and for a kind that podinit cannot run.
+// kindOfWorkload says how to read an object. It is nil for a Pod, and for a kind that podinit cannot run.
 func kindOfWorkload(o *kubernetes.Object) *workloadKind {
 	switch o.Kind {
 	case "Deployment", "ReplicaSet":

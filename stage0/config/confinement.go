@@ -35,6 +35,7 @@ func (c *cgroupParent) Decode(d *document.Decoder, at document.Place) {
 	}
 }
 
+// mountPropagation says whether the host's later mounts show in an app's volumes.
 type mountPropagation string
 
 const hostToContainer mountPropagation = "HostToContainer"

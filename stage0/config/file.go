@@ -36,6 +36,7 @@ type operatorFile struct {
 	Serving          servingSection   `json:"serving"`
 }
 
+// recordsSection limits the logs and the records of ended pods.
 type recordsSection struct {
 	MaxAppLogBytes amount `json:"maxAppLogBytes"`
 	MaxEndedBytes  amount `json:"maxEndedBytes"`
@@ -56,6 +57,7 @@ func Parse(name string, text []byte) (Config, error) {
 	return file.config(), nil
 }
 
+// config arranges the settings by the package that uses them.
 func (file *operatorFile) config() Config {
 	config := Config{
 		forbidden: file.Allow.forbidden(),

@@ -8,11 +8,13 @@ import (
 	"podinit/internal/document"
 )
 
+// imagesSection limits each image, unpacked.
 type imagesSection struct {
 	MaxBytes   amount `json:"maxBytes"`
 	MaxEntries amount `json:"maxEntries"`
 }
 
+// registrySection holds the settings of one registry.
 type registrySection struct {
 	CAFile      filePath `json:"caFile"`
 	Mirrors     mirrors  `json:"mirrors"`
@@ -47,6 +49,7 @@ func (all *registries) Decode(d *document.Decoder, at document.Place) {
 	}
 }
 
+// mirrors are the addresses to try before a registry itself.
 type mirrors []*url.URL
 
 func (m *mirrors) Decode(d *document.Decoder, at document.Place) {

@@ -11,6 +11,7 @@ import (
 // NetworkChoices lists the names of networks, for messages.
 const NetworkChoices = "auto, private, host, pasta, bridge, or the name of a CNI network"
 
+// networkSection chooses the default network, and says where CNI is installed.
 type networkSection struct {
 	BridgeSubnet bridgeSubnet `json:"bridgeSubnet"`
 	ConfigDirs   searchPath   `json:"configDirs"`
@@ -27,6 +28,7 @@ func (s *networkSection) settings() network.Settings {
 	}
 }
 
+// A networkName is one of NetworkChoices.
 type networkName string
 
 func (n *networkName) Decode(d *document.Decoder, at document.Place) {
@@ -50,6 +52,7 @@ func (s *searchPath) Decode(d *document.Decoder, at document.Place) {
 	}
 }
 
+// A bridgeSubnet holds the addresses of podinit's own bridge.
 type bridgeSubnet netip.Prefix
 
 func (s *bridgeSubnet) Decode(d *document.Decoder, at document.Place) {

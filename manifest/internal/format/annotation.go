@@ -11,8 +11,11 @@ import (
 
 // ApplyAnnotation writes the annotation's fields over the pod's map, and those
 // of its `apps` over the apps of the same name.
-func ApplyAnnotation(d *document.Decoder, in *Input, annotation document.Place, pod *document.Node, apps []document.Place) {
-	if !annotation.Written() || !d.Expect(annotation, document.String, "YAML or JSON as text; in YAML, start it with |") {
+func ApplyAnnotation(
+	d *document.Decoder, in *Input, annotation document.Place, pod *document.Node, apps []document.Place,
+) {
+	const want = "YAML or JSON as text; in YAML, start it with |"
+	if !annotation.Written() || !d.Expect(annotation, document.String, want) {
 		return
 	}
 	relocate := in.positionsWithin(annotation.Node)

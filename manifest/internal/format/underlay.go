@@ -8,7 +8,7 @@ import (
 	"podinit/manifest"
 )
 
-// CarryVerbatim is carry for text, or a list of it, in a format that has no $(VAR).
+// CarryVerbatim is Node.Carry for text, or a list of it, in a format that has no $(VAR).
 func CarryVerbatim(n *document.Node, key string, from document.Place) {
 	if from.Written() {
 		from.Node.Visit(func(word *document.Node) { word.Text = manifest.Verbatim(word.Text) })
@@ -39,6 +39,7 @@ func Underlay(p document.Place, base *document.Node) {
 	}
 }
 
+// EnvAsList turns an `env` that is written as a map into a list of names and values.
 func EnvAsList(p document.Place) *document.Node {
 	list := p.Made(document.List, "")
 	for i := range p.Node.Entries {
