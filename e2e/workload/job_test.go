@@ -126,8 +126,8 @@ func TestAStalledReaderLosesNothingAndCannotHoldUpAStop(t *testing.T) {
 		s.Equal(fmt.Sprint(len(whole), bytes.Count(text, []byte("\n"))), "100000 100000")
 	})
 	t.Run("never read", func(t *testing.T) {
-		// With their prefixes these overfill the pipe, yet each pod can be rid of its own.
-		s, _ := start(t, 4000)
+		// With its prefixes, each pod's output is 45 KB. That fits its own pipe of 64 KiB, and both overfill stdout.
+		s, _ := start(t, 2000)
 		s.Await("both pods to end", func() bool { return s.lines("v/done") == 2 && len(s.inits()) == 0 })
 		s.Signal(syscall.SIGTERM)
 		s.Wait()
