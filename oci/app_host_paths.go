@@ -33,10 +33,9 @@ func (trees hostTrees) close() {
 }
 
 func (a *App) mountsHostPath() bool {
-	return slices.ContainsFunc(
-		a.spec.VolumeMounts,
-		func(m manifest.VolumeMount) bool { return a.pod.volume(m.Name).HostPath != nil },
-	)
+	return slices.ContainsFunc(a.spec.VolumeMounts, func(m manifest.VolumeMount) bool {
+		return a.pod.volume(m.Name).HostPath != nil
+	})
 }
 
 // cloneHostPaths looks up the app's host paths. An editor or a deployment may have
@@ -77,6 +76,7 @@ func (a *App) cloneHostPaths() (trees hostTrees, err error) {
 
 func isRecursive(h *manifest.HostPath) bool { return h.Recursive == nil || *h.Recursive }
 
+// cloneHostPath resolves a hostPath, makes it if its type says so, checks it, and returns a detached copy.
 func (p *Pod) cloneHostPath(volume *manifest.Volume, follow bool) (hostTree, error) {
 	realPath, err := securejoin.SecureJoin("/", volume.HostPath.Path)
 	if err != nil {
@@ -123,11 +123,8 @@ func (p *Pod) checkNotRedirected(volume *manifest.Volume, realPath string) error
 		nested := isInside(volume.HostPath.Path, outer.HostPath.Path) || isInside(volume.HostPath.Path, top) ||
 			isInside(first, top)
 		if nested && (!isBelow(realPath, top) || view.hides(realPath)) {
-			return fmt.Errorf(
-				"it now leads to %s, by a link in volume %q, which an app can write; run the pod again if that is meant",
-				realPath,
-				outer.Name,
-			)
+			return fmt.Errorf("it now leads to %s, by a link in volume %q, which an app can write; "+
+				"run the pod again if that is meant", realPath, outer.Name)
 		}
 	}
 	return nil

@@ -42,14 +42,8 @@ func ImageVolumeNotices(pod *manifest.Pod) (notices []error) {
 	for _, app := range pod.Apps {
 		for _, dir := range app.ImageVolumes() {
 			if isKernelPath(dir) {
-				notices = append(
-					notices,
-					fmt.Errorf(
-						"app %q: its image's VOLUME %q is ignored, as podinit provides that path",
-						app.Name,
-						dir,
-					),
-				)
+				const notice = "app %q: its image's VOLUME %q is ignored, as podinit provides that path"
+				notices = append(notices, fmt.Errorf(notice, app.Name, dir))
 			}
 		}
 		if pod.Rules().ImageVolumesPerRun {

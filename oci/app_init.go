@@ -55,7 +55,8 @@ type appInit struct {
 	command int
 }
 
-// writeAppInit must come before any fork: a child that held the file open for writing would keep it from being run.
+// writeAppInit writes the program of the apps' inits, and prepares their root and filter. It must come
+// before any fork: a child that held the file open for writing would keep it from being run.
 func (p *Pod) writeAppInit() (err error) {
 	if !hasInit(p.spec) {
 		return nil
@@ -107,7 +108,8 @@ func (a *App) ensureInit(process *specs.Process, cmd Command) func() (*appInit, 
 	})
 }
 
-// startAppInit needs a thread that is in PID 1's mount namespace, and is thrown away.
+// startAppInit starts an init in a new pid namespace. It needs a thread that is in PID 1's mount
+// namespace, and is thrown away.
 func (p *Pod) startAppInit(process *specs.Process, log [2]*os.File) (*appInit, error) {
 	filter, err := p.appInitFilter()
 	if err != nil {
@@ -129,20 +131,15 @@ func (p *Pod) startAppInit(process *specs.Process, log [2]*os.File) (*appInit, e
 	return started, nil
 }
 
+// planAppInit returns the steps that confine a child as an app's init, and execute that program.
 func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.File, signals *os.File) *spawn.Plan {
 	const signalSetBytes, ignore, stackBytes = 8, 1, 8 << 20
 	plan := &spawn.Plan{}
 	plan.Call("enter its root", unix.SYS_FCHDIR, plan.FD(int(p.appInitRoot)))
 	plan.Call("enter its root", unix.SYS_CHROOT, plan.String("."))
 	plan.Call("block signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, plan.Words(^uintptr(0)), 0, signalSetBytes)
-	plan.Call(
-		"ignore SIGCHLD",
-		unix.SYS_RT_SIGACTION,
-		uintptr(unix.SIGCHLD),
-		plan.Words(ignore, 0, 0, 0),
-		0,
-		signalSetBytes,
-	)
+	ignoring := plan.Words(ignore, 0, 0, 0)
+	plan.Call("ignore SIGCHLD", unix.SYS_RT_SIGACTION, uintptr(unix.SIGCHLD), ignoring, 0, signalSetBytes)
 	// It is outside the app's cgroup, and its stack is all the memory that it could be made to take.
 	plan.Try(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_STACK, plan.Words(stackBytes, stackBytes), 0)
 	limits := task.Confinement{
@@ -157,7 +154,8 @@ func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.Fil
 	return plan
 }
 
-// fork leaves the child to the reaper, which takes it for an orphan.
+// fork makes the pid namespace, and starts the init in it. The child is left to the reaper, which takes it
+// for an orphan.
 func (i *appInit) fork(p *Pod, plan *spawn.Plan) error {
 	if err := unix.Unshare(unix.CLONE_NEWPID); err != nil {
 		return fmt.Errorf("make a pid namespace: %w", err)
@@ -205,6 +203,7 @@ func (i *appInit) follow(pid int) {
 	}
 }
 
+// relaySignals passes each signal that the init reports on to the app's command, until the init ends.
 func (i *appInit) relaySignals() {
 	var numbers [16]byte
 	for {

@@ -48,7 +48,7 @@ func (m *namespaceMembers) forget() {
 	m.namespace, m.inode = nil, 0
 }
 
-// holds is not sure of a process that has ended.
+// holds reports whether a process is in the app's mount namespace. It is not sure of one that has ended.
 func (m *namespaceMembers) holds(pid string) (member, sure bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -136,13 +136,8 @@ func (m *namespaceMembers) AwaitEmpty() {
 
 func awaitExit(pidfd int) {
 	for {
-		if _, err := unix.Poll(
-			[]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}},
-			-1,
-		); !errors.Is(
-			err,
-			unix.EINTR,
-		) {
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1)
+		if !errors.Is(err, unix.EINTR) {
 			return
 		}
 	}

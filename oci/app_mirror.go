@@ -36,11 +36,8 @@ func (a *App) mirrorHost() error {
 		wanted = append(wanted, bind(a.spec.WorkingDir, "", false))
 	}
 	for _, m := range wanted {
-		if name, err := securejoin.SecureJoin(
-			hostDir,
-			m.Destination,
-		); err == nil &&
-			errors.Is(unix.Access(name, unix.F_OK), unix.ENOENT) {
+		name, err := securejoin.SecureJoin(hostDir, m.Destination)
+		if err == nil && errors.Is(unix.Access(name, unix.F_OK), unix.ENOENT) {
 			missing = append(missing, strings.TrimPrefix(name, hostDir))
 		}
 	}
@@ -63,6 +60,8 @@ func mirrorDir(root mount.Handle, dir string, missing []string) error {
 	return nil
 }
 
+// mirrorEntry shows one of the host's files under root. A directory in which a missing mount point has to
+// be made is mirrored entry by entry, and any other is bound whole.
 func mirrorEntry(root mount.Handle, name string, entry fs.DirEntry, missing []string) error {
 	switch {
 	case slices.Contains(ownDirs(), name):

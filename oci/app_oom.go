@@ -25,7 +25,7 @@ func (p *Pod) protectFromOOM() {
 	}
 }
 
-// oomScore is nil for an app that may keep PID 1's.
+// oomScore returns the app's oom_score_adj, or nil if it may keep PID 1's.
 func (a *App) oomScore() *int {
 	switch p := a.pod; {
 	case a.spec.OOMScoreAdj != nil:
@@ -41,6 +41,8 @@ func (a *App) oomScore() *int {
 	}
 }
 
+// qosScore returns the oom_score_adj that the kubelet gives an app, from its pod's QoS class and its share
+// of the machine's memory.
 func qosScore(pod *manifest.Pod, app *manifest.App) int {
 	switch pod.QOSClass() {
 	case "Guaranteed":

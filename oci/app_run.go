@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/api"
 	"podinit/internal/remove"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
@@ -68,12 +69,15 @@ func (r *Run) Start(cmd Command) error {
 	return err
 }
 
+// readyCgroup prepares the app's cgroup, and notes its count of OOM kills so far.
 func (r *Run) readyCgroup() error {
 	err := r.app.prepareCgroup()
 	r.oomKillsBefore = r.app.cgroup.OOMKills()
 	return err
 }
 
+// start takes over the app's standby if that is fit for use, and else has the pod's engine make a
+// container.
 func (r *Run) start(cmd Command) error {
 	a := r.app
 	if standby := r.adoptStandby(); standby != nil {
@@ -122,6 +126,8 @@ func (r *Run) inNewNamespace(build func(*containerConfig) error) error {
 	})
 }
 
+// onBuilder calls work on a thread that is then thrown away, once one of the pod's places for that is
+// free.
 func (p *Pod) onBuilder(work func() error) error {
 	p.builders <- struct{}{}
 	defer func() { <-p.builders }()
@@ -142,6 +148,8 @@ func (a *App) followNamespace() error {
 	return members.follow(fd)
 }
 
+// enterStage moves the calling thread to a new mount namespace that holds the run's root and volumes. The
+// first call stages them, and later ones copy the namespace that it kept.
 func (r *Run) enterStage() error {
 	if r.staging != 0 {
 		if err := enterMountNamespace(r.staging); err != nil {
@@ -171,9 +179,9 @@ func (r *Run) enterStage() error {
 	return newMountNamespace()
 }
 
-// keepsStage is true if a run may have several containers. A hook's needs the same
-// files as the command's, as does one that inspects a held pod. libcontainer holds
-// no namespace that would keep them.
+// keepsStage reports whether a run may have several containers, and so keeps its staged files in a
+// namespace of their own. A hook's container needs the same files as the command's, as does one that
+// inspects a held pod. libcontainer holds no namespace that would keep them.
 func (a *App) keepsStage() bool {
 	l := &a.spec.Lifecycle
 	return l.PreStart != nil || l.PostStop != nil || a.pod.spec.HoldOnFailure || a.pod.host.Engine != Fast
@@ -204,9 +212,6 @@ func (p *Pod) threadNamespace(kind string) (int, error) {
 // OOM reports whether the kernel has killed a process for memory since the last Start.
 func (r *Run) OOM() bool { return r.app.cgroup.OOMKills() > r.oomKillsBefore }
 
-// maxMessageBytes is the kubelet's limit on a termination message.
-const maxMessageBytes = 4096
-
 // Message returns the end of the termination file. It reads through the
 // descriptor that made the file, so nothing that the app put there can redirect it.
 func (r *Run) Message() string {
@@ -214,7 +219,7 @@ func (r *Run) Message() string {
 	if r.message == 0 || unix.Fstat(r.message, &stat) != nil || stat.Size == 0 {
 		return ""
 	}
-	text := make([]byte, min(stat.Size, maxMessageBytes))
+	text := make([]byte, min(stat.Size, api.MaxTerminationMessage))
 	n, _ := unix.Pread(r.message, text, stat.Size-int64(len(text)))
 	return string(text[:max(n, 0)])
 }

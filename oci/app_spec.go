@@ -46,10 +46,8 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 	}
 	if p.spec.Rules().ConsoleDevice {
 		// appc promises the node. There is no console behind it, so it is /dev/null.
-		linux.Devices = append(
-			slices.Clip(linux.Devices),
-			specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3},
-		)
+		console := specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3}
+		linux.Devices = append(slices.Clip(linux.Devices), console)
 	}
 	if !context.Privileged && !a.hidesOthers() && !hasOwnPids(p.spec, a.spec) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), "/proc/1")
@@ -86,6 +84,7 @@ func (a *App) hidesOthers() bool {
 	return a.pod.spec.Rules().HidesProcesses && !hasOwnPids(a.pod.spec, a.spec)
 }
 
+// process describes the app's processes, but for their command. It reads the accounts of the staged root.
 func (a *App) process() (*specs.Process, error) {
 	p, context := a.pod, &a.spec.SecurityContext
 	root, err := mount.Open(stageRoot)
@@ -112,11 +111,10 @@ func (a *App) process() (*specs.Process, error) {
 	if who.UID == 0 {
 		capabilities.Effective, capabilities.Permitted = granted, granted
 	}
+	env := task.WithDefaults(a.spec.Environ(), "PATH="+task.DefaultPath, "HOSTNAME="+p.hostname, "HOME="+home)
 	return &specs.Process{
-		User: who,
-		Env: task.WithDefaults(
-			a.extraEnv,
-			task.WithDefaults(a.spec.Environ(), "PATH="+task.DefaultPath, "HOSTNAME="+p.hostname, "HOME="+home)...),
+		User:            who,
+		Env:             task.WithDefaults(a.extraEnv, env...),
 		Cwd:             a.spec.WorkingDir,
 		Capabilities:    capabilities,
 		Rlimits:         task.Rlimits(a.spec),
@@ -133,6 +131,7 @@ func bind(target, source string, readOnly bool) specs.Mount {
 	return m
 }
 
+// systemMounts are the kernel's filesystems, which every app gets.
 func (a *App) systemMounts() []specs.Mount {
 	proc, sys := "nosuid,noexec,nodev", "nosuid,noexec,nodev"
 	if !a.spec.SecurityContext.Privileged {

@@ -120,6 +120,8 @@ func (r *Run) makeLayerDir() error {
 	return os.MkdirAll(r.layerDir, 0o700)
 }
 
+// mountOverlay mounts the app's root at stageRoot: sources, top first, under a writable layer in the
+// directory layer.
 func mountOverlay(sources []string, layer string) error {
 	// The root of an overlay takes its owner and mode from the upper layer.
 	var top unix.Stat_t
@@ -155,13 +157,8 @@ func mountOverlay(sources []string, layer string) error {
 	}
 	// Without volatile, each unmount would sync the whole disk for a layer
 	// that is about to be deleted.
-	return unix.Mount(
-		"overlay",
-		stageRoot,
-		"overlay",
-		0,
-		options+",lowerdir="+lower+skeleton+",upperdir="+upper+",workdir="+work,
-	)
+	options += ",lowerdir=" + lower + skeleton + ",upperdir=" + upper + ",workdir=" + work
+	return unix.Mount("overlay", stageRoot, "overlay", 0, options)
 }
 
 func bindReadOnly(source, target string) error {

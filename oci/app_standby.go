@@ -50,8 +50,8 @@ func (r *Run) planStandby() {
 	time.AfterFunc(standbyDelay, r.makeStandby)
 }
 
-// makeStandby prepares the run that is to follow r. It gives up in silence, since
-// the start will meet the same error and report it.
+// makeStandby prepares the run that is to follow r. It gives up in silence, since the start will meet the
+// same error and report it.
 func (r *Run) makeStandby() {
 	a, s := r.app, &r.app.standby
 	s.mu.Lock()
@@ -137,6 +137,7 @@ func (r *Run) adoptStandby() (prepared *fastContainer) {
 	return prepared
 }
 
+// A dirVersion changes when a directory is replaced, or gains or loses an entry.
 type dirVersion struct {
 	inode   uint64
 	changed unix.Timespec

@@ -33,6 +33,7 @@ func (r *Run) newFastContainer() *fastContainer {
 	return c
 }
 
+// startFast builds a container on a thread of PID 1, and starts cmd in it.
 func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
 	c := r.newFastContainer()
 	var child *spawn.Child
@@ -203,6 +204,8 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 	return child, err
 }
 
+// confine adds the steps that turn a child in the app's cgroup and mount namespace into one of its
+// processes.
 func (c *fastContainer) confine(plan *spawn.Plan, cmd Command) error {
 	pod := c.app.pod
 	profile, err := c.app.profile()
@@ -247,6 +250,7 @@ func (c *fastContainer) exec(cmd Command) error {
 	return c.awaitExec(child, err, cmd)
 }
 
+// awaitExec completes a fork, whose error is err: it waits until the child runs its program or has failed.
 func (c *fastContainer) awaitExec(child *spawn.Child, err error, cmd Command) error {
 	if child != nil {
 		defer child.Close()

@@ -47,6 +47,7 @@ type externalContainer struct {
 	root mount.Handle
 }
 
+// startLibcontainer stages the run's files, and has libcontainer make a container of them for cmd.
 func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 	c := &externalContainer{app: r.app, id: r.name(), root: -1}
 	r.container = c

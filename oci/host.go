@@ -74,14 +74,14 @@ type Host struct {
 
 // Inspect checks that this process can give the pod all that it asks for, and
 // names its cgroup, which it does not yet make.
-func (k *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, cgroupName string) (*Host, error) {
+func (p *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confinement, name string) (*Host, error) {
 	if err := kernel.Need("podinit", "5.12", kernel.PodCalls()); err != nil {
 		return nil, err
 	}
 	if err := checkPrivilege(pod); err != nil {
 		return nil, err
 	}
-	mounts, err := k.mounts()
+	mounts, err := p.mounts()
 	if err != nil {
 		return nil, fmt.Errorf("read the mount table: %w", err)
 	}
@@ -94,27 +94,21 @@ func (k *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confine
 	h := &Host{
 		Engine:       engine,
 		Confinement:  confinement,
-		Cgroup:       Cgroup{parent.Child(cgroupPrefix + cgroupName)},
+		Cgroup:       Cgroup{parent.Child(cgroupPrefix + name)},
 		CallerLimits: callerLimits,
 	}
 	var errs []error
 	advice := "mount it under /sys/fs/cgroup"
 	if rootless() {
-		advice = "without root it must be delegated to your user, as systemd does in a login session; else remove the field, or use sudo"
+		advice = "without root it must be delegated to your user, as systemd does in a login session; " +
+			"else remove the field, or use sudo"
 	} else if parent.OnlyV2() {
 		advice = "it must be delegated to a cgroup above podinit's that holds no process"
 	}
 	for _, n := range needs {
 		if !parent.Has(n.controller) {
-			errs = append(
-				errs,
-				fmt.Errorf(
-					"%s cannot be enforced: the %s cgroup controller is not available; %s",
-					n.field,
-					n.controller,
-					advice,
-				),
-			)
+			const message = "%s cannot be enforced: the %s cgroup controller is not available; %s"
+			errs = append(errs, fmt.Errorf(message, n.field, n.controller, advice))
 		}
 	}
 	if parent.Has(cgroup.Pids) {
@@ -125,10 +119,11 @@ func (k *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confine
 		h.Submounts = visibleSubmounts(mounts)
 	}
 	h.Profiles, err = confinement.readProfiles(pod)
-	return h, errors.Join(
-		append(errs, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))...)
+	errs = append(errs, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))
+	return h, errors.Join(errs...)
 }
 
+// checkEngine refuses a pod that the chosen engine cannot run here.
 func checkEngine(pod *manifest.Pod, engine Engine) error {
 	if engine != Libcontainer {
 		return nil
@@ -141,12 +136,10 @@ func checkEngine(pod *manifest.Pod, engine Engine) error {
 		return errors.New("--engine libcontainer needs the static binary with libseccomp that `make build` writes")
 	}
 	for _, app := range pod.Apps {
-		if !isPid1(pod, app) &&
-			slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated }) {
-			return fmt.Errorf(
-				"app %q: socketActivated: libcontainer cannot set LISTEN_PID unless shareProcessNamespace is false; use --engine fast",
-				app.Name,
-			)
+		activated := slices.ContainsFunc(app.Ports, func(p manifest.Port) bool { return p.SocketActivated })
+		if activated && !isPid1(pod, app) {
+			return fmt.Errorf("app %q: socketActivated: libcontainer cannot set LISTEN_PID "+
+				"unless shareProcessNamespace is false; use --engine fast", app.Name)
 		}
 	}
 	return nil
@@ -195,10 +188,8 @@ type Cgroup struct {
 
 // Remove removes the cgroup of a pod whose PID 1 has ended.
 func (c Cgroup) Remove() error {
-	if slices.ContainsFunc(
-		c.Dirs,
-		func(d cgroup.Dir) bool { return !strings.HasPrefix(filepath.Base(d.Path), cgroupPrefix) },
-	) {
+	isForeign := func(d cgroup.Dir) bool { return !strings.HasPrefix(filepath.Base(d.Path), cgroupPrefix) }
+	if slices.ContainsFunc(c.Dirs, isForeign) {
 		return errors.New("the stored cgroup is not one of podinit's")
 	}
 	defer c.Dirs.RemoveStandIn()

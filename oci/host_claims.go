@@ -35,16 +35,11 @@ func (h *Host) KeepStoredClaims(pod *manifest.Pod) (notices []error) {
 		if entries, _ := os.ReadDir(dir); len(entries) == 0 {
 			continue
 		}
-		notices = append(
-			notices,
-			fmt.Errorf(
-				"claim %s keeps its data in %s; to use its PersistentVolume, stop the pod and move the files to %s",
-				volume.BoundClaim.ClaimName,
-				dir,
-				volume.HostPath.Path,
-			),
-		)
-		volume.PersistentVolumeClaim, volume.BoundClaim, volume.HostPath = volume.BoundClaim, nil, nil
+		const notice = "claim %s keeps its data in %s; to use its PersistentVolume, " +
+			"stop the pod and move the files to %s"
+		notices = append(notices, fmt.Errorf(notice, volume.BoundClaim.ClaimName, dir, volume.HostPath.Path))
+		volume.PersistentVolumeClaim = volume.BoundClaim
+		volume.BoundClaim, volume.HostPath = nil, nil
 	}
 	return notices
 }
@@ -105,6 +100,7 @@ func claimSeeds(pod *manifest.Pod, volume string) (seeds []claimSeed) {
 	return seeds
 }
 
+// fillClaim copies the seeds to dir, and writes them to the disk.
 func fillClaim(dir string, seeds []claimSeed) error {
 	for _, seed := range seeds {
 		dest := filepath.Join(dir, seed.subPath)

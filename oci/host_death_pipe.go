@@ -14,15 +14,15 @@ import (
 // kills it when the last copy of the death pipe is closed, so whoever inherits that
 // bounds its life with no process to keep watch. The caller reaps any pid but 0.
 func StartWithDeathPipe(path string, argv []string, stdio [3]*os.File) (pid int, deathPipe []int, err error) {
-	plan := tetheredPlan(stdio)
+	plan := deathPipePlan(stdio)
 	plan.Exec([]string{path}, argv, nil)
-	return forkTethered(plan)
+	return forkWithDeathPipe(plan)
 }
 
 // StartSelfWithDeathPipe is StartWithDeathPipe for this program, as PID 1 runs it. The child keeps the inherited
 // descriptors under their numbers, and has /dev/null for its stdio.
-func (k *Prealloc) StartSelfWithDeathPipe(argv, env []string, inherited []int) (pid int, deathPipe []int, err error) {
-	sealed, err := k.sealedBinary()
+func (p *Prealloc) StartSelfWithDeathPipe(argv, env []string, inherited []int) (pid int, deathPipe []int, err error) {
+	sealed, err := p.sealedBinary()
 	if err != nil {
 		return 0, nil, fmt.Errorf("seal podinit's binary: %w", err)
 	}
@@ -31,15 +31,15 @@ func (k *Prealloc) StartSelfWithDeathPipe(argv, env []string, inherited []int) (
 		return 0, nil, err
 	}
 	defer func() { _ = null.Close() }()
-	plan := tetheredPlan([3]*os.File{null, null, null})
+	plan := deathPipePlan([3]*os.File{null, null, null})
 	for _, fd := range inherited {
 		plan.Inherit(fd)
 	}
 	plan.ExecFile(int(sealed.Fd()), argv, env)
-	return forkTethered(plan)
+	return forkWithDeathPipe(plan)
 }
 
-func tetheredPlan(stdio [3]*os.File) *spawn.Plan {
+func deathPipePlan(stdio [3]*os.File) *spawn.Plan {
 	plan := &spawn.Plan{}
 	for number, file := range stdio {
 		plan.Call("pass a descriptor", unix.SYS_DUP3, plan.FD(int(file.Fd())), uintptr(number), 0)
@@ -51,7 +51,9 @@ func tetheredPlan(stdio [3]*os.File) *spawn.Plan {
 	return plan
 }
 
-func forkTethered(plan *spawn.Plan) (pid int, deathPipe []int, err error) {
+// forkWithDeathPipe starts a deathPipePlan, and ties the child to a new pipe before it executes its
+// program.
+func forkWithDeathPipe(plan *spawn.Plan) (pid int, deathPipe []int, err error) {
 	child, err := forkOffMainThread(plan)
 	if err != nil {
 		return 0, nil, err
@@ -75,8 +77,9 @@ func deathPipeFor(pid int) ([]int, error) {
 		return nil, os.NewSyscallError("pipe", err)
 	}
 	var errs error
+	settings := [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}}
 	for _, end := range ends {
-		for _, setting := range [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+		for _, setting := range settings {
 			_, err := unix.FcntlInt(uintptr(end), setting[0], setting[1])
 			errs = errors.Join(errs, os.NewSyscallError("fcntl", err))
 		}

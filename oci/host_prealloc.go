@@ -21,24 +21,24 @@ type Prealloc struct {
 
 // NewPrealloc starts to make them, in the background.
 func NewPrealloc() *Prealloc {
-	k := &Prealloc{
+	p := &Prealloc{
 		sealedBinary: sync.OnceValues(seal.Self),
 		network:      sync.OnceValues(newNetwork),
 		mounts:       sync.OnceValues(func() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) }),
 		filters:      &defaultFilters{},
 	}
 	go func() {
-		_, _ = k.mounts()
-		_, _ = k.network()
-		_, _ = k.sealedBinary()
-		spawn.LightenOnce()
+		_, _ = p.mounts()
+		_, _ = p.network()
+		_, _ = p.sealedBinary()
+		spawn.MarkDontForkOnce()
 	}()
-	return k
+	return p
 }
 
 // Network opens the pod's network namespace, which outlives Release.
-func (k *Prealloc) Network() (*os.File, error) {
-	own, err := k.network()
+func (p *Prealloc) Network() (*os.File, error) {
+	own, err := p.network()
 	if err != nil {
 		return nil, explainNamespaceError(err)
 	}
@@ -49,9 +49,10 @@ func (k *Prealloc) Network() (*os.File, error) {
 	return os.NewFile(uintptr(fd), own.Name()), nil
 }
 
-// Release may be called more than once. A PID 1 that has started holds its own.
-func (k *Prealloc) Release() {
-	for _, await := range []func() (*os.File, error){k.sealedBinary, k.network} {
+// Release closes what p has made, and may be called more than once. A PID 1 that has started holds its
+// own.
+func (p *Prealloc) Release() {
+	for _, await := range []func() (*os.File, error){p.sealedBinary, p.network} {
 		if file, err := await(); err == nil {
 			_ = file.Close()
 		}

@@ -13,8 +13,8 @@ import (
 	"podinit/oci/internal/thread"
 )
 
-// PreallocCache makes the preallocs of a process that runs many pods. They share one sealed
-// binary, which spares each pod a mount and the wait for its removal.
+// PreallocCache makes the preallocs of a process that runs many pods. They share one sealed binary, which
+// saves each pod a mount and the wait for its removal.
 type PreallocCache struct {
 	slack   sync.Once
 	sealing sync.Mutex
@@ -24,32 +24,32 @@ type PreallocCache struct {
 }
 
 // New returns a Prealloc for one more pod.
-func (ks *PreallocCache) New() *Prealloc {
-	spawn.LightenOnce()
-	ks.slack.Do(spawn.WidenSlack)
+func (c *PreallocCache) New() *Prealloc {
+	spawn.MarkDontForkOnce()
+	c.slack.Do(spawn.WidenSlack)
 	return &Prealloc{
-		sealedBinary: sync.OnceValues(ks.copyOfSealed),
+		sealedBinary: sync.OnceValues(c.copyOfSealed),
 		network:      thread.InBackground(newNetwork),
-		mounts:       ks.mounts.read,
-		filters:      &ks.filters,
+		mounts:       c.mounts.read,
+		filters:      &c.filters,
 	}
 }
 
-func (ks *PreallocCache) copyOfSealed() (*os.File, error) {
-	ks.sealing.Lock()
-	defer ks.sealing.Unlock()
-	if ks.sealed == nil {
+func (c *PreallocCache) copyOfSealed() (*os.File, error) {
+	c.sealing.Lock()
+	defer c.sealing.Unlock()
+	if c.sealed == nil {
 		sealed, err := seal.Self()
 		if err != nil {
 			return nil, err
 		}
-		ks.sealed = sealed
+		c.sealed = sealed
 	}
-	fd, err := unix.FcntlInt(ks.sealed.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	fd, err := unix.FcntlInt(c.sealed.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("dup", err)
 	}
-	return os.NewFile(uintptr(fd), ks.sealed.Name()), nil
+	return os.NewFile(uintptr(fd), c.sealed.Name()), nil
 }
 
 // A mountTable is read again only when it has changed.
@@ -60,15 +60,13 @@ type mountTable struct {
 	mounts []*mountinfo.Info
 }
 
+// read returns a copy of the table as it is now.
 func (t *mountTable) read() (mounts []*mountinfo.Info, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.mounts != nil {
-		if changes, err := unix.Poll(
-			[]unix.PollFd{{Fd: int32(t.watch), Events: unix.POLLPRI}},
-			0,
-		); changes == 0 &&
-			err == nil {
+		changes, err := unix.Poll([]unix.PollFd{{Fd: int32(t.watch), Events: unix.POLLPRI}}, 0)
+		if changes == 0 && err == nil {
 			return slices.Clone(t.mounts), nil
 		}
 		_ = unix.Close(t.watch)

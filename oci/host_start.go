@@ -127,10 +127,8 @@ func forkOffMainThread(plan *spawn.Plan) (child *spawn.Child, err error) {
 func explainNamespaceError(err error) error {
 	switch err = fmt.Errorf("make the pod's namespaces: %w", err); {
 	case errors.Is(err, unix.EPERM):
-		return fmt.Errorf(
-			"%w; a seccomp filter or security module forbids it, so run podinit on the host or in a privileged container",
-			err,
-		)
+		return fmt.Errorf("%w; a seccomp filter or security module forbids it, "+
+			"so run podinit on the host or in a privileged container", err)
 	case errors.Is(err, unix.ENOSPC):
 		return fmt.Errorf("%w; a limit in /proc/sys/user has been reached", err)
 	default:
@@ -140,10 +138,8 @@ func explainNamespaceError(err error) error {
 
 func explainCgroupError(err error) error {
 	if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) {
-		return fmt.Errorf(
-			"%w; podinit needs write access to /sys/fs/cgroup, so run it as root on the host or in a privileged container",
-			err,
-		)
+		return fmt.Errorf("%w; podinit needs write access to /sys/fs/cgroup, "+
+			"so run it as root on the host or in a privileged container", err)
 	}
 	return err
 }

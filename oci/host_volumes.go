@@ -62,8 +62,10 @@ func (m *madePaths) createHostPath(name string, kind manifest.HostPathType) erro
 	}
 }
 
+// madePaths are the files and directories that have been made for a pod, parents first.
 type madePaths []string
 
+// create makes a path and its parents, with exactly those modes, unless it exists.
 func (m *madePaths) create(name string, mode, parentMode fs.FileMode) error {
 	if _, err := os.Stat(name); !errors.Is(err, fs.ErrNotExist) {
 		return err

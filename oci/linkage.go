@@ -11,8 +11,7 @@ import (
 func NeedsSharedLibraries() bool {
 	const loaderAddress = 7 // AT_BASE
 	vector, _ := unix.Auxv()
-	return slices.ContainsFunc(
-		vector,
-		func(entry [2]uintptr) bool { return entry[0] == loaderAddress && entry[1] != 0 },
-	)
+	return slices.ContainsFunc(vector, func(entry [2]uintptr) bool {
+		return entry[0] == loaderAddress && entry[1] != 0
+	})
 }

@@ -21,20 +21,20 @@ const (
 // any that the pod states. It is 0 if there is none.
 func appPids(pod *manifest.Pod, parent cgroup.Group, callers cgroup.Limits) (int64, error) {
 	limit := defaultPids(pod, cgroup.KernelTasks())
-	spare, limited := parent.SparePids(callers)
+	free, limited := parent.FreePids(callers)
 	if !limited {
 		return limit, nil
 	}
 	apps := int64(len(pod.Apps))
 	reserved := initThreads + reservedPerApp*apps
-	if spare < reserved+apps {
+	if free < reserved+apps {
 		return 0, fmt.Errorf("a pids limit on podinit's cgroup leaves room for %d tasks, "+
-			"and this pod needs at least %d; raise it", spare, reserved+apps)
+			"and this pod needs at least %d; raise it", free, reserved+apps)
 	}
 	if limit == 0 {
-		return spare - reserved, nil
+		return free - reserved, nil
 	}
-	return min(limit, spare-reserved), nil
+	return min(limit, free-reserved), nil
 }
 
 // defaultPids is the limit of a pod that states none, or 0 if it needs none. An

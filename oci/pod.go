@@ -62,6 +62,8 @@ type Pod struct {
 	warnOfCopy, warnOfReservation sync.Once
 }
 
+// open completes the pod once PID 1 is in its own root: what the apps share, the pod's limits, and an App
+// for each.
 func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 	p.builders, p.standbys = make(chan struct{}, maxBuilders), make(chan struct{}, maxStandbys)
 	p.protectFromOOM()
@@ -124,6 +126,7 @@ func (p *Pod) limit() error {
 	return p.setLimits(p.cgroup, limits)
 }
 
+// setLimits writes the limits of the pod or an app, and warns once of a request that the kernel ignores.
 func (p *Pod) setLimits(g cgroup.Group, r *specs.LinuxResources) error {
 	err := g.SetForPod(r)
 	if err == nil && r.Memory.Reservation != nil && g.IgnoresReservation() {

@@ -54,7 +54,7 @@ func Enter(spec *manifest.Pod, host *Host, reporter *report.Reporter, libcontain
 		return nil, errors.New("--engine libcontainer needs the full podinit as PID 1")
 	}
 	profiles := compileProfiles(spec, host)
-	spawn.Lighten()
+	spawn.MarkDontFork()
 	// A child has podinit's memory until it execs, and app credentials before that.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("become non-dumpable: %w", err)
@@ -120,6 +120,7 @@ type imported struct {
 	tree         mount.Handle
 }
 
+// imports are the trees that have been cloned, and wait to be attached in PID 1's root.
 type imports []imported
 
 func (all *imports) add(what, source, target string, recursive bool) error {
@@ -139,6 +140,8 @@ func (all *imports) close() {
 	}
 }
 
+// cloneSources clones each part of the host's filesystem that the pod needs, and notes where PID 1 will
+// have it.
 func (p *Pod) cloneSources(into *imports) error {
 	add := into.add
 	errs := []error{add("the pod's directory", p.host.Dir, PodDir, false)}

@@ -69,10 +69,8 @@ func (p *Pod) setSysctls() error {
 	var errs []error
 	for _, sysctl := range p.spec.SecurityContext.Sysctls {
 		if err := kernel.SetSysctl(sysctl.Name, sysctl.Value); errors.Is(err, unix.ENOENT) {
-			errs = append(
-				errs,
-				fmt.Errorf("sysctl %s: this kernel has none of that name for a pod's namespaces", sysctl.Name),
-			)
+			const problem = "this kernel has none of that name for a pod's namespaces"
+			errs = append(errs, fmt.Errorf("sysctl %s: %s", sysctl.Name, problem))
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("sysctl %s: set it to %q: %w", sysctl.Name, sysctl.Value, err))
 		}

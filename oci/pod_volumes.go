@@ -50,6 +50,8 @@ func (p *Pod) isReadOnly(volume string) bool {
 	return v.Files != nil || v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly
 }
 
+// makeEmptyDir makes an emptyDir volume, in memory or in the pod's directory, with the kubelet's owner and
+// mode.
 func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.EmptyDir) error {
 	if dir.Medium == manifest.Memory {
 		options := ""
@@ -83,7 +85,8 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 	)
 }
 
-// makeFiles keeps them in a tmpfs, since they may be secrets.
+// makeFiles makes a volume of files that the manifest gives. They are in a tmpfs, since they may be
+// secrets.
 func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files) error {
 	options, groupBits := "mode=777", uint32(0)
 	if group := p.spec.SecurityContext.FSGroup; group != nil {
@@ -125,7 +128,8 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 	return volume.MakeReadOnly()
 }
 
-// makeMissingSubPath does as the kubelet does, for a key that an optional ConfigMap lacks.
+// makeMissingSubPath makes a directory for a subPath that has no file. The kubelet does so for a key that
+// an optional ConfigMap lacks.
 func (p *Pod) makeMissingSubPath(volume mount.Handle, app *manifest.App, m manifest.VolumeMount) {
 	found, err := volume.Resolve("/" + m.SubPath)
 	if errors.Is(err, unix.ENOENT) {
@@ -138,7 +142,8 @@ func (p *Pod) makeMissingSubPath(volume mount.Handle, app *manifest.App, m manif
 	}
 }
 
-// makeMountPoints leaves it to the mount itself to report one that it cannot make.
+// makeMountPoints makes, in the volume of outer, a mount point for each mount that lies inside it. One
+// that it cannot make is left for the mount itself to report.
 func (p *Pod) makeMountPoints(root, volume mount.Handle, outer manifest.VolumeMount, all []manifest.VolumeMount) {
 	for _, inner := range all {
 		rest, nested := strings.CutPrefix(path.Clean(inner.MountPath), path.Clean(outer.MountPath)+"/")
@@ -169,18 +174,15 @@ func (p *Pod) mountsFile(root mount.Handle, m manifest.VolumeMount) bool {
 	return !source.IsDir()
 }
 
+// writeFile makes one of a volume's files, and its directory.
 func writeFile(volume mount.Handle, file manifest.File, extraMode uint32) error {
 	dir, err := volume.Make(path.Dir(file.Path), unix.S_IFDIR|0o755)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	fd, err := unix.Openat(
-		int(dir),
-		path.Base(file.Path),
-		unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC,
-		uint32(file.Mode)|extraMode,
-	)
+	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
+	fd, err := unix.Openat(int(dir), path.Base(file.Path), flags, uint32(file.Mode)|extraMode)
 	if err != nil {
 		return err
 	}

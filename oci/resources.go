@@ -15,7 +15,7 @@ const (
 	minQuota             = 1000
 )
 
-// linuxResources converts as the kubelet does.
+// linuxResources converts requests and limits to cgroup settings, as the kubelet does.
 func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 	linux := &specs.LinuxResources{Memory: &specs.LinuxMemory{}, CPU: &specs.LinuxCPU{}}
 	if limit := r.Limits.Memory.Value(); limit > 0 {
@@ -59,6 +59,7 @@ func (a *App) resources() *specs.LinuxResources {
 // A need is a field that only a cgroup controller can enforce.
 type need struct{ field, controller string }
 
+// neededControllers lists the pod's requests and limits, each with its controller.
 func neededControllers(pod *manifest.Pod) (needs []need) {
 	collect := func(owner string, r *manifest.Resources) {
 		add := func(amount manifest.Quantity, kind, controller string) {

@@ -48,21 +48,16 @@ func (ids idMaps) check(what string, ranges []user.IDMap, id int64) error {
 	case maps(ranges, id):
 		return nil
 	case ids.single():
-		return fmt.Errorf(
-			"%s %d: without subordinate ids there is only 0; give your user a range in /etc/subuid and /etc/subgid, and install newuidmap (package uidmap)",
-			what,
-			id,
-		)
+		return fmt.Errorf("%s %d: without subordinate ids there is only 0; give your user a range "+
+			"in /etc/subuid and /etc/subgid, and install newuidmap (package uidmap)", what, id)
 	default:
-		return fmt.Errorf(
-			"%s %d: it is past your subordinate ids; widen your range in /etc/subuid and /etc/subgid",
-			what,
-			id,
-		)
+		const advice = "widen your range in /etc/subuid and /etc/subgid"
+		return fmt.Errorf("%s %d: it is past your subordinate ids; %s", what, id, advice)
 	}
 }
 
-// checkPod finds what it can before any app's account files are at hand.
+// checkPod refuses the ids in a manifest that are not mapped. Those that come from an app's account files
+// are checked later, by fit.
 func (ids idMaps) checkPod(pod *manifest.Pod) (errs error) {
 	check := func(what string, ranges []user.IDMap, id int64) {
 		errs = errors.Join(errs, ids.check(what, ranges, id))
@@ -99,10 +94,8 @@ func (ids idMaps) checkPod(pod *manifest.Pod) (errs error) {
 // fit leaves out the groups that only the app's /etc/group asked for and that
 // cannot own a file here. checkPod has refused those that the manifest names.
 func (ids idMaps) fit(who *specs.User) error {
-	who.AdditionalGids = slices.DeleteFunc(
-		who.AdditionalGids,
-		func(gid uint32) bool { return !maps(ids.groups, int64(gid)) },
-	)
+	isUnmapped := func(gid uint32) bool { return !maps(ids.groups, int64(gid)) }
+	who.AdditionalGids = slices.DeleteFunc(who.AdditionalGids, isUnmapped)
 	if ids.single() {
 		who.AdditionalGids = nil
 	}

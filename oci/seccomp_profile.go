@@ -50,10 +50,8 @@ const maxProfileBytes = 1 << 20
 func (c *Confinement) readProfiles(pod *manifest.Pod) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, app := range pod.Apps {
-		choice, granted := app.SecurityContext.SeccompProfile, grantedCapabilities(
-			&app.SecurityContext,
-			task.HeldCapabilities(),
-		)
+		choice := app.SecurityContext.SeccompProfile
+		granted := grantedCapabilities(&app.SecurityContext, task.HeldCapabilities())
 		if choice.Type == manifest.Inline {
 			if _, err := loadProfile(choice.Profile, granted); err != nil {
 				return nil, fmt.Errorf("app %q: seccomp profile: %w", app.Name, err)
@@ -104,6 +102,8 @@ type defaultFilters struct {
 // maxDefaultFilters bounds those that are kept, and those sent to a PID 1, which compiles the rest.
 const maxDefaultFilters = 8
 
+// compile returns the default filter for each set of capabilities that the pod's apps have. It keeps them
+// for the next pod.
 func (d *defaultFilters) compile(pod *manifest.Pod, c *Confinement) map[task.Capabilities]*filter {
 	d.mu.Lock()
 	defer d.mu.Unlock()

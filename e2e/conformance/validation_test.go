@@ -41,11 +41,11 @@ func TestValidation(t *testing.T) {
 				case passes(r):
 					passed++
 				case slices.Contains(required, program.Name()):
-					t.Errorf("a required program fails: %s", faults(r))
+					t.Errorf("a required program fails: %s", failures(r))
 				case !strings.Contains(causes, "`"+program.Name()+"`"):
-					t.Errorf("fails, and docs/internals/conformance.md does not say why: %s", faults(r))
+					t.Errorf("fails, and docs/internals/conformance.md does not say why: %s", failures(r))
 				default:
-					t.Logf("fails for a known cause: %s", faults(r))
+					t.Logf("fails for a known cause: %s", failures(r))
 				}
 			})
 		}
@@ -73,8 +73,8 @@ func passes(r node.Result) bool {
 	return r.Code == 0 && (good > 0 || (skipped == 0 && !strings.Contains(r.Stdout+r.Stderr, `"error"`)))
 }
 
-// faults is a result without its passing checks.
-func faults(r node.Result) string {
+// failures is a result without its passing checks.
+func failures(r node.Result) string {
 	const most = 1500
 	// Some programs quote the TAP of the checker that ran in the container.
 	tap := strings.ReplaceAll(r.Stdout, `\n`, "\n")

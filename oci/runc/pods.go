@@ -49,6 +49,7 @@ func (Pods) Create(stateDir, id string, spec *specs.Spec) (oci.ExternalContainer
 // An appContainer is one run of an app, as libcontainer holds it.
 type appContainer struct{ container *libcontainer.Container }
 
+// Run starts a process through a second execution of podinit, which libcontainer confines.
 func (c *appContainer) Run(spec *specs.Process, cmd oci.Command, first bool) error {
 	process := convertProcess(spec)
 	process.Init = first

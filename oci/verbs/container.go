@@ -19,6 +19,8 @@ func (c *call) create() error {
 	return err
 }
 
+// run creates and starts a container. Unless it detaches, it then waits for the end and deletes the
+// container.
 func (c *call) run() error {
 	s := c.newSession()
 	s.detach = c.toggle("detach d", "return once the container has started")

@@ -15,6 +15,7 @@ import (
 	"podinit/oci/internal/lifecycle"
 )
 
+// exec starts another process in a container, and unless it detaches waits for the end.
 func (c *call) exec() error {
 	s := c.newSession()
 	s.detach = c.toggle("detach d", "return once the process has started")
@@ -53,6 +54,7 @@ func (c *call) exec() error {
 	return s.finish(s.await())
 }
 
+// execProcess returns the process in file, or else the bundle's own with words as its command.
 func execProcess(container *lifecycle.Container, file string, words []string) (*specs.Process, error) {
 	switch {
 	case file != "" && len(words) > 0:
@@ -85,11 +87,9 @@ func (c *call) processFlags() func(*specs.Process) {
 		})
 	}
 	setting("cwd", "the working `directory`", func(p *specs.Process, value string) { p.Cwd = value })
-	setting(
-		"env e",
-		"set a variable, as `NAME=VALUE`",
-		func(p *specs.Process, value string) { p.Env = append(p.Env, value) },
-	)
+	setting("env e", "set a variable, as `NAME=VALUE`", func(p *specs.Process, value string) {
+		p.Env = append(p.Env, value)
+	})
 	setting("apparmor", "the AppArmor `profile`", func(p *specs.Process, value string) { p.ApparmorProfile = value })
 	setting("process-label", "the SELinux `label`", func(p *specs.Process, value string) { p.SelinuxLabel = value })
 	setting("cap c", "add a `capability`", addCapability)

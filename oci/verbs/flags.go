@@ -95,15 +95,14 @@ func (c *call) containerAndWords() (*lifecycle.Container, []string, error) {
 	return container, words, err
 }
 
+// help prints the usage of the verb, or of the program, and returns exit code 0.
 func (c *call) help() error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	if c.verb.name != "" {
 		_, _ = fmt.Fprintf(out, "%s: %s\n\n%s\n", c.command(), c.verb.purpose, c.usageError())
 	} else {
-		_, _ = fmt.Fprint(
-			out,
-			"podinit-oci: an OCI runtime, with runc's command line\n\nusage: podinit-oci [FLAG...] VERB ...\n\n",
-		)
+		_, _ = fmt.Fprint(out, "podinit-oci: an OCI runtime, with runc's command line\n\n")
+		_, _ = fmt.Fprint(out, "usage: podinit-oci [FLAG...] VERB ...\n\n")
 		for _, v := range allVerbs() {
 			_, _ = fmt.Fprintf(out, "  %s\t%s\n", v.name, v.purpose)
 		}

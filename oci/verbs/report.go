@@ -37,6 +37,7 @@ func (c *call) formatFlag() (asJSON *bool) {
 	return asJSON
 }
 
+// list prints the containers as a table, as JSON, or only their ids.
 func (c *call) list() error {
 	asJSON, quiet := c.formatFlag(), c.toggle("quiet q", "print only the ids")
 	if _, err := c.operands(0, 0); err != nil {
@@ -61,21 +62,14 @@ func (c *call) list() error {
 		if *quiet {
 			_, _ = fmt.Fprintln(out, s.ID)
 		} else {
-			_, _ = fmt.Fprintf(
-				out,
-				"%s\t%d\t%s\t%s\t%s\t%s\n",
-				s.ID,
-				s.Pid,
-				s.Status,
-				s.Bundle,
-				s.Created.Format(time.RFC3339Nano),
-				s.Engine,
-			)
+			created := s.Created.Format(time.RFC3339Nano)
+			_, _ = fmt.Fprintf(out, "%s\t%d\t%s\t%s\t%s\t%s\n", s.ID, s.Pid, s.Status, s.Bundle, created, s.Engine)
 		}
 	}
 	return out.Flush()
 }
 
+// ps prints the container's pids as JSON, or their lines of the host's ps.
 func (c *call) ps() error {
 	asJSON := c.formatFlag()
 	container, options, err := c.containerAndWords()

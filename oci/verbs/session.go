@@ -36,20 +36,18 @@ type session struct {
 	restore func() error
 }
 
+// newSession defines the flags that create, run and exec share.
 func (c *call) newSession() *session {
+	const preserveUsage = "pass on this `many` descriptors after stderr and any in LISTEN_FDS"
 	return &session{
 		pidFile:       c.text("pid-file", "", "write the process's pid to this `file`"),
 		consoleSocket: c.text("console-socket", "", "send the terminal's master to this Unix `socket`"),
 		pidfdSocket:   c.text("pidfd-socket", "", "send a pidfd of the process to this Unix `socket`"),
-		preserved: c.flags.Uint(
-			"preserve-fds",
-			0,
-			"pass on this `many` descriptors after stderr and any in LISTEN_FDS",
-		),
+		preserved:     c.flags.Uint("preserve-fds", 0, preserveUsage),
 	}
 }
 
-// anchorPaths comes before a change of directory.
+// anchorPaths makes the flags' paths absolute, before the working directory changes.
 func (s *session) anchorPaths() (err error) {
 	for _, name := range []*string{s.pidFile, s.consoleSocket, s.pidfdSocket} {
 		if *name != "" && err == nil {
@@ -68,6 +66,8 @@ func (s *session) inheritListeners() (err error) {
 	return nil
 }
 
+// open returns the process's descriptors. Unless the session is detached, it begins to catch signals and
+// to relay stdin.
 func (s *session) open(process *specs.Process) (streams lifecycle.Streams, err error) {
 	switch hasSocket := *s.consoleSocket != ""; {
 	case process.Terminal && *s.detach && !hasSocket:

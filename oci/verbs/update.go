@@ -11,6 +11,7 @@ import (
 	"podinit/oci/internal/lifecycle"
 )
 
+// update changes the limits that flags or a JSON file give.
 func (c *call) update() error {
 	change := &specs.LinuxResources{
 		Memory:  &specs.LinuxMemory{},
@@ -40,6 +41,7 @@ func (c *call) update() error {
 	return container.Update(change)
 }
 
+// resourceFlags defines a flag for each limit, which sets it in r.
 func (c *call) resourceFlags(r *specs.LinuxResources) {
 	signed := func(word string) (int64, error) { return strconv.ParseInt(word, 10, 64) }
 	unsigned := func(word string) (uint64, error) { return strconv.ParseUint(word, 10, 64) }
@@ -51,11 +53,8 @@ func (c *call) resourceFlags(r *specs.LinuxResources) {
 	c.each("cpu-quota", "the CPU time in each period, in `microseconds`", into(&r.CPU.Quota, signed))
 	c.each("cpu-burst", "the CPU burst, in `microseconds`", into(&r.CPU.Burst, unsigned))
 	c.each("cpu-rt-period", "the real-time period, in `microseconds`", into(&r.CPU.RealtimePeriod, unsigned))
-	c.each(
-		"cpu-rt-runtime",
-		"the real-time time in each period, in `microseconds`",
-		into(&r.CPU.RealtimeRuntime, signed),
-	)
+	c.each("cpu-rt-runtime", "the real-time time in each period, in `microseconds`",
+		into(&r.CPU.RealtimeRuntime, signed))
 	c.each("cpu-idle", "`1` to run only when the CPU is idle", into(&r.CPU.Idle, signed))
 	c.each("pids-limit", "the most `tasks`, or -1", into(&r.Pids.Limit, signed))
 	c.each("blkio-weight", "the block I/O `weight`", into(&r.BlockIO.Weight, func(word string) (uint16, error) {

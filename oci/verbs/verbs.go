@@ -41,6 +41,7 @@ type call struct {
 	hasLog bool
 }
 
+// A verb is one subcommand, with its line of the help.
 type verb struct {
 	name, operands, purpose string
 	do                      func(*call) error
@@ -142,6 +143,7 @@ func (c *call) dispatch() error {
 	return c.verb.do(c)
 }
 
+// openLog makes the reporter, which writes runc's forms since containerd reads them.
 func (c *call) openLog(name, format string, debug bool) error {
 	var options report.Options
 	switch format {
@@ -170,6 +172,7 @@ func (c *call) openLog(name, format string, debug bool) error {
 	return nil
 }
 
+// configure applies --root, --engine and --rootless.
 func (c *call) configure(root, engine, rootless string) (err error) {
 	switch engine {
 	case "auto":

@@ -122,6 +122,7 @@ func (d Dir) attachDeviceFilter(list allowList) error {
 	return os.NewSyscallError("attach the eBPF program", err)
 }
 
+// loadDeviceFilter gives a program to the kernel, and returns its descriptor.
 func loadDeviceFilter(program []instruction) (fd int, err error) {
 	// The program calls no helper, so the kernel asks for no particular licence.
 	request := struct {

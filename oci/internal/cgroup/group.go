@@ -95,11 +95,11 @@ func (g Group) Remove() error {
 			_ = g.Child(filepath.Base(child.Path)).Remove()
 		}
 	}
-	var faults []error
+	var errs []error
 	for _, d := range g {
-		faults = append(faults, d.remove())
+		errs = append(errs, d.remove())
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (d Dir) remove() error {

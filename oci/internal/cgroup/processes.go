@@ -150,16 +150,16 @@ func (g Group) Kill() (spent bool) {
 	return false
 }
 
-// killFew reports whether one round of signals has soon emptied g. That spares a
-// restart the new cgroup that cgroup.kill calls for, and a wait on cgroup.events,
-// whose news the kernel may hold back for 10 ms.
+// killFew reports whether one round of signals has soon emptied g. That saves a restart the new cgroup
+// that cgroup.kill calls for, and a wait on cgroup.events, whose notice the kernel may hold back for 10
+// ms.
 func (g Group) killFew() bool {
-	const few, patience = 16, 10 * time.Millisecond
+	const few, timeout = 16, 10 * time.Millisecond
 	d := g.tracker()
 	if len(d.pids()) > few {
 		return false
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	g.eachProcess(func(pidfds []int) {
 		signalAll(pidfds, unix.SIGKILL)
 		for _, fd := range pidfds {

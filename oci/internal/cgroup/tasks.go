@@ -43,13 +43,13 @@ func (g Group) LimitTasks(name string, limit int64) (Group, error) {
 	return child, d.write(pidsMax, decimal(limit))
 }
 
-// SparePids is how many more tasks the pids limits of g and its ancestors allow.
-// g must have the controller. planned are the limits that g is yet to be given.
-func (g Group) SparePids(planned Limits) (spare int64, limited bool) {
+// FreePids returns how many more tasks the pids limits of g and its ancestors allow. g must have the
+// controller. planned are the limits that g is yet to be given.
+func (g Group) FreePids(planned Limits) (free int64, limited bool) {
 	count := func(d Dir, limit int64) {
 		used, _ := d.readNumber("pids.current")
-		if !limited || limit-used < spare {
-			spare, limited = limit-used, true
+		if !limited || limit-used < free {
+			free, limited = limit-used, true
 		}
 	}
 	d := *g.with(Pids)
@@ -61,5 +61,5 @@ func (g Group) SparePids(planned Limits) (spare int64, limited bool) {
 			count(d, limit)
 		}
 	}
-	return spare, limited
+	return free, limited
 }

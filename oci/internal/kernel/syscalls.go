@@ -1,5 +1,5 @@
-// Package kernel finds out which syscalls there are and when a process began, and
-// changes the settings of the calling thread's namespaces.
+// Package kernel finds out which syscalls there are, and changes the settings of the calling thread's
+// namespaces.
 package kernel
 
 import (
@@ -40,21 +40,13 @@ func FastBundleCalls() []Call {
 	return append(PodCalls(), Call{"fsopen", unix.SYS_FSOPEN, true}, Call{"memfd_create", unix.SYS_MEMFD_CREATE, false})
 }
 
-// FirstMissing makes each call with arguments that no kernel accepts. Old
-// profiles answer EPERM for a syscall that they do not know.
+// FirstMissing names the first of calls that is not available, or returns "". It makes each with arguments
+// that no kernel accepts. Old profiles answer EPERM for a syscall that they do not know.
 func FirstMissing(calls []Call) (name string) {
 	const bad = ^uintptr(0)
 	for _, call := range calls {
-		if _, _, errno := unix.RawSyscall6(
-			call.number,
-			bad,
-			bad,
-			bad,
-			bad,
-			bad,
-			0,
-		); errno == unix.ENOSYS ||
-			errno == unix.EPERM && !call.privileged {
+		_, _, errno := unix.RawSyscall6(call.number, bad, bad, bad, bad, bad, 0)
+		if errno == unix.ENOSYS || errno == unix.EPERM && !call.privileged {
 			return call.name
 		}
 		// Linux 5.9 and 5.10 have the syscall, but not this flag. No descriptor has that number.

@@ -180,6 +180,7 @@ func withScratch(mounts []specs.Mount, dir string) []specs.Mount {
 	return append(slices.Clip(mounts), mount.FSSpec(dir, "tmpfs", "nosuid,nodev,noexec,mode=1777,size=65536k"))
 }
 
+// prepareLibcontainer has the Library check the creation, and returns that engine's builder.
 func (c *Container) prepareLibcontainer(creation *Creation) (builder, error) {
 	creation.Handle = c.Handle()
 	prepared, err := c.runtime.Library.Prepare(creation)

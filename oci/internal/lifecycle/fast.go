@@ -34,6 +34,7 @@ type fastCreation struct {
 	child       *spawn.Child
 }
 
+// prepareFast makes the checks that libcontainer would, and returns the fast engine's builder.
 func (c *Container) prepareFast(p *Plan, creation *Creation) (builder, error) {
 	for _, m := range creation.Spec.Mounts {
 		if !path.IsAbs(m.Destination) {
@@ -100,7 +101,8 @@ func (f *fastCreation) create(commit func(pid int) error) error {
 	return nil
 }
 
-// build leaves the child confined, and paused just short of its wait for Start.
+// build makes the namespaces and the mounts, runs the hooks, and forks. It leaves the child confined, and
+// paused just short of its wait for Start.
 func (f *fastCreation) build() error {
 	if err := f.enterNamespaces(); err != nil {
 		return err
@@ -182,7 +184,8 @@ func (f *fastCreation) enterNamespaces() error {
 	return errors.Join(errs...)
 }
 
-// setSysctls follows the hooks, which may make the interfaces that it names.
+// setSysctls applies linux.sysctl. It follows the hooks, which may make the interfaces that the settings
+// name.
 func (f *fastCreation) setSysctls() error {
 	for name, value := range f.Spec.Linux.Sysctl {
 		if err := kernel.SetSysctl(runspec.DottedSysctl(name), value); err != nil {
@@ -200,8 +203,8 @@ func (f *fastCreation) visibleCgroup() (cgroup.Group, error) {
 	return f.awaitCgroup()
 }
 
-// fork returns once the child has mounted /proc. It then waits for what the
-// mounts that follow will give it: its terminal or null device, and its home.
+// fork starts the container's process, and returns once that has mounted /proc. The child then waits for
+// what the mounts that follow will give it: its terminal or null device, and its home.
 func (f *fastCreation) fork() error {
 	l, plan := f.launch, f.launch.plan
 	if err := l.begin(); err != nil {
@@ -267,8 +270,8 @@ func (f *fastCreation) fork() error {
 	return f.child.AwaitPause()
 }
 
-// findCommand fails the creation, as callers expect, where the start could only
-// fail. The thread is in the container's root by now.
+// findCommand looks for the process's program, so that the creation fails, as callers expect, where the
+// start could only fail. The thread is in the container's root by now.
 func findCommand(process *specs.Process) error {
 	name, verdict := process.Args[0], unix.ENOENT
 	for _, candidate := range task.Candidates(name, process.Env) {
@@ -290,7 +293,7 @@ func findCommand(process *specs.Process) error {
 	return commandError(name, verdict)
 }
 
-// commandError has the words from which podman tells 127 and 126.
+// commandError says that a program cannot be run, in the words from which podman tells 127 and 126.
 func commandError(name string, errno unix.Errno) error {
 	if errno == unix.ENOENT && !strings.Contains(name, "/") {
 		return fmt.Errorf("exec: %q: executable file not found in $PATH", name)
@@ -298,7 +301,8 @@ func commandError(name string, errno unix.Errno) error {
 	return fmt.Errorf("exec: %q: %w", name, errno)
 }
 
-// startFast returns once the process has executed its program, or has ended.
+// startFast runs the startContainer hooks and releases the process. It returns once that has executed its
+// program, or has ended.
 func (c *Container) startFast() error {
 	if err := c.runStartHooks(); err != nil {
 		return err

@@ -17,10 +17,8 @@ import (
 // execFast starts another process in a container that the fast engine made.
 func (c *Container) execFast(spec *specs.Spec, process *specs.Process, streams Streams) (pid int, err error) {
 	if obstacle := runspec.ProcessObstacle(process); obstacle != "" {
-		return 0, fmt.Errorf(
-			"%s needs the libcontainer engine, and the fast one made this container; create it with --engine libcontainer",
-			obstacle,
-		)
+		return 0, fmt.Errorf("%s needs the libcontainer engine, and the fast one made this container; "+
+			"create it with --engine libcontainer", obstacle)
 	}
 	l := newLaunch(process, streams)
 	defer l.release()
@@ -63,14 +61,10 @@ func (c *Container) enter(l *launch, pid, pidfd int) error {
 			return err
 		}
 	}
-	// The go-between gives up the host's root before any process is in the pid namespace.
+	// The intermediate process gives up the host's root before any process is in the pid namespace.
 	const label = "enter the container's namespaces"
-	l.plan.Call(
-		label,
-		unix.SYS_SETNS,
-		l.plan.FD(pidfd),
-		unix.CLONE_NEWNS|unix.CLONE_NEWNET|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWPID,
-	)
+	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWPID
+	l.plan.Call(label, unix.SYS_SETNS, l.plan.FD(pidfd), namespaces)
 	if err := l.split(c.cgroup().Beside(pid)); err != nil {
 		return err
 	}

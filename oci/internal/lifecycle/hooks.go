@@ -25,7 +25,8 @@ func checkHooks(h *specs.Hooks) error {
 	if h == nil {
 		return nil
 	}
-	for _, hook := range slices.Concat(prestart(h), h.CreateRuntime, h.CreateContainer, h.StartContainer, h.Poststart, h.Poststop) {
+	all := slices.Concat(prestart(h), h.CreateRuntime, h.CreateContainer, h.StartContainer, h.Poststart, h.Poststop)
+	for _, hook := range all {
 		if hook.Timeout != nil && *hook.Timeout <= 0 {
 			return fmt.Errorf("hooks: the timeout of %s must be above zero", hook.Path)
 		}
@@ -41,6 +42,8 @@ func prestart(h *specs.Hooks) []specs.Hook { return h.Prestart } //nolint:static
 // A hookStarter starts a hook as a child of this process, and as the leader of a group.
 type hookStarter func(hook specs.Hook, stdio [3]*os.File) (pid int, err error)
 
+// runHooks runs hooks in turn, each with the container's state on its stdin, and stops at the first
+// failure.
 func (c *Container) runHooks(
 	kind string,
 	hooks []specs.Hook,
@@ -50,16 +53,14 @@ func (c *Container) runHooks(
 ) error {
 	for _, hook := range hooks {
 		r := &c.record
-		state, err := json.Marshal(
-			specs.State{
-				Version:     specs.Version,
-				ID:          r.ID,
-				Status:      status,
-				Pid:         pid,
-				Bundle:      r.Bundle,
-				Annotations: r.Annotations,
-			},
-		)
+		state, err := json.Marshal(specs.State{
+			Version:     specs.Version,
+			ID:          r.ID,
+			Status:      status,
+			Pid:         pid,
+			Bundle:      r.Bundle,
+			Annotations: r.Annotations,
+		})
 		if len(hook.Args) == 0 {
 			hook.Args = []string{hook.Path}
 		}
@@ -73,7 +74,8 @@ func (c *Container) runHooks(
 	return nil
 }
 
-// runHook gives it files and not pipes, so that a daemon that it leaves holds nothing up.
+// runHook runs one hook to its end or its timeout. The hook gets files and not pipes, so that a daemon
+// that it leaves holds nothing up.
 func runHook(hook specs.Hook, state []byte, start hookStarter) error {
 	input, inputErr := memoryFile(state)
 	output, outputErr := memoryFile(nil)
@@ -125,7 +127,8 @@ func memoryFile(text []byte) (*os.File, error) {
 	return file, err
 }
 
-// startOnHost forks from another thread, as the caller's may be in the container's namespaces.
+// startOnHost starts a hook in the runtime's namespaces. It forks from another thread, as the caller's may
+// be in the container's.
 func (c *Container) startOnHost(hook specs.Hook, stdio [3]*os.File) (int, error) {
 	var pid int
 	err := thread.OnOwn(func() error {
@@ -145,7 +148,8 @@ func (c *Container) startOnHost(hook specs.Hook, stdio [3]*os.File) (int, error)
 	return pid, err
 }
 
-// runCreateHooks comes when the mounts are made, and before the masks and the pivot.
+// runCreateHooks runs the three kinds of hook that belong to create. It comes when the mounts are made,
+// and before the masks and the pivot.
 func (c *Container) runCreateHooks(h *specs.Hooks, pid int) error {
 	if h == nil {
 		return nil
@@ -156,27 +160,23 @@ func (c *Container) runCreateHooks(h *specs.Hooks, pid int) error {
 	if err := c.runHooks("createRuntime", h.CreateRuntime, specs.StateCreating, pid, c.startOnHost); err != nil {
 		return err
 	}
-	return c.runHooks(
-		"createContainer",
-		h.CreateContainer,
-		specs.StateCreating,
-		pid,
-		func(hook specs.Hook, stdio [3]*os.File) (int, error) {
-			// It is the runtime's own program, so it keeps the runtime's privileges.
-			process := &specs.Process{
-				Args: hook.Args,
-				Env:  hook.Env,
-				Cwd:  c.record.Rootfs,
-				User: specs.User{Umask: new(uint32(0o022))},
-			}
-			return c.startInside(pid, hook, newLaunch(process, Streams{Stdio: stdio}), func(l *launch) error {
-				l.Settle(l.plan)
-				return nil
-			})
-		},
-	)
+	start := func(hook specs.Hook, stdio [3]*os.File) (int, error) {
+		// It is the runtime's own program, so it keeps the runtime's privileges.
+		process := &specs.Process{
+			Args: hook.Args,
+			Env:  hook.Env,
+			Cwd:  c.record.Rootfs,
+			User: specs.User{Umask: new(uint32(0o022))},
+		}
+		return c.startInside(pid, hook, newLaunch(process, Streams{Stdio: stdio}), func(l *launch) error {
+			l.Settle(l.plan)
+			return nil
+		})
+	}
+	return c.runHooks("createContainer", h.CreateContainer, specs.StateCreating, pid, start)
 }
 
+// startInside starts a hook in the cgroup and namespaces of the container's process, whose pid is given.
 func (c *Container) startInside(pid int, hook specs.Hook, l *launch, confine func(*launch) error) (int, error) {
 	defer l.release()
 	leader, err := unix.PidfdOpen(pid, 0)
@@ -206,38 +206,30 @@ func (c *Container) hooked() (*specs.Spec, error) {
 	return c.Spec()
 }
 
-// runStartHooks confines them as the container's process is, since their programs are the image's.
+// runStartHooks runs the startContainer hooks. They are confined as the container's process is, since
+// their programs are the image's.
 func (c *Container) runStartHooks() error {
 	spec, err := c.hooked()
 	if spec == nil {
 		return err
 	}
-	return c.runHooks(
-		"startContainer",
-		spec.Hooks.StartContainer,
-		specs.StateCreated,
-		c.record.Pid,
-		func(hook specs.Hook, stdio [3]*os.File) (int, error) {
-			own := *spec.Process
-			own.Args, own.Terminal = hook.Args, false
-			if len(hook.Env) > 0 {
-				own.Env = hook.Env
-			}
-			process, err := c.runtime.completeProcess(&own, spec)
-			if err != nil {
-				return 0, err
-			}
-			return c.startInside(
-				c.record.Pid,
-				hook,
-				newLaunch(process, Streams{Stdio: stdio}),
-				func(l *launch) (err error) {
-					l.Filter, err = seccomp.Compile(spec.Linux.Seccomp)
-					return cmp.Or(err, l.confine(nil))
-				},
-			)
-		},
-	)
+	confine := func(l *launch) (err error) {
+		l.Filter, err = seccomp.Compile(spec.Linux.Seccomp)
+		return cmp.Or(err, l.confine(nil))
+	}
+	start := func(hook specs.Hook, stdio [3]*os.File) (int, error) {
+		own := *spec.Process
+		own.Args, own.Terminal = hook.Args, false
+		if len(hook.Env) > 0 {
+			own.Env = hook.Env
+		}
+		process, err := c.runtime.completeProcess(&own, spec)
+		if err != nil {
+			return 0, err
+		}
+		return c.startInside(c.record.Pid, hook, newLaunch(process, Streams{Stdio: stdio}), confine)
+	}
+	return c.runHooks("startContainer", spec.Hooks.StartContainer, specs.StateCreated, c.record.Pid, start)
 }
 
 func (c *Container) runPoststart() error {
@@ -246,10 +238,8 @@ func (c *Container) runPoststart() error {
 		return err
 	}
 	// Until version 1.3, the specification had the container live on.
-	if slices.ContainsFunc(
-		[]string{"1.0.", "1.1.", "1.2."},
-		func(old string) bool { return strings.HasPrefix(spec.Version, old) },
-	) {
+	isOlder := func(prefix string) bool { return strings.HasPrefix(spec.Version, prefix) }
+	if slices.ContainsFunc([]string{"1.0.", "1.1.", "1.2."}, isOlder) {
 		c.runDespiteFailures("poststart", spec.Hooks.Poststart, specs.StateRunning, c.record.Pid)
 		return nil
 	}

@@ -23,7 +23,7 @@ import (
 // Its methods add to the plan, in the order in which they stand here.
 //
 // Unlike a pod's PID 1, this program runs from the host's binary, with the
-// host's root. So it forks through a sealed go-between.
+// host's root. So it forks through a sealed intermediate process.
 type launch struct {
 	task.Confinement
 	plan    *spawn.Plan
@@ -106,7 +106,7 @@ func (l *launch) self() (int, error) {
 	return l.lift(int(sealed.Fd()))
 }
 
-// begin starts the go-between's steps.
+// begin starts the intermediate process's steps.
 func (l *launch) begin() (err error) {
 	if l.proc, err = mount.Open("/proc"); err != nil {
 		return err
@@ -126,9 +126,8 @@ func (l *launch) begin() (err error) {
 	}
 	home, _ := task.LookupEnv(l.Process.Env, "HOME")
 	l.lacksHome = home == ""
-	l.env = l.streams.ListenerEnv(
-		slices.DeleteFunc(slices.Clone(l.Process.Env), func(variable string) bool { return variable == "HOME=" }),
-	)
+	env := slices.DeleteFunc(slices.Clone(l.Process.Env), func(variable string) bool { return variable == "HOME=" })
+	l.env = l.streams.ListenerEnv(env)
 	if l.streams.Listeners > 0 {
 		l.plan.PidVariable = "LISTEN_PID"
 	}
@@ -196,7 +195,7 @@ func (l *launch) ownNull(root mount.Handle) (int, error) {
 	return l.hold(sealed), nil
 }
 
-// split ends the go-between's steps. The child starts in group.
+// split ends the intermediate process's steps. The child starts in group.
 func (l *launch) split(group cgroup.Group) error {
 	l.plan.Split()
 	leave, err := group.Join(l.plan)
@@ -218,10 +217,8 @@ func (l *launch) confine(affinity *specs.CPUAffinity, keep ...int) error {
 			return err
 		}
 	}
-	if err := errors.Join(
-		setScheduler(plan, l.Process.Scheduler),
-		setIOPriority(plan, l.Process.IOPriority),
-	); err != nil {
+	err := errors.Join(setScheduler(plan, l.Process.Scheduler), setIOPriority(plan, l.Process.IOPriority))
+	if err != nil {
 		return err
 	}
 	l.Settle(plan)
@@ -246,8 +243,8 @@ func (l *launch) run() (pid int, err error) {
 	}
 	defer child.Close()
 	err = child.Await()
-	if fault, ok := errors.AsType[*spawn.Error](err); ok && fault.AtExec() {
-		err = commandError(l.Process.Args[0], fault.Err)
+	if failure, ok := errors.AsType[*spawn.Error](err); ok && failure.AtExec() {
+		err = commandError(l.Process.Args[0], failure.Err)
 	} else if err == nil {
 		err = l.handOver()
 	}

@@ -103,6 +103,7 @@ func (r *Runtime) List() (all []*Container, err error) {
 
 func (c *Container) path(name string) string { return filepath.Join(c.dir, name) }
 
+// read loads the record from the container's directory.
 func (c *Container) read() error {
 	text, err := os.ReadFile(c.path(recordFile))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
@@ -114,12 +115,8 @@ func (c *Container) read() error {
 	// A newer format may give a field another type, which leaves the version readable.
 	err = json.Unmarshal(text, &c.record)
 	if c.record.Version > recordVersion {
-		return fmt.Errorf(
-			"%s has version %d, and this podinit reads up to %d; use the podinit that made the container",
-			c.path(recordFile),
-			c.record.Version,
-			recordVersion,
-		)
+		const message = "%s has version %d, and this podinit reads up to %d; use the podinit that made the container"
+		return fmt.Errorf(message, c.path(recordFile), c.record.Version, recordVersion)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", c.path(recordFile), err)
 	}

@@ -52,12 +52,8 @@ func (h Handle) Bind(source Handle, restrict uint64) error {
 	}
 	defer tree.Close()
 	if restrict != 0 {
-		if err := unix.MountSetattr(
-			int(tree),
-			"",
-			unix.AT_EMPTY_PATH|unix.AT_RECURSIVE,
-			&unix.MountAttr{Attr_set: restrict},
-		); err != nil {
+		attr := &unix.MountAttr{Attr_set: restrict}
+		if err := unix.MountSetattr(int(tree), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, attr); err != nil {
 			return err
 		}
 	}

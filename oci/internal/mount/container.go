@@ -57,8 +57,8 @@ func (c *Container) Mount(mounts []*runspec.Mount) error {
 		if err == nil && m.Destination == "/dev" && !m.IsBind() {
 			err = c.fillDev()
 		}
-		if fault, ok := errors.AsType[cgroupError](err); ok {
-			return fault.error
+		if failure, ok := errors.AsType[cgroupError](err); ok {
+			return failure.error
 		} else if err != nil {
 			return fmt.Errorf("mount %s: %w", m.Destination, err)
 		}
@@ -93,6 +93,8 @@ func (h Handle) CheckKernelDirs(mounts []*runspec.Mount) error {
 	return nil
 }
 
+// newFS mounts a new filesystem. A read-only tmpfs stays writable until Seal, so that mount points can be
+// made in it.
 func (c *Container) newFS(m *runspec.Mount) error {
 	var target Handle
 	var err error
@@ -142,7 +144,8 @@ func (c *Container) target(name string, mode uint32) (Handle, error) {
 	}
 	var fs unix.Statfs_t
 	var own, root unix.Stat_t
-	switch err = errors.Join(unix.Fstatfs(int(target), &fs), unix.Fstat(int(target), &own), unix.Fstat(int(c.Root), &root)); {
+	err = errors.Join(unix.Fstatfs(int(target), &fs), unix.Fstat(int(target), &own), unix.Fstat(int(c.Root), &root))
+	switch {
 	case err != nil:
 	case fs.Type == unix.PROC_SUPER_MAGIC || c.isProcDir(&own):
 		err = errors.New("it leads into /proc")
@@ -169,6 +172,7 @@ func (c *Container) isProcDir(stat *unix.Stat_t) bool {
 	return err == nil && proc.Dev == stat.Dev && proc.Ino == stat.Ino
 }
 
+// bind makes a bind mount, whose options are set before it can be seen.
 func (c *Container) bind(m *runspec.Mount) error {
 	source, err := Open(m.Source)
 	if err != nil {
@@ -194,7 +198,7 @@ func (c *Container) bind(m *runspec.Mount) error {
 	return tree.propagate(m.Propagation)
 }
 
-// A cgroupError is no fault of the mount that waited for the cgroup.
+// A cgroupError is the cgroup's own, and is not blamed on the mount that waited for it.
 type cgroupError struct{ error }
 
 // showCgroup shows the container its own cgroup, as the root of each hierarchy.
@@ -245,6 +249,7 @@ func (h Handle) showHierarchy(d cgroup.Dir, restrict uint64) error {
 	return h.BindAt("/"+d.Mount, source, restrict)
 }
 
+// fillDev makes the device nodes and the usual links in a new /dev.
 func (c *Container) fillDev() error {
 	dev, err := c.KernelDir("/dev")
 	if err != nil {

@@ -51,12 +51,8 @@ func (h Handle) propagate(changes []int) error {
 		if change&unix.MS_REC != 0 {
 			where |= unix.AT_RECURSIVE
 		}
-		if err := unix.MountSetattr(
-			int(h),
-			"",
-			where,
-			&unix.MountAttr{Propagation: uint64(change &^ unix.MS_REC)},
-		); err != nil {
+		attr := &unix.MountAttr{Propagation: uint64(change &^ unix.MS_REC)}
+		if err := unix.MountSetattr(int(h), "", where, attr); err != nil {
 			return fmt.Errorf("set its propagation: %w", err)
 		}
 	}

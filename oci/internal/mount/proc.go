@@ -18,15 +18,8 @@ func ProcByChild(plan *spawn.Plan, files *Container) (dir Handle, err error) {
 		return -1, fmt.Errorf("mount %s: %w", proc.Destination, err)
 	}
 	plan.Call("mount /proc", unix.SYS_FCHDIR, plan.FD(int(dir)))
-	plan.Call(
-		"mount /proc",
-		unix.SYS_MOUNT,
-		plan.String("proc"),
-		plan.String("."),
-		plan.String("proc"),
-		uintptr(proc.Flags),
-		plan.String(proc.Data),
-	)
+	fsType, flags := plan.String("proc"), uintptr(proc.Flags)
+	plan.Call("mount /proc", unix.SYS_MOUNT, fsType, plan.String("."), fsType, flags, plan.String(proc.Data))
 	return dir, nil
 }
 

@@ -83,6 +83,7 @@ func (h Handle) Make(name string, mode uint32) (Handle, error) {
 	return h.make(name, mode, &links)
 }
 
+// make is Make, with a count of the dangling links that it may still follow.
 func (h Handle) make(name string, mode uint32, linksLeft *int) (Handle, error) {
 	found, err := h.Resolve(name)
 	if !errors.Is(err, unix.ENOENT) {
@@ -161,8 +162,9 @@ func (h Handle) isTheKernels() bool {
 	var fs unix.Statfs_t
 	_ = unix.Fstatfs(int(h), &fs)
 	switch fs.Type {
-	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC, unix.DEBUGFS_MAGIC,
-		unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC, unix.SELINUX_MAGIC, unix.EFIVARFS_MAGIC, unix.PSTOREFS_MAGIC, unix.BPF_FS_MAGIC:
+	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC,
+		unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC, unix.SELINUX_MAGIC,
+		unix.EFIVARFS_MAGIC, unix.PSTOREFS_MAGIC, unix.BPF_FS_MAGIC:
 		return true
 	default:
 		return false

@@ -48,10 +48,8 @@ func (c *Container) Seal() error {
 		}
 	}
 	for _, name := range c.Config.ReadOnlyPaths {
-		if err := c.cover(
-			name,
-			func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) },
-		); err != nil {
+		bindReadOnly := func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) }
+		if err := c.cover(name, bindReadOnly); err != nil {
 			return fmt.Errorf("make %s read-only: %w", name, err)
 		}
 	}
@@ -74,6 +72,7 @@ func (c *Container) Seal() error {
 	return nil
 }
 
+// mask covers each masked directory with an empty one, and each masked file with the null device.
 func (c *Container) mask() error {
 	null, err := Open(c.Null)
 	if err != nil {
@@ -117,11 +116,12 @@ func newEmptyDir() (Handle, error) {
 		return -1, err
 	}
 	defer Handle(fs).Close()
-	if err := errors.Join(
+	err = errors.Join(
 		unix.FsconfigSetString(fs, "source", "tmpfs"),
 		unix.FsconfigSetFlag(fs, "ro"),
 		unix.FsconfigCreate(fs),
-	); err != nil {
+	)
+	if err != nil {
 		return -1, err
 	}
 	dir, err := unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY)

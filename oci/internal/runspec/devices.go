@@ -45,6 +45,7 @@ func replaces(own []specs.LinuxDevice, path string) bool {
 	return path != "" && slices.ContainsFunc(own, func(d specs.LinuxDevice) bool { return d.Path == path })
 }
 
+// parseDevices returns the default devices that the spec does not replace, and then its own.
 func parseDevices(own []specs.LinuxDevice) (all []Device, err error) {
 	const everyone = 0o666
 	for _, d := range defaultDevices {

@@ -41,6 +41,7 @@ type Mount struct {
 // IsBind reports whether m is a bind mount.
 func (m *Mount) IsBind() bool { return m.Flags&unix.MS_BIND != 0 }
 
+// parseMount reads one mount. A bind mount's relative source starts at dir.
 func parseMount(given *specs.Mount, dir string) (*Mount, error) {
 	if strings.Contains(given.Source+given.Destination+given.Type, "\x00") {
 		return nil, fmt.Errorf("mount %q: a field contains a null byte", given.Destination)
@@ -148,6 +149,7 @@ func (m *Mount) takeFlag(option string) bool {
 	return true
 }
 
+// takeAttribute is take for an option such as "rro", which applies to the mounts below too.
 func (m *Mount) takeAttribute(option string) bool {
 	t := findToggle(recursiveAttributes[:], option)
 	if t == nil {

@@ -46,6 +46,7 @@ func ProcessObstacle(process *specs.Process) string {
 	return ""
 }
 
+// linuxObstacle is Obstacle for the namespaces and the other fields of the linux section.
 func linuxObstacle(linux *specs.Linux) string {
 	for _, n := range linux.Namespaces {
 		switch n.Type {

@@ -26,6 +26,7 @@ func sealedCopy(program *os.File) (*os.File, error) {
 	return nil, fmt.Errorf("copy it to memory, as no directory takes a copy: %w", err)
 }
 
+// copyToMemory makes a memfd that nobody can change.
 func copyToMemory(program *os.File) (*os.File, error) {
 	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
 	fd, err := unix.MemfdCreate("podinit", flags|unix.MFD_EXEC)

@@ -29,8 +29,8 @@ func newBoundRules(s *ruleSet) *boundRules {
 	}
 }
 
-// bind starts afresh in the same memory: in a new process, page faults are much
-// of what compiling costs.
+// bind numbers the rules for one ABI. It starts afresh in the same memory: in a new process, page faults
+// are much of what compiling costs.
 func (b *boundRules) bind(s *ruleSet, abi abi) {
 	b.rules, b.uses, b.newest = b.rules[:0], b.uses[:0], 0
 	for _, e := range s.entries {
@@ -39,6 +39,7 @@ func (b *boundRules) bind(s *ruleSet, abi abi) {
 	slices.Sort(b.uses)
 }
 
+// add gives an entry's rules to each of its syscalls that the ABI has.
 func (b *boundRules) add(abi abi, e entry) {
 	firstRule := len(b.rules)
 	b.rules = append(b.rules, e.rules...)

@@ -21,6 +21,7 @@ type generator struct {
 	bound *boundRules
 }
 
+// An archEntry is where the code for one audit architecture starts.
 type archEntry struct {
 	auditArch uint32
 	start     label

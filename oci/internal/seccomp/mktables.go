@@ -32,6 +32,7 @@ const (
 	firstAfterRseq = 335
 )
 
+// A column is one ABI of a table, and where to find its numbers.
 type column struct {
 	arch       libseccomp.ScmpArch
 	bases      []int  // where its runs of numbers start
@@ -57,6 +58,7 @@ func main() {
 	}
 }
 
+// writeTable writes the Go file of one family, with a row for each syscall that any of its ABIs has.
 func writeTable(family string, columns []column) error {
 	var numbers []map[string]int
 	var arches []string
@@ -112,6 +114,7 @@ func x86Routes() map[string]string {
 	return routes
 }
 
+// numbers returns the ABI's syscalls by name.
 func (c column) numbers() (map[string]int, error) {
 	numbers := map[string]int{}
 	for _, base := range c.bases {

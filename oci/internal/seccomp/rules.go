@@ -20,6 +20,7 @@ type verdict uint32
 // leniency orders verdicts as the kernel does between stacked filters.
 func (v verdict) leniency() int32 { return int32(v & unix.SECCOMP_RET_ACTION_FULL) }
 
+// A condition compares one argument of a syscall with a value.
 type condition = specs.LinuxSeccompArg
 
 // rule gives its verdict when all of its conditions hold.
@@ -43,6 +44,7 @@ type ruleSet struct {
 	hidesNewer bool
 }
 
+// parseRules checks a profile, and looks its syscalls up in the family's table.
 func parseRules(family family, profile *specs.LinuxSeccomp) (*ruleSet, error) {
 	for _, arch := range profile.Architectures {
 		if !isKnownArch(arch) {
@@ -70,6 +72,7 @@ func parseRules(family family, profile *specs.LinuxSeccomp) (*ruleSet, error) {
 	return set, nil
 }
 
+// parseEntry turns one element of a profile into rules. One that repeats the default action gets none.
 func parseEntry(family family, call *specs.LinuxSyscall, fallback verdict) (entry, error) {
 	verdict, err := parseVerdict(call.Action, call.ErrnoRet)
 	if err != nil {

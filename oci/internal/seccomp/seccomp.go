@@ -39,6 +39,7 @@ func Compile(profile *specs.LinuxSeccomp) (*Filter, error) {
 	return filter, nil
 }
 
+// compileFor is Compile for any family.
 func compileFor(family family, profile *specs.LinuxSeccomp) (*Filter, error) {
 	flags, err := parseFlags(profile.Flags)
 	if err != nil {
@@ -53,15 +54,13 @@ func compileFor(family family, profile *specs.LinuxSeccomp) (*Filter, error) {
 	}
 	program := generate(family, rules, profile.Architectures)
 	if len(program) > unix.BPF_MAXINSNS {
-		return nil, fmt.Errorf(
-			"compiles to %d instructions, and the kernel takes at most %d",
-			len(program),
-			unix.BPF_MAXINSNS,
-		)
+		const message = "compiles to %d instructions, and the kernel takes at most %d"
+		return nil, fmt.Errorf(message, len(program), unix.BPF_MAXINSNS)
 	}
 	return &Filter{Program: program, Flags: flags}, nil
 }
 
+// parseFlags turns a profile's flags into those of seccomp(2).
 func parseFlags(names []specs.LinuxSeccompFlag) (uint, error) {
 	// An empty list differs from an absent one: it keeps the kernel's
 	// speculative store bypass mitigation.

@@ -1,6 +1,6 @@
 // The child of a fork in a threaded program may take no lock and may not
 // allocate, so all that it does here is make syscalls. It has only its steps
-// and its stack for sure (see Lighten), so it uses no variable outside them.
+// and its stack for sure (see MarkDontFork), so it uses no variable outside them.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -53,8 +53,8 @@ static _Noreturn void leave(int code) {
 }
 
 static void report(int link, int step, int error) {
-	struct spawn_report news = {step, error};
-	syscall(SYS_write, link, &news, sizeof news);
+	struct spawn_report message = {step, error};
+	syscall(SYS_write, link, &message, sizeof message);
 }
 
 static _Noreturn void fail(int link, int step) {
@@ -112,7 +112,12 @@ static void heed_signals(void) {
 static long receive(int link, void *text, size_t size) {
 	char control[CMSG_SPACE(3 * sizeof(int))];
 	struct iovec part = {text, size};
-	struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+	struct msghdr message = {
+		.msg_iov = &part,
+		.msg_iovlen = 1,
+		.msg_control = control,
+		.msg_controllen = sizeof control,
+	};
 	syscall(SYS_close_range, 0, 2, 0);
 	return syscall(SYS_recvmsg, link, &message, 0);
 }
@@ -156,7 +161,11 @@ static void take_all(int link, const struct spawn_step *steps, int first, int en
 // clone_into returns as fork does, with the child in the cgroup unless that is -1.
 static long clone_into(uint64_t flags, int cgroup, int link) {
 	if (cgroup >= 0) {
-		struct clone3_args args = {.flags = flags | INTO_CGROUP, .exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD, .cgroup = cgroup};
+		struct clone3_args args = {
+			.flags = flags | INTO_CGROUP,
+			.exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD,
+			.cgroup = cgroup,
+		};
 		long pid = syscall(SYS_clone3, &args, sizeof args);
 		if (pid >= 0 || (errno != ENOSYS && errno != EPERM))
 			return pid;
@@ -172,15 +181,16 @@ static long clone_into(uint64_t flags, int cgroup, int link) {
 	return pid;
 }
 
-// A go-between is this program, started again by Plan.ForkThrough. It ends
+// An intermediate process is this program, started again by Plan.ForkThrough. It ends
 // here, before the Go runtime would start.
-__attribute__((constructor)) static void become_go_between(void) {
+__attribute__((constructor)) static void become_intermediate(void) {
 	const char *number = getenv(SPAWN_SCRIPT_VARIABLE);
 	if (!number)
 		return;
 	int fd = atoi(number);
 	const struct spawn_script *script = (void *)SPAWN_SCRIPT_ADDRESS;
-	if (mmap((void *)script, lseek(fd, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED_NOREPLACE, fd, 0) != script)
+	const off_t size = lseek(fd, 0, SEEK_END);
+	if (mmap((void *)script, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED_NOREPLACE, fd, 0) != script)
 		complain("podinit: read " SPAWN_SCRIPT_VARIABLE ": ");
 	const struct spawn_step *steps = (const void *)(script + 1);
 	reset_signals();

@@ -44,7 +44,7 @@ struct spawn_report {
 // block of size bytes, which holds all that they point to.
 long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count, size_t size);
 
-// A script is a plan for a go-between: it takes the steps before split itself,
+// A script is a plan for an intermediate process: it takes the steps before split itself,
 // and forks a sibling for the rest.
 struct spawn_script {
 	uint64_t flags;

@@ -37,11 +37,12 @@ type Child struct {
 	Pid    int
 	link   *os.File
 	labels []string
-	// early is a report that came ahead of the go-between's, whose pid is goBetween.
-	early     *report
-	goBetween int
+	// early is a report that came ahead of the intermediate process's, whose pid is intermediate.
+	early        *report
+	intermediate int
 }
 
+// A report is what a child says when it pauses or fails: the index of its step, and an errno or 0.
 type report struct{ step, errno int32 }
 
 // Fork starts the child, in the namespaces of the calling thread.
@@ -53,7 +54,7 @@ func (p *Plan) Fork() (*Child, error) {
 	size := C.size_t(p.size())
 	block := C.malloc(size)
 	p.layOut(unsafe.Slice((*byte)(block), size), uintptr(block))
-	keepLight()
+	refreshDontFork()
 	forking.RLock()
 	pid := C.spawn_fork(
 		C.uint64_t(p.Namespaces),
@@ -116,11 +117,11 @@ var errGone = errors.New("the new process was killed; its memory limit may be to
 
 // AwaitPause is Await for a child that has a Pause ahead of it, so that its death can be told.
 func (c *Child) AwaitPause() error {
-	news, err := c.next()
+	got, err := c.next()
 	if err != nil {
 		return err
 	}
-	return c.explain(news)
+	return c.explain(got)
 }
 
 func (c *Child) next() (report, error) {
@@ -137,16 +138,16 @@ func (c *Child) next() (report, error) {
 	return report{int32(binary.NativeEndian.Uint32(raw[:])), int32(binary.NativeEndian.Uint32(raw[4:]))}, nil
 }
 
-func (c *Child) explain(news report) error {
-	switch errno := unix.Errno(news.errno); {
+func (c *Child) explain(got report) error {
+	switch errno := unix.Errno(got.errno); {
 	case errno == 0:
 		return nil
-	case news.step == C.SPAWN_JOIN_STEP:
+	case got.step == C.SPAWN_JOIN_STEP:
 		return &Error{"join the cgroup", errno}
-	case news.step == C.SPAWN_FORK_STEP:
+	case got.step == C.SPAWN_FORK_STEP:
 		return &Error{"fork", errno}
 	default:
-		return &Error{c.labels[news.step], errno}
+		return &Error{c.labels[got.step], errno}
 	}
 }
 
@@ -162,8 +163,8 @@ func (c *Child) Resume() { _, _ = c.link.Write([]byte{1}) }
 // Close makes a paused child exit. It has no effect on one that has exec'd.
 func (c *Child) Close() {
 	_ = c.link.Close()
-	if c.goBetween != 0 {
-		_, _ = unix.Wait4(c.goBetween, nil, 0, nil)
-		c.goBetween = 0
+	if c.intermediate != 0 {
+		_, _ = unix.Wait4(c.intermediate, nil, 0, nil)
+		c.intermediate = 0
 	}
 }

@@ -16,36 +16,35 @@ import (
 )
 
 var (
-	// forking is held shared by each fork, since Lighten would take its stack away.
+	// forking is held shared by each fork, since MarkDontFork would take its stack away.
 	forking sync.RWMutex
-	// lightForks is 0 until Lighten is called, and then counts forks.
-	lightForks atomic.Int64
+	// forksSinceMark is 0 until MarkDontFork is called, and then counts forks.
+	forksSinceMark atomic.Int64
 )
 
-// keepLight repeats Lighten now and then. What the heap has gained is in forks
-// again, so each app would else cost more to start than the last.
-func keepLight() {
+// refreshDontFork repeats MarkDontFork now and then. What the heap has gained is in forks again, so each
+// app would else cost more to start than the last.
+func refreshDontFork() {
 	const forksBetween = 64
-	if lightForks.Load() > 0 && lightForks.Add(1)%forksBetween == 0 {
+	if forksSinceMark.Load() > 0 && forksSinceMark.Add(1)%forksBetween == 0 {
 		// On another thread, since this one's /proc may be an app's.
-		go Lighten()
+		go MarkDontFork()
 	}
 }
 
-// LightenOnce is Lighten, unless that has been called.
-func LightenOnce() {
-	if lightForks.Load() == 0 {
-		Lighten()
+// MarkDontForkOnce is MarkDontFork, unless that has been called.
+func MarkDontForkOnce() {
+	if forksSinceMark.Load() == 0 {
+		MarkDontFork()
 	}
 }
 
-// Lighten leaves the Go runtime's memory out of later forks. That saves copying
-// its page tables and then faulting each page back in. After it the main thread
-// must not fork.
-func Lighten() {
+// MarkDontFork leaves the Go runtime's memory out of later forks. That saves copying its page tables and
+// then faulting each page back in. After it the main thread must not fork.
+func MarkDontFork() {
 	forking.Lock()
 	defer forking.Unlock()
-	lightForks.Add(1)
+	forksSinceMark.Add(1)
 	text, _ := os.ReadFile("/proc/self/maps")
 	for line := range strings.Lines(string(text)) {
 		const nameField = 5

@@ -28,7 +28,7 @@ type Plan struct {
 	cgroup *int
 	// placed counts the descriptors from 3 up that Place will overwrite.
 	placed int
-	// split counts the steps that a go-between takes before it forks.
+	// split counts the steps that an intermediate process takes before it forks.
 	split int
 	// late are variables whose text the child will receive.
 	late []uintptr

@@ -13,7 +13,7 @@ import (
 // Capabilities has one bit for each capability, in the kernel's numbering.
 type Capabilities uint64
 
-// CapabilitiesOf ignores ALL, and takes names with or without CAP_.
+// CapabilitiesOf returns the set of those names, with or without CAP_. It ignores ALL.
 func CapabilitiesOf[Name ~string](names []Name) (set Capabilities) {
 	known := manifest.CapabilityNames()
 	for _, name := range names {
@@ -24,7 +24,7 @@ func CapabilitiesOf[Name ~string](names []Name) (set Capabilities) {
 	return set
 }
 
-// Names have CAP_.
+// Names lists the capabilities, each with CAP_.
 func (s Capabilities) Names() (names []string) {
 	for bit, name := range manifest.CapabilityNames() {
 		if s&(1<<bit) != 0 {
@@ -43,7 +43,8 @@ func HeldCapabilities() Capabilities {
 	return Capabilities(data[1].Effective)<<32 | Capabilities(data[0].Effective)
 }
 
-// MayExceedLimits is for rlimits and the OOM score, which heed no user namespace.
+// MayExceedLimits reports whether a process with s may raise a hard rlimit or lower its OOM score. Neither
+// heeds a user namespace.
 func (s Capabilities) MayExceedLimits() bool {
 	return s&(1<<unix.CAP_SYS_RESOURCE) != 0 && !userns.RunningInUserNS()
 }

@@ -47,13 +47,10 @@ func Environment(cmd Command, env []string) []string {
 	for i, socket := range cmd.Sockets {
 		names[i] = socket.Name()
 	}
-	env = slices.DeleteFunc(
-		slices.Clone(env),
-		func(variable string) bool { return strings.HasPrefix(variable, "LISTEN_PID=") },
-	)
-	return WithDefaults(
-		[]string{"LISTEN_FDS=" + strconv.Itoa(len(names)), "LISTEN_FDNAMES=" + strings.Join(names, ":")},
-		env...)
+	isPid := func(variable string) bool { return strings.HasPrefix(variable, "LISTEN_PID=") }
+	env = slices.DeleteFunc(slices.Clone(env), isPid)
+	announced := []string{"LISTEN_FDS=" + strconv.Itoa(len(names)), "LISTEN_FDNAMES=" + strings.Join(names, ":")}
+	return WithDefaults(announced, env...)
 }
 
 // A CommandError means that all was in place but the command could not be run.

@@ -15,8 +15,8 @@ import (
 	"podinit/oci/internal/spawn"
 )
 
-// Rlimits are the app's own, and the original values of two that podinit
-// raises for itself: the Go runtime does one, and loading eBPF the other.
+// Rlimits returns the app's own limits, and the original values of two that podinit raises for itself: the
+// Go runtime does one, and libcontainer the other when it loads eBPF.
 func Rlimits(app *manifest.App) (limits []specs.POSIXRlimit) {
 	for resource, name := range manifest.RlimitNames() {
 		limit := specs.POSIXRlimit{Type: "RLIMIT_" + strings.ToUpper(name)}
@@ -33,7 +33,7 @@ func Rlimits(app *manifest.App) (limits []specs.POSIXRlimit) {
 	return limits
 }
 
-// RlimitNumber is the kernel's, or -1.
+// RlimitNumber returns the kernel's number of a limit's resource, or -1.
 func RlimitNumber(limit specs.POSIXRlimit) int {
 	return slices.Index(manifest.RlimitNames(), strings.ToLower(strings.TrimPrefix(limit.Type, "RLIMIT_")))
 }
@@ -45,16 +45,10 @@ func SetRlimits(plan *spawn.Plan, limits []specs.POSIXRlimit) {
 	}
 }
 
-// SetRlimit takes the kernel's number of the resource.
+// SetRlimit adds a step that sets one limit, given by the kernel's number of the resource.
 func SetRlimit(plan *spawn.Plan, resource int, limit unix.Rlimit) {
-	plan.Call(
-		"set rlimits."+manifest.RlimitNames()[resource],
-		unix.SYS_PRLIMIT64,
-		0,
-		uintptr(resource),
-		spawn.Slice(plan, []unix.Rlimit{limit}),
-		0,
-	)
+	label := "set rlimits." + manifest.RlimitNames()[resource]
+	plan.Call(label, unix.SYS_PRLIMIT64, 0, uintptr(resource), spawn.Slice(plan, []unix.Rlimit{limit}), 0)
 }
 
 // CheckLimits reports the rlimits and OOM scores that this process cannot grant.
@@ -66,23 +60,16 @@ func CheckLimits(pod *manifest.Pod) error {
 }
 
 func checkRlimits(pod *manifest.Pod) error {
-	var faults []error
+	var errs []error
 	for _, app := range pod.Apps {
 		for resource, name := range manifest.RlimitNames() {
 			if ceiling := spawn.InheritedLimit(resource).Max; uint64(app.Rlimits[name].Hard) > ceiling {
-				faults = append(
-					faults,
-					fmt.Errorf(
-						"app %q: rlimits.%s: more than podinit's own hard limit of %d needs CAP_SYS_RESOURCE, which it lacks; ask for less",
-						app.Name,
-						name,
-						ceiling,
-					),
-				)
+				errs = append(errs, fmt.Errorf("app %q: rlimits.%s: more than podinit's own hard limit of %d "+
+					"needs CAP_SYS_RESOURCE, which it lacks; ask for less", app.Name, name, ceiling))
 			}
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // OOMScoreFile holds the score of the process that opens it.
@@ -101,18 +88,12 @@ func OwnOOMScore() int {
 }
 
 func checkOOMScores(pod *manifest.Pod) error {
-	var faults []error
+	var errs []error
 	for _, app := range pod.Apps {
 		if app.OOMScoreAdj != nil && *app.OOMScoreAdj < OwnOOMScore() {
-			faults = append(
-				faults,
-				fmt.Errorf(
-					"app %q: oomScoreAdj: less than podinit's own %d needs CAP_SYS_RESOURCE, which it lacks",
-					app.Name,
-					OwnOOMScore(),
-				),
-			)
+			const message = "app %q: oomScoreAdj: less than podinit's own %d needs CAP_SYS_RESOURCE, which it lacks"
+			errs = append(errs, fmt.Errorf(message, app.Name, OwnOOMScore()))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }

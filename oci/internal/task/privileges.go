@@ -13,12 +13,8 @@ import (
 func BecomeUser(plan *spawn.Plan, who *specs.User) {
 	// They are nil only in a user namespace with one id, which may not set any.
 	if who.AdditionalGids != nil {
-		plan.Call(
-			"set groups",
-			unix.SYS_SETGROUPS,
-			uintptr(len(who.AdditionalGids)),
-			spawn.Slice(plan, who.AdditionalGids),
-		)
+		groups := who.AdditionalGids
+		plan.Call("set groups", unix.SYS_SETGROUPS, uintptr(len(groups)), spawn.Slice(plan, groups))
 	}
 	// A new effective id resets the dumpable flag to fs.suid_dumpable, and a new
 	// saved id does not. So the old saved ids keep others out until it is cleared.

@@ -33,11 +33,8 @@ func OpenTerminal(t *Terminal, root, proc mount.Handle, uid uint32) (*os.File, e
 	defer ptmx.Close()
 	var fs unix.Statfs_t
 	var stat unix.Stat_t
-	if err := errors.Join(
-		unix.Fstatfs(int(ptmx), &fs),
-		unix.Fstat(int(ptmx), &stat),
-	); err != nil || fs.Type != unix.DEVPTS_SUPER_MAGIC ||
-		stat.Rdev != unix.Mkdev(5, 2) {
+	err = errors.Join(unix.Fstatfs(int(ptmx), &fs), unix.Fstat(int(ptmx), &stat))
+	if err != nil || fs.Type != unix.DEVPTS_SUPER_MAGIC || stat.Rdev != unix.Mkdev(5, 2) {
 		return nil, errors.New("/dev/pts/ptmx has been replaced")
 	}
 	master, err := unix.Openat(int(proc), fmt.Sprintf("self/fd/%d", ptmx), terminalFlags, 0)

@@ -25,7 +25,7 @@ func OnOwn(work func() error) error {
 	return <-done
 }
 
-// OffMain is for a fork after spawn.Lighten.
+// OffMain calls work on any thread but the main one, which must not fork after spawn.MarkDontFork.
 func OffMain(work func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

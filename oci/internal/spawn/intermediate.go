@@ -55,10 +55,9 @@ func (p *Plan) AwaitByte(fd int, subject string) {
 	p.Call("", C.SPAWN_AWAIT, p.FD(fd), p.String(subject+": "))
 }
 
-// ForkThrough is Fork for a caller whose binary, memory and root must stay out
-// of the child's reach. It starts binary, a sealed copy of this program, as a
-// go-between that runs no Go. That takes the steps before the Split, and forks
-// the child as a sibling, so the child is still the caller's to reap.
+// ForkThrough is Fork for a caller whose binary, memory and root must stay out of the child's reach. It
+// starts binary, a sealed copy of this program, as an intermediate process that runs no Go. That takes the
+// steps before the Split, and forks the child as a sibling, so the child is still the caller's to reap.
 func (p *Plan) ForkThrough(binary *os.File, name string) (*Child, error) {
 	if p.cgroup != nil {
 		p.FD(*p.cgroup)
@@ -67,7 +66,7 @@ func (p *Plan) ForkThrough(binary *os.File, name string) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	child.goBetween, err = p.startGoBetween(int(binary.Fd()), name, theirs)
+	child.intermediate, err = p.startIntermediate(int(binary.Fd()), name, theirs)
 	_ = unix.Close(theirs)
 	if err == nil {
 		err = child.awaitBirth(p.split)
@@ -79,7 +78,8 @@ func (p *Plan) ForkThrough(binary *os.File, name string) (*Child, error) {
 	return child, nil
 }
 
-func (p *Plan) startGoBetween(binary int, name string, link int) (pid int, err error) {
+// startIntermediate executes binary with the plan in a memfd, which a constructor in child.c carries out.
+func (p *Plan) startIntermediate(binary int, name string, link int) (pid int, err error) {
 	header := bytesOf([]C.struct_spawn_script{{
 		flags: C.uint64_t(p.Namespaces), cgroup: C.int32_t(p.cgroupFD()), link: C.int32_t(link),
 		split: C.int32_t(p.split), count: C.int32_t(len(p.steps)),
@@ -112,16 +112,16 @@ func (p *Plan) startGoBetween(binary int, name string, link int) (pid int, err e
 func (c *Child) awaitBirth(split int) error {
 	var early *report
 	for {
-		switch news, err := c.next(); {
+		switch got, err := c.next(); {
 		case err != nil:
 			return err
-		case news.step == C.SPAWN_BORN:
-			c.Pid, c.early = int(news.errno), early
+		case got.step == C.SPAWN_BORN:
+			c.Pid, c.early = int(got.errno), early
 			return nil
-		case news.step == C.SPAWN_FORK_STEP || news.step >= 0 && int(news.step) < split:
-			return c.explain(news)
+		case got.step == C.SPAWN_FORK_STEP || got.step >= 0 && int(got.step) < split:
+			return c.explain(got)
 		default:
-			early = &news
+			early = &got
 		}
 	}
 }
