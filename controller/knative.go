@@ -136,8 +136,8 @@ func (k *knative) reconcile(now time.Time) (wakeAt time.Time) {
 			k.askWhy(p, reasonCrashing)
 		}
 	}
-	for _, chore := range k.dispatcher.Chores() {
-		k.do(chore, now)
+	for _, order := range k.dispatcher.TakeOrders() {
+		k.do(order, now)
 	}
 	return time.Time{}
 }
@@ -146,23 +146,23 @@ func (k *knative) isOnTrial(p *pod) bool {
 	return p.Revision == k.trial.revision && p.Revision != k.state.Serving && !p.Ready && !p.Stopping
 }
 
-func (k *knative) do(chore workload.ServiceOrder, now time.Time) {
-	switch chore.Verb {
+func (k *knative) do(order workload.ServiceOrder, now time.Time) {
+	switch order.Verb {
 	case workload.StartInstance:
-		k.ids[k.c.start(k.c.revision(chore.Revision), noIndex)] = chore.Instance
+		k.ids[k.c.start(k.c.revision(order.Revision), noIndex)] = order.Instance
 	case workload.StopInstance:
 		for p, id := range k.ids {
-			if id == chore.Instance {
+			if id == order.Instance {
 				k.c.stop(p)
 			}
 		}
 	case workload.Promote:
-		k.state.Serving = chore.Revision
-		if chore.Revision == k.trial.revision {
-			k.trial = trial{revision: chore.Revision, since: now}
+		k.state.Serving = order.Revision
+		if order.Revision == k.trial.revision {
+			k.trial = trial{revision: order.Revision, since: now}
 		}
 	case workload.FailRevision:
-		if chore.Revision != k.trial.revision {
+		if order.Revision != k.trial.revision {
 			return
 		}
 		if i := slices.IndexFunc(k.c.live, func(p *pod) bool { return p.Begun && k.isOnTrial(p) }); i >= 0 {

@@ -14,7 +14,7 @@ type Deployment struct {
 	// Replicas and Ceiling, which adds the surge, are those that the sets are sized for.
 	Replicas int `json:"replicas"`
 	Ceiling  int `json:"ceiling"`
-	// Deferred: terminating pods hold up a scaling, which will keep to the sets' Base.
+	// Deferred is set while terminating pods hold up a scaling, which will keep to the sets' Base.
 	Deferred bool `json:"deferred,omitempty"`
 
 	Progress   Progress   `json:"progress"`
@@ -106,6 +106,7 @@ func (d *Deployment) find(revision string) *Set {
 // Needs reports whether pods of the revision may yet be started.
 func (d *Deployment) Needs(revision string) bool { return d.find(revision) != nil }
 
+// observe sorts the pods into their sets, and counts those that are available.
 func (r *rollout) observe(pods []Pod) {
 	if isReplicaSet(r.spec) && len(r.Sets) > 0 && r.Sets[0].Revision != r.current {
 		// Its pods stay, and only new ones have the new template, which has yet to fail.
@@ -130,10 +131,8 @@ func (r *rollout) observe(pods []Pod) {
 			r.Sets = slices.Insert(r.Sets, 0, s)
 		}
 		at := availableAt(r.spec, pod)
-		if proven := pod.ReadySince.Add(
-			probation,
-		); displacing && pod.Unprobed && pod.Revision == r.current &&
-			proven.After(at) {
+		proven := pod.ReadySince.Add(probation)
+		if displacing && pod.Unprobed && pod.Revision == r.current && proven.After(at) {
 			at = proven
 		}
 		s.active = append(s.active, pod)
@@ -162,7 +161,7 @@ func (r *rollout) waitsForEnds() bool {
 	return r.spec.PodReplacementPolicy == manifest.TerminationComplete
 }
 
-// room is how far the sets may grow.
+// room returns how many pods the sets may still grow by.
 func (r *rollout) room() int {
 	if !r.waitsForEnds() {
 		return r.ceiling - r.total()
@@ -202,6 +201,7 @@ func (r *rollout) scale() {
 	}
 }
 
+// scaleInProportion shares a change of replicas among the sets of a rollout, by their sizes before it.
 func (r *rollout) scaleInProportion(sets []*Set) {
 	aim := func(s *Set) int { return (2*s.Base*r.ceiling + r.Ceiling) / max(2*r.Ceiling, 1) }
 	excess := r.total() - r.ceiling
@@ -263,12 +263,9 @@ func (r *rollout) act() {
 	for _, s := range r.Sets {
 		if excess := len(s.active) - s.Size; excess > 0 {
 			r.plan.dismiss(s.active, excess)
-			r.terminating, s.active, s.available = append(
-				r.terminating,
-				s.active[:excess]...), s.active[excess:], min(
-				s.available,
-				s.Size,
-			)
+			r.terminating = append(r.terminating, s.active[:excess]...)
+			s.active = s.active[excess:]
+			s.available = min(s.available, s.Size)
 		}
 	}
 	room := r.ceiling - r.sum(func(s *Set) int { return len(s.active) })
@@ -285,13 +282,8 @@ func (r *rollout) act() {
 			r.plan.wake(s.RetryAt)
 		default:
 			for ; len(s.active) < s.Size && room > 0; room-- {
-				r.plan.Start, s.active = append(
-					r.plan.Start,
-					Start{Revision: s.Revision, Index: NoIndex},
-				), append(
-					s.active,
-					Pod{},
-				)
+				r.plan.Start = append(r.plan.Start, Start{Revision: s.Revision, Index: NoIndex})
+				s.active = append(s.active, Pod{})
 			}
 		}
 	}

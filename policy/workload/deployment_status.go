@@ -16,8 +16,8 @@ const (
 	reasonPaused    = "DeploymentPaused"
 )
 
-// Progress is how far a rollout has ever come. A pod that flaps, or fails and is
-// replaced, does not renew the deadline.
+// Progress is the furthest that a rollout has come. Its deadline is renewed only when it comes further, so
+// a pod that flaps, or that fails and is replaced, does not renew it.
 type Progress struct {
 	Revision  string    `json:"revision"`
 	Replicas  int       `json:"replicas"`
@@ -28,7 +28,21 @@ type Progress struct {
 	Old       int       `json:"old,omitempty"`
 }
 
-// DeploymentStatus is that of Kubernetes. A terminating pod is in one counter only.
+// advance renews the deadline if any count of reached is better than before.
+func (p *Progress) advance(reached Progress) {
+	hasMore := reached.Updated > p.Updated || reached.Ready > p.Ready || reached.Available > p.Available
+	if !hasMore && reached.Old >= p.Old {
+		return
+	}
+	p.At = reached.At
+	p.Updated = max(p.Updated, reached.Updated)
+	p.Ready = max(p.Ready, reached.Ready)
+	p.Available = max(p.Available, reached.Available)
+	p.Old = min(p.Old, reached.Old)
+}
+
+// DeploymentStatus is a Deployment's status, with the fields that Kubernetes gives it. A terminating pod
+// is in one counter only.
 type DeploymentStatus struct {
 	ObservedGeneration  int        `json:"observedGeneration"`
 	Replicas            int        `json:"replicas"`
@@ -79,42 +93,24 @@ func (r *rollout) judge() {
 		return
 	}
 	after := DeploymentStatus{
-		Replicas: r.sum(
-			func(s *Set) int { return len(s.active) },
-		),
+		Replicas:            r.sum(func(s *Set) int { return len(s.active) }),
 		AvailableReplicas:   r.sum(func(s *Set) int { return s.available }),
 		TerminatingReplicas: len(r.terminating),
 	}
 	if after.AvailableReplicas >= r.floor {
 		r.Conditions.set("Available", "True", "MinimumReplicasAvailable", "Deployment has minimum availability.", r.now)
 	} else {
-		r.Conditions.set(
-			"Available",
-			"False",
-			"MinimumReplicasUnavailable",
-			"Deployment does not have minimum availability.",
-			r.now,
-		)
+		const message = "Deployment does not have minimum availability."
+		r.Conditions.set("Available", "False", "MinimumReplicasUnavailable", message, r.now)
 	}
 	reached := r.reached()
 	after.UpdatedReplicas = reached.Updated
 	best, reason := &r.Progress, r.Conditions.Find("Progressing").Reason
 	begins := best.Revision != r.current || best.Replicas != r.spec.Replicas || reason == reasonPaused
-	switch {
-	case begins:
+	if begins {
 		*best = reached
-	case reached.Updated > best.Updated || reached.Ready > best.Ready || reached.Available > best.Available || reached.Old < best.Old:
-		best.Updated, best.Ready, best.Available = max(
-			best.Updated,
-			reached.Updated,
-		), max(
-			best.Ready,
-			reached.Ready,
-		), max(
-			best.Available,
-			reached.Available,
-		)
-		best.At, best.Old = r.now, min(best.Old, reached.Old)
+	} else {
+		best.advance(reached)
 	}
 	progressing := func(status, reason, what string) {
 		r.Conditions.set("Progressing", status, reason, fmt.Sprintf("Revision %s %s.", r.current, what), r.now)
@@ -132,6 +128,7 @@ func (r *rollout) judge() {
 	}
 }
 
+// reached returns the counts by which the rollout's progress is measured.
 func (r *rollout) reached() Progress {
 	p := Progress{Revision: r.current, Replicas: r.spec.Replicas, At: r.now}
 	for _, s := range r.Sets {

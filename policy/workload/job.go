@@ -57,7 +57,7 @@ type Retry struct {
 // Outcome is how a pod ended.
 type Outcome struct {
 	Succeeded bool
-	// Stopped: it was told to stop before it had ended by itself.
+	// Stopped is set if it was told to stop before it had ended by itself.
 	Stopped bool
 	// Reason is that of the pod's status.
 	Reason string
@@ -103,6 +103,8 @@ func retryKey(spec *manifest.JobSpec, index int) int {
 	return index
 }
 
+// fail counts a failed pod under the Job's failure policy, and sets the delay before its replacement. It
+// reports whether the failure counts against the limits.
 func (j *Job) fail(spec *manifest.JobSpec, pod Pod, outcome Outcome, now time.Time) (counted bool) {
 	key := retryKey(spec, pod.Index)
 	retry := j.Retries[key]
@@ -132,20 +134,15 @@ func (j *Job) fail(spec *manifest.JobSpec, pod Pod, outcome Outcome, now time.Ti
 	return counted
 }
 
+// matchFailure returns the action of the first rule that the pod's outcome matches, and Kubernetes'
+// message for it.
 func matchFailure(rules []manifest.FailureRule, pod Pod, outcome Outcome) (action manifest.FailureAction, why string) {
 	for i, rule := range rules {
 		matching := fmt.Sprintf("matching %s rule at index %d", rule.Action, i)
 		for _, exit := range outcome.Exits {
-			if on := rule.OnExitCodes; on != nil && exit.Code != 0 &&
-				(on.ContainerName == "" || on.ContainerName == exit.Container) &&
-				slices.Contains(on.Values, exit.Code) == (on.Operator == manifest.In) {
-				return rule.Action, fmt.Sprintf(
-					"Container %s for pod %s failed with exit code %d %s",
-					exit.Container,
-					pod.Name,
-					exit.Code,
-					matching,
-				)
+			if matchesExit(&rule, exit) {
+				const format = "Container %s for pod %s failed with exit code %d %s"
+				return rule.Action, fmt.Sprintf(format, exit.Container, pod.Name, exit.Code, matching)
 			}
 		}
 		for _, pattern := range rule.OnPodConditions {
@@ -157,7 +154,15 @@ func matchFailure(rules []manifest.FailureRule, pod Pod, outcome Outcome) (actio
 	return manifest.Count, ""
 }
 
-// decide keeps the first reason.
+func matchesExit(rule *manifest.FailureRule, exit Exit) bool {
+	on := rule.OnExitCodes
+	if on == nil || exit.Code == 0 || on.ContainerName != "" && on.ContainerName != exit.Container {
+		return false
+	}
+	return slices.Contains(on.Values, exit.Code) == (on.Operator == manifest.In)
+}
+
+// decide settles the Job's outcome, unless an earlier reason has.
 func (j *Job) decide(reason, message string, now time.Time) {
 	if j.Reason != "" {
 		return
@@ -176,7 +181,10 @@ func (j *Job) Step(spec *manifest.JobSpec, revision string, pods []Pod, now time
 	for _, pod := range pods {
 		if !pod.Stopping {
 			active = append(active, pod)
-		} else if spec.PodReplacementPolicy == manifest.WhenTerminating && !pod.Dismissed && !slices.Contains(j.Counted, pod.Name) {
+			continue
+		}
+		failsAtOnce := spec.PodReplacementPolicy == manifest.WhenTerminating && !pod.Dismissed
+		if failsAtOnce && !slices.Contains(j.Counted, pod.Name) {
 			j.fail(spec, pod, Outcome{}, now)
 			j.Counted = append(j.Counted, pod.Name)
 		}
@@ -210,6 +218,7 @@ func (j *Job) Step(spec *manifest.JobSpec, revision string, pods []Pod, now time
 	return plan
 }
 
+// noteSuspension starts the Job's clock, or resets it while the Job is suspended.
 func (j *Job) noteSuspension(spec *manifest.JobSpec, now time.Time) {
 	switch {
 	case j.Reason != "":
@@ -224,16 +233,21 @@ func (j *Job) noteSuspension(spec *manifest.JobSpec, now time.Time) {
 	}
 }
 
+// judge settles the Job's outcome if it has met its completions or passed a limit.
 func (j *Job) judge(spec *manifest.JobSpec, active []Pod, now time.Time) {
 	restarts, failedIndexes := 0, j.FailedIndexes.Len()
 	for _, pod := range active {
 		restarts += pod.Restarts
 	}
+	isComplete := j.Succeeded > 0 && len(active) == 0
+	if spec.Completions != nil {
+		isComplete = j.Succeeded >= *spec.Completions
+	}
 	switch deadline := spec.ActiveDeadlineSeconds; {
 	case j.Failed > spec.BackoffLimit || spec.CountsRestarts && restarts >= restartLimit(spec):
 		j.decide(ReasonBackoffLimit, messageBackoffLimit, now)
 	// Ahead of the deadline, since a controller may hear of the last success only after it.
-	case spec.Completions != nil && j.Succeeded >= *spec.Completions || spec.Completions == nil && j.Succeeded > 0 && len(active) == 0:
+	case isComplete:
 		j.decide(ReasonCompleted, "Reached expected number of succeeded pods", now)
 	case deadline != nil && !spec.Suspend && now.Sub(j.Started) >= deadline.Duration():
 		j.decide(ReasonDeadline, messageDeadline, now)
@@ -249,7 +263,9 @@ func (j *Job) windUp(plan *Plan, active []Pod, live int, now time.Time) {
 	plan.dismiss(active, len(active))
 	kind := "Complete"
 	if j.Reason != ReasonCompleted {
-		kind, j.Failed, j.Counted = "Failed", j.Failed+len(active), append(j.Counted, plan.Stop...)
+		kind = "Failed"
+		j.Failed += len(active)
+		j.Counted = append(j.Counted, plan.Stop...)
 	}
 	if live == 0 && j.Finished.IsZero() {
 		j.Finished = now
@@ -284,7 +300,7 @@ func (j *Job) fill(plan *Plan, spec *manifest.JobSpec, revision string, placed [
 	}
 }
 
-// JobStatus is that of Kubernetes.
+// JobStatus is a Job's status, with the fields that Kubernetes gives it.
 type JobStatus struct {
 	Conditions       Conditions `json:"conditions,omitempty"`
 	StartTime        time.Time  `json:"startTime,omitzero"`
@@ -301,9 +317,7 @@ type JobStatus struct {
 // Status describes the Job with those pods.
 func (j *Job) Status(spec *manifest.JobSpec, pods []Pod) JobStatus {
 	status := JobStatus{
-		Conditions: slices.Clone(
-			j.Conditions,
-		),
+		Conditions:       slices.Clone(j.Conditions),
 		StartTime:        stamp(j.Started),
 		Succeeded:        j.Succeeded,
 		Failed:           j.Failed,

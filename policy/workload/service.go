@@ -204,13 +204,13 @@ func (s *Service) Shut(now time.Time) []ServiceOrder {
 	return s.settle()
 }
 
-// Tick is due at WakeAt.
+// Tick lets time pass. It is due at WakeAt.
 func (s *Service) Tick(now time.Time) []ServiceOrder {
 	s.begin(now)
 	return s.settle()
 }
 
-// WakeAt is zero if nothing waits for the clock.
+// WakeAt returns when Tick is due, or zero if nothing waits for the clock.
 func (s *Service) WakeAt() time.Time { return s.wakeAt }
 
 // ServiceStatus counts what a Service holds. An instance that is stopping is in none of the counts.
@@ -249,7 +249,7 @@ func (s *Service) begin(now time.Time) { s.now, s.orders = now, s.orders[:0] }
 
 func (s *Service) order(o ServiceOrder) { s.orders = append(s.orders, o) }
 
-// change ignores an instance that has ended.
+// change applies an event to an instance, unless that has ended, and returns the orders that follow.
 func (s *Service) change(now time.Time, id InstanceID, apply func(*serviceInstance)) []ServiceOrder {
 	s.begin(now)
 	if at := slices.IndexFunc(s.instances, func(i *serviceInstance) bool { return i.id == id }); at >= 0 {
@@ -258,7 +258,7 @@ func (s *Service) change(now time.Time, id InstanceID, apply func(*serviceInstan
 	return s.settle()
 }
 
-// revisionOf gives a blank for an instance that is stopping.
+// revisionOf returns an instance's revision, or a blank one if the instance is stopping.
 func (s *Service) revisionOf(i *serviceInstance) *deployedRevision {
 	for _, r := range []*deployedRevision{s.serving, s.latest} {
 		if i.isOf(r) {

@@ -69,6 +69,8 @@ func (s *Service) count(r *deployedRevision) (live, ready, requests int) {
 	return live, ready, requests
 }
 
+// judgeTrial promotes the latest revision once enough of its instances are ready, or fails it at its
+// deadline.
 func (s *Service) judgeTrial() {
 	r := s.latest
 	live, ready, _ := s.count(r)
@@ -106,6 +108,7 @@ func (s *Service) thaw(i *serviceInstance) {
 	}
 }
 
+// serve scales the serving revision to the load, and grants the queued requests that there is room for.
 func (s *Service) serve() {
 	r := s.serving
 	live, _, inFlight := s.count(r)
@@ -165,7 +168,7 @@ func (s *Service) choose(wanted int) (best *serviceInstance) {
 
 // rest freezes and stops idle instances, the newest first. It freezes none that wake would thaw again.
 func (s *Service) rest(live, wanted, wantedAwake int) {
-	r, spare := s.serving, s.countAwake()-wantedAwake
+	r, surplus := s.serving, s.countAwake()-wantedAwake
 	for _, i := range slices.Backward(s.instances) {
 		if !i.isOf(r) {
 			continue
@@ -174,12 +177,14 @@ func (s *Service) rest(live, wanted, wantedAwake int) {
 		if live == 1 {
 			stopAfter = r.LastStopAfter
 		}
+		mayFreeze := idle && i.ready && i.warmth == awake && surplus > 0 && r.FreezeAfter > 0
 		switch {
 		case live > r.MaxScale, idle && live > wanted && s.isDue(i.idleSince.Add(stopAfter)):
 			s.stop(i)
-			live, spare = live-1, s.countAwake()-wantedAwake
-		case idle && i.ready && i.warmth == awake && spare > 0 && r.FreezeAfter > 0 && s.isDue(i.idleSince.Add(r.FreezeAfter)) && s.isDue(i.noFreezeUntil):
-			i.warmth, spare = frozen, spare-1
+			live, surplus = live-1, s.countAwake()-wantedAwake
+		case mayFreeze && s.isDue(i.idleSince.Add(r.FreezeAfter)) && s.isDue(i.noFreezeUntil):
+			i.warmth = frozen
+			surplus--
 			s.order(ServiceOrder{Verb: FreezeInstance, Instance: i.id})
 		}
 	}

@@ -22,11 +22,11 @@ type Pod struct {
 	Created    time.Time `json:"created"`
 	Ready      bool      `json:"ready,omitempty"`
 	ReadySince time.Time `json:"readySince,omitzero"`
-	// Stopping: it was told to stop. Dismissed: by its controller.
+	// Stopping is set once it has been told to stop, and Dismissed if its controller told it.
 	Stopping  bool `json:"stopping,omitempty"`
 	Dismissed bool `json:"dismissed,omitempty"`
 	Restarts  int  `json:"restarts,omitempty"`
-	// Unprobed: an app of it is ready as soon as it runs.
+	// Unprobed is set if one of its apps is ready as soon as it runs.
 	Unprobed bool `json:"-"`
 	// Exclusive is set if IsExclusive holds for its storage.
 	Exclusive bool `json:"-"`
@@ -107,10 +107,11 @@ func (cs *Conditions) set(kind, status, reason, message string, now time.Time) {
 	(*cs)[i] = next
 }
 
-// stamp is in whole seconds, as in Kubernetes.
+// stamp returns a time as a status shows it: in UTC and whole seconds, as in Kubernetes.
 func stamp(at time.Time) time.Time { return at.UTC().Truncate(time.Second) }
 
-// doubled is first for one failure, and twice as long for each further one.
+// doubled returns the back-off after that many failures: first for one, and twice as long for each further
+// one.
 func doubled(first, most time.Duration, failures int) time.Duration {
 	for ; failures > 1 && first < most && first > 0; failures-- {
 		first *= 2

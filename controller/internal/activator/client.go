@@ -21,8 +21,8 @@ type client struct {
 	awaitsContinue bool
 	// small is a body that has been read whole.
 	small []byte
-	// patience is how long it may take no data.
-	patience time.Duration
+	// stallTimeout is how long it may take no data.
+	stallTimeout time.Duration
 
 	// uploaded and broken say how its body has ended.
 	uploaded, broken atomic.Bool
@@ -31,8 +31,8 @@ type client struct {
 	finished bool
 }
 
-func newClient(w http.ResponseWriter, r *http.Request, from origin, patience time.Duration) *client {
-	c := &client{w: w, r: r, origin: from, patience: patience}
+func newClient(w http.ResponseWriter, r *http.Request, from origin, stallTimeout time.Duration) *client {
+	c := &client{w: w, r: r, origin: from, stallTimeout: stallTimeout}
 	c.uploaded.Store(r.ContentLength == 0)
 	if r.ProtoAtLeast(1, 1) {
 		c.upgrade, c.awaitsContinue = upgradeOf(r), r.Header["Expect"] != nil && r.ContentLength != 0
@@ -98,7 +98,7 @@ func (c *client) finish() {
 
 // beginAnswer comes before the head of a final answer.
 func (c *client) beginAnswer() {
-	c.boundWrites(c.patience)
+	c.boundWrites(c.stallTimeout)
 	if c.r.ProtoMajor == 1 && !c.uploaded.Load() {
 		// The rest of the body may never be read, so no request can follow it. Only this
 		// has net/http close with a pause, in which the client reads the answer before any reset.
@@ -137,7 +137,7 @@ func (c *client) copyHeaders(from http.Header) http.Header {
 func (c *client) passInterim(status int, from http.Header) {
 	if status != http.StatusContinue && c.r.ProtoAtLeast(1, 1) {
 		h := c.copyHeaders(from)
-		c.boundWrites(c.patience)
+		c.boundWrites(c.stallTimeout)
 		c.w.WriteHeader(status)
 		c.boundWrites(0)
 		clear(h)
@@ -179,9 +179,9 @@ func (c *client) passBody(body answerBody, buffer []byte) error {
 			c.boundWrites(0)
 		}
 		n, err := body.Read(buffer)
-		c.boundWrites(c.patience)
-		if _, fault := c.w.Write(buffer[:n]); fault != nil && n > 0 {
-			return fault
+		c.boundWrites(c.stallTimeout)
+		if _, writeErr := c.w.Write(buffer[:n]); writeErr != nil && n > 0 {
+			return writeErr
 		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

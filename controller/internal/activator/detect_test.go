@@ -54,7 +54,7 @@ func TestAFailedOfferOfH2CIsMadeAgainToTheNextInstance(t *testing.T) {
 		Name: "a", Concurrency: 1, Target: 1, MinScale: 2, MaxScale: 2, InitialScale: 2, ProgressDeadline: time.Hour,
 	}}
 	d.Deploy(revision)
-	starts := d.Chores()
+	starts := d.TakeOrders()
 	for i, want := range []string{"", "h2c"} {
 		// A dial that is refused is tried again.
 		pod := &localPod{address: backend.Listener.Addr()}

@@ -34,18 +34,18 @@ type Revision struct {
 
 // A Dispatcher runs the policy. Any goroutine may call it, and no method blocks.
 type Dispatcher struct {
-	// poke tells the controller that it has chores.
+	// poke tells the controller that it has orders.
 	poke func()
-	// stallPatience is how long a client may take no data.
-	stallPatience time.Duration
+	// stallTimeout is how long a client may take no data.
+	stallTimeout time.Duration
 
 	mu        sync.Mutex
 	policy    *workload.Service
 	revisions map[string]*Revision
 	instances map[workload.InstanceID]*instance
-	chores    []workload.ServiceOrder
-	// patience is how long a request may wait for an instance.
-	patience time.Duration
+	orders    []workload.ServiceOrder
+	// queueTimeout is how long a request may wait for an instance.
+	queueTimeout time.Duration
 
 	lastRequest workload.RequestID
 	queued      map[workload.RequestID]chan<- verdict
@@ -97,11 +97,11 @@ var (
 // nil. Adopt and Deploy must come before any request.
 func NewDispatcher(serving *Revision, poke func()) *Dispatcher {
 	d := &Dispatcher{
-		poke: poke, stallPatience: idlePatience, policy: workload.NewService(nil), revisions: map[string]*Revision{},
+		poke: poke, stallTimeout: idleTimeout, policy: workload.NewService(nil), revisions: map[string]*Revision{},
 		instances: map[workload.InstanceID]*instance{}, queued: map[workload.RequestID]chan<- verdict{},
 	}
 	if serving != nil {
-		d.policy, d.revisions[serving.Name], d.patience = workload.NewService(
+		d.policy, d.revisions[serving.Name], d.queueTimeout = workload.NewService(
 			&serving.ServiceRevision,
 		), serving, serving.Timeout
 	}
@@ -142,7 +142,7 @@ func (d *Dispatcher) Deploy(revision *Revision) {
 		d.revisions[revision.Name] = revision
 	}
 	if serving == "" {
-		d.patience = revision.Timeout
+		d.queueTimeout = revision.Timeout
 	}
 	d.obey(d.policy.Deploy(time.Now(), revision.ServiceRevision))
 }
@@ -204,13 +204,13 @@ func (d *Dispatcher) Shut() {
 	d.obey(d.policy.Shut(time.Now()))
 }
 
-// Chores hands over the orders that are for the controller: to start and stop
+// TakeOrders hands over the orders that are for the controller: to start and stop
 // pods, and to record the end of a trial.
-func (d *Dispatcher) Chores() (chores []workload.ServiceOrder) {
+func (d *Dispatcher) TakeOrders() (orders []workload.ServiceOrder) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	chores, d.chores = d.chores, nil
-	return chores
+	orders, d.orders = d.orders, nil
+	return orders
 }
 
 // Status describes the present.
@@ -243,7 +243,7 @@ func (d *Dispatcher) obey(orders []workload.ServiceOrder) {
 			}
 			d.delegate(order)
 		case workload.Promote:
-			d.patience = d.revisions[order.Revision].Timeout
+			d.queueTimeout = d.revisions[order.Revision].Timeout
 			d.delegate(order)
 		default:
 			d.delegate(order)
@@ -257,7 +257,7 @@ func (d *Dispatcher) obey(orders []workload.ServiceOrder) {
 }
 
 func (d *Dispatcher) delegate(order workload.ServiceOrder) {
-	d.chores = append(d.chores, order)
+	d.orders = append(d.orders, order)
 	d.poke()
 }
 
@@ -289,7 +289,7 @@ func (d *Dispatcher) freeze(i *instance) {
 func (d *Dispatcher) admit(ctx context.Context, since time.Time) (*instance, error) {
 	d.mu.Lock()
 	now := time.Now()
-	deadline := since.Add(d.patience)
+	deadline := since.Add(d.queueTimeout)
 	if now.After(deadline) {
 		d.mu.Unlock()
 		return nil, errNoTurn

@@ -205,7 +205,7 @@ func TestAnUpgradedClientLosesItsPlace(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var d *Dispatcher
 			_, address := proxyTo(t, "http1", upgraded(c.app), func(own *Dispatcher, r *Revision) {
-				d, own.stallPatience, r.IdleTimeout = own, 50*time.Millisecond, c.silence
+				d, own.stallTimeout, r.IdleTimeout = own, 50*time.Millisecond, c.silence
 			})
 			if got := rest(dial(t, address, crlf(upgradeRequest))); !strings.HasPrefix(got, upgradeAnswer) {
 				t.Errorf("got %q", got)

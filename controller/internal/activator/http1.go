@@ -177,8 +177,8 @@ func upload(l *link, c *client) {
 			_ = c.r.Trailer.WriteSubset(last, addedHeaders)
 			parts = append(parts, append(last.Bytes(), "\r\n"...))
 		}
-		if _, fault := parts.WriteTo(l.TCPConn); fault != nil || err != nil {
-			l.sent.Store(fault == nil)
+		if _, writeErr := parts.WriteTo(l.TCPConn); writeErr != nil || err != nil {
+			l.sent.Store(writeErr == nil)
 			return
 		}
 	}

@@ -86,13 +86,13 @@ func TestQueuedUploadsLeaveRoomOnTheirConnection(t *testing.T) {
 func TestAnHTTP2ClientThatStopsReadingLosesItsPlace(t *testing.T) {
 	for _, protocol := range []string{"http1", "h2c"} {
 		var d *Dispatcher
-		const patience = 500 * time.Millisecond
+		const timeout = 500 * time.Millisecond
 		_, address := proxyTo(t, protocol, func(w http.ResponseWriter, _ *http.Request) {
 			_ = http.NewResponseController(w).Flush()
 			for err := error(nil); err == nil; {
 				_, err = w.Write(make([]byte, 1<<10))
 			}
-		}, func(own *Dispatcher, _ *Revision) { d, own.stallPatience = own, patience })
+		}, func(own *Dispatcher, _ *Revision) { d, own.stallTimeout = own, timeout })
 		client := http2Client(t)
 		client.Timeout = 0
 		// On a machine that stalls, even the head may be too late.

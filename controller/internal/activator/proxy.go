@@ -33,7 +33,7 @@ type origin struct {
 
 // serveHTTP passes a request to an instance.
 func (d *Dispatcher) serveHTTP(w http.ResponseWriter, r *http.Request, from origin) {
-	c := newClient(w, r, from, d.stallPatience)
+	c := newClient(w, r, from, d.stallTimeout)
 	defer c.finish()
 	if err := d.pass(c); err != nil {
 		c.explain(err)

@@ -69,7 +69,7 @@ func proxyTo(t *testing.T, protocol string, app http.HandlerFunc, changes ...fun
 		change(d, revision)
 	}
 	d.Deploy(revision)
-	d.SetReady(d.Chores()[0].Instance, pod, true)
+	d.SetReady(d.TakeOrders()[0].Instance, pod, true)
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	file := must(listener.File())
 	server := must(NewServer(must(unix.Dup(int(file.Fd()))), relay.NewLimits(nil)))

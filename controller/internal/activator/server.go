@@ -23,9 +23,9 @@ const (
 	maxHeaderBytes = 64 << 10
 	maxStreams     = 100
 	// streamWindow is how much of an HTTP/2 body is taken ahead of its reader.
-	streamWindow   = 256 << 10
-	headerPatience = 30 * time.Second
-	idlePatience   = 2 * time.Minute
+	streamWindow  = 256 << 10
+	headerTimeout = 30 * time.Second
+	idleTimeout   = 2 * time.Minute
 	// lastAnswers is how long a server that closes waits for answers that are on their way.
 	lastAnswers = time.Second
 )
@@ -43,7 +43,7 @@ type Server struct {
 // NewServer takes over a listening socket. Clients wait in its queue until Serve.
 func NewServer(fd int, limits *relay.Limits) (*Server, error) {
 	// Each connection inherits this, which ends one whose client has stopped reading.
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(idlePatience.Milliseconds()))
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(idleTimeout.Milliseconds()))
 	host, err := relay.TCPListener(fd)
 	if err != nil {
 		return nil, err
@@ -57,8 +57,8 @@ func NewServer(fd int, limits *relay.Limits) (*Server, error) {
 			MaxReceiveBufferPerConnection: (maxStreams + 1) * streamWindow,
 		},
 		MaxHeaderBytes:               maxHeaderBytes,
-		ReadHeaderTimeout:            headerPatience,
-		IdleTimeout:                  idlePatience,
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  idleTimeout,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     quiet(),
 	}}

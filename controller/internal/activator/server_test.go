@@ -27,7 +27,7 @@ func TestAServerAtItsLimitClosesWithoutWaitingForClients(t *testing.T) {
 	<-full
 	select {
 	case <-server.Close():
-	case <-time.After(headerPatience / 2):
+	case <-time.After(headerTimeout / 2):
 		t.Error("Close waits for a client to leave")
 	}
 }

@@ -54,7 +54,7 @@ func (c *client) switchProtocols(l *link, response *http.Response, silence time.
 		cut()
 	}
 	// The app has ended its side, and a client that never does would keep its place for ever.
-	_ = conn.SetReadDeadline(deadlineIn(c.patience))
+	_ = conn.SetReadDeadline(deadlineIn(c.stallTimeout))
 	<-sent
 	return nil
 }
@@ -66,8 +66,8 @@ func pour(to net.Conn, from io.Reader, passed func()) error {
 	for {
 		n, err := from.Read(buffer[:])
 		passed()
-		if _, fault := to.Write(buffer[:n]); fault != nil {
-			return fault
+		if _, writeErr := to.Write(buffer[:n]); writeErr != nil {
+			return writeErr
 		} else if half, can := to.(interface{ CloseWrite() error }); can && errors.Is(err, io.EOF) {
 			return half.CloseWrite()
 		} else if err != nil {

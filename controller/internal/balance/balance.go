@@ -18,13 +18,13 @@ type Dialer interface {
 }
 
 const (
-	// backendPatience is how long a connection waits for a pod that takes it.
-	backendPatience = 5 * time.Second
+	// backendTimeout is how long a connection waits for a pod that takes it.
+	backendTimeout = 5 * time.Second
 	// redialInterval spaces the tries at pods that count as ready and do not listen.
 	redialInterval = 10 * time.Millisecond
-	// opaquePatience is how long a pod's stop waits for a connection whose
+	// opaqueTimeout is how long a pod's stop waits for a connection whose
 	// protocol does not show when it is idle.
-	opaquePatience = time.Second
+	opaqueTimeout = time.Second
 )
 
 // A Balancer serves one port. Its methods do not block.
@@ -97,8 +97,8 @@ func (b *Balancer) noteChange() {
 }
 
 // Remove takes a pod out of the rotation. The channel is closed when the pod can
-// be told to stop: its HTTP/1 requests have been answered, or patience has run out.
-func (b *Balancer) Remove(name string, patience time.Duration) <-chan struct{} {
+// be told to stop: its HTTP/1 requests have been answered, or timeout has run out.
+func (b *Balancer) Remove(name string, timeout time.Duration) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	i, earlier := b.indexOf(name), b.leaving[name]
@@ -117,7 +117,7 @@ func (b *Balancer) Remove(name string, patience time.Duration) <-chan struct{} {
 	go func() {
 		select {
 		case <-unused:
-		case <-time.After(patience):
+		case <-time.After(timeout):
 		}
 		// It may still have requests from an earlier turn in the rotation.
 		if earlier != nil {
@@ -172,7 +172,7 @@ func (b *Balancer) release(from *backend, u user) {
 
 // connect tries each pod in turn, again and again. It gives nil if none takes the connection in time.
 func (b *Balancer) connect(u user, client netip.Addr) (*backend, *net.TCPConn) {
-	for deadline := time.Now().Add(backendPatience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(backendTimeout); time.Now().Before(deadline); {
 		b.mu.Lock()
 		pods, changed, closed := len(b.rotation), b.changed, b.closed
 		b.mu.Unlock()

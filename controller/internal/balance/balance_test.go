@@ -156,7 +156,7 @@ func TestAPodIsDrainedOnceItsRequestIsAnswered(t *testing.T) {
 	select {
 	case <-drained:
 		t.Fatal("drained with a request in flight")
-	case <-time.After(opaquePatience + 100*time.Millisecond):
+	case <-time.After(opaqueTimeout + 100*time.Millisecond):
 	}
 	if name := must(ask(conn, "x")); name != "old" {
 		t.Errorf("%s answered", name)

@@ -67,7 +67,7 @@ func (s *stream) release() { s.balancer.release(s.backend, s) }
 func (s *stream) evict(from *backend) {
 	s.evicted.Store(from)
 	s.wake()
-	time.AfterFunc(opaquePatience, func() {
+	time.AfterFunc(opaqueTimeout, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.talk.opaque {
