@@ -16,27 +16,15 @@ import (
 // adoptionTimeout bounds the wait for a pod that does not answer. It then counts as not ready.
 const adoptionTimeout = 5 * time.Second
 
-// adopt takes the place of a controller that was killed.
+// adopt takes the place of a controller that was killed, and returns the workload's new socket.
 func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	c.desired, c.records, c.cause = w.desired, w.progress.Records, w.progress.Stop
 	for _, r := range c.revisions() {
-		var stored storedTemplate
-		err := load(c.path(templatesDir, r.Hash), &stored)
-		if err == nil && stored.Template == nil {
-			err = errors.New("its template is missing")
-		}
-		if err == nil {
-			c.templates[r.Hash], err = c.prepare(stored.Template)
-		}
+		t, err := c.loadTemplate(w, r.Hash)
 		if err != nil {
-			return nil, fmt.Errorf(
-				"revision %d of %s: %w; `podinit rm --force %s` removes the workload",
-				r.Number,
-				w.desired.Workload,
-				err,
-				c.name,
-			)
+			return nil, fmt.Errorf("revision %d of %s: %w", r.Number, w.desired.Workload, c.adviseRemoval(err))
 		}
+		c.templates[r.Hash] = t
 	}
 	if stored := c.desired.Workload; stored.ReplacementStated == nil {
 		stored.ReplacementStated = c.sample(c.current().Hash).Workload().ReplacementStated
@@ -47,12 +35,7 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 		c.cause = &stopCause{Signal: int(unix.SIGTERM), Text: "its launcher died"}
 	}
 	if err := c.begin(w.progress.Kind, os.O_APPEND); err != nil {
-		return nil, fmt.Errorf(
-			"adopt %s: %w; `podinit rm --force %s` removes the workload",
-			w.desired.Workload,
-			err,
-			c.name,
-		)
+		return nil, fmt.Errorf("adopt %s: %w", w.desired.Workload, c.adviseRemoval(err))
 	}
 	c.reopenPorts(time.Now())
 	listener, err := c.listen()
@@ -70,7 +53,23 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	return listener, nil
 }
 
-// adoptPods returns once it knows how each is, so that no decision rests on what was stored.
+func (c *controller) loadTemplate(w *Workload, hash string) (*template, error) {
+	stored, err := w.template(hash)
+	if err != nil {
+		return nil, err
+	}
+	if stored == nil {
+		return nil, errors.New("its template is missing")
+	}
+	return c.prepare(stored)
+}
+
+func (s store) adviseRemoval(err error) error {
+	return fmt.Errorf("%w; `podinit rm --force %s` removes the workload", err, s.name)
+}
+
+// adoptPods takes over the stored pods. It returns once it knows how each is, so that no decision rests on
+// what was stored.
 func (c *controller) adoptPods(stored []storedPod) {
 	for _, s := range stored {
 		if c.templates[s.Revision] == nil {
@@ -89,7 +88,8 @@ func (c *controller) adoptPods(stored []storedPod) {
 			c.conclude(p, c.path(resultsDir, p.Name), nil)
 		}()
 	}
-	for deadline := time.After(adoptionTimeout); slices.ContainsFunc(c.live, func(p *pod) bool { return p.awaitingStatus }); {
+	deadline := time.After(adoptionTimeout)
+	for slices.ContainsFunc(c.live, func(p *pod) bool { return p.awaitingStatus }) {
 		select {
 		case call := <-c.calls:
 			call()
@@ -108,7 +108,7 @@ func (c *controller) adoptPods(stored []storedPod) {
 	}
 }
 
-// sweep removes what the last controller was killed before it could name, or remove.
+// sweep removes the entries of a directory that a killed controller has left, and that are not needed.
 func (c *controller) sweep(dir string, needed func(name string) bool) {
 	entries, _ := os.ReadDir(c.path(dir))
 	for _, entry := range entries {

@@ -8,7 +8,7 @@ import (
 	"podinit/policy/workload"
 )
 
-// balancers spread a workload's published ports over its ready pods.
+// balancers spread the clients of a workload's published ports over its ready pods.
 type balancers struct {
 	c     *controller
 	ports []balanced
@@ -20,6 +20,7 @@ type balanced struct {
 	*balance.Balancer
 }
 
+// configure opens the ports that are new, and closes those that are no longer wanted.
 func (r *balancers) configure(d *desired) error {
 	var next, added []balanced
 	for _, port := range d.Ports() {
@@ -57,13 +58,11 @@ func (r *balancers) configure(d *desired) error {
 	return nil
 }
 
-// portIn lets each revision say where a hostPort of its template leads.
+// portIn returns the pod's port that a published one leads to. Each revision says that for the hostPorts
+// of its own template.
 func (r *balancers) portIn(p *pod, port manifest.Published) int {
 	sample := r.c.sample(p.Revision)
-	isFlag := slices.ContainsFunc(
-		r.c.desired.Settings.Publish,
-		func(given manifest.Published) bool { return given.Address() == port.Address() },
-	)
+	isFlag := slices.ContainsFunc(r.c.desired.Settings.Publish, hasAddress(port.Address()))
 	for _, own := range sample.Workload().Ports {
 		if own.Selector == nil && own.Address() == port.Address() && !isFlag {
 			port = own

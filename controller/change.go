@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -19,48 +20,61 @@ type Change struct {
 	Settings Settings           `json:"settings"`
 }
 
+// errTemplateFixed means that an apply would change the template of a workload that runs to completion.
+var errTemplateFixed = errors.New("the workload's template cannot change")
+
+// apply makes a change to the workload that has that uid, and says what became of it.
 func (c *controller) apply(change *Change, uid string) (outcome string, err error) {
-	if change == nil || change.Workload == nil || change.Template == nil {
+	if change.Workload == nil || change.Template == nil {
 		return "", errors.New("the request has no workload")
-	} else if uid != c.desired.UID {
+	}
+	if uid != c.desired.UID {
 		return "", ErrReplaced
 	}
 	t, err := c.prepare(change.Template)
 	if err != nil {
 		return "", err
 	}
-	wanted, err := revisionOf(change, t)
 	old := c.desired
-	if current := old.current().Hash; wanted.Hash != current && makeSamePods(t.Template, c.templates[current].Template) {
-		wanted.Hash = current
-	}
-	next := old.revised(wanted)
-	next.Workload, next.Settings = change.Workload, change.Settings
-	held := c.templates[wanted.Hash]
-	if err = errors.Join(err, c.admit(t, next.Settings)); err == nil && held != nil && held.err != nil {
-		// Its images are back, and no launch has used its leases.
-		held.release()
-		held.leases, held.err, t.leases = t.leases, nil, nil
-	}
-	if err == nil {
-		c.kind.accepted()
-	}
-	if err != nil || string(asJSON(next)) == string(asJSON(old)) {
+	changed, err := c.applyTemplate(change, t)
+	if !changed {
 		t.release()
 		return "unchanged", err
 	}
-	if err = c.desire(next, t); err != nil {
-		t.release()
-		return "", err
-	}
 	outcome = "configured"
-	if next.current().Number != old.current().Number {
-		outcome += ": revision " + strconv.Itoa(next.current().Number)
+	if number := c.current().Number; number != old.current().Number {
+		outcome += ": revision " + strconv.Itoa(number)
 	}
 	c.announce("applied", "was "+outcome)
 	return outcome, nil
 }
 
+// applyTemplate makes a change whose template is compiled. The controller keeps t only if something has changed.
+func (c *controller) applyTemplate(change *Change, t *template) (changed bool, err error) {
+	hash := c.hashFor(t)
+	if c.traits().runsToCompletion && hash != c.current().Hash {
+		return false, errTemplateFixed
+	}
+	if err := c.admit(t, change.Settings); err != nil {
+		return false, err
+	}
+	if held := c.templates[hash]; held != nil && held.err != nil {
+		// Its images are back, and no launch has used its leases.
+		held.release()
+		held.leases, held.err = t.leases, nil
+		t.leases = nil
+	}
+	c.kind.accepted()
+	next := c.desired.revised(newRevision(hash, change.Workload, t))
+	next.Workload, next.Settings = change.Workload, change.Settings
+	if bytes.Equal(asJSON(next), asJSON(c.desired)) {
+		return false, nil
+	}
+	err = c.desire(next, t)
+	return err == nil, err
+}
+
+// scale sets the replicas, and says what became of the workload.
 func (c *controller) scale(replicas int) (outcome string, err error) {
 	next := *c.desired
 	if c.traits().replicas == nil {
@@ -112,7 +126,8 @@ func (c *controller) undo(number int) (outcome string, err error) {
 	return outcome, nil
 }
 
-// desire makes next the desired state, or leaves all as it was.
+// desire makes next the desired state, or leaves all as it was. fresh, if not nil, is its current
+// template.
 func (c *controller) desire(next *desired, fresh *template) (err error) {
 	old, hash := c.desired, next.current().Hash
 	replaced := c.templates[hash]
@@ -124,31 +139,31 @@ func (c *controller) desire(next *desired, fresh *template) (err error) {
 		c.templates[hash] = fresh
 	}
 	c.desired = next
-	if err = c.configure(old, next); err == nil {
-		if err = c.storeDesired(next, fresh); err == nil {
-			if fresh != nil && replaced != nil {
-				// A pod that is being launched may be using them.
-				fresh.release()
-				fresh.leases = replaced.leases
-			}
-			return nil
+	err = c.configure(old, next)
+	if err == nil {
+		err = c.storeDesired(next, fresh)
+	}
+	if err != nil {
+		c.desired, c.templates[hash] = old, replaced
+		if replaced == nil {
+			delete(c.templates, hash)
 		}
+		return errors.Join(err, c.configure(next, old))
 	}
-	c.desired, c.templates[hash] = old, replaced
-	if replaced == nil {
-		delete(c.templates, hash)
+	if fresh != nil && replaced != nil {
+		// A pod that is being launched may be using the earlier leases.
+		fresh.release()
+		fresh.leases = replaced.leases
 	}
-	return errors.Join(err, c.configure(next, old))
+	return nil
 }
 
+// storeDesired writes the desired state, after the template that it adds, if any.
 func (c *controller) storeDesired(next *desired, fresh *template) error {
 	durable := next.Settings.durability(atomicfile.Synced)
 	if fresh != nil {
-		if err := keep(
-			c.path(templatesDir, next.current().Hash),
-			storedTemplate{formatVersion, fresh.Template},
-			durable,
-		); err != nil {
+		stored := storedTemplate{Version: formatVersion, Template: fresh.Template}
+		if err := keep(c.path(templatesDir, next.current().Hash), stored, durable); err != nil {
 			return err
 		}
 	}

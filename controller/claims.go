@@ -35,11 +35,11 @@ func claimUsesExcept(root, name string) (uses []pods.ClaimUse) {
 
 // checkClaims refuses a revision whose claims another pod or workload holds.
 func (c *controller) checkClaims(w *manifest.Workload, t *template) error {
-	wanted := pods.ClaimUses(t.sample, w.String())
+	wanted := pods.ClaimUses(t.Sample, w.String())
 	if len(wanted) == 0 || traitsOf(w).isIdle {
 		return nil
 	}
-	if err := checkSinglePodClaim(w, t.sample); err != nil {
+	if err := checkSinglePodClaim(w, t.Sample); err != nil {
 		return err
 	}
 	return pods.CheckClaims(c.root, wanted, claimUsesExcept(c.root, c.name))
@@ -57,7 +57,7 @@ func checkSinglePodClaim(w *manifest.Workload, sample *manifest.Pod) error {
 // checkNewClaims is checkClaims for a change. One that takes no new claim is never refused for them.
 func (c *controller) checkNewClaims(old, next *desired, t *template) error {
 	if !traitsOf(old.Workload).isIdle && old.current().Hash == next.current().Hash {
-		return checkSinglePodClaim(next.Workload, t.sample)
+		return checkSinglePodClaim(next.Workload, t.Sample)
 	}
 	return c.checkClaims(next.Workload, t)
 }

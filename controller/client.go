@@ -49,6 +49,8 @@ func (w *Workload) ask(r control.Request, read func(*control.Response) error) er
 		case control.HasStatus(err, control.StatusServiceUnavailable):
 		case control.HasStatus(err, control.StatusPreconditionFailed):
 			return ErrReplaced
+		case control.HasStatus(err, statusTemplateFixed):
+			return errTemplateFixed
 		default:
 			return err
 		}

@@ -36,6 +36,8 @@ type runOptions struct {
 	Quiet          bool
 }
 
+// controller is the state of the event loop. Its fields belong to the loop's goroutine, but for the
+// channels, latest and tasks.
 type controller struct {
 	store
 	options runOptions
@@ -78,7 +80,8 @@ type controller struct {
 // change it makes the workload, in place of one that has ended. Without, it adopts one.
 func runController(dir store, change *Change, options runOptions) (*Report, error) {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, append(slices.DeleteFunc(link.ForwardedSignals(), signal.Ignored), unix.SIGTERM, unix.SIGINT)...)
+	forwarded := slices.DeleteFunc(link.ForwardedSignals(), signal.Ignored)
+	signal.Notify(signals, append(forwarded, unix.SIGTERM, unix.SIGINT)...)
 	defer signal.Stop(signals)
 	c := &controller{
 		store:     dir,
@@ -117,7 +120,8 @@ func runController(dir store, change *Change, options runOptions) (*Report, erro
 	return c.finish(listener), nil
 }
 
-// open gives no listener if there is nothing to adopt.
+// open creates or adopts the workload, and returns its socket. It returns none if there is nothing to
+// adopt.
 func (c *controller) open(change *Change) (listener *net.UnixListener, err error) {
 	existing := c.find()
 	switch {
@@ -132,12 +136,14 @@ func (c *controller) open(change *Change) (listener *net.UnixListener, err error
 	case existing != nil && !existing.Ended():
 		return nil, errNameInUse(c.name)
 	}
-	if listener, err = c.create(change, existing); err != nil && c.find() == nil {
+	listener, err = c.create(change, existing)
+	if err != nil && c.find() == nil {
 		_ = c.remove()
 	}
 	return listener, err
 }
 
+// loop handles events until the workload has ended. Each batch of them is followed by one step.
 func (c *controller) loop(signals <-chan os.Signal) {
 	for c.latest.Load().report.ExitCode == nil {
 		select {
@@ -183,6 +189,7 @@ func (c *controller) poke() {
 // storeRetry is how long a full disk holds up the next try.
 const storeRetry = time.Second
 
+// step has the kind start and stop pods, stores the progress, and publishes the new report.
 func (c *controller) step() {
 	if last := c.latest.Load(); last != nil && last.report.ExitCode != nil {
 		return
@@ -222,6 +229,9 @@ func (c *controller) commit(final *Report) error {
 		Final:       final,
 		ClosedPorts: c.closed.addresses,
 	}
+	if final != nil {
+		now.FinalHash = hashOf(c.templates[c.current().Hash].Revision)
+	}
 	countsPods := c.traits().runsToCompletion
 	for _, p := range c.live {
 		stored := p.storedPod
@@ -239,7 +249,8 @@ func (c *controller) commit(final *Report) error {
 		if countsPods || final != nil {
 			wanted = atomicfile.Synced
 		}
-		if err := atomicfile.Write(c.path(progressFile), text, 0o600, c.desired.Settings.durability(wanted)); err != nil {
+		durability := c.desired.Settings.durability(wanted)
+		if err := atomicfile.Write(c.path(progressFile), text, 0o600, durability); err != nil {
 			return fmt.Errorf("store the workload's progress: %w", err)
 		}
 		c.stored = text

@@ -25,7 +25,7 @@ type replicaFailure struct {
 	Revision string    `json:"revision"`
 	Text     string    `json:"text"`
 	At       time.Time `json:"at"`
-	// InSetup: the pod could not even be made.
+	// InSetup is set if the pod could not even be made.
 	InSetup bool `json:"inSetup,omitempty"`
 }
 
@@ -56,7 +56,7 @@ func withReplicas(w *manifest.Workload, replicas int) *manifest.Workload {
 	return &scaled
 }
 
-// spec is the manifest's, but for the strategy that the pods' storage may require.
+// spec returns the manifest's spec, with the strategy that the pods' storage may require.
 func (k *deployment) spec() *manifest.DeploymentSpec {
 	c := k.c
 	return k.state.EffectiveSpec(c.desired.Workload.Deployment, c.current().Hash, c.observed(), c.isExclusive)
@@ -64,10 +64,8 @@ func (k *deployment) spec() *manifest.DeploymentSpec {
 
 func (k *deployment) reconcile(now time.Time) time.Time {
 	// After a power cut, the progress may be older than the history.
-	k.state.Sets = slices.DeleteFunc(
-		k.state.Sets,
-		func(s *workload.Set) bool { return k.c.templates[s.Revision] == nil },
-	)
+	isForgotten := func(s *workload.Set) bool { return k.c.templates[s.Revision] == nil }
+	k.state.Sets = slices.DeleteFunc(k.state.Sets, isForgotten)
 	plan := k.state.Step(k.spec(), k.c.current().Hash, k.c.observed(), now)
 	k.follow(plan)
 	for _, p := range k.c.pods() {

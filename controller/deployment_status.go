@@ -25,13 +25,8 @@ func (k *deployment) describe(r *Report, now time.Time) {
 		s.Conditions, s.UnavailableReplicas = nil, 0
 	}
 	r.Ready, r.Wanted, r.Settled = s.ReadyReplicas, spec.Replicas, s.Complete(spec)
-	r.Summary = fmt.Sprintf(
-		"revision %d: %d of %d updated, %d available",
-		current.Number,
-		s.UpdatedReplicas,
-		spec.Replicas,
-		s.AvailableReplicas,
-	)
+	r.Summary = fmt.Sprintf("revision %d: %d of %d updated, %d available",
+		current.Number, s.UpdatedReplicas, spec.Replicas, s.AvailableReplicas)
 	if old := s.Replicas - s.UpdatedReplicas; old > 0 {
 		r.Summary += fmt.Sprintf(", %d old", old)
 	}
@@ -56,11 +51,8 @@ func (k *deployment) describe(r *Report, now time.Time) {
 			LastTransitionTime: failure.At.UTC().Truncate(time.Second),
 		})
 	case progress == workload.ReasonStalled:
-		r.Phase, r.Stalled = "Stalled", fmt.Sprintf(
-			"has made no progress for %v (%s)",
-			spec.ProgressDeadlineSeconds.Duration(),
-			progress,
-		)
+		r.Phase = "Stalled"
+		r.Stalled = fmt.Sprintf("has made no progress for %v (%s)", spec.ProgressDeadlineSeconds.Duration(), progress)
 	case spec.Paused && (s.UpdatedReplicas < s.Replicas || len(k.state.Sets) == 0):
 		r.Phase, r.Stalled = "Paused", "is paused"
 	case progress == workload.ReasonRolledOut:
@@ -68,17 +60,15 @@ func (k *deployment) describe(r *Report, now time.Time) {
 	}
 	r.Spec, r.Status = asJSON(map[string]int{"replicas": spec.Replicas}), asJSON(s)
 	if r.Kind == "ReplicaSet" {
-		r.Status = asJSON(
-			replicaSetStatus{
-				s.ObservedGeneration,
-				s.Replicas,
-				s.Replicas,
-				s.ReadyReplicas,
-				s.AvailableReplicas,
-				s.TerminatingReplicas,
-				s.Conditions,
-			},
-		)
+		r.Status = asJSON(replicaSetStatus{
+			ObservedGeneration:   s.ObservedGeneration,
+			Replicas:             s.Replicas,
+			FullyLabeledReplicas: s.Replicas,
+			ReadyReplicas:        s.ReadyReplicas,
+			AvailableReplicas:    s.AvailableReplicas,
+			TerminatingReplicas:  s.TerminatingReplicas,
+			Conditions:           s.Conditions,
+		})
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 // maxFailureRows bounds the different messages that a Job remembers.
 const maxFailureRows = 20
 
+// job is the kind of a Job.
 type job struct {
 	balancers
 	state struct {
@@ -23,7 +24,7 @@ type job struct {
 		// Failures are oldest first. Code is the exit code of the last.
 		Failures []failureRow `json:"failures,omitempty"`
 		Code     int          `json:"code,omitempty"`
-		// Elided: there were more than the rows hold.
+		// Elided is set if there were more than the rows hold.
 		Elided bool `json:"elided,omitempty"`
 	}
 }
@@ -71,6 +72,7 @@ func (k *job) reconcile(now time.Time) time.Time {
 	return plan.WakeAt
 }
 
+// outcomeOf says how a pod ended, in the terms of a Job's failure policy.
 func outcomeOf(end *api.Pod) workload.Outcome {
 	s := &end.Status
 	outcome := workload.Outcome{
@@ -105,6 +107,7 @@ func (k *job) ended(p *pod, end *api.Pod, now time.Time) {
 	}
 }
 
+// count counts a pod that has ended, and keeps what explains a failure.
 func (k *job) count(p *pod, end *api.Pod, now time.Time) {
 	outcome, decided := outcomeOf(end), k.state.Reason != ""
 	failed := k.state.Ended(k.c.desired.Workload.Job, p.Pod, outcome, now)
@@ -132,6 +135,7 @@ func (k *job) count(p *pod, end *api.Pod, now time.Time) {
 	k.remember(p, text)
 }
 
+// crashingApp returns the first app that has been restarted, or nil.
 func crashingApp(end *api.Pod) *api.App {
 	for _, app := range end.Status.Apps("") {
 		if app.RestartCount > 0 && app.LastState.Terminated != nil {
@@ -141,6 +145,7 @@ func crashingApp(end *api.Pod) *api.App {
 	return nil
 }
 
+// forget drops the failures of an index, of which only the last pod's is shown.
 func (k *job) forget(index int) {
 	if index == noIndex {
 		return
@@ -151,6 +156,7 @@ func (k *job) forget(index int) {
 	k.state.Failures = slices.DeleteFunc(k.state.Failures, func(row failureRow) bool { return len(row.Indexes) == 0 })
 }
 
+// remember adds a pod to the row of the failures that have this text.
 func (k *job) remember(p *pod, text string) {
 	rows := &k.state.Failures
 	i := slices.IndexFunc(*rows, func(row failureRow) bool { return row.Text == text })

@@ -12,13 +12,10 @@ import (
 func (k *job) describe(r *Report, now time.Time) {
 	spec, state := k.c.desired.Workload.Job, &k.state
 	s := state.Status(spec, k.c.observed())
-	r.Spec, r.Status = asJSON(
-		map[string]*int{"parallelism": &spec.Parallelism, "completions": spec.Completions},
-	), asJSON(
-		s,
-	)
-	r.Ready, r.Wanted, r.Settled = s.Succeeded, *cmp.Or(spec.Completions, new(1)), s.Ready > 0 ||
-		state.Reason == workload.ReasonCompleted
+	r.Spec = asJSON(map[string]*int{"parallelism": &spec.Parallelism, "completions": spec.Completions})
+	r.Status = asJSON(s)
+	r.Ready, r.Wanted = s.Succeeded, *cmp.Or(spec.Completions, new(1))
+	r.Settled = s.Ready > 0 || state.Reason == workload.ReasonCompleted
 	r.Summary = fmt.Sprintf("%d of %d succeeded, %d failed", s.Succeeded, r.Wanted, s.Failed)
 	if spec.Completions == nil {
 		r.Summary = fmt.Sprintf("%d succeeded, %d failed", s.Succeeded, s.Failed)
@@ -47,6 +44,7 @@ func (k *job) describe(r *Report, now time.Time) {
 	}
 }
 
+// details returns a line for each way in which pods have failed, and for the wait before the next.
 func (k *job) details(now time.Time) (lines []string) {
 	if failed := k.state.FailedIndexes; len(failed) > 0 {
 		lines = append(lines, "failed indexes: "+failed.String())

@@ -73,6 +73,7 @@ func (k *knative) configure(d *desired) error { return k.listen(d, &k.state.OwnP
 
 func (k *knative) needs(hash string) bool { return hash == k.state.Serving }
 
+// revision returns a revision's settings as the activator takes them.
 func (k *knative) revision(hash string) *activator.Revision {
 	spec := k.c.spec(hash).Knative
 	scaling := spec.Scaling
@@ -99,6 +100,7 @@ func (k *knative) revision(hash string) *activator.Revision {
 	}
 }
 
+// adopt makes the dispatcher, and tells it of the pods that are already running.
 func (k *knative) adopt() {
 	var serving *activator.Revision
 	if k.c.templates[k.state.Serving] != nil {
@@ -113,6 +115,7 @@ func (k *knative) adopt() {
 	}
 }
 
+// reconcile tells the dispatcher of the revision and the pods, and carries out its orders.
 func (k *knative) reconcile(now time.Time) (wakeAt time.Time) {
 	if k.dispatcher == nil {
 		k.adopt()
@@ -146,6 +149,7 @@ func (k *knative) isOnTrial(p *pod) bool {
 	return p.Revision == k.trial.revision && p.Revision != k.state.Serving && !p.Ready && !p.Stopping
 }
 
+// do carries out one of the dispatcher's orders.
 func (k *knative) do(order workload.ServiceOrder, now time.Time) {
 	switch order.Verb {
 	case workload.StartInstance:
@@ -174,7 +178,7 @@ func (k *knative) do(order workload.ServiceOrder, now time.Time) {
 	}
 }
 
-// askWhy sets the reason together with its cause, which the pod takes a moment to give.
+// askWhy asks a pod why it is not ready, and then sets the trial's reason together with that cause.
 func (k *knative) askWhy(p *pod, reason string) {
 	asked, revision := make(chan struct{}), p.Revision
 	k.trial.asked = asked
@@ -224,8 +228,9 @@ func (k *knative) drain(p *pod) <-chan struct{} {
 // bootTimeout is how long after its creation an instance may hold up its own stop.
 const bootTimeout = 5 * time.Second
 
-// afterBoot also waits for an instance that is starting. A container's first process
-// loses a SIGTERM that comes before its handler, and would last the whole grace period.
+// afterBoot returns a channel that is closed once the instance has drained, and has started or run out of
+// time to. A container's first process loses a SIGTERM that comes before its handler, and would last the
+// whole grace period.
 func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struct{} {
 	booted := make(chan struct{})
 	go func() {
@@ -233,9 +238,8 @@ func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struc
 		// Until its PID 1 is set up, the wait returns at once.
 		const pause = 20 * time.Millisecond
 		for ; time.Until(deadline) > pause; time.Sleep(pause) {
-			if status, err := p.handle().
-				Wait("", "ready", max(time.Until(deadline), pause)); err == nil && status.Status.ExitCode == nil &&
-				status.Status.Ready() {
+			pod, err := p.handle().Wait("", "ready", max(time.Until(deadline), pause))
+			if err == nil && pod.Status.ExitCode == nil && pod.Status.Ready() {
 				break
 			}
 		}

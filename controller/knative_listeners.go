@@ -10,7 +10,7 @@ import (
 	"podinit/manifest"
 )
 
-// An listeners is the ports on which a Knative Service's proxy listens.
+// listeners are the ports on which a Knative Service's proxy listens.
 type listeners struct {
 	c           *controller
 	open        []listener
@@ -18,7 +18,7 @@ type listeners struct {
 	portLimits
 }
 
-// A listener's address is the one that was asked for, which may have the port 0.
+// listener is one of those ports. Its address is the one that was asked for, which may have the port 0.
 type listener struct {
 	address string
 	*activator.Server
@@ -36,12 +36,8 @@ func (e *listeners) listen(d *desired, ownPort *int) (err error) {
 	ports, spec := d.Ports(), d.Workload.Knative
 	for _, port := range ports {
 		if port.Protocol != "TCP" || string(port.Target) != strconv.Itoa(spec.Port) {
-			return fmt.Errorf(
-				"--publish: %s takes requests on TCP port %d only; use -p %d:%[2]d",
-				d.Workload,
-				spec.Port,
-				port.HostPort,
-			)
+			return fmt.Errorf("--publish: %s takes requests on TCP port %d only; use -p %d:%[2]d",
+				d.Workload, spec.Port, port.HostPort)
 		}
 	}
 	if len(ports) == 0 {
@@ -64,6 +60,7 @@ func (e *listeners) listen(d *desired, ownPort *int) (err error) {
 	return nil
 }
 
+// listenAt returns the listener of a port, and binds it if it is new.
 func (e *listeners) listenAt(port manifest.Published, ownPort *int) (opened listener, err error) {
 	if i := slices.IndexFunc(e.open, func(d listener) bool { return d.address == port.Address() }); i >= 0 {
 		return e.open[i], nil
@@ -101,7 +98,7 @@ func (e *listeners) serve(dispatcher *activator.Dispatcher) {
 	}
 }
 
-// url is that of the first port, as this host reaches it.
+// url returns the URL of the first port, as this host reaches it.
 func (e *listeners) url() string {
 	if len(e.open) == 0 {
 		return ""

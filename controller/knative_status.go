@@ -42,7 +42,9 @@ func (k *knative) describe(r *Report, _ time.Time) {
 		RequestsInFlight:          now.InFlight,
 		RequestsQueued:            now.Queued,
 	}
-	r.Ready, r.Wanted, r.Settled, r.Summary = now.Ready, now.Instances, k.state.Serving == latest, "no revision serves "+s.URL
+	r.Ready, r.Wanted = now.Ready, now.Instances
+	r.Settled = k.state.Serving == latest
+	r.Summary = "no revision serves " + s.URL
 	if k.c.templates[k.state.Serving] != nil {
 		s.LatestReadyRevisionName = k.revisionName(k.state.Serving)
 		r.Summary = s.LatestReadyRevisionName + " serves " + s.URL
@@ -63,11 +65,8 @@ func (k *knative) describe(r *Report, _ time.Time) {
 	case r.Settled:
 		r.Phase, ready.Status = "Available", "True"
 	case k.trial.reason == reasonDeadline:
-		r.Stalled = fmt.Sprintf(
-			"gave up on revision %s, which was not ready within %v",
-			s.LatestCreatedRevisionName,
-			k.c.spec(latest).Knative.Scaling.ProgressDeadline.Duration(),
-		)
+		r.Stalled = fmt.Sprintf("gave up on revision %s, which was not ready within %v",
+			s.LatestCreatedRevisionName, k.c.spec(latest).Knative.Scaling.ProgressDeadline.Duration())
 	case k.trial.reason != "":
 		r.Stalled = "has a revision that keeps failing, " + s.LatestCreatedRevisionName
 	default:

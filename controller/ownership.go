@@ -82,7 +82,7 @@ func (s store) claim() (*os.File, error) {
 		s.name, claimTimeout)
 }
 
-// attend claims the directory for a controller.
+// claimAsController claims the directory, and takes the bytes of its lock that show a controller.
 func (s store) claimAsController() (*os.File, error) {
 	file, err := s.claim()
 	if err != nil {
@@ -107,15 +107,13 @@ func errNameInUse(name string) error { return fmt.Errorf("a workload named %s %w
 func (s store) checkOwner() error {
 	var dir unix.Stat_t
 	if unix.Stat(workloadsDir(s.root), &dir) == nil && (int(dir.Uid) != os.Geteuid() || dir.Mode&unix.S_IWOTH != 0) {
-		return fmt.Errorf(
-			"%s belongs to another user, or is open to all; act as its owner, or choose another state root with --root",
-			workloadsDir(s.root),
-		)
+		const advice = "act as its owner, or choose another state root with --root"
+		return fmt.Errorf("%s belongs to another user, or is open to all; %s", workloadsDir(s.root), advice)
 	}
 	return pods.CheckOwner(s.root)
 }
 
-// attended reports whether a controller holds the directory.
+// hasController reports whether a controller holds the directory.
 func (s store) hasController() bool {
 	file, err := os.Open(s.path(lockFile))
 	if err != nil {

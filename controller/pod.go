@@ -45,6 +45,7 @@ type pod struct {
 	allowances chan allowanceFunc
 }
 
+// handle returns the pod as any command would find it.
 func (p *pod) handle() *pods.Pod { return pods.Find(p.root, p.Name) }
 
 // dialer is for a pod that has begun.
@@ -55,7 +56,7 @@ func (p *pod) dialer() *pods.Dialer {
 	return p.cachedDialer
 }
 
-// signal reaches only the pods of an attached workload.
+// signal passes a signal on to the pod. It reaches only the pods of an attached workload.
 func (p *pod) signal(number os.Signal) {
 	select {
 	case p.signals <- number:
@@ -63,9 +64,10 @@ func (p *pod) signal(number os.Signal) {
 	}
 }
 
-// pods may be ranged over while pods are started and stopped.
+// pods returns a copy of the live pods, which may be ranged over while pods are started and stopped.
 func (c *controller) pods() []*pod { return slices.Clone(c.live) }
 
+// observed returns the live pods as the policy sees them.
 func (c *controller) observed() []workload.Pod {
 	all := make([]workload.Pod, len(c.live))
 	for i, p := range c.live {
@@ -75,6 +77,7 @@ func (c *controller) observed() []workload.Pod {
 	return all
 }
 
+// newPod adds a pod to the live ones.
 func (c *controller) newPod(stored storedPod) *pod {
 	p := &pod{
 		storedPod:  stored,

@@ -74,6 +74,8 @@ func addLastWords(end *api.Pod, handle *pods.Pod) {
 	}
 }
 
+// ended takes a pod off the live ones, has the kind count it, and keeps its record. end is nil if it never
+// began.
 func (c *controller) ended(p *pod, end *api.Pod, bytes int64) {
 	p.hasEnded, c.live = true, slices.DeleteFunc(c.live, func(other *pod) bool { return other == p })
 	c.kind.ended(p, end, time.Now())

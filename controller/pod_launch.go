@@ -18,7 +18,7 @@ import (
 	"podinit/stage0/pods"
 )
 
-// podName is as in Kubernetes, and is not that of any other pod or workload.
+// podName returns a name of the form that Kubernetes uses, which no other pod or workload has.
 func (c *controller) podName(rev *Revision, index int) string {
 	suffix := "-"
 	if index != noIndex {
@@ -40,13 +40,11 @@ func (c *controller) podName(rev *Revision, index int) string {
 	}
 }
 
-// start launches a pod once it is on record.
+// start adds a pod of the revision. It is launched only after the next commit, so that a successor knows
+// of it.
 func (c *controller) start(rev *Revision, index int) *pod {
-	p := c.newPod(
-		storedPod{
-			Pod: workload.Pod{Name: c.podName(rev, index), Revision: rev.Hash, Index: index, Created: time.Now()},
-		},
-	)
+	observed := workload.Pod{Name: c.podName(rev, index), Revision: rev.Hash, Index: index, Created: time.Now()}
+	p := c.newPod(storedPod{Pod: observed})
 	c.pending = append(c.pending, func() {
 		if p.hasEnded {
 			return
@@ -74,7 +72,8 @@ func (c *controller) start(rev *Revision, index int) *pod {
 	return p
 }
 
-// resultFile is in memory for an attached workload, whose pods do not outlive the controller.
+// resultFile returns where the pod's PID 1 writes its result. That is in memory for an attached workload,
+// whose pods do not outlive the controller.
 func (c *controller) resultFile(p *pod, settings Settings) (name string, discard func()) {
 	if settings.Attached {
 		if fd, err := unix.MemfdCreate("result", unix.MFD_CLOEXEC); err == nil {
@@ -93,7 +92,8 @@ type launchOrder struct {
 	servesDNS bool
 }
 
-// launch returns when the pod has ended.
+// launch makes the pod from its template and runs it as `podinit run` would. It returns when the pod has
+// ended, and so runs on a goroutine of its own.
 func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	t, settings := &order.template, order.settings
 	c.launching <- struct{}{}
@@ -132,18 +132,19 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 			watch.Stop()
 		}
 	}()
-	ties := stage0.Owner{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
+	owner := stage0.Owner{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
 	if settings.Attached {
-		relayed, err := c.reporter.relay(&ties)
+		relayed, err := c.reporter.relay(&owner)
 		if err != nil {
 			return err
 		}
 		defer relayed()
-		ties.Signals = p.signals
+		owner.Signals = p.signals
 	}
-	return ties.Run(spec, opts)
+	return owner.Run(spec, opts)
 }
 
+// begun notes that the pod's PID 1 is set up, and sends any stop that was waiting for that.
 func (c *controller) begun(p *pod) {
 	if p.Begun {
 		return

@@ -7,6 +7,7 @@ import (
 	"podinit/stage0/pods"
 )
 
+// grace returns how long the pod's stop may take from now.
 func (c *controller) grace(p *pod) time.Duration {
 	if at := c.killAt(); !at.IsZero() {
 		return max(time.Until(at), 0)
@@ -14,7 +15,7 @@ func (c *controller) grace(p *pod) time.Duration {
 	return c.sample(p.Revision).TerminationGracePeriodSeconds.Duration()
 }
 
-// stop takes the pod out of the rotation, and then tells it to stop.
+// stop dismisses a pod: it gets no more clients, and is told to stop once it has drained.
 func (c *controller) stop(p *pod) {
 	if p.Dismissed || p.hasEnded {
 		return
@@ -41,7 +42,8 @@ func (c *controller) stop(p *pod) {
 	}
 }
 
-// tell first stores that the stop is the controller's own, lest its successor count it as a failure.
+// sendStop tells a dismissed pod to stop, once it has drained. It first waits for the dismissal to be
+// stored, or a successor would count the pod's end as a failure.
 func (c *controller) sendStop(p *pod) {
 	drained, grace, killAt := p.drained, c.grace(p), c.killAt()
 	stored := make(chan struct{})

@@ -59,6 +59,7 @@ func (p *pod) allow(allowance workload.Allowance) {
 
 type allowanceFunc = func(now time.Time) manifest.Allowance
 
+// observe takes in what a pod's PID 1 says of the pod.
 func (c *controller) observe(p *pod, now api.PodSummary) {
 	if p.hasEnded {
 		return

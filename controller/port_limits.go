@@ -20,7 +20,7 @@ func (l *portLimits) limitsOf(c *controller, ports int) *relay.Limits {
 	return l.limits
 }
 
-// dialerOf is for a pod that has begun.
+// dialerOf returns what connects to the ports of a pod that has begun.
 func (c *controller) dialerOf(p *pod) *pods.Dialer {
 	dialer := p.dialer()
 	if dialer.Warn == nil {

@@ -24,7 +24,8 @@ func describePort(port manifest.Published) api.PublishedPort {
 // portsAnnotation carries the published ports in a workload's JSON, whose status has only Kubernetes' own fields.
 const portsAnnotation = "podinit/ports"
 
-// describePorts follows the kind's describe, which may add a port.
+// describePorts puts the published ports in an annotation. It follows the kind's describe, which may add
+// one.
 func (r *Report) describePorts() {
 	if len(r.Ports) == 0 {
 		return

@@ -17,6 +17,9 @@ const (
 	routeWatch = "GET /v1/watch"
 )
 
+// statusTemplateFixed is the status that stands for errTemplateFixed.
+const statusTemplateFixed = 422
+
 // watchProtocol is a line of JSON with the Report, at once and at each change.
 const watchProtocol = "podinit-watch"
 

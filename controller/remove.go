@@ -47,6 +47,7 @@ func (w *Workload) stillRunning() error {
 	return fmt.Errorf("workload %s %w", w.Name, errNotEnded)
 }
 
+// removeIf claims the directory, and removes the workload unless allowed refuses it as it then is.
 func (w *Workload) removeIf(allowed func(now *Workload) error) error {
 	claimed, err := w.claim()
 	if errors.Is(err, ErrRunning) {

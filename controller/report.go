@@ -19,7 +19,7 @@ type Report struct {
 	// Ready of Wanted is in replicas, or for a Job in completions.
 	Ready  int `json:"ready"`
 	Wanted int `json:"wanted"`
-	// Settled: it is all that was asked for. Stalled says why it is not getting there.
+	// Settled is set if it is all that was asked for. Stalled says why it is not getting there.
 	Settled bool   `json:"settled,omitempty"`
 	Stalled string `json:"stalled,omitempty"`
 	// Details are lines on the pods that have failed.
@@ -102,12 +102,13 @@ func (d *desired) report() *Report {
 	return r
 }
 
-// asJSON is for values that always encode.
+// asJSON encodes a value of a type that always encodes.
 func asJSON[T any](value T) json.RawMessage {
 	text, _ := json.Marshal(value)
 	return text
 }
 
+// oneLine makes text fit a line of a report.
 func oneLine(text string) string {
 	const longest = 300
 	text = strings.Join(strings.Fields(text), " ")

@@ -190,13 +190,19 @@ func (r *Request) update(running *Workload) (outcome string, err error) {
 		return "", err
 	}
 	defer release()
-	if traitsOf(w).runsToCompletion && running.hasOtherTemplate(w.Template) {
+	switch {
+	case !running.Ended():
+		outcome, err = running.changeWithController(func() (string, error) { return running.apply(change) })
+	case traitsOf(w).runsToCompletion && running.endedWithOther(w.Template):
+		err = errTemplateFixed
+	default:
+		outcome = "unchanged: it has ended, and `podinit run` starts it anew"
+	}
+	if errors.Is(err, errTemplateFixed) {
+		// This error has the template's place in the manifest.
 		return "", w.Update(running.Manifest(), false)
 	}
-	if running.Ended() {
-		return "unchanged: it has ended, and `podinit run` starts it anew", nil
-	}
-	return running.changeWithController(func() (string, error) { return running.apply(change) })
+	return outcome, err
 }
 
 // compile replaces the sample with a new one. The caller has already shown the manifest's warnings.

@@ -92,10 +92,8 @@ func writeResults(final *Report, settings Settings) error {
 	result, _ := json.MarshalIndent(final.Object, "", "  ")
 	err := writeOutput("result", settings.Result, append(result, '\n'))
 	if *final.ExitCode != 0 && settings.TerminationLog != "/dev/stderr" {
-		err = errors.Join(
-			err,
-			writeOutput("termination-log", settings.TerminationLog, podrecord.TerminationMessage(final.Closing()+"\n")),
-		)
+		message := podrecord.TerminationMessage(final.Closing() + "\n")
+		err = errors.Join(err, writeOutput("termination-log", settings.TerminationLog, message))
 	}
 	return err
 }

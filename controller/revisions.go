@@ -13,14 +13,13 @@ import (
 	"podinit/policy/workload"
 )
 
-// A template is a revision's, ready for use.
+// A template is a revision that has been compiled, and can make pods.
 type template struct {
 	*workloads.Revision
-	sample  *manifest.Pod
 	storage manifest.Storage
-	leases  []*os.File
-	// err says why its images could not be leased again.
-	err error
+	// leases keep its images in the store. err says why one of them could not be leased.
+	leases []*os.File
+	err    error
 }
 
 func (c *controller) revisions() []*Revision { return c.desired.Revisions }
@@ -30,9 +29,9 @@ func (c *controller) revision(hash string) *Revision {
 	return c.revisions()[slices.IndexFunc(c.revisions(), func(r *Revision) bool { return r.Hash == hash })]
 }
 
-func (c *controller) sample(hash string) *manifest.Pod { return c.templates[hash].sample }
+func (c *controller) sample(hash string) *manifest.Pod { return c.templates[hash].Sample }
 
-// spec is the workload's as it was when the revision was last applied.
+// spec returns the workload's spec as it was when the revision was last applied.
 func (c *controller) spec(hash string) manifest.Spec { return c.sample(hash).Workload().Spec }
 
 // isExclusive reports whether a pod of the revision must end before its replacement starts.
@@ -41,12 +40,14 @@ func (c *controller) isExclusive(hash string) bool {
 	return t != nil && workload.IsExclusive(c.desired.Workload, t.storage)
 }
 
+// prepare compiles a template and leases its images. A lease that fails is the template's err, and no
+// error here.
 func (c *controller) prepare(source *manifest.Template) (*template, error) {
 	revision, err := workloads.Compile(source)
 	if err != nil {
 		return nil, err
 	}
-	t := &template{Revision: revision, sample: revision.Sample, storage: revision.Sample.WrittenStorage()}
+	t := &template{Revision: revision, storage: revision.Sample.WrittenStorage()}
 	for name, image := range source.Images {
 		if image.ID == "" {
 			continue
@@ -77,7 +78,7 @@ func (t *template) release() { closeAll(t.leases) }
 
 // admit holds a revision to the operator's rules, before anything is changed for it.
 func (c *controller) admit(t *template, settings Settings) error {
-	opts, err := settings.admit(t.sample)
+	opts, err := settings.admit(t.Sample)
 	if err = errors.Join(err, t.err); err == nil {
 		c.limits = opts.Records
 	}
@@ -93,26 +94,24 @@ func (d *desired) revised(wanted Revision) *desired {
 	} else if len(d.Revisions) > 0 {
 		wanted.Number = d.current().Number + 1
 	}
-	next.Revisions = append(
-		slices.DeleteFunc(slices.Clone(d.Revisions), func(r *Revision) bool { return r.Hash == wanted.Hash }),
-		&wanted,
-	)
+	others := slices.DeleteFunc(slices.Clone(d.Revisions), func(r *Revision) bool { return r.Hash == wanted.Hash })
+	next.Revisions = append(others, &wanted)
 	return &next
 }
 
-func revisionOf(change *Change, t *template) (Revision, error) {
-	hash, err := hashOf(t.Template)
+// newRevision describes a template for the history. revised gives it its number.
+func newRevision(hash string, w *manifest.Workload, t *template) Revision {
 	r := Revision{
 		Hash:    hash,
 		Created: time.Now().UTC().Truncate(time.Second),
-		Cause:   change.Workload.Annotations["kubernetes.io/change-cause"],
+		Cause:   w.Annotations["kubernetes.io/change-cause"],
 	}
-	for _, app := range t.sample.Apps {
+	for _, app := range t.Sample.Apps {
 		if image := cmp.Or(app.Image, app.Rootfs); !slices.Contains(r.Images, image) {
 			r.Images = append(r.Images, image)
 		}
 	}
-	return r, err
+	return r
 }
 
 // trimRevisions drops the oldest past the limit, but none that has pods or may get some.

@@ -106,6 +106,8 @@ func (c *controller) answerChange(e *control.Exchange) {
 	case !ran:
 	case errors.Is(err, ErrReplaced):
 		e.Error(control.StatusPreconditionFailed, err.Error())
+	case errors.Is(err, errTemplateFixed):
+		e.Error(statusTemplateFixed, err.Error())
 	case err != nil:
 		e.Error(control.StatusConflict, err.Error())
 	default:

@@ -15,12 +15,12 @@ type Settings struct {
 	// Config is the operator's file, unless that is the default one.
 	Config  string `json:"config,omitempty"`
 	Network string `json:"network,omitempty"`
-	// NetworkByFlag: it came from --net, which unlike the environment overrides the manifest.
+	// NetworkByFlag is set if it came from --net, which unlike the environment overrides the manifest.
 	NetworkByFlag bool   `json:"networkByFlag,omitempty"`
 	Engine        string `json:"engine,omitempty"`
 	KindSettings
 
-	// The rest never change. Attached: the pods stop when the controller dies.
+	// The rest never change. An Attached workload runs in the foreground, and its pods end with its controller.
 	Attached       bool   `json:"attached,omitempty"`
 	Remove         bool   `json:"remove,omitempty"`
 	Result         string `json:"result,omitempty"`

@@ -17,6 +17,7 @@ import (
 
 func (c *controller) stopping() bool { return c.cause != nil }
 
+// stopAll begins the workload's stop, unless that is under way.
 func (c *controller) stopAll(cause stopCause) {
 	if c.stopping() {
 		return
@@ -29,7 +30,8 @@ func (c *controller) stopAll(cause stopCause) {
 	}
 }
 
-// stopOnRequest can shorten a stop that is under way, but not lengthen it.
+// stopOnRequest stops the workload for `podinit stop`. It can shorten a stop that is under way, but not
+// lengthen it.
 func (c *controller) stopOnRequest(grace *time.Duration) {
 	cause := stopCause{Signal: int(unix.SIGTERM), Text: "asked by `podinit stop`"}
 	if grace != nil {
@@ -49,7 +51,7 @@ func (c *controller) stopOnRequest(grace *time.Duration) {
 	c.stopAll(cause)
 }
 
-// killAt is zero unless a stop was given a grace period.
+// killAt returns when the pods are to be killed, or zero unless the stop was given a grace period.
 func (c *controller) killAt() time.Time {
 	if !c.stopping() {
 		return time.Time{}
@@ -57,6 +59,8 @@ func (c *controller) killAt() time.Time {
 	return c.cause.KillAt
 }
 
+// signalled stops the workload for SIGTERM or SIGINT, kills its pods for a second SIGINT, and passes any
+// other signal on.
 func (c *controller) signalled(received os.Signal) {
 	number, _ := received.(unix.Signal)
 	if number != unix.SIGTERM && number != unix.SIGINT {
@@ -94,6 +98,7 @@ func (c *controller) abandonUnkillable(now time.Time) {
 	}
 }
 
+// finish follows the end of the last pod. It writes the results, stores the end, and clears up.
 func (c *controller) finish(listener net.Listener) *Report {
 	final, settings := c.latest.Load().report, c.desired.Settings
 	c.kind.close()

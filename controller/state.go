@@ -31,8 +31,8 @@ func (d *desired) isSound() bool {
 	return d.Workload != nil && len(d.Revisions) > 0 && !slices.Contains(d.Revisions, nil)
 }
 
-// Ports are the manifest's and the flags'. A flag replaces those of the manifest
-// that have its host port, or that lead where it does.
+// Ports returns the ports to publish: those of the manifest and those of the flags. A flag replaces those
+// of the manifest that have its host port, or that lead where it does.
 func (d *desired) Ports() []manifest.Published {
 	isReplaced := func(own manifest.Published) bool {
 		return slices.ContainsFunc(d.Settings.Publish, func(given manifest.Published) bool {
@@ -69,6 +69,8 @@ type progress struct {
 	Kind    json.RawMessage `json:"kind,omitempty"`
 	Stop    *stopCause      `json:"stop,omitempty"`
 	Final   *Report         `json:"final,omitempty"`
+	// FinalHash is hashOf the last template, and is stored with Final. The revision's own hash may differ.
+	FinalHash string `json:"finalHash,omitempty"`
 	// ClosedPorts are the addresses that the controller could not bind when it adopted the workload.
 	ClosedPorts []string `json:"closedPorts,omitempty"`
 }
@@ -81,7 +83,7 @@ func (p *progress) isSound() bool {
 
 type storedPod struct {
 	workload.Pod
-	// Begun: its PID 1 was set up, so to leave no result is a failure.
+	// Begun is set once its PID 1 has been set up. From then on, to leave no result is a failure.
 	Begun bool `json:"begun,omitempty"`
 }
 

@@ -12,6 +12,7 @@ type snapshot struct {
 	outdated chan struct{}
 }
 
+// describe returns the workload's present report.
 func (c *controller) describe(now time.Time) *Report {
 	r := c.desired.without(c.closed.addresses).report()
 	for _, p := range c.live {
@@ -36,6 +37,7 @@ func (c *controller) describe(now time.Time) *Report {
 	return r
 }
 
+// publish makes a report the latest, if it differs from the last, and announces what is new in it.
 func (c *controller) publish(r *Report) {
 	before, old := c.latest.Load(), &Report{}
 	if before != nil && reflect.DeepEqual(before.report, r) {

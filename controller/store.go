@@ -14,7 +14,7 @@ import (
 	"podinit/stage0"
 )
 
-// formatVersion is that of a workload's directory, of every file in it, and of its socket.
+// formatVersion is that of a workload's directory, and of every file in it.
 const formatVersion = 1
 
 // Names in a workload's directory, which only its owner can read.
@@ -39,7 +39,8 @@ func (s store) path(names ...string) string {
 	return filepath.Join(append([]string{workloadsDir(s.root), s.name}, names...)...)
 }
 
-// load leaves into as it is if the file is missing or empty.
+// load decodes a stored file of a version that this program knows. It leaves into as it is if the file is
+// missing or empty.
 func load[T any](name string, into *T) error {
 	text, err := os.ReadFile(name)
 	if errors.Is(err, os.ErrNotExist) || err == nil && len(text) == 0 {
@@ -50,24 +51,18 @@ func load[T any](name string, into *T) error {
 	var header struct{ Version int }
 	err = json.Unmarshal(text, &header)
 	if header.Version > formatVersion {
-		return fmt.Errorf(
-			"%s was %w (format %d); use that one, or remove its directory",
-			name,
-			errNewer,
-			header.Version,
-		)
+		return fmt.Errorf("%s was %w (format %d); use that one, or remove its directory", name, errNewer, header.Version)
 	}
 	if err != nil || header.Version < 1 || json.Unmarshal(text, into) != nil {
-		return fmt.Errorf(
-			"%s is damaged; `podinit rm` removes the workload, and `podinit ps` shows any pods that are left",
-			name,
-		)
+		const advice = "`podinit rm` removes the workload, and `podinit ps` shows any pods that are left"
+		return fmt.Errorf("%s is damaged; %s", name, advice)
 	}
 	return nil
 }
 
 var errNewer = errors.New("made by a newer podinit")
 
+// keep stores a value as JSON.
 func keep[T any](name string, value T, durability atomicfile.Durability) error {
 	text, err := json.Marshal(value)
 	if err == nil {
@@ -79,8 +74,8 @@ func keep[T any](name string, value T, durability atomicfile.Durability) error {
 	return nil
 }
 
-// empty spares the lock, and any file that podinit did not put there. Without its
-// desired state the workload is gone, so that goes first.
+// empty removes podinit's files from the directory, but for the lock. Without its desired state the
+// workload is gone, so that goes first.
 func (s store) empty() error {
 	if err := remove.Tree(s.path(desiredFile)); err != nil {
 		return err

@@ -47,7 +47,7 @@ func List(root string) (all []*Workload, err error) {
 	return all, nil
 }
 
-// Find gives nil if there is none of that name.
+// Find returns the workload of that name, or nil.
 func Find(root, name string) *Workload {
 	if !manifest.IsName(name) {
 		return nil
@@ -55,8 +55,8 @@ func Find(root, name string) *Workload {
 	return store{root, name}.find()
 }
 
-// find reads again if a workload was made, removed or adopted while it read, since
-// what it saw might then belong to no one moment.
+// find returns the workload, or nil. It reads again if a workload was made, removed or adopted while it
+// read, since what it saw might then belong to no one moment.
 func (s store) find() *Workload {
 	const tries = 100
 	var w *Workload
@@ -98,16 +98,17 @@ func (s store) read() *Workload {
 	return w
 }
 
-// Fault is why the workload's directory cannot be read, or nil.
+// Err returns why the workload's directory cannot be read, or nil.
 func (w *Workload) Err() error { return w.err }
 
-// Ended reports whether it has, for good.
+// Ended reports whether the workload has ended for good.
 func (w *Workload) Ended() bool { return w.progress.Final != nil }
 
-// Unattended reports whether it needs a new controller.
+// Orphaned reports whether the workload has lost its controller, and needs a new one.
 func (w *Workload) Orphaned() bool { return !w.Live && !w.Ended() && w.err == nil }
 
-// isOver also holds once the pods of an attached workload have followed their killed launcher.
+// isOver reports whether the workload has ended, or was attached and has lost its controller and all its
+// pods.
 func (w *Workload) isOver() bool {
 	return w.Ended() || w.Orphaned() && w.desired.Settings.Attached &&
 		!slices.ContainsFunc(w.LivePods(), func(name string) bool { return pods.Find(w.root, name).Live })
@@ -116,10 +117,10 @@ func (w *Workload) isOver() bool {
 // Again looks anew, and gives nil if the workload is gone.
 func (w *Workload) Again() *Workload { return w.find() }
 
-// Dir changes whenever the workload's pods do.
+// Dir returns the workload's directory, which changes whenever its pods do.
 func (w *Workload) Dir() string { return w.path() }
 
-// EventsFile holds JSON lines.
+// EventsFile returns the path of the workload's events, which are JSON lines.
 func (w *Workload) EventsFile() string { return w.path(eventsFile) }
 
 // Pods names the ended pods that it keeps, and then the live ones.
@@ -141,17 +142,8 @@ func (w *Workload) LivePods() (names []string) {
 // Manifest returns the workload as it was last applied or scaled. Err must be nil.
 func (w *Workload) Manifest() *manifest.Workload { return w.desired.Workload }
 
-// hasOtherTemplate reports whether the current revision makes the same pods as the template.
-func (w *Workload) hasOtherTemplate(t *manifest.Template) bool {
-	current := w.desired.current().Hash
-	if hash, err := hashOf(t); err == nil && hash == current {
-		return false
-	}
-	stored, _ := w.template(current)
-	return stored == nil || !makeSamePods(t, stored)
-}
-
-// template gives nil for a revision that has been dropped, and for any of a workload that has ended.
+// template returns a revision's stored template. It returns nil for a revision that has been dropped, and
+// for any of a workload that has ended.
 func (w *Workload) template(hash string) (*manifest.Template, error) {
 	var stored storedTemplate
 	err := load(w.path(templatesDir, hash), &stored)

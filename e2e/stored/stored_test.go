@@ -11,13 +11,15 @@ import (
 	"podinit/internal/podtest"
 )
 
-var rewrite = flag.Bool("rewrite", false, "write testdata/opened.txt anew")
+var rewrite = flag.Bool("rewrite", false, "write the transcripts in testdata anew")
 
-func inSandbox(t *testing.T, script, archive string) string {
+func inSandbox(t *testing.T, script, operand string) string {
 	t.Helper()
 	podtest.Need(t, "iptables", "ip", "catatonit")
-	cmd := exec.Command(podtest.Project(t, "scripts/sandbox.sh"), "bash", podtest.Project(t, "e2e/stored/testdata/"+script), archive)
-	cmd.Env = append(os.Environ(), "FILES="+podtest.Files(t), "LC_ALL=C", fmt.Sprintf("SANDBOX_TIMEOUT=%.0f", podtest.Patience.Seconds()))
+	sandbox := podtest.Project(t, "scripts/sandbox.sh")
+	cmd := exec.Command(sandbox, "bash", podtest.Project(t, "e2e/stored/testdata/"+script), operand)
+	cmd.Env = append(os.Environ(), "FILES="+podtest.Files(t), "LC_ALL=C",
+		fmt.Sprintf("SANDBOX_TIMEOUT=%.0f", podtest.Patience.Seconds()))
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
@@ -27,8 +29,13 @@ func inSandbox(t *testing.T, script, archive string) string {
 
 func checkOpens(t *testing.T, archive string) {
 	t.Helper()
-	const transcript = "testdata/opened.txt"
-	got := inSandbox(t, "open.sh", archive)
+	checkPrints(t, "open.sh", archive, "testdata/opened.txt")
+}
+
+// checkPrints compares what a script prints with a transcript.
+func checkPrints(t *testing.T, script, operand, transcript string) {
+	t.Helper()
+	got := inSandbox(t, script, operand)
 	if *rewrite {
 		if err := os.WriteFile(transcript, []byte(got), 0o644); err != nil {
 			t.Fatal(err)
@@ -56,4 +63,16 @@ func TestTodaysStateOpens(t *testing.T) {
 	archive := filepath.Join(t.TempDir(), "today.tar.gz")
 	inSandbox(t, "write.sh", archive)
 	checkOpens(t, archive)
+}
+
+// earlierVariable names the podinit file of an earlier release, which no test builds.
+const earlierVariable = "PODINIT_TEST_EARLIER"
+
+func TestWorkloadsOfAnEarlierReleaseGoOnRunning(t *testing.T) {
+	t.Parallel()
+	earlier := os.Getenv(earlierVariable)
+	if earlier == "" {
+		t.Skip(earlierVariable + " names no earlier podinit")
+	}
+	checkPrints(t, "upgrade.sh", earlier, "testdata/upgraded.txt")
 }

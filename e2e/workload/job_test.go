@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"podinit/internal/podtest"
 )
 
@@ -134,17 +136,36 @@ func TestAStalledReaderLosesNothingAndCannotHoldUpAStop(t *testing.T) {
 	})
 }
 
+// makeImmutable keeps even root from replacing a file, until undo is called or the test ends.
+func makeImmutable(t *testing.T, name string) (undo func()) {
+	const immutable = 0x10 // FS_IMMUTABLE_FL
+	file, err := os.Open(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = file.Close() })
+	flags, err := unix.IoctlGetUint32(int(file.Fd()), unix.FS_IOC_GETFLAGS)
+	if err == nil {
+		err = unix.IoctlSetPointerInt(int(file.Fd()), unix.FS_IOC_SETFLAGS, int(flags|immutable))
+	}
+	if err != nil {
+		podtest.Missing(t, "a file system with immutable files: "+err.Error())
+	}
+	undo = func() { _ = unix.IoctlSetPointerInt(int(file.Fd()), unix.FS_IOC_SETFLAGS, int(flags)) }
+	t.Cleanup(undo)
+	return undo
+}
+
 func TestNoPodStartsThatCannotBePutOnRecord(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, job("suspend: true", template("echo >> /v/runs", never, "")))
-	obstacle := s.Path("state/workloads/" + s.Name + "/progress.json.new")
-	s.Must(os.Mkdir(obstacle, 0o700))
+	allowWrites := makeImmutable(t, s.Path("state/workloads/"+s.Name+"/progress.json"))
 	s.apply(0, job("suspend: false", template("echo >> /v/runs", never, "")))
 	s.Contains(s.Do(0, "events", s.Name), "no pod starts until that works")
 	s.killController()
 	s.Equal(fmt.Sprint(s.lines("v/runs"), s.inits()), "0 map[]")
 	s.Do(0, "status", s.Name)
-	s.Must(os.Remove(obstacle))
+	allowWrites()
 	s.Do(0, "wait", s.Name)
 	s.Equal(fmt.Sprint(s.lines("v/runs")), "1")
 }

@@ -3,9 +3,13 @@ package workload
 import (
 	"fmt"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"podinit/internal/podtest"
 )
 
 // newWriterSubject ends its pods at once when the test does, since they would linger.
@@ -175,4 +179,19 @@ func TestAReadWriteOncePodClaimAllowsOneReplica(t *testing.T) {
 		"pod.yaml:5:13: spec.replicas: allows 2 pods at once, but the claim data is ReadWriteOncePod")
 	s.apply(0, manifest("1"), "--wait")
 	s.Contains(s.Do(125, "scale", s.Name, "2"), "can have only 1 replica")
+}
+
+func TestAClaimInATemporaryRootIsRefused(t *testing.T) {
+	podtest.Need(t, "unshare")
+	s := newSubject(t, deployment("replicas: 0", writer("one", claim, "")))
+	// The namespaces take with them whatever a command that is not refused would start.
+	const script = `mount -t tmpfs tmpfs /dev/shm && PODINIT_ROOT=/dev/shm/podinit-0 "$@"`
+	for _, command := range [][]string{{"apply"}, {"run", "-d"}} {
+		args := []string{"--mount", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh", podtest.Binary(t)}
+		cmd := exec.Command("unshare", slices.Concat(args, command, []string{"pod.yaml"})...)
+		cmd.Dir = s.Dir
+		out, _ := cmd.CombinedOutput()
+		s.Contains(string(out), "claim data would be kept in /dev/shm/podinit-0, which the system may empty")
+		s.Equal(fmt.Sprint(cmd.ProcessState.ExitCode()), "125")
+	}
 }

@@ -97,13 +97,17 @@ var (
 // nil. Adopt and Deploy must come before any request.
 func NewDispatcher(serving *Revision, poke func()) *Dispatcher {
 	d := &Dispatcher{
-		poke: poke, stallTimeout: idleTimeout, policy: workload.NewService(nil), revisions: map[string]*Revision{},
-		instances: map[workload.InstanceID]*instance{}, queued: map[workload.RequestID]chan<- verdict{},
+		poke:         poke,
+		stallTimeout: idleTimeout,
+		policy:       workload.NewService(nil),
+		revisions:    map[string]*Revision{},
+		instances:    map[workload.InstanceID]*instance{},
+		queued:       map[workload.RequestID]chan<- verdict{},
 	}
 	if serving != nil {
-		d.policy, d.revisions[serving.Name], d.queueTimeout = workload.NewService(
-			&serving.ServiceRevision,
-		), serving, serving.Timeout
+		d.policy = workload.NewService(&serving.ServiceRevision)
+		d.revisions[serving.Name] = serving
+		d.queueTimeout = serving.Timeout
 	}
 	d.timer = time.AfterFunc(time.Hour, func() {
 		d.mu.Lock()

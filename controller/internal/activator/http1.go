@@ -50,12 +50,13 @@ func appendHead(text []byte, c *client) []byte {
 	if c.upgrade != nil {
 		text = appendHeader(text, "Connection", "Upgrade")
 	}
+	expectsBody := r.Method == http.MethodPost || r.Method == http.MethodPut
 	if isChunked(r) {
 		text = appendHeader(text, "Transfer-Encoding", "chunked")
 		for name := range r.Trailer {
 			text = appendHeader(text, "Trailer", name)
 		}
-	} else if r.ContentLength > 0 || r.Header["Content-Length"] != nil || r.Method == http.MethodPost || r.Method == http.MethodPut {
+	} else if r.ContentLength > 0 || r.Header["Content-Length"] != nil || expectsBody {
 		text = appendHeader(text, "Content-Length", strconv.FormatInt(r.ContentLength, 10))
 	}
 	return append(text, "\r\n"...)

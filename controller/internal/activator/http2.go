@@ -59,17 +59,16 @@ func (u *upstream) roundTrip(ctx context.Context, c *client) (*http.Response, er
 		defer interim.Unlock()
 		over = true
 	}()
-	ctx = httptrace.WithClientTrace(
-		ctx,
-		&httptrace.ClientTrace{Got1xxResponse: func(status int, h textproto.MIMEHeader) error {
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		Got1xxResponse: func(status int, h textproto.MIMEHeader) error {
 			interim.Lock()
 			defer interim.Unlock()
 			if !over {
 				c.passInterim(status, http.Header(h))
 			}
 			return nil
-		}},
-	)
+		},
+	})
 	r, target := c.r, *c.r.URL
 	// The Transport keeps its connections by host, so this gives each client's address its own.
 	target.Scheme, target.Host, target.User = "http", net.JoinHostPort(c.origin.address.String(), "80"), nil

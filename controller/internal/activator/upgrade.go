@@ -22,7 +22,8 @@ func upgradeOf(r *http.Request) []string {
 	return offer
 }
 
-// switchProtocols passes on a 101, and then bytes until both ways have ended, or none has passed for the time of silence.
+// switchProtocols passes on a 101, and then bytes until both ways have ended, or none has passed for the
+// time of silence.
 func (c *client) switchProtocols(l *link, response *http.Response, silence time.Duration) error {
 	conn, buffered, err := c.control().Hijack()
 	if err != nil {

@@ -23,3 +23,40 @@ appc() {
     "apps": [{"name": "a", "image": {"name": "example.com/old"}, "mounts": [{"volume": "bin", "path": "/bin"}]}]}' >appc.json
   podinit run --rm -q appc.json
 }
+
+# These print the manifests of the stored workloads, so that open.sh can apply them again.
+app="image: example.com/shop:1, $tools"
+idle="command: [sh, -c, 'trap exit TERM; echo \$WORD; httpd -f -p 8080 -h /etc & wait']"
+# web WORD
+web() {
+  cat <<END
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, annotations: {kubernetes.io/change-cause: $1}}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {volumes: [$volume], containers: [{name: a, $app, envFrom: [{configMapRef: {name: c}}], $idle}]}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {WORD: $1}}
+END
+}
+fn() {
+  cat <<END
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata: {name: fn}
+spec:
+  template:
+    metadata: {annotations: {autoscaling.knative.dev/min-scale: "1", podinit/freeze-after: never}}
+    spec: {volumes: [$volume], containers: [{$app, $idle}]}
+END
+}
+# job NAME SCRIPT
+job() {
+  echo "{apiVersion: batch/v1, kind: Job, metadata: {name: $1}, spec: {completions: 3, completionMode: Indexed, backoffLimitPerIndex: 0, template: {spec: {
+    restartPolicy: Never, volumes: [$volume], containers: [{name: a, $app, command: [sh, -c, 'i=\$JOB_COMPLETION_INDEX; $2']}]}}}}"
+}
+shards() { job shards 'echo shard $i; [ $i != 1 ] || exit 65'; }
+halfway() { job halfway 'echo part $i; [ $i != 1 ] || sleep 1000'; }

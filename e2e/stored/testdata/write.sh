@@ -26,7 +26,6 @@ echo '{"acKind": "ImageManifest", "acVersion": "0.8.11", "name": "example.com/ol
 pack -C image -c . | podinit image import -
 pack -C aci -c manifest rootfs | podinit image import -
 
-app="image: example.com/shop:1, $tools"
 claim="volumes: [$volume, {name: data, persistentVolumeClaim: {claimName: data}}]"
 podinit run -q - <<END
 name: done
@@ -43,40 +42,15 @@ groups:
 END
 appc 'ask uuid; echo; ask hmac/sign content=hello; echo' >/var/lib/signature
 
-idle="command: [sh, -c, 'trap exit TERM; echo \$WORD; httpd -f -p 8080 -h /etc & wait']"
 podinit run -d --net bridge -p 8000:8080 - <<END
 {name: lost, volumes: [$volume], apps: [{name: a, $app, env: {WORD: alive}, $idle}]}
 END
 for word in one two; do
-  podinit apply --wait -p 127.0.0.1:8001:8080 - <<END
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web, annotations: {kubernetes.io/change-cause: $word}}
-spec:
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec: {volumes: [$volume], containers: [{name: a, $app, envFrom: [{configMapRef: {name: c}}], $idle}]}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {WORD: $word}}
-END
+  web $word | podinit apply --wait -p 127.0.0.1:8001:8080 -
 done
-podinit apply --wait -p 127.0.0.1:8002:8080 - <<END
-apiVersion: serving.knative.dev/v1
-kind: Service
-metadata: {name: fn}
-spec:
-  template:
-    metadata: {annotations: {autoscaling.knative.dev/min-scale: "1", podinit/freeze-after: never}}
-    spec: {volumes: [$volume], containers: [{$app, $idle}]}
-END
-# job NAME SCRIPT
-job() {
-  echo "{apiVersion: batch/v1, kind: Job, metadata: {name: $1}, spec: {completions: 3, completionMode: Indexed, backoffLimitPerIndex: 0, template: {spec: {
-    restartPolicy: Never, volumes: [$volume], containers: [{name: a, $app, command: [sh, -c, 'i=\$JOB_COMPLETION_INDEX; $2']}]}}}}"
-}
-job shards 'echo shard $i; [ $i != 1 ] || exit 65' | podinit run -q - || true
-job halfway 'echo part $i; [ $i != 1 ] || sleep 1000' | podinit apply -
+fn | podinit apply --wait -p 127.0.0.1:8002:8080 -
+shards | podinit run -q - || true
+halfway | podinit apply -
 await sh -c 'podinit logs halfway | grep "part 1" && podinit logs lost | grep alive'
 await sh -c '[ "$(podinit ps | grep -c "^web-.* Running")" = 1 ]'
 podinit ps | awk '/^web-/ && !/ Running/ { print $1 }' | xargs podinit rm
