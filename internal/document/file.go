@@ -53,7 +53,14 @@ type SyntaxError struct {
 	Message string
 }
 
-const notUTF8 = "this is not UTF-8 text; save the file as UTF-8"
+// Advice that both readers give.
+const (
+	notUTF8       = "this is not UTF-8 text; save the file as UTF-8"
+	markdownFence = "this is a Markdown code block; remove the ``` lines around it"
+)
+
+// noBreakSpace looks like a space, and comes with text pasted from web pages.
+const noBreakSpace = '\u00a0'
 
 // Parse reads UTF-8, or UTF-16 with a byte-order mark. Valid JSON is read as JSON, and anything else as YAML,
 // unless the file's name ends in .json.

@@ -71,6 +71,8 @@ func jsonAdvice(before []byte, culprit rune, message string) string {
 	switch {
 	case culprit == 0:
 		return "; " + notUTF8
+	case culprit == '`' && len(before) == 0:
+		return "; " + markdownFence
 	case strings.Contains(message, "escape"):
 		return `; write a backslash as \\`
 	case strings.Contains(message, "in string"):

@@ -83,7 +83,7 @@ func yamlAdvice(message, lineBefore, line string) string {
 	case strings.ContainsRune(line, 0):
 		return "; " + notUTF8
 	case strings.HasPrefix(line, "```"):
-		return "; this is a Markdown code block; remove the ``` lines around it"
+		return "; " + markdownFence
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return "; indent with spaces, not tabs"
 	case strings.ContainsRune(lineBefore+line, noBreakSpace):
@@ -216,6 +216,3 @@ func (n *Node) merge(sources []*Node) *SyntaxError {
 	n.Entries = append(inherited, n.Entries...)
 	return nil
 }
-
-// noBreakSpace looks like a space, and comes with text pasted from web pages.
-const noBreakSpace = '\u00a0'
