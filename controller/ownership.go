@@ -20,7 +20,8 @@ import (
 // isOwnName reports whether podinit gives that name to an entry of a workload's directory.
 func isOwnName(name string) bool {
 	own := []string{
-		lockFile, control.Socket, desiredFile, progressFile, eventsFile, eventsFile + api.Older, templatesDir, resultsDir,
+		lockFile, control.Socket, desiredFile, progressFile, eventsFile, eventsFile + api.Older,
+		templatesDir, resultsDir,
 	}
 	// A killed controller may have left a draft. In a directory that was stored earlier, its name ends in ".new".
 	return atomicfile.IsDraft(name) || slices.Contains(own, strings.TrimSuffix(name, ".new"))

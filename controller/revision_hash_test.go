@@ -31,7 +31,8 @@ func compiled(t *testing.T, dir string, opts manifest.Options, oldAndNew ...stri
 	t.Helper()
 	text := strings.NewReplacer(oldAndNew...).Replace(web)
 	opts.Workloads, opts.SkipFiles = true, true
-	sample, _, err := loader.Load([]manifest.Source{{File: "web.yaml", Dir: dir, Text: []byte(text)}}, opts, workloads.Read)
+	sample, _, err := loader.Load([]manifest.Source{{File: "web.yaml", Dir: dir, Text: []byte(text)}}, opts,
+		workloads.Read)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +99,8 @@ func TestAnAppliedTemplateIsKnownByItsPods(t *testing.T) {
 	if got := c.hashFor(compiled(t, "/a", none, "serve", "old")); got != earlierHash {
 		t.Errorf("an earlier template has the hash %s, want %s", got, earlierHash)
 	}
-	spelled := compiled(t, "/a", none, "      containers:", "      terminationGracePeriodSeconds: 30\n      containers:")
+	spelled := compiled(t, "/a", none, "      containers:",
+		"      terminationGracePeriodSeconds: 30\n      containers:")
 	if got := c.hashFor(spelled); got != currentHash {
 		t.Errorf("with a default spelled out the hash is %s, want %s", got, currentHash)
 	}

@@ -92,7 +92,8 @@ func (w *Workload) killController() {
 // Unlike AwaitController, it does not go on to wait for the next workload of the name.
 func (w *Workload) AwaitRelease() {
 	const interval = 2 * time.Millisecond
-	for deadline := time.Now().Add(exitTimeout); w.hasController() && time.Now().Before(deadline); time.Sleep(interval) {
+	deadline := time.Now().Add(exitTimeout)
+	for ; w.hasController() && time.Now().Before(deadline); time.Sleep(interval) {
 		now := w.find()
 		if now != nil && now.desired != nil && w.desired != nil && now.desired.UID != w.desired.UID {
 			return

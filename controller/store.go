@@ -51,7 +51,8 @@ func load[T any](name string, into *T) error {
 	var header struct{ Version int }
 	err = json.Unmarshal(text, &header)
 	if header.Version > formatVersion {
-		return fmt.Errorf("%s was %w (format %d); use that one, or remove its directory", name, errNewer, header.Version)
+		const advice = "use that one, or remove its directory"
+		return fmt.Errorf("%s was %w (format %d); %s", name, errNewer, header.Version, advice)
 	}
 	if err != nil || header.Version < 1 || json.Unmarshal(text, into) != nil {
 		const advice = "`podinit rm` removes the workload, and `podinit ps` shows any pods that are left"

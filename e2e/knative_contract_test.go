@@ -55,17 +55,20 @@ func TestKnativeContractNamesTestsThatExist(t *testing.T) {
 
 // knativeScript has a container run a script, and returns what that printed.
 func knativeScript(t *testing.T, fields, script string, flags ...string) (*knativeService, string) {
-	s := newKnative(t, "", "containers: [{"+fields+`image: fs, command: [sh, -c, 'sh /v/script >/v/out 2>&1; exec payload serve'], volumeMounts: [{name: v, mountPath: /v}]}],
+	s := newKnative(t, "", "containers: [{"+fields+
+		`image: fs, command: [sh, -c, 'sh /v/script >/v/out 2>&1; exec payload serve'], volumeMounts: [{name: v, mountPath: /v}]}],
       volumes: [{name: v, hostPath: {path: v}}]`, flags...)
 	s.Write("v/script", script)
 	return s.start(), s.Read("v/out")
 }
 
 func TestKnativeEnvironment(t *testing.T) {
-	for name, c := range map[string][2]string{"default port": {"", "8080"}, "own port": {"ports: [{containerPort: 81}], ", "81"}} {
+	for name, c := range map[string][2]string{"default port": {"", "8080"},
+		"own port": {"ports: [{containerPort: 81}], ", "81"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, out := knativeScript(t, c[0], `echo $PORT $K_SERVICE $K_CONFIGURATION $K_REVISION; cat; echo stdin ended $?; test -t 0 -o -t 1 || echo no terminal; id -u`)
+			s, out := knativeScript(t, c[0],
+				`echo $PORT $K_SERVICE $K_CONFIGURATION $K_REVISION; cat; echo stdin ended $?; test -t 0 -o -t 1 || echo no terminal; id -u`)
 			s.Equal(out, fmt.Sprintf("%s %s %[2]s %[2]s-00001\nstdin ended 0\nno terminal\n0\n", c[1], s.Name))
 			s.answersAs(1)
 			s.Stop(0)
@@ -81,7 +84,8 @@ for name in null zero full random urandom tty ptmx; do test -c /dev/$name || ech
 for name in fd stdin stdout stderr; do test -L /dev/$name || echo no $name; done
 test -f /etc/resolv.conf -a -s /etc/hosts -a -s /etc/hostname || echo no network files
 grep ^Seccomp: /proc/self/status`
-	for name, context := range map[string]string{"writable root": "", "read-only root": "readOnlyRootFilesystem: true, "} {
+	for name, context := range map[string]string{"writable root": "",
+		"read-only root": "readOnlyRootFilesystem: true, "} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, out := knativeScript(t, "securityContext: {"+context+"runAsUser: 2020}, ", script)
@@ -104,18 +108,21 @@ func TestKnativeKeepsTheImagesLogFolders(t *testing.T) {
 
 func TestKnativeCgroupFilesShowTheLimitsAndAreReadOnly(t *testing.T) {
 	t.Parallel()
-	files, want := "memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us", "134217728\n150000\n100000\n"
+	files, want := "memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us",
+		"134217728\n150000\n100000\n"
 	if onlyCgroupV2() {
 		files, want = "memory.max cpu.max", "134217728\n150000 100000\n"
 	}
 	s, out := knativeScript(t, "resources: {limits: {memory: 128Mi, cpu: 1500m}}, ",
-		"cd /sys/fs/cgroup; cat "+files+"; for f in "+files+"; do (cat $f >>$f) 2>&1 | grep -q Read-only || echo can write $f; done")
+		"cd /sys/fs/cgroup; cat "+files+"; for f in "+files+
+			"; do (cat $f >>$f) 2>&1 | grep -q Read-only || echo can write $f; done")
 	s.Equal(out, want)
 }
 
 func TestKnativeFailsAUserThatIsProhibited(t *testing.T) {
 	t.Parallel()
-	s := newKnative(t, "serving.knative.dev/progress-deadline: 10m", "securityContext: {runAsNonRoot: true}, containers: [{SERVE}]")
+	s := newKnative(t, "serving.knative.dev/progress-deadline: 10m",
+		"securityContext: {runAsNonRoot: true}, containers: [{SERVE}]")
 	s.Start()
 	s.Await("the refusal", func() bool { return strings.Contains(s.Stderr(), "runAsNonRoot") })
 	s.Equal(fmt.Sprint(s.servers(), s.status().LatestReadyRevisionName), "[]")
@@ -159,11 +166,13 @@ func TestKnativeHeaders(t *testing.T) {
 	host := strings.TrimPrefix(s.url, "http://")
 	seen := s.seen(http.Header{"X-Own": {"1", "2"}, "X-B3-Traceid": {"b3"}, "User-Agent": {"test"}})
 	trace := seen.Get("Traceparent")
-	if !regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-01$`).MatchString(trace) || s.seen(nil).Get("Traceparent") == trace {
+	if !regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-01$`).MatchString(trace) ||
+		s.seen(nil).Get("Traceparent") == trace {
 		s.Fatalf("the trace began with %q", trace)
 	}
 	s.Equal(fmt.Sprint(seen), fmt.Sprintf(`map[Forwarded:[for=127.0.0.1;host="%s";proto=http] Host:[%[1]s] Proto:[HTTP/1.1] Traceparent:[%s] Uri:[/request] `+
-		"User-Agent:[test] X-B3-Traceid:[b3] X-Forwarded-For:[127.0.0.1] X-Forwarded-Proto:[http] X-Own:[1 2]]", host, trace))
+		"User-Agent:[test] X-B3-Traceid:[b3] X-Forwarded-For:[127.0.0.1] X-Forwarded-Proto:[http] X-Own:[1 2]]", host,
+		trace))
 	seen = s.seen(http.Header{"Traceparent": {trace}, "Tracestate": {"a=b"}})
 	s.Equal(seen.Get("Traceparent")+" "+seen.Get("Tracestate"), trace+" a=b")
 }
@@ -197,7 +206,8 @@ func TestKnativeProtocols(t *testing.T) {
 
 func TestKnativeCarriesGRPC(t *testing.T) {
 	s := startKnative(t, "", "timeoutSeconds: 60, containers: [{image: fs, command: [payload, health, $(PORT)], ports: [{name: h2c}]}]")
-	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(s.url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(s.url, "http://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	s.Must(err)
 	defer func() { _ = conn.Close() }()
 	ctx, cancel := context.WithTimeout(t.Context(), podtest.Patience)
@@ -223,7 +233,8 @@ func TestKnativeEndsTLSAtTheProxy(t *testing.T) {
 	s.Must(err)
 	s.Write("operator.yaml", "serving: {tlsCertificate: cert.pem, tlsKey: key.pem}")
 	s.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
-	s.Contains(s.Do(125, "run", "pod.yaml", "--image", "fs=./fs", "--config", "operator.yaml"), "key.pem", "no such file")
+	s.Contains(s.Do(125, "run", "pod.yaml", "--image", "fs=./fs", "--config", "operator.yaml"), "key.pem",
+		"no such file")
 	s.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	s.start()
 	trusted := x509.NewCertPool()
@@ -271,9 +282,11 @@ func TestKnativeFailsARevisionThatNeverGetsReady(t *testing.T) {
 	s.answersAs(1)
 
 	// This one lives, but the default probe finds no listener.
-	s.apply(0, "serving.knative.dev/progress-deadline: 1s", "timeoutSeconds: 1, containers: [{image: fs, command: [sleep, '999']}]")
+	s.apply(0, "serving.knative.dev/progress-deadline: 1s",
+		"timeoutSeconds: 1, containers: [{image: fs, command: [sleep, '999']}]")
 	s.Contains(s.Do(1, "rollout", "status", s.Name), s.Name+"-00003", "not ready within 1s")
 	now := s.await("the end of the failed revision", func(now knativeStatus) bool { return now.Instances == 1 })
-	s.Equal(now.LatestReadyRevisionName+" "+now.Conditions[0].Status+" "+now.Conditions[0].Reason, s.Name+"-00001 False ProgressDeadlineExceeded")
+	s.Equal(now.LatestReadyRevisionName+" "+now.Conditions[0].Status+" "+now.Conditions[0].Reason,
+		s.Name+"-00001 False ProgressDeadlineExceeded")
 	s.answersAs(1)
 }

@@ -17,7 +17,8 @@ import (
 )
 
 func TestKnativeScalesFromZeroToItsLimitAndBack(t *testing.T) {
-	s := startKnative(t, "AS/max-scale: '2', AS/window: 100ms, podinit/queue-depth: '4'", "containerConcurrency: 1, containers: [{SERVE}]")
+	s := startKnative(t, "AS/max-scale: '2', AS/window: 100ms, podinit/queue-depth: '4'",
+		"containerConcurrency: 1, containers: [{SERVE}]")
 	atZero := func() {
 		s.Await("no instance", func() bool { return s.status().Instances == 0 && len(s.servers()) == 0 })
 	}
@@ -62,7 +63,8 @@ func TestKnativeKeepsItsMinScale(t *testing.T) {
 }
 
 func TestKnativeTimeouts(t *testing.T) {
-	s := startKnative(t, "AS/max-scale: '1'", "containerConcurrency: 1, timeoutSeconds: 3, idleTimeoutSeconds: 5, containers: [{SERVE}]")
+	s := startKnative(t, "AS/max-scale: '1'",
+		"containerConcurrency: 1, timeoutSeconds: 3, idleTimeoutSeconds: 5, containers: [{SERVE}]")
 	s.Equal(s.get("/silent"), "504 the instance did not begin to answer within the service's timeout\n")
 	// An answer that has begun outlasts timeoutSeconds, but not a silence of idleTimeoutSeconds.
 	held := s.hold()
@@ -120,7 +122,8 @@ func TestCgroupFreezesAKnativeInstance(t *testing.T) {
 func TestAFrozenPodThawsItselfToStop(t *testing.T) {
 	t.Parallel()
 	s := &knativeService{Pod: podtest.New(t, "")}
-	s.Write("pod.yaml", "apps: [{name: a, rootfs: fs, command: [payload, serve, "+s.Name+"], readinessProbe: {tcpSocket: {port: 8080}}}]")
+	s.Write("pod.yaml", "apps: [{name: a, rootfs: fs, command: [payload, serve, "+s.Name+
+		"], readinessProbe: {tcpSocket: {port: 8080}}}]")
 	s.Start().AwaitEvent("ready", "a", 1)
 	// The socket's whole path may be too long for an address.
 	dir, err := os.Open(s.Path("state/pods/" + s.Name))
@@ -154,7 +157,8 @@ func TestKnativeWithoutRoot(t *testing.T) {
 }
 
 func TestKnativeNeitherFreezesNorStopsAnInstanceWithARequest(t *testing.T) {
-	s := startKnative(t, "podinit/freeze-after: 10ms, AS/window: 50ms", "containerConcurrency: 1, containers: [{SERVE}]")
+	s := startKnative(t, "podinit/freeze-after: 10ms, AS/window: 50ms",
+		"containerConcurrency: 1, containers: [{SERVE}]")
 	held := s.hold()
 	held.instance()
 	// A second instance comes and goes, which takes longer than both limits.

@@ -31,8 +31,10 @@ type knativeStatus struct {
 // knativeManifest takes the insides of two flow maps. In them, AS/ stands for the
 // autoscaler's prefix, and SERVE for the fields of a container that runs `payload serve`.
 func knativeManifest(annotations, spec string) string {
-	return strings.NewReplacer("AS/", "autoscaling.knative.dev/", "SERVE", "image: fs, command: [payload, serve, $(K_SERVICE)]").Replace(
-		"apiVersion: serving.knative.dev/v1\nkind: Service\nspec:\n  template:\n    metadata: {annotations: {" + annotations + "}}\n    spec: {" + spec + "}\n")
+	return strings.NewReplacer("AS/", "autoscaling.knative.dev/", "SERVE",
+		"image: fs, command: [payload, serve, $(K_SERVICE)]").Replace(
+		"apiVersion: serving.knative.dev/v1\nkind: Service\nspec:\n  template:\n    metadata: {annotations: {" +
+			annotations + "}}\n    spec: {" + spec + "}\n")
 }
 
 func newKnative(t *testing.T, annotations, spec string, flags ...string) *knativeService {
@@ -164,7 +166,8 @@ func (s *knativeService) frozenBy() string {
 		memberships, _ := os.ReadFile(dir + "/cgroup")
 		_, own, _ := strings.Cut(string(memberships), "0::")
 		for _, root := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
-			if events, _ := os.ReadFile(root + strings.TrimSpace(own) + "/cgroup.events"); strings.Contains(string(events), "frozen 1") {
+			if events, _ := os.ReadFile(root + strings.TrimSpace(own) +
+				"/cgroup.events"); strings.Contains(string(events), "frozen 1") {
 				return "cgroup"
 			}
 		}
@@ -192,7 +195,8 @@ func (s *knativeService) apply(code int, annotations, spec string, flags ...stri
 func (s *knativeService) controller() (pid int) {
 	names, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, name := range names {
-		if text, _ := os.ReadFile(name); strings.HasPrefix(string(text), "podinit\x00__controller\x00") && strings.HasSuffix(string(text), "\x00"+s.Name+"\x00") {
+		if text, _ := os.ReadFile(name); strings.HasPrefix(string(text), "podinit\x00__controller\x00") &&
+			strings.HasSuffix(string(text), "\x00"+s.Name+"\x00") {
 			_, _ = fmt.Sscanf(name, "/proc/%d/", &pid)
 			return pid
 		}

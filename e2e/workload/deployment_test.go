@@ -25,7 +25,8 @@ import (
 
 // server answers with its version, and dies at once of SIGTERM.
 func server(spec, version string) string {
-	return deployment(spec, template("K_REVISION="+version+" exec payload serve", "", "readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 0.05}"))
+	return deployment(spec, template("K_REVISION="+version+" exec payload serve", "",
+		"readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 0.05}"))
 }
 
 func idlers(spec, version string) string {
@@ -70,7 +71,8 @@ func TestARollingUpdateUnderLoadFailsNoRequest(t *testing.T) {
 	}
 	defer done.Store(true)
 	more()
-	s.Contains(s.apply(0, server("replicas: 3", "two"), "--wait"), "configured: revision 2", "is available: revision 2: 3 of 3 updated")
+	s.Contains(s.apply(0, server("replicas: 3", "two"), "--wait"), "configured: revision 2",
+		"is available: revision 2: 3 of 3 updated")
 	more()
 	s.Equal(s.fetch(address), "two")
 	s.Contains(s.Do(0, "rollout", "undo", s.Name, "--wait"), "rolled back to revision 1, which is now 3")
@@ -111,9 +113,12 @@ func TestPeakOfLivePods(t *testing.T) {
 		held string
 		peak int
 	}{
-		{"strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}; podReplacementPolicy: TerminationStarted", "3 replicas, 3 available, 3 terminating", 6},
-		{"strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}; podReplacementPolicy: TerminationComplete", "3 replicas, 3 available, 1 terminating", 4},
-		{"strategy: {type: Recreate}; podReplacementPolicy: TerminationStarted", "3 replicas, 3 available, 3 terminating", 6},
+		{"strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}; podReplacementPolicy: TerminationStarted",
+			"3 replicas, 3 available, 3 terminating", 6},
+		{"strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}; podReplacementPolicy: TerminationComplete",
+			"3 replicas, 3 available, 1 terminating", 4},
+		{"strategy: {type: Recreate}; podReplacementPolicy: TerminationStarted",
+			"3 replicas, 3 available, 3 terminating", 6},
 		{"strategy: {type: Recreate}", "0 replicas, 0 available, 3 terminating", 3},
 	} {
 		t.Run(fmt.Sprint(row.peak), func(t *testing.T) {
@@ -126,7 +131,8 @@ func TestPeakOfLivePods(t *testing.T) {
 			s.apply(0, manifest("two"))
 			s.Await(row.held, func() bool {
 				status := s.deployment()
-				return fmt.Sprintf("%d replicas, %d available, %d terminating", status.Replicas, status.AvailableReplicas, *status.TerminatingReplicas) == row.held
+				return fmt.Sprintf("%d replicas, %d available, %d terminating", status.Replicas,
+					status.AvailableReplicas, *status.TerminatingReplicas) == row.held
 			})
 			s.Write("v/go", "")
 			s.Do(0, "rollout", "status", s.Name)
@@ -144,7 +150,8 @@ func TestARevisionThatIsNeverReadyLeavesTheOldOneServing(t *testing.T) {
 	s := newSubject(t, "")
 	address := s.freeAddress()
 	s.apply(0, server("replicas: 2", "one"), "--wait", "-p", address+":8080")
-	s.apply(0, deployment("replicas: 2; progressDeadlineSeconds: 1", template("echo no database >&2; exit 3", "", readyByFile)))
+	s.apply(0, deployment("replicas: 2; progressDeadlineSeconds: 1",
+		template("echo no database >&2; exit 3", "", readyByFile)))
 	s.Contains(s.Do(1, "rollout", "status", s.Name), "has made no progress for 1s (ProgressDeadlineExceeded)")
 	s.Await("the cause", func() bool { return strings.Contains(s.Do(0, "why", s.Name), "no database") })
 	s.Equal(s.fetch(address), "one")
@@ -182,17 +189,24 @@ func TestBadInputLeavesTheWorkloadUntouched(t *testing.T) {
 	before := s.inits()
 	s.Write("strict.yaml", "allow: {hostPaths: false}")
 	for manifest, want := range map[string]string{
-		strings.Replace(good, "app: a", "app: b", 1):                                    `pod.yaml:4:33: spec.selector.matchLabels.app: does not match the template, whose label is "a"`,
-		strings.ReplaceAll(good, "app: a", "app: b"):                                    "pod.yaml:4:3: spec.selector: cannot change",
-		idlers("strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 0}}", "two"):    "pod.yaml:5:59: spec.strategy.rollingUpdate.maxUnavailable: cannot be 0",
-		deployment("replicas: 1", template("true", never, "")):                          "spec.template.spec.restartPolicy: must be Always",
-		job("completions: 1", template("true", never, "")):                              "pod.yaml:2:7: kind: cannot change",
+		strings.Replace(good, "app: a", "app: b",
+			1): `pod.yaml:4:33: spec.selector.matchLabels.app: does not match the template, whose label is "a"`,
+		strings.ReplaceAll(good, "app: a",
+			"app: b"): "pod.yaml:4:3: spec.selector: cannot change",
+		idlers("strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 0}}",
+			"two"): "pod.yaml:5:59: spec.strategy.rollingUpdate.maxUnavailable: cannot be 0",
+		deployment("replicas: 1", template("true", never,
+			"")): "spec.template.spec.restartPolicy: must be Always",
+		job("completions: 1", template("true", never,
+			"")): "pod.yaml:2:7: kind: cannot change",
 		"{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: anything}]}}": "is a pod",
 	} {
 		s.Contains(s.apply(125, manifest), want)
 	}
-	s.Contains(s.apply(125, idlers("replicas: 1", "two"), "--config", "strict.yaml"), "forbidden by the operator's allow.hostPaths")
-	s.Contains(s.apply(125, good, "--hold", "--timeout", "5"), "--hold: cannot be used with a Deployment", "--timeout: cannot")
+	s.Contains(s.apply(125, idlers("replicas: 1", "two"), "--config", "strict.yaml"),
+		"forbidden by the operator's allow.hostPaths")
+	s.Contains(s.apply(125, good, "--hold", "--timeout", "5"), "--hold: cannot be used with a Deployment",
+		"--timeout: cannot")
 	s.Contains(s.Do(125, "scale", s.Name, "1001"), "from 0 to 1000")
 	s.Contains(s.Do(125, "exec", s.Name, "--", "true"), "is a workload; name one of its pods: "+s.Name+"-")
 	s.Contains(s.Do(125, "rm", s.Name), "is running")
@@ -208,7 +222,8 @@ func TestScaleAndRolloutTakeKubectlsWords(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, idlers("paused: true", "one"))
 	words := func(line string) []string { return strings.Fields(strings.ReplaceAll(line, "NAME", s.Name)) }
-	for i, line := range []string{"NAME --replicas 0", "--replicas=1 deploy/NAME", "deployment NAME --replicas 2", "deployment.apps/NAME 3", "deploy NAME 4"} {
+	for i, line := range []string{"NAME --replicas 0", "--replicas=1 deploy/NAME", "deployment NAME --replicas 2",
+		"deployment.apps/NAME 3", "deploy NAME 4"} {
 		s.Equal(s.Do(0, words("scale "+line)...), fmt.Sprintf("deployment/%s scaled to %d\n", s.Name, i))
 	}
 	s.Contains(s.Do(0, words("rollout history deployment NAME")...), "REVISION")
@@ -226,9 +241,11 @@ func TestScaleAndRolloutTakeKubectlsWords(t *testing.T) {
 func TestTheOperatorsFileBindsEachRevisionAndPod(t *testing.T) {
 	s := newSubject(t, "")
 	s.Write("config.yaml", "")
-	s.apply(0, deployment("minReadySeconds: 0", template(idler, "", "securityContext: {capabilities: {add: [NET_ADMIN]}}")), "--config", "config.yaml", "--wait")
+	s.apply(0, deployment("minReadySeconds: 0", template(idler, "",
+		"securityContext: {capabilities: {add: [NET_ADMIN]}}")), "--config", "config.yaml", "--wait")
 	s.Write("config.yaml", "allow: {addedCapabilities: false}")
-	s.Contains(s.Do(1, "scale", s.Name, "2", "--wait"), "cannot set up its pods", "forbidden by the operator's allow.addedCapabilities")
+	s.Contains(s.Do(1, "scale", s.Name, "2", "--wait"), "cannot set up its pods",
+		"forbidden by the operator's allow.addedCapabilities")
 	s.Await("the back-off", func() bool { return strings.Count(s.Do(0, "events", s.Name), "exited") >= 2 })
 	s.Write("config.yaml", "")
 	s.Contains(s.Do(0, "apply", "pod.yaml", "--name", s.Name, "--wait"), "unchanged", "2 available")
@@ -240,11 +257,13 @@ func TestTheOperatorsFileBindsEachRevisionAndPod(t *testing.T) {
 func TestAnImageIsLeasedWhileARevisionNeedsIt(t *testing.T) {
 	s := newSubject(t, "")
 	for _, name := range []string{"one", "two"} {
-		imagetest.Tags{"localhost/" + name + ":1": imagetest.Of(imagetest.Tar("file=" + name))}.Layout().Write(s.Path(name))
+		imagetest.Tags{"localhost/" + name +
+			":1": imagetest.Of(imagetest.Tar("file=" + name))}.Layout().Write(s.Path(name))
 		s.Do(0, "image", "import", "oci:"+name)
 	}
 	manifest := func(history, image string) string {
-		return strings.Replace(idlers("replicas: 0; revisionHistoryLimit: "+history, ""), "rootfs: fs", "imagePullPolicy: Never, image: localhost/"+image+":1", 1)
+		return strings.Replace(idlers("replicas: 0; revisionHistoryLimit: "+history, ""), "rootfs: fs",
+			"imagePullPolicy: Never, image: localhost/"+image+":1", 1)
 	}
 	s.apply(0, manifest("1", "one"))
 	s.apply(0, manifest("1", "two"))
@@ -260,7 +279,8 @@ func TestAPortThatIsTakenChangesNothing(t *testing.T) {
 	s := newSubject(t, "")
 	address := s.freeAddress()
 	s.apply(0, server("replicas: 1", "one"), "--wait", "-p", address+":8080")
-	s.Contains(s.Do(125, "run", "-d", "pod.yaml", "--name", "other", "-p", address+":80"), "is in use by deployment/"+s.Name)
+	s.Contains(s.Do(125, "run", "-d", "pod.yaml", "--name", "other", "-p", address+":80"),
+		"is in use by deployment/"+s.Name)
 	if s.Exists("state/workloads/other") {
 		s.Fatalf("the refused workload left its directory")
 	}
@@ -302,7 +322,8 @@ func TestForcedRemovalKillsAPodThatDoesNotAnswer(t *testing.T) {
 
 func TestAControllerHoldsNoDescriptorOfItsCaller(t *testing.T) {
 	s := newSubject(t, idlers("replicas: 0", "one"))
-	s.Contains(s.Do(125, "run", "-d", "pod.yaml", "--name", s.Name, "--result", "/dev/fd/3"), "--result: a detached workload inherits no descriptor")
+	s.Contains(s.Do(125, "run", "-d", "pod.yaml", "--name", s.Name, "--result", "/dev/fd/3"),
+		"--result: a detached workload inherits no descriptor")
 	out, in, err := os.Pipe()
 	s.Must(err)
 	defer func() { _ = out.Close() }()
@@ -317,7 +338,8 @@ func TestStoredStateIsPrivateAndVersioned(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, idlers("replicas: 0", "one"))
 	dir := "state/workloads/" + s.Name
-	for name, want := range map[string]os.FileMode{dir: 0o700, dir + "/desired.json": 0o600, dir + "/templates": 0o700} {
+	for name, want := range map[string]os.FileMode{dir: 0o700, dir + "/desired.json": 0o600,
+		dir + "/templates": 0o700} {
 		info, err := os.Stat(s.Path(name))
 		s.Must(err)
 		s.Equal(info.Mode().Perm().String(), want.String())
@@ -360,7 +382,8 @@ func TestASecretThatChangesIsRolledOutAndHistoryIsBounded(t *testing.T) {
 	}
 	history := s.Do(0, "rollout", "history", s.Name)
 	s.Equal(fmt.Sprint(strings.Count(history, "\n"), strings.Contains(history, "\n1 ")), "3 false")
-	if shown := s.Do(0, "status", "-o", "json") + s.Do(0, "events") + s.Do(0, "plan", "pod.yaml"); strings.Contains(shown, "third") {
+	if shown := s.Do(0, "status", "-o", "json") + s.Do(0, "events") +
+		s.Do(0, "plan", "pod.yaml"); strings.Contains(shown, "third") {
 		s.Fatalf("the secret is shown in %s", shown)
 	}
 	s.Equal(s.Do(0, "__complete", "scale", "--root", "state", ""), s.Name+"\n")
@@ -370,17 +393,20 @@ func TestAReplicaSetReplacesAPodThatIsStopped(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, strings.Replace(idlers("replicas: 1", "one"), "Deployment", "ReplicaSet", 1), "--wait")
 	first := slices.Collect(maps.Keys(s.inits()))[0]
-	s.Contains(s.apply(0, strings.Replace(idlers("replicas: 1", "two"), "Deployment", "ReplicaSet", 1), "--wait"), "1 of 1 updated")
+	s.Contains(s.apply(0, strings.Replace(idlers("replicas: 1", "two"), "Deployment", "ReplicaSet", 1), "--wait"),
+		"1 of 1 updated")
 	s.Equal(s.Do(0, "logs", s.Name), first+"/main | one\n")
 	s.Do(0, "stop", first)
 	s.Await("its replacement", func() bool {
-		return strictly[appsv1.ReplicaSet](s, s.Do(0, "status", "replicaset/"+s.Name, "-o", "json")).Status.AvailableReplicas == 1
+		return strictly[appsv1.ReplicaSet](s,
+			s.Do(0, "status", "replicaset/"+s.Name, "-o", "json")).Status.AvailableReplicas == 1
 	})
 	s.Contains(s.Do(0, "logs", s.Name, "--tail", "1"), "/main | two\n")
 }
 
 func TestAnAttachedDeploymentPrintsAllLogsAndStopsOnCtrlC(t *testing.T) {
-	s := newSubject(t, deployment("replicas: 2", template(`trap 'echo bye' TERM; echo hi; touch /ready; IDLE`, "terminationGracePeriodSeconds: 300,", readyByFile)))
+	s := newSubject(t, deployment("replicas: 2", template(`trap 'echo bye' TERM; echo hi; touch /ready; IDLE`,
+		"terminationGracePeriodSeconds: 300,", readyByFile)))
 	s.Start().Await("the rollout", func() bool { return strings.Contains(s.Stderr(), "is available") })
 	pods := s.inits()
 	s.Signal(syscall.SIGINT)
@@ -414,7 +440,8 @@ func TestWhatAKilledLauncherLeavesIsRemoved(t *testing.T) {
 			s.Wait()
 			pod.AwaitEnd()
 			s.Write("plain.yaml", "apps: [{name: a, rootfs: fs, command: ['true']}]")
-			s.Do(0, map[string][]string{"gc": {"gc"}, "rm": {"rm", s.Name}, "run": {"run", "--rm", "plain.yaml", "--name", s.Name}}[verb]...)
+			s.Do(0, map[string][]string{"gc": {"gc"}, "rm": {"rm", s.Name},
+				"run": {"run", "--rm", "plain.yaml", "--name", s.Name}}[verb]...)
 			s.Equal(fmt.Sprint(s.Exists("state/workloads/"+s.Name), s.Remains()), "false []")
 		})
 	}
@@ -445,7 +472,8 @@ func TestExampleDeployment(t *testing.T) {
 	example, err := os.ReadFile(podtest.Project(t, "examples/deployment.yaml"))
 	s.Must(err)
 	address := s.freeAddress()
-	s.apply(0, strings.Replace(string(example), "port: 8080", "port: "+strings.Split(address, ":")[1], 1), "--image", "*=./fs", "--wait")
+	s.apply(0, strings.Replace(string(example), "port: 8080", "port: "+strings.Split(address, ":")[1], 1), "--image",
+		"*=./fs", "--wait")
 	answers := map[string]bool{}
 	for range 6 {
 		answers[s.fetch(address)] = true
@@ -458,5 +486,6 @@ func TestExampleDeployment(t *testing.T) {
 
 func TestWorkloadsOfAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	podtest.RerunAs(t, podtest.Bare, "TestTheNextCommandAdoptsThePodsOfAKilledController", "TestAnIndexedJobRunsEachIndexOnce")
+	podtest.RerunAs(t, podtest.Bare, "TestTheNextCommandAdoptsThePodsOfAKilledController",
+		"TestAnIndexedJobRunsEachIndexOnce")
 }

@@ -29,7 +29,8 @@ func template(script, podFields, appFields string) string {
 }
 
 func deployment(spec, template string) string {
-	return "apiVersion: apps/v1\nkind: Deployment\nspec:\n  selector: {matchLabels: {app: a}}\n  " + strings.ReplaceAll(spec, "; ", "\n  ") + "\n  " + template
+	return "apiVersion: apps/v1\nkind: Deployment\nspec:\n  selector: {matchLabels: {app: a}}\n  " +
+		strings.ReplaceAll(spec, "; ", "\n  ") + "\n  " + template
 }
 
 func job(spec, template string) string {
@@ -92,7 +93,8 @@ func (s subject) job() batchv1.JobStatus {
 // tally is the gist of a Job's status.
 func tally(status batchv1.JobStatus) string {
 	last := status.Conditions[len(status.Conditions)-1]
-	return fmt.Sprintf("%s %s: %d succeeded [%s], %d failed", last.Type, last.Reason, status.Succeeded, status.CompletedIndexes, status.Failed)
+	return fmt.Sprintf("%s %s: %d succeeded [%s], %d failed", last.Type, last.Reason, status.Succeeded,
+		status.CompletedIndexes, status.Failed)
 }
 
 func (s subject) result() string { return tally(strictly[batchv1.Job](s, s.Read("result")).Status) }
@@ -108,7 +110,8 @@ func processes(words ...string) map[string]int {
 			continue
 		}
 		if threads, _ := os.ReadDir(filepath.Dir(name) + "/task"); len(threads) > 1 {
-			found[words[len(words)-1]+strings.TrimSuffix(rest, "\x00")], _ = strconv.Atoi(filepath.Base(filepath.Dir(name)))
+			found[words[len(words)-1]+strings.TrimSuffix(rest, "\x00")],
+				_ = strconv.Atoi(filepath.Base(filepath.Dir(name)))
 		}
 	}
 	return found

@@ -22,7 +22,8 @@ func sortedLines(text string) string {
 }
 
 func TestAnIndexedJobRunsEachIndexOnce(t *testing.T) {
-	s := newSubject(t, job("completions: 4; parallelism: 2; completionMode: Indexed", template(`echo $JOB_COMPLETION_INDEX ${HOSTNAME##*-}`, never, "")), "--log-format", "raw")
+	s := newSubject(t, job("completions: 4; parallelism: 2; completionMode: Indexed",
+		template(`echo $JOB_COMPLETION_INDEX ${HOSTNAME##*-}`, never, "")), "--log-format", "raw")
 	s.Start().Ends(0)
 	s.Equal(sortedLines(s.Stdout()), "0 0,1 1,2 2,3 3")
 	s.Equal(s.result(), "Complete CompletionsReached: 4 succeeded [0-3], 0 failed")
@@ -36,7 +37,8 @@ func TestAppsGetTheCallersTimerSlack(t *testing.T) {
 			t.Run(engine+" "+slack, func(t *testing.T) {
 				// To write 0 goes back to what the process had at its fork.
 				const script = "f=/proc/self/timerslack_ns; read a <$f; echo 0 >$f; read b <$f; echo $a $b"
-				s := newSubject(t, job("completions: 2", template(script, never, "")), "--log-format", "raw", "--engine", engine)
+				s := newSubject(t, job("completions: 2", template(script, never, "")), "--log-format", "raw",
+					"--engine", engine)
 				s.Wrap("echo " + slack + ` >/proc/self/timerslack_ns; exec "$@"`)
 				s.Start().Ends(0)
 				s.Equal(s.Stdout(), strings.Repeat(slack+" "+slack+"\n", 2))
@@ -49,8 +51,9 @@ func TestExampleJob(t *testing.T) {
 	s := newSubject(t, "", "--image", "*=./fs")
 	s.Cmd.Args[2] = podtest.Project(t, "examples/job.yaml")
 	s.Start().Ends(65)
-	s.Equal(s.Read("termination-log"), "job "+s.Name+" failed (exit 65): Job has failed indexes (FailedIndexes); 5 of 6 succeeded, 1 failed\n"+
-		"  failed indexes: 4\n  index 4: work exit 65: bad checksum\n")
+	s.Equal(s.Read("termination-log"),
+		"job "+s.Name+" failed (exit 65): Job has failed indexes (FailedIndexes); 5 of 6 succeeded, 1 failed\n"+
+			"  failed indexes: 4\n  index 4: work exit 65: bad checksum\n")
 	s.Contains(s.Stderr(), s.Read("termination-log"))
 	s.Contains(s.Stdout(), " | shard 5 done\n")
 	s.Equal(s.result(), "Failed FailedIndexes: 5 succeeded [0-3,5], 1 failed")
@@ -69,19 +72,23 @@ func TestAttempts(t *testing.T) {
 		"per index": {"completions: 2; parallelism: 2; completionMode: Indexed; backoffLimitPerIndex: 1", budget,
 			"FailedIndexes: 0 succeeded [], 4 failed", "indexes 0,1: main exit 3, 3 runs: no luck", 12},
 		"failure policy": {"podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: In, values: [3]}}]}", budget,
-			"PodFailurePolicy: 0 succeeded [], 1 failed", "failed with exit code 3 matching FailJob rule at index 0", 3},
+			"PodFailurePolicy: 0 succeeded [], 1 failed", "failed with exit code 3 matching FailJob rule at index 0",
+			3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSubject(t, job(row.spec, template("echo >> /v/runs; echo no luck; exit 3", row.pod, "")), "--max-backoff", "10ms")
+			s := newSubject(t, job(row.spec, template("echo >> /v/runs; echo no luck; exit 3", row.pod, "")),
+				"--max-backoff", "10ms")
 			s.Start().Ends(3)
-			s.Equal(fmt.Sprint(s.result(), "; ", s.lines("v/runs")), fmt.Sprint("Failed ", row.result, "; ", row.attempts))
+			s.Equal(fmt.Sprint(s.result(), "; ", s.lines("v/runs")),
+				fmt.Sprint("Failed ", row.result, "; ", row.attempts))
 			s.Contains(s.Read("termination-log"), row.report)
 		})
 	}
 }
 
 func TestRestartsInPlaceCountWithoutMaxRestarts(t *testing.T) {
-	s := newSubject(t, job("backoffLimit: 2", template("echo no luck; exit 3", "restartPolicy: OnFailure,", "")), "--max-backoff", "200ms")
+	s := newSubject(t, job("backoffLimit: 2", template("echo no luck; exit 3", "restartPolicy: OnFailure,", "")),
+		"--max-backoff", "200ms")
 	s.Start().Ends(3)
 	s.Equal(s.result(), "Failed BackoffLimitExceeded: 0 succeeded [], 1 failed")
 	s.Contains(s.Read("termination-log"), "main exit 3, restarted", "no luck")
@@ -90,7 +97,8 @@ func TestRestartsInPlaceCountWithoutMaxRestarts(t *testing.T) {
 func TestAJobThatDoesNotCompleteNeverGivesZero(t *testing.T) {
 	t.Parallel()
 	t.Run("deadline", func(t *testing.T) {
-		s := newSubject(t, job("activeDeadlineSeconds: 1", template(idler, never+"terminationGracePeriodSeconds: 0,", "")))
+		s := newSubject(t, job("activeDeadlineSeconds: 1",
+			template(idler, never+"terminationGracePeriodSeconds: 0,", "")))
 		s.Start().Ends(124)
 		s.Equal(s.result(), "Failed DeadlineExceeded: 0 succeeded [], 1 failed")
 	})
@@ -109,7 +117,8 @@ func TestAJobThatDoesNotCompleteNeverGivesZero(t *testing.T) {
 func TestAStalledReaderLosesNothingAndCannotHoldUpAStop(t *testing.T) {
 	t.Parallel()
 	start := func(t *testing.T, lines int) (subject, *os.File) {
-		s := newSubject(t, job("completions: 2; parallelism: 2", template(fmt.Sprintf("echo >> /v/up; seq %d; echo >> /v/done", lines), never, "")), "--grace", "0")
+		s := newSubject(t, job("completions: 2; parallelism: 2",
+			template(fmt.Sprintf("echo >> /v/up; seq %d; echo >> /v/done", lines), never, "")), "--grace", "0")
 		out, in, err := os.Pipe()
 		s.Must(err)
 		t.Cleanup(func() { _ = out.Close() })
@@ -173,7 +182,8 @@ func TestNoPodStartsThatCannotBePutOnRecord(t *testing.T) {
 func TestAPodThatIsLostOrStoppedIsADisruption(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, job("backoffLimit: 0; podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}",
-		template(`trap 'exit 9' TERM; echo >> /v/runs; until [ -e /v/go ]; do sleep 0.05; done`, never, "")), "--max-backoff", "0")
+		template(`trap 'exit 9' TERM; echo >> /v/runs; until [ -e /v/go ]; do sleep 0.05; done`, never, "")),
+		"--max-backoff", "0")
 	s.Await("a pod", func() bool { return s.lines("v/runs") == 1 })
 	s.Do(0, "stop", slices.Collect(maps.Keys(s.inits()))[0])
 	s.Await("a second", func() bool {
@@ -190,7 +200,8 @@ func TestAPodThatIsLostOrStoppedIsADisruption(t *testing.T) {
 func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 	s := newSubject(t, "")
 	const indexes = 45
-	s.apply(0, job(fmt.Sprintf("completions: %d; parallelism: 3; completionMode: Indexed; backoffLimitPerIndex: 1", indexes),
+	s.apply(0, job(fmt.Sprintf("completions: %d; parallelism: 3; completionMode: Indexed; backoffLimitPerIndex: 1",
+		indexes),
 		template(`i=$JOB_COMPLETION_INDEX; echo $i >> /v/runs; until [ $i != 44 -o -e /v/go ]; do sleep 0.05; done; [ $((i % 3)) != 0 ] || ! mkdir /v/$i`, never, "")), "--max-backoff", "0")
 	kills := 0
 	// The last index holds the Job open, or gc would take that too.
@@ -206,7 +217,8 @@ func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 	}
 	s.Write("v/go", "")
 	s.Do(0, "wait", s.Name)
-	s.Equal(fmt.Sprint(tally(s.job()), "; ", s.lines("v/runs"), " runs"), "Complete CompletionsReached: 45 succeeded [0-44], 15 failed; 60 runs")
+	s.Equal(fmt.Sprint(tally(s.job()), "; ", s.lines("v/runs"), " runs"),
+		"Complete CompletionsReached: 45 succeeded [0-44], 15 failed; 60 runs")
 	t.Logf("%d kills", kills)
 	if kills == 0 {
 		t.Error("the controller was never killed")
@@ -215,7 +227,8 @@ func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 
 func TestADetachedJobIsFollowedChangedAndBounded(t *testing.T) {
 	manifest := func(spec string) string {
-		return job("completionMode: Indexed; backoffLimitPerIndex: 0; "+spec, template(`echo run $JOB_COMPLETION_INDEX; [ $JOB_COMPLETION_INDEX != 0 ]`, never, ""))
+		return job("completionMode: Indexed; backoffLimitPerIndex: 0; "+spec,
+			template(`echo run $JOB_COMPLETION_INDEX; [ $JOB_COMPLETION_INDEX != 0 ]`, never, ""))
 	}
 	s := newSubject(t, manifest("completions: 6; suspend: true"), "-d", "--config", "config.yaml")
 	s.Write("config.yaml", "records: {maxEndedPods: 3}")

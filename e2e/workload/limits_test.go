@@ -82,7 +82,9 @@ func TestARequestIsBounded(t *testing.T) {
 	files := []string{"--name", s.Name, "pod.yaml"}
 	for i := range 7 {
 		files = append(files, fmt.Sprint(i, ".json"))
-		s.Write(fmt.Sprint(i, ".json"), fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c%d"}}`, i)+strings.Repeat(" ", 4_000_000))
+		s.Write(fmt.Sprint(i, ".json"),
+			fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c%d"}}`, i)+
+				strings.Repeat(" ", 4_000_000))
 	}
 	s.Write("pod.yaml", idlers("replicas: 0", "one"))
 	s.Contains(s.Do(125, append([]string{"apply"}, files...)...), refusal)

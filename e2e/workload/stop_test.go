@@ -39,7 +39,8 @@ func (s subject) awaitTold(pods int) {
 }
 
 func (s subject) wereKilled(pods int) {
-	s.Equal(fmt.Sprint(s.inits(), strings.Count(s.Do(0, "events", s.Name, "-o", "json"), `"exitCode":137`)), fmt.Sprint("map[] ", pods))
+	s.Equal(fmt.Sprint(s.inits(), strings.Count(s.Do(0, "events", s.Name, "-o", "json"), `"exitCode":137`)),
+		fmt.Sprint("map[] ", pods))
 }
 
 func TestAGivenGracePeriodReplacesTheManifests(t *testing.T) {
@@ -51,7 +52,9 @@ func TestAGivenGracePeriodReplacesTheManifests(t *testing.T) {
 	})
 	t.Run("longer", func(t *testing.T) {
 		s := newDeafSubject(t)
-		s.apply(0, deployment("replicas: 1", template(`trap 'sleep 0.5; echo done > /v/saved; exit 0' TERM; touch /ready; IDLE`, "", readyByFile)), "--wait", "--grace", "0")
+		s.apply(0, deployment("replicas: 1",
+			template(`trap 'sleep 0.5; echo done > /v/saved; exit 0' TERM; touch /ready; IDLE`, "", readyByFile)),
+			"--wait", "--grace", "0")
 		s.Do(0, "stop", "-t", "1h", s.Name)
 		s.Equal(s.Read("v/saved"), "done\n")
 	})
@@ -100,7 +103,8 @@ func TestAGivenGracePeriodBoundsTheDrain(t *testing.T) {
 		t.Run(fmt.Sprint("killed controller ", killsController), func(t *testing.T) {
 			s := newDeafSubject(t)
 			address := s.freeAddress()
-			s.apply(0, deployment("replicas: 1", template("exec payload serve deaf", endlessGrace, "readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 0.05}")),
+			s.apply(0, deployment("replicas: 1", template("exec payload serve deaf", endlessGrace,
+				"readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 0.05}")),
 				"--wait", "-p", address+":8080")
 			body, sending := io.Pipe()
 			defer func() { _ = sending.Close() }()
@@ -110,7 +114,8 @@ func TestAGivenGracePeriodBoundsTheDrain(t *testing.T) {
 			stop := s.Command("stop", "-t", "2s", s.Name)
 			s.Must(stop.Start())
 			if killsController {
-				s.Await("the stop to be stored", func() bool { return strings.Contains(s.Read("state/workloads/"+s.Name+"/progress.json"), `"stop"`) })
+				s.Await("the stop to be stored",
+					func() bool { return strings.Contains(s.Read("state/workloads/"+s.Name+"/progress.json"), `"stop"`) })
 				_ = stop.Process.Kill()
 				s.killController()
 				s.Do(0, "wait", s.Name)

@@ -187,7 +187,8 @@ func TestAClaimInATemporaryRootIsRefused(t *testing.T) {
 	// The namespaces take with them whatever a command that is not refused would start.
 	const script = `mount -t tmpfs tmpfs /dev/shm && PODINIT_ROOT=/dev/shm/podinit-0 "$@"`
 	for _, command := range [][]string{{"apply"}, {"run", "-d"}} {
-		args := []string{"--mount", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh", podtest.Binary(t)}
+		args := []string{"--mount", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh",
+			podtest.Binary(t)}
 		cmd := exec.Command("unshare", slices.Concat(args, command, []string{"pod.yaml"})...)
 		cmd.Dir = s.Dir
 		out, _ := cmd.CombinedOutput()

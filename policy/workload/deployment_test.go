@@ -40,7 +40,8 @@ func (m *machine) carryOut(plan Plan) {
 	}
 	for _, start := range plan.Start {
 		m.started++
-		m.pods = append(m.pods, Pod{Name: "p" + strconv.Itoa(m.started), Revision: start.Revision, Index: start.Index, Created: m.now})
+		m.pods = append(m.pods, Pod{Name: "p" + strconv.Itoa(m.started), Revision: start.Revision, Index: start.Index,
+			Created: m.now})
 	}
 	m.wakeAt = plan.WakeAt
 	if !m.wakeAt.IsZero() && !m.wakeAt.After(m.now) {
@@ -93,7 +94,8 @@ type cluster struct {
 func rolling(t fataler, replicas int, surge, unavailable manifest.Share, policy manifest.Replacement) *cluster {
 	return &cluster{machine: newMachine(t), current: "a", spec: manifest.DeploymentSpec{
 		Replicas: replicas, ProgressDeadlineSeconds: 600, PodReplacementPolicy: policy,
-		Strategy: manifest.RolloutStrategy{Type: manifest.RollingUpdate, RollingUpdate: manifest.RolloutBounds{MaxSurge: surge, MaxUnavailable: unavailable}},
+		Strategy: manifest.RolloutStrategy{Type: manifest.RollingUpdate,
+			RollingUpdate: manifest.RolloutBounds{MaxSurge: surge, MaxUnavailable: unavailable}},
 	}}
 }
 
@@ -114,7 +116,8 @@ func (c *cluster) ready(i int) {
 }
 
 func (c *cluster) end(i int) {
-	c.state.Ended(c.take(i), &manifest.Backoff{InitialSeconds: new(manifest.Seconds(10)), MaxSeconds: new(manifest.Seconds(300)), ResetSeconds: new(manifest.Seconds(600))}, c.now)
+	c.state.Ended(c.take(i), &manifest.Backoff{InitialSeconds: new(manifest.Seconds(10)),
+		MaxSeconds: new(manifest.Seconds(300)), ResetSeconds: new(manifest.Seconds(600))}, c.now)
 }
 
 func (c *cluster) endTerminating(n int) {
@@ -173,11 +176,13 @@ func TestARevisionThatIsNeverReadyStallsAndLeavesTheOldOne(t *testing.T) {
 	c.current = "b"
 	c.step()
 	expect(t, "sizes", c.sizes(), "8/5/0")
-	expect(t, "status", fmt.Sprint(c.status().Replicas, c.status().TerminatingReplicas, c.status().UnavailableReplicas, c.status().ReadyReplicas), "13 2 5 8")
+	expect(t, "status", fmt.Sprint(c.status().Replicas, c.status().TerminatingReplicas, c.status().UnavailableReplicas,
+		c.status().ReadyReplicas), "13 2 5 8")
 	expect(t, "deadline", c.wakeAt.Sub(c.now), 600*time.Second)
 	c.now = c.wakeAt
 	c.step()
-	expect(t, "after the deadline", c.progress()+" "+c.sizes()+" "+c.state.Conditions.Find("Available").Status, ReasonStalled+" 8/5/0 True")
+	expect(t, "after the deadline", c.progress()+" "+c.sizes()+" "+c.state.Conditions.Find("Available").Status,
+		ReasonStalled+" 8/5/0 True")
 
 	c.spec.Replicas = 15
 	c.step()
@@ -190,7 +195,8 @@ func TestARevisionThatIsNeverReadyStallsAndLeavesTheOldOne(t *testing.T) {
 func TestDeferredScalingKeepsItsRatio(t *testing.T) {
 	c := rolling(t, 100, "10", "0", manifest.TerminationComplete)
 	c.current, c.spec.Paused = "c", true
-	c.state = Deployment{Replicas: 100, Ceiling: 110, Sets: []*Set{{Revision: "a", Size: 50}, {Revision: "b", Size: 30}, {Revision: "c", Size: 20}}}
+	c.state = Deployment{Replicas: 100, Ceiling: 110,
+		Sets: []*Set{{Revision: "a", Size: 50}, {Revision: "b", Size: 30}, {Revision: "c", Size: 20}}}
 	c.step()
 	for i := range 15 {
 		c.pods = append(c.pods, Pod{Name: "t" + strconv.Itoa(i), Revision: "a", Stopping: true})
@@ -324,10 +330,13 @@ func TestFailedPodsAreReplacedAfterAGrowingDelay(t *testing.T) {
 func (c *cluster) drawStrategy(t *rapid.T) {
 	shares := rapid.SampledFrom([]manifest.Share{"0", "1", "2", "5", "10%", "25%", "50%", "100%"})
 	c.spec.Strategy = manifest.RolloutStrategy{
-		Type:          rapid.SampledFrom([]manifest.RolloutType{manifest.RollingUpdate, manifest.RollingUpdate, manifest.Recreate}).Draw(t, "type"),
-		RollingUpdate: manifest.RolloutBounds{MaxSurge: shares.Draw(t, "surge"), MaxUnavailable: shares.Draw(t, "unavailable")},
+		Type: rapid.SampledFrom([]manifest.RolloutType{manifest.RollingUpdate, manifest.RollingUpdate,
+			manifest.Recreate}).Draw(t, "type"),
+		RollingUpdate: manifest.RolloutBounds{MaxSurge: shares.Draw(t, "surge"),
+			MaxUnavailable: shares.Draw(t, "unavailable")},
 	}
-	c.spec.PodReplacementPolicy = rapid.SampledFrom([]manifest.Replacement{"", manifest.TerminationStarted, manifest.TerminationComplete}).Draw(t, "policy")
+	c.spec.PodReplacementPolicy = rapid.SampledFrom([]manifest.Replacement{"", manifest.TerminationStarted,
+		manifest.TerminationComplete}).Draw(t, "policy")
 }
 
 // checkedStep holds one step to the bounds. Only a change of the spec may leave the pods beyond them.
@@ -346,10 +355,12 @@ func (c *cluster) checkedStep() {
 		c.t.Fatalf("%d pods, above %d", placed, ceiling)
 	case !recreates && s.AvailableReplicas < min(available, floor):
 		c.t.Fatalf("available went from %d to %d, below %d", available, s.AvailableReplicas, floor)
-	case s.Replicas+s.TerminatingReplicas != len(c.pods) || s.ReadyReplicas > s.Replicas || s.UpdatedReplicas > s.Replicas:
+	case s.Replicas+s.TerminatingReplicas != len(c.pods) || s.ReadyReplicas > s.Replicas ||
+		s.UpdatedReplicas > s.Replicas:
 		c.t.Fatalf("a terminating pod is counted twice: %+v", s)
 	case recreates && !c.spec.Paused && len(plan.Start) > 0 && c.count(func(p Pod) bool {
-		return p.Revision != plan.Start[0].Revision && (isActive(p) || c.spec.PodReplacementPolicy != manifest.TerminationStarted)
+		return p.Revision != plan.Start[0].Revision &&
+			(isActive(p) || c.spec.PodReplacementPolicy != manifest.TerminationStarted)
 	}) > 0:
 		c.t.Fatalf("Recreate starts a pod beside one of another revision")
 	}

@@ -35,7 +35,8 @@ type batch struct {
 
 func newBatch(t fataler, completions, parallelism int) *batch {
 	return &batch{machine: newMachine(t), spec: manifest.JobSpec{
-		Completions: &completions, Parallelism: parallelism, BackoffLimit: 6, MaxBackoff: 600, PodReplacementPolicy: manifest.WhenTerminating,
+		Completions: &completions, Parallelism: parallelism, BackoffLimit: 6, MaxBackoff: 600,
+		PodReplacementPolicy: manifest.WhenTerminating,
 	}}
 }
 
@@ -55,7 +56,8 @@ func (b *batch) step() Plan {
 
 func (b *batch) exit(i, code int) {
 	pod := b.take(i)
-	b.state.Ended(&b.spec, pod, Outcome{Succeeded: code == 0, Stopped: pod.Stopping, Exits: []Exit{{"main", code}}}, b.now)
+	b.state.Ended(&b.spec, pod, Outcome{Succeeded: code == 0, Stopped: pod.Stopping, Exits: []Exit{{"main", code}}},
+		b.now)
 }
 
 // run ends the oldest pod with the code that it is given, until the Job has ended.
@@ -77,7 +79,8 @@ func (b *batch) run(code func(Pod) int) (delays []time.Duration) {
 func always(code int) func(Pod) int { return func(Pod) int { return code } }
 
 func (b *batch) result() string {
-	return fmt.Sprintf("%s, %d pods, %d succeeded [%s], %d failed [%s]", b.state.Reason, b.started, b.state.Succeeded, b.state.Completed, b.state.Failed, b.state.FailedIndexes)
+	return fmt.Sprintf("%s, %d pods, %d succeeded [%s], %d failed [%s]", b.state.Reason, b.started, b.state.Succeeded,
+		b.state.Completed, b.state.Failed, b.state.FailedIndexes)
 }
 
 func TestAJobFailsPastItsLimitAfterDoublingDelays(t *testing.T) {
@@ -90,7 +93,8 @@ func TestAJobFailsPastItsLimitAfterDoublingDelays(t *testing.T) {
 	b = newBatch(t, 2, 1)
 	b.spec.MaxBackoff = 15
 	codes := []int{1, 1, 0, 1, 0}
-	expect(t, "capped, and reset by a success", fmt.Sprint(b.run(func(Pod) int { return codes[b.started-1] })), "[10s 15s 10s]")
+	expect(t, "capped, and reset by a success", fmt.Sprint(b.run(func(Pod) int { return codes[b.started-1] })),
+		"[10s 15s 10s]")
 }
 
 func TestRestartsCountOnlyWithoutMaxRestarts(t *testing.T) {
@@ -98,13 +102,15 @@ func TestRestartsCountOnlyWithoutMaxRestarts(t *testing.T) {
 		counts          bool
 		limit, restarts int
 		want            string
-	}{{true, 4, 1, ""}, {true, 4, 2, ReasonBackoffLimit}, {true, 0, 0, ""}, {true, 0, 1, ReasonBackoffLimit}, {false, 0, 50, ""}} {
+	}{{true, 4, 1, ""}, {true, 4, 2, ReasonBackoffLimit}, {true, 0, 0, ""}, {true, 0, 1, ReasonBackoffLimit},
+		{false, 0, 50, ""}} {
 		b := newBatch(t, 2, 2)
 		b.spec.CountsRestarts, b.spec.BackoffLimit = row.counts, row.limit
 		b.step()
 		b.pods[0].Restarts, b.pods[1].Restarts = row.restarts, row.restarts
 		b.step()
-		expect(t, fmt.Sprint(row), fmt.Sprint(b.state.Reason, b.count(isStopping)), fmt.Sprint(row.want, 2*count(row.want != "")))
+		expect(t, fmt.Sprint(row), fmt.Sprint(b.state.Reason, b.count(isStopping)),
+			fmt.Sprint(row.want, 2*count(row.want != "")))
 	}
 }
 
@@ -121,21 +127,28 @@ func TestIndexesFailOneByOne(t *testing.T) {
 }
 
 func TestTheFirstFailureRuleThatMatchesDecides(t *testing.T) {
-	on := func(action manifest.FailureAction, container string, operator manifest.Operator, values ...int) manifest.FailureRule {
-		return manifest.FailureRule{Action: action, OnExitCodes: &manifest.ExitCodeRule{ContainerName: container, Operator: operator, Values: values}}
+	on := func(action manifest.FailureAction, container string, operator manifest.Operator,
+		values ...int) manifest.FailureRule {
+		return manifest.FailureRule{Action: action,
+			OnExitCodes: &manifest.ExitCodeRule{ContainerName: container, Operator: operator, Values: values}}
 	}
 	b := perIndex(t, 3, 1, 1)
 	b.spec.PodFailurePolicy.Rules = []manifest.FailureRule{
-		on(manifest.FailJob, "other", manifest.In, 2), on(manifest.Ignore, "", manifest.In, 2), on(manifest.FailIndex, "main", manifest.In, 3),
+		on(manifest.FailJob, "other", manifest.In, 2), on(manifest.Ignore, "", manifest.In, 2),
+		on(manifest.FailIndex, "main", manifest.In, 3),
 		on(manifest.Count, "", manifest.In, 4), on(manifest.FailJob, "", manifest.NotIn, 5),
 	}
 	codes := []int{2, 2, 2, 0, 3, 4, 6}
 	b.run(func(Pod) int { return codes[b.started-1] })
 	expect(t, "result", b.result(), "PodFailurePolicy, 7 pods, 1 succeeded [0], 3 failed [1,2]")
-	expect(t, "message", b.state.Message, "Container main for pod p7 failed with exit code 6 matching FailJob rule at index 4")
+	expect(t, "message", b.state.Message,
+		"Container main for pod p7 failed with exit code 6 matching FailJob rule at index 4")
 
-	disrupted := []manifest.FailureRule{on(manifest.FailJob, "", manifest.NotIn, 1), {Action: manifest.Ignore, OnPodConditions: []manifest.ConditionPattern{{Type: "DisruptionTarget", Status: "True"}}}}
-	action, _ := matchFailure(disrupted, Pod{}, Outcome{Exits: []Exit{{"init", 0}}, Conditions: map[string]string{"DisruptionTarget": "True"}})
+	disrupted := []manifest.FailureRule{on(manifest.FailJob, "", manifest.NotIn, 1),
+		{Action: manifest.Ignore, OnPodConditions: []manifest.ConditionPattern{{Type: "DisruptionTarget",
+			Status: "True"}}}}
+	action, _ := matchFailure(disrupted, Pod{},
+		Outcome{Exits: []Exit{{"init", 0}}, Conditions: map[string]string{"DisruptionTarget": "True"}})
 	expect(t, "code 0 is skipped", action, manifest.Ignore)
 }
 
@@ -185,12 +198,14 @@ func TestTheDeadlineCountsFromTheLastResume(t *testing.T) {
 func TestRandomJobsKeepTheirLimitsAndEnd(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		completions := rapid.IntRange(0, 12).Draw(t, "completions")
-		b := perIndex(t, completions, rapid.IntRange(1, 5).Draw(t, "parallelism"), rapid.IntRange(0, 2).Draw(t, "perIndex"))
+		b := perIndex(t, completions, rapid.IntRange(1, 5).Draw(t, "parallelism"),
+			rapid.IntRange(0, 2).Draw(t, "perIndex"))
 		if mode := rapid.IntRange(0, 2).Draw(t, "mode"); mode > 0 {
 			b.spec.BackoffLimitPerIndex, b.spec.BackoffLimit = nil, rapid.IntRange(0, 9).Draw(t, "limit")
 			b.spec.CompletionMode = []manifest.CompletionMode{manifest.Indexed, "NonIndexed"}[mode-1]
 		}
-		b.spec.PodReplacementPolicy = rapid.SampledFrom([]manifest.JobReplacement{manifest.WhenTerminating, manifest.WhenFailed}).Draw(t, "policy")
+		b.spec.PodReplacementPolicy = rapid.SampledFrom([]manifest.JobReplacement{manifest.WhenTerminating,
+			manifest.WhenFailed}).Draw(t, "policy")
 		onPod := func(change func(i int)) func(*rapid.T) {
 			return func(t *rapid.T) {
 				if len(b.pods) > 0 {
@@ -226,7 +241,8 @@ func TestRandomJobsKeepTheirLimitsAndEnd(t *testing.T) {
 func (b *batch) checkedStep() {
 	plan := b.step()
 	placed := func(p Pod) bool { return isActive(p) || b.spec.PodReplacementPolicy == manifest.WhenFailed }
-	if b.count(isActive) > b.spec.Parallelism || len(plan.Start) > 0 && b.count(placed) > min(b.spec.Parallelism, *b.spec.Completions-b.state.Succeeded) {
+	if b.count(isActive) > b.spec.Parallelism ||
+		len(plan.Start) > 0 && b.count(placed) > min(b.spec.Parallelism, *b.spec.Completions-b.state.Succeeded) {
 		b.t.Fatalf("too many pods: %+v", b.pods)
 	}
 	for _, start := range plan.Start {

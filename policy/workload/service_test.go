@@ -38,7 +38,8 @@ func newServiceWorld(t interface {
 	Helper()
 	Fatalf(string, ...any)
 }, first ServiceRevision) *serviceWorld {
-	w := &serviceWorld{t: t, Service: NewService(nil), clock: time.Unix(1, 0), revisions: map[string]ServiceRevision{}, pods: map[InstanceID]*servicePod{}}
+	w := &serviceWorld{t: t, Service: NewService(nil), clock: time.Unix(1, 0), revisions: map[string]ServiceRevision{},
+		pods: map[InstanceID]*servicePod{}}
 	w.deploy(first)
 	return w
 }
@@ -56,12 +57,14 @@ func (w *serviceWorld) obey(orders []ServiceOrder) {
 		switch o.Verb {
 		case Grant:
 			w.require(w.waiting[0] == o.Request, "a request jumped the queue")
-			w.require(p.ready && !p.frozen && !p.stopping && p.revision == w.promoted, "a request went to an instance that cannot take it")
+			w.require(p.ready && !p.frozen && !p.stopping &&
+				p.revision == w.promoted, "a request went to an instance that cannot take it")
 			w.require(p.requests < w.revisions[p.revision].Concurrency, "an instance has more than its concurrency")
 			w.waiting, p.requests = w.waiting[1:], p.requests+1
 		case RefuseFull, RefuseDown:
 			w.require(o.Verb == RefuseFull || w.promoted == "", "a request was refused while a revision serves")
-			w.waiting, w.refused = slices.DeleteFunc(w.waiting, func(id RequestID) bool { return id == o.Request }), w.refused+1
+			w.waiting, w.refused = slices.DeleteFunc(w.waiting, func(id RequestID) bool { return id == o.Request }),
+				w.refused+1
 		case StartInstance:
 			w.pods[o.Instance], w.started = &servicePod{revision: o.Revision, lastBusy: w.clock}, w.started+1
 		case FreezeInstance:
@@ -73,24 +76,29 @@ func (w *serviceWorld) obey(orders []ServiceOrder) {
 			w.require(p.frozen && !p.thawAsked, "a thaw without a freeze")
 			p.thawAsked = true
 		case StopInstance:
-			w.require(p.revision != w.promoted || p.requests == 0 && w.clock.Sub(p.lastBusy) >= w.revisions[p.revision].StopAfter, "an instance was stopped early")
+			w.require(p.revision != w.promoted || p.requests == 0 &&
+				w.clock.Sub(p.lastBusy) >= w.revisions[p.revision].StopAfter, "an instance was stopped early")
 			p.stopping = true
 		case Drained:
-			w.require(p.stopping && !p.drained && p.requests == 0 && !p.frozen, "a busy or frozen instance may be told to stop")
+			w.require(p.stopping && !p.drained && p.requests == 0 &&
+				!p.frozen, "a busy or frozen instance may be told to stop")
 			p.drained = true
 		case Promote:
-			w.require(len(w.where(func(p *servicePod) bool { return p.revision == o.Revision && p.ready })) > 0, "a revision that is not ready was promoted")
+			w.require(len(w.where(func(p *servicePod) bool { return p.revision == o.Revision && p.ready })) > 0,
+				"a revision that is not ready was promoted")
 			w.promoted = o.Revision
 		case FailRevision:
 			w.require(o.Revision != w.promoted, "the serving revision was failed")
 		}
 	}
 	for name, r := range w.revisions {
-		w.require(len(w.where(func(p *servicePod) bool { return p.revision == name && !p.stopping })) <= r.MaxScale, "more instances than max-scale")
+		w.require(len(w.where(func(p *servicePod) bool { return p.revision == name && !p.stopping })) <= r.MaxScale,
+			"more instances than max-scale")
 	}
 	w.require(len(w.waiting) == w.Status().Queued && len(w.waiting) <= testQueueDepth, "the queue is past its bound")
 	w.require(len(w.waiting) == 0 || len(w.where(func(p *servicePod) bool {
-		return p.revision == w.promoted && p.ready && !p.stopping && !p.frozen && p.requests < w.revisions[p.revision].Concurrency
+		return p.revision == w.promoted && p.ready && !p.stopping && !p.frozen &&
+			p.requests < w.revisions[p.revision].Concurrency
 	})) == 0, "a request waits beside a free instance")
 	w.require(w.WakeAt().IsZero() || w.WakeAt().After(w.clock), "the timer would spin")
 }
@@ -174,15 +182,18 @@ const testQueueDepth = 6
 func plainRevision(name string) ServiceRevision {
 	return ServiceRevision{
 		Name: name, Concurrency: 2, Target: 2, MaxScale: 3, InitialScale: 1, QueueDepth: testQueueDepth,
-		FreezeAfter: time.Second, StopAfter: 10 * time.Second, LastStopAfter: 20 * time.Second, ProgressDeadline: time.Minute,
+		FreezeAfter: time.Second, StopAfter: 10 * time.Second, LastStopAfter: 20 * time.Second,
+		ProgressDeadline: time.Minute,
 	}
 }
 
 func drawRevision(t *rapid.T, name string) ServiceRevision {
 	r := plainRevision(name)
 	r.Concurrency, r.MaxScale = rapid.IntRange(1, 3).Draw(t, "concurrency"), rapid.IntRange(1, 4).Draw(t, "max")
-	r.Target, r.MinScale = rapid.IntRange(1, r.Concurrency).Draw(t, "target"), rapid.IntRange(0, r.MaxScale).Draw(t, "min")
-	r.InitialScale, r.FreezeAfter = rapid.IntRange(1, 3).Draw(t, "initial"), time.Duration(rapid.IntRange(0, 2).Draw(t, "freeze"))*time.Second
+	r.Target, r.MinScale = rapid.IntRange(1, r.Concurrency).Draw(t, "target"),
+		rapid.IntRange(0, r.MaxScale).Draw(t, "min")
+	r.InitialScale, r.FreezeAfter = rapid.IntRange(1, 3).Draw(t, "initial"),
+		time.Duration(rapid.IntRange(0, 2).Draw(t, "freeze"))*time.Second
 	return r
 }
 
@@ -217,7 +228,8 @@ func TestAServiceKeepsItsBoundsAndComesToRest(t *testing.T) {
 			case step <= 4:
 				w.arrive()
 			default:
-				w.pass(rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, 3 * time.Second, 15 * time.Second}).Draw(t, "pause"))
+				w.pass(rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, 3 * time.Second,
+					15 * time.Second}).Draw(t, "pause"))
 			}
 		}
 		last := drawRevision(t, "last")
@@ -238,7 +250,8 @@ func TestAServiceScalesFromZeroToItsLimitAndBack(t *testing.T) {
 	w := newServiceWorld(t, plainRevision("a"))
 	expect := func(instances, frozen, inFlight, queued int) {
 		t.Helper()
-		w.require(w.Status() == ServiceStatus{Serving: "a", Instances: instances, Ready: instances, Frozen: frozen, InFlight: inFlight, Queued: queued}, "unexpected")
+		w.require(w.Status() == ServiceStatus{Serving: "a", Instances: instances, Ready: instances, Frozen: frozen,
+			InFlight: inFlight, Queued: queued}, "unexpected")
 	}
 	busy := w.healthyMoves()[:3]
 	w.play(busy)

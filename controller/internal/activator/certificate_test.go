@@ -18,14 +18,16 @@ func TestARenewedCertificateServesOnceItsKeyHasCome(t *testing.T) {
 	certificateFile, keyFile := filepath.Join(t.TempDir(), "certificate"), filepath.Join(t.TempDir(), "key")
 	write := func(name, kind string, der []byte, serial int64) {
 		at := time.Unix(serial, 0)
-		if err := errors.Join(os.WriteFile(name, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600), os.Chtimes(name, at, at)); err != nil {
+		if err := errors.Join(os.WriteFile(name, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600),
+			os.Chtimes(name, at, at)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	issue := func(serial int64) (writeKey func()) {
 		public, private, _ := ed25519.GenerateKey(nil)
 		template := &x509.Certificate{SerialNumber: big.NewInt(serial)}
-		write(certificateFile, "CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, public, private)), serial)
+		write(certificateFile, "CERTIFICATE",
+			must(x509.CreateCertificate(rand.Reader, template, template, public, private)), serial)
 		return func() { write(keyFile, "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private)), serial) }
 	}
 	issue(1)()
@@ -45,7 +47,8 @@ func TestACertificateIsASmallRegularFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range []string{large, t.TempDir()} {
-		if _, err := LoadCertificate(name, name); err == nil || !strings.Contains(err.Error(), "not a file of at most 1 MiB") {
+		if _, err := LoadCertificate(name, name); err == nil ||
+			!strings.Contains(err.Error(), "not a file of at most 1 MiB") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

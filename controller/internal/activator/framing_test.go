@@ -45,8 +45,9 @@ func TestFraming(t *testing.T) {
 	const (
 		get, post = "GET / HTTP/1.1|Host: a|", "POST / HTTP/1.1|Host: a|"
 		// Each case is followed on its connection by this, which shows whether that is still in step.
-		next, inStep = "HEAD / HTTP/1.1|Host: a|Connection: close||", "HTTP/1.1 200 OK|Content-Length: 13|Connection: close||"
-		badGateway   = "HTTP/1.1 502 Bad Gateway|Content-Length: 34||the instance gave no valid answer\n" + inStep
+		next, inStep = "HEAD / HTTP/1.1|Host: a|Connection: close||",
+			"HTTP/1.1 200 OK|Content-Length: 13|Connection: close||"
+		badGateway = "HTTP/1.1 502 Bad Gateway|Content-Length: 34||the instance gave no valid answer\n" + inStep
 	)
 	for name, c := range map[string][2]string{
 		"204":                            {get + "Raw: HTTP/1.1 204 x~~||", "HTTP/1.1 204 No Content||" + inStep},
@@ -57,7 +58,8 @@ func TestFraming(t *testing.T) {
 		"not HTTP":                       {get + "Raw: hello~||", badGateway},
 		"answer to the connection's end": {get + "Raw: HTTP/1.0 200 x~~abc||", "HTTP/1.1 200 OK|Transfer-Encoding: chunked||3|abc|0||" + inStep},
 		"answer with two lengths": {
-			get + "Raw: HTTP/1.1 200 x~Connection: close~Content-Length: 1~Transfer-Encoding: chunked~~3~abc~0~~||", "HTTP/1.1 200 OK|Content-Length: 3||abc" + inStep,
+			get + "Raw: HTTP/1.1 200 x~Connection: close~Content-Length: 1~Transfer-Encoding: chunked~~3~abc~0~~||",
+			"HTTP/1.1 200 OK|Content-Length: 3||abc" + inStep,
 		},
 		"request with two lengths": {post + "Content-Length: 1|Transfer-Encoding: chunked||3|abc|0||", "HTTP/1.1 200 OK|Content-Length: 16||/ abc[] [] map[]" + inStep},
 		"malformed chunk": {
@@ -80,7 +82,8 @@ func TestEscapesAndTrailersReachTheApp(t *testing.T) {
 		pod, address := proxyTo(t, protocol, describe)
 		pod.refusals.Store(2)
 		got := rest(dial(t, address, crlf("POST /a%2Fb{c} HTTP/1.1|Host: a|Connection: close|Te: trailers|Expect: 100-continue|Transfer-Encoding: chunked|Trailer: Sum||1|a|2|bc|0|Sum: 3||")))
-		if !strings.HasPrefix(got, "HTTP/1.1 100 Continue||HTTP/1.1 200 OK|") || !strings.HasSuffix(got, "||/a%2Fb%7Bc%7D abc[] [trailers] map[Sum:[3]]") {
+		if !strings.HasPrefix(got, "HTTP/1.1 100 Continue||HTTP/1.1 200 OK|") ||
+			!strings.HasSuffix(got, "||/a%2Fb%7Bc%7D abc[] [trailers] map[Sum:[3]]") {
 			t.Errorf("%s: got %q", protocol, got)
 		}
 	}
@@ -147,7 +150,8 @@ func TestTheTimeoutSparesAnAnswerThatHasBegun(t *testing.T) {
 				return false
 			}
 			defer func() { _ = response.Body.Close() }()
-			if got, err := io.ReadAll(response.Body); response.StatusCode == http.StatusOK && (err != nil || string(got) != "late") {
+			if got, err := io.ReadAll(response.Body); response.StatusCode == http.StatusOK &&
+				(err != nil || string(got) != "late") {
 				t.Errorf("got %q, %v", got, err)
 			}
 			return response.StatusCode == http.StatusOK
@@ -167,13 +171,15 @@ func TestAClientThatClosesItsSideGetsNoMadeUpAnswer(t *testing.T) {
 	}
 }
 
-const upgradeRequest, upgradeAnswer = "GET / HTTP/1.1|Host: a|Connection: Upgrade|Upgrade: x||", "HTTP/1.1 101 Switching Protocols|Connection: Upgrade|Upgrade: x||"
+const upgradeRequest, upgradeAnswer = "GET / HTTP/1.1|Host: a|Connection: Upgrade|Upgrade: x||",
+	"HTTP/1.1 101 Switching Protocols|Connection: Upgrade|Upgrade: x||"
 
 // upgraded is an app that switches protocols, and then does that.
 func upgraded(then func(from io.Reader, to net.Conn)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		conn, buffered, _ := http.NewResponseController(w).Hijack()
-		_, _ = fmt.Fprintf(conn, crlf("HTTP/1.1 101 x|Connection: %s|Upgrade: %s||hello "), r.Header.Get("Connection"), r.Header.Get("Upgrade"))
+		_, _ = fmt.Fprintf(conn, crlf("HTTP/1.1 101 x|Connection: %s|Upgrade: %s||hello "), r.Header.Get("Connection"),
+			r.Header.Get("Upgrade"))
 		then(buffered, conn)
 		_ = conn.Close()
 	}
@@ -181,7 +187,8 @@ func upgraded(then func(from io.Reader, to net.Conn)) http.HandlerFunc {
 
 func TestAnUpgradeKeepsEarlyBytesAndAHalfClose(t *testing.T) {
 	for _, protocol := range []string{"http1", "h2c"} {
-		_, address := proxyTo(t, protocol, upgraded(func(from io.Reader, to net.Conn) { must(io.WriteString(to, rest(from))) }),
+		_, address := proxyTo(t, protocol,
+			upgraded(func(from io.Reader, to net.Conn) { must(io.WriteString(to, rest(from))) }),
 			func(_ *Dispatcher, r *Revision) { r.IdleTimeout = time.Minute })
 		conn := dial(t, address, crlf(upgradeRequest)+"early ")
 		answer := bufio.NewReader(conn)

@@ -29,7 +29,8 @@ func TestHeadersPastTheLimitAreRefused(t *testing.T) {
 func TestAStreamPastTheLimitIsRefused(t *testing.T) {
 	const limit = 100
 	var d *Dispatcher
-	_, address := proxyTo(t, "http1", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, func(own *Dispatcher, _ *Revision) { d = own })
+	_, address := proxyTo(t, "http1", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		func(own *Dispatcher, _ *Revision) { d = own })
 	conn := dial(t, address, http2.ClientPreface)
 	frames := http2.NewFramer(conn, conn)
 	var head bytes.Buffer
@@ -38,7 +39,8 @@ func TestAStreamPastTheLimitIsRefused(t *testing.T) {
 	}
 	_ = frames.WriteSettings()
 	for i := range uint32(limit + 1) {
-		_ = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: head.Bytes(), EndHeaders: true, EndStream: true})
+		_ = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: head.Bytes(),
+			EndHeaders: true, EndStream: true})
 	}
 	var announced, refused uint32
 	for refused == 0 {

@@ -62,9 +62,11 @@ func proxyTo(t *testing.T, protocol string, app http.HandlerFunc, changes ...fun
 	backend := bothProtocols(httptest.NewUnstartedServer(app))
 	t.Cleanup(backend.Close)
 	pod, d := &localPod{address: backend.Listener.Addr()}, NewDispatcher(nil, func() {})
-	revision := &Revision{Protocol: protocol, Timeout: time.Minute, ResponseStartTimeout: time.Minute, ServiceRevision: workload.ServiceRevision{
-		Name: "a", Concurrency: 1, Target: 1, MinScale: 1, MaxScale: 1, InitialScale: 1, QueueDepth: 999, ProgressDeadline: time.Hour,
-	}}
+	revision := &Revision{Protocol: protocol, Timeout: time.Minute, ResponseStartTimeout: time.Minute,
+		ServiceRevision: workload.ServiceRevision{
+			Name: "a", Concurrency: 1, Target: 1, MinScale: 1, MaxScale: 1, InitialScale: 1, QueueDepth: 999,
+			ProgressDeadline: time.Hour,
+		}}
 	for _, change := range changes {
 		change(d, revision)
 	}
@@ -99,7 +101,8 @@ func eachPath(t *testing.T, test func(t *testing.T, protocol string, size int)) 
 }
 
 func http2Client(t *testing.T) *http.Client {
-	transport := &http.Transport{Protocols: &http.Protocols{}, HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 10}}
+	transport := &http.Transport{Protocols: &http.Protocols{},
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 10}}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport, Timeout: time.Minute}
@@ -111,25 +114,31 @@ func TestEachPathPassesTheSameRequestAndAnswer(t *testing.T) {
 			body := must(io.ReadAll(r.Body))
 			w.Header().Set("Link", "</early>")
 			w.WriteHeader(http.StatusEarlyHints)
-			w.Header()["Content-Type"], w.Header()["Set-Cookie"], w.Header()["Trailer"] = nil, []string{"a", "b"}, []string{"Sum"}
+			w.Header()["Content-Type"], w.Header()["Set-Cookie"], w.Header()["Trailer"] = nil, []string{"a", "b"},
+				[]string{"Sum"}
 			w.WriteHeader(http.StatusTeapot)
 			_, _ = fmt.Fprintf(w, "<html>%s %s %s %v", r.Method, r.Host, r.RequestURI, r.Header)
 			w.Header().Set("Sum", fmt.Sprintf("%x", sha256.Sum256(body)))
 		})
 		pod.refusals.Store(2)
 		body, hints := strings.Repeat("x", size), ""
-		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got1xxResponse: func(_ int, h textproto.MIMEHeader) error {
-			hints += h.Get("Link")
-			return nil
-		}})
-		request := must(http.NewRequestWithContext(ctx, http.MethodPatch, "http://"+address+"//a%2Fb/../c?x=1;y=%zz", strings.NewReader(body)))
+		ctx := httptrace.WithClientTrace(t.Context(),
+			&httptrace.ClientTrace{Got1xxResponse: func(_ int, h textproto.MIMEHeader) error {
+				hints += h.Get("Link")
+				return nil
+			}})
+		request := must(http.NewRequestWithContext(ctx, http.MethodPatch, "http://"+address+"//a%2Fb/../c?x=1;y=%zz",
+			strings.NewReader(body)))
 		request.Host, request.Header = "shop:1", http.Header{
-			"User-Agent": nil, "Twice": {"1", "2"}, "Hop": {"1"}, "Connection": {"hop, forwarded"}, "Proxy-Authorization": {"x"},
-			"Forwarded": {"for=a"}, "X-Forwarded-For": {"a", "b"}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-Host": {"c"}, "Traceparent": {"t"},
+			"User-Agent": nil, "Twice": {"1", "2"}, "Hop": {"1"}, "Connection": {"hop, forwarded"},
+			"Proxy-Authorization": {"x"},
+			"Forwarded":           {"for=a"}, "X-Forwarded-For": {"a", "b"}, "X-Forwarded-Proto": {"https"},
+			"X-Forwarded-Host": {"c"}, "Traceparent": {"t"},
 		}
 		response := must((&http.Transport{DisableCompression: true}).RoundTrip(request))
 		defer func() { _ = response.Body.Close() }()
-		got := fmt.Sprintln(hints, response.StatusCode, response.Header["Content-Type"], response.Header["Set-Cookie"], string(must(io.ReadAll(response.Body))), response.Trailer)
+		got := fmt.Sprintln(hints, response.StatusCode, response.Header["Content-Type"], response.Header["Set-Cookie"],
+			string(must(io.ReadAll(response.Body))), response.Trailer)
 		want := fmt.Sprintf(`</early> 418 [] [a b] <html>PATCH shop:1 //a%%2Fb/../c?x=1;y=%%zz map[Content-Length:[%d] Forwarded:[for=a, for=127.0.0.1;host="shop:1";proto=http] `+
 			"Traceparent:[t] Twice:[1 2] X-Forwarded-For:[a, b, 127.0.0.1] X-Forwarded-Host:[c] X-Forwarded-Proto:[http]] map[Sum:[%x]]\n", size, sha256.Sum256([]byte(body)))
 		if got != want {
@@ -168,7 +177,8 @@ func TestAClientThatLeavesFreesItsPlace(t *testing.T) {
 		})
 		for range 2 {
 			conn := must(net.Dial("tcp", address))
-			must(fmt.Fprintf(conn, "PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", size, strings.Repeat("x", size)))
+			must(fmt.Fprintf(conn, "PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", size,
+				strings.Repeat("x", size)))
 			<-arrived
 			_ = conn.Close()
 		}

@@ -17,9 +17,12 @@ var exchanges = [][2]string{
 	{get, "HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n"},
 	{get, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\na;x=y\r\n0\r\n\r\n12345\r\n0\r\nSum: 1\r\n\r\n"},
 	{"HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"},
-	{"POST / HTTP/1.0\r\nContent-Length: 3\r\n\r\nGET", "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 201 Created\r\nContent-Length: 1\r\n\r\n."},
-	{"PUT / HTTP/1.1\r\nTransfer-Encoding: Chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n", "HTTP/1.1 500\r\nContent-Length: 0\r\n\r\n"},
-	{"GET /" + strings.Repeat("x", 999) + " HTTP/1.1\r\nCookie: " + strings.Repeat("y", 999) + "\r\n\r\n", "HTTP/1.1 204 \r\n\r\n"},
+	{"POST / HTTP/1.0\r\nContent-Length: 3\r\n\r\nGET",
+		"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 201 Created\r\nContent-Length: 1\r\n\r\n."},
+	{"PUT / HTTP/1.1\r\nTransfer-Encoding: Chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
+		"HTTP/1.1 500\r\nContent-Length: 0\r\n\r\n"},
+	{"GET /" + strings.Repeat("x", 999) + " HTTP/1.1\r\nCookie: " + strings.Repeat("y", 999) + "\r\n\r\n",
+		"HTTP/1.1 204 \r\n\r\n"},
 }
 
 func TestAConversationIsIdleOnlyBetweenExchanges(t *testing.T) {
