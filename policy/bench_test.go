@@ -21,9 +21,13 @@ func BenchmarkStep(b *testing.B) {
 				// Each app has a probe that never comes due, to fill the timer heap.
 				var apps []string
 				for i := range size {
-					apps = append(apps, fmt.Sprintf("{name: a%d, command: [x], livenessProbe: {exec: {command: [x]}, periodSeconds: 1000000}}", i))
+					const probe = "livenessProbe: {exec: {command: [x]}, periodSeconds: 1000000}"
+					apps = append(apps, fmt.Sprintf("{name: a%d, command: [x], %s}", i, probe))
 				}
-				w := &promptWorld{pod: policy.New(load(b, fmt.Sprintf(shape.manifest, strings.Join(apps, ", ")))), runs: make([]policy.Run, size)}
+				w := &promptWorld{
+					pod:  policy.New(load(b, fmt.Sprintf(shape.manifest, strings.Join(apps, ", ")))),
+					runs: make([]policy.Run, size),
+				}
 				w.settle(policy.Begin{})
 				w.steps, w.starts = 0, 0
 				b.ReportAllocs()

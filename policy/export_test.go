@@ -3,7 +3,7 @@ package policy
 import "fmt"
 
 // Accounts describes the budget and back-off of the pod, each app and each group
-// that is in the middle of a life.
+// that is up, or that a request has put down.
 func (p *Pod) Accounts() map[string]string {
 	accounts := map[string]string{"": fmt.Sprint(p.budget.total)}
 	for _, a := range p.apps {

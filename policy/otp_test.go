@@ -119,7 +119,8 @@ func newScenario(seed uint64) *scenario {
 func (s *scenario) standing(mayBeSignificant bool) (otp, native string) {
 	restart := s.pick("permanent", "permanent", "transient", "transient", "temporary")
 	significant := mayBeSignificant && restart != "permanent" && s.random.IntN(2) == 0
-	return fmt.Sprintf("restart=%s significant=%t", restart, significant), fmt.Sprintf("restartPolicy: %s, significant: %t", restart, significant)
+	return fmt.Sprintf("restart=%s significant=%t", restart,
+		significant), fmt.Sprintf("restartPolicy: %s, significant: %t", restart, significant)
 }
 
 func (s *scenario) supervisor(parent string, depth int, mayBeSignificant bool) string {
@@ -134,7 +135,8 @@ func (s *scenario) supervisor(parent string, depth int, mayBeSignificant bool) s
 		intensity *= 3
 	}
 	// OTP runs on the real clock, so the period outlasts the scenario on both sides.
-	fmt.Fprintf(&s.otp, "sup %s %s strategy=%s intensity=%d period=99999 auto_shutdown=%s %s\n", name, parent, strategy, intensity, shutdown, otp)
+	fmt.Fprintf(&s.otp, "sup %s %s strategy=%s intensity=%d period=99999 auto_shutdown=%s %s\n", name, parent,
+		strategy, intensity, shutdown, otp)
 	var members []string
 	for range 1 + s.random.IntN(4) {
 		if depth < 3 && s.random.IntN(3+depth) == 0 {

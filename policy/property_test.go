@@ -72,9 +72,9 @@ type world struct {
 	pod *policy.Pod
 	// unanswered holds requests, and the signals and kills not yet obeyed.
 	unanswered []policy.Action
-	// deaf apps ignore their stop signal.
-	deaf    bool
-	history []exchange
+	// ignoresStop has apps ignore their stop signal.
+	ignoresStop bool
+	history     []exchange
 }
 
 type exchange struct {
@@ -95,7 +95,7 @@ func (w *world) step(e policy.Event) {
 		case policy.Start, policy.Clean, policy.Probe, policy.Hook, policy.Kill, policy.Freeze, policy.AllowExec:
 			w.unanswered = append(w.unanswered, action)
 		case policy.Signal:
-			if action.Signal != sighup && !w.deaf {
+			if action.Signal != sighup && !w.ignoresStop {
 				w.unanswered = append(w.unanswered, action)
 			}
 		}
@@ -166,7 +166,9 @@ func (w *world) chaos(d *dice) {
 	case n < 393:
 		if stale := w.runs[d.roll(len(w.runs))].id; stale.Attempt > 1 {
 			stale.Attempt--
-			w.step([]policy.Event{policy.Exited{Run: stale, Code: 1}, policy.Cleaned{Run: stale}, policy.Started{Run: stale}}[d.roll(3)])
+			w.step([]policy.Event{
+				policy.Exited{Run: stale, Code: 1}, policy.Cleaned{Run: stale}, policy.Started{Run: stale},
+			}[d.roll(3)])
 		}
 	case n < 396:
 		w.step(policy.Signalled{Signal: sighup})
@@ -211,12 +213,14 @@ func (w *world) settled() bool {
 	if w.stoppingSince != nil {
 		return w.finished || w.held
 	}
-	ready, byHand := 0, slices.ContainsFunc(status.Apps, func(app policy.AppStatus) bool { return waitsAs(app, policy.ReasonStopped) })
+	ready, byHand := 0, slices.ContainsFunc(status.Apps,
+		func(app policy.AppStatus) bool { return waitsAs(app, policy.ReasonStopped) })
 	for i, app := range status.Apps {
 		if app.Ready && w.spec.Apps[i].Role == manifest.Main {
 			ready++
 		}
-		if !app.Ready && app.Ended == nil && !waitsAs(app, "Skipped") && (!byHand || !waitsAs(app, policy.ReasonStopped, "PodInitializing")) {
+		if !app.Ready && app.Ended == nil && !waitsAs(app, "Skipped") &&
+			(!byHand || !waitsAs(app, policy.ReasonStopped, "PodInitializing")) {
 			return false
 		}
 	}
@@ -232,9 +236,9 @@ func waitsAs(app policy.AppStatus, reasons ...string) bool {
 }
 
 // endGracefully checks that a stop of a prompt world ends in time, with nothing abandoned.
-func (w *world) endGracefully(deaf bool) {
+func (w *world) endGracefully(ignoresStop bool) {
 	fresh := w.stoppingSince == nil
-	w.deaf = deaf
+	w.ignoresStop = ignoresStop
 	w.step(policy.Stop{Signal: 15})
 	w.calm(func() bool { return w.finished })
 	limit := policy.Instant(w.spec.TerminationGracePeriodSeconds.Duration() + 2*time.Second)

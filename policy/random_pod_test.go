@@ -52,12 +52,14 @@ func drawManifest(t *rapid.T) string {
 		sometimes(t, 4, "exitPolicy: onAnyFailure", "exitPolicy: onAny"),
 		sometimes(t, 2, "restartPolicy: Always", "restartPolicy: OnFailure"),
 		d.budget(4), d.backoff(), d.grace(),
-		sometimes(t, 8, "activeDeadlineSeconds: 20"), sometimes(t, 6, "holdOnFailure: true"), sometimes(t, 3, "dialect: kubernetes"),
+		sometimes(t, 8, "activeDeadlineSeconds: 20"), sometimes(t, 6, "holdOnFailure: true"), sometimes(t, 3,
+			"dialect: kubernetes"),
 	)
 }
 
 func (d *podDrawer) budget(rarity int) string {
-	return sometimes(d.t, rarity, "maxRestarts: 3", "maxRestarts: 2, withinSeconds: 2", "maxRestarts: 1", "maxRestarts: 0", "maxRestarts: 9, withinSeconds: 5")
+	return sometimes(d.t, rarity, "maxRestarts: 3", "maxRestarts: 2, withinSeconds: 2", "maxRestarts: 1",
+		"maxRestarts: 0", "maxRestarts: 9, withinSeconds: 5")
 }
 
 func (d *podDrawer) backoff() string {
@@ -65,7 +67,8 @@ func (d *podDrawer) backoff() string {
 }
 
 func (d *podDrawer) grace() string {
-	return sometimes(d.t, 3, "terminationGracePeriodSeconds: 5", "terminationGracePeriodSeconds: 1", "terminationGracePeriodSeconds: 0")
+	return sometimes(d.t, 3, "terminationGracePeriodSeconds: 5", "terminationGracePeriodSeconds: 1",
+		"terminationGracePeriodSeconds: 0")
 }
 
 // standing draws the fields of a member of a group.
@@ -86,7 +89,8 @@ func (d *podDrawer) group(depth int, standing string) string {
 		if depth < 2 && oneOf(t, false, true, false) {
 			members = append(members, d.group(depth+1, d.standing(shutdown != "")))
 		} else {
-			members = append(members, d.app("main", sometimes(t, 1, d.standing(shutdown != ""), d.standing(shutdown != ""), "")))
+			members = append(members,
+				d.app("main", sometimes(t, 1, d.standing(shutdown != ""), d.standing(shutdown != ""), "")))
 		}
 	}
 	return flowMap(name, standing, shutdown, "strategy: "+oneOf(t, "one_for_all", "rest_for_one", "one_for_one"),
@@ -95,15 +99,19 @@ func (d *podDrawer) group(depth int, standing string) string {
 
 func (d *podDrawer) app(role, standing string) string {
 	t := d.t
-	fields := []string{fmt.Sprintf("name: a%d, command: [x], role: %s", d.apps, role), standing, d.budget(5), d.backoff(), d.grace()}
+	fields := []string{
+		fmt.Sprintf("name: a%d, command: [x], role: %s", d.apps, role), standing, d.budget(5), d.backoff(), d.grace(),
+	}
 	if d.apps > 0 {
 		earlier := rapid.IntRange(0, d.apps-1)
 		one, other := earlier.Draw(t, "after"), earlier.Draw(t, "after")
-		fields = append(fields, sometimes(t, 3, fmt.Sprintf("after: [a%d]", one), fmt.Sprintf("after: [a%d, a%d]", one, other)))
+		fields = append(fields,
+			sometimes(t, 3, fmt.Sprintf("after: [a%d]", one), fmt.Sprintf("after: [a%d, a%d]", one, other)))
 	}
 	d.apps++
 	if standing == "" {
-		fields = append(fields, sometimes(t, 2, "onFailure: restart", "onFailure: restartAll", "onFailure: nothing", "onFailure: stopPod"))
+		fields = append(fields,
+			sometimes(t, 2, "onFailure: restart", "onFailure: restartAll", "onFailure: nothing", "onFailure: stopPod"))
 	}
 	fields = append(fields, sometimes(t, 5,
 		"restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [1]}}]",

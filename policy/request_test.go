@@ -144,7 +144,10 @@ func (w *world) askAtRandom(d *dice) {
 		w.ask(policy.VerbStart, "")
 	case d.roll(8) == 0:
 		w.timed = true
-		w.step(policy.Request{ID: len(w.history), Verb: verb, Target: target, Signal: sighup, Grace: new(time.Duration(d.roll(4)*d.roll(4)) * time.Second)})
+		w.step(policy.Request{
+			ID: len(w.history), Verb: verb, Target: target, Signal: sighup,
+			Grace: new(time.Duration(d.roll(4)*d.roll(4)) * time.Second),
+		})
 	default:
 		w.ask(verb, target)
 	}
@@ -164,7 +167,8 @@ func (w *world) startEverything() {
 	}
 	w.require(request.refusal == "", "the start of a pod succeeds, but: "+request.refusal)
 	for i, app := range w.pod.Status().Apps {
-		w.require(app.Ready || (w.spec.Apps[i].Role == manifest.Init && app.Ended != nil), "the start of a pod leaves nothing down")
+		w.require(app.Ready || (w.spec.Apps[i].Role == manifest.Init && app.Ended != nil),
+			"the start of a pod leaves nothing down")
 	}
 }
 

@@ -20,7 +20,7 @@ func TestRandomSignalsToAWrappedCommand(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := &world{watcher: newWatcher(t, spec), pod: policy.New(spec), deaf: oneOf(t, true, false)}
+		w := &world{watcher: newWatcher(t, spec), pod: policy.New(spec), ignoresStop: oneOf(t, true, false)}
 		w.attachment = policy.Wrapped
 		w.pod.Attach(0, policy.Wrapped)
 		w.step(policy.Begin{})

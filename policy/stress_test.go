@@ -15,7 +15,9 @@ import (
 
 // TestFaultSimulation is TestRandomHistories with more seeds, and no short history.
 func TestFaultSimulation(t *testing.T) {
-	for name, value := range map[string]string{"rapid.checks": "10000", "rapid.seed": cmp.Or(os.Getenv("PODINIT_TEST_SEED"), "1")} {
+	for name, value := range map[string]string{
+		"rapid.checks": "10000", "rapid.seed": cmp.Or(os.Getenv("PODINIT_TEST_SEED"), "1"),
+	} {
 		before := flag.Lookup(name).Value.String()
 		t.Cleanup(func() { _ = flag.Set(name, before) })
 		if err := flag.Set(name, value); err != nil {

@@ -186,7 +186,10 @@ func (h *hand) event(name string, args []string) policy.Event {
 			return policy.Request{ID: h.requests, Verb: policy.VerbSignal, Signal: h.number(args[1]), Target: args[2]}
 		}
 		if verb, grace, timed := strings.Cut(args[0], "="); timed {
-			return policy.Request{ID: h.requests, Verb: policy.Verb(verb), Target: args[1], Grace: new(time.Duration(h.number(grace)) * time.Second)}
+			return policy.Request{
+				ID: h.requests, Verb: policy.Verb(verb), Target: args[1],
+				Grace: new(time.Duration(h.number(grace)) * time.Second),
+			}
 		}
 		return policy.Request{ID: h.requests, Verb: policy.Verb(args[0]), Target: args[1], By: text(2)}
 	case "started":
@@ -195,7 +198,10 @@ func (h *hand) event(name string, args []string) policy.Event {
 		return policy.StartFailed{Run: h.run(args[0]), Code: 127, Message: text(1)}
 	case "exited":
 		code := h.number(args[1])
-		return policy.Exited{Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom", NoStopHandler: args[2] == "deaf"}
+		return policy.Exited{
+			Run: h.run(args[0]), Code: code, Signal: max(0, code-128), OOM: args[2] == "oom",
+			NoStopHandler: args[2] == "noHandler",
+		}
 	case "cleaned":
 		message, log, _ := strings.Cut(text(1), "log=")
 		return policy.Cleaned{Run: h.run(args[0]), Message: strings.TrimSpace(message), Log: log}
@@ -298,6 +304,8 @@ func (h *hand) writeStatus(s policy.Status) {
 		fmt.Fprintf(&h.out, "    %s: %s, restarts=%d\n", h.spec.Apps[i].Name, state, app.Restarts)
 	}
 	for i, g := range s.Groups {
-		fmt.Fprintln(&h.out, "   ", strings.TrimSpace(fmt.Sprintf("group %s: running=%t restarts=%d %s", h.spec.Groups[i].Name, g.Running, g.Restarts, g.Reason)))
+		fmt.Fprintln(&h.out, "   ",
+			strings.TrimSpace(fmt.Sprintf("group %s: running=%t restarts=%d %s", h.spec.Groups[i].Name, g.Running,
+				g.Restarts, g.Reason)))
 	}
 }

@@ -138,7 +138,8 @@ func (w *watcher) sawAction(action policy.Action) {
 		w.sawHook(a)
 	case policy.Probe:
 		r := w.latest(a.Run)
-		w.require(r.alive && !r.probing[a.Kind] && r.signalledAt == nil && w.stoppingSince == nil, "one probe at a time, of an app that is up")
+		w.require(r.alive && !r.probing[a.Kind] && r.signalledAt == nil && w.stoppingSince == nil,
+			"one probe at a time, of an app that is up")
 		r.probing[a.Kind] = true
 	case policy.Signal:
 		r := w.latest(a.Run)
@@ -189,11 +190,13 @@ func (w *watcher) openRun(run policy.Run) {
 	w.require(!w.keptDown[run.App], "an app that was stopped by hand stays down")
 	w.require(!r.open && run.Attempt == r.id.Attempt+1, "one live run per app")
 	for _, earlier := range slices.Concat(w.order.After[run.App], w.order.Prelude[:w.order.Gate[run.App]]) {
-		startedSidecar := w.spec.Apps[earlier].Role == manifest.Sidecar && w.runs[earlier].id.Attempt > 0 && !slices.Contains(w.order.After[run.App], earlier)
+		startedSidecar := w.spec.Apps[earlier].Role == manifest.Sidecar && w.runs[earlier].id.Attempt > 0 &&
+			!slices.Contains(w.order.After[run.App], earlier)
 		w.require(w.served[earlier] || startedSidecar, "an app waits for `after`, init apps and sidecars")
 	}
 	if w.spec.Parents()[w.spec.Apps[run.App].Name] == nil {
-		w.require(w.credit[run.App] > 0 || w.isAskedToStart(run.App), "every restart is asked for, or announced and so counted")
+		w.require(w.credit[run.App] > 0 || w.isAskedToStart(run.App),
+			"every restart is asked for, or announced and so counted")
 		w.credit[run.App] = 0
 	}
 	*r = watchedRun{id: run, open: true}
@@ -205,7 +208,8 @@ func (w *watcher) sawHook(h policy.Hook) {
 	}
 	r := w.latest(h.Run)
 	w.require(r.open && !r.cleaning && !r.hooked[h.Kind], "each hook runs once a run")
-	w.require(r.alive == (h.Kind == manifest.PostStart || h.Kind == manifest.PreStop), "a hook runs at its point in the run")
+	w.require(r.alive == (h.Kind == manifest.PostStart || h.Kind == manifest.PreStop),
+		"a hook runs at its point in the run")
 	w.require(h.Kind != manifest.PreStop || r.signalledAt == nil, "preStop comes before the signal")
 	r.hooked[h.Kind] = true
 }
@@ -213,10 +217,12 @@ func (w *watcher) sawHook(h policy.Hook) {
 func (w *watcher) sawKill(run policy.Run) {
 	r := w.latest(run)
 	w.require(r.open, "kills go to open runs")
-	least := min(2*time.Second, w.spec.Apps[run.App].TerminationGracePeriodSeconds.Duration(), w.spec.TerminationGracePeriodSeconds.Duration())
+	least := min(2*time.Second, w.spec.Apps[run.App].TerminationGracePeriodSeconds.Duration(),
+		w.spec.TerminationGracePeriodSeconds.Duration())
 	// The watcher cannot tell a wrapped command's stop signal from one that is only passed on.
 	if !w.hurried && !w.timed && least > 0 && (w.attachment != policy.Wrapped || !r.alive) {
-		w.require(r.signalledAt != nil && time.Duration(w.now-*r.signalledAt) >= least, "a kill follows a stop signal and some grace")
+		w.require(r.signalledAt != nil && time.Duration(w.now-*r.signalledAt) >= least,
+			"a kill follows a stop signal and some grace")
 	}
 }
 
@@ -233,7 +239,8 @@ func (w *watcher) sawNote(n policy.Note) {
 		w.require(w.stoppingSince == nil, "a pod stops once")
 		w.stoppingSince = new(w.now)
 	case "stopping":
-		if w.stoppingSince != nil && !w.timed && n.Message == "with the pod" && time.Duration(w.now-*w.stoppingSince) < w.spec.TerminationGracePeriodSeconds.Duration() {
+		if w.stoppingSince != nil && !w.timed && n.Message == "with the pod" &&
+			time.Duration(w.now-*w.stoppingSince) < w.spec.TerminationGracePeriodSeconds.Duration() {
 			w.require(!w.hasLiveFollower(app), "apps stop in the reverse of their start order")
 		}
 	case "restarting", "backoff":
@@ -269,7 +276,7 @@ func (w *watcher) sawAppRestart(app int, ofAll bool) {
 }
 
 // sawGroupRestart counts for root groups. Notes do not show when a nested group
-// begins a new life, so its budget is left to the comparison with OTP.
+// starts afresh, so its budget is left to the comparison with OTP.
 func (w *watcher) sawGroupRestart(name string) {
 	isGroup := func(name string) int {
 		return slices.IndexFunc(w.spec.Groups, func(g *manifest.Group) bool { return g.Name == name })

@@ -73,7 +73,8 @@ func (g *group) explain() []string {
 	case g.ended != nil || g.restartedFor == nil:
 		return nil
 	}
-	last := fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), plural(g.restarts, "restart"))
+	count := plural(g.restarts, "restart")
+	last := fmt.Sprintf("group %s restarted %s (%s so far)", g.name(), g.restarted.name(), count)
 	return append(slices.Clip(g.restartedFor), last)
 }
 

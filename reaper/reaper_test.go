@@ -24,7 +24,8 @@ func spawn(t *testing.T, script string) *reaper.Process {
 		t.Fatal(err)
 	}
 	p, err := r.Spawn(func() (int, error) {
-		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", script}, &syscall.ProcAttr{Env: os.Environ(), Sys: &syscall.SysProcAttr{Setsid: true}})
+		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", script},
+			&syscall.ProcAttr{Env: os.Environ(), Sys: &syscall.SysProcAttr{Setsid: true}})
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -50,13 +50,13 @@ static void heed_reserved(void) {
 	}
 }
 
-void reaper_catch(int fd, uint64_t spared) {
+void reaper_catch(int fd, uint64_t uncaught) {
 	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
 	sigfillset(&action.sa_mask);
 	pipe_end = fd;
 	heed_reserved();
 	for (int number = 1; number < NSIG; number++)
-		if (!(spared >> (number - 1) & 1) && sigaction(number, NULL, &before[number]) == 0)
+		if (!(uncaught >> (number - 1) & 1) && sigaction(number, NULL, &before[number]) == 0)
 			sigaction(number, &action, NULL);
 }
 

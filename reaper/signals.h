@@ -4,7 +4,7 @@
 #define REAPER_FROM_OUTSIDE 0x80
 
 // reaper_catch writes the number of each signal from elsewhere to fd, as a byte.
-void reaper_catch(int fd, uint64_t spared);
+void reaper_catch(int fd, uint64_t uncaught);
 // reaper_taken follows the reading of each.
 void reaper_taken(int number);
 

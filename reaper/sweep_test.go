@@ -11,7 +11,8 @@ import (
 
 // leaveCat starts a leader that exits at once, and leaves a cat in its group.
 // It returns what the cat makes of a word that is sent after meanwhile.
-func leaveCat(t *testing.T, adopt func(*reaper.Reaper, func() (int, error)) (*reaper.Process, error), meanwhile func(*reaper.Process)) string {
+func leaveCat(t *testing.T, adopt func(*reaper.Reaper, func() (int, error)) (*reaper.Process, error),
+	meanwhile func(*reaper.Process)) string {
 	t.Helper()
 	must := func(err error) {
 		t.Helper()
@@ -27,7 +28,9 @@ func leaveCat(t *testing.T, adopt func(*reaper.Reaper, func() (int, error)) (*re
 	defer func() { _ = ours.Close() }()
 	leader, err := adopt(r, func() (int, error) {
 		return syscall.ForkExec("/bin/sh", []string{"sh", "-c", "cat <&1 &"},
-			&syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{theirs, theirs}, Sys: &syscall.SysProcAttr{Setsid: true}})
+			&syscall.ProcAttr{
+				Env: os.Environ(), Files: []uintptr{theirs, theirs}, Sys: &syscall.SysProcAttr{Setsid: true},
+			})
 	})
 	must(err)
 	must(syscall.Close(ends[1]))

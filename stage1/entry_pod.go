@@ -33,7 +33,6 @@ func RunPodInit(extras *Extras) int {
 
 // runPod sets the pod up, supervises it, and tells the launcher how that went.
 func runPod(extras *Extras) int {
-	oci.GrowStack()
 	launcher, err := openLauncher()
 	if err != nil {
 		report.Stderr().Error(err)

@@ -72,7 +72,8 @@ func (r *run) exec(ctx context.Context, argv []string, kill leftovers) error {
 	}
 	adopted, release := killOnCancel(ctx)
 	defer release()
-	process, err := r.spawn(spawnExec, oci.Command{Argv: argv, Stdout: write, Stderr: write, Sweep: bool(kill)}, adopted)
+	cmd := oci.Command{Argv: argv, Stdout: write, Stderr: write, Sweep: bool(kill)}
+	process, err := r.spawn(spawnExec, cmd, adopted)
 	_ = write.Close()
 	if err != nil {
 		return err

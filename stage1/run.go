@@ -144,7 +144,7 @@ func (r *run) start() {
 		}
 		r.process = process
 		r.events <- policy.Started{Run: r.id}
-		// Starting has grown this goroutine's stack, which a new one need not hold for the app's life.
+		// The wait gets a new goroutine, so that the stack that the start has grown can be reused.
 		go r.awaitExit()
 	}()
 }

@@ -127,7 +127,8 @@ func (s *session) relayInput(client io.Reader) {
 			return
 		case s.input == nil:
 		case kind == api.FrameResize && len(data) == 4:
-			winsize.Set(s.input, &unix.Winsize{Row: binary.BigEndian.Uint16(data), Col: binary.BigEndian.Uint16(data[2:])})
+			rows, columns := binary.BigEndian.Uint16(data), binary.BigEndian.Uint16(data[2:])
+			winsize.Set(s.input, &unix.Winsize{Row: rows, Col: columns})
 		case kind != api.FrameStdin:
 		case len(data) > 0:
 			if !s.feed(data) {

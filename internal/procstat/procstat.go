@@ -53,6 +53,10 @@ func Read(pid int) (Stat, error) {
 		n, _ := strconv.ParseUint(string(fields[field-stateField]), 10, 64)
 		return n
 	}
+	var ticks uint64
+	for i := range 4 {
+		ticks += number(userTimeField + i)
+	}
 	state := fields[0][0]
 	return Stat{
 		Pid:           pid,
@@ -60,7 +64,7 @@ func Read(pid int) (Stat, error) {
 		Group:         int(number(groupField)),
 		Session:       int(number(sessionField)),
 		StartTime:     number(startTimeField),
-		Ticks:         number(userTimeField) + number(userTimeField+1) + number(userTimeField+2) + number(userTimeField+3),
+		Ticks:         ticks,
 		ResidentPages: number(residentField),
 		Exiting:       number(flagsField)&exitingFlag != 0,
 		// A process whose first thread has ended looks like a zombie too.

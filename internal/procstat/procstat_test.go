@@ -29,7 +29,8 @@ func TestStartTimeFromBirthToReaping(t *testing.T) {
 	expect := func(wantEnded bool) {
 		t.Helper()
 		stat, err := Read(pid)
-		if err != nil || stat.StartTime != reference.StartTime || stat.Ended != wantEnded || stat.Parent != os.Getpid() {
+		if err != nil || stat.StartTime != reference.StartTime || stat.Ended != wantEnded ||
+			stat.Parent != os.Getpid() {
 			t.Errorf("got %+v, %v; want start time %d, ended %t", stat, err, reference.StartTime, wantEnded)
 		}
 	}

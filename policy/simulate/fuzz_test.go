@@ -7,7 +7,9 @@ import (
 
 // FuzzScript holds that any script is refused by the name of its flag, or plays to an end.
 func FuzzScript(f *testing.F) {
-	for _, seed := range []string{"db=1@2", "web=KILL@0.5", "db=oom@1", "db=2@1-5", "db=liveness@3-9", "web=preStart", "TERM@4", "1e1", "db"} {
+	for _, seed := range []string{
+		"db=1@2", "web=KILL@0.5", "db=oom@1", "db=2@1-5", "db=liveness@3-9", "web=preStart", "TERM@4", "1e1", "db",
+	} {
 		for i := range Directives() {
 			f.Add(uint8(i), seed)
 		}
@@ -18,7 +20,8 @@ func FuzzScript(f *testing.F) {
 			return
 		}
 		result, err := play(t, name+" "+value+" until 20")
-		if err != nil && !strings.Contains(err.Error(), "--") && !strings.Contains(err.Error(), "no time passing") || err == nil && len(result.Timeline) == 0 {
+		if err != nil && !strings.Contains(err.Error(), "--") && !strings.Contains(err.Error(), "no time passing") ||
+			err == nil && len(result.Timeline) == 0 {
 			t.Fatalf("got %+v and %v", result, err)
 		}
 	})

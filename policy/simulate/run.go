@@ -61,10 +61,8 @@ func (s *Script) Run() (*Result, error) {
 			return nil, sim.failure
 		}
 		if steps > maxSteps || len(sim.result.Timeline) > maxLines {
-			return nil, fmt.Errorf(
-				"the simulation is too long: it has only reached %ss; end it before that with --until",
-				formatSeconds(sim.now),
-			)
+			return nil, fmt.Errorf("the simulation is too long: it has only reached %ss; "+
+				"end it before that with --until", formatSeconds(sim.now))
 		}
 	}
 	return sim.conclude(), nil

@@ -80,7 +80,8 @@ func TestWhenTimeRunsOut(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if ended := strings.Contains(want, "(exit"); !strings.HasPrefix(result.Summary, want) || result.Finished != ended || (result.Code != 0) != ended {
+		if ended := strings.Contains(want, "(exit"); !strings.HasPrefix(result.Summary, want) ||
+			result.Finished != ended || (result.Code != 0) != ended {
 			t.Errorf("%s: got code %d and %q, want %q", flags, result.Code, result.Summary, want)
 		}
 	}

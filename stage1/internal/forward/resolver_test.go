@@ -30,7 +30,8 @@ func TestOneQueryPastTheLimitTakesThePlaceOfTheOldest(t *testing.T) {
 	resolverAddress, _ := resolver.LocalAddr().(*net.UDPAddr)
 	client := must(net.Dial("udp", inside.LocalAddr().String()))
 	defer func() { _, _ = resolver.Close(), client.Close() }()
-	if _, err := StartResolver(descriptorOf(inside), descriptorOf(must(net.DialUDP("udp", nil, resolverAddress)))); err != nil {
+	if _, err := StartResolver(descriptorOf(inside),
+		descriptorOf(must(net.DialUDP("udp", nil, resolverAddress)))); err != nil {
 		t.Fatal(err)
 	}
 	_, _ = resolver.SetDeadline(time.Now().Add(time.Minute)), client.SetDeadline(time.Now().Add(time.Minute))

@@ -19,19 +19,25 @@ import (
 
 // FuzzHealthResponse holds that an app passes only where gRPC's own decoder reads SERVING.
 func FuzzHealthResponse(f *testing.F) {
-	for _, seed := range []string{"", "\x08\x01", "\x08\x02", "\x08\x02\x08\x01", "\x08\x81\x00", "\x12\x02\x08\x01", "\x08\x01\x15abcd\x19abcdefgh", "\x08", "\x12\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "\x08\x01\x00\x00"} {
+	for _, seed := range []string{
+		"", "\x08\x01", "\x08\x02", "\x08\x02\x08\x01", "\x08\x81\x00", "\x12\x02\x08\x01",
+		"\x08\x01\x15abcd\x19abcdefgh", "\x08", "\x12\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "\x08\x01\x00\x00",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
-		if _, err := decodeHealthResponse(message); err == nil && int(binary.BigEndian.Uint32(message[1:])) != len(message)-framePrefix {
+		if _, err := decodeHealthResponse(message); err == nil &&
+			int(binary.BigEndian.Uint32(message[1:])) != len(message)-framePrefix {
 			t.Fatal("a frame of the wrong length was accepted")
 		}
-		got, err := decodeHealthResponse(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...))
+		got, err := decodeHealthResponse(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))),
+			message...))
 		var want healthpb.HealthCheckResponse
 		wantErr := encoding.GetCodecV2("proto").Unmarshal(mem.BufferSlice{mem.SliceBuffer(message)}, &want)
 		// Groups, which proto3 cannot declare, are refused.
 		mayHaveGroup := bytes.ContainsFunc(message, func(r rune) bool { return r&7 == 3 || r >= utf8.RuneSelf })
-		if err == nil && (wantErr != nil || int32(got) != int32(want.Status)) || err != nil && wantErr == nil && !mayHaveGroup {
+		if err == nil && (wantErr != nil || int32(got) != int32(want.Status)) ||
+			err != nil && wantErr == nil && !mayHaveGroup {
 			t.Fatalf("got %v (%v), want %v (%v)", got, err, want.Status, wantErr)
 		}
 	})
@@ -45,14 +51,16 @@ func FuzzGRPCResponse(f *testing.F) {
 	f.Add("text/html\x1b", "", strings.Repeat("é", 300), uint16(0))
 	f.Fuzz(func(t *testing.T, contentType, status, message string, size uint16) {
 		body, err := readGRPCResponse(&http.Response{
-			StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(bytes.NewReader(make([]byte, size))),
+			StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {contentType}},
+			Body:    io.NopCloser(bytes.NewReader(make([]byte, size))),
 			Trailer: http.Header{"Grpc-Status": {status}, "Grpc-Message": {message}},
 		}, "service")
 		if err == nil {
 			if status != grpcOK || len(body) != int(size) || size > netprobe.MaxBody {
 				t.Fatalf("it passed, with %d bytes", len(body))
 			}
-		} else if line := netprobe.Explain(t.Context(), err).Error(); line == "" || !utf8.ValidString(line) || utf8.RuneCountInString(line) > netprobe.MaxMessage || strings.ContainsFunc(line, unicode.IsControl) {
+		} else if line := netprobe.Explain(t.Context(), err).Error(); line == "" || !utf8.ValidString(line) ||
+			utf8.RuneCountInString(line) > netprobe.MaxMessage || strings.ContainsFunc(line, unicode.IsControl) {
 			t.Fatalf("it says %q", line)
 		}
 	})

@@ -64,7 +64,9 @@ func TestOnlyAnUnspecificHostFallsBackToIPv6(t *testing.T) {
 }
 
 func TestHostsOutsideThePodHaveNoAddress(t *testing.T) {
-	for _, host := range []string{"192.0.2.1", "2001:db8::1", "0.0.0.0", "::", "app.invalid", "localhost.invalid", "127.1"} {
+	for _, host := range []string{
+		"192.0.2.1", "2001:db8::1", "0.0.0.0", "::", "app.invalid", "localhost.invalid", "127.1",
+	} {
 		_, err := netprobe.LoopbackAddresses(host)
 		expect(t, err, fmt.Sprintf("host %q is outside the pod", host))
 	}
@@ -72,7 +74,8 @@ func TestHostsOutsideThePodHaveNoAddress(t *testing.T) {
 
 func TestPortMustBeANumber(t *testing.T) {
 	for _, port := range []manifest.PortRef{"", "0", "web", "65536"} {
-		expect(t, prober.TCP(generous(t), &manifest.TCPSocketAction{Port: port}), fmt.Sprintf("%q is not a port number", port))
+		expect(t, prober.TCP(generous(t), &manifest.TCPSocketAction{Port: port}),
+			fmt.Sprintf("%q is not a port number", port))
 	}
 	expect(t, checkGRPC(generous(t), &manifest.GRPCAction{Port: "0"}), `"0" is not a port number`)
 }
@@ -179,7 +182,8 @@ func TestNothingLeaks(t *testing.T) {
 			return
 		}
 		if wait.Err() != nil {
-			t.Fatalf("goroutines went from %d to %d, descriptors from %d to %d", goroutinesBefore, goroutines, descriptorsBefore, descriptors)
+			t.Fatalf("goroutines went from %d to %d, descriptors from %d to %d", goroutinesBefore, goroutines,
+				descriptorsBefore, descriptors)
 		}
 	}
 }

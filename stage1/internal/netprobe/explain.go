@@ -37,7 +37,7 @@ func Explain(ctx context.Context, err error) error {
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return &failure{"connection closed before a whole answer came", err}
 	}
-	// A URL that cannot be parsed is the manifest's, so only the reason is news.
+	// A URL that cannot be parsed is the manifest's, so only the reason is worth saying.
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}

@@ -39,7 +39,9 @@ type failingHealth struct {
 	fail func(context.Context) error
 }
 
-func (h failingHealth) Check(ctx context.Context, _ *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
+func (h failingHealth) Check(
+	ctx context.Context, _ *healthpb.HealthCheckRequest,
+) (*healthpb.HealthCheckResponse, error) {
 	return nil, h.fail(ctx)
 }
 

@@ -62,18 +62,25 @@ func TestRequest(t *testing.T) {
 		header    http.Header
 	}{
 		"probe": {host: address, uri: "/", header: http.Header{"User-Agent": {"kube-probe/1.37"}, "Accept": {"*/*"}}},
-		"hook":  {hook: true, host: address, uri: "/", header: http.Header{"User-Agent": {"kube-lifecycle/1.37"}, "Accept": {"*/*"}}},
+		"hook": {
+			hook: true, host: address, uri: "/",
+			header: http.Header{"User-Agent": {"kube-lifecycle/1.37"}, "Accept": {"*/*"}},
+		},
 		"overrides": {
 			action: manifest.HTTPGetAction{Path: "/a b/c%2Fd?deep=1#part", HTTPHeaders: []manifest.HTTPHeader{
-				{Name: "user-agent", Value: "mine"}, {Name: "accept", Value: "text/plain"}, {Name: "host", Value: "app.invalid"},
+				{Name: "user-agent", Value: "mine"}, {Name: "accept", Value: "text/plain"},
+				{Name: "host", Value: "app.invalid"},
 				{Name: "X-Twice", Value: "1"}, {Name: "X-Twice", Value: "2"},
 			}},
 			host: "app.invalid", uri: "/a%20b/c/d?deep=1",
 			header: http.Header{"User-Agent": {"mine"}, "Accept": {"text/plain"}, "X-Twice": {"1", "2"}},
 		},
 		"removals": {
-			action: manifest.HTTPGetAction{Host: "localhost", Path: "//app.invalid/c%2Fd", HTTPHeaders: []manifest.HTTPHeader{{Name: "Accept"}, {Name: "User-Agent"}}},
-			host:   "localhost:" + string(port), uri: "//app.invalid/c%2Fd", header: http.Header{},
+			action: manifest.HTTPGetAction{
+				Host: "localhost", Path: "//app.invalid/c%2Fd",
+				HTTPHeaders: []manifest.HTTPHeader{{Name: "Accept"}, {Name: "User-Agent"}},
+			},
+			host: "localhost:" + string(port), uri: "//app.invalid/c%2Fd", header: http.Header{},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,8 +93,10 @@ func TestRequest(t *testing.T) {
 				t.Fatal(err)
 			}
 			test.header.Set("Connection", "close")
-			if r := <-requests; r.Method != http.MethodGet || r.Host != test.host || r.RequestURI != test.uri || !reflect.DeepEqual(r.Header, test.header) {
-				t.Errorf("got %s %s %s %v, want GET %s %s %v", r.Method, r.Host, r.RequestURI, r.Header, test.host, test.uri, test.header)
+			if r := <-requests; r.Method != http.MethodGet || r.Host != test.host || r.RequestURI != test.uri ||
+				!reflect.DeepEqual(r.Header, test.header) {
+				t.Errorf("got %s %s %s %v, want GET %s %s %v", r.Method, r.Host, r.RequestURI, r.Header, test.host,
+					test.uri, test.header)
 			}
 		})
 	}
@@ -101,10 +110,12 @@ func TestHTTPSAcceptsAnyCertificate(t *testing.T) {
 			}
 		})
 		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port}), "")
-		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port, Path: "/fail"}), "HTTP 418: "+protocol+" TLS true")
+		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: port, Path: "/fail"}),
+			"HTTP 418: "+protocol+" TLS true")
 	}
 	plain := serveRaw(t, sayThenWait("HTTP/1.1 400 Bad Request\r\n\r\n"))
-	expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: plain}), "the server does not speak TLS; try scheme HTTP")
+	expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Scheme: "HTTPS", Port: plain}),
+		"the server does not speak TLS; try scheme HTTP")
 }
 
 func TestTheTenthRedirectFails(t *testing.T) {
@@ -118,8 +129,12 @@ func TestTheTenthRedirectFails(t *testing.T) {
 }
 
 func TestRedirectMayChangePortAndScheme(t *testing.T) {
-	secure := serveTLS(t, false, func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.UserAgent(), http.StatusGone) })
-	for scheme, want := range map[string]string{"https": "HTTP 410: kube-probe/1.37", "ftp": `unsupported scheme "ftp"`} {
+	secure := serveTLS(t, false, func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, r.UserAgent(), http.StatusGone)
+	})
+	for scheme, want := range map[string]string{
+		"https": "HTTP 410: kube-probe/1.37", "ftp": `unsupported scheme "ftp"`,
+	} {
 		port := serveHTTP(t, http.RedirectHandler(scheme+"://127.0.0.1:"+string(secure), http.StatusFound).ServeHTTP)
 		expect(t, prober.HTTP(generous(t), &manifest.HTTPGetAction{Port: port}), want)
 	}
@@ -139,7 +154,10 @@ func TestNoProxyOrOtherHostIsContacted(t *testing.T) {
 	elsewhere := http.RedirectHandler("http://localhost:"+bystander, http.StatusFound).ServeHTTP
 	for _, action := range []*manifest.HTTPGetAction{
 		{Port: serveHTTP(t, elsewhere)},
-		{Port: serveHTTP(t, elsewhere), HTTPHeaders: []manifest.HTTPHeader{{Name: "Host", Value: manifest.Literal("localhost:" + bystander)}}},
+		{
+			Port:        serveHTTP(t, elsewhere),
+			HTTPHeaders: []manifest.HTTPHeader{{Name: "Host", Value: manifest.Literal("localhost:" + bystander)}},
+		},
 		{Port: serveTLS(t, true, elsewhere), Scheme: "HTTPS"},
 	} {
 		expect(t, prober.HTTP(generous(t), action), "")
@@ -180,18 +198,27 @@ func TestUnusualServers(t *testing.T) {
 		talk        func(net.Conn)
 		probe, hook string
 	}{
-		"endless body":          {answerForever(ok+"\r\n", kibibyte), "", ""},
-		"endless chunks":        {answerForever(ok+"Transfer-Encoding: chunked\r\n\r\n", "1\r\nx\r\n"), "", ""},
-		"silent after 10 KiB":   {sayThenWait(ok + "Content-Length: 99999\r\n\r\n" + strings.Repeat(kibibyte, 10)), "", ""},
-		"endless header":        {answerForever(ok+"X: ", kibibyte), tooLarge, tooLarge},
-		"endless early hints":   {answerForever("", "HTTP/1.1 103 Early Hints\r\n\r\n"), tooLarge, tooLarge},
-		"one early hint":        {answerAndClose("HTTP/1.1 103 Early Hints\r\n\r\n" + ok + "\r\n"), "", ""},
-		"switching protocols":   {sayThenWait("HTTP/1.1 101 Switching Protocols\r\n\r\n"), "HTTP 101: Switching Protocols", ""},
-		"no answer":             {answerAndClose(""), closed, closed},
-		"body breaks off":       {answerAndClose(ok + "Content-Length: 9\r\n\r\nhalf"), closed, ""},
-		"error body breaks off": {answerAndClose("HTTP/1.1 500 Oh\r\nContent-Length: 9\r\n\r\nhalf"), "HTTP 500: half", ""},
-		"status zero":           {answerAndClose("HTTP/1.1 000 Oh\r\n\r\n"), "HTTP 0: no body", ""},
-		"another protocol":      {sayThenWait("SSH-2.0-test\r\n"), `malformed HTTP response "SSH-2.0-test"`, `malformed HTTP response "SSH-2.0-test"`},
+		"endless body":   {answerForever(ok+"\r\n", kibibyte), "", ""},
+		"endless chunks": {answerForever(ok+"Transfer-Encoding: chunked\r\n\r\n", "1\r\nx\r\n"), "", ""},
+		"silent after 10 KiB": {
+			sayThenWait(ok + "Content-Length: 99999\r\n\r\n" + strings.Repeat(kibibyte, 10)), "", "",
+		},
+		"endless header":      {answerForever(ok+"X: ", kibibyte), tooLarge, tooLarge},
+		"endless early hints": {answerForever("", "HTTP/1.1 103 Early Hints\r\n\r\n"), tooLarge, tooLarge},
+		"one early hint":      {answerAndClose("HTTP/1.1 103 Early Hints\r\n\r\n" + ok + "\r\n"), "", ""},
+		"switching protocols": {
+			sayThenWait("HTTP/1.1 101 Switching Protocols\r\n\r\n"), "HTTP 101: Switching Protocols", "",
+		},
+		"no answer":       {answerAndClose(""), closed, closed},
+		"body breaks off": {answerAndClose(ok + "Content-Length: 9\r\n\r\nhalf"), closed, ""},
+		"error body breaks off": {
+			answerAndClose("HTTP/1.1 500 Oh\r\nContent-Length: 9\r\n\r\nhalf"), "HTTP 500: half", "",
+		},
+		"status zero": {answerAndClose("HTTP/1.1 000 Oh\r\n\r\n"), "HTTP 0: no body", ""},
+		"another protocol": {
+			sayThenWait("SSH-2.0-test\r\n"), `malformed HTTP response "SSH-2.0-test"`,
+			`malformed HTTP response "SSH-2.0-test"`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			action := &manifest.HTTPGetAction{Port: serveRaw(t, test.talk)}

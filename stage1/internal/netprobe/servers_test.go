@@ -108,7 +108,8 @@ func refusingPort(t *testing.T) manifest.PortRef {
 	for {
 		port := reserveIPv4(t)
 		// Any other error means that there is no IPv6 to hold the port on.
-		if _, err := reserve(t, unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte{15: 1}}); !errors.Is(err, unix.EADDRINUSE) {
+		if _, err := reserve(t, unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte{15: 1}}); !errors.Is(err,
+			unix.EADDRINUSE) {
 			return manifest.PortRef(strconv.Itoa(port))
 		}
 	}

@@ -28,7 +28,10 @@ func FuzzRoundTrip(f *testing.F) {
 		if math.IsNaN(float) {
 			return
 		}
-		sent := &sample{text, data, number, uint8(number), float, number < 0, []string{text, ""}, map[string]*int64{text: &number, "none": nil}, &sample{Bytes: data, Words: []string{}}}
+		sent := &sample{
+			text, data, number, uint8(number), float, number < 0, []string{text, ""},
+			map[string]*int64{text: &number, "none": nil}, &sample{Bytes: data, Words: []string{}},
+		}
 		encoded := Encode(sent)
 		in := bufio.NewReader(bytes.NewReader(append(encoded, 15)))
 		got, err := Decode[sample](in)
