@@ -40,8 +40,16 @@ func (p *Plan) Call(label string, number int, args ...uintptr) {
 	for i, arg := range args {
 		step.args[i] = C.ulong(arg)
 	}
-	p.steps, p.labels = append(p.steps, step), append(p.labels, label)
+	if p.steps == nil {
+		p.steps = make([]C.struct_spawn_step, 0, usualSteps)
+		p.labels = make([]string, 0, usualSteps)
+	}
+	p.steps = append(p.steps, step)
+	p.labels = append(p.labels, label)
 }
+
+// usualSteps is room for an app's plan. Growing to that would allocate as much again, which PID 1's peak would show.
+const usualSteps = 128
 
 // Try adds a syscall whose failure does not matter.
 func (p *Plan) Try(number int, args ...uintptr) {
@@ -103,11 +111,10 @@ func (p *Plan) Inherit(fd int) {
 	p.Call("pass a descriptor", unix.SYS_FCNTL, p.FD(fd), unix.F_SETFD, 0)
 }
 
-// closeUnused comes before all other steps. A child that stalled while it held
-// a copy of another's link would stall that start too.
+// closeUnused has the child first close each descriptor that no step uses. A child that
+// stalled while it held a copy of another's link would stall that start too.
 func (p *Plan) closeUnused() {
-	steps, labels := p.steps, p.labels
-	p.steps, p.labels = nil, nil
+	others := len(p.steps)
 	const label, lastFD = "close descriptors", 1<<32 - 1
 	next := 3
 	for _, fd := range slices.Sorted(slices.Values(p.used)) {
@@ -118,8 +125,16 @@ func (p *Plan) closeUnused() {
 	}
 	p.Call(label, unix.SYS_CLOSE_RANGE, uintptr(next), lastFD, 0)
 	p.Call(label, unix.SYS_CLOSE_RANGE, 3, lastFD, unix.CLOSE_RANGE_CLOEXEC)
-	p.split += len(p.steps)
-	p.steps, p.labels = append(p.steps, steps...), append(p.labels, labels...)
+	p.split += len(p.steps) - others
+	moveToFront(p.steps, others)
+	moveToFront(p.labels, others)
+}
+
+// moveToFront rotates list in place, so that it begins with what was at index from.
+func moveToFront[T any](list []T, from int) {
+	slices.Reverse(list[:from])
+	slices.Reverse(list[from:])
+	slices.Reverse(list)
 }
 
 // InheritedLimit is a resource limit as it was when this program was started.
