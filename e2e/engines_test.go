@@ -27,14 +27,16 @@ payload syscalls
 // masks read-only; on a v1 host it also shows the unified hierarchy, and makes
 // the tmpfs above it read-only.
 func alike(text string) string {
-	text = regexp.MustCompile(`(?m)^(mount /(?:proc|etc)/\S+) r[ow],nosuid tmpfs$`).ReplaceAllStringFunc(text, func(line string) string {
-		if strings.Contains(line, "/etc/host") || strings.Contains(line, "/etc/resolv") {
-			return line
-		}
-		return strings.Replace(line, " rw,", " ro,", 1)
-	})
+	text = regexp.MustCompile(`(?m)^(mount /(?:proc|etc)/\S+) r[ow],nosuid tmpfs$`).ReplaceAllStringFunc(text,
+		func(line string) string {
+			if strings.Contains(line, "/etc/host") || strings.Contains(line, "/etc/resolv") {
+				return line
+			}
+			return strings.Replace(line, " rw,", " ro,", 1)
+		})
 	return strings.Join(slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
-		return strings.HasPrefix(line, "mount /sys/fs/cgroup/unified ") || strings.HasPrefix(line, "mount /sys/fs/cgroup ") && strings.HasSuffix(line, " tmpfs")
+		return strings.HasPrefix(line, "mount /sys/fs/cgroup/unified ") || strings.HasPrefix(line,
+			"mount /sys/fs/cgroup ") && strings.HasSuffix(line, " tmpfs")
 	}), "\n")
 }
 
@@ -48,16 +50,25 @@ func TestCgroupEnginesAgree(t *testing.T) {
 		"default": {"", "", "unshare 1\nclone3 38\nclone-namespace 1\nkeyctl 1\n"},
 		"user": {
 			"securityContext: {runAsUser: 101, supplementalGroups: [9], fsGroup: 10}",
-			"securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true}, workingDir: /tmp", "NoNewPrivs:\t1",
+			"securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true}, workingDir: /tmp",
+			"NoNewPrivs:\t1",
 		},
 		"limits": {
 			"shareProcessNamespace: false",
 			"resources: {limits: {memory: 96Mi, cpu: 1500m, pids: 99}, requests: {memory: 8Mi}}, rlimits: {nofile: 333, core: 0}", "pids.max:99",
 		},
-		"capabilities": {"", "securityContext: {capabilities: {add: [SYS_ADMIN, SYS_PTRACE], drop: [NET_RAW]}}", "unshare 0\nclone3 22\n"},
-		"ambient":      {"", "securityContext: {runAsUser: 101, ambientCapabilities: [NET_RAW], maskedPaths: [/etc/group], readonlyPaths: [/tmp]}, oomScoreAdj: 500", "CapAmb:\t0000000000002000"},
-		"own profile":  {"", "securityContext: {seccompProfile: {type: Localhost, localhostProfile: profile.json}}", "getpriority 0\ngetpriority-high 77\nunshare 1\n"},
-		"privileged":   {"hostNetwork: true", "securityContext: {privileged: true}", "Seccomp:\t0"},
+		"capabilities": {
+			"", "securityContext: {capabilities: {add: [SYS_ADMIN, SYS_PTRACE], drop: [NET_RAW]}}",
+			"unshare 0\nclone3 22\n",
+		},
+		"ambient": {
+			"", "securityContext: {runAsUser: 101, ambientCapabilities: [NET_RAW], maskedPaths: [/etc/group], readonlyPaths: [/tmp]}, oomScoreAdj: 500", "CapAmb:\t0000000000002000",
+		},
+		"own profile": {
+			"", "securityContext: {seccompProfile: {type: Localhost, localhostProfile: profile.json}}",
+			"getpriority 0\ngetpriority-high 77\nunshare 1\n",
+		},
+		"privileged": {"hostNetwork: true", "securityContext: {privileged: true}", "Seccomp:\t0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

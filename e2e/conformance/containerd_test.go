@@ -22,11 +22,14 @@ func TestCtr(t *testing.T) {
 		}
 		runAll(t, map[string]func(*testing.T){
 			"run": func(t *testing.T) {
-				node.Ctr(t, "run", "--rm", runtime, busybox, "run", "sh", "-c", "echo $$; exit 7").Exits(7).Prints("1\n")
+				node.Ctr(t, "run", "--rm", runtime, busybox, "run", "sh", "-c",
+					"echo $$; exit 7").Exits(7).Prints("1\n")
 			},
 			"terminal": func(t *testing.T) {
 				// ctr insists on having a terminal itself.
-				node.Run(t, "script", "-qec", "ctr -n k8s.io run --rm -t "+runtime+" "+busybox+" terminal sh -c 'test -t 0 && exit 4'", "/dev/null").Exits(4)
+				node.Run(t, "script", "-qec",
+					"ctr -n k8s.io run --rm -t "+runtime+" "+busybox+" terminal sh -c 'test -t 0 && exit 4'",
+					"/dev/null").Exits(4)
 			},
 			"cannot-start": func(t *testing.T) {
 				node.Ctr(t, "run", "--rm", runtime, busybox, "absent", "missing").Exits(1).Says("missing", "not found")

@@ -42,7 +42,8 @@ func TestCritest(t *testing.T) {
 			must(t, remote.Write(tag, image.Build(t)))
 		}
 		node.StartContainerd(t, containerdConfig(t)+fmt.Sprintf(
-			"[plugins.\"io.containerd.grpc.v1.cri\".registry]\nconfig_path = %q\n", filepath.Dir(filepath.Dir(hosts))), images...)
+			"[plugins.\"io.containerd.grpc.v1.cri\".registry]\nconfig_path = %q\n", filepath.Dir(filepath.Dir(hosts))),
+			images...)
 
 		if focus := os.Getenv("FOCUS"); focus != "" {
 			critest(t, host, "-ginkgo.skip", leftOut, "-ginkgo.focus", focus)
@@ -61,7 +62,8 @@ func critest(t *testing.T, registry string, flags ...string) node.Result {
 	r := node.RunWith(t, func(cmd *exec.Cmd) {
 		cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "CRI_CONFIG_FILE="+write(t, "crictl.yaml", ""))
 	}, append([]string{
-		"critest", "-runtime-endpoint", endpoint, "-image-endpoint", endpoint, "-registry-prefix", registry, "-ginkgo.no-color", "-ginkgo.silence-skips",
+		"critest", "-runtime-endpoint", endpoint, "-image-endpoint", endpoint, "-registry-prefix", registry,
+		"-ginkgo.no-color", "-ginkgo.silence-skips",
 	}, flags...)...).Exits(0)
 	t.Log(r.Stdout[strings.LastIndex(r.Stdout, "\nRan ")+1:])
 	return r

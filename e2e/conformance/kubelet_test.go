@@ -19,7 +19,8 @@ func staticPod(t *testing.T, annotation, spec string) node.Pod {
 func podManifest(name, annotation, spec string) string {
 	text := "apiVersion: v1\nkind: Pod\nmetadata:\n  name: " + name + "\n"
 	if annotation != "" {
-		text += "  annotations:\n    podinit/spec: |\n      " + strings.ReplaceAll(strings.TrimSpace(annotation), "\n", "\n      ") + "\n"
+		text += "  annotations:\n    podinit/spec: |\n      " + strings.ReplaceAll(strings.TrimSpace(annotation), "\n",
+			"\n      ") + "\n"
 	}
 	return text + "spec:" + strings.ReplaceAll(spec, "IMAGE", busybox) + "\n"
 }
@@ -34,7 +35,8 @@ func TestKubelet(t *testing.T) {
 	node.Sandboxed(t, func(t *testing.T) {
 		quits := node.Busybox(t)
 		quits.Name, quits.Config.StopSignal = "localhost/quits:1", "SIGQUIT"
-		node.StartContainerd(t, strings.ReplaceAll(containerdConfig(t), runtimePath(t), debugging(t)), node.Busybox(t), quits)
+		node.StartContainerd(t, strings.ReplaceAll(containerdConfig(t), runtimePath(t), debugging(t)), node.Busybox(t),
+			quits)
 		node.StartKubelet(t)
 		runAll(t, map[string]func(*testing.T){
 			"plain":  func(t *testing.T) { expectPlainEnd(t, staticPod(t, "", plainSpec)) },
@@ -42,14 +44,17 @@ func TestKubelet(t *testing.T) {
 			"supervised": func(t *testing.T) {
 				needPodinit(t)
 				// With no API server there are no classes; podinit is this node's default.
-				expectGuidesPod(t, node.StaticPod(t, "shop", strings.Replace(snippet(t, "shop.yaml"), "  runtimeClassName: podinit\n", "", 1)))
+				expectGuidesPod(t, node.StaticPod(t, "shop",
+					strings.Replace(snippet(t, "shop.yaml"), "  runtimeClassName: podinit\n", "", 1)))
 			},
 			"locked-down": testLockedDownPod,
 			"stop-signal": testImagesStopSignal,
 			"bad-annotation": func(t *testing.T) {
 				needPodinit(t)
-				ended := staticPod(t, "apps:\n- name: app\n  maxRestart: 3", plainSpec).AwaitEnd().ContainerStatuses[0].State.Terminated
-				expect(t, ended.Reason+" "+ended.Message, "StartError", "podinit/spec:3:3: apps[0].maxRestart: unknown field; did you mean `maxRestarts`?")
+				ended := staticPod(t, "apps:\n- name: app\n  maxRestart: 3",
+					plainSpec).AwaitEnd().ContainerStatuses[0].State.Terminated
+				expect(t, ended.Reason+" "+ended.Message, "StartError",
+					"podinit/spec:3:3: apps[0].maxRestart: unknown field; did you mean `maxRestarts`?")
 			},
 		})
 	}, "kubelet")
@@ -79,7 +84,8 @@ func expectGuidesPod(t *testing.T, pod node.Pod) {
 	})
 	worker := status.ContainerStatuses[1]
 	if ended := worker.State.Terminated; ended.ExitCode != 3 || worker.RestartCount != 0 || countLines(pod.Logs("worker"), "no queue") != 4 {
-		t.Errorf("podinit, and not the kubelet, should have restarted the worker three times: %s\n%s", &worker, pod.Logs("worker"))
+		t.Errorf("podinit, and not the kubelet, should have restarted the worker three times: %s\n%s", &worker,
+			pod.Logs("worker"))
 	}
 	expect(t, worker.State.Terminated.Message, "failed (exit 3): worker gave up", "4 runs: no queue")
 	expect(t, pod.Logs("worker"), "worker does not wait for web")
@@ -112,7 +118,8 @@ func testLockedDownPod(t *testing.T) {
       seccompProfile: {type: RuntimeDefault}`)
 	ended := pod.AwaitEnd().ContainerStatuses[0].State.Terminated
 	expect(t, ended.Message, "failed (exit 9)", "2 runs", "last words")
-	if logs := pod.Logs("app"); ended.ExitCode != 9 || countLines(logs, "65534 pause CapEff: 0000000000000000 Seccomp: 2") != 2 {
+	if logs := pod.Logs("app"); ended.ExitCode != 9 || countLines(logs,
+		"65534 pause CapEff: 0000000000000000 Seccomp: 2") != 2 {
 		t.Errorf("ended as %s, and wrote\n%s", ended, logs)
 	}
 }
@@ -132,7 +139,9 @@ func testImagesStopSignal(t *testing.T) {
 	id := strings.TrimPrefix(pod.Await("readiness", isReady).ContainerStatuses[0].ContainerID, "containerd://")
 	node.Await(t, "the trap", func() bool { return strings.Contains(pod.Logs("app"), "up\n") })
 	pod.Remove()
-	node.Await(t, "the container's end", func() bool { return !strings.Contains(node.Ctr(t, "task", "ls").Exits(0).Stdout, id) })
+	node.Await(t, "the container's end", func() bool {
+		return !strings.Contains(node.Ctr(t, "task", "ls").Exits(0).Stdout, id)
+	})
 	if log := read(t, marks+"/log"); log != "up\nquit\n" {
 		t.Errorf("the app saw %q", log)
 	}

@@ -34,7 +34,8 @@ func podmanRun(t *testing.T, args ...string) node.Result {
 // detach starts a container that runs script, and returns its id once it has said "up".
 func detach(t *testing.T, script string, flags ...string) string {
 	t.Helper()
-	id := strings.TrimSpace(node.Run(t, runArgs(append(flags, "--detach", busybox, "sh", "-c", script)...)...).Exits(0).Stdout)
+	id := strings.TrimSpace(node.Run(t, runArgs(append(flags, "--detach", busybox, "sh", "-c",
+		script)...)...).Exits(0).Stdout)
 	awaitLog(t, id, "up")
 	return id
 }
@@ -73,15 +74,17 @@ func limit(v1, v2 string) string {
 func TestPodman(t *testing.T) {
 	underPodman(t, map[string]func(*testing.T){
 		"run": func(t *testing.T) {
-			node.RunWith(t, withInput("typed\n"), runArgs("--rm", "-i", "--user", "web", "--hostname", "box", busybox, "sh", "-c",
-				`echo $$ $(id -u) $(hostname) $HOME $(cat) $(grep Seccomp: /proc/1/status); echo aside >&2; exit 7`)...,
+			node.RunWith(t, withInput("typed\n"),
+				runArgs("--rm", "-i", "--user", "web", "--hostname", "box", busybox, "sh", "-c",
+					`echo $$ $(id -u) $(hostname) $HOME $(cat) $(grep Seccomp: /proc/1/status); echo aside >&2; exit 7`)...,
 			).Exits(7).Prints("1 101 box /home/web typed Seccomp: 2\n").Says("aside")
 		},
 		"terminal": func(t *testing.T) {
 			podmanRun(t, "-t", busybox, "sh", "-c", "tty; echo own >/dev/tty").Exits(0).Prints("/dev/pts/0\r\nown\r\n")
 		},
 		"preserve-fds": func(t *testing.T) {
-			node.RunWith(t, withFile(t, "passed"), runArgs("--rm", "--preserve-fds=1", busybox, "sh", "-c", "cat <&3")...).Exits(0).Prints("passed")
+			node.RunWith(t, withFile(t, "passed"),
+				runArgs("--rm", "--preserve-fds=1", busybox, "sh", "-c", "cat <&3")...).Exits(0).Prints("passed")
 		},
 		"cannot-start": func(t *testing.T) {
 			podmanRun(t, busybox, "missing").Exits(127).Says("missing")
@@ -89,7 +92,8 @@ func TestPodman(t *testing.T) {
 		},
 		"exec": func(t *testing.T) {
 			id := detach(t, idle)
-			node.Podman(t, "exec", "--user", "nobody", "--env", "A=b", id, "sh", "-c", "echo $A $(id -u) $(cat /proc/1/comm); exit 5").Exits(5).Prints("b 65534 sh\n")
+			node.Podman(t, "exec", "--user", "nobody", "--env", "A=b", id, "sh", "-c",
+				"echo $A $(id -u) $(cat /proc/1/comm); exit 5").Exits(5).Prints("b 65534 sh\n")
 			node.Podman(t, "exec", "-t", id, "tty").Exits(0).Prints("/dev/pts/0\r\n")
 			node.Podman(t, "exec", id, "missing").Exits(127)
 			node.Podman(t, "exec", id, "/etc/passwd").Exits(126)
@@ -98,7 +102,9 @@ func TestPodman(t *testing.T) {
 		"pause-update-stop": func(t *testing.T) {
 			id := detach(t, idle, "--memory=128m")
 			frozen := func() bool {
-				return node.Run(t, "sh", "-c", `cd /sys/fs/cgroup; grep -qsxE 'FROZEN|frozen 1' freezer/*/*-$0/freezer.state */*-$0/cgroup.events`, id).Code == 0
+				return node.Run(t, "sh", "-c",
+					`cd /sys/fs/cgroup; grep -qsxE 'FROZEN|frozen 1' freezer/*/*-$0/freezer.state */*-$0/cgroup.events`,
+					id).Code == 0
 			}
 			node.Podman(t, "pause", id).Exits(0)
 			if !frozen() {
@@ -109,7 +115,8 @@ func TestPodman(t *testing.T) {
 				t.Error("a resumed container is frozen")
 			}
 			node.Podman(t, "update", "--memory=64m", id).Exits(0)
-			node.Podman(t, "exec", id, "sh", "-c", limit("memory/memory.limit_in_bytes", "memory.max")).Prints("67108864\n")
+			node.Podman(t, "exec", id, "sh", "-c",
+				limit("memory/memory.limit_in_bytes", "memory.max")).Prints("67108864\n")
 			node.Podman(t, "stop", "--time=180", id).Exits(0)
 			inspect(t, id, ".State.ExitCode").Prints("0\n")
 			node.Podman(t, "rm", id).Exits(0)

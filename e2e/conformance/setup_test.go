@@ -51,7 +51,8 @@ func snippet(t *testing.T, title string) string {
 
 // containerdConfig has the guide's handler "podinit", and makes it the default.
 func containerdConfig(t *testing.T) string {
-	return snippet(t, "/etc/containerd/config.toml") + snippet(t, "/etc/containerd/config.toml, to use it for every Pod")
+	return snippet(t, "/etc/containerd/config.toml") + snippet(t,
+		"/etc/containerd/config.toml, to use it for every Pod")
 }
 
 func read(t *testing.T, path string) string {

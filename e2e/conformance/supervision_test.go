@@ -21,7 +21,8 @@ func TestSupervision(t *testing.T) {
 	needPodinit(t)
 	underPodman(t, map[string]func(*testing.T){
 		"guide": func(t *testing.T) {
-			r := node.Run(t, "sh", "-c", snippet(t, "Three restarts, and then the container fails")).Exits(3).Says("failed (exit 3)", "4 runs: no queue")
+			r := node.Run(t, "sh", "-c", snippet(t,
+				"Three restarts, and then the container fails")).Exits(3).Says("failed (exit 3)", "4 runs: no queue")
 			if runs := countLines(r.Stderr, "no queue"); runs != 4 {
 				t.Errorf("%d runs in %s", runs, r)
 			}
@@ -42,7 +43,8 @@ func TestSupervision(t *testing.T) {
 			copied := node.Scratch(t, "podinit-oci")
 			node.Run(t, "install", runtimePath(t), copied).Exits(0)
 			for _, engine := range []string{"fast", "libcontainer"} {
-				node.Podman(t, "--runtime="+copied, "--runtime-flag=engine="+engine, "run", "--rm", "--network=none", annotate("{}"),
+				node.Podman(t, "--runtime="+copied, "--runtime-flag=engine="+engine, "run", "--rm", "--network=none",
+					annotate("{}"),
 					busybox, "sh", "-c", "chmod 700 /proc/1/exe; /proc/1/exe version").Exits(0)
 				node.Run(t, "stat", "--format=%a", copied).Prints("755\n")
 			}
@@ -70,7 +72,8 @@ func testProcessIsKept(t *testing.T) {
 	run := func(flags ...string) node.Result {
 		adjust := withFile(t, "passed\n")
 		return node.RunWith(t, func(cmd *exec.Cmd) { adjust(cmd); withInput("typed\n")(cmd) }, runArgs(append(flags,
-			"--rm", "-i", "--preserve-fds=1", "--hostname=box", "--user=web", "--workdir=/tmp", "--umask=027", "--ulimit=nofile=100:200,nproc=999",
+			"--rm", "-i", "--preserve-fds=1", "--hostname=box", "--user=web", "--workdir=/tmp", "--umask=027",
+			"--ulimit=nofile=100:200,nproc=999",
 			"--env=GOMAXPROCS=7", "--env=GODEBUG=inittrace=1", "--env=A=$(B) $$", busybox, "sh", "-c",
 			`cat - /dev/fd/3; id; pwd; umask; ulimit -Sn; ulimit -Hn; env | grep -v ^PODINIT_TERMINATION_LOG= | sort; echo /proc/self/fd/*
 			grep -E '^(Cap|Sig(Blk|Ign)|NoNewPrivs)' /proc/self/status; ls -A / /tmp; printf 'no newline\0\377'; exit 6`)...)...).Exits(6)
@@ -84,13 +87,17 @@ func testProcessIsKept(t *testing.T) {
 
 func testSignalsAndStatus(t *testing.T) {
 	id := detach(t, `trap 'echo reload' HUP; trap 'echo quit; exit 0' QUIT; (sleep 0 &); echo up; while :; do sleep 1 & wait; done`,
-		"--name=shop", "--stop-signal=QUIT", "--user=nobody", "--read-only", "--read-only-tmpfs=false", "--cap-drop=all",
+		"--name=shop", "--stop-signal=QUIT", "--user=nobody", "--read-only", "--read-only-tmpfs=false",
+		"--cap-drop=all",
 		annotate("apps: [{name: web, onExit: restart}, {name: cron, command: [sleep, '999']}]"))
 	node.Podman(t, "kill", "--signal=HUP", id).Exits(0)
 	awaitLog(t, id, "reload")
 	node.Run(t, "sh", "-ec", snippet(t, "Look inside the container called shop")).Exits(0).Says("web", "cron")
-	node.Await(t, "the second run", func() bool { return strings.Count(node.Podman(t, "logs", id).Stdout, "up\n") == 2 })
-	node.Podman(t, "exec", id, "sh", "-c", "cat /proc/1/comm; grep -ls '^State:.Z' /proc/[0-9]*/status").Prints("podinit\n")
+	node.Await(t, "the second run", func() bool {
+		return strings.Count(node.Podman(t, "logs", id).Stdout, "up\n") == 2
+	})
+	node.Podman(t, "exec", id, "sh", "-c",
+		"cat /proc/1/comm; grep -ls '^State:.Z' /proc/[0-9]*/status").Prints("podinit\n")
 	node.Podman(t, "stop", "--time=600", id).Exits(0)
 	node.Podman(t, "logs", id).Prints("up\nreload\nquit\nup\nquit\n")
 }
@@ -101,14 +108,16 @@ func testConfinement(t *testing.T, podmanFlags ...string) {
 	const describe = `echo "<$(id) $(grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status | xargs) $(md5sum </proc/self/cgroup) ` +
 		`$(readlink /proc/self/ns/mnt) $(ls /proc/self/fd | xargs) $(mkdir /dev/shm/x 2>&1) $(touch /x 2>&1)>"`
 	r := node.Podman(t, slices.Concat(podmanFlags, []string{
-		"run", "--rm", "--network=none", "--user=web", "--read-only", "--cap-drop=all", "--security-opt=no-new-privileges", "--security-opt=seccomp=" + profile,
+		"run", "--rm", "--network=none", "--user=web", "--read-only", "--cap-drop=all",
+		"--security-opt=no-new-privileges", "--security-opt=seccomp=" + profile,
 		"--env=DESCRIBE=" + describe, annotate(`apps: [{name: extra, role: init, command: [sh, -c, 'eval "$DESCRIBE"']}]`), busybox, "sh", "-c", describe,
 	})...).Exits(0)
 	seen := regexp.MustCompile(`<.*>`).FindAllString(r.Stdout, -1)
 	if len(seen) != 2 || seen[0] != seen[1] {
 		t.Fatalf("the two apps should be confined alike: %s", r)
 	}
-	expect(t, seen[0], "uid=101", "CapBnd: 0000000000000000", "NoNewPrivs: 1", "Seccomp: 2", " 0 1 2 3 mkdir", "not permitted", "Read-only")
+	expect(t, seen[0], "uid=101", "CapBnd: 0000000000000000", "NoNewPrivs: 1", "Seccomp: 2", " 0 1 2 3 mkdir",
+		"not permitted", "Read-only")
 }
 
 // An app that uses up the container's pids or memory is restarted, and podinit lives on.
@@ -121,7 +130,8 @@ func testLimits(t *testing.T) {
 		busybox, "sh", "-c", "yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 10000000"); r.Code != 0 || len(r.Stdout) != 10000000 {
 		t.Errorf("under the least memory that is allowed: exit %d after %d bytes\n%s", r.Code, len(r.Stdout), r.Stderr)
 	}
-	podmanRun(t, "--memory=32m", "--memory-swap=32m", annotate(onceMore), busybox, "payload", "eat", "64").Exits(137).Says("2 runs")
+	podmanRun(t, "--memory=32m", "--memory-swap=32m", annotate(onceMore), busybox, "payload", "eat",
+		"64").Exits(137).Says("2 runs")
 }
 
 // podman 4.3 refuses an annotation of more than 63 characters.

@@ -72,7 +72,8 @@ func newBox(t *testing.T, engine string) *box {
 		b.must(os.Mkdir(b.path(name), 0o755))
 	}
 	b.must(os.Chmod(b.path("v"), 0o777), unix.Mount("overlay", b.path("rootfs"), "overlay", 0,
-		"lowerdir="+podtest.Rootfs(t)+",upperdir="+b.path("upper")+",workdir="+b.path("work")), unix.Mount("", b.path("rootfs"), "", unix.MS_PRIVATE, ""))
+		"lowerdir="+podtest.Rootfs(t)+",upperdir="+b.path("upper")+",workdir="+b.path("work")),
+		unix.Mount("", b.path("rootfs"), "", unix.MS_PRIVATE, ""))
 	t.Cleanup(func() {
 		b.call("delete", "--force", b.id)
 		_ = unix.Unmount(b.path("rootfs"), unix.MNT_DETACH)
@@ -94,9 +95,11 @@ func newBox(t *testing.T, engine string) *box {
 			mount("/v", "bind", "v", "rbind"),
 		},
 		Linux: &specs.Linux{
-			CgroupsPath:   "/boxes/" + b.id,
-			Resources:     &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Access: "rwm"}}},
-			Namespaces:    []specs.LinuxNamespace{{Type: "pid"}, {Type: "network"}, {Type: "ipc"}, {Type: "uts"}, {Type: "mount"}, {Type: "cgroup"}},
+			CgroupsPath: "/boxes/" + b.id,
+			Resources:   &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Access: "rwm"}}},
+			Namespaces: []specs.LinuxNamespace{
+				{Type: "pid"}, {Type: "network"}, {Type: "ipc"}, {Type: "uts"}, {Type: "mount"}, {Type: "cgroup"},
+			},
 			MaskedPaths:   []string{"/proc/keys", "/proc/timer_list", "/sys/firmware", "/sys/dev/block", "/missing"},
 			ReadonlyPaths: []string{"/proc/sys", "/proc/missing"},
 		},
@@ -107,7 +110,10 @@ func newBox(t *testing.T, engine string) *box {
 }
 
 func mount(target, kind, source, options string) specs.Mount {
-	return specs.Mount{Destination: target, Type: kind, Source: source, Options: strings.FieldsFunc(options, func(r rune) bool { return r == ',' })}
+	return specs.Mount{
+		Destination: target, Type: kind, Source: source,
+		Options: strings.FieldsFunc(options, func(r rune) bool { return r == ',' }),
+	}
 }
 
 func (b *box) must(errs ...error) {
@@ -142,7 +148,8 @@ func (b *box) save() { writeJSON(b, "config.json", b.Spec) }
 func (b *box) shell(script string) { b.Process.Args = []string{"sh", "-c", script} }
 
 func (b *box) without(kind specs.LinuxNamespaceType) {
-	b.Linux.Namespaces = slices.DeleteFunc(b.Linux.Namespaces, func(n specs.LinuxNamespace) bool { return n.Type == kind })
+	b.Linux.Namespaces = slices.DeleteFunc(b.Linux.Namespaces,
+		func(n specs.LinuxNamespace) bool { return n.Type == kind })
 }
 
 // command has an empty environment, as some of podman's calls have.

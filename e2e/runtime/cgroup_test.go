@@ -27,8 +27,10 @@ func TestUnderCgroupV2(t *testing.T) {
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	for _, cmd := range []*exec.Cmd{
 		build,
-		exec.Command("cp", "-a", podtest.Binary(t), podtest.Binary(t)+"-oci", podtest.Rootfs(t), "testdata/systemd.sh", tree),
-		exec.Command("sh", "-c", `mkdir "$2" && cp -L --parents $1 $(ldd $1 | grep -o '/[^ ]*' | grep -v ':$') "$2"`, "sh", "/lib/systemd/systemd", tree+"/system"),
+		exec.Command("cp", "-a", podtest.Binary(t), podtest.Binary(t)+"-oci", podtest.Rootfs(t), "testdata/systemd.sh",
+			tree),
+		exec.Command("sh", "-c", `mkdir "$2" && cp -L --parents $1 $(ldd $1 | grep -o '/[^ ]*' | grep -v ':$') "$2"`,
+			"sh", "/lib/systemd/systemd", tree+"/system"),
 	} {
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", cmd, err, out)
@@ -40,7 +42,8 @@ func TestUnderCgroupV2(t *testing.T) {
 		CI=true IN_SANDBOX=1 `+podtest.FilesVariable+`=/files /files/runtime.test -test.v -test.run '^TestCgroup.*/fast|^TestCgroupLimits|^TestAWaitingProcessIsClosed' &&
 		sh /files/systemd.sh boot`).CombinedOutput()
 	for _, want := range []string{
-		"--- PASS: TestCgroupLimits/libcontainer", "--- PASS: TestCgroupPause/fast", "--- PASS: TestAWaitingProcessIsClosed",
+		"--- PASS: TestCgroupLimits/libcontainer", "--- PASS: TestCgroupPause/fast",
+		"--- PASS: TestAWaitingProcessIsClosed",
 		"systemd: 33554432 MemoryMax=33554432 1\nsystemd: the scope is gone\n",
 	} {
 		if err != nil || !strings.Contains(string(out), want) {

@@ -23,9 +23,12 @@ cat /proc/keys /proc/timer_list; ls /sys/firmware; payload syscalls
 
 // alike leaves out what docs/reference/oci-runtime.md lists as different.
 func alike(picture string) []string {
+	different := []string{
+		"/sys/fs/cgroup ", "/sys/fs/cgroup/unified ", "/proc/keys ", "/proc/timer_list ", "/sys/firmware ",
+		"/sys/dev/block ",
+	}
 	return slices.DeleteFunc(strings.Split(picture, "\n"), func(line string) bool {
-		return slices.ContainsFunc([]string{"/sys/fs/cgroup ", "/sys/fs/cgroup/unified ", "/proc/keys ", "/proc/timer_list ", "/sys/firmware ", "/sys/dev/block "},
-			func(name string) bool { return strings.HasPrefix(line, "mount "+name) })
+		return slices.ContainsFunc(different, func(name string) bool { return strings.HasPrefix(line, "mount "+name) })
 	})
 }
 
@@ -47,13 +50,20 @@ func TestEnginesAgreeWithRunc(t *testing.T) {
 		newer bool
 	}{
 		{"default", func(*box) {}, false},
-		{"host namespaces", func(b *box) { b.Hostname, b.Linux.Namespaces = "", []specs.LinuxNamespace{{Type: "mount"}} }, false},
+		{
+			"host namespaces", func(b *box) {
+				b.Hostname, b.Linux.Namespaces = "", []specs.LinuxNamespace{{Type: "mount"}}
+			}, false,
+		},
 		{"process", func(b *box) {
 			p, some := b.Process, []string{"CAP_CHOWN", "CAP_KILL"}
 			p.User = specs.User{UID: 65534, GID: 12, AdditionalGids: []uint32{3, 4}, Umask: new(uint32(0o77))}
-			p.Cwd, p.NoNewPrivileges, p.OOMScoreAdj, p.Env = "/made/here", true, new(500), []string{"PATH=/nowhere", "A=1", "PATH=/bin", "HOME="}
+			p.Cwd, p.NoNewPrivileges, p.OOMScoreAdj = "/made/here", true, new(500)
+			p.Env = []string{"PATH=/nowhere", "A=1", "PATH=/bin", "HOME="}
 			p.Capabilities.Inheritable, p.Capabilities.Ambient = some, some[:1]
-			p.Rlimits = []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: 50, Hard: 60}, {Type: "RLIMIT_CORE", Soft: 1, Hard: 2}}
+			p.Rlimits = []specs.POSIXRlimit{
+				{Type: "RLIMIT_NOFILE", Soft: 50, Hard: 60}, {Type: "RLIMIT_CORE", Soft: 1, Hard: 2},
+			}
 			b.Linux.Sysctl = map[string]string{"kernel.shmmni": "77", "net/ipv4/ip_default_ttl": "9"}
 		}, false},
 		{"no capabilities, no seccomp", func(b *box) { b.Process.Capabilities, b.Linux.Seccomp = nil, nil }, false},
@@ -64,7 +74,10 @@ func TestEnginesAgreeWithRunc(t *testing.T) {
 		}, false},
 		{"devices", func(b *box) {
 			b.Linux.Devices = []specs.LinuxDevice{
-				{Path: "/dev/sub/c", Type: "c", Major: 10, Minor: 229, FileMode: new(os.FileMode(0o640)), UID: new(uint32(5)), GID: new(uint32(6))},
+				{
+					Path: "/dev/sub/c", Type: "c", Major: 10, Minor: 229, FileMode: new(os.FileMode(0o640)),
+					UID: new(uint32(5)), GID: new(uint32(6)),
+				},
 				{Path: "/dev/b", Type: "b", Major: 7, Minor: 99}, {Path: "/dev/p", Type: "p"},
 			}
 		}, false},
@@ -73,14 +86,17 @@ func TestEnginesAgreeWithRunc(t *testing.T) {
 			b.Root.Readonly = true
 			b.Mounts = append(b.Mounts,
 				mount("/tmp/", "tmpfs", "tmpfs", "size=1m,noatime"), mount("/mnt", "tmpfs", "tmpfs", "ro,mode=711"),
-				mount("/mnt/flat", "bind", plain, "bind,nodev"), mount("/mnt/top-only", "bind", plain, "rbind,ro,noatime"),
+				mount("/mnt/flat", "bind", plain, "bind,nodev"),
+				mount("/mnt/top-only", "bind", plain, "rbind,ro,noatime"),
 				mount("/mnt/all", "bind", plain, "rbind,rro"), mount("/mnt/kept", "none", strict, "rbind"),
-				mount("/mnt/replaced", "bind", strict, "rbind,nodev"), mount("/mnt/file", "bind", b.write("file", ""), "bind,rprivate"))
+				mount("/mnt/replaced", "bind", strict, "rbind,nodev"),
+				mount("/mnt/file", "bind", b.write("file", ""), "bind,rprivate"))
 		}, false},
 		{"shared", func(b *box) {
 			source := b.nested("source", 0)
 			b.Linux.RootfsPropagation = "rshared"
-			b.Mounts = append(b.Mounts, mount("/mnt/shared", "bind", source, "rbind,rshared"), mount("/mnt/slave", "bind", source, "rbind,rslave"))
+			b.Mounts = append(b.Mounts, mount("/mnt/shared", "bind", source, "rbind,rshared"),
+				mount("/mnt/slave", "bind", source, "rbind,rslave"))
 		}, true},
 		{"slave", func(b *box) { b.Linux.RootfsPropagation = "rslave" }, true},
 		{"scheduling", func(b *box) {
@@ -110,7 +126,8 @@ func TestEnginesAgreeWithRunc(t *testing.T) {
 }
 
 func except(lines, others []string) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) }), "\n")
+	return strings.Join(slices.DeleteFunc(slices.Clone(lines),
+		func(line string) bool { return slices.Contains(others, line) }), "\n")
 }
 
 func TestLibcontainerTakesTheRest(t *testing.T) {
@@ -121,15 +138,28 @@ func TestLibcontainerTakesTheRest(t *testing.T) {
 		change               func(b *box)
 	}{
 		{"a user namespace", "echo $(cat /proc/self/uid_map)", "0 100000 65536\n", func(b *box) {
-			b.Linux.Namespaces, b.Linux.UIDMappings, b.Linux.GIDMappings = append(b.Linux.Namespaces, specs.LinuxNamespace{Type: "user"}), ids, ids
+			b.Linux.Namespaces = append(b.Linux.Namespaces, specs.LinuxNamespace{Type: "user"})
+			b.Linux.UIDMappings, b.Linux.GIDMappings = ids, ids
 			b.must(os.Mkdir(b.path("rootfs/v"), 0o755))
 		}},
-		{"linux.personality", "uname -m | grep -c 64; :", "0\n", func(b *box) { b.Linux.Personality = &specs.LinuxPersonality{Domain: specs.PerLinux32} }},
-		{"the mount at /etc", "ls /etc/passwd", "/etc/passwd\n", func(b *box) { b.Mounts = append(b.Mounts, mount("/etc", "tmpfs", "tmpfs", "tmpcopyup")) }},
+		{
+			"linux.personality", "uname -m | grep -c 64; :", "0\n", func(b *box) {
+				b.Linux.Personality = &specs.LinuxPersonality{Domain: specs.PerLinux32}
+			},
+		},
+		{
+			"the mount at /etc", "ls /etc/passwd", "/etc/passwd\n", func(b *box) {
+				b.Mounts = append(b.Mounts, mount("/etc", "tmpfs", "tmpfs", "tmpcopyup"))
+			},
+		},
 		{"the mount at /proc/uptime", "cat /proc/uptime", "0 0", func(b *box) {
 			b.Mounts = append(b.Mounts, mount("/proc/uptime", "bind", b.write("uptime", "0 0"), "bind"))
 		}},
-		{"the device at /node", "stat -c %t /node", "1\n", func(b *box) { b.Linux.Devices = []specs.LinuxDevice{{Path: "/node", Type: "c", Major: 1, Minor: 3}} }},
+		{
+			"the device at /node", "stat -c %t /node", "1\n", func(b *box) {
+				b.Linux.Devices = []specs.LinuxDevice{{Path: "/node", Type: "c", Major: 1, Minor: 3}}
+			},
+		},
 		{"a time namespace", "grep -c 'boottime *77 ' /proc/self/timens_offsets", "1\n", func(b *box) {
 			b.Linux.Namespaces = append(b.Linux.Namespaces, specs.LinuxNamespace{Type: "time"})
 			b.Linux.TimeOffsets = map[string]specs.LinuxTimeOffset{"boottime": {Secs: 77}}
@@ -142,7 +172,9 @@ func TestLibcontainerTakesTheRest(t *testing.T) {
 		{"a listener in linux.seccomp", "grep Seccomp: /proc/self/status", "Seccomp:\t2\n", func(b *box) {
 			b.listen("agent")
 			b.Linux.Seccomp = &specs.LinuxSeccomp{
-				DefaultAction: specs.ActAllow, ListenerPath: b.path("agent"), Syscalls: []specs.LinuxSyscall{{Names: []string{"acct"}, Action: specs.ActNotify}},
+				DefaultAction: specs.ActAllow, ListenerPath: b.path("agent"), Syscalls: []specs.LinuxSyscall{
+					{Names: []string{"acct"}, Action: specs.ActNotify},
+				},
 			}
 		}},
 		{"--no-pivot", "ls /v", "", func(*box) {}},

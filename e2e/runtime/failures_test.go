@@ -12,7 +12,9 @@ import (
 
 func TestVerbsInTheWrongState(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
-		for _, verb := range []string{"start", "state", "kill", "delete", "pause", "resume", "ps", "update", "events", "exec"} {
+		for _, verb := range []string{
+			"start", "state", "kill", "delete", "pause", "resume", "ps", "update", "events", "exec",
+		} {
 			b.refuses("container does not exist", verb, b.id)
 		}
 		pid := b.create()
@@ -69,18 +71,28 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 			"not NAME=VALUE":                     func() { b.Process.Env = []string{"A"} },
 			"NUL":                                func() { b.Process.Args = []string{"true", "a\x00b"} },
 			"4294967295 is no id":                func() { b.Process.User.UID = 1<<32 - 1 },
-			`unknown type "RLIMIT_X"`:            func() { b.Process.Rlimits = []specs.POSIXRlimit{{Type: "RLIMIT_X"}} },
-			"invalid argument":                   func() { b.Process.Rlimits = []specs.POSIXRlimit{{Type: "RLIMIT_CORE", Soft: 2, Hard: 1}} },
-			`unknown capability "CAP_X"`:         func() { b.Version, b.Process.Capabilities.Bounding = "1.0.2", []string{"CAP_X"} },
-			`ociVersion is "2.0"`:                func() { b.Version = "2.0" },
-			"root.path":                          func() { b.Root.Path = "missing" },
-			"windows is not supported":           func() { b.Windows = &specs.Windows{} },
-			"need a user namespace":              func() { b.Linux.UIDMappings = []specs.LinuxIDMapping{{Size: 1}} },
-			"/nowhere":                           func() { b.Mounts = append(b.Mounts, mount("/x", "bind", "/nowhere", "bind")) },
+			`unknown type "RLIMIT_X"`: func() {
+				b.Process.Rlimits = []specs.POSIXRlimit{{Type: "RLIMIT_X"}}
+			},
+			"invalid argument": func() {
+				b.Process.Rlimits = []specs.POSIXRlimit{{Type: "RLIMIT_CORE", Soft: 2, Hard: 1}}
+			},
+			`unknown capability "CAP_X"`: func() {
+				b.Version, b.Process.Capabilities.Bounding = "1.0.2", []string{"CAP_X"}
+			},
+			`ociVersion is "2.0"`:      func() { b.Version = "2.0" },
+			"root.path":                func() { b.Root.Path = "missing" },
+			"windows is not supported": func() { b.Windows = &specs.Windows{} },
+			"need a user namespace":    func() { b.Linux.UIDMappings = []specs.LinuxIDMapping{{Size: 1}} },
+			"/nowhere": func() {
+				b.Mounts = append(b.Mounts, mount("/x", "bind", "/nowhere", "bind"))
+			},
 			"unknown action":                     func() { b.Linux.Seccomp.DefaultAction = "SCMP_ACT_X" },
 			"not in a separate kernel namespace": func() { b.Linux.Sysctl = map[string]string{"vm.none": "1"} },
 			"cpuset":                             func() { b.Linux.Resources.CPU = &specs.LinuxCPU{Cpus: "9999"} },
-			"must be above zero":                 func() { b.Hooks = &specs.Hooks{Poststop: []specs.Hook{{Path: "/x", Timeout: new(0)}}} },
+			"must be above zero": func() {
+				b.Hooks = &specs.Hooks{Poststop: []specs.Hook{{Path: "/x", Timeout: new(0)}}}
+			},
 		} {
 			b.Spec = decode[*specs.Spec](b, good)
 			spoil()
@@ -100,7 +112,8 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 func TestAnUngrantableCapabilityIsAWarning(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		b.Process.Capabilities.Ambient = []string{"CAP_KILL", "CAP_FUTURE"}
-		b.contains(b.run("grep CapAmb /proc/self/status"), "cannot grant CAP_KILL, CAP_FUTURE", "CapAmb:\t0000000000000000")
+		b.contains(b.run("grep CapAmb /proc/self/status"), "cannot grant CAP_KILL, CAP_FUTURE",
+			"CapAmb:\t0000000000000000")
 	})
 }
 

@@ -77,7 +77,9 @@ func TestAWaitingProcessHoldsNothingOfTheHosts(t *testing.T) {
 		}
 	}
 	// Its link to create closes a moment after that has ended.
-	b.equal(fmt.Sprint(slices.DeleteFunc(held, func(name string) bool { return name == "." || strings.HasPrefix(name, "socket:") })), "[start]")
+	b.equal(fmt.Sprint(slices.DeleteFunc(held, func(name string) bool {
+		return name == "." || strings.HasPrefix(name, "socket:")
+	})), "[start]")
 	for _, way := range []string{"root", "cwd", "cwd/../.."} {
 		b.must(unix.Access(proc+way+"/bin/payload", unix.F_OK))
 	}
@@ -103,11 +105,14 @@ func TestAWaitingProcessIsClosedToItsUser(t *testing.T) {
 func TestTheCallersFilesKeepTheirOwners(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		b.Process.User = specs.User{UID: 1000, GID: 1000}
-		b.must(unix.Mknod(b.path("null"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))), unix.Mknod(b.path("zero"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 5))))
+		b.must(unix.Mknod(b.path("null"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))),
+			unix.Mknod(b.path("zero"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 5))))
 		b.write("log", "")
 		b.must(unix.Mkfifo(b.path("fifo"), 0o600))
 		b.Mounts = append(b.Mounts, mount("/dev/bound", "bind", b.path("null"), "bind"))
-		b.Linux.Devices = []specs.LinuxDevice{{Path: "/dev/bound", Type: "c", Major: 1, Minor: 3, UID: new(uint32(1000)), GID: new(uint32(1000))}}
+		b.Linux.Devices = []specs.LinuxDevice{
+			{Path: "/dev/bound", Type: "c", Major: 1, Minor: 3, UID: new(uint32(1000)), GID: new(uint32(1000))},
+		}
 		b.save()
 		var files []*os.File
 		for _, name := range []string{"null", "zero", "log", "fifo"} {
@@ -115,10 +120,13 @@ func TestTheCallersFilesKeepTheirOwners(t *testing.T) {
 			b.must(err)
 			files = append(files, file)
 		}
-		for i, cmd := range []*exec.Cmd{b.command("run", "--detach", b.id), b.command("exec", "--detach", b.id, "true")} {
+		for i, cmd := range []*exec.Cmd{
+			b.command("run", "--detach", b.id), b.command("exec", "--detach", b.id, "true"),
+		} {
 			cmd.Stdin, cmd.Stdout, cmd.Stderr = files[0], files[1], files[2+i]
 			b.must(cmd.Run())
-			b.equal(b.expect(0, exec.Command("stat", "-c", "%u:%g", b.path("null"), b.path("zero"), b.path("log"), b.path("fifo"))), "0:0\n0:0\n0:0\n0:0\n")
+			b.equal(b.expect(0, exec.Command("stat", "-c", "%u:%g", b.path("null"), b.path("zero"), b.path("log"),
+				b.path("fifo"))), "0:0\n0:0\n0:0\n0:0\n")
 		}
 	})
 }
@@ -212,10 +220,12 @@ func TestAReusedPidIsNotSignalled(t *testing.T) {
 			b.Cleanup(func(cmd *exec.Cmd) func() { return func() { _, _ = cmd.Process.Kill(), cmd.Wait() } }(newcomer))
 			stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", newcomer.Process.Pid))
 			b.must(err)
-			return !strings.Contains(b.read("state/"+b.id+"/podinit.json"), `"startTime":`+strings.Fields(string(stat))[21])
+			return !strings.Contains(b.read("state/"+b.id+"/podinit.json"),
+				`"startTime":`+strings.Fields(string(stat))[21])
 		})
 		name := "state/" + b.id + "/podinit.json"
-		b.write(name, strings.Replace(b.read(name), fmt.Sprint(`"pid":`, old), fmt.Sprint(`"pid":`, newcomer.Process.Pid), 1))
+		b.write(name, strings.Replace(b.read(name), fmt.Sprint(`"pid":`, old),
+			fmt.Sprint(`"pid":`, newcomer.Process.Pid), 1))
 		b.is(specs.StateStopped)
 		b.refuses("container not running", "kill", b.id, "KILL")
 		b.do("delete", "--force", b.id)

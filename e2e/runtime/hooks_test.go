@@ -9,13 +9,16 @@ import (
 )
 
 func hook(script string) []specs.Hook {
-	return []specs.Hook{{Path: "/bin/sh", Args: []string{"sh", "-c", script}, Env: []string{"PATH=/bin:/usr/bin", "FROM=env"}}}
+	return []specs.Hook{
+		{Path: "/bin/sh", Args: []string{"sh", "-c", script}, Env: []string{"PATH=/bin:/usr/bin", "FROM=env"}},
+	}
 }
 
 func TestHooksRunInOrderAndInPlace(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		note := func(name, dir, extra string) []specs.Hook {
-			return hook(fmt.Sprintf(`cat >%s/%s; echo %[2]s $FROM $(uname -n | grep -cx inner) %[3]s >>%[1]s/log`, dir, name, extra))
+			return hook(fmt.Sprintf(`cat >%s/%s; echo %[2]s $FROM $(uname -n | grep -cx inner) %[3]s >>%[1]s/log`, dir,
+				name, extra))
 		}
 		v := b.path("v")
 		// libcontainer names the host only after its createContainer hooks.
@@ -39,8 +42,12 @@ func TestHooksRunInOrderAndInPlace(t *testing.T) {
 		b.awaitFile("v/startContainer")
 		b.await("the program", func() bool { return b.inside("cat /proc/1/comm") == "sleep\n" })
 		b.contains(b.do("delete", "--force", b.id), "poststop hook", "exit status 1")
-		b.contains(b.read("v/log"), created, "startContainer env 1 1000 Seccomp: 2\n", "poststart env 0\n", "\npoststop env 0\n")
-		for name, want := range map[string]string{"createRuntime": fmt.Sprint("creating ", pid), "poststart": fmt.Sprint("running ", pid), "poststop": "stopped 0"} {
+		b.contains(b.read("v/log"), created, "startContainer env 1 1000 Seccomp: 2\n", "poststart env 0\n",
+			"\npoststop env 0\n")
+		for name, want := range map[string]string{
+			"createRuntime": fmt.Sprint("creating ", pid), "poststart": fmt.Sprint("running ", pid),
+			"poststop": "stopped 0",
+		} {
 			state := decode[specs.State](b, b.read("v/"+name))
 			b.equal(fmt.Sprintln(state.ID, state.Bundle, state.Status, state.Pid), fmt.Sprintln(b.id, b.dir, want))
 		}

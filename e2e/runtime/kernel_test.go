@@ -11,7 +11,8 @@ import (
 func TestLibcontainerTakesAnOldKernel(t *testing.T) {
 	t.Parallel()
 	for name, number := range map[string]uint32{
-		"mount_setattr": unix.SYS_MOUNT_SETATTR, "close_range": unix.SYS_CLOSE_RANGE, "openat2": unix.SYS_OPENAT2, "fsopen": unix.SYS_FSOPEN,
+		"mount_setattr": unix.SYS_MOUNT_SETATTR, "close_range": unix.SYS_CLOSE_RANGE, "openat2": unix.SYS_OPENAT2,
+		"fsopen": unix.SYS_FSOPEN,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -23,7 +23,9 @@ func TestNoProcessGetsAStrayDescriptor(t *testing.T) {
 		b.shell("ls /proc/self/fd >/v/list; mv /v/list /v/first; exec sleep 999")
 		b.Hooks = &specs.Hooks{StartContainer: hook("ls /proc/self/fd >/v/hook")}
 		b.save()
-		for _, args := range [][]string{{"run", "--detach", b.id}, {"exec", b.id, "sh", "-c", "ls /proc/self/fd >/v/exec"}} {
+		for _, args := range [][]string{
+			{"run", "--detach", b.id}, {"exec", b.id, "sh", "-c", "ls /proc/self/fd >/v/exec"},
+		} {
 			cmd := b.command(args...)
 			cmd.ExtraFiles = []*os.File{nil, nil, nil, nil, stray}
 			b.expect(0, cmd)
@@ -57,14 +59,20 @@ func TestAContainerCannotChangeTheCallersNullDevice(t *testing.T) {
 		null, err := os.OpenFile(b.path("null"), os.O_RDWR, 0)
 		b.must(err)
 		// The runtime finds the same node at /dev/null, so that the machine's is never at stake.
-		b.program = append([]string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" /dev/null && exec "$@"`, b.path("null")}, b.program...)
+		b.program = append([]string{
+			"unshare", "--mount", "sh", "-c", `mount --bind "$0" /dev/null && exec "$@"`, b.path("null"),
+		}, b.program...)
 		const spoil = "chmod 600 /proc/self/fd/0; cat; echo $? >/v/%s"
 		b.shell(fmt.Sprintf("rm /dev/null; "+spoil+"; exec sleep 999", "first"))
 		b.save()
 		for _, step := range []struct {
 			done string
 			args []string
-		}{{"first", []string{"run", "--detach", b.id}}, {"exec", []string{"exec", "--detach", b.id, "sh", "-c", fmt.Sprintf(spoil, "exec")}}} {
+		}{
+			{"first", []string{"run", "--detach", b.id}}, {
+				"exec", []string{"exec", "--detach", b.id, "sh", "-c", fmt.Sprintf(spoil, "exec")},
+			},
+		} {
 			cmd := b.command(step.args...)
 			cmd.Stdin = null
 			b.expect(0, cmd)
@@ -77,7 +85,9 @@ func TestAContainerCannotChangeTheCallersNullDevice(t *testing.T) {
 func TestExecIgnoresAChrootOfTheFirstProcess(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		granted := []string{"CAP_SYS_CHROOT"}
-		b.Process.Capabilities, b.Linux.Seccomp = &specs.LinuxCapabilities{Bounding: granted, Effective: granted, Permitted: granted}, nil
+		b.Process.Capabilities, b.Linux.Seccomp = &specs.LinuxCapabilities{
+			Bounding: granted, Effective: granted, Permitted: granted,
+		}, nil
 		b.write("rootfs/etc/passwd", "root:x:0:0::/home/real:\n")
 		b.shell("cp /bin/busybox /v/sh; exec chroot /v /sh -c 'echo >/up; kill -STOP $$; while :; do sleep 1; done'")
 		b.start()
@@ -89,7 +99,9 @@ func TestExecIgnoresAChrootOfTheFirstProcess(t *testing.T) {
 func TestATerminalIsNotTakenFromAReplacedPath(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		granted := []string{"CAP_SYS_ADMIN"}
-		b.Process.Capabilities, b.Linux.Seccomp = &specs.LinuxCapabilities{Bounding: granted, Effective: granted, Permitted: granted}, nil
+		b.Process.Capabilities, b.Linux.Seccomp = &specs.LinuxCapabilities{
+			Bounding: granted, Effective: granted, Permitted: granted,
+		}, nil
 		b.write("v/pts/ptmx", "canary")
 		b.start()
 		b.inside("mount --bind /v/pts /dev/pts")
@@ -119,7 +131,8 @@ func TestAnImagesDevAndSysAreNotTrusted(t *testing.T) {
 
 func TestASiblingCannotRedirectAMount(t *testing.T) {
 	bothEngines(t, func(b *box, engine string) {
-		b.must(os.Mkdir(b.path("canary"), 0o755), os.Mkdir(b.path("v/dir"), 0o755), os.Symlink(b.path("canary"), b.path("v/link")))
+		b.must(os.Mkdir(b.path("canary"), 0o755), os.Mkdir(b.path("v/dir"), 0o755),
+			os.Symlink(b.path("canary"), b.path("v/link")))
 		sibling := newBox(b.T, engine)
 		sibling.Mounts[len(sibling.Mounts)-1].Source = b.path("v")
 		sibling.Linux.Resources.CPU = &specs.LinuxCPU{Quota: new(int64(3000)), Period: new(uint64(10000))}
@@ -127,7 +140,8 @@ func TestASiblingCannotRedirectAMount(t *testing.T) {
 		sibling.start()
 		b.Process.Args = []string{"true"}
 		for i := range raceStarts(engine) {
-			b.Mounts = append(b.Mounts[:len(sibling.Mounts)], mount("/v/dir/point"+strconv.Itoa(i), "tmpfs", "tmpfs", ""))
+			b.Mounts = append(b.Mounts[:len(sibling.Mounts)],
+				mount("/v/dir/point"+strconv.Itoa(i), "tmpfs", "tmpfs", ""))
 			b.save()
 			b.call("run", b.id)
 		}
@@ -139,7 +153,9 @@ func TestASiblingCannotRedirectAMount(t *testing.T) {
 func TestFileCapabilitiesGrantNothingExtra(t *testing.T) {
 	podtest.Need(t, "setcap")
 	bothEngines(t, func(b *box, _ string) {
-		b.expect(0, exec.Command("sh", "-ec", `cd "$0"; for f in i p; do mkdir $f; cp bin/busybox $f/grep; setcap cap_kill=$f $f/grep; done`, b.path("rootfs")))
+		b.expect(0, exec.Command("sh", "-ec",
+			`cd "$0"; for f in i p; do mkdir $f; cp bin/busybox $f/grep; setcap cap_kill=$f $f/grep; done`,
+			b.path("rootfs")))
 		b.Process.User.UID = 1000
 		b.Process.Capabilities = &specs.LinuxCapabilities{Bounding: []string{"CAP_KILL"}}
 		b.start()
@@ -175,10 +191,14 @@ func TestAnAnnotationReadsNoFileOfTheHosts(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, fast)
 	b.write("canary/config.json", "leaked: [")
-	for _, fields := range []string{"bundle: %s", "rootfs: %s", "securityContext: {seccompProfile: {type: Localhost, localhostProfile: %s/config.json}}"} {
+	for _, fields := range []string{
+		"bundle: %s", "rootfs: %s", "securityContext: {seccompProfile: {type: Localhost, localhostProfile: %s/config.json}}",
+	} {
 		var answers []string
 		for range 2 {
-			b.Annotations = map[string]string{"podinit/spec": fmt.Sprintf("apps: [{name: a, command: [x], "+fields+"}]", b.path("canary"))}
+			b.Annotations = map[string]string{
+				"podinit/spec": fmt.Sprintf("apps: [{name: a, command: [x], "+fields+"}]", b.path("canary")),
+			}
 			b.save()
 			answers = append(answers, b.expect(1, b.command("create", b.id)))
 			// The second answer is given with the file gone, or back.

@@ -115,12 +115,16 @@ func TestExec(t *testing.T) {
 		b.expect(128+9, b.command("exec", b.id, "sh", "-c", "kill -9 $$"))
 		b.equal(b.inside("echo $A $HOME"), "bundle /root\n")
 		b.equal(b.do("exec", "-u", "12:34", "-g", "56", "-e", "A=flag", "--cwd", "/v", "--no-new-privs", b.id,
-			"sh", "-c", "echo $(id -u) $(id -G) $A $PWD $HOME $(grep NoNew /proc/self/status)"), "12 34 56 flag /v / NoNewPrivs: 1\n")
-		b.equal(b.do("exec", "--cap", "CAP_SYS_NICE", b.id, "grep", "CapEff", "/proc/self/status"), "CapEff:\t00000000088000eb\n")
+			"sh", "-c", "echo $(id -u) $(id -G) $A $PWD $HOME $(grep NoNew /proc/self/status)"),
+			"12 34 56 flag /v / NoNewPrivs: 1\n")
+		b.equal(b.do("exec", "--cap", "CAP_SYS_NICE", b.id, "grep", "CapEff", "/proc/self/status"),
+			"CapEff:\t00000000088000eb\n")
 		b.equal(b.do("exec", "-t", b.id, "tty"), "/dev/pts/0\r\n")
 
 		process := writeJSON(b, "process.json", specs.Process{
-			Args: []string{"/bin/sh", "-c", "echo x$A $(umask) $(cat /proc/self/oom_score_adj) >/v/out; exec /bin/sleep 999"}, Cwd: "/", OOMScoreAdj: new(321),
+			Args: []string{
+				"/bin/sh", "-c", "echo x$A $(umask) $(cat /proc/self/oom_score_adj) >/v/out; exec /bin/sleep 999",
+			}, Cwd: "/", OOMScoreAdj: new(321),
 			Env: []string{"PATH=/bin"}, User: specs.User{Umask: new(uint32(0o77))},
 		})
 		b.do("exec", "--detach", "--process", process, "--pid-file", "exec.pid", b.id)
@@ -137,7 +141,9 @@ func TestExec(t *testing.T) {
 func TestExecIsConfinedAsTheFirstProcessIs(t *testing.T) {
 	bothEngines(t, func(b *box, _ string) {
 		b.Process.User = specs.User{UID: 7, GID: 8, AdditionalGids: []uint32{9}, Umask: new(uint32(0o27))}
-		b.Process.OOMScoreAdj, b.Process.Rlimits = new(200), []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: 100, Hard: 200}}
+		b.Process.OOMScoreAdj, b.Process.Rlimits = new(200), []specs.POSIXRlimit{
+			{Type: "RLIMIT_NOFILE", Soft: 100, Hard: 200},
+		}
 		script := portrait + "for ns in /proc/self/ns/*; do readlink $ns; done"
 		b.shell("{ " + script + "; } >/v/draft 2>&1; mv /v/draft /v/first; exec sleep 999")
 		b.start()
@@ -229,7 +235,8 @@ func TestSpecAndFeatures(t *testing.T) {
 	cmd.Stdin = strings.NewReader("exit $((40 + 2))\n")
 	b.expect(42, cmd)
 	supported := decode[features.Features](b, b.expect(0, exec.Command(podtest.Binary(t), "oci", "features")))
-	b.contains(fmt.Sprint(supported.Hooks, supported.Linux.Namespaces, supported.Linux.Seccomp.Actions), "createContainer", "user", "SCMP_ACT_NOTIFY")
+	b.contains(fmt.Sprint(supported.Hooks, supported.Linux.Namespaces, supported.Linux.Seccomp.Actions),
+		"createContainer", "user", "SCMP_ACT_NOTIFY")
 	b.contains(b.do("--help"), "resume", "--systemd-cgroup")
 	b.contains(b.do("exec", "--help"), "-p, --process")
 	b.contains(b.do("--version"), "spec: "+specs.Version)
@@ -268,7 +275,8 @@ func TestUnderRootlessPodman(t *testing.T) {
 	podman := func(code int, args ...string) string {
 		b.Helper()
 		cmd := exec.Command("podman", append([]string{
-			"--log-level=error", "--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=file", "--runtime", podtest.Binary(t) + "-oci",
+			"--log-level=error", "--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=file",
+			"--runtime", podtest.Binary(t) + "-oci",
 		}, args...)...)
 		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+dir, "USER=podtest")
 		return b.expect(code, cmd)
@@ -277,12 +285,15 @@ func TestUnderRootlessPodman(t *testing.T) {
 	defer podman(0, "system", "migrate")
 	run := func(code int, flag string, command ...string) string {
 		b.Helper()
-		return podman(code, append([]string{"run", flag, "--name=own", "--network=none", "--log-driver=k8s-file", "--rootfs", podtest.Rootfs(t)}, command...)...)
+		return podman(code, append([]string{
+			"run", flag, "--name=own", "--network=none", "--log-driver=k8s-file", "--rootfs", podtest.Rootfs(t),
+		}, command...)...)
 	}
 	b.equal(run(7, "--rm", "sh", "-c", "echo $$ $(id -u); exit 7"), "1 0\n")
 	run(127, "--rm", "missing")
 	run(0, "--detach", "sleep", "999")
 	b.equal(podman(0, "exec", "--user=1000", "own", "id", "-u"), "1000\n")
-	b.contains(b.read("podinit-oci/"+strings.TrimSpace(podman(0, "ps", "-q", "--no-trunc"))+"/podinit.json"), libcontainer)
+	b.contains(b.read("podinit-oci/"+strings.TrimSpace(podman(0, "ps", "-q", "--no-trunc"))+"/podinit.json"),
+		libcontainer)
 	podman(0, "rm", "--force", "--time=0", "own")
 }

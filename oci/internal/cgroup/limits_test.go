@@ -143,13 +143,15 @@ func TestEachWeightIsRuncs(t *testing.T) {
 func TestWhatSetWouldMissIsUnsupported(t *testing.T) {
 	v2 := Group{{V2: true}}
 	for name, r := range map[string]specs.LinuxResources{
-		"memory: swappiness":     {Memory: &specs.LinuxMemory{Swappiness: new(uint64(0))}},
-		"memory: no OOM killer":  {Memory: &specs.LinuxMemory{DisableOOMKiller: new(true)}},
-		"memory: swap alone":     {Memory: &specs.LinuxMemory{Swap: new(int64(1))}},
-		"cpu: burst":             {CPU: &specs.LinuxCPU{Burst: new(uint64(1))}},
-		"cpu: too few shares":    {CPU: &specs.LinuxCPU{Shares: new(uint64(1))}},
-		"blockIO: weight":        {BlockIO: &specs.LinuxBlockIO{Weight: new(uint16(10))}},
-		"blockIO: throttle":      {BlockIO: &specs.LinuxBlockIO{ThrottleReadBpsDevice: []specs.LinuxThrottleDevice{{}}}},
+		"memory: swappiness":    {Memory: &specs.LinuxMemory{Swappiness: new(uint64(0))}},
+		"memory: no OOM killer": {Memory: &specs.LinuxMemory{DisableOOMKiller: new(true)}},
+		"memory: swap alone":    {Memory: &specs.LinuxMemory{Swap: new(int64(1))}},
+		"cpu: burst":            {CPU: &specs.LinuxCPU{Burst: new(uint64(1))}},
+		"cpu: too few shares":   {CPU: &specs.LinuxCPU{Shares: new(uint64(1))}},
+		"blockIO: weight":       {BlockIO: &specs.LinuxBlockIO{Weight: new(uint16(10))}},
+		"blockIO: throttle": {
+			BlockIO: &specs.LinuxBlockIO{ThrottleReadBpsDevice: []specs.LinuxThrottleDevice{{}}},
+		},
 		"network: class":         {Network: &specs.LinuxNetwork{ClassID: new(uint32(1))}},
 		"rdma: any":              {Rdma: map[string]specs.LinuxRdma{"a": {}}},
 		"unified: a path":        {Unified: map[string]string{"../memory.max": "1"}},

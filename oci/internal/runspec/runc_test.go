@@ -163,7 +163,8 @@ func TestRootNamespacesAndCgroupName(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := baseSpec()
 		spec.Root.Path = oneOf(t, "root", "/r", "r", "../r")
-		spec.Linux.RootfsPropagation = oneOf(t, "propagation", "", "", "rslave", "shared", "runbindable", "private", "ro")
+		spec.Linux.RootfsPropagation = oneOf(t, "propagation", "", "", "rslave", "shared", "runbindable", "private",
+			"ro")
 		spec.Linux.Namespaces = rapid.SliceOfN(namespace, 0, 3).Draw(t, "namespaces")
 		spec.Linux.CgroupsPath = oneOf(t, "cgroup", "", "/a/b", "a/b/", "../../a", "/../a", "a/../..", "/", "..")
 		ours, theirs := parseBoth(t, spec)
@@ -267,7 +268,8 @@ func TestIOPriorityAndCPUs(t *testing.T) {
 		theirs, _ := configs.ToCPUSet(list)
 		equal(t, "CPUs", ours, theirs)
 		spec = baseSpec()
-		spec.Process.ExecCPUAffinity = oneOf(t, "when", &specs.CPUAffinity{Initial: list}, &specs.CPUAffinity{Final: list})
+		spec.Process.ExecCPUAffinity = oneOf(t, "when", &specs.CPUAffinity{Initial: list},
+			&specs.CPUAffinity{Final: list})
 		sameVerdict(t, spec)
 	})
 }

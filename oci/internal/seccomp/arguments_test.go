@@ -10,7 +10,8 @@ import (
 )
 
 // plainReading judges a call straight from the entries that name its syscall.
-func plainReading(t *testing.T, entries []specs.LinuxSyscall, fallback verdict, args [argumentCount]uint64, bits uint64) verdict {
+func plainReading(t *testing.T, entries []specs.LinuxSyscall, fallback verdict, args [argumentCount]uint64,
+	bits uint64) verdict {
 	var matches []verdict
 	for _, e := range entries {
 		v, err := parseVerdict(e.Action, e.ErrnoRet)
@@ -69,7 +70,9 @@ func TestRandomRulesMeanWhatTheySay(t *testing.T) {
 		f := families()[seed%2]
 		profile, byName := overlappingProfile(newDice(seed), f)
 		program := mustCompile(t, f, profile)
-		if slices.ContainsFunc(program, func(in unix.SockFilter) bool { return in.Code == opJump && in.K > math.MaxUint8 }) {
+		if slices.ContainsFunc(program, func(in unix.SockFilter) bool {
+			return in.Code == opJump && in.K > math.MaxUint8
+		}) {
 			longJumps++
 		}
 		fallback, err := parseVerdict(profile.DefaultAction, profile.DefaultErrnoRet)

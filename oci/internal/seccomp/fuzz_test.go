@@ -30,8 +30,11 @@ func FuzzProfile(f *testing.F) {
 		}
 		fallback, _ := parseVerdict(profile.DefaultAction, profile.DefaultErrnoRet)
 		for number, name := range []string{"read", "write", "open", "close"} {
-			got, _ := interpret(filter.Program, &call{unix.AUDIT_ARCH_X86_64, uint32(number), [argumentCount]uint64{argument, ^argument}})
-			named := slices.ContainsFunc(profile.Syscalls, func(s specs.LinuxSyscall) bool { return slices.Contains(s.Names, name) })
+			got, _ := interpret(filter.Program, &call{
+				unix.AUDIT_ARCH_X86_64, uint32(number), [argumentCount]uint64{argument, ^argument},
+			})
+			named := slices.ContainsFunc(profile.Syscalls,
+				func(s specs.LinuxSyscall) bool { return slices.Contains(s.Names, name) })
 			if !named && got != fallback && got != noSuchSyscall {
 				t.Fatalf("%s gets %#x, want %#x", name, got, fallback)
 			}

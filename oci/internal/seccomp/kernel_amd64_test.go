@@ -29,7 +29,8 @@ func TestKernelTellsX86Apart(t *testing.T) {
 		}
 		t.Skip("this kernel does not run 32-bit x86 syscalls")
 	}
-	profile := allowAllBut(deny("getppid", unix.EDOM, equals(0, 1)), deny("listen", unix.ERANGE), deny("shmdt", unix.EIDRM))
+	profile := allowAllBut(deny("getppid", unix.EDOM, equals(0, 1)), deny("listen", unix.ERANGE),
+		deny("shmdt", unix.EIDRM))
 	expectOutcomes(t, "ok EDOM ERANGE EINVAL EIDRM", profile,
 		compat(x86Getppid, 0), compat(x86Getppid, 1<<32|1),
 		compat(x86Socketcall, selectListen), compat(x86Socketcall, selectNothing), compat(x86IPC, selectShmdt))

@@ -54,7 +54,8 @@ func load(filter *Filter) (time.Duration, error) {
 	}
 	program := unix.SockFprog{Len: uint16(len(filter.Program)), Filter: &filter.Program[0]}
 	start := time.Now()
-	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(filter.Flags), uintptr(unsafe.Pointer(&program))); errno != 0 {
+	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(filter.Flags),
+		uintptr(unsafe.Pointer(&program))); errno != 0 {
 		return 0, errno
 	}
 	return time.Since(start), nil
@@ -172,7 +173,9 @@ func TestKernelCarriesOutEachAction(t *testing.T) {
 		specs.ActKillProcess: "ok process-killed",
 	} {
 		t.Run(string(action), func(t *testing.T) {
-			profile := allowAllBut(specs.LinuxSyscall{Names: []string{"getppid"}, Action: action, Args: []condition{equals(0, 1)}})
+			profile := allowAllBut(specs.LinuxSyscall{
+				Names: []string{"getppid"}, Action: action, Args: []condition{equals(0, 1)},
+			})
 			expectOutcomes(t, want, profile, getppid(0), getppid(1))
 		})
 	}
@@ -194,7 +197,9 @@ func TestKernelComparesWholeArguments(t *testing.T) {
 			for _, last := range []uintptr{math.MaxUint32, value - 1, value, value + 1, value + 8<<32} {
 				attempts = append(attempts, getppid(0, 0, 0, 0, 0, last))
 			}
-			expectOutcomes(t, want, allowAllBut(deny("getppid", unix.EDOM, condition{Index: 5, Op: op, Value: value, ValueTwo: value})), attempts...)
+			expectOutcomes(t, want, allowAllBut(deny("getppid", unix.EDOM, condition{
+				Index: 5, Op: op, Value: value, ValueTwo: value,
+			})), attempts...)
 		})
 	}
 }
@@ -209,7 +214,8 @@ func TestKernelAcceptsRandomPrograms(t *testing.T) {
 		profile, _ := overlappingProfile(newDice(seed), nativeFamily())
 		profile.DefaultAction = specs.ActAllow
 		// The child needs these for itself.
-		profile.Syscalls = slices.DeleteFunc(profile.Syscalls, func(e specs.LinuxSyscall) bool { return e.Names[0] == "futex" })
+		profile.Syscalls = slices.DeleteFunc(profile.Syscalls,
+			func(e specs.LinuxSyscall) bool { return e.Names[0] == "futex" })
 		expectOutcomes(t, "ok", profile, attempt{Number: unix.SYS_GETUID})
 	}
 }
@@ -223,7 +229,8 @@ func TestKernelEnforcesDockerProfile(t *testing.T) {
 		attempt{Number: unix.SYS_UNSHARE},
 		attempt{Number: unix.SYS_CLONE3},
 		attempt{Number: 1000})
-	expectOutcomes(t, "ok EINVAL", dockerProfile(t, []string{"CAP_SYS_ADMIN"}), attempt{Number: unix.SYS_UNSHARE}, attempt{Number: unix.SYS_CLONE3})
+	expectOutcomes(t, "ok EINVAL", dockerProfile(t, []string{"CAP_SYS_ADMIN"}), attempt{Number: unix.SYS_UNSHARE},
+		attempt{Number: unix.SYS_CLONE3})
 }
 
 func benchmarkLoad(b *testing.B, filter *Filter) {
@@ -246,7 +253,9 @@ func benchmarkLoad(b *testing.B, filter *Filter) {
 
 // BenchmarkLoad gives the median time of the seccomp call alone.
 func BenchmarkLoad(b *testing.B) {
-	for name, profile := range map[string]*specs.LinuxSeccomp{"docker": dockerProfile(b, defaultCapabilities()), "empty": allowAllBut()} {
+	for name, profile := range map[string]*specs.LinuxSeccomp{
+		"docker": dockerProfile(b, defaultCapabilities()), "empty": allowAllBut(),
+	} {
 		b.Run(name, func(b *testing.B) {
 			filter, err := Compile(profile)
 			if err != nil {

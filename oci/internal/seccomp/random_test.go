@@ -56,7 +56,8 @@ func boundaries(c condition) []uint64 {
 	if c.Op == specs.OpMaskedEqual {
 		centre = c.ValueTwo & c.Value
 		lowestBit := func(mask uint64) uint64 { return mask & -mask }
-		values = append(values, c.ValueTwo, centre|^c.Value, centre^c.Value, centre^lowestBit(c.Value), centre^lowestBit(c.Value&^math.MaxUint32))
+		values = append(values, c.ValueTwo, centre|^c.Value, centre^c.Value, centre^lowestBit(c.Value),
+			centre^lowestBit(c.Value&^math.MaxUint32))
 	}
 	for _, high := range []uint64{0, 1 << 32, math.MaxUint64 &^ math.MaxUint32} {
 		values = append(values, centre+high-1, centre+high, centre+high+1)
@@ -72,14 +73,17 @@ func boundaryArguments(d dice, entries []specs.LinuxSyscall) [][argumentCount]ui
 		var satisfying [argumentCount]uint64
 		for _, c := range e.Args {
 			for _, value := range boundaries(c) {
-				if holds(c, value, math.MaxUint64) && (holds(c, value, math.MaxUint32) || !holds(c, satisfying[c.Index], math.MaxUint64)) {
+				if holds(c, value, math.MaxUint64) && (holds(c, value, math.MaxUint32) || !holds(c, satisfying[c.Index],
+					math.MaxUint64)) {
 					satisfying[c.Index] = value
 				}
 			}
 		}
 		for _, c := range e.Args {
 			for _, value := range boundaries(c) {
-				near, far := satisfying, [argumentCount]uint64{d.value(), d.value(), d.value(), d.value(), d.value(), d.value()}
+				near, far := satisfying, [argumentCount]uint64{
+					d.value(), d.value(), d.value(), d.value(), d.value(), d.value(),
+				}
 				near[c.Index], far[c.Index] = value, value
 				all = append(all, near, far)
 			}

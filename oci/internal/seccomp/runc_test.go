@@ -136,7 +136,8 @@ func TestDockerProfileMatchesRunc(t *testing.T) {
 		"default": defaultCapabilities(),
 		"admin":   append(defaultCapabilities(), "CAP_SYS_ADMIN"),
 		"many": append(defaultCapabilities(), "CAP_SYS_PTRACE", "CAP_SYS_TIME", "CAP_SYS_NICE", "CAP_SYS_BOOT",
-			"CAP_SYS_MODULE", "CAP_SYS_RAWIO", "CAP_SYS_PACCT", "CAP_DAC_READ_SEARCH", "CAP_SYSLOG", "CAP_BPF", "CAP_PERFMON"),
+			"CAP_SYS_MODULE", "CAP_SYS_RAWIO", "CAP_SYS_PACCT", "CAP_DAC_READ_SEARCH", "CAP_SYSLOG", "CAP_BPF",
+			"CAP_PERFMON"),
 	} {
 		for _, f := range families() {
 			t.Run(name+"/"+string(f.abis[0].arch), func(t *testing.T) {
@@ -201,7 +202,8 @@ func libseccompSafeProfile(d dice, f family) *specs.LinuxSeccomp {
 		case shape == 3:
 			conditional++
 			argument := uint(d.IntN(argumentCount))
-			add(d.entry(), equals(argument, d.value()), equals(argument, d.value()), equals(uint(d.IntN(argumentCount)), d.value()))
+			add(d.entry(), equals(argument, d.value()), equals(argument, d.value()),
+				equals(uint(d.IntN(argumentCount)), d.value()))
 		case shape == 4 && !multiplexed:
 			conditional++
 			argument, first := uint(d.IntN(argumentCount)), d.value()
@@ -260,5 +262,7 @@ func describe(f family, profile *specs.LinuxSeccomp, c call) string {
 }
 
 func BenchmarkLoadRuncProgram(b *testing.B) {
-	benchmarkLoad(b, &Filter{Program: runcProgram(b, dockerProfile(b, defaultCapabilities())), Flags: unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW})
+	benchmarkLoad(b, &Filter{
+		Program: runcProgram(b, dockerProfile(b, defaultCapabilities())), Flags: unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+	})
 }

@@ -16,7 +16,9 @@ func allowAllBut(entries ...specs.LinuxSyscall) *specs.LinuxSeccomp {
 }
 
 func deny(name string, errno unix.Errno, conditions ...condition) specs.LinuxSyscall {
-	return specs.LinuxSyscall{Names: []string{name}, Action: specs.ActErrno, ErrnoRet: new(uint(errno)), Args: conditions}
+	return specs.LinuxSyscall{
+		Names: []string{name}, Action: specs.ActErrno, ErrnoRet: new(uint(errno)), Args: conditions,
+	}
 }
 
 // denyMultiplesOfThree takes about one instruction for each of them.
@@ -45,19 +47,29 @@ func TestRefusedProfiles(t *testing.T) {
 		`unknown architecture "amd64"`:             {DefaultAction: allow, Architectures: []specs.Arch{"amd64"}},
 		`unknown flag "LOG"`:                       {DefaultAction: allow, Flags: []specs.LinuxSeccompFlag{"LOG"}},
 
-		`syscalls[1]: unknown action "DENY"`:               allowAllBut(deny("read", 1), specs.LinuxSyscall{Action: "DENY"}),
-		`syscalls[0]: errno 65536 is above 65535`:          allowAllBut(specs.LinuxSyscall{Action: specs.ActTrace, ErrnoRet: new(uint(65536))}),
+		`syscalls[1]: unknown action "DENY"`: allowAllBut(deny("read", 1),
+			specs.LinuxSyscall{Action: "DENY"}),
+		`syscalls[0]: errno 65536 is above 65535`: allowAllBut(specs.LinuxSyscall{
+			Action: specs.ActTrace, ErrnoRet: new(uint(65536)),
+		}),
 		`syscalls[0]: empty syscall name`:                  allowAllBut(deny("", 1)),
 		`syscalls[0]: argument index 6 is not from 0 to 5`: allowAllBut(deny("read", 1, equals(6, 0))),
 		`syscalls[0]: unknown operator "=="`:               allowAllBut(deny("read", 1, condition{Op: "=="})),
 		`instructions, and the kernel takes at most 4096`:  denyMultiplesOfThree(4096),
 
-		`syscalls[0]: SCMP_ACT_NOTIFY needs the libcontainer engine`: allowAllBut(specs.LinuxSyscall{Names: []string{"mount"}, Action: specs.ActNotify}),
-		`listenerPath needs the libcontainer engine`:                 {DefaultAction: allow, ListenerPath: "agent.sock"},
-		`WAIT_KILLABLE_RECV needs the libcontainer engine`:           {DefaultAction: allow, Flags: []specs.LinuxSeccompFlag{specs.LinuxSeccompFlagWaitKillableRecv}},
+		`syscalls[0]: SCMP_ACT_NOTIFY needs the libcontainer engine`: allowAllBut(specs.LinuxSyscall{
+			Names: []string{"mount"}, Action: specs.ActNotify,
+		}),
+		`listenerPath needs the libcontainer engine`: {
+			DefaultAction: allow, ListenerPath: "agent.sock",
+		},
+		`WAIT_KILLABLE_RECV needs the libcontainer engine`: {
+			DefaultAction: allow, Flags: []specs.LinuxSeccompFlag{specs.LinuxSeccompFlagWaitKillableRecv},
+		},
 	} {
 		_, err := Compile(profile)
-		if err == nil || !strings.HasSuffix(err.Error(), want) || errors.Is(err, ErrNeedsLibcontainer) != strings.Contains(want, "libcontainer") {
+		if err == nil || !strings.HasSuffix(err.Error(), want) || errors.Is(err,
+			ErrNeedsLibcontainer) != strings.Contains(want, "libcontainer") {
 			t.Errorf("got error %v, want %q", err, want)
 		}
 	}
@@ -72,7 +84,11 @@ func TestFlags(t *testing.T) {
 		{[]specs.LinuxSeccompFlag{}, 0},
 		{[]specs.LinuxSeccompFlag{"SECCOMP_FILTER_FLAG_TSYNC"}, 0},
 		{[]specs.LinuxSeccompFlag{specs.LinuxSeccompFlagLog}, unix.SECCOMP_FILTER_FLAG_LOG},
-		{[]specs.LinuxSeccompFlag{specs.LinuxSeccompFlagLog, specs.LinuxSeccompFlagSpecAllow}, unix.SECCOMP_FILTER_FLAG_LOG | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW},
+		{
+			[]specs.LinuxSeccompFlag{
+				specs.LinuxSeccompFlagLog, specs.LinuxSeccompFlagSpecAllow,
+			}, unix.SECCOMP_FILTER_FLAG_LOG | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+		},
 	} {
 		filter, err := Compile(&specs.LinuxSeccomp{DefaultAction: specs.ActAllow, Flags: test.names})
 		if err != nil || filter.Flags != test.want {
