@@ -26,6 +26,9 @@ func grantedCapabilities(context *manifest.SecurityContext, held task.Capabiliti
 	return (set | task.CapabilitiesOf(add)) &^ task.CapabilitiesOf(drop)
 }
 
+// ErrCannotIsolate marks an error of a podinit that lacks the capabilities to make a pod. Its text is the advice.
+var ErrCannotIsolate = errors.New("run it on the host or in a privileged container, or use --isolation none")
+
 // checkPrivilege refuses a pod if podinit lacks a capability that it needs to make the pod, or that an app
 // is to get.
 func checkPrivilege(pod *manifest.Pod) error {
@@ -37,8 +40,7 @@ func checkPrivilege(pod *manifest.Pod) error {
 	}
 	held := task.HeldCapabilities()
 	if missing := needed &^ held; missing != 0 {
-		const advice = "run it on the host or in a privileged container, or use --isolation none"
-		return fmt.Errorf("making a pod needs %s, which podinit lacks; %s", missing, advice)
+		return fmt.Errorf("making a pod needs %s, which podinit lacks; %w", missing, ErrCannotIsolate)
 	}
 	var errs []error
 	for _, app := range pod.Apps {
