@@ -9,12 +9,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/oci/supervise"
 	"podinit/stage0/pods"
 )
 
 // PrivateScratch, where it exists, is a container's own. In /dev/shm, the root of
 // any container of the Pod could read the logs.
-const PrivateScratch = "/dev/podinit"
+const PrivateScratch = supervise.Scratch
 
 // namespaceMark comes before the mount namespace's number in a fallback root's name.
 const namespaceMark = "mnt"

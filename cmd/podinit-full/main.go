@@ -5,7 +5,9 @@ import (
 	"os"
 
 	"podinit/cmd/internal/commands"
+	"podinit/cmd/internal/fullcommands"
 	"podinit/internal/full"
+	"podinit/manifest/workloads"
 	"podinit/oci/runc"
 	"podinit/stage0/hostcalls"
 	"podinit/stage1/extras"
@@ -24,10 +26,13 @@ func main() {
 		os.Exit(extras.RunProbeHelper())
 	}
 	os.Exit(commands.Main(commands.Program{
-		Version:   version,
-		Commit:    commit,
-		State:     state,
-		PodExtras: extras.New(),
-		Runc:      runc.Bundles{},
+		Version:      version,
+		Commit:       commit,
+		State:        state,
+		PodExtras:    extras.New(),
+		Runc:         runc.Bundles{},
+		ReadWorkload: workloads.Read,
+		Commands:     fullcommands.Commands{},
+		Workloads:    fullcommands.Workloads{},
 	}))
 }

@@ -11,193 +11,158 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"podinit/cmd/internal/cmdline"
 	"podinit/cmd/internal/view"
-	"podinit/controller"
 	"podinit/internal/api"
+	"podinit/internal/printable"
+	"podinit/internal/report"
+	"podinit/internal/winsize"
 	"podinit/manifest"
 	"podinit/stage0/pods"
 )
 
-func execCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "exec",
-		Usage:     "run a command inside an app, under its confinement",
-		ArgsUsage: "[TARGET] -- COMMAND [ARG...]",
+func (s *Session) execCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:    "exec",
+		Summary: "run a command inside an app, under its confinement",
+		Operands: cmdline.Operands{
+			Usage: "[TARGET] -- COMMAND [ARG...]",
+			Names: cmdline.Targets,
+			Tail:  cmdline.TailAfterOperand,
+		},
 		Description: `The target is POD/APP, or a pod with one main app. The exit code is the command's.
 
 Examples:
   podinit exec shop/db -- redis-cli ping
   podinit exec -it shop/web -- sh`,
-		UseShortOptionHandling: true,
-		Flags: []cli.Flag{
-			&cli.BoolFlag{
-				Name:               "interactive",
-				Aliases:            []string{"i"},
-				Usage:              "pass stdin on",
-				DisableDefaultText: true,
-			},
-			&cli.BoolFlag{
-				Name:               "tty",
-				Aliases:            []string{"t"},
-				Usage:              "give the command a terminal",
-				DisableDefaultText: true,
-			},
-			&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `KEY=VALUE`", KeepSpace: true},
-			&cli.StringFlag{
-				Name:        "workdir",
-				Aliases:     []string{"w"},
-				Usage:       "run it in `DIR`, an absolute path in the app",
-				DefaultText: "the app's",
-			},
-			containerFlag(),
-			rootFlag(),
-		},
-		Action: execute,
+		Define: s.defineExec,
 	}
 }
 
-// execOperands splits at "--". Without one, the first word is the target.
-func execOperands(words []string) (target string, command []string) {
-	switch {
-	case len(words) > 0 && words[0] == "--":
-		return "", words[1:]
-	case len(words) > 1 && words[1] == "--":
-		return words[0], words[2:]
-	case len(words) > 0:
-		return words[0], words[1:]
-	default:
-		return "", nil
+func (s *Session) defineExec(f *cmdline.Flags) cmdline.Action {
+	var r api.ExecRequest
+	var how lookup
+	f.Bool(&r.Stdin, "interactive i", "pass stdin on")
+	f.Bool(&r.Terminal, "tty t", "give the command a terminal")
+	f.Repeated("env e", "set `KEY=VALUE`", func(pair string) error {
+		r.Env = append(r.Env, pair)
+		_, _, err := parseVariable(pair)
+		return err
+	})
+	f.String(&r.Dir, "workdir w", "run it in `DIR`, an absolute path in the app").Default = "the app's"
+	how.declareContainer(f)
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error {
+		if slices.Contains(call.Operands, "") {
+			return errEmptyTarget
+		}
+		if r.Command = call.Tail; len(r.Command) == 0 {
+			return errors.New("exec needs a command, as in `podinit exec POD/APP -- sh`")
+		}
+		return s.exec(call.Operand(0), how, r)
 	}
 }
 
-func execute(c *cli.Context) error {
-	word, command := execOperands(c.Args().Slice())
-	if c.NArg() > 0 && c.Args().First() == "" {
-		return errEmptyTarget
-	}
-	if len(command) == 0 {
-		return errors.New("exec needs a command, as in `podinit exec POD/APP -- sh`")
-	}
-	request := api.ExecRequest{
-		Command:  command,
-		Env:      c.StringSlice("env"),
-		Dir:      c.String("workdir"),
-		Stdin:    c.Bool("interactive"),
-		Terminal: c.Bool("tty"),
-	}
-	for _, pair := range request.Env {
-		if strings.IndexByte(pair, '=') < 1 {
-			return fmt.Errorf("--env: %q is not KEY=VALUE", pair)
+// exec runs a command in the app that word names, and relays its stdio. Its error is the command's ExitCode.
+func (s *Session) exec(word string, how lookup, r api.ExecRequest) error {
+	if r.Terminal {
+		size := winsize.Own()
+		r.Rows, r.Columns = size.Row, size.Col
+		setsTerm := slices.ContainsFunc(r.Env, func(pair string) bool { return strings.HasPrefix(pair, "TERM=") })
+		if term := os.Getenv("TERM"); term != "" && !setsTerm {
+			r.Env = append(r.Env, "TERM="+term)
 		}
 	}
-	if request.Terminal {
-		request.Rows, request.Columns = windowSize()
-		if term := os.Getenv(
-			"TERM",
-		); term != "" &&
-			!slices.ContainsFunc(request.Env, func(pair string) bool { return strings.HasPrefix(pair, "TERM=") }) {
-			request.Env = append(request.Env, "TERM="+term)
-		}
-	}
-	from, to, err := openSession(c, word, request)
+	from, to, err := s.openExec(word, how, r)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = to.Close() }()
 	frames := &api.Frames{W: to}
-	if request.Terminal {
-		defer shareTerminal(frames, request.Stdin, to)()
+	if r.Terminal {
+		go forwardResizes(notifyTerminalSignals(), frames, to)
 	}
-	if request.Stdin {
+	if r.Terminal && r.Stdin {
+		defer rawTerminal()()
+	}
+	if r.Stdin {
 		go func() {
-			frames.Pump(api.FrameStdin, c.App.Reader)
+			frames.Pump(api.FrameStdin, s.Stdin)
 			_ = frames.Send(api.FrameStdin, nil)
 		}()
 	}
-	return relayOutput(c, from)
+	return s.relayOutput(from)
 }
 
-// openSession first takes word for POD/APP, which spares it the pod's status. A
-// refusal starts nothing, and the long way then finds the app or says what is wrong.
-func openSession(c *cli.Context, word string, request api.ExecRequest) (from io.Reader, to net.Conn, err error) {
-	if name, app, _ := strings.Cut(word, "/"); manifest.IsName(name) && manifest.IsName(app) && !c.IsSet("container") {
-		if pod := pods.Find(stateRoot(c), name); pod.Live && controller.Find(stateRoot(c), name) == nil {
-			// The shortest question comes first, since a stopped PID 1 would run the command whenever it woke.
-			if _, err = pod.Why(); err == nil {
-				from, to, err = pod.Exec(app, request)
-			}
+// openExec starts the command. It first takes word for POD/APP, which spares it the pod's status.
+// A refusal starts nothing, and the long way then finds the app or says what is wrong.
+func (s *Session) openExec(word string, how lookup, r api.ExecRequest) (from io.Reader, to net.Conn, err error) {
+	name, app, _ := strings.Cut(word, "/")
+	if manifest.IsName(name) && manifest.IsName(app) && how.app == "" && !s.Root().HasWorkload(name) {
+		if pod := pods.Find(s.Root().Path, name); pod.Live {
+			from, to, err = pod.Exec(app, r)
 			if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 				return from, to, err
 			}
 		}
 	}
-	t, err := findTarget(c, word)
+	t, err := s.findTarget(word, how)
 	if err != nil {
 		return nil, nil, err
+	}
+	if t.workload != nil {
+		return nil, nil, t.notAPod()
 	}
 	apps := t.status.Status.Apps(t.member)
 	if len(apps) > 1 {
 		apps = slices.DeleteFunc(apps, func(a api.App) bool { return a.Role != "main" })
 	}
 	if len(apps) != 1 {
-		return nil, nil, fmt.Errorf("name an app of %s: %s", t, some(t.apps()))
+		return nil, nil, fmt.Errorf("name an app of %s: %s", t, view.Names(t.apps()))
 	}
-	return t.pod.Exec(apps[0].Name, request)
+	return t.pod.Exec(apps[0].Name, r)
 }
 
-func relayOutput(c *cli.Context, from io.Reader) error {
+func (s *Session) relayOutput(from io.Reader) error {
 	for {
 		switch kind, data, err := api.ReadFrame(from); {
 		case err != nil:
 			return errors.New("the command was cut off before it ended")
 		case kind == api.FrameStdout:
-			if _, err := c.App.Writer.Write(data); err != nil {
+			if _, err := s.Stdout.Write(data); err != nil {
 				return fmt.Errorf("the command's output is lost: %w", err)
 			}
 		case kind == api.FrameStderr:
-			if _, err := c.App.ErrWriter.Write(data); err != nil {
+			if _, err := s.Stderr.Write(data); err != nil {
 				return err
 			}
 		case kind == api.FrameExit && len(data) > 0:
 			if len(data) > 1 {
-				_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit:", view.Printable(string(data[1:])))
+				s.Report.Log(report.Error, printable.Field(string(data[1:])))
 			}
-			return exitCode(data[0])
+			return ExitCode(data[0])
 		}
 	}
 }
 
-func windowSize() (rows, columns uint16) {
-	for _, fd := range []int{unix.Stdin, unix.Stdout} {
-		if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil {
-			return size.Row, size.Col
-		}
-	}
-	return 24, 80
-}
-
-// shareTerminal passes on resizes, and with raw every key. A signal that would
-// end podinit hangs up instead, so that the terminal is restored.
-func shareTerminal(frames *api.Frames, raw bool, session io.Closer) (restore func()) {
+// notifyTerminalSignals catches a resize, and the signals that would end podinit and leave the terminal raw.
+func notifyTerminalSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, unix.SIGWINCH, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
-	go func() {
-		for received := range signals {
-			if received != unix.SIGWINCH {
-				_ = session.Close()
-			}
-			rows, columns := windowSize()
-			_ = frames.Send(
-				api.FrameResize,
-				binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, rows), columns),
-			)
+	return signals
+}
+
+// forwardResizes tells the command of each new size of the window, and hangs up on any other signal.
+func forwardResizes(signals <-chan os.Signal, frames *api.Frames, connection io.Closer) {
+	for received := range signals {
+		if received != unix.SIGWINCH {
+			_ = connection.Close()
+			continue
 		}
-	}()
-	if !raw {
-		return func() {}
+		size := winsize.Own()
+		rows := binary.BigEndian.AppendUint16(nil, size.Row)
+		_ = frames.Send(api.FrameResize, binary.BigEndian.AppendUint16(rows, size.Col))
 	}
-	return rawTerminal()
 }

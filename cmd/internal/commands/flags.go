@@ -1,159 +1,140 @@
 package commands
 
 import (
-	"errors"
 	"fmt"
-	"slices"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"podinit/cmd/internal/cmdline"
 	"podinit/manifest"
+	"podinit/oci"
+	"podinit/stage0"
 	"podinit/stage0/config"
 )
 
-// The library spells a repeatable flag twice, which pushes every description off the screen.
-func init() {
-	describe := cli.FlagStringer
-	cli.FlagStringer = func(flag cli.Flag) string {
-		names, usage, _ := strings.Cut(describe(flag), "\t")
-		names, _, repeatable := strings.Cut(names, " [ ")
-		if repeatable {
-			usage += " (may be repeated)"
+// This file has the flags that several commands share, and the readers of their values.
+
+func (s *Session) declareRoot(f *cmdline.Flags) {
+	f.Optional(&s.rootFlag, "root", "keep all state under `DIR`").Default =
+		"$" + stage0.RootVariable + ", else " + stage0.SystemRoot + " for root and ~/.local/state/podinit for others"
+}
+
+func (s *Session) declareConfig(f *cmdline.Flags) {
+	f.Optional(&s.configFlag, "config", "read the operator's settings from `FILE`").Default =
+		config.DefaultFile + ", if it exists"
+}
+
+func (s *Session) declareOutput(f *cmdline.Flags) {
+	f.Choice(&s.output, "output o", "print `FORMAT`: text or json", "text", "json").Default = "text"
+}
+
+// declareOutputAndRoot declares the flags of every command that tells of a state root.
+func (s *Session) declareOutputAndRoot(f *cmdline.Flags) {
+	s.declareOutput(f)
+	s.declareRoot(f)
+}
+
+func declareImages(f *cmdline.Flags, mappings *[]string) {
+	f.Strings(mappings, "image", "use SOURCE for the image REF, given as `REF=SOURCE`; REF may be '*', "+
+		"and SOURCE is a directory, / for the host's root, oci:DIR[:TAG], an archive or another reference")
+}
+
+func declareIsolation(f *cmdline.Flags, isolation *string) {
+	*isolation = stage0.Auto
+	const usage = "`MODE`: pod (namespaces and cgroups), none (plain processes), or auto, " +
+		"which is none for `-- COMMAND` and for a container's entrypoint whose manifest needs no isolation"
+	f.Choice(isolation, "isolation", usage, stage0.Auto, stage0.IsolationPod, stage0.IsolationNone)
+}
+
+// declareEngine leaves engine as it is unless the flag is given.
+func declareEngine(f *cmdline.Flags, engine *string) {
+	f.Choice(engine, "engine", "start apps with `ENGINE`: auto, fast or libcontainer",
+		stage0.Auto, string(oci.Fast), string(oci.Libcontainer)).Default = stage0.Auto
+}
+
+func declarePublish(f *cmdline.Flags, ports *[]manifest.Port, usage string) {
+	f.Repeated("publish p", usage, func(text string) error {
+		port, ok := parsePort(strings.TrimSpace(text))
+		if !ok {
+			return fmt.Errorf("%q is not [IP:]HOST:POD[/tcp|/udp], as in 8080:80 or [::1]:53:53/udp", text)
 		}
-		return names + "\t" + usage
-	}
-}
-
-func outputFlag() cli.Flag {
-	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "print `FORMAT`: text or json", Value: "text"}
-}
-
-func wantsJSON(c *cli.Context) (bool, error) {
-	format, err := choice(c, "output", "text", "json")
-	return format == "json", err
-}
-
-// choice returns a flag's value if it is one of the allowed.
-func choice(c *cli.Context, flag string, allowed ...string) (string, error) {
-	value := c.String(flag)
-	if !slices.Contains(allowed, value) {
-		return "", fmt.Errorf("--%s: %q is not one of %s", flag, value, strings.Join(allowed, ", "))
-	}
-	return value, nil
-}
-
-// manifestFlags are those that change a manifest as it is read.
-func manifestFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{
-			Name:               "f",
-			Usage:              "has no effect, so that -f FILE works as it does with kubectl",
-			DisableDefaultText: true,
-		},
-		&cli.StringFlag{Name: "name", Usage: "call the pod `NAME`"},
-		&cli.StringFlag{Name: "workload", Usage: "of several Kubernetes workloads, take `KIND/NAME`"},
-		&cli.BoolFlag{
-			Name:               "lenient",
-			Usage:              "only warn of unknown and unsupported Kubernetes, appc and OCI fields, unless they isolate",
-			DisableDefaultText: true,
-		},
-		&cli.StringSliceFlag{
-			Name:      "env",
-			Aliases:   []string{"e"},
-			Usage:     "set `KEY=VALUE` in every app",
-			KeepSpace: true,
-		},
-		&cli.StringFlag{
-			Name:    "net",
-			Aliases: []string{"network"},
-			Usage:   "`NETWORK`: " + config.NetworkChoices,
-			Value:   autoNetwork,
-		},
-		&cli.StringFlag{Name: "exit-policy", Usage: "`POLICY`: untilAll, onAny or onAnyFailure"},
-		&cli.StringFlag{Name: "max-restarts", Usage: "allow `N` restarts of all apps together"},
-		&cli.StringFlag{Name: "max-backoff", Usage: "never wait more than `DURATION` to restart"},
-		&cli.StringFlag{Name: "grace", Usage: "give a stop `DURATION` before SIGKILL"},
-		&cli.StringFlag{Name: "timeout", Usage: "stop the pod after `DURATION`, with exit code 124"},
-		&cli.BoolFlag{Name: "hold", Usage: "keep a failed pod up until it is told to stop", DisableDefaultText: true},
-	}
-}
-
-// manifestOptions reads manifestFlags, and reports all that is wrong with them.
-func manifestOptions(c *cli.Context) (manifest.Options, error) {
-	opts := manifest.Options{
-		Hold:     c.Bool("hold"),
-		Workload: c.String("workload"),
-		Lenient:  c.Bool("lenient"),
-		Machine:  thisMachine(),
-	}
-	var faults []error
-	read := func(flag string, parse func(text string) error) {
-		if !c.IsSet(flag) {
-			return
-		}
-		if err := parse(c.String(flag)); err != nil {
-			faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
-		}
-	}
-	read("name", func(text string) error {
-		opts.Name = text
-		if !manifest.IsName(text) {
-			return fmt.Errorf("%q is not a name; use up to 63 lower-case letters, digits and inner hyphens", text)
-		}
+		*ports = append(*ports, port)
 		return nil
 	})
-	var netErr error
-	opts.HostNetwork, netErr = hostNetworkOverride(c)
-	faults = append(faults, netErr)
-	read("exit-policy", func(text string) (err error) {
-		opts.ExitPolicy, err = manifest.ParseExitPolicy(text)
-		return err
-	})
-	read("max-restarts", func(text string) error {
-		count, err := strconv.ParseUint(text, 10, 31)
-		opts.MaxRestarts = new(int(count))
-		if err != nil {
-			return fmt.Errorf("%q is not a count; write 0 or more", text)
-		}
-		return nil
-	})
-	read("max-backoff", func(text string) (err error) {
-		opts.MaxBackoff, err = parseDuration(text)
-		return err
-	})
-	read("grace", func(text string) (err error) {
-		opts.Grace, err = parseDuration(text)
-		return err
-	})
-	read("timeout", func(text string) (err error) {
-		if opts.Timeout, err = parseDuration(text); err == nil && *opts.Timeout == 0 {
-			return errors.New("must be more than 0; leave it out for no deadline")
-		}
-		return err
-	})
-	for _, pair := range c.StringSlice("env") {
-		name, value, found := strings.Cut(pair, "=")
-		if !found || name == "" {
-			faults = append(faults, fmt.Errorf("--env: %q is not KEY=VALUE", pair))
-		}
-		opts.Env = append(opts.Env, manifest.EnvVar{Name: name, Value: manifest.Literal(value)})
-	}
-	return opts, errors.Join(faults...)
 }
 
-const longestDuration = 1e9 * time.Second
+// declareDeadline declares the --timeout of a command that waits. deadline stays zero without it.
+func declareDeadline(f *cmdline.Flags, deadline *time.Time) {
+	f.Func("timeout", "give up after `DURATION`; 0 only looks", func(text string) error {
+		limit, err := parseDuration(text)
+		*deadline = time.Now().Add(limit)
+		return err
+	}).Default = "never"
+}
+
+// parsePort reads [IP:]HOST:POD[/PROTOCOL].
+func parsePort(text string) (port manifest.Port, ok bool) {
+	text, protocol, named := strings.Cut(text, "/")
+	port.Protocol = "TCP"
+	if named {
+		port.Protocol = manifest.Protocol(strings.ToUpper(protocol))
+	}
+	colon := strings.LastIndexByte(text, ':')
+	host := text[:max(colon, 0)]
+	port.HostPort = portNumber(host)
+	port.ContainerPort = portNumber(text[colon+1:])
+	if address, err := netip.ParseAddrPort(host); err == nil && address.Addr().Zone() == "" {
+		port.HostIP, port.HostPort = address.Addr().String(), int(address.Port())
+	}
+	return port, port.HostPort > 0 && port.ContainerPort > 0 && (port.Protocol == "TCP" || port.Protocol == "UDP")
+}
+
+// portNumber returns 0 for text that is not one.
+func portNumber(text string) int {
+	number, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int(number)
+}
 
 // parseDuration reads 1m30s or 250ms, and a bare number as seconds.
-func parseDuration(text string) (*manifest.Seconds, error) {
+func parseDuration(text string) (time.Duration, error) {
+	const longest = 1e9 * time.Second
 	d, err := time.ParseDuration(text)
 	if err != nil && strings.Trim(text, "0123456789.") == "" {
 		d, err = time.ParseDuration(text + "s")
 	}
-	if err != nil || d < 0 || d > longestDuration {
-		return nil, fmt.Errorf("%q is not a duration; write one such as 30, 1.5s, 250ms or 2m", text)
+	if err != nil || d < 0 || d > longest {
+		return 0, fmt.Errorf("%q is not a duration; write one such as 30, 1.5s, 250ms or 2m", text)
+	}
+	return d, nil
+}
+
+// parseSeconds is parseDuration for a field of a manifest.
+func parseSeconds(text string) (*manifest.Seconds, error) {
+	d, err := parseDuration(text)
+	if err != nil {
+		return nil, err
 	}
 	return new(manifest.Seconds(d.Seconds())), nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a count; write 0 or more", text)
+	}
+	return int(count), nil
+}
+
+// parseVariable reads KEY=VALUE.
+func parseVariable(pair string) (name, value string, err error) {
+	name, value, found := strings.Cut(pair, "=")
+	if !found || name == "" {
+		return "", "", fmt.Errorf("%q is not KEY=VALUE", pair)
+	}
+	return name, value, nil
 }

@@ -1,256 +1,219 @@
 package commands
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"podinit/cmd/internal/cmdline"
 	"podinit/cmd/internal/view"
 	"podinit/internal/api"
-	"podinit/policy"
+	"podinit/manifest"
+	"podinit/stage0/pods"
 )
 
-func historyFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{
-			Name:               "follow",
-			Aliases:            []string{"f"},
-			Usage:              "go on until the pod ends",
-			DisableDefaultText: true,
-		},
-		&cli.StringFlag{
-			Name:  "since",
-			Usage: "leave out what is older than `WHEN`: a duration such as 10m, or an RFC 3339 time",
-		},
-		outputFlag(),
-		rootFlag(),
-	}
+// This file has the commands that read what a pod has stored: its logs and its events.
+
+// A HistoryRequest is what `events` asks for, and part of what `logs` does.
+type HistoryRequest struct {
+	// Follow goes on until the target ends.
+	Follow bool
+	// Since leaves out what is older.
+	Since time.Time
 }
 
-func since(c *cli.Context) (time.Time, error) {
-	text := c.String("since")
-	if at, err := time.Parse(time.RFC3339Nano, text); err == nil || !c.IsSet("since") {
-		return at, nil
+func (r *HistoryRequest) declare(f *cmdline.Flags) {
+	f.Bool(&r.Follow, "follow f", "go on until the pod ends")
+	f.Func("since", "leave out what is older than `WHEN`: a duration such as 10m, or an RFC 3339 time", r.setSince)
+}
+
+func (r *HistoryRequest) setSince(text string) error {
+	if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
+		r.Since = at
+		return nil
 	}
 	age, err := parseDuration(text)
 	if err != nil {
-		return time.Time{}, fmt.Errorf("--since: %w, or a time such as 2026-01-02T15:04:05Z", err)
+		return fmt.Errorf("%w, or a time such as 2026-01-02T15:04:05Z", err)
 	}
-	return time.Now().Add(-age.Duration()), nil
+	r.Since = time.Now().Add(-age)
+	return nil
 }
 
-func logsCommand() *cli.Command {
-	return &cli.Command{
-		Name: "logs", Usage: "print what apps have written", ArgsUsage: "[TARGET]",
+func (s *Session) eventsCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:        "events",
+		Summary:     "print what has happened in a pod",
+		Operands:    optionalTarget(),
+		Description: targetHelp,
+		Define:      s.defineEvents,
+	}
+}
+
+func (s *Session) defineEvents(f *cmdline.Flags) cmdline.Action {
+	var r HistoryRequest
+	r.declare(f)
+	s.declareOutputAndRoot(f)
+	return func(call *cmdline.Call) error {
+		switch t, err := s.oneWhole(call.Operands, lookup{allowsSilence: true}); {
+		case err != nil:
+			return err
+		case t.workload != nil:
+			return t.workload.Events(&r)
+		default:
+			return s.podEvents(t, &r)
+		}
+	}
+}
+
+func (s *Session) podEvents(t target, r *HistoryRequest) error {
+	printer := view.NewEventPrinter(s.Stdout, s.WantsJSON())
+	subjects := append(t.apps(), t.member)
+	return t.pod.Read([]string{api.EventsFile}, r.Follow, func(_ int, text []byte) {
+		event, isWanted := view.ParseEvent(text, r.Since)
+		if subject := event.App + event.Group; isWanted && (t.member == "" || slices.Contains(subjects, subject)) {
+			printer.Print(event, cmp.Or(subject, "pod"))
+		}
+	}, printer.Flush)
+}
+
+func (s *Session) logsCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "logs",
+		Summary:  "print what apps have written",
+		Operands: optionalTarget(),
 		Description: targetHelp + `
 
 Examples:
   podinit logs shop/db --previous
   podinit logs -f --tail 20 shop`,
-		UseShortOptionHandling: true,
-		Flags: append(
-			historyFlags(),
-			containerFlag(),
-			&cli.BoolFlag{
-				Name:               "previous",
-				Aliases:            []string{"p"},
-				Usage:              "only the last run that ended and was, or will be, followed by another",
-				DisableDefaultText: true,
-			},
-			&cli.StringFlag{Name: "tail", Aliases: []string{"n"}, Usage: "start with the last `N` lines", Value: "all"},
-			&cli.BoolFlag{
-				Name:               "timestamps",
-				Aliases:            []string{"t"},
-				Usage:              "start each line with its time",
-				DisableDefaultText: true,
-			},
-		),
-		Action: reportOnTarget(printLogs, workloadLogs),
+		Define: s.defineLogs,
 	}
 }
 
-// previousRuns gives the number of each app's run that --previous means.
-func previousRuns(t target) (map[string]int, error) {
+// A LogsRequest is what `logs` asks for.
+type LogsRequest struct {
+	HistoryRequest
+	// Previous asks for an earlier run, in place of all that is stored.
+	Previous bool
+	// Tail is how many of the stored lines to start with. It is negative for all.
+	Tail       int
+	Timestamps bool
+}
+
+func (s *Session) defineLogs(f *cmdline.Flags) cmdline.Action {
+	r := LogsRequest{Tail: -1}
+	how := lookup{allowsSilence: true}
+	r.declare(f)
+	s.declareOutputAndRoot(f)
+	how.declareContainer(f)
+	f.Bool(&r.Previous, "previous p", "only the last run that ended and was, or will be, followed by another")
+	f.Func("tail n", "start with the last `N` lines", r.setTail).Default = "all"
+	f.Bool(&r.Timestamps, "timestamps t", "start each line with its time")
+	return func(call *cmdline.Call) error { return s.logs(call.Operands, how, &r) }
+}
+
+func (r *LogsRequest) setTail(text string) (err error) {
+	if text == "all" {
+		r.Tail = -1
+	} else if r.Tail, err = strconv.Atoi(text); err != nil {
+		return fmt.Errorf("%q is neither a number nor all", text)
+	}
+	return nil
+}
+
+// LogPrinter returns what prints lines as the request says.
+func (s *Session) LogPrinter(r *LogsRequest) *view.LogPrinter {
+	return view.NewLogPrinter(s.Stdout, s.Stderr, view.LogOptions{
+		Since:      r.Since,
+		Tail:       r.Tail,
+		Timestamps: r.Timestamps,
+		JSON:       s.WantsJSON(),
+	})
+}
+
+// logs prints a target's logs. Where --previous finds no earlier run in a pod, it shows the pod that had the name before.
+func (s *Session) logs(operands []string, how lookup, r *LogsRequest) error {
+	t, err := s.oneTarget(operands, how)
+	switch {
+	case needOf(err) != "":
+		return err
+	case err == nil && t.workload != nil:
+		return t.workload.Logs(r, t.member)
+	case err == nil && !r.Previous:
+		return s.podLogs(t, nil, r)
+	case !r.Previous:
+		return err
+	case err == nil:
+		if runs := previousRuns(t); len(runs) > 0 {
+			return s.podLogs(t, runs, r)
+		}
+		err = fmt.Errorf("%s has no previous run", t)
+	case len(operands) == 1:
+		// The name's last pod may have kept no record, or have no app of that name.
+		name, app, _ := strings.Cut(operands[0], "/")
+		if !manifest.IsName(name) {
+			return err
+		}
+		t = target{pod: pods.Find(s.Root().Path, name), member: cmp.Or(how.app, app)}
+	default:
+		return err
+	}
+	if before, found := podBefore(t); found {
+		// Every run of that pod is previous to this one.
+		return s.podLogs(before, nil, r)
+	}
+	return err
+}
+
+// previousRuns returns the number of each app's run that --previous means.
+func previousRuns(t target) map[string]int {
 	runs := map[string]int{}
 	for _, app := range t.status.Status.Apps(t.member) {
-		if app.LastState.Terminated != nil && app.State.Waiting != nil {
+		switch {
+		case app.LastState.Terminated == nil:
+		case app.State.Waiting != nil:
 			runs[app.Name] = app.Run
-		} else if app.LastState.Terminated != nil {
+		default:
 			runs[app.Name] = app.Run - 1
 		}
 	}
-	if len(runs) == 0 {
-		return nil, fmt.Errorf("%s has no previous run", t)
-	}
-	return runs, nil
+	return runs
 }
 
-func printLogs(c *cli.Context, t target, asJSON bool) (err error) {
-	var previous map[string]int
-	if c.Bool("previous") {
-		if previous, err = previousRuns(t); err != nil {
-			return err
-		}
+// podBefore returns the same target in the pod that had the name before.
+func podBefore(t target) (before target, found bool) {
+	pod := t.pod.Previous()
+	if pod == nil {
+		return before, false
 	}
-	apps, width := t.apps(), 0
+	status, err := pod.Status()
+	if err != nil {
+		return before, false
+	}
+	known := append(status.Status.Targets(), pod.LoggedApps()...)
+	return target{pod: pod, member: t.member, status: status}, t.member == "" || slices.Contains(known, t.member)
+}
+
+// podLogs prints the lines of the target's apps. runs, unless nil, picks one run of each, which has ended.
+func (s *Session) podLogs(t target, runs map[string]int, r *LogsRequest) error {
+	printer := s.LogPrinter(r)
+	apps := t.apps()
 	files := make([]string, len(apps))
 	for i, app := range apps {
 		files[i] = api.LogFile(app)
 		if len(apps) > 1 {
-			width = max(width, len(app))
+			printer.FitName(app)
 		}
 	}
-	return printLines(c, newLogPrinter(c, width, asJSON), func(emit func(podLogLine), caughtUp func() error) error {
-		return t.pod.Read(files, c.Bool("follow") && previous == nil, func(file int, text []byte) {
-			if line, whole := api.ParseLogLine(
-				apps[file],
-				text,
-			); whole &&
-				(previous == nil || previous[line.App] == line.Run) {
-				emit(podLogLine{LogLine: line})
-			}
-		}, caughtUp)
-	})
-}
-
-// A podLogLine names its pod if that is a workload's.
-type podLogLine struct {
-	Pod string `json:"pod,omitempty"`
-	api.LogLine
-}
-
-// printLines prints what read gives, as --since and --tail say.
-func printLines(
-	c *cli.Context,
-	printer *logPrinter,
-	read func(emit func(podLogLine), caughtUp func() error) error,
-) error {
-	oldest, err := since(c)
-	if err != nil {
-		return err
-	}
-	tail := -1
-	if text := c.String("tail"); text != "all" {
-		if tail, err = strconv.Atoi(text); err != nil {
-			return fmt.Errorf("--tail: %q is neither a number nor all", text)
+	err := t.pod.Read(files, r.Follow && runs == nil, func(file int, text []byte) {
+		line, whole := api.ParseLogLine(apps[file], text)
+		if whole && (runs == nil || runs[line.App] == line.Run) {
+			printer.Add("", line)
 		}
-	}
-	var batch []api.JoinedLine
-	settle := func() {
-		if tail >= 0 {
-			batch = slices.Delete(batch, 0, max(0, len(batch)-tail))
-		}
-	}
-	// skipped holds the origins of the unfinished lines that are not printed, as --since or --tail may decide.
-	skipped := map[logOrigin]bool{}
-	origin := func(line api.JoinedLine) logOrigin { return logOrigin{line.Source, line.App, line.Stream} }
-	show := func(line api.JoinedLine) {
-		if skipped[origin(line)] {
-			delete(skipped, origin(line))
-			line.Repeated = 0
-		}
-		printer.print(line)
-	}
-	take := func(line api.JoinedLine) {
-		if line.Unfinished && line.Repeated == 0 {
-			skipped[origin(line)] = true
-		}
-		switch {
-		case line.Time.Before(oldest):
-		case tail < 0:
-			show(line)
-		default:
-			const slack = 4096
-			batch = append(batch, line)
-			if len(batch)-slack > 2*min(tail, 1<<30) {
-				settle()
-			}
-		}
-	}
-	var joiner api.LogJoiner
-	err = read(func(piece podLogLine) { joiner.Add(piece.Pod, piece.LogLine, take) }, func() error {
-		joiner.Unfinished(take)
-		settle()
-		for _, line := range batch {
-			show(line)
-		}
-		batch, tail = batch[:0], -1
-		return printer.out.Flush()
-	})
-	return cmp.Or(err, printer.close())
-}
-
-const stampLayout = "2006-01-02T15:04:05.000Z07:00"
-
-func eventsCommand() *cli.Command {
-	return &cli.Command{
-		Name: "events", Usage: "print what has happened in a pod", ArgsUsage: "[TARGET]", Description: targetHelp,
-		Flags: historyFlags(), Action: reportOnTarget(printEvents, workloadEvents),
-	}
-}
-
-func printEvents(c *cli.Context, t target, asJSON bool) error {
-	oldest, err := since(c)
-	if err != nil {
-		return err
-	}
-	out, subjects := bufio.NewWriter(c.App.Writer), append(t.apps(), t.member)
-	return t.pod.Read([]string{api.EventsFile}, c.Bool("follow"), func(_ int, text []byte) {
-		var e storedEvent
-		if json.Unmarshal(text, &e) == nil && !e.Time.Before(oldest) &&
-			(t.member == "" || slices.Contains(subjects, e.App+e.Group)) {
-			e.print(out, text, cmp.Or(e.App+e.Group, "pod"), asJSON)
-		}
-	}, out.Flush)
-}
-
-// A storedEvent is a pod's or a workload's.
-type storedEvent struct {
-	Time time.Time
-	Pod  string
-	policy.Note
-}
-
-func (e *storedEvent) print(out *bufio.Writer, text []byte, subject string, asJSON bool) {
-	if asJSON {
-		_, _ = out.Write(text)
-		return
-	}
-	words := []string{e.Time.Format(stampLayout), subject, string(e.Type)}
-	if outcome := e.outcome(); outcome != "" {
-		words = append(words, "("+view.Printable(outcome)+")")
-	}
-	if message := e.summary(); message != "" {
-		words = append(words, "-", view.Printable(message))
-	}
-	_, _ = fmt.Fprintln(out, strings.Join(words, " "))
-}
-
-// outcome gives the exit code and the reason, unless the reason only repeats the code.
-func (e *storedEvent) outcome() string {
-	var parts []string
-	if e.ExitCode != nil {
-		parts = append(parts, fmt.Sprintf("exit %d", *e.ExitCode))
-	}
-	if !slices.Contains([]string{"", "Completed", policy.ReasonError}, e.Reason) {
-		parts = append(parts, e.Reason)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// summary gives podinit's own account of the event, and then the last line of the app's.
-func (e *storedEvent) summary() string {
-	message := strings.TrimSpace(e.Message)
-	lastLine := strings.LastIndexByte(message, '\n') + 1
-	if e.Detail != "" && lastLine > len(e.Detail) {
-		return e.Detail + ": " + message[lastLine:]
-	}
-	return message[lastLine:]
+	}, printer.CaughtUp)
+	return cmp.Or(err, printer.Close())
 }

@@ -3,21 +3,17 @@ package commands
 import (
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 
-	"github.com/urfave/cli/v2"
-	"golang.org/x/sys/unix"
-
-	"podinit/controller"
+	"podinit/cmd/internal/cmdline"
+	"podinit/cmd/internal/view"
 	"podinit/image"
-	"podinit/image/fetch"
+	"podinit/internal/report"
 )
 
-func imageCommand() *cli.Command {
-	command := &cli.Command{
-		Name:  "image",
-		Usage: "pull, import, list and remove images",
+func (s *Session) imageCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:    "image",
+		Summary: "pull, import, list and remove images",
 		Description: `podinit run pulls what a pod needs by itself; these commands manage the store.
 
 Examples:
@@ -25,153 +21,244 @@ Examples:
   docker save myapp:1 | podinit image import -
   podinit image ls
   podinit image prune --all`,
-		Subcommands: []*cli.Command{
-			imagePullCommand(),
-			imageImportCommand(),
-			imageListCommand(),
-			imageRemoveCommand(),
-			imagePruneCommand(),
-		},
-		// flagsFirst puts every flag ahead of the verb, so they are parsed here.
-		Flags: []cli.Flag{
-			outputFlag(), rootFlag(), configFlag(),
-			&cli.StringFlag{Name: "name", Hidden: true},
-			&cli.BoolFlag{Name: "all", Aliases: []string{"a"}, Hidden: true},
-			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Hidden: true},
-		},
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return fmt.Errorf("%q is not an image command; use pull, import, ls, rm or prune", c.Args().First())
-			}
-			return cli.ShowSubcommandHelp(c)
+		SharesFlags: true,
+		Define:      s.defineImage,
+		Subcommands: []cmdline.Command{
+			s.imagePullCommand(),
+			s.imageImportCommand(),
+			s.imageListCommand(),
+			s.imageRemoveCommand(),
+			s.imagePruneCommand(),
 		},
 	}
-	for _, verb := range command.Subcommands {
-		verb.Flags = append(verb.Flags, outputFlag(), rootFlag(), configFlag())
-		verb.HideHelpCommand, verb.OnUsageError, verb.Before = true, usageError, prepareImageVerb
+}
+
+func (s *Session) defineImage(f *cmdline.Flags) cmdline.Action {
+	s.declareStore(f)
+	return s.groupAction("is not an image command; use pull, import, ls, rm or prune")
+}
+
+// declareStore declares the flags of every image command.
+func (s *Session) declareStore(f *cmdline.Flags) {
+	s.declareOutputAndRoot(f)
+	s.declareConfig(f)
+}
+
+// Resolver returns what finds a pod's images, given the values of --image. Its root and options are still to be set.
+func (s *Session) Resolver(mappings []string) image.Resolver {
+	resolver := image.Resolver{
+		Mappings: mappings,
+		Warn:     func(message string) { s.Report.Log(report.Warning, message) },
 	}
-	return command
-}
-
-// inheritFlags hands a verb the flags that its parent parsed.
-func inheritFlags(c *cli.Context) error {
-	parent := c.Lineage()[1]
-	for _, flag := range parent.Command.Flags {
-		name := flag.Names()[0]
-		if !parent.IsSet(name) {
-			continue
-		}
-		if !slices.ContainsFunc(c.Command.Flags, func(own cli.Flag) bool { return own.Names()[0] == name }) {
-			return usageError(c, fmt.Errorf("flag provided but not defined: -%s", name), true)
-		}
-		if err := c.Set(name, parent.String(name)); err != nil {
-			return err
-		}
+	if !s.isCore() {
+		resolver.Fetch = s.program.Commands.Fetcher(s)
 	}
-	return nil
+	return resolver
 }
 
-// prepareImageVerb comes before stdin is read, as it may execute podinit again.
-func prepareImageVerb(c *cli.Context) error {
-	if err := inheritFlags(c); err != nil {
-		return err
+// openStore opens the image store. It comes before anything is read, since it may execute podinit again.
+// need, if it is not empty, is what the command cannot do in the core.
+func (s *Session) openStore(need string) (*image.Store, error) {
+	if err := s.chooseRoot(); err != nil {
+		return nil, err
 	}
-	return becomeOwner(c)
-}
-
-func quietFlag(usage string) cli.Flag {
-	return &cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: usage, DisableDefaultText: true}
-}
-
-// An imageVerb returns what it did, even with an error.
-type imageVerb[T imageReport] func(*cli.Context, *imageSession) (T, error)
-
-type imageReport interface {
-	text(quiet bool) string
-}
-
-// imageAction runs a verb that wants operands, or none if that is empty.
-func imageAction[T imageReport](operands string, verb imageVerb[T]) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		asJSON, err := wantsJSON(c)
-		switch {
-		case err != nil:
-			return err
-		case operands != "" && c.NArg() == 0:
-			return usageError(c, fmt.Errorf("image %s needs %s", c.Command.Name, operands), true)
-		case operands == "" && c.NArg() > 0:
-			return usageError(c, fmt.Errorf("image %s takes no operands", c.Command.Name), true)
-		}
-		session, err := openImages(c, stateRoot(c))
-		if err != nil {
-			return err
-		}
-		report, err := verb(c, session)
-		var printErr error
-		if asJSON {
-			printErr = writeIndented(c.App.Writer, report)
-		} else {
-			_, printErr = fmt.Fprint(c.App.Writer, report.text(c.Bool("quiet")))
-		}
-		return errors.Join(err, printErr)
+	root := s.Root()
+	if err := root.BecomeOwner(); err != nil {
+		return nil, err
 	}
-}
-
-type imageSession struct{ store *image.Store }
-
-func imageOptions(c *cli.Context, root string) (image.Options, error) {
-	if root == "" {
-		return image.Options{}, errors.New("--root: is empty; name a directory")
+	if need != "" && s.isCore() {
+		return nil, s.requireFull(need)
 	}
-	config, err := loadConfig(c)
-	if err != nil {
-		return image.Options{}, err
+	// Workloads hold images even while they have no pod.
+	if err := s.requireWorkloads(root); err != nil {
+		return nil, err
 	}
-	config.Images.Warn = func(err error) { fetchSession(c).Warn(err.Error()) }
-	config.Images.Workloads = func() (map[string]string, error) { return controller.HeldImages(root) }
-	return config.Images, nil
-}
-
-func openImages(c *cli.Context, root string) (*imageSession, error) {
-	options, err := imageOptions(c, root)
+	operator, err := s.Operator()
 	if err != nil {
 		return nil, err
 	}
-	store, err := image.Open(root, options)
-	return &imageSession{store}, err
+	options := operator.Images
+	options.Warn = s.Report.Warn
+	options.Workloads = func() (map[string]string, error) { return s.program.Workloads.HeldImages(root.Path) }
+	return image.Open(root.Path, options)
 }
 
-func fetchSession(c *cli.Context) fetch.Session {
-	out := c.App.ErrWriter
-	s := fetch.Session{
-		Note: func(string) {},
-		Warn: func(message string) { _, _ = fmt.Fprintln(out, "podinit: warning:", message) },
-	}
-	if !c.Bool("quiet") {
-		s.Terminal = fetch.TerminalOf(out)
-		s.Note = func(message string) { _, _ = fmt.Fprintln(out, "podinit:", message) }
-	}
-	return s
+// An AddImagesRequest is what `image pull` or `image import` asks for.
+type AddImagesRequest struct {
+	// References are pulled, and Archives imported. Only one of them is set.
+	References, Archives []string
+	// Name, if set, replaces that of the one image that is imported.
+	Name  string
+	Quiet bool
 }
 
-// interruption gives a fetch that a signal ended the signal's exit code.
-func interruption(c *cli.Context, err error) error {
-	if stopped, is := errors.AsType[*image.InterruptedError](err); is {
-		_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit: interrupted")
-		return exitCode(128 + stopped.Signal)
+const quietFetchUsage = "show no progress, and print only ids"
+
+func (s *Session) imagePullCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "pull",
+		Summary:  "download images from their registries",
+		Operands: cmdline.Operands{Usage: "REFERENCE...", Needs: "a reference, such as redis:7"},
+		Description: `Logins are Docker's. Mirrors and plain HTTP are set in the operator's file.
+
+Examples:
+  podinit image pull redis:7 nginx
+  podinit image pull -o json registry.example/team/app:1.4`,
+		Define: s.defineImagePull,
 	}
-	return err
 }
 
-// windowOf is nil for anything but a terminal.
-func windowOf(file *os.File) (size *unix.Winsize) {
-	// Fd would change a shared file's blocking mode.
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if window, err := unix.IoctlGetWinsize(int(fd), unix.TIOCGWINSZ); err == nil {
-				size = window
+func (s *Session) defineImagePull(f *cmdline.Flags) cmdline.Action {
+	var r AddImagesRequest
+	f.Bool(&r.Quiet, "quiet q", quietFetchUsage)
+	s.declareStore(f)
+	return func(call *cmdline.Call) error {
+		r.References = call.Operands
+		return s.addImages(&r, "pulling an image")
+	}
+}
+
+func (s *Session) imageImportCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:    "import",
+		Aliases: []string{"load"},
+		Summary: "store the images of OCI layouts, docker archives and ACI files",
+		Operands: cmdline.Operands{
+			Usage: "FILE... | DIR... | oci:DIR[:TAG] | -",
+			Needs: "an archive, a directory, or - for stdin",
+		},
+		Description: `An archive may be compressed with gzip, zstd, bzip2 or xz.
+
+Examples:
+  podinit image import app.tar.gz
+  docker save myapp:1 | podinit image import -
+  podinit image import oci:./layout:v2 --name myapp:2
+  podinit image import base.aci worker.aci`,
+		Define: s.defineImageImport,
+	}
+}
+
+func (s *Session) defineImageImport(f *cmdline.Flags) cmdline.Action {
+	var r AddImagesRequest
+	name := f.String(&r.Name, "name", "call the image `NAME`, not what its archive does")
+	f.Bool(&r.Quiet, "quiet q", quietFetchUsage)
+	s.declareStore(f)
+	return func(call *cmdline.Call) error {
+		r.Archives = call.Operands
+		if name.Given != nil && (len(r.Archives) > 1 || r.Name == "") {
+			return errors.New("--name: takes one name, for one archive")
+		}
+		return s.addImages(&r, "importing an image")
+	}
+}
+
+func (s *Session) addImages(r *AddImagesRequest, need string) error {
+	s.reportAs(report.Options{Level: levelFor(r.Quiet)})
+	store, err := s.openStore(need)
+	if err != nil {
+		return err
+	}
+	return s.program.Commands.AddImages(s, store, r)
+}
+
+func (s *Session) imageListCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "ls",
+		Aliases:  []string{"list"},
+		Summary:  "list the stored images, newest first",
+		Operands: cmdline.Operands{Most: cmdline.None},
+		Description: `SIZE is that of an image's files, including layers that it shares.
+
+Examples:
+  podinit image ls
+  podinit image ls -o json`,
+		Define: s.defineImageList,
+	}
+}
+
+func (s *Session) defineImageList(f *cmdline.Flags) cmdline.Action {
+	var quiet bool
+	f.Bool(&quiet, "quiet q", "print only ids")
+	s.declareStore(f)
+	return func(*cmdline.Call) error {
+		store, err := s.openStore("")
+		if err != nil {
+			return err
+		}
+		list, err := store.List()
+		return errors.Join(err, s.Write(list, view.Images(list, quiet)))
+	}
+}
+
+func (s *Session) imageRemoveCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "rm",
+		Aliases:  []string{"remove"},
+		Summary:  "remove images that no pod or workload is using",
+		Operands: cmdline.Operands{Usage: "NAME... | ID...", Needs: "a name or an id"},
+		Description: `An image goes with its last name. An id, or the start of one, removes it with
+all its names.
+
+Examples:
+  podinit image rm redis:7
+  podinit image rm 3f57d9401f8d`,
+		Define: s.defineImageRemove,
+	}
+}
+
+func (s *Session) defineImageRemove(f *cmdline.Flags) cmdline.Action {
+	s.declareStore(f)
+	return func(call *cmdline.Call) (errs error) {
+		store, err := s.openStore("")
+		if err != nil {
+			return err
+		}
+		removals := make([]image.Removal, len(call.Operands))
+		for i, name := range call.Operands {
+			if removals[i], err = store.Remove(name); err != nil {
+				errs = errors.Join(errs, fmt.Errorf("image %s: %w", name, err))
 			}
-		})
+		}
+		return errors.Join(errs, s.writeRemovals(removals...))
 	}
-	return size
+}
+
+func (s *Session) imagePruneCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "prune",
+		Summary:  "remove images with no name, and what a killed pull left",
+		Operands: cmdline.Operands{Most: cmdline.None},
+		Description: `An image that a pod or a workload is using always stays.
+
+Examples:
+  podinit image prune
+  podinit image prune --all -o json`,
+		Define: s.defineImagePrune,
+	}
+}
+
+func (s *Session) defineImagePrune(f *cmdline.Flags) cmdline.Action {
+	var all bool
+	f.Bool(&all, "all a", "remove named images too")
+	s.declareStore(f)
+	return func(*cmdline.Call) error {
+		store, err := s.openStore("")
+		if err != nil {
+			return err
+		}
+		removal, err := store.Prune(all)
+		return errors.Join(err, s.writeRemovals(removal))
+	}
+}
+
+// writeRemovals prints their sum.
+func (s *Session) writeRemovals(removals ...image.Removal) error {
+	// JSON shows these lists as empty, not null.
+	sum := image.Removal{Names: []string{}, Images: []string{}}
+	for _, removal := range removals {
+		sum.Names = append(sum.Names, removal.Names...)
+		sum.Images = append(sum.Images, removal.Images...)
+		sum.Freed += removal.Freed
+	}
+	return s.Write(sum, view.Removal(sum))
 }

@@ -9,107 +9,104 @@ import (
 	"sync"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"podinit/cmd/internal/cmdline"
 	"podinit/cmd/internal/view"
-	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/stage0/pods"
 )
 
-func psCommand() *cli.Command {
-	return &cli.Command{
-		Name: "ps", Usage: "list workloads and pods, running and ended",
-		UseShortOptionHandling: true,
-		Flags: []cli.Flag{
-			quietFlag("print only the pods' names"),
-			// Those who know docker type it.
-			&cli.BoolFlag{Name: "all", Aliases: []string{"a"}, Hidden: true},
-			outputFlag(), rootFlag(),
-		},
-		Action: func(c *cli.Context) error {
-			asJSON, err := wantsJSON(c)
-			if err != nil {
-				return err
-			}
-			all, err := allStatuses(c)
-			if err != nil {
-				return err
-			}
-			for _, pod := range all {
-				if c.Bool("quiet") {
-					_, _ = fmt.Fprintln(c.App.Writer, pod.Metadata.Name)
-				} else if pod.Status.Phase == "Unknown" && !asJSON {
-					_, _ = fmt.Fprintf(
-						c.App.ErrWriter,
-						"podinit: warning: %s: %s\n",
-						pod.Metadata.Name,
-						pod.Status.Message,
-					)
-				}
-			}
-			if c.Bool("quiet") {
-				return nil
-			}
-			return list(c, all, asJSON)
-		},
+// This file has the commands that show the state of pods and workloads.
+
+// unknownPhase is that of a pod that cannot be asked.
+const unknownPhase = "Unknown"
+
+// An objectList is Kubernetes' list of objects of any kind.
+type objectList struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Items      []json.RawMessage `json:"items"`
+}
+
+func listOf(workloads []json.RawMessage, statuses []*api.Pod) objectList {
+	items := append([]json.RawMessage{}, workloads...)
+	for _, pod := range statuses {
+		items = append(items, pod.Encode())
+	}
+	return objectList{"v1", "List", items}
+}
+
+func (s *Session) psCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "ps",
+		Summary:  "list workloads and pods, running and ended",
+		Operands: cmdline.Operands{Most: cmdline.None, Hint: "`podinit status POD` shows one pod"},
+		Define:   s.definePs,
 	}
 }
 
-// list starts no controller, and shows a workload that lacks one as Unattended.
-func list(c *cli.Context, pods []*api.Pod, asJSON bool) error {
-	workloads, err := controller.List(stateRoot(c))
+func (s *Session) definePs(f *cmdline.Flags) cmdline.Action {
+	var quiet bool
+	f.Bool(&quiet, "quiet q", "print only the pods' names")
+	// Those who know docker type it.
+	f.Bool(new(bool), "all a", "").Hidden = true
+	s.declareOutputAndRoot(f)
+	return func(*cmdline.Call) error {
+		if quiet {
+			return s.listNames()
+		}
+		return s.list()
+	}
+}
+
+func (s *Session) listNames() error {
+	statuses, err := s.allStatuses()
+	for _, pod := range statuses {
+		_, _ = fmt.Fprintln(s.Stdout, pod.Metadata.Name)
+	}
+	return err
+}
+
+func (s *Session) list() error {
+	if err := s.requireWorkloads(s.Root()); err != nil {
+		return err
+	}
+	statuses, err := s.allStatuses()
 	if err != nil {
 		return err
 	}
-	reports := make([]*controller.Report, len(workloads))
-	var asking sync.WaitGroup
-	for i, w := range workloads {
-		asking.Go(func() {
-			if r, err := w.Peek(); !errors.Is(err, controller.ErrRemoved) {
-				reports[i] = r
-			}
-		})
+	objects, table, err := s.program.Workloads.Summarize(s.Root().Path)
+	if err != nil {
+		return err
 	}
-	asking.Wait()
-	reports = slices.DeleteFunc(reports, func(r *controller.Report) bool { return r == nil })
-	if asJSON {
-		items := []json.RawMessage{}
-		for _, r := range reports {
-			item, _ := json.Marshal(r.Object)
-			items = append(items, item)
+	if s.WantsJSON() {
+		return s.WriteJSON(listOf(objects, statuses))
+	}
+	for _, pod := range statuses {
+		if pod.Status.Phase == unknownPhase {
+			s.Report.Warnf("%s: %s", pod.Metadata.Name, pod.Status.Message)
 		}
-		for _, pod := range pods {
-			items = append(items, pod.Encode())
-		}
-		return writeIndented(c.App.Writer, objectList[json.RawMessage]{"v1", "List", items})
 	}
-	if len(reports) > 0 {
-		err = view.Workloads(c.App.Writer, reports, time.Now())
-		_, _ = fmt.Fprintln(c.App.Writer)
-	}
-	return errors.Join(err, view.List(c.App.Writer, pods, time.Now()))
+	_, err = io.WriteString(s.Stdout, table)
+	return errors.Join(err, view.List(s.Stdout, statuses, time.Now()))
 }
 
-type objectList[Item any] struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Items      []Item `json:"items"`
-}
-
-func allStatuses(c *cli.Context) ([]*api.Pod, error) {
-	if c.NArg() > 0 {
-		return nil, fmt.Errorf(
-			"%s takes no operand; `podinit status %s` shows one pod",
-			c.Command.Name,
-			c.Args().First(),
-		)
-	}
-	all, err := pods.List(stateRoot(c))
+func (s *Session) allStatuses() ([]*api.Pod, error) {
+	all, err := pods.List(s.Root().Path)
 	return statusesOf(all), err
 }
 
-// statusesOf gives the phase Unknown to a pod that cannot be asked, and leaves out one that has been removed.
+// Statuses returns those of the named pods, but for any that is yet to be launched or has been removed.
+func (s *Session) Statuses(names []string) []*api.Pod {
+	var existing []*pods.Pod
+	for _, name := range names {
+		if pod := pods.Find(s.Root().Path, name); pod.Exists() {
+			existing = append(existing, pod)
+		}
+	}
+	return statusesOf(existing)
+}
+
+// statusesOf asks many pods at once. It leaves out one that has been removed.
 func statusesOf(all []*pods.Pod) []*api.Pod {
 	statuses := make([]*api.Pod, len(all))
 	var asking sync.WaitGroup
@@ -118,77 +115,81 @@ func statusesOf(all []*pods.Pod) []*api.Pod {
 	for i, pod := range all {
 		slots <- struct{}{}
 		asking.Go(func() {
-			defer func() { <-slots }()
-			var err error
-			statuses[i], err = pod.Status()
-			if err != nil && !errors.Is(err, pods.ErrRemoved) {
-				statuses[i] = &api.Pod{
-					APIVersion: "v1",
-					Kind:       "Pod",
-					Metadata:   api.Metadata{Name: pod.Name},
-					Status:     api.Status{Phase: "Unknown", Message: err.Error()},
-				}
-			}
+			statuses[i] = statusOf(pod)
+			<-slots
 		})
 	}
 	asking.Wait()
 	return slices.DeleteFunc(statuses, func(status *api.Pod) bool { return status == nil })
 }
 
-func statusCommand() *cli.Command {
-	return &cli.Command{
-		Name: "status", Usage: "show a pod's supervision tree, and the state of each app", ArgsUsage: "[TARGET]",
+func statusOf(pod *pods.Pod) *api.Pod {
+	status, err := pod.Status()
+	if err == nil || errors.Is(err, pods.ErrRemoved) {
+		return status
+	}
+	return &api.Pod{
+		APIVersion: "v1",
+		Kind:       "Pod",
+		Metadata:   api.Metadata{Name: pod.Name},
+		Status:     api.Status{Phase: unknownPhase, Message: err.Error()},
+	}
+}
+
+// oneWhole is oneTarget for a command that takes a workload only as a whole.
+func (s *Session) oneWhole(operands []string, how lookup) (target, error) {
+	t, err := s.oneTarget(operands, how)
+	if err == nil && t.workload != nil && t.member != "" {
+		return t, t.notAPod()
+	}
+	return t, err
+}
+
+func optionalTarget() cmdline.Operands {
+	return cmdline.Operands{Usage: "[TARGET]", Names: cmdline.Targets, Most: cmdline.OneTarget}
+}
+
+// defineReport defines a command that has no flags of its own.
+func (s *Session) defineReport(action cmdline.Action) func(*cmdline.Flags) cmdline.Action {
+	return func(f *cmdline.Flags) cmdline.Action {
+		s.declareOutputAndRoot(f)
+		return action
+	}
+}
+
+func (s *Session) statusCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:        "status",
+		Summary:     "show a pod's supervision tree, and the state of each app",
+		Operands:    optionalTarget(),
 		Description: targetHelp + " JSON is always of the whole pod.",
-		Flags:       []cli.Flag{outputFlag(), rootFlag()},
-		Action: reportOnTarget(func(c *cli.Context, t target, asJSON bool) error {
-			if asJSON {
-				return writeIndented(c.App.Writer, t.status)
-			}
-			return view.Tree(c.App.Writer, t.status, t.member, time.Now())
-		}, workloadStatus),
+		Define:      s.defineReport(s.status),
 	}
 }
 
-type targetReport func(c *cli.Context, t target, asJSON bool) error
-
-func reportOnTarget(onPod, onWorkload targetReport) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		asJSON, err := wantsJSON(c)
-		if err != nil {
-			return err
-		}
-		t, err := oneTarget(c)
-		if err != nil {
-			return err
-		} else if t.workload == nil {
-			return onPod(c, t, asJSON)
-		} else if t.member != "" && c.Command.Name != "logs" {
-			return t.notAPod()
-		}
-		return onWorkload(c, t, asJSON)
+func (s *Session) status(call *cmdline.Call) error {
+	switch t, err := s.oneWhole(call.Operands, lookup{}); {
+	case err != nil:
+		return err
+	case t.workload != nil:
+		return t.workload.Status()
+	case s.WantsJSON():
+		return s.WriteJSON(t.status)
+	default:
+		return view.Tree(s.Stdout, t.status, t.member, time.Now())
 	}
 }
 
-func whyCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "why",
-		Usage:     "say what has gone wrong in a pod or workload, live or ended",
-		ArgsUsage: "[POD | WORKLOAD]",
-		Flags:     []cli.Flag{outputFlag(), rootFlag()},
-		Action: reportOnTarget(func(c *cli.Context, t target, asJSON bool) error {
-			why, err := t.pod.Why()
-			if err != nil {
-				return err
-			}
-			if s := t.status.Status; asJSON {
-				return writeIndented(c.App.Writer, explanation{t.pod.Name, s.Phase, s.Reason, s.ExitCode, why})
-			}
-			_, err = io.WriteString(c.App.Writer, why)
-			return err
-		}, workloadWhy),
+func (s *Session) whyCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "why",
+		Summary:  "say what has gone wrong in a pod or workload, live or ended",
+		Operands: cmdline.Operands{Usage: "[POD | WORKLOAD]", Names: cmdline.Pods, Most: cmdline.OneTarget},
+		Define:   s.defineReport(s.why),
 	}
 }
 
+// explanation is what `why -o json` prints of a pod.
 type explanation struct {
 	Pod      string `json:"pod"`
 	Phase    string `json:"phase"`
@@ -197,33 +198,55 @@ type explanation struct {
 	Report   string `json:"report"`
 }
 
-func metricsCommand() *cli.Command {
-	return &cli.Command{
-		Name: "metrics", Usage: "print Prometheus metrics of one pod, or of all", ArgsUsage: "[POD]",
-		Flags: []cli.Flag{outputFlag(), rootFlag()},
-		Action: func(c *cli.Context) error {
-			asJSON, err := wantsJSON(c)
-			var pods []*api.Pod
-			if err == nil && c.NArg() == 0 {
-				pods, err = allStatuses(c)
-			} else if err == nil {
-				var t target
-				if t, err = oneTarget(c); t.workload != nil {
-					pods = statusesOf(existingPods(c, t.workload.LivePods()))
-				} else {
-					pods = append(pods, t.status)
-				}
-			}
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return writeIndented(c.App.Writer, objectList[*api.Pod]{"v1", "List", pods})
-			}
-			_, err = c.App.Writer.Write(
-				api.Metrics(slices.DeleteFunc(pods, func(p *api.Pod) bool { return p.Status.Phase == "Unknown" })...),
-			)
-			return err
-		},
+func (s *Session) why(call *cmdline.Call) error {
+	t, err := s.oneWhole(call.Operands, lookup{})
+	if err != nil {
+		return err
+	}
+	if t.workload != nil {
+		return t.workload.Why()
+	}
+	why, err := t.pod.Why()
+	if err != nil {
+		return err
+	}
+	status := &t.status.Status
+	return s.Write(explanation{t.pod.Name, status.Phase, status.Reason, status.ExitCode, why}, why)
+}
+
+func (s *Session) metricsCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "metrics",
+		Summary:  "print Prometheus metrics of one pod, or of all",
+		Operands: cmdline.Operands{Usage: "[POD]", Names: cmdline.Pods, Most: cmdline.OneTarget},
+		Define:   s.defineReport(s.metrics),
+	}
+}
+
+func (s *Session) metrics(call *cmdline.Call) error {
+	statuses, err := s.statusesNamed(call.Operands)
+	if err != nil {
+		return err
+	}
+	if s.WantsJSON() {
+		return s.WriteJSON(listOf(nil, statuses))
+	}
+	known := slices.DeleteFunc(statuses, func(pod *api.Pod) bool { return pod.Status.Phase == unknownPhase })
+	_, err = s.Stdout.Write(api.Metrics(known...))
+	return err
+}
+
+// statusesNamed returns that of a pod, those of a workload's live pods, or with no operand all.
+func (s *Session) statusesNamed(operands []string) ([]*api.Pod, error) {
+	if len(operands) == 0 {
+		return s.allStatuses()
+	}
+	switch t, err := s.oneTarget(operands, lookup{}); {
+	case err != nil:
+		return nil, err
+	case t.workload != nil:
+		return s.Statuses(t.workload.LivePods()), nil
+	default:
+		return []*api.Pod{t.status}, nil
 	}
 }

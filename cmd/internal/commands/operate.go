@@ -3,281 +3,238 @@ package commands
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
-	"podinit/controller"
+	"podinit/cmd/internal/cmdline"
 	"podinit/manifest"
-	"podinit/policy"
 	"podinit/stage0/pods"
 )
 
-// requestCommand makes start, stop or restart.
-func requestCommand(verb, usage string) *cli.Command {
-	flags := []cli.Flag{rootFlag()}
-	if verb != "start" {
-		flags = slices.Insert(flags, 0, cli.Flag(&cli.StringFlag{
-			Name:        "grace",
-			Aliases:     []string{"t"},
-			Usage:       "give the stop `DURATION` before SIGKILL; 0 kills at once",
-			DefaultText: "the manifest's",
-		}))
-	}
-	return &cli.Command{
-		Name: verb, Usage: usage, ArgsUsage: "[TARGET...]",
-		Description: targetHelp + " The command returns when it is done, and spends no restart budget.",
-		Flags:       flags,
-		Action: func(c *cli.Context) error {
-			var seconds string
-			var grace *time.Duration
-			if c.IsSet("grace") {
-				given, err := parseDuration(c.String("grace"))
-				if err != nil {
-					return fmt.Errorf("--grace: %w", err)
-				}
-				seconds, grace = fmt.Sprint(float64(*given)), new(given.Duration())
-			}
-			return forEachTarget(c, verb, c.Args().Slice(), func(t target) error {
-				switch {
-				case verb != "stop" || t.member != "":
-					return request(c, t, verb, seconds)
-				case t.workload != nil:
-					return stopWorkload(c, t.workload, grace)
-				default:
-					return stopPod(c, t.pod, pods.StopOptions{Grace: grace})
-				}
-			})
-		},
-	}
+// This file has the commands that change a running pod or workload, and those that remove one.
+
+const operateHelp = targetHelp + " The command returns when it is done, and spends no restart budget."
+
+func anyTargets() cmdline.Operands {
+	return cmdline.Operands{Usage: "[TARGET...]", Names: cmdline.Targets}
 }
 
-func signalCommand() *cli.Command {
-	return &cli.Command{
-		Name:        "signal",
-		Usage:       "send a signal to an app, a group, or a pod's main apps",
-		ArgsUsage:   "SIGNAL [TARGET...]",
-		Description: targetHelp + "\n\nExample:\n  podinit signal HUP shop/web",
-		Flags:       []cli.Flag{rootFlag()},
-		Action: func(c *cli.Context) error {
-			signal, err := manifest.ParseSignal(c.Args().First())
-			if err != nil {
-				return err
-			}
-			return forEachTarget(c, "signal", c.Args().Tail(), func(t target) error {
-				return request(c, t, "signal", string(signal))
-			})
-		},
-	}
+// A grace is the value of --grace. Its duration is nil for the manifest's.
+type grace struct{ duration *time.Duration }
+
+func (g *grace) declare(f *cmdline.Flags) {
+	f.Func("grace t", "give the stop `DURATION` before SIGKILL; 0 kills at once", func(text string) error {
+		duration, err := parseDuration(text)
+		g.duration = &duration
+		return err
+	}).Default = "the manifest's"
 }
 
-// findTargets finds them all before anything is done to one.
-func findTargets(c *cli.Context, words []string) (targets []target, faults error) {
-	if slices.Contains(words, "") {
-		return nil, errEmptyTarget
-	} else if len(words) == 0 {
-		words = []string{""}
+// seconds returns the duration as the control socket takes it.
+func (g *grace) seconds() string {
+	if g.duration == nil {
+		return ""
 	}
-	for _, word := range words {
-		t, err := findSubject(c, word)
-		targets, faults = append(targets, t), errors.Join(faults, err)
-	}
-	return targets, faults
+	return fmt.Sprint(g.duration.Seconds())
 }
 
-func forEachTarget(c *cli.Context, verb string, words []string, do func(target) error) error {
-	targets, faults := findTargets(c, words)
-	if faults != nil {
-		return faults
+// forEachTarget does one thing to each target, and reports every failure under the verb.
+func (s *Session) forEachTarget(verb string, names []string, how lookup, do func(target) error) error {
+	targets, errs := s.findTargets(names, how)
+	if errs != nil {
+		return errs
 	}
 	for _, t := range targets {
 		if err := do(t); err != nil {
-			faults = errors.Join(faults, fmt.Errorf("%s %s: %w", verb, t, err))
+			errs = errors.Join(errs, fmt.Errorf("%s %s: %w", verb, t, err))
 		}
 	}
-	return faults
+	return errs
 }
 
-func request(c *cli.Context, t target, verb, argument string) error {
+// request sends a request to the PID 1 of a target that must be a pod.
+func (t target) request(verb, argument string) error {
 	if t.workload != nil {
-		return requestOfWorkload(c, t, verb, argument)
+		return t.notAPod()
 	}
 	return t.pod.Request(verb, t.member, argument)
 }
 
-func stopPod(c *cli.Context, pod *pods.Pod, opts pods.StopOptions) error {
+// becomeOwner is for a command that deletes pods' files. Where there can be no
+// user namespace, no file can have come from one, so a failure does not matter.
+func (s *Session) becomeOwner() { _ = s.Root().BecomeOwner() }
+
+func (s *Session) startCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:        "start",
+		Summary:     "start an app or group that is down",
+		Operands:    anyTargets(),
+		Description: operateHelp,
+		Define:      s.defineStart,
+	}
+}
+
+func (s *Session) defineStart(f *cmdline.Flags) cmdline.Action {
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error {
+		return s.forEachTarget("start", call.Operands, lookup{}, func(t target) error { return t.request("start", "") })
+	}
+}
+
+func (s *Session) stopCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:        "stop",
+		Summary:     "stop a pod, group or app gracefully",
+		Operands:    anyTargets(),
+		Description: operateHelp,
+		Define:      s.defineStop,
+	}
+}
+
+func (s *Session) defineStop(f *cmdline.Flags) cmdline.Action {
+	var g grace
+	g.declare(f)
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error {
+		s.becomeOwner()
+		return s.forEachTarget("stop", call.Operands, lookup{skipsStatus: true}, func(t target) error {
+			switch {
+			case t.member != "":
+				return t.request("stop", g.seconds())
+			case t.workload != nil:
+				return t.workload.Stop(g.duration)
+			default:
+				return s.stopPod(t.pod, pods.StopOptions{Grace: g.duration})
+			}
+		})
+	}
+}
+
+func (s *Session) stopPod(pod *pods.Pod, opts pods.StopOptions) error {
 	killed, err := pod.Stop(opts)
 	if killed && err == nil {
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: warning: pod %s did not answer, so it was killed\n", pod.Name)
+		s.Report.Warnf("pod %s did not answer, so it was killed", pod.Name)
 	}
 	return err
 }
 
-func waitCommand() *cli.Command {
-	return &cli.Command{
-		Name: "wait", Usage: "wait until a target has ended, or is ready", ArgsUsage: "[TARGET]",
-		Description: targetHelp + `
+func (s *Session) restartCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:        "restart",
+		Summary:     "stop a pod, group or app, and start it again",
+		Operands:    anyTargets(),
+		Description: operateHelp,
+		Define:      s.defineRestart,
+	}
+}
 
---for exit gives the target's exit code. --for ready gives 0, or 1 if the target
-ends first. Either gives 124 when the time runs out. A Deployment is ready when its
-rollout is complete, and gives 1 if that has stalled.
+func (s *Session) defineRestart(f *cmdline.Flags) cmdline.Action {
+	var g grace
+	g.declare(f)
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error {
+		return s.forEachTarget("restart", call.Operands, lookup{}, func(t target) error {
+			return t.request("restart", g.seconds())
+		})
+	}
+}
 
-Example:
-  podinit wait --for ready --timeout 30s shop`,
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "for", Usage: "`CONDITION`: exit or ready", Value: "exit"},
-			timeoutFlag(), outputFlag(), rootFlag(),
+func (s *Session) signalCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:        "signal",
+		Summary:     "send a signal to an app, a group, or a pod's main apps",
+		Operands:    cmdline.Operands{Usage: "SIGNAL [TARGET...]", Names: cmdline.Targets},
+		Description: targetHelp + "\n\nExample:\n  podinit signal HUP shop/web",
+		Define:      s.defineSignal,
+	}
+}
+
+func (s *Session) defineSignal(f *cmdline.Flags) cmdline.Action {
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error {
+		signal, err := manifest.ParseSignal(call.Operand(0))
+		if err != nil {
+			return err
+		}
+		return s.forEachTarget("signal", call.Operands[1:], lookup{}, func(t target) error {
+			if t.workload != nil {
+				return t.workload.Signal(string(signal), t.member)
+			}
+			return t.request("signal", string(signal))
+		})
+	}
+}
+
+func (s *Session) rmCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:    "rm",
+		Summary: "remove ended pods and workloads, with their status and logs",
+		Operands: cmdline.Operands{
+			Usage: "POD | WORKLOAD...",
+			Names: cmdline.Pods,
+			Needs: "a pod",
+			Hint:  "`podinit gc` removes all that have ended",
 		},
-		Action: reportOnTarget(wait, workloadWait),
+		Define: s.defineRm,
 	}
 }
 
-func timeoutFlag() cli.Flag {
-	return &cli.StringFlag{Name: "timeout", Usage: "give up after `DURATION`; 0 only looks", DefaultText: "never"}
+func (s *Session) defineRm(f *cmdline.Flags) cmdline.Action {
+	var force bool
+	f.Bool(&force, "force f", "first stop what is running, or kill a pod that does not answer")
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error { return s.remove(call.Operands, force) }
 }
 
-// waitDeadline is zero for no limit.
-func waitDeadline(c *cli.Context) (time.Time, error) {
-	if !c.IsSet("timeout") {
-		return time.Time{}, nil
+func (s *Session) remove(names []string, force bool) error {
+	s.becomeOwner()
+	targets, errs := s.findTargets(names, lookup{skipsStatus: true})
+	if errs != nil {
+		return errs
 	}
-	limit, err := parseDuration(c.String("timeout"))
-	if err != nil {
-		return time.Time{}, fmt.Errorf("--timeout: %w", err)
+	if i := slices.IndexFunc(targets, func(t target) bool { return t.member != "" }); i >= 0 {
+		return fmt.Errorf("%s is not a pod; `podinit stop %[1]s` stops it", targets[i])
 	}
-	return time.Now().Add(limit.Duration()), nil
+	for _, t := range targets {
+		if t.workload != nil {
+			errs = errors.Join(errs, t.workload.Remove(force))
+			continue
+		}
+		if force && t.pod.Live {
+			errs = errors.Join(errs, s.stopPod(t.pod, pods.StopOptions{Force: true}))
+		}
+		errs = errors.Join(errs, t.pod.Remove())
+	}
+	return errs
 }
 
-// lookTimeout is how long a wait with that deadline gives its first question. Even a
-// wait whose time is up looks once, and a busy machine needs a moment to answer.
-func lookTimeout(deadline time.Time) time.Duration {
-	const least = 2 * time.Second
-	return max(time.Until(deadline), least)
+func (s *Session) gcCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "gc",
+		Summary:  "remove every ended pod and workload, and all that a killed one left",
+		Operands: cmdline.Operands{Most: cmdline.None, Hint: "`podinit rm POD` removes one"},
+		Define:   s.defineReport(s.collect),
+	}
 }
 
-func timedOut(c *cli.Context, t target) error {
-	_, _ = fmt.Fprintf(c.App.ErrWriter, "podinit: timed out waiting for %s; `podinit why %s` may say why\n",
-		t, t.pod.Name)
-	return exitCode(policy.CodeDeadline)
+// collection is what `gc -o json` prints.
+type collection struct {
+	Removed []string `json:"removed"`
 }
 
-func wait(c *cli.Context, t target, asJSON bool) error {
-	condition, err := choice(c, "for", "exit", "ready")
-	deadline, timeoutErr := waitDeadline(c)
-	if err = errors.Join(err, timeoutErr); err != nil {
+func (s *Session) collect(*cmdline.Call) error {
+	s.becomeOwner()
+	root := s.Root()
+	if err := s.requireWorkloads(root); err != nil {
 		return err
 	}
-	if t.silent {
-		return timedOut(c, t)
+	workloads, workloadsErr := s.program.Workloads.Collect(root.Path)
+	podNames, podsErr := pods.Collect(root.Path)
+	removed := append(append([]string{}, workloads...), podNames...)
+	var text strings.Builder
+	for _, name := range removed {
+		text.WriteString(name + "\n")
 	}
-	patience := max(time.Until(deadline), 0)
-	status := t.status
-	if status.Status.ExitCode == nil && (patience > 0 || !c.IsSet("timeout")) {
-		if latest, err := t.pod.Wait(t.member, condition, patience); err == nil {
-			status = latest
-		} else if deadline.IsZero() || !errors.Is(err, os.ErrDeadlineExceeded) {
-			return err
-		}
-	}
-	if asJSON {
-		if err := writeIndented(c.App.Writer, status); err != nil {
-			return err
-		}
-	}
-	code, ended := status.Status.Outcome(t.member)
-	switch s := &status.Status; {
-	case condition == "ready" && s.TargetReady(t.member) && len(s.Apps(t.member)) > 0:
-		return nil
-	case !ended:
-		return timedOut(c, t)
-	case condition == "ready":
-		_, _ = fmt.Fprintf(
-			c.App.ErrWriter,
-			"podinit: %s has ended, so it will not be ready; `podinit why %s` says why\n",
-			t,
-			t.pod.Name,
-		)
-		return exitCode(1)
-	case s.ExitCode != nil && !s.Held && s.Reason != policy.ReasonUnkillable:
-		// So that the pod's name is free, and its logs whole, when this returns.
-		if deadline.IsZero() {
-			t.pod.AwaitEnd()
-		} else {
-			t.pod.AwaitEndWithin(lookTimeout(deadline))
-		}
-		_ = t.pod.Tidy()
-	}
-	return exitCode(code)
-}
-
-func rmCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "rm",
-		Usage:     "remove ended pods and workloads, with their status and logs",
-		ArgsUsage: "POD | WORKLOAD...",
-		Flags: []cli.Flag{
-			&cli.BoolFlag{
-				Name:               "force",
-				Aliases:            []string{"f"},
-				Usage:              "first stop what is running, or kill a pod that does not answer",
-				DisableDefaultText: true,
-			},
-			rootFlag(),
-		},
-		Action: func(c *cli.Context) error {
-			if c.NArg() == 0 {
-				return errors.New("rm needs a pod; `podinit gc` removes all that have ended")
-			}
-			targets, faults := findTargets(c, c.Args().Slice())
-			for _, t := range targets {
-				if faults == nil && t.member != "" {
-					return fmt.Errorf("%s is not a pod; `podinit stop %[1]s` stops it", t)
-				}
-			}
-			if faults != nil {
-				return faults
-			}
-			for _, t := range targets {
-				if t.workload != nil {
-					faults = errors.Join(faults, removeWorkload(c, t.workload))
-					continue
-				}
-				if c.Bool("force") && t.pod.Live {
-					faults = errors.Join(faults, stopPod(c, t.pod, pods.StopOptions{Force: true}))
-				}
-				faults = errors.Join(faults, t.pod.Remove())
-			}
-			return faults
-		},
-	}
-}
-
-func gcCommand() *cli.Command {
-	return &cli.Command{
-		Name: "gc", Usage: "remove every ended pod and workload, and all that a killed one left",
-		Flags: []cli.Flag{outputFlag(), rootFlag()},
-		Action: func(c *cli.Context) error {
-			asJSON, err := wantsJSON(c)
-			if err != nil {
-				return err
-			} else if c.NArg() > 0 {
-				return errors.New("gc takes no operand; `podinit rm POD` removes one")
-			}
-			removed, err := controller.Collect(stateRoot(c))
-			pods, podErr := pods.Collect(stateRoot(c))
-			removed, err = append(removed, pods...), errors.Join(err, podErr)
-			if asJSON {
-				return errors.Join(
-					err,
-					writeIndented(c.App.Writer, map[string][]string{"removed": append([]string{}, removed...)}),
-				)
-			}
-			for _, name := range removed {
-				_, _ = fmt.Fprintln(c.App.Writer, name)
-			}
-			return err
-		},
-	}
+	return errors.Join(workloadsErr, podsErr, s.Write(collection{removed}, text.String()))
 }

@@ -1,27 +1,34 @@
 package commands
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-	"golang.org/x/sys/unix"
-
-	"podinit/controller"
-	"podinit/internal/link"
+	"podinit/cmd/internal/cmdline"
+	"podinit/image"
+	"podinit/internal/report"
 	"podinit/manifest"
-	"podinit/oci"
+	"podinit/manifest/loader"
+	"podinit/oci/supervise"
 	"podinit/stage0"
 	"podinit/stage0/pods"
 )
 
-func runCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "run",
-		Usage:     "run a pod",
-		ArgsUsage: "FILE... | - | BUNDLE_DIR | -- CMD [ARG...]",
+func (s *Session) runCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:    "run",
+		Summary: "run a pod",
+		Operands: cmdline.Operands{
+			Usage: "FILE... | - | BUNDLE_DIR | -- CMD [ARG...]",
+			Needs: needsManifest,
+			Tail:  cmdline.TailOrOperands,
+		},
 		Description: `TERM or INT stops the pod gracefully, and a second INT kills it. HUP, USR1,
 USR2, QUIT and WINCH go to the main apps. A command after -- gets podinit's stdio
 and terminal, and every signal.
@@ -37,223 +44,222 @@ Examples:
   podinit run --net host -e PORT=8080 --log-format json pod.yaml
   podinit run pod.yaml configmap.yaml --image myapp:dev=oci:./build
   echo '{"apps": [{"name": "hi", "command": ["echo", "hi"]}]}' | podinit run -`,
-		UseShortOptionHandling: true,
-		Flags: append(
-			append(manifestFlags(), imageFlags()...),
-			isolationFlag(),
-			&cli.BoolFlag{
-				Name:               "interactive",
-				Aliases:            []string{"i"},
-				Usage:              "pass stdin on to the one main app",
-				DisableDefaultText: true,
-			},
-			&cli.BoolFlag{
-				Name:               "tty",
-				Aliases:            []string{"t"},
-				Usage:              "give the one main app a terminal",
-				DisableDefaultText: true,
-			},
-			&cli.StringFlag{
-				Name:  "engine",
-				Usage: "start apps with `ENGINE`: auto, fast or libcontainer",
-				Value: "auto",
-			},
-			&cli.StringFlag{
-				Name:        "log-format",
-				Usage:       "write apps' output as `FORMAT`: prefix, raw or json",
-				DefaultText: "raw for one app, else prefix",
-			},
-			&cli.BoolFlag{
-				Name:               "quiet",
-				Aliases:            []string{"q"},
-				Usage:              "say nothing but warnings and the closing report",
-				DisableDefaultText: true,
-			},
-			&cli.StringFlag{Name: "result", Usage: "write the pod's final status, as JSON, to `FILE`"},
-			&cli.StringFlag{Name: "events", Usage: "write events, as JSON lines, to `FILE`"},
-			&cli.StringFlag{
-				Name:        "termination-log",
-				Usage:       "write the closing report to `FILE`",
-				DefaultText: ownTerminationLog + ", if it exists or podinit is PID 1",
-			},
-			&cli.StringSliceFlag{
-				Name:    "publish",
-				Aliases: []string{"p"},
-				Usage:   "forward a host port to the pod, given as `[IP:]HOST:POD[/udp]`",
-			},
-			&cli.BoolFlag{
-				Name:               "detach",
-				Aliases:            []string{"d"},
-				Usage:              "print the pod's name and return, once it is set up",
-				DisableDefaultText: true,
-			},
-			&cli.BoolFlag{Name: "rm", Usage: "keep no status or logs once the pod ends", DisableDefaultText: true},
-			rootFlag(),
-		),
-		Action: func(c *cli.Context) error {
-			if c.String("log-format") == "json" {
-				stderr := c.App.ErrWriter
-				c.App.ErrWriter = jsonMessages{stderr, "info"}
-				// What is written after this is the error that is returned.
-				defer func() { c.App.ErrWriter = jsonMessages{stderr, "error"} }()
-			}
-			code, err := runPod(c)
-			if err == nil {
-				return exitCode(code)
-			}
-			return err
-		},
+		Define: s.defineRun,
+		// A bad value, like any failure, must reach --result and follow --log-format.
+		RunsIfInvalid: true,
 	}
 }
 
-const ownTerminationLog = "/dev/termination-log"
-
-// chooseTerminationLog passes over a default that cannot be written.
-func chooseTerminationLog(c *cli.Context) string {
-	if c.IsSet("termination-log") {
-		return c.String("termination-log")
-	}
-	if os.Getpid() == 1 {
-		// As the kubelet's, it is open to apps of any user.
-		if file, err := os.OpenFile(ownTerminationLog, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-			_, _ = file.Chmod(0o666), file.Close()
-		}
-	}
-	if unix.Access(ownTerminationLog, unix.W_OK) != nil {
-		return ""
-	}
-	return ownTerminationLog
+// A RunRequest is what `run` asks for.
+type RunRequest struct {
+	Manifest ManifestRequest
+	// Command, unless nil, is run in place of a manifest.
+	Command []string
+	Launch  stage0.Request
+	// Engine is empty unless --engine is given.
+	Engine string
 }
 
-func runPod(c *cli.Context) (code int, err error) {
-	isolated, err := isIsolated(c)
+func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
+	r := &RunRequest{}
+	launch := &r.Launch
+	r.Manifest.declare(f, stage0.Auto)
+	declareImages(f, &launch.Images.Mappings)
+	s.declareConfig(f)
+	declareIsolation(f, &launch.Isolation)
+	f.Bool(&launch.Interactive, "interactive i", "pass stdin on to the one main app")
+	f.Bool(&launch.TTY, "tty t", "give the one main app a terminal")
+	declareEngine(f, &r.Engine)
+	f.Choice(&launch.LogFormat, "log-format", "write apps' output as `FORMAT`: prefix, raw or json",
+		"prefix", "raw", "json").Default = "raw for one app, else prefix"
+	f.Bool(&launch.Quiet, "quiet q", "say nothing but warnings and the closing report")
+	f.String(&launch.Result, "result", "write the pod's final status, as JSON, to `FILE`")
+	f.String(&launch.Events, "events", "write events, as JSON lines, to `FILE`")
+	f.Optional(&launch.TerminationLog, "termination-log", "write the closing report to `FILE`").Default =
+		supervise.DefaultTerminationLog + ", if it exists or podinit is PID 1"
+	declarePublish(f, &launch.Publish, "forward a host port to the pod, given as `[IP:]HOST:POD[/udp]`")
+	f.Bool(&launch.Detach, "detach d", "print the pod's name and return, once it is set up")
+	f.Bool(&launch.Remove, "rm", "keep no status or logs once the pod ends")
+	s.declareRoot(f)
+	return func(call *cmdline.Call) error {
+		r.Manifest.Files, r.Command = call.Operands, call.Tail
+		return s.run(r, call.Invalid)
+	}
+}
+
+// run runs a pod or a workload, and tells the request's files of a failure that no PID 1 could report.
+func (s *Session) run(r *RunRequest, invalid error) error {
+	s.reportAs(report.Options{Format: report.FormatFor(r.Launch.LogFormat), Level: levelFor(r.Launch.Quiet)})
+	networkErr := s.completeLaunch(r)
+	run, err := stage0.Begin(&r.Launch)
+	if err != nil {
+		return errors.Join(invalid, err)
+	}
+	s.root = &run.Root
+	if run.WritesFiles() {
+		// Only the full program can tell whether they are a workload's.
+		err = s.requireWorkloads(run.Root)
+	}
+	if err == nil {
+		err = errors.Join(invalid, networkErr, run.Check())
+	}
+	var code int
+	if err == nil {
+		code, err = s.compileAndStart(r, run)
+	}
+	run.Release()
+	if err = s.resolve(err); err == nil {
+		return ExitCode(run.End(code))
+	}
+	if !errors.As(err, new(ExitCode)) {
+		run.Fail(err, func(file string) bool { return s.program.Workloads.IsOutput(run.Root.Path, file) })
+	}
+	return err
+}
+
+func levelFor(quiet bool) report.Level {
+	if quiet {
+		return report.Warning
+	}
+	return report.Info
+}
+
+// completeLaunch fills in the fields of r.Launch that no flag sets by itself.
+func (s *Session) completeLaunch(r *RunRequest) (err error) {
+	launch := &r.Launch
+	launch.Root = s.rootFlag
+	launch.Name = r.Manifest.Options.Name
+	launch.Engine = cmp.Or(r.Engine, stage0.Auto)
+	launch.IsCommand = r.Command != nil
+	launch.ManifestOnStdin = slices.Contains(r.Manifest.Files, "-")
+	launch.Operator = s.Operator
+	launch.NeedsIsolation = func() bool { return s.needsIsolation(r) }
+	launch.Images = s.Resolver(launch.Images.Mappings)
+	launch.Extras = s.program.PodExtras
+	launch.WorkloadClaims = s.program.Workloads.ClaimUses
+	launch.PrepareHost = s.prepareHost
+	launch.Warn = s.Report.Warn
+	launch.Network, err = stage0.ChooseNetwork(r.Manifest.Network)
+	return err
+}
+
+// needsIsolation reports whether the manifest asks for anything that plain
+// processes cannot have. It prints nothing: the run itself reports any error.
+func (s *Session) needsIsolation(r *RunRequest) bool {
+	if len(r.Manifest.Files) == 0 {
+		return false
+	}
+	compiled, err := s.compile(&r.Manifest, func(manifest.Problem) {})
+	if err != nil {
+		return errors.Is(err, loader.ErrWorkload)
+	}
+	plain, err := stage0.Unisolated(r.Launch.Images.Mappings)
+	return err != nil || compiled.Pod.Workload() != nil || compiled.Pod.WithoutIsolation(*plain) != nil
+}
+
+// compileAndStart returns when the pod or workload has ended or, if it is detached, has been set up.
+func (s *Session) compileAndStart(r *RunRequest, run *stage0.Run) (code int, err error) {
+	// The core holds a manifest's warnings until it knows that the full program will not print them again.
+	var held []manifest.Problem
+	warn := s.WarnOf
+	if s.isCore() {
+		warn = func(warning manifest.Problem) { held = append(held, warning) }
+	}
+	compiled, err := s.compileForRun(r, warn)
+	if err == nil && compiled.Pod.Workload() != nil {
+		if !run.Isolated {
+			return 0, errors.New("a workload's pods need isolation, and --isolation is none; " +
+				"run its pod template as a Pod")
+		}
+		return s.program.Commands.RunWorkload(s, r, run, compiled)
+	}
+	if err == nil {
+		err = s.prepare(r, run, compiled.Pod)
+	}
+	if needOf(err) == "" {
+		for _, warning := range held {
+			s.WarnOf(warning)
+		}
+	}
 	if err != nil {
 		return 0, err
 	}
-	var launcher *stage0.Launcher
-	if isolated {
-		if err := prepareHost(c); err != nil {
-			return 0, err
-		}
-		launcher = stage0.NewLauncher()
-		defer launcher.Close()
+	if mode := run.Options.Console.Mode; mode.ReadsStdin() && mode.HasTerminal() {
+		defer rawTerminal()()
 	}
-	opts := stage0.Options{
-		Engine: oci.Fast, Quiet: c.Bool("quiet"), Detach: c.Bool("detach"), Remove: c.Bool("rm"),
-		Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
-		Result: c.String("result"), Events: c.String("events"), TerminationLog: chooseTerminationLog(c),
-		Warn: func(err error) { _, _ = fmt.Fprintln(c.App.ErrWriter, "podinit: warning:", err) },
-	}
-	// A container's PID 1 leaves its image as it is.
-	if isolated || namesRoot(c) || os.Getpid() != 1 {
-		opts.Root = stateRoot(c)
-	}
-	if runsCommand(c) {
-		opts.Quiet, opts.Remove = true, opts.Remove || !opts.Detach && !c.IsSet("name")
-	}
-	name := c.String("name")
-	defer func() { code = serviceExitCode(code, opts.Root, name) }()
-	defer func() {
-		if err != nil && !errors.As(err, new(exitCode)) {
-			reportFailure(name, opts, err)
-		}
-	}()
-	engine, engineErr := choice(c, "engine", "auto", string(oci.Fast), string(oci.Libcontainer))
-	if engine != "auto" {
-		opts.Engine = oci.Engine(engine)
-	}
-	if c.IsSet("log-format") {
-		opts.LogFormat, err = choice(c, "log-format", "prefix", "raw", "json")
-	}
-	if opts.Root == "" && namesRoot(c) {
-		err = errors.Join(err, errors.New("--root: is empty; name a directory"))
-	}
-	if !isolated {
-		err = errors.Join(err, CheckUnisolatedFlags(c))
-	}
-	var portErr error
-	opts.Publish, portErr = parsePublished(c.StringSlice("publish"))
-	if err = errors.Join(engineErr, portErr, err); err != nil {
-		return 0, err
-	}
-	pod, runWorkload, err := loadOperands(c)
-	switch {
-	case err != nil:
-		return 0, err
-	case runWorkload != nil && !isolated:
-		return 0, errors.New("a workload's pods need isolation, and --isolation is none; run its pod template as a Pod")
-	case runWorkload != nil:
-		return runWorkload(opts)
-	}
-	console, err := chooseConsole(c, pod, isolated)
-	if err != nil {
-		return 0, err
-	}
-	name = pod.Name
-	opts.Begun = func() { notifyWhenReady(opts.Root, pod.Name) }
-	if opts.LogFormat == "" {
-		opts.LogFormat = "prefix"
-		if len(pod.Apps) == 1 {
-			opts.LogFormat = "raw"
-		}
-	}
-	config, err := loadConfig(c)
-	if err != nil {
-		return 0, err
-	}
-	opts.Confinement, opts.Records = config.Confinement, config.Records
-	if !isolated {
-		defer shareKeys(console)()
-		return runUnisolated(c, pod, &config, opts, console)
-	}
-	if err := chooseNetwork(c, config.Network, &opts); err != nil {
-		return 0, err
-	}
-	if err := refuseTemporaryClaims(c, pod); err != nil {
-		return 0, err
-	}
-	// Once before any pull, and again with what the images have added.
-	if err := config.Admit(pod); err != nil {
-		return 0, err
-	}
-	if opts.Leases, err = resolveImages(c, opts.Root, pod); err != nil {
-		return 0, err
-	}
-	if err := config.Admit(pod); err != nil {
-		return 0, err
-	}
-	opts.Console = console
-	opts.WorkloadClaims = func() []pods.ClaimUse { return controller.ClaimUses(opts.Root) }
-	defer shareKeys(console)()
-	if code, err = launcher.Run(pod, opts); err == nil && opts.Detach {
-		_, _ = fmt.Fprintln(c.App.Writer, pod.Name)
-	} else if err != nil && os.Getpid() == 1 && !c.IsSet("isolation") && !strings.Contains(err.Error(), "--isolation") {
-		err = fmt.Errorf("%w; --isolation none runs the apps as plain processes", err)
+	if code, err = run.Start(compiled.Pod); err == nil && r.Launch.Detach {
+		_, _ = fmt.Fprintln(s.Stdout, compiled.Pod.Name)
 	}
 	return code, err
 }
 
-// reportFailure spares the files of a workload whose controller is down, on which nobody holds a lock.
-func reportFailure(name string, opts stage0.Options, err error) {
-	for _, file := range []*string{&opts.Result, &opts.Events, &opts.TerminationLog} {
-		if controller.IsOutput(opts.Root, *file) {
-			*file = ""
+// prepare is run.Prepare, after what a manifest's pod has to settle with workloads: its name, and its claims.
+func (s *Session) prepare(r *RunRequest, run *stage0.Run, pod *manifest.Pod) error {
+	if r.Command != nil {
+		return run.Prepare(pod)
+	}
+	if err := s.requireWorkload(run.Root, pod.Name); err != nil {
+		return err
+	}
+	if len(pods.ClaimUses(pod, "pod/"+pod.Name)) > 0 {
+		if err := s.requireWorkloads(run.Root); err != nil {
+			return err
 		}
 	}
-	stage0.ReportFailure(name, opts, err)
+	if err := s.program.Workloads.FreeName(s, run.Root.Path, pod.Name); err != nil {
+		return err
+	}
+	return run.Prepare(pod)
 }
 
-func loadOperands(c *cli.Context) (pod *manifest.Pod, runWorkload func(stage0.Options) (int, error), err error) {
-	if runsCommand(c) {
-		pod, err = commandPod(c)
-		return pod, nil, err
+func (s *Session) compileForRun(r *RunRequest, warn func(manifest.Problem)) (*Compiled, error) {
+	if r.Command != nil {
+		pod, err := s.commandPod(r)
+		return &Compiled{Pod: pod}, err
 	}
-	return loadForRun(c)
+	compiled, err := s.compile(&r.Manifest, warn)
+	if first := r.Manifest.Files[0]; errors.Is(err, fs.ErrNotExist) && looksLikeImage(first) {
+		const example = "`echo 'apps: [{name: main, image: %q}]' | podinit run -`"
+		return nil, fmt.Errorf("%w; an image goes in a manifest, as in "+example, err, first)
+	}
+	return compiled, err
 }
 
-func shareKeys(console link.Console) (restore func()) {
-	if console.Mode.ReadsStdin() && console.Mode.HasTerminal() {
-		return rawTerminal()
+// looksLikeImage tells the operand of a `docker run` from a file, even a mistyped one.
+func looksLikeImage(name string) bool {
+	if _, err := os.Stat(name); err == nil || name == "" || name == "-" || image.LooksLikePath(name) {
+		return false
 	}
-	return func() {}
+	return strings.Contains(name, ":") || filepath.Ext(name) == ""
+}
+
+// commandPod makes a pod of one app, which is named after the program.
+func (s *Session) commandPod(r *RunRequest) (*manifest.Pod, error) {
+	if len(r.Command) == 0 || r.Command[0] == "" {
+		return nil, errors.New("run needs a command after --, as in `podinit run -- sleep 1`")
+	}
+	if len(r.Launch.Images.Mappings) > 0 {
+		return nil, errors.New("--image: a command after -- runs on podinit's own files; " +
+			"to run it in an image, write a manifest")
+	}
+	opts, err := s.ManifestOptions(&r.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	// The words need not be text, so they stay out of the manifest.
+	const longestName = 40
+	source := manifest.Source{
+		File: fmt.Sprintf("%.*s", longestName, filepath.Base(r.Command[0])),
+		Text: []byte(`{"apps": [{"name": "main", "command": ["true"]}]}`),
+	}
+	pod, _, err := loader.Load([]manifest.Source{source}, opts, nil)
+	if err != nil {
+		return nil, err
+	}
+	app := pod.Apps[0]
+	app.Name, app.Command = pod.Name, nil
+	for _, word := range r.Command {
+		app.Command = append(app.Command, strings.ReplaceAll(word, "$", "$$"))
+	}
+	return pod, nil
 }

@@ -7,100 +7,148 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/urfave/cli/v2"
-	"github.com/xrash/smetrics"
-
-	"podinit/controller"
+	"podinit/cmd/internal/cmdline"
+	"podinit/cmd/internal/view"
 	"podinit/internal/api"
 	"podinit/manifest"
+	"podinit/stage0"
 	"podinit/stage0/pods"
 )
+
+const targetHelp = `A target is POD, POD/APP or POD/GROUP, and for most commands a workload. With one
+pod or workload running, its name may be left out.`
+
+// errEmptyTarget keeps a script's unset variable from standing for the only pod.
+var errEmptyTarget = errors.New("a target's name is empty; write POD or POD/APP, or leave it out")
 
 // A target is a pod or a workload, or with a member one of its apps or groups.
 type target struct {
 	pod      *pods.Pod
-	workload *controller.Workload
+	workload Workload
 	member   string
 	// status is a pod's, as it was when the target was found.
 	status *api.Pod
-	// silent is set for a pod that gave no status, if the command can do without.
+	// silent is set for a pod that gave no status, if the lookup allows that.
 	silent bool
 }
 
 func (t target) String() string {
 	if t.workload != nil {
-		return strings.TrimSuffix(t.workload.Name+"/"+t.member, "/")
+		return strings.TrimSuffix(t.workload.Name()+"/"+t.member, "/")
 	}
 	return strings.TrimSuffix(t.pod.Name+"/"+t.member, "/")
 }
 
-const targetHelp = `A target is POD, POD/APP or POD/GROUP, and for most commands a workload. With one
-pod or workload running, its name may be left out.`
-
-// oneTarget reads a command's only operand, which is optional.
-func oneTarget(c *cli.Context) (target, error) {
-	if c.NArg() > 1 {
-		return target{}, fmt.Errorf("%s takes one target; see `%s --help`", c.Command.Name, c.Command.HelpName)
+// apps names the apps that the target stands for.
+func (t target) apps() (names []string) {
+	for _, app := range t.status.Status.Apps(t.member) {
+		names = append(names, app.Name)
 	}
-	if slices.Contains(c.Args().Slice(), "") {
-		return target{}, errEmptyTarget
+	switch {
+	case names != nil:
+		return names
+	case t.member != "":
+		return []string{t.member}
+	default:
+		return t.pod.LoggedApps()
 	}
-	return findSubject(c, c.Args().First())
 }
 
-// errEmptyTarget keeps a script's unset variable from standing for the only pod.
-var errEmptyTarget = errors.New("a target's name is empty; write POD or POD/APP, or leave it out")
-
-func containerFlag() cli.Flag {
-	return &cli.StringFlag{Name: "container", Aliases: []string{"c"}, Usage: "the same as POD/`APP`"}
-}
-
-// findTarget is findSubject for a command that takes no workload.
-func findTarget(c *cli.Context, word string) (target, error) {
-	t, err := findSubject(c, word)
-	if err == nil && t.workload != nil {
-		err = t.notAPod()
-	}
-	return t, err
-}
-
+// notAPod is the error for a workload where only a pod will do.
 func (t target) notAPod() error {
-	return fmt.Errorf(
-		"%s is a workload; name one of its pods: %s",
-		t.workload.Name,
-		cmp.Or(some(t.workload.LivePods()), some(t.workload.Pods()), "it has none"),
-	)
+	names := cmp.Or(view.Names(t.workload.LivePods()), view.Names(t.workload.Pods()), "it has none")
+	return fmt.Errorf("%s is a workload; name one of its pods: %s", t.workload.Name(), names)
 }
 
-// findSubject also reads KIND/NAME, as kubectl does, unless a pod has the kind's name.
-func findSubject(c *cli.Context, word string) (t target, err error) {
-	if app := c.String("container"); app != "" {
-		word = strings.TrimPrefix(word+"/"+app, "/")
+// A lookup says how a command wants its targets found.
+type lookup struct {
+	// app, from --container, is added to the target's name.
+	app string
+	// skipsStatus is for a command that must reach a whole, live pod even if that does not answer.
+	skipsStatus bool
+	// allowsSilence is for a command that reads a live pod's files, and so can do without its status.
+	allowsSilence bool
+	// deadline, unless zero, is that of a wait, which takes a pod that is silent until then for a timeout.
+	deadline time.Time
+}
+
+func (l *lookup) declareContainer(f *cmdline.Flags) {
+	f.String(&l.app, "container c", "the same as POD/`APP`")
+}
+
+// oneTarget finds what a command's only operand names. The operand is optional.
+func (s *Session) oneTarget(operands []string, how lookup) (target, error) {
+	targets, err := s.findTargets(operands, how)
+	if err != nil {
+		return target{}, err
+	}
+	return targets[0], nil
+}
+
+// findTargets finds them all, so that nothing is done to one if another is mistyped. No name stands for the only one.
+func (s *Session) findTargets(names []string, how lookup) (targets []target, errs error) {
+	if slices.Contains(names, "") {
+		return nil, errEmptyTarget
+	}
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	for _, name := range names {
+		t, err := s.findTarget(name, how)
+		targets = append(targets, t)
+		errs = errors.Join(errs, err)
+	}
+	return targets, errs
+}
+
+// findTarget finds a workload, or else a pod. It also reads KIND/NAME, as kubectl does, unless a pod has the kind's name.
+func (s *Session) findTarget(word string, how lookup) (target, error) {
+	if how.app != "" {
+		word = strings.TrimPrefix(word+"/"+how.app, "/")
 	}
 	if word != "" && slices.Contains(strings.Split(word, "/"), "") {
-		return t, errEmptyTarget
+		return target{}, errEmptyTarget
 	}
-	root := stateRoot(c)
 	name, member, _ := strings.Cut(word, "/")
-	isPod := manifest.IsName(name) && pods.Find(root, name).Exists()
-	if w := controller.Find(root, name); w != nil && isPod {
-		return t, fmt.Errorf("a pod and a workload are both named %s; write pod/%[1]s or workload/%[1]s", name)
-	} else if w != nil {
+	isPod := s.isPod(name)
+	switch w, err := s.findWorkload(name); {
+	case err != nil:
+		return target{}, err
+	case w != nil && isPod:
+		return target{}, fmt.Errorf("a pod and a workload are both named %s; write pod/%[1]s or workload/%[1]s", name)
+	case w != nil:
 		return target{workload: w, member: member}, nil
+	case isPod:
+		return s.findAmongPods(word, how)
 	}
 	inner, app, _ := strings.Cut(member, "/")
-	switch w := controller.Find(root, inner); {
-	case isPod:
-	case name == "pod" && manifest.IsName(inner) && pods.Find(root, inner).Exists():
-		word = member
-	case w != nil && (name == "workload" || w.Err() == nil && kindNamed(name) == w.Manifest().Kind):
-		return target{workload: w, member: app}, nil
+	if name == "pod" && s.isPod(inner) {
+		return s.findAmongPods(member, how)
 	}
-	return findAmongPods(c, word)
+	if kind := kindNamed(name); name == "workload" || kind != "" {
+		w, err := s.findWorkload(inner)
+		if err != nil || w != nil && (name == "workload" || kind == w.Kind()) {
+			return target{workload: w, member: app}, err
+		}
+	}
+	return s.findAmongPods(word, how)
 }
 
-// kindNamed takes kubectl's spellings, and gives "" for any other word.
+func (s *Session) isPod(name string) bool {
+	return manifest.IsName(name) && pods.Find(s.Root().Path, name).Exists()
+}
+
+// findWorkload returns nil if no workload has that name.
+func (s *Session) findWorkload(name string) (Workload, error) {
+	if err := s.requireWorkload(s.Root(), name); err != nil {
+		return nil, err
+	}
+	return s.program.Workloads.Find(s, name), nil
+}
+
+// kindNamed takes kubectl's spellings of a kind, and returns "" for any other word.
 func kindNamed(word string) string {
 	resource, _, _ := strings.Cut(strings.ToLower(word), ".")
 	switch resource {
@@ -117,105 +165,111 @@ func kindNamed(word string) string {
 	}
 }
 
-func findAmongPods(c *cli.Context, word string) (t target, err error) {
-	all, err := pods.List(stateRoot(c))
+// findAmongPods finds the pod that word begins with, or else takes word for a member of the only pod.
+func (s *Session) findAmongPods(word string, how lookup) (target, error) {
+	all, err := pods.List(s.Root().Path)
 	if err != nil {
-		return t, err
+		return target{}, err
 	}
-	podName, member, qualified := strings.Cut(word, "/")
-	var names []string
-	for _, pod := range all {
-		names = append(names, pod.Name)
-		if pod.Name == podName {
-			t.pod, t.member = pod, member
-		}
+	name, member, _ := strings.Cut(word, "/")
+	i := slices.IndexFunc(all, func(pod *pods.Pod) bool { return pod.Name == name })
+	if i < 0 {
+		return s.findImplied(word, all, how)
 	}
-	implied := t.pod == nil
-	if implied && !qualified {
-		t.pod, t.member = onlyPod(all), word
-	}
-	var workloads []*controller.Workload
-	if implied {
-		workloads, _ = controller.List(stateRoot(c))
-	}
-	for _, w := range workloads {
-		names = slices.Insert(names, 0, w.Name)
-	}
-	if w := onlyWorkload(workloads, all); w != nil && word == "" {
-		return target{workload: w}, nil
-	} else if word == "" && slices.ContainsFunc(workloads, func(w *controller.Workload) bool { return !w.Ended() }) {
-		t.pod = nil
-	}
-	switch {
-	case len(names) == 0:
-		return t, fmt.Errorf(
-			"there are no pods under %s; `podinit run -d FILE` starts one%s",
-			stateRoot(c),
-			sudoHint(c),
-		)
-	case t.pod == nil && word == "" && len(workloads) > 0:
-		return t, errors.New("name a workload or a pod: " + some(names))
-	case t.pod == nil && len(workloads) > 0:
-		return t, unknown("workload or pod", podName, names)
-	case t.pod == nil && word == "":
-		return t, errors.New("name a pod: " + some(names))
-	case t.pod == nil:
-		return t, unknown("pod", podName, names)
-	}
-	if err := t.askStatus(c); err != nil {
+	t := target{pod: all[i], member: member}
+	if known, err := t.hasMember(how); known || err != nil {
 		return t, err
 	}
 	members := t.status.Status.Targets()
-	switch {
-	case t.silent && c.IsSet("timeout"):
-		// A timed wait reports a silent pod as a timeout, whatever the member.
-		return t, nil
 	// A lost pod's status lists no apps, though their logs may be there.
-	case t.member == "" || slices.Contains(members, t.member) || len(members) == 0 && !implied && slices.Contains(t.pod.LoggedApps(), t.member):
+	if len(members) == 0 && slices.Contains(t.pod.LoggedApps(), member) {
 		return t, nil
-	case implied:
-		return t, unknown("pod, app or group", word, append(names, members...))
+	}
+	return t, view.Unknown("app or group in "+t.pod.Name, member, members)
+}
+
+// findImplied finds the target of a word that names no pod: the only pod or workload, or a member of the only pod.
+func (s *Session) findImplied(word string, all []*pods.Pod, how lookup) (target, error) {
+	if err := s.requireWorkloads(s.Root()); err != nil {
+		return target{}, err
+	}
+	workloads, _ := s.program.Workloads.List(s)
+	if w := onlyWorkload(workloads, all); w != nil && word == "" {
+		return target{workload: w}, nil
+	}
+	names := workloadNames(workloads)
+	for _, pod := range all {
+		names = append(names, pod.Name)
+	}
+	name, _, qualified := strings.Cut(word, "/")
+	isAmbiguous := word == "" && slices.ContainsFunc(workloads, func(w Workload) bool { return !w.Ended() })
+	t := target{pod: onlyPod(all), member: word}
+	if t.pod == nil || qualified || isAmbiguous {
+		return target{}, s.noSuchTarget(name, names, len(workloads) > 0)
+	}
+	if known, err := t.hasMember(how); known || err != nil {
+		return t, err
+	}
+	return t, view.Unknown("pod, app or group", word, append(names, t.status.Status.Targets()...))
+}
+
+func (s *Session) noSuchTarget(name string, known []string, hasWorkloads bool) error {
+	switch {
+	case len(known) == 0:
+		return fmt.Errorf("there are no pods under %s; `podinit run -d FILE` starts one%s", s.Root().Path, s.sudoHint())
+	case name == "" && hasWorkloads:
+		return errors.New("name a workload or a pod: " + view.Names(known))
+	case hasWorkloads:
+		return view.Unknown("workload or pod", name, known)
+	case name == "":
+		return errors.New("name a pod: " + view.Names(known))
 	default:
-		return t, unknown("app or group in "+t.pod.Name, t.member, members)
+		return view.Unknown("pod", name, known)
 	}
 }
 
-// askStatus sets the status of a target that is a pod. It is no error for the pod to be
-// silent if the command can do without, or has its own way to deal with that.
-func (t *target) askStatus(c *cli.Context) (err error) {
-	command := c.Command.Name
-	if t.member == "" && t.pod.Live && (command == "stop" || command == "rm") {
+func (s *Session) sudoHint() string {
+	if root := s.Root(); os.Geteuid() == 0 || root.Given || root.Path == stage0.SystemRoot {
+		return ""
+	}
+	if _, err := os.Stat(stage0.SystemRoot); err != nil {
+		return ""
+	}
+	return ", and root's pods need sudo"
+}
+
+// hasMember asks the pod for its status, and reports whether the target is the whole pod or one of its members.
+func (t *target) hasMember(how lookup) (bool, error) {
+	if err := t.askStatus(how); err != nil {
+		return false, err
+	}
+	// A timed wait reports a silent pod as a timeout, whatever the member.
+	timesOut := t.silent && !how.deadline.IsZero()
+	return timesOut || t.member == "" || slices.Contains(t.status.Status.Targets(), t.member), nil
+}
+
+// askStatus sets the status of a target that is a pod. A pod that is not asked, or may be silent, gets an empty one.
+func (t *target) askStatus(how lookup) (err error) {
+	if how.skipsStatus && t.member == "" && t.pod.Live {
 		t.status = &api.Pod{}
 		return nil
 	}
-	deadline, _ := waitDeadline(c)
-	isTimedWait := command == "wait" && !deadline.IsZero()
-	if isTimedWait {
-		t.status, err = t.pod.StatusWithin(lookTimeout(deadline))
+	isTimed := !how.deadline.IsZero()
+	if isTimed {
+		t.status, err = t.pod.StatusWithin(lookTimeout(how.deadline))
 	} else {
 		t.status, err = t.pod.Status()
 	}
-	readsFiles := command == "logs" || command == "events"
-	if err != nil && t.pod.Live && (readsFiles || isTimedWait && errors.Is(err, os.ErrDeadlineExceeded)) {
+	if err != nil && t.pod.Live && (how.allowsSilence || isTimed && errors.Is(err, os.ErrDeadlineExceeded)) {
 		t.status, t.silent = &api.Pod{}, true
 		return nil
 	}
 	return err
 }
 
-func sudoHint(c *cli.Context) string {
-	if _, err := os.Stat(
-		systemRoot,
-	); err == nil && stateRoot(c) != systemRoot && !c.IsSet("root") &&
-		os.Geteuid() != 0 {
-		return ", and root's pods need sudo"
-	}
-	return ""
-}
-
-// onlyPod is the one that is running, or else the only one that there is.
+// onlyPod returns the one pod that is running, or else the only one that there is, or else nil.
 func onlyPod(all []*pods.Pod) *pods.Pod {
-	if live := slices.DeleteFunc(slices.Clone(all), func(p *pods.Pod) bool { return !p.Live }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(all), func(pod *pods.Pod) bool { return !pod.Live }); len(live) > 0 {
 		all = live
 	}
 	if len(all) != 1 {
@@ -225,48 +279,26 @@ func onlyPod(all []*pods.Pod) *pods.Pod {
 }
 
 // onlyWorkload is onlyPod for a workload, beside which there must be no pod but its own.
-func onlyWorkload(workloads []*controller.Workload, all []*pods.Pod) *controller.Workload {
-	running := slices.DeleteFunc(slices.Clone(workloads), (*controller.Workload).Ended)
+func onlyWorkload(workloads []Workload, all []*pods.Pod) Workload {
+	running := slices.DeleteFunc(slices.Clone(workloads), Workload.Ended)
 	if len(running) > 0 {
 		workloads = running
 	}
-	if len(workloads) != 1 || slices.ContainsFunc(all, func(p *pods.Pod) bool {
-		return (p.Live || len(running) == 0) && !slices.Contains(workloads[0].Pods(), p.Name)
-	}) {
+	if len(workloads) != 1 {
 		return nil
+	}
+	own := workloads[0].Pods()
+	for _, pod := range all {
+		if (pod.Live || len(running) == 0) && !slices.Contains(own, pod.Name) {
+			return nil
+		}
 	}
 	return workloads[0]
 }
 
-func unknown(kind, name string, known []string) error {
-	near := slices.DeleteFunc(slices.Clone(known), func(candidate string) bool {
-		return !strings.Contains(candidate, name) && smetrics.WagnerFischer(name, candidate, 1, 1, 1) > len(name)/4+1
-	})
-	if len(near) > 0 {
-		return fmt.Errorf("there is no %s named %q; did you mean %s?", kind, name, some(near))
+func workloadNames(workloads []Workload) (names []string) {
+	for _, w := range workloads {
+		names = append(names, w.Name())
 	}
-	return fmt.Errorf("there is no %s named %q; there is: %s", kind, name, some(known))
-}
-
-func some(names []string) string {
-	const most = 10
-	if len(names) > most {
-		names = append(names[:most:most], "…")
-	}
-	return strings.Join(names, ", ")
-}
-
-// apps names the apps that the target stands for.
-func (t target) apps() (names []string) {
-	for _, app := range t.status.Status.Apps(t.member) {
-		names = append(names, app.Name)
-	}
-	switch {
-	case names != nil:
-		return names
-	case t.member != "":
-		return []string{t.member}
-	default:
-		return t.pod.LoggedApps()
-	}
+	return names
 }

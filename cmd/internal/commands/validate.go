@@ -1,24 +1,22 @@
 package commands
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
-	"github.com/urfave/cli/v2"
-
+	"podinit/cmd/internal/cmdline"
+	"podinit/internal/report"
 	"podinit/manifest"
 	"podinit/manifest/loader"
-	"podinit/manifest/workloads"
 	"podinit/policy"
+	"podinit/stage0"
 )
 
-func validateCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "validate",
-		Usage:     "report every error in manifests, and start nothing",
-		ArgsUsage: "FILE... | BUNDLE... | -",
+func (s *Session) validateCommand() cmdline.Command {
+	return cmdline.Command{
+		Name:     "validate",
+		Summary:  "report every error in manifests, and start nothing",
+		Operands: cmdline.Operands{Usage: "FILE... | BUNDLE... | -", Needs: needsManifest},
 		Description: `Each error reads file:line:col: field: problem. The exit code is 0 or 125.
 Each file's pod is checked by itself, but a Kubernetes Pod may use the ConfigMaps
 and Secrets of every file. What the operator's file forbids is an error too.
@@ -27,74 +25,96 @@ Examples:
   podinit validate pod.json
   podinit validate pod.yaml configmap.yaml
   podinit validate -o json pods/*.yaml`,
-		Flags:  append(manifestFlags(), outputFlag(), isolationFlag(), imageFlags()[0], configFlag()),
-		Action: validate,
+		Define: s.defineValidate,
 	}
 }
 
+type validateRequest struct {
+	ManifestRequest
+	isolation string
+	images    []string
+}
+
+func (s *Session) defineValidate(f *cmdline.Flags) cmdline.Action {
+	var r validateRequest
+	r.declare(f, stage0.Auto)
+	s.declareOutput(f)
+	declareIsolation(f, &r.isolation)
+	declareImages(f, &r.images)
+	s.declareConfig(f)
+	return func(call *cmdline.Call) error {
+		r.Files = call.Operands
+		return s.validate(&r)
+	}
+}
+
+// validation is what `validate -o json` prints.
 type validation struct {
 	Valid    bool              `json:"valid"`
 	Errors   manifest.Problems `json:"errors"`
 	Warnings manifest.Problems `json:"warnings"`
 }
 
-func validate(c *cli.Context) error {
-	asJSON, formatErr := wantsJSON(c)
-	opts, err := manifestOptions(c)
-	var isolationErr error
-	opts.Unisolated, isolationErr = unisolated(c)
-	config, configErr := loadConfig(c)
-	if err = errors.Join(formatErr, isolationErr, err, configErr); err != nil {
-		return err
-	}
-	if opts.Unisolated == nil {
-		opts.Admit = config.Admit
-	}
-	if c.NArg() == 0 {
-		return errors.New("validate needs a manifest, or - for stdin")
-	}
-	all := validation{Errors: manifest.Problems{}, Warnings: manifest.Problems{}}
-	var sources []manifest.Source
-	for _, name := range c.Args().Slice() {
-		source, err := readSource(c, name)
-		if err == nil {
-			sources = append(sources, source)
-			continue
-		}
-		all.Errors = append(all.Errors, manifest.Problem{File: name, Message: err.Error()})
-		if !asJSON {
-			_, _ = fmt.Fprintln(c.App.ErrWriter, "podinit:", err)
-		}
-	}
-	reports, err := loader.Validate(sources, opts, workloads.Read)
+// validate checks every manifest that can be read, and prints all that is wrong with them and the others.
+func (s *Session) validate(r *validateRequest) error {
+	opts, err := s.validationOptions(r)
 	if err != nil {
 		return err
 	}
-	for i, report := range reports {
-		all.Errors, all.Warnings = append(all.Errors, report.Errors...), append(all.Warnings, report.Warnings...)
-		if asJSON {
-			continue
-		}
-		printWarnings(c, report.Warnings)
-		if len(report.Errors) > 0 {
-			_, _ = fmt.Fprintln(c.App.ErrWriter, report.Errors)
+	var sources []manifest.Source
+	unread := manifest.Problems{}
+	for _, name := range r.Files {
+		if source, err := s.readSource(name); err != nil {
+			unread = append(unread, manifest.Problem{File: name, Message: err.Error()})
 		} else {
-			_, _ = fmt.Fprintln(c.App.Writer, sources[i].File+": valid")
+			sources = append(sources, source)
 		}
+	}
+	reports, err := loader.Validate(sources, opts, s.program.ReadWorkload)
+	if err != nil {
+		return err
+	}
+	all := validation{Errors: unread, Warnings: manifest.Problems{}}
+	for _, one := range reports {
+		all.Errors = append(all.Errors, one.Errors...)
+		all.Warnings = append(all.Warnings, one.Warnings...)
 	}
 	all.Valid = len(all.Errors) == 0
-	if asJSON {
-		err = writeIndented(c.App.Writer, all)
+	if s.WantsJSON() {
+		err = s.WriteJSON(all)
+	} else {
+		s.printValidation(unread, sources, reports)
 	}
 	if err == nil && !all.Valid {
-		return exitCode(policy.CodeInternal)
+		return ExitCode(policy.CodeInternal)
 	}
 	return err
 }
 
-func writeIndented[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+func (s *Session) validationOptions(r *validateRequest) (manifest.Options, error) {
+	opts, optionsErr := s.ManifestOptions(&r.ManifestRequest)
+	operator, operatorErr := s.Operator()
+	var imagesErr error
+	if r.isolation == stage0.IsolationNone {
+		opts.Unisolated, imagesErr = stage0.Unisolated(r.images)
+	} else {
+		opts.Admit = operator.Admit
+	}
+	return opts, errors.Join(imagesErr, optionsErr, operatorErr)
+}
+
+func (s *Session) printValidation(unread manifest.Problems, sources []manifest.Source, reports []loader.Report) {
+	for _, problem := range unread {
+		s.Report.Log(report.Error, problem.Message)
+	}
+	for i, one := range reports {
+		for _, warning := range one.Warnings {
+			s.WarnOf(warning)
+		}
+		if len(one.Errors) > 0 {
+			s.Report.Print(report.Error, one.Errors.Error())
+		} else {
+			_, _ = fmt.Fprintln(s.Stdout, sources[i].File+": valid")
+		}
+	}
 }

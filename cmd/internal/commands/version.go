@@ -7,12 +7,24 @@ import (
 	"runtime/debug"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/urfave/cli/v2"
+
+	"podinit/cmd/internal/cmdline"
 )
 
-// The Makefile has the linker set these.
-var version, commit string
+func (s *Session) versionCommand() cmdline.Command {
+	return cmdline.Command{Name: "version", Summary: "print podinit's version and commit", Define: s.defineVersion}
+}
 
+func (s *Session) defineVersion(f *cmdline.Flags) cmdline.Action {
+	s.declareOutput(f)
+	return func(*cmdline.Call) error {
+		v := s.program.versions()
+		return s.Write(v, fmt.Sprintf("podinit %s (commit %s, %s, %s, OCI runtime-spec %s)\n",
+			v.Version, v.Commit, v.Platform, v.Go, v.RuntimeSpec))
+	}
+}
+
+// versions is what `version -o json` prints.
 type versions struct {
 	Version     string `json:"version"`
 	Commit      string `json:"commit"`
@@ -21,24 +33,23 @@ type versions struct {
 	RuntimeSpec string `json:"runtimeSpec"`
 }
 
-func currentVersion() versions {
-	v := versions{
-		Version:     version,
-		Commit:      commit,
+func (p *Program) versions() versions {
+	commit := p.Commit
+	if commit == "" {
+		if info, found := debug.ReadBuildInfo(); found {
+			commit = stampedCommit(info.Settings)
+		}
+	}
+	return versions{
+		Version:     cmp.Or(p.Version, "devel"),
+		Commit:      cmp.Or(commit, "unknown"),
 		Platform:    runtime.GOOS + "/" + runtime.GOARCH,
 		Go:          runtime.Version(),
 		RuntimeSpec: specs.Version,
 	}
-	if v.Commit == "" {
-		if info, found := debug.ReadBuildInfo(); found {
-			v.Commit = stampedCommit(info.Settings)
-		}
-	}
-	v.Version, v.Commit = cmp.Or(v.Version, "devel"), cmp.Or(v.Commit, "unknown")
-	return v
 }
 
-// stampedCommit is what a plain `go install` records in a checkout.
+// stampedCommit returns the commit that a plain `go install` records in a checkout, or "".
 func stampedCommit(settings []debug.BuildSetting) string {
 	var revision, suffix string
 	for _, setting := range settings {
@@ -53,32 +64,4 @@ func stampedCommit(settings []debug.BuildSetting) string {
 		return ""
 	}
 	return revision + suffix
-}
-
-func versionCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "version",
-		Usage: "print podinit's version and commit",
-		Flags: []cli.Flag{outputFlag()},
-		Action: func(c *cli.Context) error {
-			asJSON, err := wantsJSON(c)
-			if err != nil {
-				return err
-			}
-			v := currentVersion()
-			if asJSON {
-				return writeIndented(c.App.Writer, v)
-			}
-			_, err = fmt.Fprintf(
-				c.App.Writer,
-				"podinit %s (commit %s, %s, %s, OCI runtime-spec %s)\n",
-				v.Version,
-				v.Commit,
-				v.Platform,
-				v.Go,
-				v.RuntimeSpec,
-			)
-			return err
-		},
-	}
 }

@@ -1,0 +1,84 @@
+package fullcommands
+
+import (
+	"errors"
+	"fmt"
+
+	"podinit/cmd/internal/commands"
+	"podinit/controller"
+	"podinit/stage0"
+)
+
+// controllerRequest returns the part of a request that `run` and `apply` share.
+func controllerRequest(
+	s *commands.Session,
+	r *commands.ManifestRequest,
+	compiled *commands.Compiled,
+) (controller.Request, error) {
+	network, networkErr := stage0.ChooseNetwork(r.Network)
+	_, operatorErr := s.Operator()
+	return controller.Request{
+		Root:         s.Root(),
+		Sample:       compiled.Pod,
+		Sources:      compiled.Sources,
+		Manifest:     compiled.Options,
+		Config:       s.ConfigFile(),
+		Network:      network,
+		NetworkGiven: r.NetworkGiven,
+		Warn:         s.Report.Warn,
+	}, errors.Join(networkErr, operatorErr)
+}
+
+// Apply creates a workload or changes it, and says which it did.
+func (Commands) Apply(s *commands.Session, r *commands.ApplyRequest) error {
+	compiled, err := s.Compile(&r.Manifest)
+	if err != nil {
+		return err
+	}
+	w := compiled.Pod.Workload()
+	if w == nil {
+		return fmt.Errorf("%s is a pod, which cannot be changed while it runs; `podinit run -d` starts it",
+			compiled.Pod.Name)
+	}
+	request, err := controllerRequest(s, &r.Manifest, compiled)
+	if err != nil {
+		return err
+	}
+	request.Images = s.Resolver(r.Images)
+	request.Engine = r.Engine
+	request.Publish = r.Publish
+	outcome, err := controller.Apply(request)
+	if err != nil {
+		return err
+	}
+	return reportChange(s, w, outcome, r.Follow)
+}
+
+// RunWorkload returns when a detached workload has begun, or one in the foreground has ended.
+func (Commands) RunWorkload(
+	s *commands.Session,
+	r *commands.RunRequest,
+	run *stage0.Run,
+	compiled *commands.Compiled,
+) (code int, err error) {
+	request, err := controllerRequest(s, &r.Manifest, compiled)
+	if err != nil {
+		return 0, err
+	}
+	launch := &r.Launch
+	request.Images = launch.Images
+	request.Engine = r.Engine
+	request.Publish = launch.Publish
+	request.Interactive, request.TTY = launch.Interactive, launch.TTY
+	request.Detach, request.Remove, request.Quiet = launch.Detach, launch.Remove, launch.Quiet
+	request.LogFormat = launch.LogFormat
+	request.Result, request.Events, request.TerminationLog = launch.Result, launch.Events, run.Options.TerminationLog
+	request.Stdout = s.Stdout
+	if code, err = controller.Run(request); err == nil && launch.Detach {
+		_, _ = fmt.Fprintln(s.Stdout, compiled.Pod.Workload().Name)
+	}
+	return code, keepFromFiles(s, err)
+}
+
+// Control runs the controller of a detached workload, until that ends.
+func (Commands) Control(root, name string) error { return controller.Detached(root, name) }
