@@ -275,7 +275,7 @@ func (l *launch) start(output link.Output) (code int, err error) {
 		Forwards:       forwards,
 		Detach:         l.opts.Detach,
 		Remove:         l.opts.Remove,
-		Locks:          append([]int{int(l.dir.Lock.Fd())}, attachment.Tether...),
+		Locks:          append([]int{int(l.dir.Lock.Fd())}, attachment.DeathPipes...),
 	}
 	config.Locks = append(config.Locks, l.host.View.Descriptors()...)
 	for _, lease := range l.opts.Leases {

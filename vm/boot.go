@@ -20,7 +20,7 @@ import (
 	"podinit/policy"
 	"podinit/reaper"
 	"podinit/vm/internal/kmod"
-	"podinit/vm/internal/netconf"
+	"podinit/vm/netconf"
 )
 
 const (
@@ -34,7 +34,7 @@ func warn(err error) { say("warning: %v", err) }
 
 var errStopped = errors.New("the machine was told to stop before the pod had started")
 
-func boot(readFile func(*Settings) error, fromWarden io.Reader) {
+func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	signals := make(chan unix.Signal, 16)
@@ -48,7 +48,7 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 		}
 		signals <- signal
 	}
-	go relaySignals(fromWarden, pass)
+	go relaySignals(fromPID1, pass)
 
 	var settings Settings
 	n := notes{Code: policy.CodeInternal}
@@ -58,7 +58,7 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 		restrictKernelLog()
 		err = settings.load(readFile)
 		chooseReboot(settings.reboot)
-		n.Result, n.Wait = settings.result, settings.patience()
+		n.Result, n.Wait = settings.result, settings.timeout()
 		n.save()
 		// Even bad settings are reported to the result's port, which may need a module.
 		err = errors.Join(err, loadModules(&settings))
@@ -76,16 +76,16 @@ func boot(readFile func(*Settings) error, fromWarden io.Reader) {
 	}
 	if err != nil {
 		say("%v", err)
-		n.Code, n.Fault = policy.CodeInternal, err.Error()
+		n.Code, n.Failure = policy.CodeInternal, err.Error()
 		n.Stopped = errors.Is(err, errStopped)
 	}
 	n.Done = true
 	n.save()
 }
 
-func relaySignals(fromWarden io.Reader, pass func(unix.Signal)) {
+func relaySignals(fromPID1 io.Reader, pass func(unix.Signal)) {
 	for number := make([]byte, 1); ; {
-		if _, err := fromWarden.Read(number); err != nil {
+		if _, err := fromPID1.Read(number); err != nil {
 			return
 		}
 		switch signal := unix.Signal(number[0]); signal {
@@ -117,13 +117,12 @@ func loadModules(s *Settings) error {
 	return err
 }
 
-// prepare readies the machine for the pod. After an earlier error, it only makes way for the result.
-func prepare(ctx context.Context, s *Settings, earlier error) error {
-	ctx, cancel := context.WithTimeoutCause(
-		ctx,
-		s.patience(),
-		fmt.Errorf("gave up after %v; podinit.wait allows longer", s.patience()),
-	)
+// prepare readies the machine for the pod, unless stop ends first. After an
+// earlier error, it only makes way for the result.
+func prepare(stop context.Context, s *Settings, earlier error) error {
+	deadline := time.Now().Add(s.timeout())
+	expired := fmt.Errorf("gave up after %v; podinit.wait allows longer", s.timeout())
+	ctx, cancel := context.WithDeadlineCause(stop, deadline, expired)
 	defer cancel()
 	if err := mountDisks(ctx, s, earlier); err != nil {
 		return err
@@ -133,34 +132,19 @@ func prepare(ctx context.Context, s *Settings, earlier error) error {
 			return fmt.Errorf("result %s: %w", s.result, err)
 		}
 	}
-	offered, err := netconf.Configure(ctx, s.networks, netconf.Hooks{Await: await, Resolver: writeResolver, Say: say})
+	// The child keeps the deadline itself, so that it can say what it was waiting for.
+	request := netconf.Request{Specs: s.networks, Deadline: deadline, Expired: expired.Error(), Scratch: runDir}
+	offered, err := netconf.Configure(stop, request)
 	if err != nil {
 		return err
 	}
 	if err := setHostname(cmp.Or(s.hostname, offered)); err != nil {
 		return fmt.Errorf("set the hostname: %w", err)
 	}
-	if cause := context.Cause(ctx); errors.Is(cause, errStopped) {
-		return cause
-	}
-	return nil
+	return context.Cause(stop)
 }
 
-// await tries until it succeeds, since the kernel finds devices in the background.
-func await(ctx context.Context, try func() error) error {
-	for {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w; %w", err, context.Cause(ctx))
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-}
-
+// setHostname sets the name, or else that of /etc/hostname. With neither, one that the kernel has stays.
 func setHostname(name string) error {
 	if name == "" {
 		text, _ := os.ReadFile("/etc/hostname")
@@ -172,20 +156,7 @@ func setHostname(name string) error {
 	return unix.Sethostname([]byte(cmp.Or(name, "podinit")))
 }
 
-func writeResolver(text string) {
-	const name, standIn = "/etc/resolv.conf", runDir + "/resolv.conf"
-	_ = os.Mkdir("/etc", 0o755)
-	err := os.WriteFile(name, []byte(text), 0o644)
-	if errors.Is(err, unix.EROFS) {
-		if err = os.WriteFile(standIn, []byte(text), 0o644); err == nil {
-			err = unix.Mount(standIn, name, "", unix.MS_BIND, "")
-		}
-	}
-	if err != nil {
-		warn(fmt.Errorf("the name servers cannot be set: %w; a read-only root must have the file %s", err, name))
-	}
-}
-
+// findManifests returns those that the settings name, or else the one at a default path.
 func findManifests(named []string) ([]string, error) {
 	if len(named) > 0 {
 		return named, nil

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/vm/internal/retry"
 )
 
 // A disk is a block device or a share, and where it goes.
@@ -69,7 +71,7 @@ func (d disk) isDevice() bool {
 func (d disk) mount(ctx context.Context) error {
 	source := d.source
 	if d.isDevice() {
-		err := await(ctx, func() (err error) {
+		err := retry.Until(ctx, func() (err error) {
 			source, err = findDevice(d.source)
 			return err
 		})

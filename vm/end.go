@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/vm/internal/retry"
+
 	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/policy"
@@ -18,13 +20,13 @@ import (
 
 // end runs once every other process is gone.
 func end(boot unix.WaitStatus) {
-	// This leads to what the boot stage has mounted on top of the warden's root.
+	// This leads to what the boot stage has mounted on top of PID 1's root.
 	_ = unix.Chroot("/..")
 	_ = unix.Chdir("/")
 	n := loadNotes()
 	if !n.Done {
-		n.Code, n.Fault = policy.CodeInternal, "the machine's init "+describeCrash(boot)
-		say("%s", n.Fault)
+		n.Code, n.Failure = policy.CodeInternal, "the machine's init "+describeCrash(boot)
+		say("%s", n.Failure)
 	}
 	announceExitCode(n.Code)
 	if n.Result != "" {
@@ -51,18 +53,18 @@ func describeCrash(status unix.WaitStatus) string {
 }
 
 func resultOf(n notes) []byte {
-	if n.Fault == "" {
+	if n.Failure == "" {
 		text, err := os.ReadFile(podResultFile)
 		if err == nil {
 			return text
 		}
-		n.Fault = err.Error()
+		n.Failure = err.Error()
 	}
 	reason := "InternalError"
 	if n.Stopped {
 		reason = policy.ReasonStopped
 	}
-	status, _ := record.Failure("", reason, errors.New(n.Fault), time.Now())
+	status, _ := record.Failure("", reason, errors.New(n.Failure), time.Now())
 	return status.Encode()
 }
 
@@ -70,13 +72,13 @@ func resultOf(n notes) []byte {
 func findOutput(ctx context.Context, name string) (path string, err error) {
 	switch {
 	case !filepath.IsAbs(name):
-		err = await(ctx, func() (err error) {
+		err = retry.Until(ctx, func() (err error) {
 			path, err = findPort(name)
 			return err
 		})
 		return path, err
 	case strings.HasPrefix(name, "/dev/"):
-		return name, await(ctx, func() error { return unix.Access(name, unix.W_OK) })
+		return name, retry.Until(ctx, func() error { return unix.Access(name, unix.W_OK) })
 	}
 	if err := unix.Access(filepath.Dir(name), unix.W_OK); err != nil {
 		return "", fmt.Errorf("its folder: %w", err)
@@ -94,9 +96,9 @@ func findPort(name string) (string, error) {
 	return "", errors.New("no virtio port has that name, or virtio_console is not loaded")
 }
 
-func deliver(name string, result []byte, patience time.Duration) error {
+func deliver(name string, result []byte, timeout time.Duration) error {
 	// The boot stage has done the waiting, unless it failed before that.
-	ctx, cancel := context.WithTimeout(context.Background(), min(patience, 2*time.Second))
+	ctx, cancel := context.WithTimeout(context.Background(), min(timeout, 2*time.Second))
 	defer cancel()
 	path, err := findOutput(ctx, name)
 	if err != nil {
@@ -107,8 +109,8 @@ func deliver(name string, result []byte, patience time.Duration) error {
 	select {
 	case err := <-written:
 		return err
-	case <-time.After(patience):
-		return fmt.Errorf("nothing took it within %v", patience)
+	case <-time.After(timeout):
+		return fmt.Errorf("nothing took it within %v", timeout)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"podinit/vm/internal/kmod"
-	"podinit/vm/internal/netconf"
+	"podinit/vm/netconf"
 )
 
 // SettingsFile holds, as YAML, what the kernel's command line can say too.
@@ -52,7 +52,7 @@ func (s *Settings) MountPoints() (dirs []string) {
 	return dirs
 }
 
-func (s *Settings) patience() time.Duration { return cmp.Or(s.wait, 30*time.Second) }
+func (s *Settings) timeout() time.Duration { return cmp.Or(s.wait, 30*time.Second) }
 
 // Set adds to a setting that is a list, and replaces any other. A bad value changes nothing.
 func (s *Settings) Set(key, value string) error {
@@ -136,10 +136,10 @@ func (s *Settings) load(readFile func(*Settings) error) error {
 	return errors.Join(fileErr, err, s.readCommandLine(string(line)))
 }
 
-func (s *Settings) readCommandLine(line string) (faults error) {
+func (s *Settings) readCommandLine(line string) (errs error) {
 	set := func(word, key, value string) {
 		if err := s.Set(key, value); err != nil {
-			faults = errors.Join(faults, fmt.Errorf("kernel command line: %q: %w", word, err))
+			errs = errors.Join(errs, fmt.Errorf("kernel command line: %q: %w", word, err))
 		}
 	}
 	// These two replace the file's.
@@ -158,9 +158,9 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 		case name == "ip":
 			set(word, name, value)
 		case name == "podinit.token":
-			// The warden reads this one itself.
+			// PID 1 reads this one itself.
 			if !isToken(value) {
-				faults = errors.Join(faults, errBadToken)
+				errs = errors.Join(errs, errBadToken)
 			}
 		case dotted && module == "podinit":
 			set(word, option, value)
@@ -178,7 +178,7 @@ func (s *Settings) readCommandLine(line string) (faults error) {
 	if s.networks == nil {
 		s.networks = networks
 	}
-	return faults
+	return errs
 }
 
 var errBadToken = errors.New("kernel command line: podinit.token: must be 1 to 64 letters and digits")

@@ -76,7 +76,7 @@ func FuzzCommandLine(f *testing.F) {
 				t.Errorf("%q was accepted as a path", name)
 			}
 		}
-		if s.patience() <= 0 || len(s.hostname) > 64 {
+		if s.timeout() <= 0 || len(s.hostname) > 64 {
 			t.Errorf("accepted %+v", s)
 		}
 	})

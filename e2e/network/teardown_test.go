@@ -85,7 +85,7 @@ END
 		echo '# the plugin does its work after gc has begun'
 		stall before
 		podinit gc &
-		await eval "ls -l /proc/$!/fd | grep plan.json || ! kill -0 $!"
+		await eval 'ls -l /proc/$(pids podinit.cni-leave)/fd | grep plan.json || ! kill -0 '$!
 		touch go
 		wait $!
 		await not test -e /proc/$(cat stalled)

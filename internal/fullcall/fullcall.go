@@ -79,8 +79,8 @@ func (c Call) Do(ctx context.Context, request, reply any) error {
 	defer func() { _ = socket.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 
-	// If the child has died, the read says so.
-	_, _ = socket.Write(text)
+	// The newline ends a value that is not an object. If the child has died, the read says so.
+	_, _ = socket.Write(append(text, '\n'))
 	var r response
 	err = json.NewDecoder(socket).Decode(&r)
 	if err != nil {

@@ -8,16 +8,26 @@ import (
 	"podinit/internal/systemd/manager"
 	"podinit/oci"
 	"podinit/policy"
+	"podinit/stage0/network"
+	"podinit/stage0/network/cni"
+	"podinit/vm/netconf"
+	"podinit/vm/netd"
 )
 
 // Serve takes over a process that was started for a call, and returns its exit code.
 func Serve() (code int, taken bool) {
 	var err error
 	switch fullcall.Name() {
+	case network.JoinCall:
+		err = fullcall.Serve(cni.Join)
+	case network.LeaveCall:
+		err = fullcall.Serve(withoutReply(cni.Leave))
 	case systemd.DelegateCall:
 		err = fullcall.Serve(withoutReply(delegate))
 	case systemd.ServiceCall:
 		err = fullcall.Serve(manager.ServiceState)
+	case netconf.Call:
+		err = netd.Serve()
 	default:
 		return 0, false
 	}

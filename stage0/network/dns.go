@@ -1,21 +1,16 @@
 package network
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"podinit/internal/resolvconf"
 	"podinit/manifest"
-	"podinit/oci"
 )
 
 const (
@@ -31,21 +26,8 @@ const (
 	maxResolvConf = 32 << 10
 )
 
-// offeredDNS is that part of a CNI result.
-type offeredDNS struct {
-	Nameservers []string `json:"nameservers"`
-	Domain      string   `json:"domain"`
-	Search      []string `json:"search"`
-	Options     []string `json:"options"`
-}
-
-type resolvConf struct {
-	servers []netip.Addr
-	// rest are all the other lines.
-	rest string
-}
-
-// readResolverFile never returns nil, which to PID 1 would mean that it is to read the host's file itself.
+// readResolverFile reads a resolv.conf. It never returns nil,
+// which to PID 1 would mean that it is to read the host's file itself.
 func readResolverFile(name string) []byte {
 	file, err := os.Open(name)
 	if err != nil {
@@ -56,42 +38,21 @@ func readResolverFile(name string) []byte {
 	return text
 }
 
-func readResolvConf(name string) (conf resolvConf) {
-	for line := range strings.Lines(string(readResolverFile(name))) {
-		if words := strings.Fields(line); len(words) < 2 || words[0] != "nameserver" {
-			conf.rest += line
-		} else if server, err := netip.ParseAddr(words[1]); err == nil {
-			conf.servers = append(conf.servers, server.Unmap())
+// serversIn lists the name servers of a resolv.conf.
+func serversIn(file []byte) (servers []netip.Addr) {
+	for _, text := range resolvconf.Parse(file).Servers {
+		if server, err := netip.ParseAddr(text); err == nil {
+			servers = append(servers, server.Unmap())
 		}
 	}
-	return conf
-}
-
-func (c resolvConf) with(servers ...string) []byte {
-	text := []byte{}
-	for _, server := range servers {
-		text = append(text, "nameserver "+server+"\n"...)
-	}
-	return append(text, c.rest...)
-}
-
-func (d offeredDNS) resolvConf() []byte {
-	var conf resolvConf
-	for _, line := range [][]string{append([]string{"domain"}, strings.Fields(d.Domain)...), append([]string{"search"}, d.Search...), append([]string{"options"}, d.Options...)} {
-		if len(line) > 1 {
-			conf.rest += strings.Join(line, " ") + "\n"
-		}
-	}
-	return conf.with(d.Nameservers...)
+	return servers
 }
 
 // reachable keeps the servers whose address means in the pod what it does on the host.
 func (a *Attachment) reachable(servers []netip.Addr) (kept []string) {
 	for _, server := range servers {
-		hasFamily := slices.ContainsFunc(
-			a.PodIPs,
-			func(own string) bool { return strings.Contains(own, ":") == server.Is6() },
-		)
+		sameFamily := func(own string) bool { return strings.Contains(own, ":") == server.Is6() }
+		hasFamily := slices.ContainsFunc(a.PodIPs, sameFamily)
 		if hasFamily && !server.IsLoopback() && !server.IsUnspecified() && server.Zone() == "" {
 			kept = append(kept, server.String())
 		}
@@ -140,7 +101,7 @@ func (a *Attachment) serverToForward() netip.Addr {
 	if !a.DNS.Served || a.DNS.Fixed {
 		return netip.Addr{}
 	}
-	servers := readResolvConf(hostResolvConf).servers
+	servers := serversIn(readResolverFile(hostResolvConf))
 	if len(servers) > 0 && servers[0].Is4() && servers[0].IsLoopback() {
 		return servers[0]
 	}
@@ -153,20 +114,21 @@ func (a *Attachment) provideDNS(reconnect bool) error {
 	switch {
 	case a.DNS.Fixed:
 		return nil
-	case len(a.offered.Nameservers) > 0:
-		a.ResolvConf, a.DNS.Fixed = a.offered.resolvConf(), true
+	case len(a.offered.Servers) > 0:
+		a.ResolvConf, a.DNS.Fixed = a.offered.Text(), true
 		return nil
 	case a.Joined == "":
 		a.ResolvConf = readResolverFile(hostResolvConf)
 		return nil
 	}
-	conf := readResolvConf(hostResolvConf)
+	file := readResolverFile(hostResolvConf)
+	hostServers := serversIn(file)
 	// With no server named, the C library asks this one.
 	first := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	if len(conf.servers) > 0 {
-		first = conf.servers[0]
+	if len(hostServers) > 0 {
+		first = hostServers[0]
 	}
-	servers, complete := a.directServers(first, conf.servers)
+	servers, complete := a.directServers(first, hostServers)
 	var err error
 	// A relay that is no longer needed follows too, for the apps that have not read the file again.
 	if (!complete || a.DNS.RelayedTo.IsValid()) && (first != a.DNS.RelayedTo || reconnect) {
@@ -175,7 +137,7 @@ func (a *Attachment) provideDNS(reconnect bool) error {
 	if !complete && err == nil {
 		servers = append([]string{relayAddress}, servers...)
 	}
-	a.ResolvConf = conf.with(servers...)
+	a.ResolvConf = resolvconf.WithServers(file, servers)
 	if len(servers) == 0 && !a.DNS.Added {
 		return fmt.Errorf("the pod has no name server: cannot relay port 53 to the host's %s: %w; "+
 			"set dnsConfig.nameservers", first, err)
@@ -193,89 +155,9 @@ func (a *Attachment) directServers(first netip.Addr, all []netip.Addr) (servers 
 		return append([]string{pastaResolver}, servers...), true
 	case first.String() == relayAddress && a.DNS.Served:
 		// This is the last resort, since it passes by systemd-resolved's choice of a server for each domain.
-		if upstream := a.reachable(readResolvConf(upstreamResolvConf).servers); len(upstream) > 0 {
+		if upstream := a.reachable(serversIn(readResolverFile(upstreamResolvConf))); len(upstream) > 0 {
 			return upstream, true
 		}
 	}
 	return servers, false
-}
-
-// openRelay makes the sockets in the order that PID 1 takes them. A relay that is running needs only the host's.
-func (a *Attachment) openRelay(server netip.Addr) error {
-	if a.DNS.Served {
-		return errors.New("the pod uses that port itself")
-	}
-	sockets, err := socketsTo(server)
-	if err == nil && !a.DNS.RelayedTo.IsValid() {
-		var inside, listener int
-		inside, listener, err = a.listenForDNS()
-		if err == nil {
-			sockets = slices.Concat([]int{inside, sockets[0], listener}, sockets[1:])
-		}
-	}
-	if err != nil {
-		closeAll(sockets)
-		return err
-	}
-	a.Resolver, a.DNS.RelayedTo = sockets, server
-	return nil
-}
-
-// socketsTo makes a UDP socket that is connected to the server, and unconnected ones for TCP. It returns those
-// that it has made even with an error.
-func socketsTo(server netip.Addr) ([]int, error) {
-	outside, err := descriptorOf(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(server, dnsPort))))
-	if err != nil {
-		return nil, err
-	}
-	family := unix.AF_INET6
-	if server.Is4() {
-		family = unix.AF_INET
-	}
-	sockets := []int{outside}
-	for range dnsStreams {
-		fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-		if err != nil {
-			return sockets, os.NewSyscallError("socket", err)
-		}
-		sockets = append(sockets, fd)
-	}
-	return sockets, nil
-}
-
-func (a *Attachment) listenForDNS() (datagrams, streams int, err error) {
-	own := netip.AddrPortFrom(netip.MustParseAddr(relayAddress), dnsPort)
-	err = oci.InOtherNetwork(a.namespace, func() (err error) {
-		datagrams, err = descriptorOf(net.ListenUDP("udp4", net.UDPAddrFromAddrPort(own)))
-		if err != nil {
-			return err
-		}
-		// An app that also asks for this may still bind the UDP port on every address.
-		_ = unix.SetsockoptInt(datagrams, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
-		streams, err = descriptorOf(net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(own)))
-		if err != nil {
-			_ = unix.Close(datagrams)
-		}
-		return err
-	})
-	return datagrams, streams, err
-}
-
-type socket interface {
-	io.Closer
-	syscall.Conn
-}
-
-// descriptorOf trades a socket for its bare descriptor.
-func descriptorOf(conn socket, err error) (fd int, _ error) {
-	if err != nil {
-		return -1, err
-	}
-	defer func() { _ = conn.Close() }()
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return -1, err
-	}
-	controlErr := raw.Control(func(own uintptr) { fd, err = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, errors.Join(controlErr, err)
 }

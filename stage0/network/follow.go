@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"podinit/internal/link"
+	"podinit/stage0/network/internal/program"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,12 +21,12 @@ func (h *helper) follow() error {
 	// The watch is renewed before anything is read, so that no change falls in between.
 	watchErr := h.Watch.renew(h.resolverFiles())
 	before := h.Network
-	way := defaultRoutes()
+	routes := readDefaultRoutes()
 	var joinErr error
 	if !h.HostNetwork {
-		joinErr = h.rejoin(way)
+		joinErr = h.rejoin(routes)
 	}
-	h.noteAddresses(way)
+	h.noteAddresses(routes)
 	// A socket keeps the address that the host had when it was connected.
 	moved := !slices.Equal(before.HostIPs, h.HostIPs)
 	dnsErr := h.provideDNS(moved)
@@ -39,18 +40,18 @@ func (h *helper) follow() error {
 }
 
 // rejoin gives the pod a way out for each family that the host has a route for.
-func (h *helper) rejoin(way wayOut) (err error) {
+func (h *helper) rejoin(routes defaultRoutes) (err error) {
 	h.dropEndedPastas()
 	running := len(h.Pastas)
 	switch {
-	case !way.exists():
+	case !routes.exist():
 	case h.Joined == "":
-		err = h.joinAny(way)
+		err = h.joinAny(routes)
 	case h.Joined == Pasta:
-		err = h.startPasta(way)
+		err = h.startPasta(routes)
 	}
 	if len(h.Pastas) > running {
-		h.send(link.NetworkUpdate{Tether: h.Pastas[running].Device}, h.Tether...)
+		h.send(link.NetworkUpdate{Tether: h.Pastas[running].Device}, h.DeathPipes...)
 	}
 	switch {
 	case err == nil:
@@ -64,18 +65,19 @@ func (h *helper) rejoin(way wayOut) (err error) {
 	}
 }
 
-// dropEndedPastas also ends one that forwards DNS to a server that the host no longer uses.
+// dropEndedPastas forgets those that have ended. It also ends one that
+// forwards DNS to a server that the host no longer uses.
 func (h *helper) dropEndedPastas() {
 	forwardTo := h.serverToForward()
 	h.Pastas = slices.DeleteFunc(h.Pastas, func(p pasta) bool {
 		switch {
-		case p.hasEnded(0):
+		case p.endsWithin(0):
 			time.Sleep(min(time.Until(p.Started.Add(minPastaLife)), minPastaLife))
 			h.send(link.NetworkUpdate{Warning: "pasta has ended, and the pod's outgoing connections with it; " +
 				"podinit starts another"})
 		case p.IPv4 && forwardTo.IsValid() && forwardTo != p.ForwardsTo:
 			_ = unix.PidfdSendSignal(p.PidFD, unix.SIGKILL, nil, 0)
-			p.hasEnded(timeout)
+			p.endsWithin(program.Timeout)
 		default:
 			return false
 		}

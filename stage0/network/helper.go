@@ -91,15 +91,15 @@ func (a *Attachment) startHelper(prealloc *oci.Prealloc, warned string) error {
 		_ = unix.Close(ends[0])
 		return err
 	}
-	pid, tether, err := prealloc.StartSelfWithDeathPipe(h.arguments(), env, h.descriptors())
+	pid, deathPipe, err := prealloc.StartSelfWithDeathPipe(h.arguments(), env, h.descriptors())
 	if pid != 0 {
 		a.reapLater(pid)
 	}
 	if err != nil {
-		closeAll(append(tether, ends[0]))
+		closeAll(append(deathPipe, ends[0]))
 		return err
 	}
-	a.Updates, a.Tether = ends[0], append(a.Tether, tether...)
+	a.Updates, a.DeathPipes = ends[0], append(a.DeathPipes, deathPipe...)
 	return nil
 }
 

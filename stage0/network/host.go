@@ -2,69 +2,85 @@ package network
 
 import (
 	"cmp"
+	"encoding/binary"
 	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// wayOut describes the host's default routes.
-type wayOut struct {
-	// device4 and device6 are empty where a family has none.
-	device4, device6 string
+// defaultRoutes describes the host's way out.
+type defaultRoutes struct {
+	// device4 and device6 are interface indexes, and 0 where a family has no default route.
+	device4, device6 int
 	addresses        []string
 }
 
-func (w wayOut) exists() bool { return w.device4 != "" || w.device6 != "" }
+func (r defaultRoutes) exist() bool { return r.device4 != 0 || r.device6 != 0 }
 
-func defaultRoutes() wayOut {
-	w := wayOut{
-		device4: bestRoute("/proc/net/route", routeColumns{device: 0, mask: 7, metric: 6}),
-		device6: bestRoute("/proc/net/ipv6_route", routeColumns{device: 9, mask: 1, metric: 5}),
+func readDefaultRoutes() defaultRoutes {
+	routes := defaultRoutes{device4: defaultDevice(unix.AF_INET), device6: defaultDevice(unix.AF_INET6)}
+	if routes.exist() {
+		routes.addresses = addressesOf(net.InterfaceByIndex(cmp.Or(routes.device4, routes.device6)))
 	}
-	w.addresses = addressesOf(cmp.Or(w.device4, w.device6))
-	return w
+	return routes
 }
 
-type routeColumns struct{ device, mask, metric int }
-
-// bestRoute returns the device of the default route with the lowest metric.
-func bestRoute(table string, at routeColumns) (device string) {
-	text, _ := os.ReadFile(table)
-	var lowest string
-	for line := range strings.Lines(string(text)) {
-		words := strings.Fields(line)
-		// A route that only rejects is on "lo" or "*".
-		if len(words) < 10 || strings.Trim(words[at.mask], "0") != "" || words[at.device] == "lo" ||
-			words[at.device] == "*" {
+// defaultDevice returns the device of a family's default route with the lowest metric, or 0.
+func defaultDevice(family int) (device int) {
+	// These are offsets in struct rtmsg.
+	const atFamily, atPrefixBits, atTable, atType = 0, 1, 4, 7
+	const loopback = 1
+	dump, _ := syscall.NetlinkRIB(unix.RTM_GETROUTE, family)
+	messages, _ := syscall.ParseNetlinkMessage(dump)
+	var lowest uint32
+	for _, message := range messages {
+		// A kernel that lacks the family answers with the routes of all the others.
+		if message.Header.Type != unix.RTM_NEWROUTE || int(message.Data[atFamily]) != family {
 			continue
 		}
-		// One table is decimal and the other padded hexadecimal; this orders both.
-		if metric := words[at.metric]; device == "" ||
-			cmp.Or(len(metric)-len(lowest), strings.Compare(metric, lowest)) < 0 {
-			device, lowest = words[at.device], metric
+		isDefault := message.Data[atPrefixBits] == 0 && message.Data[atType] == unix.RTN_UNICAST
+		// A tunnel's own table may hold the only way out over IPv6.
+		if !isDefault || family == unix.AF_INET && message.Data[atTable] != unix.RT_TABLE_MAIN {
+			continue
+		}
+		if next, metric := nextHop(&message); next > loopback && (device == 0 || metric < lowest) {
+			device, lowest = next, metric
 		}
 	}
 	return device
 }
 
-// addressesOf gives a device's first routable address of each family, IPv4 first.
-func addressesOf(device string) []string {
-	if device == "" {
+// nextHop returns a route's metric, and its device or the first of several.
+func nextHop(route *syscall.NetlinkMessage) (device int, metric uint32) {
+	// This is the offset in struct rtnexthop.
+	const atDevice = 4
+	attributes, _ := syscall.ParseNetlinkRouteAttr(route)
+	for _, attribute := range attributes {
+		switch attribute.Attr.Type {
+		case unix.RTA_OIF:
+			device = int(binary.NativeEndian.Uint32(attribute.Value))
+		case unix.RTA_MULTIPATH:
+			device = int(binary.NativeEndian.Uint32(attribute.Value[atDevice:]))
+		case unix.RTA_PRIORITY:
+			metric = binary.NativeEndian.Uint32(attribute.Value)
+		}
+	}
+	return device, metric
+}
+
+// addressesOf gives the first routable address of each family, IPv4 first, of a device that has been looked up.
+func addressesOf(device *net.Interface, lookupErr error) []string {
+	if lookupErr != nil {
 		return nil
 	}
-	link, err := net.InterfaceByName(device)
-	if err != nil {
-		return nil
-	}
-	all, _ := link.Addrs()
+	all, _ := device.Addrs()
 	var v4, v6 string
 	for _, address := range all {
-		switch network, _ := address.(*net.IPNet); {
+		network, _ := address.(*net.IPNet)
+		switch {
 		case network == nil:
 		case network.IP.To4() != nil:
 			v4 = cmp.Or(v4, network.IP.String())
@@ -90,20 +106,3 @@ func ownsNetwork() bool {
 	}
 	return err == nil && os.Geteuid() == 0
 }
-
-// systemPath is the caller's PATH, and where iptables is even if that leaves it out.
-func systemPath() string {
-	return strings.TrimPrefix(os.Getenv("PATH")+":/usr/local/sbin:/usr/sbin:/sbin", ":")
-}
-
-// findIn returns the first program of that name in dirs, or "".
-func findIn(dirs []string, name string) string {
-	for _, dir := range dirs {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(path) {
-			return path
-		}
-	}
-	return ""
-}
-
-func findProgram(name string) string { return findIn(filepath.SplitList(systemPath()), name) }

@@ -1,26 +1,54 @@
 package network
 
 import (
+	"net"
 	"os"
-	"path/filepath"
+	"os/exec"
+	"runtime"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"podinit/internal/podtest"
 )
 
 func TestTheDefaultRouteWithTheLowestMetricWins(t *testing.T) {
-	const header = "Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT\n"
-	for routes, want := range map[string]string{
-		"": "",
-		"eth0 000200C0 00000000 0001 0 0 0 00FFFFFF 0 0 0\n":                                                         "",
-		"* 00000000 00000000 0201 0 0 0 00000000 0 0 0\n":                                                            "",
-		"wlan0 00000000 010200C0 0003 0 0 1000 00000000 0 0 0\neth0 00000000 010200C0 0003 0 0 600 00000000 0 0 0\n": "eth0",
-		"tun0 00000000 00000000 0001 0 0 0 00000080 0 0 0\neth0 00000000 010200C0 0003 0 0 100 00000000 0 0 0\n":     "eth0",
+	podtest.Need(t, "ip")
+	if os.Geteuid() != 0 {
+		podtest.Missing(t, "root")
+	}
+	// The thread stays locked, and so ends with the test and takes its namespace along.
+	runtime.LockOSThread()
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		t.Fatal(err)
+	}
+	const setUp = `ip link add one type veth peer name two
+		for device in lo one two; do ip link set $device up; done
+		ip addr add 192.0.2.2/24 dev one
+		ip addr add 198.51.100.2/24 dev two`
+	for _, step := range []struct{ script, want4, want6 string }{
+		{setUp, "", ""},
+		{"ip route add unreachable default metric 5; ip -6 route add unreachable default metric 5", "", ""},
+		{"ip route add 0.0.0.0/1 dev two; ip route add default dev two table 9", "", ""},
+		{"ip route add default via 198.51.100.1 metric 1000", "two", ""},
+		{"ip route add default via 192.0.2.1 metric 600", "one", ""},
+		{"ip route add default metric 100 nexthop via 198.51.100.1 nexthop via 192.0.2.1", "two", ""},
+		{"ip -6 route add default dev one table 9", "two", "one"},
 	} {
-		table := filepath.Join(t.TempDir(), "route")
-		if err := os.WriteFile(table, []byte(header+routes), 0o600); err != nil {
-			t.Fatal(err)
+		if out, err := exec.Command("sh", "-ec", step.script).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", step.script, err, out)
 		}
-		if got := bestRoute(table, routeColumns{device: 0, mask: 7, metric: 6}); got != want {
-			t.Errorf("got %q, want %q, from\n%s", got, want, routes)
+		routes := readDefaultRoutes()
+		if got4, got6 := nameOf(routes.device4), nameOf(routes.device6); got4 != step.want4 || got6 != step.want6 {
+			t.Errorf("after %s: got %q and %q, want %q and %q", step.script, got4, got6, step.want4, step.want6)
 		}
 	}
+}
+
+func nameOf(index int) string {
+	device, err := net.InterfaceByIndex(index)
+	if err != nil {
+		return ""
+	}
+	return device.Name
 }

@@ -1,23 +1,26 @@
 // Package network gives a pod's network namespace a way out, through pasta or
 // CNI plugins, and takes it away again however the pod has ended.
+//
+// The plugins are run by a child that is the full program, in package cni.
 package network
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/resolvconf"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/reaper"
+	"podinit/stage0/internal/pidfd"
 )
 
 // The networks that podinit knows. Any other name is that of a CNI network.
@@ -55,8 +58,8 @@ type Request struct {
 // it on from its JSON form.
 type Attachment struct {
 	manifest.Network
-	// Tether are descriptors that PID 1 must hold: pasta and the helper are killed when their last copy is closed.
-	Tether []int `json:"-"`
+	// DeathPipes are descriptors that PID 1 must hold: pasta and the helper are killed when their last copy is closed.
+	DeathPipes []int `json:"-"`
 	// Resolver are the sockets of a DNS relay, if the pod needs one.
 	Resolver []int `json:"-"`
 	// Updates, unless 0, is the socket on which PID 1 hears from the helper.
@@ -75,11 +78,11 @@ type Attachment struct {
 	// children are pasta and the helper, until they have been reaped.
 	children sync.WaitGroup
 	// offered are the name servers that the network itself names.
-	offered offeredDNS
+	offered resolvconf.Config
 }
 
-// podInterface is the name of the pod's way out.
-const podInterface = "eth0"
+// PodInterface is the name of the pod's way out.
+const PodInterface = "eth0"
 
 // Attach connects the namespace in the request's prealloc. Even after an error the
 // caller must call HandOver, and Detach when the pod has ended.
@@ -102,20 +105,20 @@ func Attach(r Request) (_ *Attachment, err error) {
 			return a, err
 		}
 	}
-	way := defaultRoutes()
+	routes := readDefaultRoutes()
 	switch {
 	case a.HostNetwork:
 	case name != Auto:
-		if err := a.join(name, way); err != nil {
+		if err := a.join(name, routes); err != nil {
 			return a, err
 		}
-	case way.exists():
-		if err := a.joinAny(way); err != nil {
-			warnOnce.Do(func() { r.Warn(fmt.Errorf("the pod cannot reach out: %w; --net private silences this", err)) })
+	case routes.exist():
+		if err := a.joinAny(routes); err != nil {
+			r.Warn(fmt.Errorf("the pod cannot reach out: %w; --net private silences this", err))
 			return a, nil
 		}
 	}
-	a.noteAddresses(way)
+	a.noteAddresses(routes)
 	var warned string
 	if err := a.provideDNS(false); err != nil {
 		r.Warn(err)
@@ -127,28 +130,26 @@ func Attach(r Request) (_ *Attachment, err error) {
 	return a, nil
 }
 
-// warnOnce keeps a process that starts many pods from repeating itself.
-var warnOnce sync.Once
-
 // joinAny takes the first network that works.
-func (a *Attachment) joinAny(way wayOut) error {
-	pastaErr := a.join(Pasta, way)
+func (a *Attachment) joinAny(routes defaultRoutes) error {
+	pastaErr := a.join(Pasta, routes)
 	if pastaErr == nil || !ownsNetwork() {
 		return pastaErr
 	}
-	bridgeErr := a.join(Bridge, way)
+	bridgeErr := a.join(Bridge, routes)
 	if bridgeErr == nil {
 		return nil
 	}
-	leaveErr := leaveCNI(filepath.Join(a.Dir, recordDir), a.namespace)
+	leaveErr := leaveCNI(a.Dir, a.namespace)
 	return errors.Join(fmt.Errorf("%w; and %w", pastaErr, bridgeErr), leaveErr)
 }
 
-func (a *Attachment) join(name string, way wayOut) (err error) {
+// join connects the pod to one network, and notes its addresses there.
+func (a *Attachment) join(name string, routes defaultRoutes) (err error) {
 	if name == Pasta {
-		err = a.startPasta(way)
+		err = a.startPasta(routes)
 	} else {
-		err = a.joinCNI(name, way)
+		err = a.joinCNI(name, routes)
 	}
 	if err != nil {
 		return err
@@ -162,71 +163,39 @@ func (a *Attachment) join(name string, way wayOut) (err error) {
 			_ = os.WriteFile(setting, []byte("1"), 0)
 		}
 		if name != Pasta {
-			a.PodIPs = addressesOf(podInterface)
+			a.PodIPs = addressesOf(net.InterfaceByName(PodInterface))
 		}
 		return nil
 	})
 }
 
-func (a *Attachment) joinCNI(name string, way wayOut) error {
-	plan, err := a.plan(name, way)
-	if err != nil {
-		return err
-	}
-	if name == Bridge {
-		if err := closeBridge(); err != nil {
-			return err
-		}
-	}
-	dir := filepath.Join(a.Dir, recordDir)
-	if err := plan.store(dir); err != nil {
-		return fmt.Errorf("record the pod's network: %w", err)
-	}
-	return a.add(dir)
-}
-
-// noteAddresses keeps the host's last addresses while it has no route.
-func (a *Attachment) noteAddresses(way wayOut) {
-	if len(way.addresses) == 0 || !a.HostNetwork && a.Joined == "" {
+// noteAddresses notes the host's addresses. While it has no route, the last ones stay.
+func (a *Attachment) noteAddresses(routes defaultRoutes) {
+	if len(routes.addresses) == 0 || !a.HostNetwork && a.Joined == "" {
 		return
 	}
-	a.HostIPs = way.addresses
+	a.HostIPs = routes.addresses
 	if a.HostNetwork {
-		a.PodIPs = way.addresses
+		a.PodIPs = routes.addresses
 	}
 }
 
-// reapLater waits for a child in the runtime's poller, so that a process with many pods has no thread for each.
+// reapLater reaps a child when it has ended. Detach waits for that.
 func (a *Attachment) reapLater(pid int) {
 	a.children.Go(func() {
-		if pidfd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK); err == nil {
-			file := os.NewFile(uintptr(pidfd), "pidfd")
-			if raw, err := file.SyscallConn(); err == nil {
-				_ = raw.Read(func(fd uintptr) (done bool) { return isReadable(int(fd), 0) })
-			}
-			_ = file.Close()
-		}
+		pidfd.AwaitExit(pid)
 		_, _ = reaper.WaitFor(pid)
 	})
-}
-
-func isReadable(fd int, timeout time.Duration) bool {
-	for {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(timeout.Milliseconds()))
-		if !errors.Is(err, unix.EINTR) {
-			return ready > 0
-		}
-	}
 }
 
 // HandOver closes this process's copies of what PID 1 and the helper have inherited. Without a PID 1, that ends
 // pasta and the helper.
 func (a *Attachment) HandOver() {
-	closeAll(slices.Concat(a.Tether, a.Resolver, a.pastaDescriptors()))
+	closeAll(slices.Concat(a.DeathPipes, a.Resolver, a.pastaDescriptors()))
 	if a.Updates != 0 {
 		_ = unix.Close(a.Updates)
 	}
-	a.Tether, a.Resolver, a.Pastas, a.Updates = nil, nil, nil, 0
+	a.DeathPipes, a.Resolver, a.Pastas, a.Updates = nil, nil, nil, 0
 }
 
 func closeAll(descriptors []int) {
@@ -249,5 +218,5 @@ func Detach(dir string, a *Attachment) error {
 		a = &Attachment{}
 	}
 	a.children.Wait()
-	return leaveCNI(filepath.Join(dir, recordDir), a.namespace)
+	return leaveCNI(dir, a.namespace)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -14,6 +15,8 @@ import (
 
 	"podinit/oci"
 	"podinit/reaper"
+	"podinit/stage0/internal/pidfd"
+	"podinit/stage0/network/internal/program"
 )
 
 // Left to itself pasta gives the pod the host's address, which the pod then cannot reach.
@@ -42,7 +45,7 @@ type pasta struct {
 	Started    time.Time
 }
 
-func (p pasta) hasEnded(timeout time.Duration) bool { return isReadable(p.PidFD, timeout) }
+func (p pasta) endsWithin(timeout time.Duration) bool { return pidfd.ExitsWithin(p.PidFD, timeout) }
 
 func (p pasta) arguments() []string {
 	args := []string{
@@ -78,21 +81,21 @@ func (a *Attachment) pastaDescriptors() (descriptors []int) {
 }
 
 // startPasta starts one for the families that the host has a route for, and the pod has no pasta for.
-func (a *Attachment) startPasta(way wayOut) error {
-	p := pasta{Device: podInterface, IPv4: way.device4 != "", IPv6: way.device6 != "", Started: time.Now()}
+func (a *Attachment) startPasta(routes defaultRoutes) error {
+	p := pasta{Device: PodInterface, IPv4: routes.device4 != 0, IPv6: routes.device6 != 0, Started: time.Now()}
 	for _, running := range a.Pastas {
 		p.IPv4, p.IPv6 = p.IPv4 && !running.IPv4, p.IPv6 && !running.IPv6
-		if running.Device == podInterface {
+		if running.Device == PodInterface {
 			p.Device = secondInterface
 		}
 	}
-	path := findProgram("pasta")
+	path := program.Find("pasta")
 	switch {
-	case way.exists() && !p.IPv4 && !p.IPv6:
+	case routes.exist() && !p.IPv4 && !p.IPv6:
 		return nil
 	case path == "":
 		return errors.New("pasta is not installed (the package is passt)")
-	case !way.exists():
+	case !routes.exist():
 		return errors.New("pasta needs a default route, and the host has none")
 	}
 	if err := unix.Access(tunDevice, unix.R_OK|unix.W_OK); err != nil {
@@ -101,11 +104,12 @@ func (a *Attachment) startPasta(way wayOut) error {
 	if p.IPv4 {
 		p.ForwardsTo = a.serverToForward()
 	}
-	tether, err := a.runPasta(path, &p)
+	deathPipe, err := a.runPasta(path, &p)
 	if err != nil {
 		return err
 	}
-	a.Pastas, a.Tether = append(a.Pastas, p), append(a.Tether, tether...)
+	a.Pastas = append(a.Pastas, p)
+	a.DeathPipes = append(a.DeathPipes, deathPipe...)
 	// The pod keeps an address while its pasta is being replaced.
 	if p.IPv4 && !slices.Contains(a.PodIPs, pastaAddress) {
 		a.PodIPs = append([]string{pastaAddress}, a.PodIPs...)
@@ -116,25 +120,25 @@ func (a *Attachment) startPasta(way wayOut) error {
 	return nil
 }
 
-// runPasta returns once the pod's device is configured.
-func (a *Attachment) runPasta(path string, p *pasta) (tether []int, err error) {
-	said, err := newTranscript()
+// runPasta starts pasta, and returns once the pod's device is configured.
+func (a *Attachment) runPasta(path string, p *pasta) (deathPipe []int, err error) {
+	stderr, err := program.NewTranscript()
 	if err != nil {
 		return nil, err
 	}
-	defer said.close()
+	defer func() { _ = stderr.Close() }()
 	ready, signal, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = ready.Close() }()
-	pid, tether, err := oci.StartWithDeathPipe(path, p.arguments(), [3]*os.File{a.namespace, signal, said.file})
+	pid, deathPipe, err := oci.StartWithDeathPipe(path, p.arguments(), [3]*os.File{a.namespace, signal, stderr})
 	_ = signal.Close()
 	if pid == 0 {
 		return nil, fmt.Errorf("start pasta: %w", err)
 	}
 	if err == nil {
-		_ = ready.SetReadDeadline(time.Now().Add(timeout))
+		_ = ready.SetReadDeadline(time.Now().Add(program.Timeout))
 		_, err = ready.Read(make([]byte, 32))
 	}
 	if err == nil {
@@ -142,17 +146,18 @@ func (a *Attachment) runPasta(path string, p *pasta) (tether []int, err error) {
 	}
 	if err == nil {
 		a.reapLater(pid)
-		return tether, nil
+		return deathPipe, nil
 	}
-	closeAll(tether)
+	closeAll(deathPipe)
 	_, _ = reaper.WaitFor(pid)
 	if errors.Is(err, io.EOF) {
-		err = errors.New(cmp.Or(said.lastLine(), "it ended without a word"))
+		err = errors.New(cmp.Or(program.LastLine(stderr), "it ended without a word"))
 	}
 	return nil, fmt.Errorf("pasta failed: %w", err)
 }
 
-// holdPasta must come before pasta can be reaped, while the pid is still its own.
+// holdPasta takes a pidfd of a pasta that is ready, guards the host's loopback against it, and notes the
+// families that it serves. It must come before pasta can be reaped, while the pid is still its own.
 func (a *Attachment) holdPasta(pid int, p *pasta) (err error) {
 	p.PidFD, err = unix.PidfdOpen(pid, 0)
 	if err != nil {
@@ -162,7 +167,7 @@ func (a *Attachment) holdPasta(pid int, p *pasta) (err error) {
 	if err == nil {
 		// pasta leaves out a family that it finds the host unready for.
 		err = oci.InOtherNetwork(a.namespace, func() error {
-			addresses := addressesOf(p.Device)
+			addresses := addressesOf(net.InterfaceByName(p.Device))
 			p.IPv4, p.IPv6 = slices.Contains(addresses, pastaAddress), slices.Contains(addresses, pastaAddress6)
 			if !p.IPv4 && !p.IPv6 {
 				return errors.New("it gave the pod no address")

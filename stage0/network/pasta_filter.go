@@ -29,6 +29,7 @@ func guardLoopback(pidfd int) error {
 	return errors.New("it has no tap device")
 }
 
+// filterIfTap attaches the filter, if the descriptor is that of a tap device.
 func filterIfTap(fd int) (isTap bool, err error) {
 	const tunMajor, tunMinor = 10, 200
 	var stat unix.Stat_t
@@ -38,12 +39,8 @@ func filterIfTap(fd int) (isTap bool, err error) {
 	}
 	filter := loopbackFilter()
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(
-		unix.SYS_IOCTL,
-		uintptr(fd),
-		unix.TUNATTACHFILTER,
-		uintptr(unsafe.Pointer(&program)),
-	); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TUNATTACHFILTER, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
 		return true, fmt.Errorf("keep the pod off the host's loopback interface: %w", errno)
 	}
 	return true, nil

@@ -1,9 +1,9 @@
 package network
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,6 +32,7 @@ func (w *watch) renew(files []string) error {
 	return errors.Join(routesErr, filesErr)
 }
 
+// addRoutes subscribes to changes of the default routes.
 func (w *watch) addRoutes() error {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
 	if err != nil {
@@ -116,6 +117,7 @@ const (
 	maxGroups = 256
 )
 
+// addFiles leads or joins the first group that watches these files and has room.
 func (w *watch) addFiles(files []string) error {
 	nodes := nodesOfAll(files)
 	if len(nodes) == 0 {
@@ -123,9 +125,10 @@ func (w *watch) addFiles(files []string) error {
 	}
 	// Within a user namespace every user is 0, so the map of ids tells them apart.
 	ids, _ := os.ReadFile("/proc/self/uid_map")
-	key := sha256.Sum256(fmt.Append(ids, nodes))
+	key := fnv.New64a()
+	_, _ = key.Write(fmt.Append(ids, nodes))
 	for group := range maxGroups {
-		address := &unix.SockaddrUnix{Name: fmt.Sprintf("@podinit-resolver-%x-%d", key[:12], group)}
+		address := &unix.SockaddrUnix{Name: fmt.Sprintf("@podinit-resolver-%x-%d", key.Sum64(), group)}
 		fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 		if err != nil {
 			return os.NewSyscallError("socket", err)
@@ -142,7 +145,7 @@ func (w *watch) addFiles(files []string) error {
 	return w.addNodes(files, nodes)
 }
 
-// lead listens only once the nodes are watched, so that those who join miss nothing.
+// lead watches for a group. It listens only once the nodes are watched, so that those who join miss nothing.
 func (w *watch) lead(socket int, files []string, nodes []node) error {
 	err := w.addNodes(files, nodes)
 	if err == nil {
@@ -156,12 +159,13 @@ func (w *watch) lead(socket int, files []string, nodes []node) error {
 	return nil
 }
 
-// isOwnUser keeps another user, who can bind any abstract name, from leading the group.
+// isOwnUser reports whether a group's leader is of this user. Any user can bind an abstract name.
 func isOwnUser(socket int) bool {
 	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	return err == nil && int(peer.Uid) == os.Geteuid()
 }
 
+// addNodes watches the nodes with an inotify instance of this helper's own.
 func (w *watch) addNodes(files []string, nodes []node) error {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {

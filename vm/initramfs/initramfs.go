@@ -149,7 +149,7 @@ func (b *Builder) Write(to io.Writer) error {
 		return fmt.Errorf("an added %s would be replaced; give its settings with --set", vm.SettingsFile)
 	}
 	const consoleMajor, consoleMinor = 5, 1
-	faults := []error{
+	errs := []error{
 		b.archive.Add(
 			"/dev/console",
 			cpio.Entry{Mode: unix.S_IFCHR | 0o600, Device: unix.Mkdev(consoleMajor, consoleMinor)},
@@ -158,12 +158,12 @@ func (b *Builder) Write(to io.Writer) error {
 		b.addText(vm.SettingsFile, b.settingsText(), 0o600),
 	}
 	for _, dir := range append(b.settings.MountPoints(), "/proc", "/sys", "/run") {
-		faults = append(faults, b.archive.Mkdir(dir))
+		errs = append(errs, b.archive.Mkdir(dir))
 	}
 	if !b.archive.Has("/etc/resolv.conf") {
-		faults = append(faults, b.addText("/etc/resolv.conf", "", 0o644))
+		errs = append(errs, b.addText("/etc/resolv.conf", "", 0o644))
 	}
-	if err := errors.Join(faults...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	return b.archive.Write(to)

@@ -56,19 +56,19 @@ func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error
 	}
 	top := commonFolder(inside)
 	place := func(name string) string { return filepath.Join(podDir, strings.TrimPrefix(name, top)) }
-	var faults []error
+	var errs []error
 	for _, file := range files {
 		target := file.path
 		if file.relative {
 			target = place(file.path)
 		}
 		if err := b.addNamed(file, target); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", file.owner, err))
+			errs = append(errs, fmt.Errorf("%s: %w", file.owner, err))
 		}
 	}
 	for _, source := range sources {
 		name := place(filepath.Join(source.Dir, filepath.Base(source.File)))
-		faults = append(faults, b.addText(name, string(source.Text), 0o600), b.Set("manifest", name))
+		errs = append(errs, b.addText(name, string(source.Text), 0o600), b.Set("manifest", name))
 	}
 	for _, app := range pod.Apps {
 		if app.Image == "" && app.Rootfs == "" && len(app.Command) > 0 && !b.hasProgram(app.Command[0]) {
@@ -81,7 +81,7 @@ func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error
 			)
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (b *Builder) hasProgram(name string) bool {

@@ -128,10 +128,10 @@ func (x *Index) Files(module string) ([]string, error) {
 
 // Subset returns the files that some modules need, and a modules.dep for
 // those alone, under their Plain names.
-func (x *Index) Subset(modules []string) (files []string, dep string, faults error) {
+func (x *Index) Subset(modules []string) (files []string, dep string, errs error) {
 	for _, module := range modules {
 		needed, err := x.Files(module)
-		files, faults = append(files, needed...), errors.Join(faults, err)
+		files, errs = append(files, needed...), errors.Join(errs, err)
 	}
 	slices.Sort(files)
 	files = slices.Compact(files)
@@ -143,7 +143,7 @@ func (x *Index) Subset(modules []string) (files []string, dep string, faults err
 		}
 		dep += strings.TrimSpace(needed[0]+": "+strings.Join(needed[1:], " ")) + "\n"
 	}
-	return files, dep, faults
+	return files, dep, errs
 }
 
 // Load loads a module after those that it needs. options is keyed by canonical name.

@@ -1,5 +1,5 @@
-// The warden is a machine's PID 1. The kernel panics if that process ends, and
-// the Go runtime has ways to end that no Go code can catch. So the warden takes
+// This is a machine's PID 1. The kernel panics if that process ends, and
+// the Go runtime has ways to end that no Go code can catch. So this code takes
 // over before the runtime starts, and all Go runs in children of it.
 
 #define _GNU_SOURCE
@@ -20,7 +20,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "warden.h"
+#include "pid1.h"
 
 int podinit_stage;
 struct podinit_shared *podinit_shared;
@@ -29,7 +29,7 @@ int podinit_signals = -1;
 enum { CODE_INTERNAL = 125, NEVER_RAN = -1 };
 
 // In seconds. The longest leaves a slow disk time to take what is cached.
-enum { FOREVER = 0, TERM_PATIENCE = 30, KILL_PATIENCE = 5, DISK_PATIENCE = 300 };
+enum { FOREVER = 0, TERM_TIMEOUT = 30, KILL_TIMEOUT = 5, DISK_TIMEOUT = 300 };
 
 // The kernel fixes the inode of its first pid namespace.
 static const ino_t INITIAL_PID_NAMESPACE = 0xEFFFFFFC;
@@ -105,21 +105,21 @@ static time_t now(void)
 
 // await reaps until the child has ended, or with 0 until none is left. It
 // returns the child's wait status, or NEVER_RAN.
-static int await(pid_t child, int patience)
+static int await(pid_t child, int timeout)
 {
 	sigset_t all;
 	sigfillset(&all);
-	for (time_t deadline = now() + patience;;) {
+	for (time_t deadline = now() + timeout;;) {
 		int status;
 		pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
 		if (pid > 0 && pid == child)
 			return status;
 		struct timespec left = {.tv_sec = deadline - now()};
-		if (pid < 0 || (patience != FOREVER && left.tv_sec <= 0))
+		if (pid < 0 || (timeout != FOREVER && left.tv_sec <= 0))
 			return NEVER_RAN;
 		if (pid > 0)
 			continue;
-		int received = sigtimedwait(&all, NULL, patience == FOREVER ? NULL : &left);
+		int received = sigtimedwait(&all, NULL, timeout == FOREVER ? NULL : &left);
 		unsigned char number = received;
 		if (received == SIGPWR)
 			podinit_shared->power_off = 1;
@@ -129,7 +129,7 @@ static int await(pid_t child, int patience)
 }
 
 // run_stage returns true in the child, which goes on to start the Go runtime.
-static bool run_stage(enum podinit_stage stage, int patience, int *status)
+static bool run_stage(enum podinit_stage stage, int timeout, int *status)
 {
 	pid_t child = fork();
 	if (child == 0) {
@@ -139,7 +139,7 @@ static bool run_stage(enum podinit_stage stage, int patience, int *status)
 		podinit_stage = stage;
 		return true;
 	}
-	*status = child < 0 ? NEVER_RAN : await(child, patience);
+	*status = child < 0 ? NEVER_RAN : await(child, timeout);
 	return false;
 }
 
@@ -147,9 +147,9 @@ static void end_all_processes(void)
 {
 	kill(-1, SIGTERM);
 	kill(-1, SIGCONT);
-	await(0, TERM_PATIENCE);
+	await(0, TERM_TIMEOUT);
 	kill(-1, SIGKILL);
-	await(0, KILL_PATIENCE);
+	await(0, KILL_TIMEOUT);
 }
 
 static void last_words(bool crashed)
@@ -174,13 +174,13 @@ static _Noreturn void switch_off(bool crashed)
 	if (child == 0)
 		_exit(0);
 	if (child > 0)
-		await(child, DISK_PATIENCE);
+		await(child, DISK_TIMEOUT);
 	reboot(will_reboot() ? RB_AUTOBOOT : RB_POWER_OFF);
 	for (;;)
 		pause();
 }
 
-__attribute__((constructor)) static void warden(void)
+__attribute__((constructor)) static void become_pid1(void)
 {
 	// A machine's pid 2 is the kernel's. A new pod or container has none yet.
 	if (getpid() != 1 || getpgid(2) < 0)
@@ -216,7 +216,7 @@ __attribute__((constructor)) static void warden(void)
 	if (run_stage(PODINIT_BOOT, FOREVER, &podinit_shared->boot_status))
 		return;
 	end_all_processes();
-	if (run_stage(PODINIT_END, DISK_PATIENCE, &status))
+	if (run_stage(PODINIT_END, DISK_TIMEOUT, &status))
 		return;
 	switch_off(status != 0);
 }

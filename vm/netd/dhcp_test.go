@@ -1,4 +1,4 @@
-package netconf
+package netd
 
 import (
 	"context"
@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"podinit/internal/podtest"
+	"podinit/internal/report"
+	"podinit/vm/netconf"
 )
 
 // isolated runs the test again in network and pid namespaces of its own, and is true there.
@@ -57,11 +59,12 @@ func eventually(t *testing.T, what string, done func() bool) {
 func serve(t *testing.T, settings string) (stop func()) {
 	dir := t.TempDir()
 	config := filepath.Join(dir, "udhcpd.conf")
-	if err := os.WriteFile(config, []byte("interface far\nmin_lease 1\nlease_file "+dir+"/leases\npidfile "+dir+"/pid\n"+settings), 0o644); err != nil {
+	settings += "interface far\nmin_lease 1\nlease_file " + dir + "/leases\npidfile " + dir + "/pid\n"
+	if err := os.WriteFile(config, []byte(settings), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	server := exec.Command("sh", "-ec", "read moved; ip addr add 192.0.2.1/24 dev far; ip link set far up; busybox udhcpd -f -a 1 "+config+
-		" & read stop; kill $!; ip link set far netns 1")
+	server := exec.Command("sh", "-ec", "read moved; ip addr add 192.0.2.1/24 dev far; ip link set far up; "+
+		"busybox udhcpd -f -a 1 "+config+" & read stop; kill $!; ip link set far netns 1")
 	server.SysProcAttr, server.Stderr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}, os.Stderr
 	input, err := server.StdinPipe()
 	if err == nil {
@@ -85,21 +88,23 @@ func TestLeaseIsTakenRenewedLostAndReplaced(t *testing.T) {
 		return
 	}
 	shell(t, "ip link add eth1 type veth peer name far")
-	var resolvConf, said atomic.Value
-	said.Store("")
-	hooks := Hooks{
-		Await:    func(_ context.Context, try func() error) error { return try() },
-		Resolver: func(text string) { resolvConf.Store(text) },
-		Say: func(format string, args ...any) {
-			said.Store(fmt.Sprint(said.Load(), fmt.Sprintf(format, args...), "\n"))
-		},
+	var resolvConf atomic.Value
+	messages, err := os.Create(filepath.Join(t.TempDir(), "messages"))
+	if err != nil {
+		t.Fatal(err)
 	}
-	specs := []Spec{{device: "eth1", dhcp: true}}
+	d := &daemon{reporter: report.New(messages, report.Options{})}
+	d.writeResolver = func(text []byte) error {
+		resolvConf.Store(string(text))
+		return nil
+	}
+	specs := []netconf.Spec{{Device: "eth1", DHCP: true}}
 	has := func(text string) bool { return strings.Contains(shell(t, "ip addr show eth1; ip route"), text) }
 
 	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := Configure(brief, specs, hooks); err == nil || !strings.Contains(err.Error(), "configure eth1: DHCP: no server answered") {
+	_, err = d.configure(brief, specs)
+	if err == nil || !strings.Contains(err.Error(), "configure eth1: DHCP: no server answered") {
 		t.Fatalf("with no server: %v", err)
 	}
 
@@ -108,7 +113,7 @@ func TestLeaseIsTakenRenewedLostAndReplaced(t *testing.T) {
 	stop := serve(t, first+"opt router 192.0.2.1\nopt dns 192.0.2.53\n")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	hostname, err := Configure(ctx, specs, hooks)
+	hostname, err := d.configure(ctx, specs)
 	if hostname != "given" || err != nil || resolvConf.Load() != "search example.test\nnameserver 192.0.2.53\n" ||
 		!has("192.0.2.9/24") || !has("default via 192.0.2.1") || !has("mtu 1400") {
 		t.Fatal(hostname, err, resolvConf.Load(), shell(t, "ip addr; ip route"))
@@ -118,12 +123,14 @@ func TestLeaseIsTakenRenewedLostAndReplaced(t *testing.T) {
 	eventually(t, "a renewal", func() bool { return strings.Contains(shell(t, "ip neigh show 192.0.2.1"), "lladdr") })
 	stop()
 	eventually(t, "the lease to run out", func() bool { return !has("192.0.2.9") && !has("default via") })
-	if text := fmt.Sprint(said.Load()); !strings.Contains(text, "eth1 has lost its lease of 192.0.2.9/24") {
+	if text := shell(t, "cat "+messages.Name()); !strings.Contains(text, "eth1 has lost its lease of 192.0.2.9/24") {
 		t.Error(text)
 	}
 
-	defer serve(t, common+"start 192.0.2.20\nend 192.0.2.20\nopt dns 192.0.2.54\nopt staticroutes 198.51.100.0/24 192.0.2.7\n")()
+	const second = common + "start 192.0.2.20\nend 192.0.2.20\n"
+	defer serve(t, second+"opt dns 192.0.2.54\nopt staticroutes 198.51.100.0/24 192.0.2.7\n")()
 	eventually(t, "another lease", func() bool {
-		return has("192.0.2.20/24") && has("198.51.100.0/24 via 192.0.2.7") && resolvConf.Load() == "search example.test\nnameserver 192.0.2.54\n"
+		return has("192.0.2.20/24") && has("198.51.100.0/24 via 192.0.2.7") &&
+			resolvConf.Load() == "search example.test\nnameserver 192.0.2.54\n"
 	})
 }

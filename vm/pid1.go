@@ -1,12 +1,12 @@
 // Package vm is podinit as the init of a virtual machine.
 //
-// PID 1 is the warden, in warden.c. It forks two stages in turn, and each is a
+// PID 1 is C code, in pid1.c. It forks two stages in turn, and each is a
 // fresh Go program. The first boots the machine and runs `podinit run`. The
 // second, however the first ended, delivers the result and unmounts the disks.
-// Only the warden signals every process, and only it switches the machine off.
+// Only PID 1 signals every process, and only it switches the machine off.
 package vm
 
-// #include "warden.h"
+// #include "pid1.h"
 import "C"
 
 import (
@@ -38,8 +38,8 @@ type notes struct {
 	// Done is false after a crash.
 	Done bool
 	Code int
-	// Fault says why the pod has no result of its own.
-	Fault string
+	// Failure says why the pod has no result of its own.
+	Failure string
 	// Stopped says that this was a request to stop.
 	Stopped bool
 }
@@ -50,8 +50,8 @@ func sharedNotes() []byte {
 
 func (n notes) save() {
 	// Even with every byte escaped, this much fits.
-	const maxFault = 4096
-	n.Fault = n.Fault[:min(len(n.Fault), maxFault)]
+	const maxFailure = 4096
+	n.Failure = n.Failure[:min(len(n.Failure), maxFailure)]
 	text, _ := json.Marshal(n)
 	copy(sharedNotes(), append(text, 0))
 }

@@ -1,4 +1,4 @@
-// Package netconf configures a machine's interfaces, statically or by DHCP.
+// Package netconf reads a machine's network settings, and has package netd apply them.
 package netconf
 
 import (
@@ -13,35 +13,37 @@ import (
 
 // A Spec is one `ip=` of the kernel's command line. The zero Spec does nothing.
 type Spec struct {
-	// device is empty for the first Ethernet interface.
-	device string
-	dhcp   bool
-	static config
+	// Device is empty for the first Ethernet interface.
+	Device string
+	DHCP   bool
+	Static Config
 }
 
-// A config is what an interface is given.
-type config struct {
-	address          netip.Prefix
-	routes           []route
-	servers          []netip.Addr
-	hostname, domain string
-	mtu              int
+// A Config is what an interface is given.
+type Config struct {
+	Address          netip.Prefix
+	Routes           []Route
+	Servers          []netip.Addr
+	Hostname, Domain string
+	MTU              int
 }
 
-// A route with an unspecified gateway is on the link.
-type route struct {
-	to      netip.Prefix
-	gateway netip.Addr
+// A Route with an unspecified gateway is on the link.
+type Route struct {
+	To      netip.Prefix
+	Gateway netip.Addr
 }
 
-func defaultRoute(gateway netip.Addr) route {
-	return route{netip.PrefixFrom(gateway, 0).Masked(), gateway}
+// DefaultRoute leads to every address of the gateway's family.
+func DefaultRoute(gateway netip.Addr) Route {
+	return Route{netip.PrefixFrom(gateway, 0).Masked(), gateway}
 }
 
 // IsHostname reports whether a name is fit for sethostname and resolv.conf.
-func IsHostname(name string) bool { return len(name) <= 64 && isDomain(name) }
+func IsHostname(name string) bool { return len(name) <= 64 && IsDomain(name) }
 
-func isDomain(name string) bool {
+// IsDomain reports whether a name is fit for resolv.conf.
+func IsDomain(name string) bool {
 	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._") == ""
 }
 
@@ -59,8 +61,8 @@ func Parse(text string) (spec Spec, err error) {
 	}
 	fields = append(fields, make([]string, count-len(fields))...)
 	address := func(what, text string) netip.Addr {
-		parsed, fault := netip.ParseAddr(strings.Trim(text, "[]"))
-		if text != "" && (fault != nil || parsed.Zone() != "" || parsed.Is4In6()) {
+		parsed, parseErr := netip.ParseAddr(strings.Trim(text, "[]"))
+		if text != "" && (parseErr != nil || parsed.Zone() != "" || parsed.Is4In6()) {
 			err = errors.Join(err, fmt.Errorf("the %s %q is not an IP address", what, text))
 		}
 		if parsed.IsUnspecified() {
@@ -69,11 +71,12 @@ func Parse(text string) (spec Spec, err error) {
 		return parsed
 	}
 	own, gateway := address("address", fields[0]), address("gateway", fields[2])
-	spec.static.servers = slices.DeleteFunc(
-		[]netip.Addr{address("name server", fields[7]), address("name server", fields[8])},
-		func(a netip.Addr) bool { return !a.IsValid() },
-	)
-	spec.static.hostname, spec.device = fields[4], fields[5]
+	for _, field := range fields[7:9] {
+		if server := address("name server", field); server.IsValid() {
+			spec.Static.Servers = append(spec.Static.Servers, server)
+		}
+	}
+	spec.Static.Hostname, spec.Device = fields[4], fields[5]
 	method := fields[6]
 	switch {
 	case err != nil:
@@ -89,20 +92,21 @@ func Parse(text string) (spec Spec, err error) {
 	case !own.IsValid() && (gateway.IsValid() || fields[3] != "" || method == "static"):
 		return spec, errors.New("needs an address, as in 10.0.2.15::10.0.2.2:255.255.255.0")
 	case !own.IsValid():
-		spec.dhcp = method != "off" && method != "none"
+		spec.DHCP = method != "off" && method != "none"
 		return spec, nil
 	case gateway.IsValid() && gateway.Is4() != own.Is4():
 		return spec, errors.New("the address and the gateway must both be IPv4, or both IPv6")
 	case gateway.IsValid():
-		spec.static.routes = []route{defaultRoute(gateway)}
+		spec.Static.Routes = []Route{DefaultRoute(gateway)}
 	}
-	spec.static.address = netip.PrefixFrom(own, prefixLength(own, fields[3]))
-	if !spec.static.address.IsValid() {
+	spec.Static.Address = netip.PrefixFrom(own, prefixLength(own, fields[3]))
+	if !spec.Static.Address.IsValid() {
 		return spec, fmt.Errorf("%q is not a netmask or a prefix length", fields[3])
 	}
 	return spec, nil
 }
 
+// splitFields splits at the colons that are outside brackets.
 func splitFields(text string) (fields []string) {
 	start, bracketed := 0, false
 	for i := range len(text) {
@@ -116,23 +120,26 @@ func splitFields(text string) (fields []string) {
 	return append(fields, text[start:])
 }
 
-// prefixLength is -1 for a bad mask. With none it goes by the address's class, as the kernel does.
+// prefixLength reads a netmask or a length, and is -1 for a bad one.
+// With none it goes by the address's class, as the kernel does.
 func prefixLength(own netip.Addr, mask string) int {
 	dotted, _ := netip.ParseAddr(mask)
-	switch length, err := strconv.ParseUint(mask, 10, 8); {
+	length, err := strconv.ParseUint(mask, 10, 8)
+	switch {
 	case err == nil:
 		return int(length)
 	case mask == "" && own.Is6():
 		return 64
 	case mask == "":
-		return maskLength(net.IP(own.AsSlice()).DefaultMask())
+		return MaskLength(net.IP(own.AsSlice()).DefaultMask())
 	case dotted.Is4() && own.Is4():
-		return maskLength(dotted.AsSlice())
+		return MaskLength(dotted.AsSlice())
 	}
 	return -1
 }
 
-func maskLength(mask net.IPMask) int {
+// MaskLength is the prefix length of an IPv4 netmask, or -1 for a bad one.
+func MaskLength(mask net.IPMask) int {
 	if ones, bits := mask.Size(); bits == 32 {
 		return ones
 	}

@@ -1,9 +1,9 @@
-#ifndef PODINIT_WARDEN_H
-#define PODINIT_WARDEN_H
+#ifndef PODINIT_PID1_H
+#define PODINIT_PID1_H
 
 enum podinit_stage { PODINIT_NO_MACHINE, PODINIT_BOOT, PODINIT_END };
 
-// Memory that the warden shares with its stages. It needs no filesystem, and outlives a crash.
+// Memory that PID 1 shares with its stages. It needs no filesystem, and outlives a crash.
 struct podinit_shared {
 	int reboot;
 	// The power button was pressed, which overrides reboot.

@@ -1,61 +1,69 @@
-package network
+package cni
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha512"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
+	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"podinit/stage0/network/internal/program"
 )
 
-// removeLinks removes the host's end of a veth pair. The kernel would, but only
-// some time after the namespace's last user has gone.
-func removeLinks(r result) (faults error) {
-	for _, made := range r.Interfaces {
-		if made.Sandbox != "" {
+// removeLinks removes the host's end of each veth pair in a plugin's result. The kernel
+// would, but only some time after the namespace's last user has gone.
+func removeLinks(result json.RawMessage) (errs error) {
+	var made struct{ Interfaces []types100.Interface }
+	_ = json.Unmarshal(result, &made)
+	for _, end := range made.Interfaces {
+		if end.Sandbox != "" || !strings.HasPrefix(end.Name, "veth") {
 			continue
 		}
-		link, err := netlink.LinkByName(made.Name)
-		if err != nil || link.Type() != "veth" || !strings.HasPrefix(made.Name, "veth") ||
-			link.Attrs().HardwareAddr.String() != made.MAC {
+		link, err := netlink.LinkByName(end.Name)
+		if err != nil || link.Type() != "veth" || link.Attrs().HardwareAddr.String() != end.Mac {
 			continue
 		}
 		if err := netlink.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
-			faults = errors.Join(faults, fmt.Errorf("remove the link %s: %w", made.Name, err))
+			errs = errors.Join(errs, fmt.Errorf("remove the link %s: %w", end.Name, err))
 		}
 	}
-	return faults
+	return errs
 }
 
 // removeRules removes the masquerading rules of a pod. The plugins
 // leave them when they cannot read the pod's address from its namespace.
-func (p *plan) removeRules() (faults error) {
+func (r *record) removeRules() (errs error) {
 	// This is how the plugins name a pod's chain.
-	chain := fmt.Sprintf("CNI-%.12x", sha512.Sum512([]byte(p.Network.Name+p.ContainerID)))
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	chain := fmt.Sprintf("CNI-%.12x", sha512.Sum512([]byte(r.Network.Name+r.ContainerID)))
+	ctx, cancel := context.WithTimeout(context.Background(), program.Timeout)
 	defer cancel()
-	for _, program := range []string{"iptables", "ip6tables"} {
-		path := findProgram(program)
+	for _, name := range []string{"iptables", "ip6tables"} {
+		path := program.Find(name)
 		if path == "" {
 			continue
 		}
+		nat := func(args ...string) *exec.Cmd {
+			return r.command(ctx, os.Environ(), path, append([]string{"-w", "-t", "nat"}, args...)...)
+		}
 		// Where the table cannot be listed, no plugin could have written to it.
-		rules, _ := p.command(ctx, path, "-w", "-t", "nat", "-S").Output()
+		rules, _ := nat("-S").Output()
 		for _, step := range undoRules(string(rules), chain) {
-			if said, err := p.command(ctx, path, append([]string{"-w", "-t", "nat"}, step...)...).
-				CombinedOutput(); err != nil {
-				faults = errors.Join(
-					faults,
-					fmt.Errorf("%s %s: %w: %s", program, strings.Join(step, " "), err, strings.TrimSpace(string(said))),
-				)
+			if output, err := nat(step...).CombinedOutput(); err != nil {
+				err = fmt.Errorf("%s %s: %w: %s", name, strings.Join(step, " "), err, bytes.TrimSpace(output))
+				errs = errors.Join(errs, err)
 			}
 		}
 	}
-	return faults
+	return errs
 }
 
 // undoRules lists the iptables commands that remove a chain, and the jumps to it, from a listing.
