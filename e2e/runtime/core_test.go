@@ -50,6 +50,20 @@ func TestTheCoreAloneNamesWhatItLacks(t *testing.T) {
 	b.leftNothing()
 }
 
+func TestTheCoreAloneStartsAndDeletesLibcontainersContainer(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, libcontainer)
+	b.shell("echo >/v/up; sleep 999")
+	b.create()
+	b.useCoreAlone()
+	b.do("start", b.id)
+	b.awaitFile("v/up")
+	b.is("running")
+	b.refuses("needs the full podinit", "exec", b.id, "true")
+	b.do("delete", "--force", b.id)
+	b.leftNothing()
+}
+
 // The full program starts from the beginning, so the core must have left all as it found it.
 func TestAHandOverLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()

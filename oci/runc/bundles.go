@@ -158,15 +158,6 @@ func refusesStatx(profile *configs.Seccomp) bool {
 	return !slices.Contains([]configs.Action{configs.Allow, configs.Log, configs.Trace, configs.Notify}, action)
 }
 
-// Start lets the process of a container that libcontainer made run its program.
-func (Bundles) Start(h lifecycle.Handle) error {
-	container, err := libcontainer.Load(h.StateDir, h.ID)
-	if err != nil {
-		return err
-	}
-	return container.Exec()
-}
-
 // Exec starts another process in a container that libcontainer made.
 func (Bundles) Exec(h lifecycle.Handle, spec *specs.Process, streams lifecycle.Streams) (pid int, err error) {
 	container, loadErr := libcontainer.Load(h.StateDir, h.ID)

@@ -10,8 +10,7 @@ import (
 type Library interface {
 	// Prepare converts and checks a bundle for the libcontainer engine. It changes nothing.
 	Prepare(c *Creation) (*Prepared, error)
-	// Start, Exec and Destroy are for a container that libcontainer made.
-	Start(h Handle) error
+	// Exec and Destroy are for a container that libcontainer made.
 	Exec(h Handle, process *specs.Process, streams Streams) (pid int, err error)
 	Destroy(h Handle)
 
@@ -62,7 +61,7 @@ func (r *Runtime) RequireLibrary(need string) error {
 // RequireEngine returns a NeedsLibraryError if this program lacks the engine that made the container.
 func (c *Container) RequireEngine() error {
 	if c.record.Engine == runspec.Libcontainer {
-		return c.runtime.RequireLibrary("a container of the libcontainer engine")
+		return c.runtime.RequireLibrary("a new process in a container of the libcontainer engine")
 	}
 	return nil
 }

@@ -32,9 +32,6 @@ type Runtime struct {
 
 // Start lets a created container's process run its program.
 func (c *Container) Start() error {
-	if err := c.RequireEngine(); err != nil {
-		return err
-	}
 	if err := c.lock(); err != nil {
 		return err
 	}
@@ -44,7 +41,7 @@ func (c *Container) Start() error {
 	}
 	var err error
 	if c.record.Engine == runspec.Libcontainer {
-		err = c.runtime.Library.Start(c.Handle())
+		err = c.startLibcontainer()
 	} else {
 		err = c.startFast()
 	}
@@ -172,7 +169,7 @@ func (r *Runtime) Delete(id string, force bool) error {
 
 // Delete removes the container if it has stopped, and with force in any state.
 func (c *Container) Delete(force bool) error {
-	if err := c.RequireEngine(); err != nil {
+	if err := c.requireRemover(); err != nil {
 		return err
 	}
 	if status := c.Status(); status != specs.StateStopped {
@@ -199,7 +196,7 @@ func (c *Container) destroy() error {
 	if err := c.stop(); err != nil {
 		return err
 	}
-	if c.record.Engine == runspec.Libcontainer {
+	if c.runtime.Library != nil && c.hasForeignParts() {
 		c.runtime.Library.Destroy(c.Handle())
 	}
 	if err := c.removeCgroup(); err != nil {

@@ -207,7 +207,7 @@ func (c *Container) removeUnrecorded() error {
 	}
 	defer c.unlock()
 	if c.read() == nil {
-		if err := c.RequireEngine(); err != nil {
+		if err := c.requireRemover(); err != nil {
 			return err
 		}
 		return c.destroy()
@@ -277,7 +277,7 @@ func (c *Container) Status() specs.ContainerState {
 
 func (c *Container) awaitsStart() bool {
 	if c.record.Engine == runspec.Libcontainer {
-		_, err := os.Lstat(filepath.Join(c.dir, libcontainerDir, c.record.ID, "exec.fifo"))
+		_, err := os.Lstat(c.execFIFO())
 		return err == nil
 	}
 	fifo, err := c.openStartFIFO()
