@@ -3,26 +3,16 @@
 package stage0
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"podinit/internal/link"
 	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/oci"
-	"podinit/policy"
-	"podinit/reaper"
 	"podinit/stage0/network"
 	"podinit/stage0/pods"
 )
@@ -41,7 +31,8 @@ type Options struct {
 	Result, Events, TerminationLog string
 	Confinement                    oci.Confinement
 	Records                        pods.Limits
-	Network                        network.Settings
+	// Network is the one that the pod joins, unless it is on the host's. The zero value is a private one.
+	Network network.Settings
 	// Console is what one app gets of podinit's stdio.
 	Console link.Console
 	// Publish adds to the manifest's host ports.
@@ -82,6 +73,7 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 	return l.run()
 }
 
+// run claims the pod's name, starts the pod, and clears up after it.
 func (l *launch) run() (code int, err error) {
 	pod, opts := l.pod, l.opts
 	l.began = time.Now()
@@ -98,7 +90,8 @@ func (l *launch) run() (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if l.dir, err = pods.Claim(opts.Root, pod.Name); err != nil {
+	l.dir, err = pods.Claim(opts.Root, pod.Name)
+	if err != nil {
 		return 0, err
 	}
 	l.host.Dir, l.host.StateRoot = l.dir.Path, l.dir.Root
@@ -117,6 +110,7 @@ func (l *launch) run() (code int, err error) {
 	return code, err
 }
 
+// A launch is one pod on its way from a manifest to its end.
 type launch struct {
 	*Launcher
 	pod   *manifest.Pod
@@ -133,16 +127,18 @@ type launch struct {
 	stuck bool
 }
 
-// interrupted is for slow steps that come before there is a PID 1 to tell of a stop.
+// interrupted fails if the pod is no longer wanted. Slow steps call it while there is no PID 1 to tell of a stop.
 func (l *launch) interrupted() error {
-	if o := l.owner; o == nil {
+	if l.owner == nil {
 		return l.signals.takeStop()
-	} else if o.Dismissed != nil && o.Dismissed() {
+	}
+	if l.owner.Dismissed != nil && l.owner.Dismissed() {
 		return errDismissed
 	}
 	return nil
 }
 
+// clearUp removes what the pod had on the host, unless it runs on detached, and lets go of its directory.
 func (l *launch) clearUp(code int, launchErr error) {
 	// An owner reads a failed pod's last words, and then removes it.
 	keep := l.begun && (!l.opts.Remove || l.owner != nil && code != 0)
@@ -151,11 +147,12 @@ func (l *launch) clearUp(code int, launchErr error) {
 		status, why := record.Failure(l.pod.Name, "InternalError", launchErr, l.began)
 		err = record.Write(l.dir.Path, status, why)
 	}
-	if l.stuck {
+	switch {
+	case l.stuck:
 		err = errors.New("the pod's cgroup still holds a process")
-	} else if !l.begun {
+	case !l.begun:
 		err = l.dir.Withdraw()
-	} else if !l.opts.Detach {
+	case !l.opts.Detach:
 		err = errors.Join(err, l.dir.Clear(keep))
 	}
 	// A detached pod's PID 1 holds the lock from here on.
@@ -167,216 +164,4 @@ func (l *launch) clearUp(code int, launchErr error) {
 	if err != nil {
 		l.opts.Warn(fmt.Errorf("%w; `podinit gc` will try again", err))
 	}
-}
-
-// record marks the pod as alive. It comes first, since other commands wait for it.
-func (l *launch) record() error {
-	err := l.dir.Record(pods.State{
-		Cgroup:       l.host.Cgroup,
-		StartTime:    l.began.Unix(),
-		Remove:       l.opts.Remove,
-		GraceSeconds: l.pod.TerminationGracePeriodSeconds,
-	})
-	if err != nil {
-		return fmt.Errorf("write the pod's state: %w", err)
-	}
-	return nil
-}
-
-func (l *launch) recordPorts(ports []manifest.Port) error {
-	if len(ports) == 0 {
-		return nil
-	}
-	err := l.dir.Update(func(s *pods.State) {
-		for _, port := range ports {
-			s.Ports = append(s.Ports, pods.PortName(port))
-		}
-		s.Published = pods.DescribePorts(ports)
-	})
-	if err != nil {
-		return fmt.Errorf("write the pod's state: %w", err)
-	}
-	return nil
-}
-
-// holdClaims refuses a pod whose claims another is using, and keeps others from them.
-func (l *launch) holdClaims() error {
-	uses := pods.ClaimUses(l.pod, cmp.Or(l.opts.ClaimHolder, "pod/"+l.pod.Name))
-	var workloads []pods.ClaimUse
-	if len(uses) > 0 && l.opts.WorkloadClaims != nil {
-		workloads = l.opts.WorkloadClaims()
-	}
-	return l.dir.HoldClaims(uses, workloads)
-}
-
-func (l *launch) start(output link.Output) (code int, err error) {
-	if o := l.owner; o != nil && o.Stdout != nil {
-		output.Stdout, output.Stderr = int(o.Stdout.Fd()), int(o.Stderr.Fd())
-	}
-	ports, err := pods.PublishedPorts(l.pod, l.opts.Publish)
-	if err != nil {
-		return 0, err
-	}
-	forwards, err := pods.BindPorts(l.dir.Root, ports)
-	if err != nil {
-		return 0, err
-	}
-	// Once PID 1 has its own, a copy here would only keep the ports past its end.
-	letGo := sync.OnceFunc(func() { pods.ClosePorts(forwards) })
-	defer letGo()
-	if err := l.recordPorts(ports); err != nil {
-		return 0, err
-	}
-	if err := l.holdClaims(); err != nil {
-		return 0, err
-	}
-	for _, notice := range slices.Concat(l.host.KeepStoredClaims(l.pod), oci.ImageVolumeNotices(l.pod)) {
-		l.opts.Warn(notice)
-	}
-	undoVolumes, err := l.host.CreateVolumes(l.pod, l.interrupted)
-	if err != nil {
-		return 0, err
-	}
-	defer func() {
-		if !l.begun {
-			undoVolumes()
-		}
-	}()
-	err = l.host.OpenView(l.pod, l.prealloc)
-	closeView := sync.OnceFunc(l.host.View.Close)
-	defer closeView()
-	if err != nil {
-		return 0, err
-	}
-	attachment, err := network.Attach(
-		network.Request{
-			Settings:  l.opts.Network,
-			Pod:       l.pod,
-			Published: ports,
-			Dir:       l.dir.Path,
-			Prealloc:  l.prealloc,
-			Warn:      l.opts.Warn,
-		},
-	)
-	l.dir.Attachment = attachment
-	defer attachment.HandOver()
-	if err != nil {
-		return 0, err
-	}
-	config := &link.Config{
-		Pod: l.pod.Joined(
-			attachment.Network,
-		),
-		Resolver:       attachment.Resolver,
-		NetworkUpdates: attachment.Updates,
-		Host:           l.host,
-		Output:         output,
-		LogBytes:       pods.LogBytes(l.opts.Records, len(l.pod.Apps)),
-		Forwards:       forwards,
-		Detach:         l.opts.Detach,
-		Remove:         l.opts.Remove,
-		Locks:          append([]int{int(l.dir.Lock.Fd())}, attachment.DeathPipes...),
-	}
-	config.Locks = append(config.Locks, l.host.View.Descriptors()...)
-	for _, lease := range l.opts.Leases {
-		config.Locks = append(config.Locks, int(lease.Fd()))
-	}
-	if l.pod.Rules().MetadataService {
-		if config.MetadataKey, err = metadataKey(l.dir.Root); err != nil {
-			return 0, fmt.Errorf("the metadata service's key: %w", err)
-		}
-	}
-	pid, socket, err := l.startInit(config)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = socket.Close() }()
-	l.initPid = pid
-	letGo()
-	closeView()
-	attachment.HandOver()
-	// If PID 1 has died, its exit status says more than this error would.
-	_, _ = socket.Write(config.Encode())
-	watchdog := l.signals.watchInit(pid, socket, l.dir.Root, l.pod)
-	defer watchdog.close()
-	news := nextNews(socket)
-	l.begun = news == link.Begun
-	if l.begun {
-		l.dir.KeepPrevious()
-	}
-	if l.begun && l.opts.Begun != nil {
-		l.opts.Begun()
-	}
-	if l.begun && l.opts.Detach {
-		return 0, nil
-	} else if l.begun {
-		news = nextNews(socket)
-	}
-	if watchdog.killed.Load() {
-		l.stuck = !watchdog.reap()
-		return 0, errNoAnswer
-	}
-	l.stuck = news == link.Stuck
-	return awaitInit(pid, news, socket)
-}
-
-// nextNews is 0 at the link's end.
-func nextNews(socket io.Reader) link.InitStatus {
-	var news [1]byte
-	_, _ = socket.Read(news[:])
-	return link.InitStatus(news[0])
-}
-
-var errLostInit = errors.New("and every app with it")
-
-func awaitInit(pid int, last link.InitStatus, socket io.Reader) (code int, err error) {
-	detail, _ := io.ReadAll(socket)
-	if last == link.Stuck {
-		return policy.CodeInternal, nil
-	}
-	status, err := reaper.WaitFor(pid)
-	switch {
-	case last == link.Failed:
-		return 0, errors.New(string(detail))
-	case last == link.Finished && err == nil:
-		return status.Code, nil
-	case err != nil:
-		return 0, err
-	case status.Signal != 0:
-		return 0, fmt.Errorf("the pod's PID 1 was killed by %s, %w", manifest.SignalOf(status.Signal), errLostInit)
-	default:
-		return 0, fmt.Errorf("the pod's PID 1 crashed with exit code %d, %w", status.Code, errLostInit)
-	}
-}
-
-func (l *launch) startInit(config *link.Config) (pid int, socket *os.File, err error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, nil, fmt.Errorf("make a socket pair: %w", err)
-	}
-	defer func() { _ = unix.Close(ends[1]) }()
-	if l.owner != nil {
-		// A controller waits on many links, and would otherwise need a thread for each.
-		_ = unix.SetNonblock(ends[0], true)
-	}
-	socket = os.NewFile(uintptr(ends[0]), "link")
-	cmd := oci.InitCommand{
-		Argv: []string{"podinit", "pod", config.Pod.Name},
-		// The runtime boots fastest with one, and PID 1 then chooses. A fixed number
-		// also keeps the runtime from watching the CPU limit.
-		Env:      []string{link.Variable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},
-		Inherit:  append(config.Descriptors(), ends[1]),
-		Prealloc: l.prealloc,
-		Reap:     func(pid int) { _, _ = reaper.WaitFor(pid) },
-	}
-	for _, variable := range []string{"GODEBUG=" + os.Getenv("GODEBUG"), "GORACE=" + os.Getenv("GORACE")} {
-		if !strings.HasSuffix(variable, "=") {
-			cmd.Env = append(cmd.Env, variable)
-		}
-	}
-	cmd.FullFor = link.NeedsFull(config.Pod, config.Host.Engine)
-	if pid, err = config.Host.StartInit(config.Pod, cmd); err != nil {
-		_ = socket.Close()
-	}
-	return pid, socket, err
 }

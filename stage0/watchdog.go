@@ -42,7 +42,7 @@ type watchdog struct {
 // PID 1 can be reaped, while the pid is still its own.
 func (s *signals) watchInit(pid int, link *os.File, root string, pod *manifest.Pod) *watchdog {
 	w := &watchdog{pid: pid, link: link, root: root, pod: pod, closed: make(chan struct{})}
-	// Without a descriptor to spare, the watchdog can only stop waiting.
+	// Without a free descriptor, the watchdog can only stop waiting.
 	w.pidfd, _ = unix.PidfdOpen(pid, 0)
 	relayed := make(chan os.Signal, cap(s.stops))
 	go w.watch(s.stops, relayed)

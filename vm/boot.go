@@ -3,22 +3,17 @@ package vm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"podinit/manifest"
+	"podinit/internal/report"
 	"podinit/policy"
-	"podinit/reaper"
 	"podinit/vm/internal/kmod"
 	"podinit/vm/netconf"
 )
@@ -28,12 +23,9 @@ const (
 	diskStateRoot = "/var/lib/podinit"
 )
 
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "podinit: "+format+"\n", args...) }
-
-func warn(err error) { say("warning: %v", err) }
-
 var errStopped = errors.New("the machine was told to stop before the pod had started")
 
+// boot is the first stage. It readies the machine, runs the pod, and leaves notes for the second.
 func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -66,7 +58,7 @@ func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 	if booted {
 		watchPowerButton(func() {
 			// A stalled console must not hold up the stop.
-			go say("the power button was pressed")
+			go report.Stderr().Infof("the power button was pressed")
 			pass(unix.SIGPWR)
 		})
 		err = prepare(ctx, &settings, err)
@@ -75,7 +67,7 @@ func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 		n.Code, err = runPod(&settings, signals)
 	}
 	if err != nil {
-		say("%v", err)
+		report.Stderr().Error(err)
 		n.Code, n.Failure = policy.CodeInternal, err.Error()
 		n.Stopped = errors.Is(err, errStopped)
 	}
@@ -83,6 +75,7 @@ func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 	n.save()
 }
 
+// relaySignals reads the signals that PID 1 has received, and passes on those that mean something to a pod.
 func relaySignals(fromPID1 io.Reader, pass func(unix.Signal)) {
 	for number := make([]byte, 1); ; {
 		if _, err := fromPID1.Read(number); err != nil {
@@ -95,6 +88,7 @@ func relaySignals(fromPID1 io.Reader, pass func(unix.Signal)) {
 	}
 }
 
+// loadModules loads the modules that the settings list, and those that every machine has a use for.
 func loadModules(s *Settings) error {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
@@ -108,7 +102,7 @@ func loadModules(s *Settings) error {
 	for _, module := range kmod.Helpful() {
 		// Not every kernel has these, nor every machine their devices.
 		if err := index.Load(module, s.moduleOptions); errors.Is(err, kmod.ErrCompressed) {
-			warn(err)
+			report.Stderr().Warn(err)
 		}
 	}
 	for _, module := range s.modules {
@@ -154,86 +148,4 @@ func setHostname(name string) error {
 		return nil
 	}
 	return unix.Sethostname([]byte(cmp.Or(name, "podinit")))
-}
-
-// findManifests returns those that the settings name, or else the one at a default path.
-func findManifests(named []string) ([]string, error) {
-	if len(named) > 0 {
-		return named, nil
-	}
-	const asJSON, asYAML = "/etc/podinit/pod.json", "/etc/podinit/pod.yaml"
-	found := slices.DeleteFunc([]string{asJSON, asYAML}, func(name string) bool {
-		_, err := os.Lstat(name)
-		return errors.Is(err, fs.ErrNotExist)
-	})
-	switch len(found) {
-	case 0:
-		return nil, errors.New(
-			"there is no manifest at " + asJSON + " or " + asYAML + "; put one there, or name one with podinit.manifest=PATH",
-		)
-	case 1:
-		return found, nil
-	default:
-		return nil, errors.New(
-			"both " + asJSON + " and " + asYAML + " exist; remove one, or choose with podinit.manifest=PATH",
-		)
-	}
-}
-
-func stateRoot() string {
-	if os.MkdirAll(diskStateRoot, 0o700) == nil && unix.Access(diskStateRoot, unix.W_OK) == nil {
-		return diskStateRoot
-	}
-	return runDir + "/state"
-}
-
-// runPod runs the ordinary launcher. An error means that it left no result.
-func runPod(s *Settings, signals <-chan unix.Signal) (code int, err error) {
-	manifests, err := findManifests(s.manifests)
-	if err != nil {
-		return 0, err
-	}
-	// By path, since /proc/self/exe leads to the root that was left behind.
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	children, err := reaper.New()
-	if err != nil {
-		return 0, err
-	}
-	// The machine is the pod's own, and so is its network. Of two flags, the later wins.
-	root := stateRoot()
-	command := []string{"podinit", "run", "--root", root, "--net", "host", "--result", podResultFile}
-	argv := slices.Concat(command, manifests, s.run)
-	env := launcherEnv(s, root)
-	launcher, err := children.Spawn(func() (int, error) {
-		return syscall.ForkExec(self, argv, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
-	})
-	if err != nil {
-		return 0, fmt.Errorf("start `podinit run`: %w", err)
-	}
-	// Not sooner, or the pod would inherit it.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0)
-	for {
-		select {
-		case signal := <-signals:
-			launcher.Signal(int(signal))
-		case <-launcher.Done():
-			return judge(launcher.Wait())
-		}
-	}
-}
-
-func judge(launcher reaper.Status) (code int, err error) {
-	result, _ := os.ReadFile(podResultFile)
-	switch signal := unix.Signal(launcher.Signal); {
-	case signal == unix.SIGTERM || signal == unix.SIGINT:
-		return 0, errStopped
-	case signal != 0:
-		return 0, fmt.Errorf("`podinit run` was killed by %s", manifest.SignalOf(launcher.Signal))
-	case !json.Valid(result):
-		return 0, fmt.Errorf("`podinit run` ended with exit code %d and no result", launcher.Code)
-	}
-	return launcher.Code, nil
 }

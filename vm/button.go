@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"podinit/internal/report"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -40,19 +42,22 @@ func watchPowerButton(pressed func()) {
 	}
 	scan()
 	if err != nil {
-		warn(fmt.Errorf("a power button that appears later will be missed: %w", err))
+		report.Stderr().Warn(fmt.Errorf("a power button that appears later will be missed: %w", err))
 		return
 	}
 	go func() {
 		changes := os.NewFile(uintptr(fd), inputDir)
-		for buffer := make([]byte, 4096); ; scan() {
+		buffer := make([]byte, 4096)
+		for {
 			if _, err := changes.Read(buffer); err != nil {
 				return
 			}
+			scan()
 		}
 	}()
 }
 
+// readKeys calls pressed for each press of the power key, until the device goes.
 func readKeys(device *os.File, pressed func()) {
 	defer func() { _ = device.Close() }()
 	const keyPower, down = 116, 1

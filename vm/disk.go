@@ -24,6 +24,7 @@ type disk struct {
 	data  string
 }
 
+// parseDisk reads the value of the setting mount.
 func parseDisk(text string) (disk, error) {
 	fields := append(strings.SplitN(text, ":", 4), "", "", "")
 	d := disk{source: fields[0], target: path.Clean(fields[1]), kind: fields[2]}
@@ -37,24 +38,8 @@ func parseDisk(text string) (disk, error) {
 	case d.kind == "" && !d.isDevice():
 		return d, fmt.Errorf("%s is not a device, so it needs a type, as in %[1]s:%s:virtiofs", d.source, d.target)
 	}
-	flags := map[string]uintptr{
-		"":            0,
-		"defaults":    0,
-		"rw":          0,
-		"ro":          unix.MS_RDONLY,
-		"nosuid":      unix.MS_NOSUID,
-		"nodev":       unix.MS_NODEV,
-		"noexec":      unix.MS_NOEXEC,
-		"sync":        unix.MS_SYNCHRONOUS,
-		"dirsync":     unix.MS_DIRSYNC,
-		"noatime":     unix.MS_NOATIME,
-		"nodiratime":  unix.MS_NODIRATIME,
-		"relatime":    unix.MS_RELATIME,
-		"strictatime": unix.MS_STRICTATIME,
-		"lazytime":    unix.MS_LAZYTIME,
-	}
 	for option := range strings.SplitSeq(fields[3], ",") {
-		if flag, isFlag := flags[option]; isFlag {
+		if flag, isFlag := mountFlag(option); isFlag {
 			d.flags |= flag
 		} else {
 			d.data = strings.TrimPrefix(d.data+","+option, ",")
@@ -63,11 +48,43 @@ func parseDisk(text string) (disk, error) {
 	return d, nil
 }
 
+// mountFlag looks up an option that is a flag of mount(2), and not the filesystem's own.
+func mountFlag(option string) (flag uintptr, isFlag bool) {
+	switch option {
+	case "", "defaults", "rw":
+		return 0, true
+	case "ro":
+		return unix.MS_RDONLY, true
+	case "nosuid":
+		return unix.MS_NOSUID, true
+	case "nodev":
+		return unix.MS_NODEV, true
+	case "noexec":
+		return unix.MS_NOEXEC, true
+	case "sync":
+		return unix.MS_SYNCHRONOUS, true
+	case "dirsync":
+		return unix.MS_DIRSYNC, true
+	case "noatime":
+		return unix.MS_NOATIME, true
+	case "nodiratime":
+		return unix.MS_NODIRATIME, true
+	case "relatime":
+		return unix.MS_RELATIME, true
+	case "strictatime":
+		return unix.MS_STRICTATIME, true
+	case "lazytime":
+		return unix.MS_LAZYTIME, true
+	}
+	return 0, false
+}
+
 func (d disk) isDevice() bool {
 	return strings.HasPrefix(d.source, "/dev/") || strings.HasPrefix(d.source, "LABEL=") ||
 		strings.HasPrefix(d.source, "UUID=")
 }
 
+// mount waits for the device, if the disk has one, and mounts it.
 func (d disk) mount(ctx context.Context) error {
 	source := d.source
 	if d.isDevice() {
@@ -88,6 +105,7 @@ func (d disk) mount(ctx context.Context) error {
 	return d.explain(unix.Mount(source, d.target, d.kind, d.flags, d.data))
 }
 
+// explain turns an errno of mount(2) into advice.
 func (d disk) explain(err error) error {
 	switch {
 	case (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) && d.isDevice() && d.flags&unix.MS_RDONLY == 0:
@@ -123,6 +141,7 @@ func (d disk) mountByTrial(device string) error {
 	return fmt.Errorf("it holds none of %s, or an option is wrong", strings.Join(tried, ", "))
 }
 
+// findDevice returns the node of a device that is given by its path, LABEL= or UUID=.
 func findDevice(source string) (string, error) {
 	candidates := []string{source}
 	if !path.IsAbs(source) {

@@ -14,11 +14,12 @@ import (
 	"podinit/vm/internal/retry"
 
 	"podinit/internal/record"
+	"podinit/internal/report"
 	"podinit/manifest"
 	"podinit/policy"
 )
 
-// end runs once every other process is gone.
+// end is the second stage. It runs once every other process is gone, delivers the result and unmounts the disks.
 func end(boot unix.WaitStatus) {
 	// This leads to what the boot stage has mounted on top of PID 1's root.
 	_ = unix.Chroot("/..")
@@ -26,12 +27,12 @@ func end(boot unix.WaitStatus) {
 	n := loadNotes()
 	if !n.Done {
 		n.Code, n.Failure = policy.CodeInternal, "the machine's init "+describeCrash(boot)
-		say("%s", n.Failure)
+		report.Stderr().Log(report.Error, n.Failure)
 	}
 	announceExitCode(n.Code)
 	if n.Result != "" {
 		if err := deliver(n.Result, resultOf(n), n.Wait); err != nil {
-			say("the result was not written to %s: %v", n.Result, err)
+			report.Stderr().Error(fmt.Errorf("the result was not written to %s: %w", n.Result, err))
 			if n.Code == 0 {
 				announceExitCode(policy.CodeInternal)
 			}
@@ -52,6 +53,7 @@ func describeCrash(status unix.WaitStatus) string {
 	}
 }
 
+// resultOf returns the pod's own result, or else one that says why it has none.
 func resultOf(n notes) []byte {
 	if n.Failure == "" {
 		text, err := os.ReadFile(podResultFile)
@@ -96,6 +98,7 @@ func findPort(name string) (string, error) {
 	return "", errors.New("no virtio port has that name, or virtio_console is not loaded")
 }
 
+// deliver writes the result to a file, a device or a port, unless nothing takes it in time.
 func deliver(name string, result []byte, timeout time.Duration) error {
 	// The boot stage has done the waiting, unless it failed before that.
 	ctx, cancel := context.WithTimeout(context.Background(), min(timeout, 2*time.Second))
@@ -114,6 +117,7 @@ func deliver(name string, result []byte, timeout time.Duration) error {
 	}
 }
 
+// writeOutput writes the text as it is, even to a serial port.
 func writeOutput(path string, text []byte) error {
 	// Truncating the file first would give up the room that clearResult took.
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOCTTY, 0o644)

@@ -6,12 +6,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+
+	"podinit/internal/report"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
+// mountKernelFilesystems mounts /proc, /sys, /dev and the like, unless they are there.
 func mountKernelFilesystems() error {
 	unix.Umask(0o022)
 	inMemory := isMemory("/")
@@ -47,8 +51,9 @@ func mountKernelFilesystems() error {
 			return fmt.Errorf("mount %s on %s: %w", fs.kind, fs.target, err)
 		}
 	}
-	for name, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
-		_ = os.Symlink("/proc/self/fd"+target, "/dev/"+name)
+	_ = os.Symlink("/proc/self/fd", "/dev/fd")
+	for number, name := range []string{"stdin", "stdout", "stderr"} {
+		_ = os.Symlink("/proc/self/fd/"+strconv.Itoa(number), "/dev/"+name)
 	}
 	return mountResultDir()
 }
@@ -75,7 +80,7 @@ func makeMountPoint(dir string) error {
 	return err
 }
 
-// isMountPoint works without /proc. An earlier init, or the kernel, may have mounted some.
+// isMountPoint reports, without /proc, whether an earlier init or the kernel has mounted something on dir.
 func isMountPoint(dir string) bool {
 	var own, parent unix.Stat_t
 	return unix.Stat(dir, &own) == nil && unix.Stat(filepath.Dir(dir), &parent) == nil && own.Dev != parent.Dev
@@ -93,7 +98,7 @@ func unmountDisks() {
 			continue
 		}
 		if err := unix.Mount("", m.Mountpoint, "", unix.MS_REMOUNT|unix.MS_RDONLY, ""); err != nil {
-			warn(fmt.Errorf("%s is synced, but cannot be unmounted or made read-only: %w", m.Mountpoint, err))
+			report.Stderr().Warnf("%s is synced, but cannot be unmounted or made read-only: %v", m.Mountpoint, err)
 		}
 	}
 }

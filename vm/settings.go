@@ -87,10 +87,8 @@ func (s *Settings) Set(key, value string) error {
 		s.hostname = value
 	case "modules":
 		names := strings.Split(value, ",")
-		if slices.ContainsFunc(
-			names,
-			func(name string) bool { return name == "" || strings.ContainsAny(name, "/. ") },
-		) {
+		isBad := func(name string) bool { return name == "" || strings.ContainsAny(name, "/. ") }
+		if slices.ContainsFunc(names, isBad) {
 			return errors.New("must be modules' names with commas between, such as virtio_pci,virtio_blk")
 		}
 		s.modules = append(s.modules, names...)
@@ -129,13 +127,15 @@ func (s *Settings) Set(key, value string) error {
 	return nil
 }
 
-// load keeps every good setting, so that a fault too is reported as they say.
+// load reads the file and then the kernel's command line. It keeps every
+// good setting, so that an error too is reported as they say.
 func (s *Settings) load(readFile func(*Settings) error) error {
 	fileErr := readFile(s)
 	line, err := os.ReadFile("/proc/cmdline")
 	return errors.Join(fileErr, err, s.readCommandLine(string(line)))
 }
 
+// readCommandLine takes podinit's words, `ip=` and the options of modules from the kernel's command line.
 func (s *Settings) readCommandLine(line string) (errs error) {
 	set := func(word, key, value string) {
 		if err := s.Set(key, value); err != nil {
@@ -154,7 +154,8 @@ func (s *Settings) readCommandLine(line string) (errs error) {
 			break
 		}
 		name, value, _ := strings.Cut(word, "=")
-		switch module, option, dotted := strings.Cut(name, "."); {
+		module, option, dotted := strings.Cut(name, ".")
+		switch {
 		case name == "ip":
 			set(word, name, value)
 		case name == "podinit.token":

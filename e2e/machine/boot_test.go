@@ -218,17 +218,17 @@ func TestBrokenManifestIsReported(t *testing.T) {
 	v := newVM(t)
 	v.write("root/etc/podinit/pod.yaml", "apps:\n  - name: job\n    comand: [true]\n")
 	v.packByHand()
-	const fault = "/etc/podinit/pod.yaml:3:5"
-	v.contains(v.boot("podinit.result=/dev/ttyS1", "").ends(125, poweredOff), fault, "did you mean `command`")
-	v.contains(v.result(v.read("serial"), 125).Message, fault)
+	const message = "/etc/podinit/pod.yaml:3:5"
+	v.contains(v.boot("podinit.result=/dev/ttyS1", "").ends(125, poweredOff), message, "did you mean `command`")
+	v.contains(v.result(v.read("serial"), 125).Message, message)
 }
 
 func TestMissingManifestIsReportedOnAWritableRootDisk(t *testing.T) {
 	v := newVM(t)
 	v.run("install", "-D", podtest.Binary(t), "root/sbin/init")
-	const fault = "there is no manifest at /etc/podinit/pod.json"
-	v.contains(v.boot("root=/dev/nvme0n1 rootwait rw podinit.result=/result.json", v.disk("root", "nvme", "-d", "root")).ends(125, poweredOff), fault)
-	v.contains(v.result(v.onDisk("root", "result.json"), 125).Message, fault)
+	const message = "there is no manifest at /etc/podinit/pod.json"
+	v.contains(v.boot("root=/dev/nvme0n1 rootwait rw podinit.result=/result.json", v.disk("root", "nvme", "-d", "root")).ends(125, poweredOff), message)
+	v.contains(v.result(v.onDisk("root", "result.json"), 125).Message, message)
 }
 
 func TestBadSettingsStartNothing(t *testing.T) {
@@ -238,9 +238,9 @@ func TestBadSettingsStartNothing(t *testing.T) {
 	v.must(os.Rename(v.path("fs"), v.path("root/fs")))
 	v.packByHand()
 	console := v.boot("podinit.mont=/dev/vda:/data podinit.modules=overlay podinit.result=/dev/ttyS1", "").ends(125, rebooted)
-	faults := []string{`"podinit.mont=/dev/vda:/data": is not a setting`, "machine.yaml:3:5: ip", "load overlay: there are no modules"}
-	v.contains(console, faults...)
-	v.contains(v.result(v.read("serial"), 125).Message, faults...)
+	messages := []string{`"podinit.mont=/dev/vda:/data": is not a setting`, "machine.yaml:3:5: ip", "load overlay: there are no modules"}
+	v.contains(console, messages...)
+	v.contains(v.result(v.read("serial"), 125).Message, messages...)
 	if strings.Contains(console, "it ran") {
 		t.Error("the pod was started")
 	}
@@ -272,10 +272,10 @@ apps:
     command: [sh, -c, 'trap "echo saved >/data/f; exit" TERM; touch /signs/up; while :; do sleep 0.2; done']
 `)
 	v.pack("pod.yaml --add fs:/ --add first:/first --set mount=/dev/nvme0n1:/data --set result=/dev/ttyS1")
-	const fault = "the machine's init crashed with exit code 2"
-	v.contains(v.boot("rdinit=/first", v.disk("data", "nvme")).ends(125, poweredOff), "SIGABRT: abort", "goroutine ", fault)
+	const message = "the machine's init crashed with exit code 2"
+	v.contains(v.boot("rdinit=/first", v.disk("data", "nvme")).ends(125, poweredOff), "SIGABRT: abort", "goroutine ", message)
 	v.equal(v.onDisk("data", "f"), "saved\n")
-	v.equal(v.result(v.read("serial"), 125).Message, fault)
+	v.equal(v.result(v.read("serial"), 125).Message, message)
 }
 
 func TestMachineEndsEvenIfNoGoCodeCanRun(t *testing.T) {

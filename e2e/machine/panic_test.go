@@ -17,8 +17,8 @@ apps: [{name: panic, volumeMounts: [{name: data, mountPath: /data}], command: [s
 `)
 	v.run(append([]string{podtest.Instrumented(t), "initramfs", "--kernel-modules", v.kernelFile("lib/modules/*")},
 		strings.Fields("pod.yaml --out initramfs --add fs:/ --set mount=/dev/nvme0n1:/data --set result=/dev/ttyS1 --set end=reboot")...)...)
-	const fault = "PID 1 crashed with exit code 2"
-	v.contains(v.boot("", v.disk("data", "nvme")).ends(125, rebooted), "panic: injected", fault)
+	const message = "PID 1 crashed with exit code 2"
+	v.contains(v.boot("", v.disk("data", "nvme")).ends(125, rebooted), "panic: injected", message)
 	v.equal(v.onDisk("data", "f"), "saved\n")
-	v.contains(v.result(v.read("serial"), 125).Message, fault)
+	v.contains(v.result(v.read("serial"), 125).Message, message)
 }

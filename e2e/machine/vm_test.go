@@ -17,8 +17,8 @@ import (
 	"podinit/internal/podtest"
 )
 
-// patience allows for emulation on a busy machine.
-const patience = 5 * time.Minute
+// bootTimeout allows for emulation on a busy machine.
+const bootTimeout = 5 * time.Minute
 
 // A vm is a folder to build a machine in, and then that machine.
 type vm struct {
@@ -207,7 +207,7 @@ func (v *vm) monitor(command string) {
 
 func (v *vm) await(what string, done func() bool) {
 	v.Helper()
-	ctx, cancel := context.WithTimeout(v.Context(), patience)
+	ctx, cancel := context.WithTimeout(v.Context(), bootTimeout)
 	defer cancel()
 	for !done() {
 		if ctx.Err() != nil || len(v.shutdown) > 0 && !done() {

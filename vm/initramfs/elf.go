@@ -1,46 +1,38 @@
 package initramfs
 
 import (
-	"bytes"
-	"encoding/binary"
+	"debug/elf"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
+// An elfFile is what matters here of a program or a kernel module.
 type elfFile struct {
-	processor uint16
+	processor elf.Machine
 	dynamic   bool
 }
 
-// readELF reads the two facts needed here, without the weight of debug/elf.
-func readELF(name string) (elf elfFile, err error) {
+func readELF(name string) (elfFile, error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return elf, err
+		return elfFile{}, err
 	}
 	defer func() { _ = file.Close() }()
-	head, err := io.ReadAll(io.LimitReader(file, 4096))
-	if err != nil {
-		return elf, err
-	}
-	elf, ok := parseELF(head)
+	program, ok := parseELF(file)
 	if !ok {
-		return elf, fmt.Errorf("%s is not a 64-bit Linux program", name)
+		return elfFile{}, fmt.Errorf("%s is not a 64-bit Linux program", name)
 	}
-	return elf, nil
+	return program, nil
 }
 
-func parseELF(head []byte) (elf elfFile, ok bool) {
-	const headerSize, atProcessor, atSegments, atSegmentCount, segmentSize, interpreter = 64, 18, 32, 56, 56, 3
-	if len(head) < headerSize || !bytes.HasPrefix(head, []byte("\x7fELF\x02\x01")) {
-		return elf, false
+// parseELF takes only the 64-bit, little-endian files of the processors that podinit is built for.
+func parseELF(content io.ReaderAt) (_ elfFile, ok bool) {
+	file, err := elf.NewFile(content)
+	if err != nil || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
+		return elfFile{}, false
 	}
-	order := binary.LittleEndian
-	elf.processor = order.Uint16(head[atProcessor:])
-	segments := head[min(order.Uint64(head[atSegments:]), uint64(len(head))):]
-	for i := range min(int(order.Uint16(head[atSegmentCount:])), len(segments)/segmentSize) {
-		elf.dynamic = elf.dynamic || order.Uint32(segments[i*segmentSize:]) == interpreter
-	}
-	return elf, true
+	namesLoader := func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }
+	return elfFile{processor: file.Machine, dynamic: slices.ContainsFunc(file.Progs, namesLoader)}, true
 }

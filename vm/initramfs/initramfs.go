@@ -1,184 +1,121 @@
 // Package initramfs packs podinit, a pod and all that it needs into a bootable archive.
+// Only the full program imports it.
 package initramfs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
-	"podinit/image/fetch"
-	"podinit/internal/rootless"
-	"podinit/vm"
-	"podinit/vm/internal/cpio"
-	"podinit/vm/internal/kmod"
+	"podinit/image"
+	"podinit/internal/atomicfile"
+	"podinit/manifest"
+	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
 )
 
-// A Builder gathers an initramfs. It reads the contents of trees only in Write.
-type Builder struct {
-	archive  cpio.Archive
-	settings vm.Settings
-	// written is the settings, as the file will hold them.
-	written map[string][]string
-	// processor is /init's, as ELF numbers it.
-	processor uint16
-	images    int
-	warn      func(error)
+// A Request says what to pack, and where.
+type Request struct {
+	// Out is a file, or "-" for Stdout.
+	Out    string
+	Stdout io.Writer
+	// Settings are the machine's, each KEY=VALUE.
+	Settings []string
+	// Files are copied to the machine's root. Each is SOURCE:/PATH.
+	Files []string
+	// Init is the podinit to pack, if not this one.
+	Init string
+	// KernelModules is the /lib/modules/RELEASE of the kernel to boot.
+	KernelModules string
+	// RunFlags are for the `podinit run` in the machine, and Options is what they mean for the Sources.
+	RunFlags []string
+	Sources  []manifest.Source
+	Options  manifest.Options
+	Images   image.Resolver
+	Warn     func(error)
 }
 
-// New leaves out of every tree the file earlier, which may be nil.
-func New(earlier fs.FileInfo, warn func(error)) *Builder {
-	return &Builder{archive: cpio.Archive{Skip: earlier, Warn: warn}, written: map[string][]string{}, warn: warn}
-}
-
-// Set adds one of the machine's settings.
-func (b *Builder) Set(key, value string) error {
-	err := b.settings.Set(key, value)
-	if err == nil {
-		b.written[key] = append(b.written[key], value)
-	}
-	return err
-}
-
-// Add copies a file or directory of the host to an absolute path.
-func (b *Builder) Add(source, target string) error {
-	if rootless.Begun() {
-		// This is how the real root's files look from a user namespace.
-		const unmapped = 65534
-		return b.archive.AddTree(target, source, unmapped)
-	}
-	return b.archive.AddTree(target, source)
-}
-
-func (b *Builder) addText(name, text string, mode uint32) error {
-	return b.archive.Add(name, cpio.Entry{Mode: unix.S_IFREG | mode, Text: text})
-}
-
-// AddInit makes a podinit binary, for any processor, the archive's /init.
-func (b *Builder) AddInit(binary string) error {
-	program, err := readELF(binary)
-	if err != nil {
+// Make writes an archive that boots the request's pod. The same input gives the same bytes.
+func Make(r Request) error {
+	earlier, _ := os.Stat(r.Out)
+	b := newBuilder(earlier, r.Warn)
+	defer b.close()
+	if err := b.addMachine(r); err != nil {
 		return err
-	} else if program.dynamic {
-		return fmt.Errorf(
-			"%s needs shared libraries; name a static podinit, as `make build` writes, with --init",
-			binary,
-		)
 	}
-	b.processor = program.processor
-	return b.archive.Add("/init", cpio.Entry{Mode: unix.S_IFREG | 0o755, Source: binary})
-}
-
-// AddModules copies the modules that the settings list, and those that every
-// machine has a use for, from a kernel's directory of them. It follows AddInit.
-func (b *Builder) AddModules(dir string) error {
-	asked := b.settings.Modules()
-	if dir == "" {
-		if len(asked) > 0 && !b.archive.Has(kmod.Dir) {
-			return fmt.Errorf("is needed for the modules %s", strings.Join(asked, ", "))
-		}
-		return nil
-	}
-	// The directory's own name is the kernel's release.
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+	// Absolute host paths are the machine's; the rest are looked for as they are packed.
+	r.Options.SkipFiles = true
+	r.Options.Workloads = true
+	pod, warnings, err := loader.Load(r.Sources, r.Options, workloads.Read)
+	for _, warning := range warnings {
+		r.Options.Warn(warning)
 	}
 	if err != nil {
 		return err
 	}
-	index, err := kmod.Open(dir)
-	if err != nil {
-		return fmt.Errorf("%w; name a directory such as /lib/modules/RELEASE", err)
-	}
-	helpful := slices.DeleteFunc(kmod.Helpful(), func(module string) bool {
-		_, err := index.Files(module)
-		return err != nil
-	})
-	files, dep, err := index.Subset(append(helpful, asked...))
-	if err != nil {
+	if err := b.addPod(r.Sources, r.Options); err != nil {
 		return err
 	}
-	target := filepath.Join(kmod.Dir, filepath.Base(dir))
-	builtIn, _ := os.ReadFile(filepath.Join(dir, "modules.builtin"))
-	err = errors.Join(
-		b.addText(target+"/modules.dep", dep, 0o644),
-		b.addText(target+"/modules.builtin", string(builtIn), 0o644),
-	)
-	for _, file := range files {
-		module, fault := readModule(filepath.Join(dir, file))
-		if fault != nil {
-			return fmt.Errorf("%s: %w", file, fault)
-		}
-		if elf, _ := parseELF(module); elf.processor != b.processor {
-			return errors.New("this kernel is for another processor than /init; name a podinit for it with --init")
-		}
-		err = errors.Join(err, b.addText(filepath.Join(target, kmod.Plain(file)), string(module), 0o644))
-	}
-	return err
-}
-
-// readModule decompresses it, which not every kernel can.
-func readModule(name string) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer func() { _ = file.Close() }()
-	plain, err := fetch.Decompress(file)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = plain.Close() }()
-	module, err := io.ReadAll(plain)
-	if _, isELF := parseELF(module); err == nil && !isELF {
-		err = errors.New("is not a module of a 64-bit kernel")
-	}
-	return module, err
-}
-
-// Write adds the settings, and the mount points that a read-only root would lack.
-func (b *Builder) Write(to io.Writer) error {
-	if b.archive.Has(vm.SettingsFile) {
-		return fmt.Errorf("an added %s would be replaced; give its settings with --set", vm.SettingsFile)
-	}
-	const consoleMajor, consoleMinor = 5, 1
-	errs := []error{
-		b.archive.Add(
-			"/dev/console",
-			cpio.Entry{Mode: unix.S_IFCHR | 0o600, Device: unix.Mkdev(consoleMajor, consoleMinor)},
-		),
-		b.archive.Add("/tmp", cpio.Entry{Mode: unix.S_IFDIR | 0o1777}),
-		b.addText(vm.SettingsFile, b.settingsText(), 0o600),
-	}
-	for _, dir := range append(b.settings.MountPoints(), "/proc", "/sys", "/run") {
-		errs = append(errs, b.archive.Mkdir(dir))
-	}
-	if !b.archive.Has("/etc/resolv.conf") {
-		errs = append(errs, b.addText("/etc/resolv.conf", "", 0o644))
-	}
-	if err := errors.Join(errs...); err != nil {
+	if err := b.addImages(pod, r.Images); err != nil {
 		return err
 	}
-	return b.archive.Write(to)
+	if r.Out == "-" {
+		return b.write(r.Stdout)
+	}
+	if err := replaceFile(r.Out, b.write); err != nil {
+		return fmt.Errorf("write %s: %w", r.Out, err)
+	}
+	return nil
 }
 
-func (b *Builder) settingsText() string {
-	text := fmt.Sprintf("version: %d\n", vm.SettingsVersion)
-	for _, key := range vm.Keys() {
-		if len(b.written[key]) > 0 {
-			text += key + ":\n"
-		}
-		for _, value := range b.written[key] {
-			// YAML has all of Go's escapes.
-			text += fmt.Sprintf("  - %+q\n", value)
+// addMachine adds all that is not the pod's, and reports every error in that part of the request.
+func (b *builder) addMachine(r Request) (errs error) {
+	check := func(flag string, err error) {
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s: %w", flag, err))
 		}
 	}
-	return text
+	for _, pair := range r.Settings {
+		key, value, _ := strings.Cut(pair, "=")
+		check("--set "+pair, b.set(key, value))
+	}
+	for _, flag := range r.RunFlags {
+		check(flag, b.set("run", flag))
+	}
+	for _, pair := range r.Files {
+		if source, target, found := strings.Cut(pair, ":/"); found && source != "" {
+			check("--add "+pair, b.addTree(source, "/"+target))
+		} else {
+			check("--add "+pair, errors.New("must be SOURCE:/PATH"))
+		}
+	}
+	if err := b.addInit(cmp.Or(r.Init, self)); err != nil {
+		return errors.Join(errs, err)
+	}
+	check("--kernel-modules", b.addModules(r.KernelModules))
+	return errs
+}
+
+// replaceFile leaves the old file or the whole new one, which only its owner may read.
+// A device, a pipe or a link is written through.
+func replaceFile(name string, write func(io.Writer) error) error {
+	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return errors.Unwrap(err)
+		}
+		return errors.Join(write(file), file.Close())
+	}
+	draft, err := atomicfile.Create(name, 0o600)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer draft.Discard()
+	if err := write(draft); err != nil {
+		return err
+	}
+	return draft.Commit(atomicfile.Unsynced)
 }

@@ -11,6 +11,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
 )
 
 // podDir holds the manifests, unchanged, and what their relative paths name.
@@ -29,14 +30,14 @@ type namedFile struct {
 	volume *manifest.HostPath
 }
 
-// AddPod packs manifests that load without fault, and the files that they name.
-func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error {
+// addPod packs manifests that load without error, and the files that they name.
+func (b *builder) addPod(sources []manifest.Source, opts manifest.Options) error {
 	marked := slices.Clone(sources)
 	for i := range marked {
 		marked[i].Dir = relativeMark + marked[i].Dir
 	}
 	opts.SkipFiles, opts.Warn = true, nil
-	pod, _, err := loader.Load(marked, opts, nil)
+	pod, _, err := loader.Load(marked, opts, workloads.Read)
 	if err != nil {
 		return err
 	}
@@ -68,36 +69,31 @@ func (b *Builder) AddPod(sources []manifest.Source, opts manifest.Options) error
 	}
 	for _, source := range sources {
 		name := place(filepath.Join(source.Dir, filepath.Base(source.File)))
-		errs = append(errs, b.addText(name, string(source.Text), 0o600), b.Set("manifest", name))
+		errs = append(errs, b.addText(name, string(source.Text), 0o600), b.set("manifest", name))
 	}
 	for _, app := range pod.Apps {
 		if app.Image == "" && app.Rootfs == "" && len(app.Command) > 0 && !b.hasProgram(app.Command[0]) {
-			b.warn(
-				fmt.Errorf(
-					"app %q runs in the machine's own root, which has no %s; give it an image or a rootfs, or use --add",
-					app.Name,
-					app.Command[0],
-				),
-			)
+			b.warn(fmt.Errorf("app %q runs in the machine's own root, which has no %s; "+
+				"give it an image or a rootfs, or use --add", app.Name, app.Command[0]))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (b *Builder) hasProgram(name string) bool {
-	return slices.ContainsFunc(
-		[]string{"/", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"},
-		func(dir string) bool {
-			return b.archive.Has(filepath.Join(dir, name)) || b.isMounted(filepath.Join(dir, name))
-		},
-	)
+// hasProgram reports whether the machine's own root may have a program of that name.
+func (b *builder) hasProgram(name string) bool {
+	for _, dir := range []string{"/", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"} {
+		if path := filepath.Join(dir, name); b.archive.Has(path) || b.isMounted(path) {
+			return true
+		}
+	}
+	return false
 }
 
-func (b *Builder) isMounted(name string) bool {
-	return slices.ContainsFunc(
-		append(b.settings.MountPoints(), "/dev", "/proc", "/sys"),
-		func(dir string) bool { return within(name, dir) },
-	)
+// isMounted reports whether a path lies on a filesystem that the machine will mount.
+func (b *builder) isMounted(name string) bool {
+	dirs := append(b.settings.MountPoints(), "/dev", "/proc", "/sys")
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(name, dir) })
 }
 
 func within(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
@@ -112,6 +108,7 @@ func commonFolder(names []string) string {
 	return top
 }
 
+// namedFiles lists the files of a pod that was loaded with relativeMark before its folder, dir.
 func namedFiles(pod *manifest.Pod, dir string) (files []namedFile) {
 	add := func(owner, name string, volume *manifest.HostPath) {
 		if rest, relative := strings.CutPrefix(name, relativeMark); name != "" {
@@ -142,10 +139,12 @@ func namedFiles(pod *manifest.Pod, dir string) (files []namedFile) {
 	return files
 }
 
-func (b *Builder) addNamed(file namedFile, target string) error {
+// addNamed packs a named file at target, unless the machine is to have its own.
+func (b *builder) addNamed(file namedFile, target string) error {
 	creates := file.volume != nil &&
 		(file.volume.Type == manifest.DirectoryOrCreate || file.volume.Type == manifest.FileOrCreate)
-	switch _, err := os.Stat(file.path); {
+	_, err := os.Stat(file.path)
+	switch {
 	case target == "/" || b.isMounted(target):
 		return nil
 	case file.volume != nil && !file.relative:
@@ -159,5 +158,5 @@ func (b *Builder) addNamed(file namedFile, target string) error {
 	case err != nil:
 		return fmt.Errorf("%s: %w", file.path, errors.Unwrap(err))
 	}
-	return b.Add(file.path, target)
+	return b.addTree(file.path, target)
 }

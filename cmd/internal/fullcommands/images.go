@@ -8,6 +8,7 @@ import (
 	"podinit/image"
 	"podinit/image/fetch"
 	"podinit/internal/report"
+	"podinit/vm/initramfs"
 )
 
 // Fetcher returns what pulls and unpacks the images of a pod.
@@ -58,7 +59,7 @@ func (Commands) Initramfs(s *commands.Session, r *commands.InitramfsRequest) err
 	images := s.Resolver(r.Images)
 	images.Root, images.Options = s.Root().Path, operator.Images
 	images.Options.Warn = s.Report.Warn
-	return makeInitramfs(initramfsRequest{
+	return initramfs.Make(initramfs.Request{
 		Out:           r.Out,
 		Stdout:        s.Stdout,
 		Settings:      r.Settings,

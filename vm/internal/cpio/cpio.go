@@ -91,11 +91,12 @@ func (a *Archive) Add(name string, e Entry) error {
 	if a.entries[name].is(unix.S_IFDIR) && !e.is(unix.S_IFDIR) {
 		return fmt.Errorf("%s would be both a directory and a file", name)
 	}
-	if e.Source == "" {
-		e.size = int64(len(e.Text))
-	} else if info, err := os.Stat(e.Source); err != nil {
-		return err
-	} else {
+	e.size = int64(len(e.Text))
+	if e.Source != "" {
+		info, err := os.Stat(e.Source)
+		if err != nil {
+			return err
+		}
 		e.size = info.Size()
 		if e.size > math.MaxUint32 {
 			return fmt.Errorf("%s: an initramfs holds no file of 4 GiB or more; put it on a disk", e.Source)
@@ -108,9 +109,11 @@ func (a *Archive) Add(name string, e Entry) error {
 // Mkdir makes a directory unless there is one.
 func (a *Archive) Mkdir(name string) error {
 	name = a.follow(name)
-	if old, found := a.entries[name]; !found {
+	old, found := a.entries[name]
+	if !found {
 		return a.Add(name, Entry{Mode: unix.S_IFDIR | 0o755})
-	} else if !old.is(unix.S_IFDIR) {
+	}
+	if !old.is(unix.S_IFDIR) {
 		return fmt.Errorf("%s would be both a file and a directory", name)
 	}
 	return nil
@@ -129,6 +132,7 @@ func (a *Archive) AddTree(name, source string, asRoot ...uint32) error {
 		if err != nil || info.Mode().Type() == fs.ModeSocket || a.Skip != nil && os.SameFile(info, a.Skip) {
 			return err
 		}
+		target := path.Join(name, file[len(top):])
 		stat, _ := info.Sys().(*syscall.Stat_t)
 		e := Entry{Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, Device: stat.Rdev}
 		if e.UID == uid || slices.Contains(asRoot, e.UID) {
@@ -146,15 +150,10 @@ func (a *Archive) AddTree(name, source string, asRoot ...uint32) error {
 				e.inode = inode{a.trees, stat.Dev, stat.Ino}
 			}
 			if size, _ := unix.Getxattr(file, "security.capability", nil); size > 0 {
-				a.Warn(
-					fmt.Errorf(
-						"%s loses its file capabilities, which an initramfs cannot hold",
-						path.Join(name, file[len(top):]),
-					),
-				)
+				a.Warn(fmt.Errorf("%s loses its file capabilities, which an initramfs cannot hold", target))
 			}
 		}
-		return errors.Join(err, a.Add(path.Join(name, file[len(top):]), e))
+		return errors.Join(err, a.Add(target, e))
 	})
 }
 
@@ -188,28 +187,14 @@ func (a *Archive) Write(to io.Writer) error {
 	return out.Flush()
 }
 
-// write leaves the writer to keep its own error.
+// write writes an entry's header and content. The writer keeps its own error, for Flush.
 func (e Entry) write(out *bufio.Writer, name string, number, links int) error {
 	pad := func(length int64) { _, _ = out.WriteString("\x00\x00\x00"[:-length&3]) }
-	const unset = 0
-	length, _ := fmt.Fprintf(
-		out,
-		"070701%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%s\x00",
-		number,
-		e.Mode,
-		e.UID,
-		e.GID,
-		links,
-		unset,
-		e.size,
-		unset,
-		unset,
-		unix.Major(e.Device),
-		unix.Minor(e.Device),
-		len(name)+1,
-		unset,
-		name,
-	)
+	const modified, deviceMajor, deviceMinor, checksum = 0, 0, 0, 0
+	length, _ := fmt.Fprintf(out, "070701%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%08x%s\x00",
+		number, e.Mode, e.UID, e.GID, links, modified, e.size,
+		deviceMajor, deviceMinor, unix.Major(e.Device), unix.Minor(e.Device),
+		len(name)+1, checksum, name)
 	pad(int64(length))
 	defer pad(e.size)
 	if e.Source == "" {

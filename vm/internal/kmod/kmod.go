@@ -43,20 +43,20 @@ type Index struct {
 	dir string
 	// files lists a module's file, and then those that must be loaded before it, last first.
 	files map[string][]string
-	// wishes are the modules or aliases that a module asks for as it starts.
-	wishes  map[string][]string
-	aliases map[string][]string
-	builtIn map[string]bool
+	// softDeps are the modules or aliases that a module asks for as it starts.
+	softDeps map[string][]string
+	aliases  map[string][]string
+	builtIn  map[string]bool
 }
 
 // Open reads a directory such as /lib/modules/RELEASE.
 func Open(dir string) (*Index, error) {
 	x := &Index{
-		dir:     dir,
-		files:   map[string][]string{},
-		wishes:  map[string][]string{},
-		aliases: map[string][]string{},
-		builtIn: map[string]bool{},
+		dir:      dir,
+		files:    map[string][]string{},
+		softDeps: map[string][]string{},
+		aliases:  map[string][]string{},
+		builtIn:  map[string]bool{},
 	}
 	err := x.read("modules.dep", func(words []string) {
 		words[0] = strings.TrimSuffix(words[0], ":")
@@ -73,7 +73,7 @@ func Open(dir string) (*Index, error) {
 			if post := slices.Index(before, "post:"); post >= 0 {
 				before = before[:post]
 			}
-			x.wishes[name] = append(x.wishes[name], before...)
+			x.softDeps[name] = append(x.softDeps[name], before...)
 		}
 	})
 	_ = x.read("modules.alias", func(words []string) {
@@ -114,9 +114,9 @@ func (x *Index) Files(module string) ([]string, error) {
 		for _, file := range slices.Backward(files[1:]) {
 			visit(nameOf(file))
 		}
-		for _, wish := range x.wishes[name] {
-			visit(Canonical(wish))
-			for _, provider := range x.aliases[Canonical(wish)] {
+		for _, soft := range x.softDeps[name] {
+			visit(Canonical(soft))
+			for _, provider := range x.aliases[Canonical(soft)] {
 				visit(provider)
 			}
 		}
@@ -131,7 +131,8 @@ func (x *Index) Files(module string) ([]string, error) {
 func (x *Index) Subset(modules []string) (files []string, dep string, errs error) {
 	for _, module := range modules {
 		needed, err := x.Files(module)
-		files, errs = append(files, needed...), errors.Join(errs, err)
+		files = append(files, needed...)
+		errs = errors.Join(errs, err)
 	}
 	slices.Sort(files)
 	files = slices.Compact(files)
@@ -149,7 +150,7 @@ func (x *Index) Subset(modules []string) (files []string, dep string, errs error
 // Load loads a module after those that it needs. options is keyed by canonical name.
 func (x *Index) Load(module string, options map[string]string) error {
 	files, err := x.Files(module)
-	// A wish may fail, as a driver for another CPU does; only the last one decides.
+	// A soft dependency may fail, as a driver for another CPU does; only the last one decides.
 	var earlier error
 	for _, file := range files {
 		if err = insert(path.Join(x.dir, file), options[nameOf(file)]); err != nil {
@@ -170,7 +171,8 @@ func insert(name, options string) error {
 	if name != Plain(name) {
 		flags = unix.MODULE_INIT_COMPRESSED_FILE
 	}
-	switch err := unix.FinitModule(int(file.Fd()), options, flags); {
+	err = unix.FinitModule(int(file.Fd()), options, flags)
+	switch {
 	case errors.Is(err, unix.EEXIST):
 		return nil
 	case flags != 0 && (errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL)):
