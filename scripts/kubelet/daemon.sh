@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: daemon.sh containerd [MORE-CONFIG] | api-server | kubelet [FLAG...]
+# Usage: daemon.sh containerd [MORE-CONFIG] | api-server [FLAG...] | kubelet [FLAG...]
 #
 # Runs one daemon of a one-node cluster, in the foreground, under sandbox.sh.
 # Its files go in $W. The kubelet runs the static pods in $W/pods, and serves
@@ -38,7 +38,7 @@ EOT
     --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
     --service-account-issuer testnode --service-account-key-file api.key --service-account-signing-key-file api.key \
     --service-cluster-ip-range 10.77.2.0/24 --disable-admission-plugins ServiceAccount \
-    --watch-cache=false --allow-privileged --feature-gates $feature_gates
+    --watch-cache=false --allow-privileged --feature-gates $feature_gates "$@"
 }
 
 run_containerd() {
@@ -113,5 +113,5 @@ EOT
 
 case ${1:-} in
 api-server | containerd | kubelet) "run_${1//-/_}" "${@:2}" ;;
-*) echo "usage: ${0##*/} containerd [MORE-CONFIG] | api-server | kubelet [FLAG...]" >&2; exit 2 ;;
+*) echo "usage: ${0##*/} containerd [MORE-CONFIG] | api-server [FLAG...] | kubelet [FLAG...]" >&2; exit 2 ;;
 esac
