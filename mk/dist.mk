@@ -26,7 +26,7 @@ uninstall:
 
 generated: build
 	@mkdir -p $(GENERATED)
-	CGO_ENABLED=1 go run -tags $(TAGS),manpage -ldflags '$(STAMP)' ./cmd/podinit $$(date -u -d @$(or $(SOURCE_DATE_EPOCH),$$(date +%s)) +%F) >$(GENERATED)/podinit.1
+	CGO_ENABLED=1 go run ./cmd/internal/manual '$(VERSION)' $$(date -u -d @$(or $(SOURCE_DATE_EPOCH),$$(date +%s)) +%F) >$(GENERATED)/podinit.1
 	gzip -9nkf $(GENERATED)/podinit.1
 	for shell in bash zsh fish; do bin/podinit completion $$shell >$(GENERATED)/podinit.$$shell || exit; done
 

@@ -212,7 +212,7 @@ func (r *Run) Start(pod *manifest.Pod) (code int, err error) {
 	r.Options.Begun = func() { notifyWhenReady(r.Root.Path, pod.Name) }
 	r.Options.WorkloadClaims = func() []pods.ClaimUse { return r.request.WorkloadClaims(r.Root.Path) }
 	code, err = r.launcher.Run(pod, r.Options)
-	if err != nil && os.Getpid() == 1 && r.request.Isolation == Auto {
+	if err != nil && os.Getpid() == 1 && r.request.Isolation == Auto && !errors.Is(err, oci.ErrCannotIsolate) {
 		err = fmt.Errorf("%w; --isolation none runs the apps as plain processes", err)
 	}
 	return code, err

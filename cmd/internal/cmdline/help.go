@@ -69,6 +69,10 @@ func (f *Flag) Synopsis() string {
 // Meaning says what the flag does, what its default is, and whether it may be repeated.
 func (f *Flag) Meaning() string {
 	meaning := strings.Replace(f.usage, "`", "", 2)
+	// The synopsis already shows a value that only heads the usage, as in "`MODE`: pod or none".
+	if _, rest, found := strings.Cut(f.usage, "`: "); found && strings.HasPrefix(f.usage, "`") {
+		meaning = rest
+	}
 	if f.Default != "" {
 		meaning += " (default: " + f.Default + ")"
 	}
