@@ -104,10 +104,10 @@ func TestAfterARebootOnlyTheLeaseIsLeft(t *testing.T) {
 		init=$(init_of idle)
 		kill -9 $init
 		await not test -e /proc/$init
-		cp -a state/pods/idle/network saved
+		cp state/pods/idle/network/plan.json .
 		sed -i 's/"version":1/"version":2/' state/pods/idle/network/plan.json
 		podinit gc 2>&1 | sed "s|$W|W|"
-		cp saved/* state/pods/idle/network
+		cp plan.json state/pods/idle/network
 		find /var/lib/cni -name '10.*'
 		# A new network namespace has none of the links and rules.
 		unshare -n podinit gc
