@@ -159,7 +159,8 @@ static void last_words(bool crashed)
 	const int console_off = 6;
 	klogctl(console_off, NULL, 0);
 	if (crashed)
-		dprintf(STDERR_FILENO, "podinit: crashed or hung while ending the machine; disks are synced, but may not be unmounted\n");
+		dprintf(STDERR_FILENO, "podinit: crashed or hung while ending the machine; "
+			"disks are synced, but may not be unmounted\n");
 	dprintf(STDERR_FILENO, "podinit: exit code %d; %s%s%s\n", podinit_shared->exit_code,
 		will_reboot() ? "rebooting" : "powering off", *token ? "; token " : "", token);
 	tcdrain(STDERR_FILENO);

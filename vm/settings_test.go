@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const fullLine = `console=ttyS0 quiet podinit.manifest=/a.yaml podinit.manifest="/b c.yaml" podinit.hostname=box podinit.modules=a,b-c podinit.modules=d ` +
-	`podinit.mount=LABEL=x:/data/::ro,noatime,commit=5,errors=panic podinit.mount=tag:/share:virtiofs podinit.result=port podinit.end=reboot podinit.wait=1.5 ` +
+const fullLine = `console=ttyS0 quiet podinit.manifest=/a.yaml podinit.manifest="/b c.yaml" ` +
+	`podinit.hostname=box podinit.modules=a,b-c podinit.modules=d ` +
+	`podinit.mount=LABEL=x:/data/::ro,noatime,commit=5,errors=panic podinit.mount=tag:/share:virtiofs ` +
+	`podinit.result=port podinit.end=reboot podinit.wait=1.5 ` +
 	`virtio-net.napi_tx=0 virtio_net.name="a b" -- --timeout 5m -e "A=b c" podinit.end=no` + "\n"
 
 func TestCommandLine(t *testing.T) {
@@ -22,8 +24,12 @@ func TestCommandLine(t *testing.T) {
 	}
 	want := Settings{
 		manifests: []string{"/a.yaml", "/b c.yaml"}, hostname: "box", modules: []string{"first", "a", "b-c", "d"},
-		mounts: []disk{{"LABEL=x", "/data", "", unix.MS_RDONLY | unix.MS_NOATIME, "commit=5,errors=panic"}, {"tag", "/share", "virtiofs", 0, ""}},
-		result: "port", reboot: true, wait: 1500 * time.Millisecond, run: []string{"--timeout", "5m", "--env", "A=b c", "podinit.end=no"},
+		mounts: []disk{
+			{"LABEL=x", "/data", "", unix.MS_RDONLY | unix.MS_NOATIME, "commit=5,errors=panic"},
+			{"tag", "/share", "virtiofs", 0, ""},
+		},
+		result: "port", reboot: true, wait: 1500 * time.Millisecond,
+		run:           []string{"--timeout", "5m", "--env", "A=b c", "podinit.end=no"},
 		moduleOptions: map[string]string{"virtio_net": `napi_tx=0 name="a b" `},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -63,7 +69,8 @@ func TestEachBadWordIsNamedAndGoodOnesAreKept(t *testing.T) {
 }
 
 func FuzzCommandLine(f *testing.F) {
-	for _, seed := range []string{fullLine, "", `"`, `podinit.`, `. = -- --`, `a.="x y`, "podinit.mount=:::: ip=[::1]:::", "podinit.wait=99999999999999999999"} {
+	for _, seed := range []string{fullLine, "", `"`, `podinit.`, `. = -- --`, `a.="x y`,
+		"podinit.mount=:::: ip=[::1]:::", "podinit.wait=99999999999999999999"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {

@@ -71,15 +71,18 @@ func (v *vm) writeJob(dir string) {
 		Layers: [][]byte{
 			imagetest.Files{"bin/busybox": []byte(busybox)}.Tar(),
 			imagetest.Tar("bin/", "bin/sh->busybox", "srv/", "srv/gone=1", "old/", "old/hidden=1"),
-			imagetest.Tar("srv/", "srv/.wh.gone=", "srv/kept=text owner=5:6", "srv/twin=>srv/kept", "old/", "old/.wh..wh..opq="),
+			imagetest.Tar("srv/", "srv/.wh.gone=", "srv/kept=text owner=5:6", "srv/twin=>srv/kept", "old/",
+				"old/.wh..wh..opq="),
 		},
 		Config: `{"Entrypoint": ["/bin/sh", "-c"], "WorkingDir": "/srv", "Env": ["WORD=image"], "User": "5",
 			"Cmd": ["echo $WORD $(busybox id -u) * /old/* $(busybox stat -c '%u:%g %h' kept) $(busybox cat kept twin)"]}`,
 	}.Build()}.Layout().Write(v.path(dir + "/layout"))
 	v.write(dir+"/pod/pod.yaml", jobPod)
-	v.write(dir+"/pod/no-mkdir.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}`)
+	v.write(dir+"/pod/no-mkdir.json", `{"defaultAction": "SCMP_ACT_ALLOW",
+		"syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}`)
 	v.write(dir+"/pod/bundle/config.json", `{"ociVersion": "1.0.2", "root": {"path": "../../fs"},
-		"process": {"cwd": "/", "args": ["/bin/echo", "from a bundle"]}, "linux": {"namespaces": [{"type": "pid"}, {"type": "mount"}]}}`)
+		"process": {"cwd": "/", "args": ["/bin/echo", "from a bundle"]},
+		"linux": {"namespaces": [{"type": "pid"}, {"type": "mount"}]}}`)
 	v.write(dir+"/note.txt", "a packed note\n")
 	v.run(podtest.Project(v, "scripts/rootfs.sh"), dir+"/fs")
 }
@@ -87,28 +90,34 @@ func (v *vm) writeJob(dir string) {
 func (v *vm) share(dir string) (qemuArgs string) {
 	const virtiofsd = "/usr/lib/qemu/virtiofsd"
 	podtest.Need(v, virtiofsd)
-	v.start(v.command(virtiofsd, "--socket-path=fs.sock", "-o", "source="+v.path(dir), "-o", "sandbox=chroot", "--rlimit-nofile=0"))
+	v.start(v.command(virtiofsd, "--socket-path=fs.sock", "-o", "source="+v.path(dir), "-o", "sandbox=chroot",
+		"--rlimit-nofile=0"))
 	v.await("virtiofsd", func() bool {
 		_, err := os.Stat(v.path("fs.sock"))
 		return err == nil
 	})
-	return " -chardev socket,id=fs,path=fs.sock -device vhost-user-fs-pci,chardev=fs,tag=files -object memory-backend-memfd,id=ram,size=512M,share=on -numa node,memdev=ram "
+	return " -chardev socket,id=fs,path=fs.sock -device vhost-user-fs-pci,chardev=fs,tag=files " +
+		"-object memory-backend-memfd,id=ram,size=512M,share=on -numa node,memdev=ram "
 }
 
 func TestJobExitsSevenWithItsDataOnDisk(t *testing.T) {
 	v := newVM(t)
 	v.writeJob("src")
 	v.write("shared/in", "from the share\n")
-	v.pack("src/pod/pod.yaml --image tools:1=oci:src/layout --add fs:/ -e GREETING=hello --set ip=dhcp --set mount=LABEL=data:/data " +
+	v.pack("src/pod/pod.yaml --image tools:1=oci:src/layout --add fs:/ -e GREETING=hello " +
+		"--set ip=dhcp --set mount=LABEL=data:/data " +
 		"--set modules=virtio_pci,virtio-blk,virtio_net,virtio_console,virtiofs,ext4")
 	console := v.boot(`podinit.mount=files:/share:virtiofs podinit.result=outcome -- -e "FROM_KERNEL=two words"`,
 		v.disk("other", "virtio-blk-pci")+v.disk("data", "virtio-blk-pci")+v.share("shared")+sealedNetwork+
-			"-device virtio-serial-pci -chardev file,id=port,path=result -device virtserialport,chardev=port,name=outcome").ends(7, poweredOff)
+			"-device virtio-serial-pci -chardev file,id=port,path=result "+
+			"-device virtserialport,chardev=port,name=outcome").ends(7, poweredOff)
 
 	v.equal(v.onDisk("data", "f"), "done\n")
 	v.contains(console, "pod batch failed (exit 7)", "out of work")
-	v.contains(console, "image 5 kept twin /old/* 5:6 2 texttext", "from a bundle", "a packed note", "'/x': Operation not permitted", "hello two words")
-	v.contains(console, "from the share", "inet 127.0.0.1/8", "inet 10.0.2.15/24", "cgroup 63677270", "overlay / overlay")
+	v.contains(console, "image 5 kept twin /old/* 5:6 2 texttext", "from a bundle", "a packed note",
+		"'/x': Operation not permitted", "hello two words")
+	v.contains(console, "from the share", "inet 127.0.0.1/8", "inet 10.0.2.15/24", "cgroup 63677270",
+		"overlay / overlay")
 	// A container's PID 1 is no machine's, though it is called /init and has a pid 2 and every capability.
 	v.contains(console, "help with /proc: 1, without: 1")
 	v.equal(v.read("shared/out"), "back\n")
@@ -176,8 +185,10 @@ func TestPowerButtonStopsAPodOnAReadOnlyRootDisk(t *testing.T) {
 	v := newVM(t)
 	v.write("pod.yaml", stoppablePod)
 	const uuid = "0a1b2c3d-4e5f-4a6b-8c7d-9e0f1a2b3c4d"
-	v.pack("pod.yaml --add fs:/ --set modules=virtio_pci,virtio_blk,virtio_net --set mount=UUID=" + uuid + ":/data:ext4:noatime,commit=600 " +
-		"--kernel-modules " + v.compressedModules(map[string]string{"button": "xz", "evdev": "gzip", "virtio_blk": "zstd"}))
+	v.pack("pod.yaml --add fs:/ --set modules=virtio_pci,virtio_blk,virtio_net " +
+		"--set mount=UUID=" + uuid + ":/data:ext4:noatime,commit=600 " +
+		"--kernel-modules " + v.compressedModules(
+		map[string]string{"button": "xz", "evdev": "gzip", "virtio_blk": "zstd"}))
 	v.run("sh", "-c", "mkdir root && cpio --quiet -idD root <initramfs && rm initramfs")
 	v.boot("root=/dev/nvme0n1 rootwait ro init=/init podinit.result=/data/result.json "+
 		"ip=192.0.2.9::192.0.2.1:255.255.255.0:box:eth0:off:192.0.2.53 ip=[2001:db8::9]::[2001:db8::1]:64",
@@ -191,16 +202,20 @@ func TestPowerButtonStopsAPodOnAReadOnlyRootDisk(t *testing.T) {
 	// What is left of each app gets the stop signal and its time, in the reverse of start order.
 	v.equal(v.onDisk("data", "ok"), "wrapped\ndaemon\n")
 	v.result(v.onDisk("data", "result.json"), 143)
-	v.contains(console, "the power button was pressed", "inet 192.0.2.9/24", "inet6 2001:db8::9/64", "default via 192.0.2.1", "nameserver 192.0.2.53", "machine box")
+	v.contains(console, "the power button was pressed", "inet 192.0.2.9/24", "inet6 2001:db8::9/64",
+		"default via 192.0.2.1", "nameserver 192.0.2.53", "machine box")
 	v.equal(v.run("sha256sum", "root.img"), before)
 }
 
 func TestCtrlAltDelStopsADeploymentOnABareInitramfs(t *testing.T) {
 	v := newVM(t)
-	v.write("root/etc/podinit/pod.json", `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {
-		"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [
+	v.write("root/etc/podinit/pod.json", `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
+		"spec": {
+		"replicas": 2, "selector": {"matchLabels": {"app": "web"}},
+		"template": {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [
 			{"name": "app", "image": "web", "securityContext": {"runAsUser": 101},
-			 "command": ["sh", "-c", "trap 'echo tidying up; exit 0' TERM; echo on $(hostname) as $(id -u); while :; do sleep 0.2; done"]}]}}}}`)
+			 "command": ["sh", "-c",
+			"trap 'echo tidying up; exit 0' TERM; echo on $(hostname) as $(id -u); while :; do sleep 0.2; done"]}]}}}}`)
 	v.must(os.Rename(v.path("fs"), v.path("root/fs")))
 	v.packByHand()
 	v.boot("podinit.end=reboot podinit.hostname=box podinit.result=/dev/ttyS1 -- --image web=/fs", "")
@@ -227,7 +242,8 @@ func TestMissingManifestIsReportedOnAWritableRootDisk(t *testing.T) {
 	v := newVM(t)
 	v.run("install", "-D", podtest.Binary(t), "root/sbin/init")
 	const message = "there is no manifest at /etc/podinit/pod.json"
-	v.contains(v.boot("root=/dev/nvme0n1 rootwait rw podinit.result=/result.json", v.disk("root", "nvme", "-d", "root")).ends(125, poweredOff), message)
+	v.boot("root=/dev/nvme0n1 rootwait rw podinit.result=/result.json", v.disk("root", "nvme", "-d", "root"))
+	v.contains(v.ends(125, poweredOff), message)
 	v.contains(v.result(v.onDisk("root", "result.json"), 125).Message, message)
 }
 
@@ -237,8 +253,10 @@ func TestBadSettingsStartNothing(t *testing.T) {
 	v.write("root/etc/podinit/machine.yaml", "manifest: /pod.yaml\nend: reboot\nip: 10.0.0.300\n")
 	v.must(os.Rename(v.path("fs"), v.path("root/fs")))
 	v.packByHand()
-	console := v.boot("podinit.mont=/dev/vda:/data podinit.modules=overlay podinit.result=/dev/ttyS1", "").ends(125, rebooted)
-	messages := []string{`"podinit.mont=/dev/vda:/data": is not a setting`, "machine.yaml:3:5: ip", "load overlay: there are no modules"}
+	v.boot("podinit.mont=/dev/vda:/data podinit.modules=overlay podinit.result=/dev/ttyS1", "")
+	console := v.ends(125, rebooted)
+	messages := []string{`"podinit.mont=/dev/vda:/data": is not a setting`, "machine.yaml:3:5: ip",
+		"load overlay: there are no modules"}
 	v.contains(console, messages...)
 	v.contains(v.result(v.read("serial"), 125).Message, messages...)
 	if strings.Contains(console, "it ran") {
@@ -273,7 +291,8 @@ apps:
 `)
 	v.pack("pod.yaml --add fs:/ --add first:/first --set mount=/dev/nvme0n1:/data --set result=/dev/ttyS1")
 	const message = "the machine's init crashed with exit code 2"
-	v.contains(v.boot("rdinit=/first", v.disk("data", "nvme")).ends(125, poweredOff), "SIGABRT: abort", "goroutine ", message)
+	v.boot("rdinit=/first", v.disk("data", "nvme"))
+	v.contains(v.ends(125, poweredOff), "SIGABRT: abort", "goroutine ", message)
 	v.equal(v.onDisk("data", "f"), "saved\n")
 	v.equal(v.result(v.read("serial"), 125).Message, message)
 }
@@ -282,5 +301,6 @@ func TestMachineEndsEvenIfNoGoCodeCanRun(t *testing.T) {
 	v := newVM(t)
 	v.packByHand()
 	// The kernel hands this word to init as a variable, and the Go runtime dies of it before main.
-	v.contains(v.boot("GOMEMLIMIT=junk", "").ends(125, poweredOff), "fatal error: malformed GOMEMLIMIT", "podinit: crashed")
+	v.boot("GOMEMLIMIT=junk", "")
+	v.contains(v.ends(125, poweredOff), "fatal error: malformed GOMEMLIMIT", "podinit: crashed")
 }

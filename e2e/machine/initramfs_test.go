@@ -35,10 +35,12 @@ func TestSameInputGivesTheSameBytesFromAnyFolder(t *testing.T) {
 func TestAbsoluteHostPathIsTheMachinesAndIsNotPacked(t *testing.T) {
 	v := newVM(t)
 	v.write("private/key", "for this host alone")
-	v.write("pod.yaml", fmt.Sprintf("volumes: [{name: v, hostPath: {path: %s}}]\napps: [{name: a, command: [sh]}, {name: b, rootfs: %s, command: [sh]}]", v.path("private"), v.path("fs")))
+	v.write("pod.yaml", fmt.Sprintf("volumes: [{name: v, hostPath: {path: %s}}]\n"+
+		"apps: [{name: a, command: [sh]}, {name: b, rootfs: %s, command: [sh]}]", v.path("private"), v.path("fs")))
 	out, err := v.command(podtest.Binary(t), "initramfs", "pod.yaml", "--out", "initramfs").CombinedOutput()
 	v.must(err)
-	v.contains(string(out), `volume "v": the machine has no `+v.path("private"), `app "a" runs in the machine's own root, which has no sh`)
+	v.contains(string(out), `volume "v": the machine has no `+v.path("private"),
+		`app "a" runs in the machine's own root, which has no sh`)
 	list := v.run("cpio", "--quiet", "-tF", "initramfs")
 	v.contains(list, v.path("fs/bin/busybox")[1:])
 	if strings.Contains(list, "private") {
@@ -74,7 +76,8 @@ func TestBadInputWritesNothing(t *testing.T) {
 		"pod.yaml --image y=fs":                             "no app has the image y",
 		"image.yaml --image x=new.podinit-image":            "use a newer podinit",
 	} {
-		cmd := v.command(append([]string{podtest.Binary(t), "initramfs", "--out", "written"}, strings.Fields(args)...)...)
+		cmd := v.command(podtest.Binary(t), "initramfs", "--out", "written")
+		cmd.Args = append(cmd.Args, strings.Fields(args)...)
 		out, _ := cmd.CombinedOutput()
 		v.contains(string(out), want)
 		left, _ := filepath.Glob(v.path("*written*"))

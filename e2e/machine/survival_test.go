@@ -65,5 +65,6 @@ func TestAClaimIsNotKeptInMemory(t *testing.T) {
 volumes: [{name: rows, persistentVolumeClaim: {claimName: rows}}]
 apps: [{name: db, command: [/init, version], volumeMounts: [{name: rows, mountPath: /rows}]}]`)
 	v.packByHand()
-	v.contains(v.boot("", "").ends(125, poweredOff), `volume "rows" is a claim, but this machine would keep it in memory`)
+	v.boot("", "")
+	v.contains(v.ends(125, poweredOff), `volume "rows" is a claim, but this machine would keep it in memory`)
 }

@@ -113,7 +113,9 @@ func (v *vm) kernelFile(pattern string) string {
 // pack runs `podinit initramfs`, with the kernel's modules.
 func (v *vm) pack(args string) {
 	v.Helper()
-	v.run(append([]string{podtest.Binary(v), "initramfs", "--out", "initramfs", "--kernel-modules", v.kernelFile("lib/modules/*")}, strings.Fields(args)...)...)
+	modules := v.kernelFile("lib/modules/*")
+	command := []string{podtest.Binary(v), "initramfs", "--out", "initramfs", "--kernel-modules", modules}
+	v.run(append(command, strings.Fields(args)...)...)
 }
 
 // packByHand makes an initramfs of the folder root, with podinit as /init and no modules.
@@ -127,13 +129,15 @@ func (v *vm) packByHand() {
 func (v *vm) disk(name, device string, mke2fs ...string) string {
 	v.Helper()
 	v.run(append(append([]string{"mke2fs", "-q", "-t", "ext4", "-L", name}, mke2fs...), name+".img", "64M")...)
-	return fmt.Sprintf(" -drive file=%s.img,format=raw,if=none,id=%[1]s -device %s,drive=%[1]s,serial=%[1]s ", name, device)
+	const arguments = " -drive file=%s.img,format=raw,if=none,id=%[1]s -device %s,drive=%[1]s,serial=%[1]s "
+	return fmt.Sprintf(arguments, name, device)
 }
 
 // onDisk reads a file of a disk that must have been left clean.
 func (v *vm) onDisk(disk, file string) string {
 	v.Helper()
-	if stats := v.run("debugfs", "-R", "stats -h", disk+".img"); strings.Contains(stats, "needs_recovery") || !strings.Contains(stats, "has_journal") {
+	stats := v.run("debugfs", "-R", "stats -h", disk+".img")
+	if strings.Contains(stats, "needs_recovery") || !strings.Contains(stats, "has_journal") {
 		v.Errorf("the disk %s was not unmounted:\n%s\n%s", disk, stats, v.read("console"))
 	}
 	return v.run("debugfs", "-R", "cat "+file, disk+".img")
@@ -164,10 +168,11 @@ func (v *vm) boot(commandLine, qemuArgs string) *vm {
 	console, err := os.Create(v.path("console"))
 	v.must(err)
 	defer func() { _ = console.Close() }()
-	v.qemu = v.command(append([]string{podtest.Project(v, "examples/vm/boot.sh"), v.kernelFile("boot/vmlinuz-*"), initramfs},
-		strings.Fields("-qmp unix:qmp -serial file:serial "+qemuArgs)...)...)
+	v.qemu = v.command(podtest.Project(v, "examples/vm/boot.sh"), v.kernelFile("boot/vmlinuz-*"), initramfs)
+	v.qemu.Args = append(v.qemu.Args, strings.Fields("-qmp unix:qmp -serial file:serial "+qemuArgs)...)
 	// At this log level the kernel reports a panic, and breaks into no line for less.
-	v.qemu.Env = append(v.qemu.Env, "ARCH=amd64", "ACCEL=tcg", "MEMORY=512", "TMPDIR="+v.dir, "APPEND=loglevel=1 podinit.wait=3m "+commandLine)
+	v.qemu.Env = append(v.qemu.Env, "ARCH=amd64", "ACCEL=tcg", "MEMORY=512", "TMPDIR="+v.dir,
+		"APPEND=loglevel=1 podinit.wait=3m "+commandLine)
 	v.qemu.Stdout, v.qemu.Stderr = console, console
 	v.start(v.qemu)
 	v.must(listener.SetDeadline(time.Now().Add(time.Minute)))

@@ -84,7 +84,8 @@ func (b *builder) addInit(binary string) error {
 		return err
 	}
 	if program.dynamic {
-		return fmt.Errorf("%s needs shared libraries; name a static podinit, as `make build` writes, with --init", binary)
+		return fmt.Errorf("%s needs shared libraries; "+
+			"name a static podinit, as `make build` writes, with --init", binary)
 	}
 	b.processor = program.processor
 	return b.archive.Add("/init", cpio.Entry{Mode: unix.S_IFREG | 0o755, Source: binary})

@@ -47,8 +47,12 @@ func Join(request network.JoinRequest) (offered resolvconf.Config, err error) {
 	if err != nil {
 		return offered, r.explain(err)
 	}
-	dns := result.DNS
-	return resolvconf.Config{Domain: dns.Domain, Search: dns.Search, Servers: dns.Nameservers, Options: dns.Options}, nil
+	return resolvconf.Config{
+		Domain:  result.DNS.Domain,
+		Search:  result.DNS.Search,
+		Servers: result.DNS.Nameservers,
+		Options: result.DNS.Options,
+	}, nil
 }
 
 func (r *record) add(namespace *os.File) (*types100.Result, error) {

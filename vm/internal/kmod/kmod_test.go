@@ -24,7 +24,8 @@ func index(t *testing.T, lists map[string]string) *Index {
 
 func TestModulesFollowWhatTheyNeedInTheWholeAndInASubset(t *testing.T) {
 	whole := index(t, map[string]string{
-		"modules.dep":     "k/my-fs.ko.xz: k/log.ko k/base.ko\nk/log.ko: k/base.ko\nk/base.ko:\nk/sum_fast.ko:\nk/later.ko:\nk/loop.ko: k/loop.ko\n",
+		"modules.dep": "k/my-fs.ko.xz: k/log.ko k/base.ko\nk/log.ko: k/base.ko\nk/base.ko:\n" +
+			"k/sum_fast.ko:\nk/later.ko:\nk/loop.ko: k/loop.ko\n",
 		"modules.softdep": "# a comment\nsoftdep my_fs pre: crypto-sum absent post: later\n",
 		"modules.alias":   "alias crypto-sum sum_fast\nalias pci:v* later\n",
 		"modules.builtin": "k/inside.ko\n",
@@ -33,8 +34,10 @@ func TestModulesFollowWhatTheyNeedInTheWholeAndInASubset(t *testing.T) {
 	if len(files) != 4 || err != nil {
 		t.Fatal(files, err)
 	}
-	for file, x := range map[string]*Index{"k/my-fs.ko.xz": whole, "k/my-fs.ko": index(t, map[string]string{"modules.dep": dep})} {
-		if order, err := x.Files("my_fs"); strings.Join(order, " ") != "k/base.ko k/log.ko k/sum_fast.ko "+file || err != nil {
+	subset := index(t, map[string]string{"modules.dep": dep})
+	for file, x := range map[string]*Index{"k/my-fs.ko.xz": whole, "k/my-fs.ko": subset} {
+		order, err := x.Files("my_fs")
+		if strings.Join(order, " ") != "k/base.ko k/log.ko k/sum_fast.ko "+file || err != nil {
 			t.Error(order, err)
 		}
 	}
