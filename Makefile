@@ -1,7 +1,7 @@
 # seccomp links libseccomp for the libcontainer engine; the rest keep the binary static and quick to start.
-TAGS    := seccomp,netgo,osusergo,runc_nocriu,urfave_cli_no_docs
+TAGS    := seccomp,netgo,osusergo,runc_nocriu
 # vet and lint also see the files that only these tags build.
-CHECKED := $(TAGS),conformance,manpage
+CHECKED := $(TAGS),conformance
 VERSION := $(shell scripts/version.sh version)
 COMMIT  := $(shell scripts/version.sh commit)
 STAMP   := -X main.version=$(VERSION) -X main.commit=$(COMMIT)
@@ -46,7 +46,8 @@ bench:
 	@scripts/install.sh bench
 	@$(MAKE) --no-print-directory build
 	go build -o .cache/bench ./bench
-	CGO_ENABLED=0 go build -o .cache/empty -ldflags '-s -w' ./testdata/empty
+	go build -o .cache/empty -ldflags '-s -w -linkmode external -extldflags -static' ./testdata/empty
+	CGO_ENABLED=0 go build -o .cache/empty-pure -ldflags '-s -w' ./testdata/empty
 	peers=$$(scripts/fetch.sh peers) && $(SUDO) env PEERS="$$peers" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
 	go test -run '^$$' -bench Step ./policy
 

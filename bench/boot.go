@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	bootWork, emptyProgram = "boot, CPU time", "empty Go program"
+	bootWork, emptyProgram = "boot, CPU time", "empty static Go program"
 	// bootRepeats is how many boots make one sample.
 	bootRepeats = 20
 )
 
 // bootContests weigh what every start of podinit pays before its work: the runtime's start,
-// the packages' initialisers and the choice of a role.
+// the packages' initialisers and the choice of a role. The empty program is linked as podinit is.
 func bootContests(l *lab) []contest {
 	boot := func(env []string, words ...string) func() time.Duration {
 		return func() (cpu time.Duration) {
@@ -29,6 +29,7 @@ func bootContests(l *lab) []contest {
 	return []contest{{bootWork, []entrant{
 		{"podinit", boot([]string{}, l.podinit, "--version"), 0},
 		{emptyProgram, boot([]string{}, ".cache/empty"), 0},
+		{"the same, with no C library", boot([]string{}, ".cache/empty-pure"), 0},
 		{"the full program", boot([]string{"_PODINIT_FULL="}, l.podinit, "--version"), 0},
 	}, 1}}
 }

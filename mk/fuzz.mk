@@ -32,6 +32,6 @@ race: race-units
 	@scripts/install.sh test
 	@$(MAKE) --no-print-directory test-files
 	@mkdir -p $(RACE_FILES) && rm -rf $(RACE_FILES)/rootfs && cp -a $(FILES)/rootfs $(RACE_FILES) && ln -sf podinit $(RACE_FILES)/podinit-oci
-	CGO_ENABLED=1 go build -race -o $(RACE_FILES)/podinit -ldflags '-s -w -linkmode external -extldflags -static $(STAMP)' ./cmd/podinit-full
+	CGO_ENABLED=1 go build -race -o $(RACE_FILES)/podinit -ldflags '-s -w -linkmode external -extldflags -static $(STAMP)' ./cmd/podinit
 	GORACE='halt_on_error=1 atexit_sleep_ms=0' PODINIT_TEST_FILES=$(RACE_FILES) \
 		go test -count=1 -timeout 30m -parallel 4 -run '$(RACE_RUN)' -skip '$(RACE_SKIP)' $(AS_ROOT) $(RACE_E2E)

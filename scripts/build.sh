@@ -8,8 +8,8 @@ core=$dir/podinit-core full=$dir/.podinit-full draft=$dir/.podinit-draft
 export CGO_ENABLED=1
 
 # The full program has the usual address, and the core lies above it.
-go build -o "$core" -ldflags "$ldflags -extldflags '-static -Wl,-Ttext-segment=0x10000000'" ./cmd/podinit
-go build -o "$full" -ldflags "$ldflags -extldflags -static" ./cmd/podinit-full
+go build -o "$core" -ldflags "$ldflags -extldflags '-static -Wl,-Ttext-segment=0x10000000'" ./cmd/podinit-core
+go build -o "$full" -ldflags "$ldflags -extldflags -static" ./cmd/podinit
 
 # The full program is mapped from the file, so it starts on a page of any size.
 cp "$core" "$draft"

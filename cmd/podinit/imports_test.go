@@ -24,41 +24,58 @@ func part(path string) string {
 	return ""
 }
 
+// forbidden reports whether a package may not import a path, for a reason other than direction.
+func forbidden(importer, path string) bool {
+	impure := []string{"os", "syscall", "log", "sync", "net", "math/rand", "math/rand/v2"}
+	switch from := part(importer); {
+	// In a pod's PID 1 only the reaper waits.
+	case path == "os/exec":
+		return from == "stage1" || importer == "podinit/oci"
+	// Flags become plain requests in cmd, and podinit-oci has a command line of its own.
+	case path == "flag":
+		return from != "cmd" && importer != "podinit/oci/verbs"
+	case from == "policy" && part(path) == "internal":
+		return path != "podinit/internal/printable"
+	case from == "policy":
+		return strings.Contains(path, ".") || slices.Contains(impure, path)
+	default:
+		return false
+	}
+}
+
 func TestImportsPointOneWay(t *testing.T) {
+	// Any part may use internal, which is held to the rules below package by package.
 	mayUse := map[string][]string{
 		"manifest":   {},
 		"reaper":     {},
 		"internal":   {},
 		"policy":     {"manifest"},
-		"image":      {"internal", "manifest"},
-		"oci":        {"internal", "manifest", "image"},
-		"stage1":     {"internal", "manifest", "reaper", "policy", "oci"},
-		"stage0":     {"internal", "manifest", "reaper", "policy", "image", "oci", "stage1", "vm"},
-		"controller": {"internal", "manifest", "policy", "oci", "stage1", "stage0"},
-		"vm":         {"internal", "manifest", "reaper", "policy", "image", "stage1"},
-		"cmd":        {"internal", "manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm"},
+		"image":      {"manifest"},
+		"oci":        {"manifest", "reaper", "image"},
+		"stage1":     {"manifest", "reaper", "policy", "oci"},
+		"vm":         {"manifest", "reaper", "policy", "image"},
+		"stage0":     {"manifest", "reaper", "policy", "image", "oci", "stage1", "vm"},
+		"controller": {"manifest", "policy", "image", "oci", "stage0"},
+		"cmd":        {"manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm"},
+	}
+	// These two hold what the launcher and PID 1 share of a pod.
+	mayAlsoUse := map[string][]string{
+		"podinit/internal/link":   {"manifest", "oci"},
+		"podinit/internal/record": {"policy"},
 	}
 	seen := map[string]bool{}
 	for _, line := range goList(t, "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".") {
 		words := strings.Fields(line)
-		from := part(words[0])
+		importer, from := words[0], part(words[0])
 		if from == "" {
 			continue
 		}
 		seen[from] = true
+		allowed := slices.Concat([]string{"", from, "internal"}, mayUse[from], mayAlsoUse[importer])
 		for _, path := range words[1:] {
-			switch to := part(path); {
-			case to != "" && to != from && !slices.Contains(mayUse[from], to):
-			case strings.HasPrefix(path, "github.com/urfave/cli") && from != "cmd":
-			// Only the reaper waits.
-			case path == "os/exec" && (from == "stage1" || words[0] == "podinit/oci"):
-			// The policy is pure.
-			case from == "policy" && to == "" && (strings.Contains(path, ".") ||
-				slices.Contains([]string{"os", "syscall", "log", "sync", "net", "math/rand", "math/rand/v2"}, path)):
-			default:
-				continue
+			if !slices.Contains(allowed, part(path)) || forbidden(importer, path) {
+				t.Errorf("%s imports %s", importer, path)
 			}
-			t.Errorf("%s imports %s", words[0], path)
 		}
 	}
 	if len(seen) != len(mayUse) {

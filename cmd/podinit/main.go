@@ -1,17 +1,39 @@
-// Command podinit is the core: what the start and the life of a pod need. For anything else it hands over to the
-// full program, cmd/podinit-full, which the build appends to the same file.
+// Command podinit is the full program: the core's code, and all that a pod's start and life do not need.
+// It works alone, as `go install` leaves it. `make build` appends it to cmd/podinit-core, which starts faster.
 package main
 
 import (
 	"os"
 
 	"podinit/cmd/internal/commands"
-	_ "podinit/internal/full/loader" // Boots the full program when it is asked for.
+	"podinit/cmd/internal/fullcommands"
+	"podinit/internal/full"
+	"podinit/manifest/workloads"
+	"podinit/oci/runc"
+	"podinit/stage0/hostcalls"
+	"podinit/stage1/extras"
 )
 
 // The Makefile has the linker set these.
 var version, commit string
 
 func main() {
-	os.Exit(commands.Main(commands.Program{Version: version, Commit: commit}))
+	state := full.Enter()
+	runc.BecomeInit()
+	if code, taken := hostcalls.Serve(); taken {
+		os.Exit(code)
+	}
+	if extras.IsProbeHelper() {
+		os.Exit(extras.RunProbeHelper())
+	}
+	os.Exit(commands.Main(commands.Program{
+		Version:      version,
+		Commit:       commit,
+		State:        state,
+		PodExtras:    extras.New(),
+		Runc:         runc.Bundles{},
+		ReadWorkload: workloads.Read,
+		Commands:     fullcommands.Commands{},
+		Workloads:    fullcommands.Workloads{},
+	}))
 }

@@ -16,7 +16,7 @@ import (
 func libraries(t *testing.T) (loaded []*types.Package) {
 	t.Helper()
 	compiled := map[string]string{}
-	for line := range strings.Lines(string(output(t, "go", "list", "-deps", "-export", "-f", "{{.ImportPath}} {{.Export}}", "podinit/cmd/podinit-full"))) {
+	for line := range strings.Lines(string(output(t, "go", "list", "-deps", "-export", "-f", "{{.ImportPath}} {{.Export}}", "podinit/cmd/podinit"))) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		compiled[path] = file
 	}
