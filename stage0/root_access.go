@@ -49,12 +49,15 @@ func aclForRoot(owner, root uint16) []byte {
 		version                                        = 2
 		tagOwner, tagUser, tagGroup, tagMask, tagOther = 0x01, 0x02, 0x04, 0x10, 0x20
 	)
-	// Only tagUser reads the id, which is root's.
-	type entry struct {
-		tag, permissions uint16
-		id               uint32
+	entries := []struct{ tag, permissions uint16 }{
+		{tagOwner, owner}, {tagUser, root}, {tagGroup, 0}, {tagMask, root}, {tagOther, 0},
 	}
-	entries := []entry{{tagOwner, owner, 0}, {tagUser, root, 0}, {tagGroup, 0, 0}, {tagMask, root, 0}, {tagOther, 0, 0}}
-	acl, _ := binary.Append(binary.LittleEndian.AppendUint32(nil, version), binary.LittleEndian, entries)
+	acl := binary.LittleEndian.AppendUint32(nil, version)
+	for _, entry := range entries {
+		acl = binary.LittleEndian.AppendUint16(acl, entry.tag)
+		acl = binary.LittleEndian.AppendUint16(acl, entry.permissions)
+		// Only tagUser reads the id, which is root's.
+		acl = binary.LittleEndian.AppendUint32(acl, 0)
+	}
 	return acl
 }

@@ -3,6 +3,7 @@ package vm
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -61,13 +62,16 @@ func watchPowerButton(pressed func()) {
 func readKeys(device *os.File, pressed func()) {
 	defer func() { _ = device.Close() }()
 	const keyPower, down = 116, 1
-	var event struct {
-		Time       unix.Timeval
-		Type, Code uint16
-		Value      int32
-	}
-	for binary.Read(device, binary.NativeEndian, &event) == nil {
-		if event.Type == unix.EV_KEY && event.Code == keyPower && event.Value == down {
+	// These are the offsets in struct input_event on a 64-bit machine, and its size.
+	const atType, atCode, atValue, size = 16, 18, 20, 24
+	order := binary.NativeEndian
+	event := make([]byte, size)
+	for {
+		if _, err := io.ReadFull(device, event); err != nil {
+			return
+		}
+		isPowerKey := order.Uint16(event[atType:]) == unix.EV_KEY && order.Uint16(event[atCode:]) == keyPower
+		if isPowerKey && order.Uint32(event[atValue:]) == down {
 			pressed()
 		}
 	}
