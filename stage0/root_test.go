@@ -10,7 +10,11 @@ import (
 func TestPrivateRootPassesOverWhatOthersCouldReach(t *testing.T) {
 	name := "podinit-" + strconv.Itoa(os.Geteuid())
 	linked, open, free := t.TempDir(), t.TempDir(), t.TempDir()
-	for _, err := range []error{os.Symlink(t.TempDir(), filepath.Join(linked, name)), os.Mkdir(filepath.Join(open, name), 0o700), os.Chmod(filepath.Join(open, name), 0o777)} {
+	for _, err := range []error{
+		os.Symlink(t.TempDir(), filepath.Join(linked, name)),
+		os.Mkdir(filepath.Join(open, name), 0o700),
+		os.Chmod(filepath.Join(open, name), 0o777),
+	} {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -124,7 +124,8 @@ func TestTheCoreAloneNamesWhatItLacks(t *testing.T) {
 		"schema":                         "`podinit schema`",
 		"run --isolation none grpc.yaml": "probe",
 	} {
-		p.Contains(p.Do(125, strings.Fields(commandLine)...), need+" needs the full podinit: this file is the core alone")
+		said := p.Do(125, strings.Fields(commandLine)...)
+		p.Contains(said, need+" needs the full podinit: this file is the core alone")
 	}
 }
 

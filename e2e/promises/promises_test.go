@@ -58,7 +58,8 @@ var (
 func commandLine(t *testing.T, words ...string) (offered []string) {
 	t.Helper()
 	command := strings.Join(words, " ")
-	help := string(output(t, slices.Concat([]string{filepath.Join(podtest.Files(t), words[0])}, words[1:], []string{"--help"})...))
+	program := filepath.Join(podtest.Files(t), words[0])
+	help := string(output(t, slices.Concat([]string{program}, words[1:], []string{"--help"})...))
 	for _, row := range flagRow.FindAllStringSubmatch(help, -1) {
 		for _, name := range flagName.FindAllStringSubmatch(row[1], -1) {
 			offered = append(offered, command+" "+name[1])

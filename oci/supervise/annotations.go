@@ -40,7 +40,8 @@ func isUnderCRI(spec *specs.Spec) bool { return nameUnderCRI(spec) != "" }
 
 // describeContainer gathers what the engine says of a container. It runs in the bundle's directory.
 func describeContainer(id string, spec *specs.Spec) (c container.Container, err error) {
-	const shortID = 12
+	const shortLength = 12
+	shortID := id[:min(len(id), shortLength)]
 	hostname := spec.Hostname
 	for _, variable := range spec.Process.Env {
 		if value, found := strings.CutPrefix(variable, "HOSTNAME="); found {
@@ -51,7 +52,7 @@ func describeContainer(id string, spec *specs.Spec) (c container.Container, err 
 	c = container.Container{
 		Command: spec.Process.Args,
 		Name:    nameUnderCRI(spec),
-		PodName: cmp.Or(annotations[containerdPodName], annotations[kubeletPodName], hostname, id[:min(len(id), shortID)]),
+		PodName: cmp.Or(annotations[containerdPodName], annotations[kubeletPodName], hostname, shortID),
 	}
 	if signal := annotations[imageStopSignalName]; signal != "" {
 		if c.StopSignal, err = manifest.ParseSignal(signal); err != nil {

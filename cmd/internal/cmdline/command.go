@@ -2,7 +2,7 @@
 //
 // It is a thin layer over the standard flag package, which adds subcommands, flags after operands and
 // bundled letters. The usual libraries render help with text/template, whose reflection keeps the linker
-// from dropping unused methods, and so would add megabytes to every PID 1.
+// from dropping unused methods, and so would grow every PID 1.
 package cmdline
 
 import "slices"

@@ -30,13 +30,15 @@ func table(r *request) *Command {
 			return func(*Call) error { return nil }
 		}
 	}
+	files := Operands{Needs: "a file", Tail: TailOrOperands}
+	none := Operands{Most: None, Hint: "try rm"}
 	return &Command{Name: "tool", Define: define("tool"), Subcommands: []Command{
-		{Name: "run", Summary: "run it", Define: define("run"), Operands: Operands{Needs: "a file", Tail: TailOrOperands}},
+		{Name: "run", Summary: "run it", Define: define("run"), Operands: files},
 		{Name: "exec", Define: define("exec"), Operands: Operands{Tail: TailAfterOperand}},
 		{Name: "raw", Define: define("raw"), Operands: Operands{Tail: OnlyTail}, Hidden: true},
 		{Name: "why", Define: define("why"), Operands: Operands{Most: OneTarget}},
 		{Name: "image", Define: define("image"), SharesFlags: true, Subcommands: []Command{
-			{Name: "ls", Aliases: []string{"list"}, Define: define("ls"), Operands: Operands{Most: None, Hint: "try rm"}},
+			{Name: "ls", Aliases: []string{"list"}, Define: define("ls"), Operands: none},
 		}},
 	}}
 }

@@ -13,7 +13,9 @@ import (
 
 // Each script asks `podinit __complete`, and falls back on the names of files.
 const (
-	bashScript = `_podinit() { mapfile -t COMPREPLY < <(podinit __complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null); }
+	bashScript = `_podinit() {
+  mapfile -t COMPREPLY < <(podinit __complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+}
 complete -o default -F _podinit podinit
 `
 	zshScript = `#compdef podinit
@@ -81,7 +83,8 @@ func (s *Session) complete(call *cmdline.Call) error {
 // candidates returns none for the value of a flag, and for the words of a command to run.
 func (s *Session) candidates(before []string, partial string) ([]string, error) {
 	typed, err := cmdline.Parse(s.table(), before)
-	if isOwnWord := err == nil && typed.Tail == nil && !slices.Contains(before, "--"); !isOwnWord {
+	isOwnWord := err == nil && typed.Tail == nil && !slices.Contains(before, "--")
+	if !isOwnWord {
 		return nil, nil
 	}
 	noun := typed.Command.Operands.Names

@@ -58,7 +58,8 @@ func (s *Session) defineExec(f *cmdline.Flags) cmdline.Action {
 		if slices.Contains(call.Operands, "") {
 			return errEmptyTarget
 		}
-		if r.Command = call.Tail; len(r.Command) == 0 {
+		r.Command = call.Tail
+		if len(r.Command) == 0 {
 			return errors.New("exec needs a command, as in `podinit exec POD/APP -- sh`")
 		}
 		return s.exec(call.Operand(0), how, r)

@@ -135,38 +135,27 @@ func (s *Session) LogPrinter(r *LogsRequest) *view.LogPrinter {
 	})
 }
 
-// logs prints a target's logs. Where --previous finds no earlier run in a pod, it shows the pod that had the name before.
 func (s *Session) logs(operands []string, how lookup, r *LogsRequest) error {
-	t, err := s.oneTarget(operands, how)
-	switch {
-	case needOf(err) != "":
-		return err
+	switch t, err := s.oneTarget(operands, how); {
 	case err == nil && t.workload != nil:
 		return t.workload.Logs(r, t.member)
-	case err == nil && !r.Previous:
-		return s.podLogs(t, nil, r)
-	case !r.Previous:
-		return err
-	case err == nil:
+	case err == nil && r.Previous:
 		if runs := previousRuns(t); len(runs) > 0 {
 			return s.podLogs(t, runs, r)
 		}
-		err = fmt.Errorf("%s has no previous run", t)
-	case len(operands) == 1:
+		return s.logsOfPodBefore(t, r, fmt.Errorf("%s has no previous run", t))
+	case err == nil:
+		return s.podLogs(t, nil, r)
+	case r.Previous && len(operands) == 1 && needOf(err) == "":
 		// The name's last pod may have kept no record, or have no app of that name.
 		name, app, _ := strings.Cut(operands[0], "/")
 		if !manifest.IsName(name) {
 			return err
 		}
-		t = target{pod: pods.Find(s.Root().Path, name), member: cmp.Or(how.app, app)}
+		return s.logsOfPodBefore(target{pod: pods.Find(s.Root().Path, name), member: cmp.Or(how.app, app)}, r, err)
 	default:
 		return err
 	}
-	if before, found := podBefore(t); found {
-		// Every run of that pod is previous to this one.
-		return s.podLogs(before, nil, r)
-	}
-	return err
 }
 
 // previousRuns returns the number of each app's run that --previous means.
@@ -184,18 +173,22 @@ func previousRuns(t target) map[string]int {
 	return runs
 }
 
-// podBefore returns the same target in the pod that had the name before.
-func podBefore(t target) (before target, found bool) {
+// logsOfPodBefore is for a --previous that finds no earlier run in the pod itself. It prints every
+// run of the same target in the pod that had the name before, or returns otherwise if there is none.
+func (s *Session) logsOfPodBefore(t target, r *LogsRequest, otherwise error) error {
 	pod := t.pod.Previous()
 	if pod == nil {
-		return before, false
+		return otherwise
 	}
 	status, err := pod.Status()
 	if err != nil {
-		return before, false
+		return otherwise
 	}
 	known := append(status.Status.Targets(), pod.LoggedApps()...)
-	return target{pod: pod, member: t.member, status: status}, t.member == "" || slices.Contains(known, t.member)
+	if t.member != "" && !slices.Contains(known, t.member) {
+		return otherwise
+	}
+	return s.podLogs(target{pod: pod, member: t.member, status: status}, nil, r)
 }
 
 // podLogs prints the lines of the target's apps. runs, unless nil, picks one run of each, which has ended.

@@ -39,7 +39,8 @@ func (s *Session) defineInitramfs(f *cmdline.Flags) cmdline.Action {
 	var r InitramfsRequest
 	f.String(&r.Out, "out", "write the archive to `FILE`, or for - to stdout")
 	f.Strings(&r.Settings, "set", "store a setting, given as `KEY=VALUE`: "+strings.Join(vm.Keys(), ", "))
-	f.String(&r.KernelModules, "kernel-modules", "take modules from `DIR`, the /lib/modules/RELEASE of the kernel to boot")
+	f.String(&r.KernelModules, "kernel-modules",
+		"take modules from `DIR`, the /lib/modules/RELEASE of the kernel to boot")
 	f.Strings(&r.Files, "add", "copy a file or directory to the machine's root, given as `SOURCE:/PATH`")
 	f.String(&r.Init, "init", "use the static podinit `FILE`, which may be for another processor").Default = "this one"
 	s.declareRoot(f)

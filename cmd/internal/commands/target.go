@@ -103,7 +103,8 @@ func (s *Session) findTargets(names []string, how lookup) (targets []target, err
 	return targets, errs
 }
 
-// findTarget finds a workload, or else a pod. It also reads KIND/NAME, as kubectl does, unless a pod has the kind's name.
+// findTarget finds a workload, or else a pod.
+// It also reads KIND/NAME, as kubectl does, unless a pod has the kind's name.
 func (s *Session) findTarget(word string, how lookup) (target, error) {
 	if how.app != "" {
 		word = strings.TrimPrefix(word+"/"+how.app, "/")

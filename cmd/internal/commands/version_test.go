@@ -32,7 +32,8 @@ func TestVersionFollowsTags(t *testing.T) {
 		cmd := exec.Command("sh", "-ec", script, "sh", podtest.Project(t, "scripts/version.sh"))
 		cmd.Dir = dir
 		cmd.Env = []string{
-			"PATH=" + os.Getenv("PATH"), "TZ=JST-9", "GIT_CONFIG_NOSYSTEM=1", "HOME=" + filepath.Join(dir, "absent"), "EMAIL=test@example.com",
+			"PATH=" + os.Getenv("PATH"), "TZ=JST-9", "GIT_CONFIG_NOSYSTEM=1",
+			"HOME=" + filepath.Join(dir, "absent"), "EMAIL=test@example.com",
 			"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_DATE=2001-02-03T04:05:06Z",
 		}
 		out, err := cmd.CombinedOutput()

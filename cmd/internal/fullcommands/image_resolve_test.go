@@ -82,14 +82,16 @@ func TestPullPolicies(t *testing.T) {
 	b.wantResolved("app", "", "old")
 	b.server.Push("latest", imageWith("new"))
 	requests := b.server.Count("")
-	b.wantResolved("app,IfNotPresent docker.io/library/app:latest,Never app@"+old.Digest+",Always "+old.ID+",Always", "", "old old old old")
+	stored := "app,IfNotPresent docker.io/library/app:latest,Never app@" + old.Digest + ",Always " + old.ID + ",Always"
+	b.wantResolved(stored, "", "old old old old")
 	b.wantResolved("app,Always", "--image app=app", "old")
 	if b.server.Count("") != requests {
 		t.Error("the registry was asked about a stored image")
 	}
 	b.wantResolved("app,Never app,Always", "", "new new")
 	b.server.Close()
-	if got, _ := b.resolve("app,Always", ""); !strings.Contains(got, "connection refused; imagePullPolicy is Always, so to run the stored image give --image app=app") {
+	const want = "connection refused; imagePullPolicy is Always, so to run the stored image give --image app=app"
+	if got, _ := b.resolve("app,Always", ""); !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
 	}
 }

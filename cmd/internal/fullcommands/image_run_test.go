@@ -2,7 +2,6 @@ package fullcommands
 
 import (
 	"os"
-	"os/exec"
 	"testing"
 
 	"podinit/internal/imagetest"
@@ -18,11 +17,13 @@ func TestAPodRunsAStoredImageAndKeepsIt(t *testing.T) {
 			imagetest.Tar("w/ owner=7:7", "w/gone", "w/kept"),
 			imagetest.Tar("w/.wh.gone", "sh=>busybox"),
 		},
-		Config: `{"Entrypoint":["/sh","-c"],"Cmd":["echo $A $(/busybox id -u) *; /busybox touch new && echo up && exec /busybox sleep 600"],"Env":["A=1"],"User":"7","WorkingDir":"/w"}`,
+		Config: `{"Entrypoint":["/sh","-c"],` +
+			`"Cmd":["echo $A $(/busybox id -u) *; /busybox touch new && echo up && exec /busybox sleep 600"],` +
+			`"Env":["A=1"],"User":"7","WorkingDir":"/w"}`,
 	}.Build()
 	p.Must(err, os.WriteFile(p.Path("app.tar"), imagetest.Tags{"app": built}.DockerArchive().Tar(), 0o600))
 	image := func(words ...string) string {
-		out, _ := exec.Command(podtest.Binary(t), append([]string{"image", "--root", p.Path("state")}, words...)...).CombinedOutput()
+		out, _ := p.Command(append([]string{"image"}, words...)...).CombinedOutput()
 		return string(out)
 	}
 	p.Contains(image("import", p.Path("app.tar")), "docker.io/library/app:latest")

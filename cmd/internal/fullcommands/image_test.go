@@ -68,16 +68,19 @@ func TestImageCommands(t *testing.T) {
 	pulled, piped := imageWith("f=12345"), imageWith("g=1")
 	b := newImageBench(t, imagetest.Tags{"7": pulled})
 	b.expect(0, "ls -o json", "[]")
-	b.expect(125, "pull redis:7 redis:8", image.ShortID(pulled.ID)+" docker.io/library/redis:7\n", "pull redis:8: mirror "+b.server.Host+": 404")
+	b.expect(125, "pull redis:7 redis:8",
+		image.ShortID(pulled.ID)+" docker.io/library/redis:7\n", "pull redis:8: mirror "+b.server.Host+": 404")
 	b.stdin = imagetest.Gzip(imagetest.Tags{"theirs:1": piped}.DockerArchive().Tar())
 	b.expect(0, "import - --name mine:2 -o json", `"id": "`+piped.ID, `"docker.io/library/mine:2"`)
 	b.expect(0, "ls", "NAME  ", "docker.io/library/redis:7  "+image.ShortID(pulled.ID)+"  5 B")
 	b.expect(0, "list -q", piped.ID+"\n"+pulled.ID+"\n")
 	var list []image.Summary
-	if err := json.Unmarshal([]byte(b.expect(0, "-o json ls")), &list); err != nil || list[1].Aliases[0] != "docker.io/library/redis@"+pulled.Digest {
+	err := json.Unmarshal([]byte(b.expect(0, "-o json ls")), &list)
+	if err != nil || list[1].Aliases[0] != "docker.io/library/redis@"+pulled.Digest {
 		t.Errorf("got %+v, %v", list, err)
 	}
-	b.expect(125, "rm nope redis:7", "image nope: not in the store", "untagged docker.io/library/redis:7\nremoved "+image.ShortID(pulled.ID)+"\nfreed 5 B\n")
+	b.expect(125, "rm nope redis:7", "image nope: not in the store",
+		"untagged docker.io/library/redis:7\nremoved "+image.ShortID(pulled.ID)+"\nfreed 5 B\n")
 	b.expect(0, "prune -o json", `"images": []`)
 	b.expect(0, "prune -a -o json", piped.ID, `"freed": 1`)
 	b.wantStored(0)
@@ -124,7 +127,11 @@ func TestASignalAmidAPull(t *testing.T) {
 		commandLine string
 		signal      syscall.Signal
 		code        int
-	}{{"image pull app", syscall.SIGINT, 130}, {"run pod.yaml", syscall.SIGTERM, 143}, {"image pull app", syscall.SIGKILL, -1}} {
+	}{
+		{"image pull app", syscall.SIGINT, 130},
+		{"run pod.yaml", syscall.SIGTERM, 143},
+		{"image pull app", syscall.SIGKILL, -1},
+	} {
 		b, reached := newImageBench(t, imagetest.Tags{"latest": built}), make(chan struct{})
 		imagetest.Files{"pod.yaml": []byte("apps: [{name: a, image: app}]")}.Write(".")
 		b.server.Inject(imagetest.At(built.Layers[1], imagetest.Hang(reached)))

@@ -35,10 +35,13 @@ func enterManifestFolder(t *testing.T) {
 		"pod.yaml": podUsingSecret, "secret.yaml": secretOfPod,
 		"job.yaml":    "{apiVersion: batch/v1, kind: Job, metadata: {name: once}}",
 		"strict.yaml": "allow: {hostPaths: false}",
-		"web.yaml":    "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 4, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: i}]}}}}",
-		"tty.yaml":    "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: i, tty: true}]}}",
-		"good.yaml":   "apps: [{name: a, command: [run]}]", "bad.yaml": "apps: [{name: a}]",
-		"tool/config.json": `{"ociVersion": "1.0.2", "root": {"path": "."}, "process": {"args": ["sh"]}, "linux": {"namespaces": [{"type": "pid"}]}}`,
+		"web.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, " +
+			"spec: {replicas: 4, selector: {matchLabels: {a: b}}, " +
+			"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: i}]}}}}",
+		"tty.yaml":  "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: i, tty: true}]}}",
+		"good.yaml": "apps: [{name: a, command: [run]}]", "bad.yaml": "apps: [{name: a}]",
+		"tool/config.json": `{"ociVersion": "1.0.2", "root": {"path": "."}, "process": {"args": ["sh"]}, ` +
+			`"linux": {"namespaces": [{"type": "pid"}]}}`,
 	} {
 		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 			t.Fatal(err)
@@ -55,18 +58,22 @@ func TestOperands(t *testing.T) {
 		commandLine, stdout, stderr string
 		code                        int
 	}{
-		{"validate pod.yaml good.yaml secret.yaml tool", "pod.yaml: valid\ngood.yaml: valid\nsecret.yaml: valid\ntool/config.json: valid\n", "", 0},
-		{"validate --config strict.yaml good.yaml web.yaml", "web.yaml: valid\n", `good.yaml:1:1: app "a": a root that is not an image is forbidden`, 125},
+		{"validate pod.yaml good.yaml secret.yaml tool",
+			"pod.yaml: valid\ngood.yaml: valid\nsecret.yaml: valid\ntool/config.json: valid\n", "", 0},
+		{"validate --config strict.yaml good.yaml web.yaml", "web.yaml: valid\n",
+			`good.yaml:1:1: app "a": a root that is not an image is forbidden`, 125},
 		{"plan --config strict.yaml good.yaml", "", "forbidden by the operator's allow.hostPaths", 125},
 		{"plan web.yaml", "RollingUpdate, up to 1 extra and 1 unavailable", "", 0},
 		{"validate bad.yaml good.yaml", "good.yaml: valid\n", "bad.yaml:1:8: apps[0].command: is required", 125},
 		{"validate none.yaml good.yaml", "good.yaml: valid\n", "cannot read the manifest none.yaml", 125},
-		{"validate pod.yaml", "", `pod.yaml:12:34: spec.containers[0].envFrom[0].secretRef.name: there is no Secret "keys"`, 125},
+		{"validate pod.yaml", "",
+			`pod.yaml:12:34: spec.containers[0].envFrom[0].secretRef.name: there is no Secret "keys"`, 125},
 		{"validate tty.yaml", "", "tty: is not supported", 125},
 		{"validate tty.yaml --lenient", "tty.yaml: valid\n", "warning: tty.yaml:1:69: spec.containers[0].tty", 0},
 		{"plan pod.yaml - -o json", `"name": "web"`, "", 0},
 		{"plan pod.yaml secret.yaml job.yaml", "", "choose one with --workload: Pod/web, Job/once", 125},
-		{"plan pod.yaml secret.yaml job.yaml --workload job/once", "", "spec: is required, with the pods' `template`", 125},
+		{"plan pod.yaml secret.yaml job.yaml --workload job/once", "",
+			"spec: is required, with the pods' `template`", 125},
 		{"plan good.yaml secret.yaml", "", "cannot be combined", 125},
 		{"plan tool/", "pod tool\n", "", 0},
 		{"plan .", "", ". is a directory, and has no config.json", 125},
@@ -75,7 +82,8 @@ func TestOperands(t *testing.T) {
 		{"schema good.yaml", "", "schema takes no operands", 125},
 	} {
 		stdout, stderr, code := runOnManifest(secretOfPod, c.commandLine)
-		if code != c.code || !strings.Contains(stdout, c.stdout) || !strings.Contains(stderr, c.stderr) || (c.stderr == "" && stderr != "") {
+		stderrFits := strings.Contains(stderr, c.stderr) && (c.stderr != "" || stderr == "")
+		if code != c.code || !strings.Contains(stdout, c.stdout) || !stderrFits {
 			t.Errorf("%s: exit %d\nstdout: %s\nstderr: %s", c.commandLine, code, stdout, stderr)
 		}
 	}

@@ -149,12 +149,14 @@ irrelevant on one machine
   spec.nodeSelector
   "Service/\x1b[2J"
 `
-	const files = podUsingSecret + "---\n" + secretOfPod + "\n---\n" + `{apiVersion: v1, kind: Service, metadata: {name: "\e[2J"}}`
+	const files = podUsingSecret + "---\n" + secretOfPod + "\n---\n" +
+		`{apiVersion: v1, kind: Service, metadata: {name: "\e[2J"}}`
 	if stdout, stderr, code := runOnManifest(files, "plan -"); stdout != want || stderr != "" || code != 0 {
 		t.Errorf("got exit %d\nstdout:\n%s\nstderr:\n%s", code, stdout, stderr)
 	}
 	planned, _, _ := runOnManifest(files, "plan - -o json")
-	if again, stderr, _ := runOnManifest(planned, "plan - -o json"); again != planned || stderr != "" || strings.Contains(planned, "s3cret") {
+	again, stderr, _ := runOnManifest(planned, "plan - -o json")
+	if again != planned || stderr != "" || strings.Contains(planned, "s3cret") {
 		t.Errorf("the plan of\n%s\nis\n%s%s", planned, again, stderr)
 	}
 }

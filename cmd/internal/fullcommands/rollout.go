@@ -62,7 +62,8 @@ func (t target) FollowRollout(deadline time.Time) error {
 	return err
 }
 
-// showProgress follows a rollout, or a Job, to its end. Its error is an ExitCode unless the workload could not be asked.
+// showProgress follows a rollout, or a Job, to its end.
+// Its error is an ExitCode unless the workload could not be asked.
 func (t target) showProgress(deadline time.Time) (last *controller.Report, err error) {
 	line := &progressLine{out: t.s.Stdout}
 	if t.s.WantsJSON() {

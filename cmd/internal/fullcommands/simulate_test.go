@@ -5,7 +5,8 @@ import (
 )
 
 func TestSimulateCommand(t *testing.T) {
-	const manifest = "{name: p, apps: [{name: a, command: [x], rootfs: /no/such/dir, onFailure: restart, maxRestarts: 1}]}"
+	const manifest = "{name: p, apps: [{name: a, command: [x], rootfs: /no/such/dir, " +
+		"onFailure: restart, maxRestarts: 1}]}"
 	for _, c := range []struct {
 		flags, stdout, stderr string
 		code                  int
@@ -34,7 +35,8 @@ pod p failed (exit 4): a gave up after 1 restart
 			stdout: "   0.000s  a started\n   0.000s  a is ready\npod p is still running at 5s\n  a  ready\n",
 			stderr: "warning: the exit of a at 9s did not happen: the simulation had ended\n",
 		},
-		{flags: "--exit b=1@1 --until soon", code: 125, stderr: `podinit: --exit "b=1@1": there is no app "b"; the pod has a
+		{flags: "--exit b=1@1 --until soon", code: 125,
+			stderr: `podinit: --exit "b=1@1": there is no app "b"; the pod has a
 --until "soon": "soon" is not a time; write one such as 30, 1.5, 250ms or 2m
 `},
 	} {

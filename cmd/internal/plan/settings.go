@@ -10,6 +10,7 @@ import (
 	"podinit/policy"
 )
 
+// podSettings writes the section of what holds for the whole pod.
 func (p page) podSettings(pod *manifest.Pod) {
 	p.section("pod " + pod.Name)
 	p.row("format", string(pod.Dialect))
@@ -84,24 +85,19 @@ func command(app *manifest.App) string {
 	}
 }
 
+// appSettings writes the section of one app: what it runs, and how it is restarted, probed and stopped.
 func (p page) appSettings(app *manifest.App) {
 	p.section("app " + app.Name)
 	p.row("command", command(app))
 	p.row("root", root(app), when(app.SecurityContext.ReadOnlyRootFilesystem, "read-only"))
 	for _, mount := range app.VolumeMounts {
-		p.row(
-			"mount",
-			mount.Name+" at "+quoted(mount.MountPath),
-			when(mount.SubPath != "", "subPath "+quoted(mount.SubPath)),
-			when(mount.ReadOnly, "read-only"),
-		)
+		subPath := when(mount.SubPath != "", "subPath "+quoted(mount.SubPath))
+		p.row("mount", mount.Name+" at "+quoted(mount.MountPath), subPath, when(mount.ReadOnly, "read-only"))
 	}
 	p.row("limits", limits(app.Resources.Limits)...)
 	for _, rule := range app.RestartPolicyRules {
-		p.row(
-			"rule",
-			fmt.Sprintf("exit code %s %v: %s", rule.ExitCodes.Operator, rule.ExitCodes.Values, rule.Action.Reaction()),
-		)
+		codes := rule.ExitCodes
+		p.row("rule", fmt.Sprintf("exit code %s %v: %s", codes.Operator, codes.Values, rule.Action.Reaction()))
 	}
 	p.row("on exit", "success: "+string(app.OnExit), "failure: "+string(app.OnFailure))
 	if app.OnExit.Restarts() || app.OnFailure.Restarts() || len(app.RestartPolicyRules) > 0 {
@@ -127,11 +123,8 @@ func (p page) appSettings(app *manifest.App) {
 		}
 	}
 	if grace := *app.TerminationGracePeriodSeconds; grace > 0 {
-		p.row(
-			"stop",
-			cmp.Or(string(app.Lifecycle.StopSignal), "the image's signal or SIGTERM"),
-			"SIGKILL after "+seconds(grace),
-		)
+		signal := cmp.Or(string(app.Lifecycle.StopSignal), "the image's signal or SIGTERM")
+		p.row("stop", signal, "SIGKILL after "+seconds(grace))
 	} else {
 		p.row("stop", "SIGKILL at once")
 	}
