@@ -145,12 +145,12 @@ func (n *podNetwork) apply(update link.NetworkUpdate, descriptors []int) error {
 	switch {
 	case update.Resolver:
 		return n.relayDNS(descriptors)
-	case update.Tether != "":
+	case update.PastaDevice != "":
 		if n.deathPipes == nil {
 			n.deathPipes = map[string][]int{}
 		}
-		closeAll(n.deathPipes[update.Tether])
-		n.deathPipes[update.Tether] = descriptors
+		closeAll(n.deathPipes[update.PastaDevice])
+		n.deathPipes[update.PastaDevice] = descriptors
 	case update.Network != nil:
 		// The files come first, so that whoever sees the new status finds them ready.
 		err := n.pod.UpdateNetworkFiles(n.spec.Network.Current(), update.Network)

@@ -79,9 +79,9 @@ type NetworkUpdate struct {
 	Network *manifest.Network `json:",omitempty"`
 	// Resolver says that the sockets of a DNS relay come with the message, or only the host's if one is running.
 	Resolver bool `json:",omitempty"`
-	// Tether names the device of a new pasta. The descriptors that keep it alive come with the message.
-	Tether  string `json:",omitempty"`
-	Warning string `json:",omitempty"`
+	// PastaDevice is that of a new pasta. The descriptors that keep it alive come with the message.
+	PastaDevice string `json:",omitempty"`
+	Warning     string `json:",omitempty"`
 }
 
 // MaxNetworkUpdate is the size of the largest NetworkUpdate.

@@ -51,7 +51,7 @@ func (h *helper) rejoin(routes defaultRoutes) (err error) {
 		err = h.startPasta(routes)
 	}
 	if len(h.Pastas) > running {
-		h.send(link.NetworkUpdate{Tether: h.Pastas[running].Device}, h.DeathPipes...)
+		h.send(link.NetworkUpdate{PastaDevice: h.Pastas[running].Device}, h.DeathPipes...)
 	}
 	switch {
 	case err == nil:
