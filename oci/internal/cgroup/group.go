@@ -151,7 +151,12 @@ func (d Dir) write(file string, values ...string) error {
 	}
 	defer func() { _ = unix.Close(fd) }()
 	for _, value := range values {
-		if _, err := unix.Write(fd, []byte(value)); err != nil {
+		_, err := unix.Write(fd, []byte(value))
+		// Any signal, even the Go runtime's own, makes the kernel give up on a v1 memory limit.
+		for errors.Is(err, unix.EINTR) {
+			_, err = unix.Write(fd, []byte(value))
+		}
+		if err != nil {
 			return fmt.Errorf("set %s to %q: %w", file, value, err)
 		}
 	}
