@@ -58,6 +58,9 @@ func (c *call) makeContainer(s *session) (*lifecycle.Container, error) {
 	if err := errors.Join(s.inheritListeners(), s.anchorPaths()); err != nil {
 		return nil, err
 	}
+	if err := c.runtime.RequireEngine(*noPivot); err != nil {
+		return nil, err
+	}
 	bundle, err := lifecycle.ReadBundle(*dir)
 	if err != nil {
 		return nil, err

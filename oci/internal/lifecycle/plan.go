@@ -42,57 +42,70 @@ func (r *Runtime) Plan(id string, bundle *Bundle, noPivot bool) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{id: id, bundle: bundle, noPivot: noPivot}
-	if err := r.chooseEngine(p); err != nil {
+	obstacle, err := bundleObstacle(bundle)
+	if err != nil {
 		return nil, bundle.explain(err)
+	}
+	if err := r.chooseEngine(p, cmp.Or(r.callerObstacle(noPivot), kernelObstacle(), obstacle)); err != nil {
+		return nil, err
 	}
 	if _, err := os.Lstat(filepath.Join(r.Root, id)); err == nil {
 		return nil, alreadyExists(id)
 	}
-	if p.engine == runspec.Libcontainer {
-		return p, r.RequireLibrary("the libcontainer engine, for " + p.reason() + ",")
+	if p.engine == runspec.Fast {
+		if err := r.planCgroup(p); err != nil {
+			return nil, err
+		}
 	}
-	if err := p.planCgroup(); err != nil {
-		return nil, err
-	}
-	if p.rareLimits != "" {
-		return p, r.RequireLibrary(p.rareLimits)
+	// This is the slowest step, so it follows all that may call for a hand-over.
+	p.filter, err = seccomp.Compile(bundle.Spec.Linux.Seccomp)
+	if errors.Is(err, seccomp.ErrNeedsLibcontainer) {
+		return p, r.chooseEngine(p, "a listener in linux.seccomp")
+	} else if err != nil {
+		return nil, bundle.explain(err)
 	}
 	return p, nil
+}
+
+// RequireEngine returns a NeedsLibraryError if this program lacks the engine that the caller
+// needs, whatever the bundle. It spares a hand-over the time to read that twice.
+func (r *Runtime) RequireEngine(noPivot bool) error {
+	return r.chooseEngine(&Plan{}, r.callerObstacle(noPivot))
 }
 
 // reason says why the bundle goes to libcontainer.
 func (p *Plan) reason() string { return cmp.Or(p.obstacle, "--engine") }
 
 // chooseEngine gives the fast engine only what it is known to enforce in full.
-func (r *Runtime) chooseEngine(p *Plan) error {
-	spec := p.bundle.Spec
-	if err := errors.Join(refuseUnsupported(spec), checkHooks(spec.Hooks)); err != nil {
-		return err
-	}
-	config, err := runspec.Parse(spec, p.bundle.dir)
-	if err != nil {
-		return err
-	}
-	p.obstacle = cmp.Or(r.hostObstacle(p.noPivot), runspec.Obstacle(spec, config))
-	p.filter, err = seccomp.Compile(spec.Linux.Seccomp)
-	if errors.Is(err, seccomp.ErrNeedsLibcontainer) {
-		p.obstacle = "a listener in linux.seccomp"
-	} else if err != nil {
-		return err
-	}
+func (r *Runtime) chooseEngine(p *Plan, obstacle string) error {
+	p.obstacle = obstacle
 	switch {
-	case p.obstacle != "" && r.Engine == runspec.Fast:
-		return fmt.Errorf("the fast engine cannot do %s; leave out --engine", p.obstacle)
-	case p.obstacle != "" || r.Engine == runspec.Libcontainer:
+	case obstacle != "" && r.Engine == runspec.Fast:
+		return fmt.Errorf("the fast engine cannot do %s; leave out --engine", obstacle)
+	case obstacle != "" || r.Engine == runspec.Libcontainer:
 		p.engine = runspec.Libcontainer
+		return r.RequireLibrary("the libcontainer engine, for " + p.reason() + ",")
 	default:
 		p.engine = runspec.Fast
+		return nil
 	}
-	return nil
 }
 
-// hostObstacle names what the caller or the kernel has that the fast engine cannot work with, or returns "".
-func (r *Runtime) hostObstacle(noPivot bool) string {
+// bundleObstacle refuses a bundle that neither engine takes, and names what in it the fast one cannot enforce.
+func bundleObstacle(bundle *Bundle) (string, error) {
+	spec := bundle.Spec
+	if err := errors.Join(refuseUnsupported(spec), checkHooks(spec.Hooks)); err != nil {
+		return "", err
+	}
+	config, err := runspec.Parse(spec, bundle.dir)
+	if err != nil {
+		return "", err
+	}
+	return runspec.Obstacle(spec, config), nil
+}
+
+// callerObstacle names what the caller is or asks for that the fast engine cannot work with, or returns "".
+func (r *Runtime) callerObstacle(noPivot bool) string {
 	switch {
 	case os.Geteuid() != 0 || r.RootlessCgroups:
 		return "a rootless container"
@@ -100,7 +113,12 @@ func (r *Runtime) hostObstacle(noPivot bool) string {
 		return "--systemd-cgroup"
 	case noPivot:
 		return "--no-pivot"
+	default:
+		return ""
 	}
+}
+
+func kernelObstacle() string {
 	if name := kernel.FirstMissing(kernel.FastBundleCalls()); name != "" {
 		return "a kernel without " + name
 	}
@@ -108,7 +126,7 @@ func (r *Runtime) hostObstacle(noPivot bool) string {
 }
 
 // planCgroup finds the cgroup of a container of the fast engine, and sees whether package cgroup can limit it.
-func (p *Plan) planCgroup() (err error) {
+func (r *Runtime) planCgroup(p *Plan) (err error) {
 	linux := p.bundle.Spec.Linux
 	if p.group, err = cgroup.At(runspec.CgroupName(linux, p.id)); err != nil {
 		return err
@@ -119,6 +137,9 @@ func (p *Plan) planCgroup() (err error) {
 	} else if len(cgroup.FromPaths(p.group.Paths())) > 0 {
 		// It may have limits and a device filter, which have to be replaced.
 		p.rareLimits = "a cgroup that exists already"
+	}
+	if p.rareLimits != "" {
+		return r.RequireLibrary(p.rareLimits)
 	}
 	return nil
 }
