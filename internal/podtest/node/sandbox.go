@@ -113,6 +113,10 @@ func RunWith(t *testing.T, adjust func(*exec.Cmd), argv ...string) Result {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	if os.Getenv("IN_SANDBOX") != "" {
+		// conmon marks an OOM kill with a file in its working directory.
+		cmd.Dir = Scratch(t, "")
+	}
 	adjust(cmd)
 	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
 		t.Fatalf("%q: %v\n%s%s", argv, errors.Join(err, ctx.Err()), &stdout, &stderr)
