@@ -87,3 +87,53 @@ func TestBundlesOfOtherRuntimes(t *testing.T) {
 		})
 	}
 }
+
+// loadBundle reads a small config.json of that version, with more members for its process and its resources.
+func loadBundle(version, process, resources string) (*manifest.Pod, string, error) {
+	config := fmt.Sprintf(`{"ociVersion": %q, "root": {"path": "."}, "process": {"args": ["sh"], %s},
+		"linux": {"namespaces": [{"type": "pid"}], "resources": {%s}}}`, version, process, resources)
+	options := testOptions{File: "config.json", Dir: "/tool", Options: manifest.Options{SkipFiles: true}}
+	pod, warnings, err := loadFrom(strings.NewReader(config), options)
+	return pod, fmt.Sprint(warnings), err
+}
+
+// runtime-spec 1.3 made a pids limit of 0 a limit (config-linux.md, "PIDs"). For the other
+// resources, runc takes 0 and -1 for none in every version, and Docker writes them.
+func TestBundleResourcesThatMeanNone(t *testing.T) {
+	const unset = `"memory": {"limit": 0, "swap": 0, "reservation": -1, "swappiness": 18446744073709551615},
+		"cpu": {"shares": 0, "quota": -1, "period": 0}, "blockIO": {"weight": 0}`
+	for _, c := range []struct {
+		version, pids string
+		want          manifest.Quantity
+	}{
+		{"1.0.2-dev", `{"limit": 0}`, ""},
+		{"1.2.1", `{"limit": 0}`, ""},
+		{"1.3.0", `{"limit": 0}`, "1"},
+		{"1.3.0", `{"limit": -1}`, ""},
+		{"1.3.0", `{}`, ""},
+	} {
+		pod, _, err := loadBundle(c.version, `"cwd": "/"`, unset+`, "pids": `+c.pids)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := pod.Apps[0].Resources.Limits; got.Pids != c.want || got.Memory != "" || got.CPU != "" {
+			t.Errorf("%s with pids %s: the limits are %+v", c.version, c.pids, got)
+		}
+	}
+	if _, _, err := loadBundle("1.3.0", `"cwd": "/"`, `"blockIO": {"weight": 10}`); err == nil {
+		t.Error("a block I/O weight was accepted")
+	}
+}
+
+// Since runtime-spec 1.1 (config.md, "Linux Process"), a capability that cannot be granted is a warning.
+func TestBundleWithAnUnknownCapability(t *testing.T) {
+	const process = `"capabilities": {"bounding": ["CAP_KILL", "CAP_FUTURE"]}`
+	pod, warnings, err := loadBundle("1.1.0", process, "")
+	if err != nil || !strings.Contains(warnings, "FUTURE") {
+		t.Fatalf("errors: %v\nwarnings: %s", err, warnings)
+	}
+	expectJSON(t, pod.Apps[0].SecurityContext.Capabilities.Add, `["KILL"]`)
+	if _, _, err := loadBundle("1.0.2", process, ""); err == nil || !strings.Contains(err.Error(), "FUTURE") {
+		t.Errorf("version 1.0.2: %v", err)
+	}
+}

@@ -90,6 +90,10 @@ func TestPodman(t *testing.T) {
 			podmanRun(t, busybox, "missing").Exits(127).Says("missing")
 			podmanRun(t, busybox, "/etc/passwd").Exits(126).Says("/etc/passwd")
 		},
+		// podman 4 writes this as a limit of 0, to which runtime-spec 1.3 gives a new meaning.
+		"no-pids-limit": func(t *testing.T) {
+			podmanRun(t, "--pids-limit=-1", busybox, "sh", "-c", limit("pids/pids.max", "pids.max")).Exits(0).Prints("max\n")
+		},
 		"exec": func(t *testing.T) {
 			id := detach(t, idle)
 			node.Podman(t, "exec", "--user", "nobody", "--env", "A=b", id, "sh", "-c",

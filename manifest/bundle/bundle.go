@@ -89,6 +89,8 @@ func (r *reader) hostPath(at document.Place) *document.Node {
 	return at.Made(document.String, name)
 }
 
+func (r *reader) version() string { return r.config.Field("ociVersion").Text() }
+
 func (r *reader) security() *document.Node {
 	return r.app.Child("securityContext", document.Map, r.config)
 }

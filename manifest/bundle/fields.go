@@ -59,13 +59,14 @@ var table = format.Table{
 	}},
 	{Name: "LinuxResources", Rows: []format.Row{
 		{Honoured: "devices>LinuxDeviceCgroup memory>LinuxMemory cpu>LinuxCPU pids>LinuxPids"},
-		{Unsupported: "blockIO hugepageLimits network rdma unified", Isolates: true},
+		{Unsupported: "blockIO", Harmless: "0", Isolates: true},
+		{Unsupported: "hugepageLimits network rdma unified", Isolates: true},
 	}},
 	{Name: "LinuxDeviceCgroup", Rows: []format.Row{{Honoured: "allow type major minor access"}}},
 	{Name: "LinuxMemory", Rows: []format.Row{
 		{Honoured: "limit reservation swap"},
 		{Irrelevant: "useHierarchy checkBeforeUpdate"},
-		{Unsupported: "swappiness", Harmless: "-1"},
+		{Unsupported: "swappiness", Harmless: "-1|18446744073709551615"},
 		{Unsupported: "disableOOMKiller"},
 		{Unsupported: "kernel kernelTCP", Harmless: "0|-1", Isolates: true},
 	}},

@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"podinit/internal/document"
+	"podinit/internal/ociversion"
 	"podinit/manifest"
 	"podinit/manifest/internal/format"
 )
@@ -85,7 +86,12 @@ func (r *reader) readResources(at document.Place) {
 	}
 	copyAmount("limits", "memory", memory.Field("limit"))
 	copyAmount("requests", "memory", memory.Field("reservation"))
-	copyAmount("limits", "pids", pids.Field("limit"))
+	if tasks := pids.Field("limit"); tasks.Text() == "0" && ociversion.ZeroPidsIsALimit(r.version()) {
+		// As in runc, that leaves room for the first process.
+		set("limits", "pids", tasks.Made(document.Number, "1"))
+	} else {
+		copyAmount("limits", "pids", tasks)
+	}
 	swap, limit := memory.Field("swap"), r.amount(memory.Field("limit"))
 	asksForSwap := r.amount(swap) > 0 || (limit > 0 && swap.Text() == "-1")
 	if asksForSwap && r.amount(swap) != limit {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"podinit/internal/document"
+	"podinit/internal/ociversion"
 	"podinit/manifest"
 	"podinit/manifest/internal/format"
 )
@@ -59,14 +60,28 @@ func (r *reader) readProcess(process document.Place) {
 	r.readCapabilities(process.Field("capabilities"), noNewPrivileges)
 }
 
+// readCapabilitySet leaves out an unknown name with a warning, if the bundle's version allows that.
+func (r *reader) readCapabilitySet(at document.Place) (set []manifest.Capability) {
+	for _, item := range r.Elements(at) {
+		capability, err := manifest.ParseCapability(r.Literal(item))
+		switch {
+		case err == nil:
+			set = append(set, capability)
+		case ociversion.UnknownCapabilityIsAnError(r.version()):
+			r.Check(item, err)
+		default:
+			r.Warnf(item, "%v (ignored)", err)
+		}
+	}
+	return set
+}
+
 // readCapabilities works out what the five sets leave a program after execve.
 func (r *reader) readCapabilities(sets document.Place, noNewPrivileges bool) {
 	r.IsMap(sets)
 	held := map[string][]manifest.Capability{}
 	for _, name := range []string{"bounding", "permitted", "inheritable", "ambient"} {
-		var set []manifest.Capability
-		r.Decode(sets.Field(name), &set)
-		held[name] = set
+		held[name] = r.readCapabilitySet(sets.Field(name))
 	}
 	common := func(names ...string) *document.Node {
 		list := sets.Field(names[0]).Made(document.List, "")

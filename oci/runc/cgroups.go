@@ -120,25 +120,37 @@ func mergeResources(old *specs.LinuxResources, change specs.LinuxResources) (*sp
 		logrus.Warn("devices: a container's device rules cannot be updated, so they stay as they are")
 	}
 	change.Devices = nil
-	if cpu := change.CPU; cpu != nil {
-		// Callers send a zero for what they leave alone.
-		change.CPU = new(*cpu)
-		if runspec.Value(cpu.Period) == 0 {
-			change.CPU.Period = nil
-		}
-		if runspec.Value(cpu.Quota) == 0 {
-			change.CPU.Quota = nil
-		}
-		if cpu.Idle != nil && cpu.Shares == nil && merged.CPU != nil {
-			merged.CPU.Shares = nil
-		}
+	change.Memory, change.CPU = withoutZeros(runspec.Value(change.Memory), runspec.Value(change.CPU))
+	// The kernel gives an idle cgroup no weight.
+	if merged.CPU != nil && change.CPU.Idle != nil && change.CPU.Shares == nil {
+		merged.CPU.Shares = nil
 	}
-	if merged.Memory != nil && runspec.Value(runspec.Value(change.Memory).Limit) == -1 {
+	if merged.Memory != nil && runspec.Value(change.Memory.Limit) == -1 {
 		merged.Memory.Swap = nil
 	}
 	// Entries of these lists would be merged by position. What they have set stays set.
 	merged.BlockIO, merged.HugepageLimits, merged.Network, merged.Unified = nil, nil, nil, nil
 	return merged, overlay(merged, &change)
+}
+
+// withoutZeros leaves out the zeros that callers such as Docker send for what they leave alone. The
+// managers pass over them too, so a stored zero would hide a limit that is still in force.
+func withoutZeros(memory specs.LinuxMemory, cpu specs.LinuxCPU) (*specs.LinuxMemory, *specs.LinuxCPU) {
+	dropZeros(&memory.Limit, &memory.Reservation, &cpu.Quota, &cpu.RealtimeRuntime)
+	dropZeros(&cpu.Shares, &cpu.Period, &cpu.RealtimePeriod)
+	// Beside a new limit, a zero keeps the old sum of memory and swap from being weighed against it.
+	if memory.Limit == nil {
+		dropZeros(&memory.Swap)
+	}
+	return &memory, &cpu
+}
+
+func dropZeros[T int64 | uint64](fields ...**T) {
+	for _, field := range fields {
+		if runspec.Value(*field) == 0 {
+			*field = nil
+		}
+	}
 }
 
 // overlay copies each field that is set in from, at any depth. The two share no pointer afterwards.

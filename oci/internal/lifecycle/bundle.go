@@ -13,6 +13,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/ociversion"
 )
 
 // A Bundle is a directory with a config.json.
@@ -70,9 +72,22 @@ func readSpec(name string) (spec *specs.Spec, text []byte, err error) {
 		err = errors.New("process is missing")
 	default:
 		spec.Linux = cmp.Or(spec.Linux, &specs.Linux{})
+		settlePidsLimit(spec.Linux.Resources, spec.Version)
 		return spec, text, nil
 	}
 	return nil, nil, fmt.Errorf("%s: %w", name, err)
+}
+
+// settlePidsLimit replaces a pids limit of 0 by what it means in that version of the
+// specification: nothing, or room for the first process alone. r may be nil.
+func settlePidsLimit(r *specs.LinuxResources, version string) {
+	if r == nil || r.Pids == nil || r.Pids.Limit == nil || *r.Pids.Limit != 0 {
+		return
+	}
+	r.Pids = nil
+	if ociversion.ZeroPidsIsALimit(version) {
+		r.Pids = &specs.LinuxPids{Limit: new(int64(1))}
+	}
 }
 
 // ReadJSON reads a file for DecodeJSON, or for "-" stdin.

@@ -124,6 +124,8 @@ func (c *Container) Update(change *specs.LinuxResources) error {
 	if err != nil {
 		return err
 	}
+	// A change states no version, and comes from the engine that wrote the bundle.
+	settlePidsLimit(change, spec.Version)
 	if err := c.runtime.Library.Update(c.Handle(), spec, change); err != nil {
 		return err
 	}

@@ -10,12 +10,12 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/ociversion"
 	"podinit/oci/internal/seccomp"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/thread"
@@ -237,9 +237,7 @@ func (c *Container) runPoststart() error {
 	if spec == nil {
 		return err
 	}
-	// Until version 1.3, the specification had the container live on.
-	isOlder := func(prefix string) bool { return strings.HasPrefix(spec.Version, prefix) }
-	if slices.ContainsFunc([]string{"1.0.", "1.1.", "1.2."}, isOlder) {
+	if !ociversion.PoststartCanFail(spec.Version) {
 		c.runDespiteFailures("poststart", spec.Hooks.Poststart, specs.StateRunning, c.record.Pid)
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/ociversion"
 	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
@@ -41,8 +42,7 @@ func (r *Runtime) completeProcess(given *specs.Process, spec *specs.Spec) (*spec
 		held = task.HeldCapabilities()
 	}
 	asked := cmp.Or(p.Capabilities, &specs.LinuxCapabilities{})
-	// Later versions of the specification ask for a warning.
-	if slices.Contains([]string{"1.0.0", "1.0.1", "1.0.2"}, spec.Version) {
+	if ociversion.UnknownCapabilityIsAnError(spec.Version) {
 		names := slices.Concat(asked.Bounding, asked.Permitted, asked.Effective, asked.Inheritable, asked.Ambient)
 		for _, name := range names {
 			if task.CapabilitiesOf([]string{name}) == 0 {
