@@ -97,8 +97,8 @@ func (n *nic) newQuery(kind dhcpv4.MessageType) *dhcpv4.DHCPv4 {
 	}
 	binary.BigEndian.PutUint32(query.TransactionID[:], rand.Uint32())
 	query.UpdateOption(dhcpv4.OptMessageType(kind))
-	// With this much room, no server puts options in the header's fields, where the library does not look.
-	query.UpdateOption(dhcpv4.OptMaxMessageSize(nclient4.MaxMessageSize))
+	// The library's buffer must hold the answer once that is unfolded.
+	query.UpdateOption(dhcpv4.OptMaxMessageSize(nclient4.MaxMessageSize - (atCookie - atServerName)))
 	query.UpdateOption(dhcpv4.OptParameterRequestList(
 		dhcpv4.OptionSubnetMask, dhcpv4.OptionClasslessStaticRoute, dhcpv4.OptionRouter,
 		dhcpv4.OptionDomainNameServer, dhcpv4.OptionHostName, dhcpv4.OptionDomainName,
@@ -133,7 +133,8 @@ func (n *nic) ask(ctx context.Context, query *dhcpv4.DHCPv4, server net.IP) (lea
 func (n *nic) exchange(ctx context.Context, query *dhcpv4.DHCPv4, server net.IP) (answer lease, err error) {
 	var conn net.PacketConn
 	if query.ClientIPAddr == nil {
-		// This listens below IP, since the answer may go to an address that the interface does not have yet.
+		// This works below IP. The answer may go to an address that the interface does not have yet, and the
+		// query must come from 0.0.0.0 (RFC 2131, 4.1), where the kernel would lend it another interface's address.
 		conn, err = nclient4.NewRawUDPConn(n.name(), nclient4.ClientPort)
 	} else {
 		conn, err = server4.NewIPv4UDPConn(n.name(), &net.UDPAddr{Port: nclient4.ClientPort})
@@ -142,7 +143,7 @@ func (n *nic) exchange(ctx context.Context, query *dhcpv4.DHCPv4, server net.IP)
 		return lease{}, fmt.Errorf("open a socket: %w", err)
 	}
 	client, err := nclient4.NewWithConn(
-		conn, query.ClientHWAddr, nclient4.WithTimeout(firstTimeout), nclient4.WithRetry(tries))
+		unfoldingConn{conn}, query.ClientHWAddr, nclient4.WithTimeout(firstTimeout), nclient4.WithRetry(tries))
 	if err != nil {
 		return lease{}, errors.Join(err, conn.Close())
 	}

@@ -11,11 +11,11 @@ import (
 
 // Offsets of RFC 2131, and options of RFC 2132 and RFC 3442.
 const (
-	atYours, atCookie = 16, 236
+	atYours = 16
 
 	optionPad, optionMask, optionRouter, optionDNS, optionHostname, optionDomain = 0, 1, 3, 6, 12, 15
 	optionLease, optionType, optionServer, optionRenewal, optionRebinding        = 51, 53, 54, 58, 59
-	optionRoutes, optionEnd                                                      = 121, 255
+	optionOverload, optionRoutes, optionEnd                                      = 52, 121, 255
 )
 
 // answer grants 192.0.2.9 for 800 seconds.
@@ -34,8 +34,14 @@ func edited(packet []byte, at int, with ...byte) []byte {
 	return packet
 }
 
+// withOptionsInHeader puts one name server in the file field, and another in sname.
+func withOptionsInHeader(packet []byte) []byte {
+	edited(packet, atFile, optionDNS, 4, 192, 0, 2, 3, optionEnd)
+	return edited(packet, atServerName, optionDNS, 4, 192, 0, 2, 4, optionEnd)
+}
+
 func read(packet []byte) (lease, bool) {
-	message, err := dhcpv4.FromBytes(packet)
+	message, err := dhcpv4.FromBytes(unfold(packet))
 	if err != nil {
 		return lease{}, false
 	}
@@ -76,6 +82,15 @@ func answers() map[string]answerCase {
 			answer(optionDomain, 3, 'a', '\n', 'b', optionHostname, 1, ' '),
 			"192.0.2.9/24 [] []" + times,
 		},
+		// RFC 2132, 9.3, and RFC 3396, 5: the options field comes first, then file, and then sname.
+		"options in both fields": {
+			withOptionsInHeader(answer(optionOverload, 1, 3, optionDNS, 4, 192, 0, 2, 2)),
+			"192.0.2.9/24 [] [192.0.2.2 192.0.2.3 192.0.2.4]" + times,
+		},
+		"options in file":  {withOptionsInHeader(answer(optionOverload, 1, 1)), "192.0.2.9/24 [] [192.0.2.3]" + times},
+		"options in sname": {withOptionsInHeader(answer(optionOverload, 1, 2)), "192.0.2.9/24 [] [192.0.2.4]" + times},
+		"names in both":    {withOptionsInHeader(answer()), "192.0.2.9/24 [] []" + times},
+		"cut in file":      {edited(answer(optionOverload, 1, 1), atFile, optionDNS, 255), refused},
 		"cut option":       {answer(optionDNS, 255, 1), refused},
 		"bad mask":         {answer(optionMask, 4, 255, 0, 255, 0), refused},
 		"loopback address": {edited(answer(), atYours, 127), refused},
