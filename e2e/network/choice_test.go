@@ -52,6 +52,22 @@ podinit: the host's network is forbidden by the operator's allow.hostNamespaces
 podinit: the host's network is forbidden by the operator's allow.hostNamespaces`)
 }
 
+// pasta warns of an option that it is about to drop, such as --stderr (conf.c in passt). Without
+// that one, both old and new versions still say on stderr why they cannot start.
+func TestPastaGetsNoDeprecatedOptionAndIsHeard(t *testing.T) {
+	inLab(t, `
+		real=$(command -v pasta)
+		printf '#!/bin/sh\necho "$@" >%s/arguments\nexec %s "$@"\n' "$W" "$real" >bin/pasta
+		chmod +x bin/pasta
+		podinit run -q --net pasta fetch.yaml
+		grep -oE -- '--(stderr|no-copy-routes|no-copy-addrs)' arguments
+		sed -i '2a set -- $(echo "$@" | sed s/eth0/lo/)' bin/pasta
+		podinit run -q --net pasta fetch.yaml 2>&1 | sed -E 's/Failed to (open tun socket|set up tap device)/no device/'
+		remains`, `
+hello from afar
+podinit: pasta failed: no device in namespace`)
+}
+
 func TestBadNetworksStartNothing(t *testing.T) {
 	inLab(t, `
 		run() { podinit run --config config.yaml "$@" fetch.yaml 2>&1 | sed "s|$W|W|g; s|$CNI|CNI|"; }

@@ -49,7 +49,7 @@ func (p pasta) endsWithin(timeout time.Duration) bool { return pidfd.ExitsWithin
 
 func (p pasta) arguments() []string {
 	args := []string{
-		"pasta", "--foreground", "--quiet", "--stderr", "--config-net", "--ns-ifname", p.Device,
+		"pasta", "--foreground", "--quiet", "--config-net", "--ns-ifname", p.Device,
 		// Newer versions close every other descriptor. The pid is written once the namespace is configured.
 		"--netns", "/proc/self/fd/0", "--no-netns-quit", "--pid", "/proc/self/fd/1",
 		// As nobody, its default, it could not enter the namespace.
