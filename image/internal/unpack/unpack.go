@@ -40,7 +40,7 @@ func Layer(stream io.Reader, format Format, dest string, lowers []string, budget
 	for {
 		header, err := u.archive.Next()
 		if errors.Is(err, io.EOF) {
-			return t.finish(t.root)
+			break
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
 		}
@@ -48,6 +48,12 @@ func Layer(stream io.Reader, format Format, dest string, lowers []string, budget
 			return fmt.Errorf("%.200q: %w", header.Name, err)
 		}
 	}
+	if format == OCI {
+		if err := t.removeAUFSLinks(); err != nil {
+			return err
+		}
+	}
+	return t.finish(t.root)
 }
 
 type unpacker struct {
@@ -87,6 +93,7 @@ func (u *unpacker) add(header *tar.Header) error {
 	}
 	parentPath, name := path.Split(where)
 	switch {
+	case u.format == OCI && isAUFSLink(parentPath, header):
 	case u.format == OCI && name != opaqueMarker && strings.Contains(where, "/"+aufsPrefix):
 		return nil
 	case u.format == OCI && strings.HasPrefix(name, whiteoutPrefix):
@@ -190,11 +197,9 @@ func (u *unpacker) link(parent *dir, name, targetName string) error {
 		delete(parent.borrowed, name)
 		return nil
 	}
-	return u.replace(
-		parent,
-		name,
-		func(path string) error { return unix.Linkat(unix.AT_FDCWD, target, unix.AT_FDCWD, path, 0) },
-	)
+	return u.replace(parent, name, func(path string) error {
+		return unix.Linkat(unix.AT_FDCWD, target, unix.AT_FDCWD, path, 0)
+	})
 }
 
 // linkTarget returns the target's path in this layer. A file of a lower layer

@@ -1,6 +1,7 @@
 package unpack
 
 import (
+	"archive/tar"
 	"errors"
 	"os"
 	"strings"
@@ -13,7 +14,22 @@ const (
 	opaqueMarker   = ".wh..wh..opq"
 	// aufsPrefix starts the names that AUFS keeps for itself.
 	aufsPrefix = ".wh..wh."
+	// aufsLinks is the directory, in a layer's root, in which AUFS keeps a name for each file that has several. An
+	// archive lists it first, so the content is there, and the image's own names are hard links to it.
+	aufsLinks = ".wh..wh.plnk"
 )
+
+// isAUFSLink reports whether an entry is a file of aufsLinks. Those are unpacked, and removed once the layer is whole.
+func isAUFSLink(parentPath string, header *tar.Header) bool {
+	return parentPath == "/"+aufsLinks+"/" && (header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeLink)
+}
+
+func (t *tree) removeAUFSLinks() error {
+	if t.root.children[aufsLinks] == nil {
+		return nil
+	}
+	return t.remove(t.root, aufsLinks)
+}
 
 func (u *unpacker) whiteOut(parentPath, marker string) error {
 	name := strings.TrimPrefix(marker, whiteoutPrefix)
