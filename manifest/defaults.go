@@ -177,6 +177,9 @@ func (p *Probe) fillDefaults(a *App) {
 	p.TimeoutSeconds = cmp.Or(p.TimeoutSeconds, 1)
 	p.SuccessThreshold = cmp.Or(p.SuccessThreshold, 1)
 	p.FailureThreshold = cmp.Or(p.FailureThreshold, 3)
+	if p.StartPeriodSeconds > 0 {
+		p.StartIntervalSeconds = cmp.Or(p.StartIntervalSeconds, defaultStartInterval)
+	}
 	switch {
 	case p.HTTPGet != nil:
 		p.HTTPGet.fillDefaults(a)

@@ -24,13 +24,15 @@ type Image struct {
 	StopSignal string `json:"stopSignal,omitempty"`
 	// Volumes are the paths of the image's VOLUME instructions, as it wrote them.
 	Volumes []string `json:"volumes,omitempty"`
+	// HealthCheck is nil in App.Resolved, so that a workload's stored template does not depend on it.
+	HealthCheck *HealthCheck `json:"healthCheck,omitempty"`
 	// AppcManifest is the image manifest of an ACI.
 	AppcManifest []byte `json:"appcManifest,omitempty"`
 }
 
 // UseImages settles what apps take from their images, which are keyed by
-// App.Image. After it each app's Argv, Environ, WorkingDir, user and stop
-// signal are final. The error is a Problems.
+// App.Image. After it each app's Argv, Environ, WorkingDir, user, stop signal
+// and readiness probe are final. The error is a Problems.
 func (p *Pod) UseImages(images map[string]*Image) error {
 	v := &validator{Findings: &document.Findings{}, pod: p}
 	if p.withImages != nil {
@@ -63,6 +65,14 @@ func (v *validator) useImage(a *App, image *Image) {
 	if a.at.Node.Has("app") {
 		image = &Image{ID: image.ID, Name: image.Name, Layers: image.Layers, AppcManifest: image.AppcManifest}
 	}
+	if check := image.HealthCheck; check != nil {
+		if v.pod.TakesHealthCheck(a) {
+			a.ReadinessProbe = check.Probe()
+			v.checkExecSize(a.at.Field("image"), check.Command)
+		}
+		image = new(*image)
+		image.HealthCheck = nil
+	}
 	a.Resolved = image
 	if argv := a.Argv(); len(argv) == 0 || argv[0] == "" {
 		v.Errorf(a.at.Field("command"), "is required, since image %s names no program to run", a.Image)
@@ -85,6 +95,11 @@ func (v *validator) useImage(a *App, image *Image) {
 	if s := &a.SecurityContext; s.RunAsUser == nil && s.User == "" {
 		user, group, _ := strings.Cut(image.User, ":")
 		s.User, s.Group = user, cmp.Or(s.Group, group)
+		// Only to appc does a path stand for its owner.
+		if strings.Contains(image.User, "/") {
+			v.Errorf(a.at.Field("securityContext").Field("runAsUser"),
+				"is required, since image %s has the user %q, which is no account", a.Image, image.User)
+		}
 	}
 	v.checkNonRoot(a)
 }

@@ -70,6 +70,8 @@ func TestImageProblems(t *testing.T) {
 		{nonRoot, manifest.Image{User: "00:5"}, "runs as root"},
 		{nonRoot, manifest.Image{User: "www"}, `the non-numeric user "www"`},
 		{nonRoot, manifest.Image{User: "4294967296"}, "could be root"},
+		// The image specification's conversion.md: a user that the image lacks must be an error.
+		{"args: [run]", manifest.Image{User: "/bin"}, `image i has the user "/bin", which is no account`},
 		{"args: [run]", manifest.Image{StopSignal: "SIGNAP"}, "apps[0].lifecycle.stopSignal: is required, since that of image i is unusable"},
 		{"args: [run]", manifest.Image{WorkingDir: "/proc/self/fd/3"}, "leads into /proc"},
 	} {

@@ -109,6 +109,8 @@ type App struct {
 	ReadinessProbe *Probe    `json:"readinessProbe,omitempty"`
 	LivenessProbe  *Probe    `json:"livenessProbe,omitempty"`
 	Lifecycle      Lifecycle `json:"lifecycle,omitzero"`
+	// ImageHealthCheck, if false, keeps the image's HEALTHCHECK from standing in for a readiness probe.
+	ImageHealthCheck *bool `json:"imageHealthCheck,omitempty"`
 
 	TerminationGracePeriodSeconds *Seconds      `json:"terminationGracePeriodSeconds,omitempty"`
 	TerminationMessagePath        string        `json:"terminationMessagePath,omitempty"`

@@ -13,6 +13,11 @@ type Probe struct {
 	SuccessThreshold              int      `json:"successThreshold"`
 	FailureThreshold              int      `json:"failureThreshold"`
 	TerminationGracePeriodSeconds *Seconds `json:"terminationGracePeriodSeconds,omitempty"`
+
+	// For StartPeriodSeconds from a run's start, and until it is first ready, a failed readiness probe is not counted,
+	// and is repeated within StartIntervalSeconds.
+	StartPeriodSeconds   Seconds `json:"startPeriodSeconds,omitempty"`
+	StartIntervalSeconds Seconds `json:"startIntervalSeconds,omitempty"`
 }
 
 // Lifecycle holds what happens around each run of an app.

@@ -86,6 +86,13 @@ func (v *validator) checkProbe(a *App, kind ProbeKind) {
 	check("timeoutSeconds", float64(probe.TimeoutSeconds))
 	check("successThreshold", float64(probe.SuccessThreshold))
 	check("failureThreshold", float64(probe.FailureThreshold))
+	check("startIntervalSeconds", float64(probe.StartIntervalSeconds))
+	if kind != Readiness && probe.StartPeriodSeconds > 0 {
+		v.Errorf(at.Field("startPeriodSeconds"), "is only for a readiness probe; use `initialDelaySeconds`")
+	}
+	if probe.StartIntervalSeconds > 0 && probe.StartPeriodSeconds == 0 && !v.Doubtful(at, "startPeriodSeconds") {
+		v.Errorf(at.Field("startIntervalSeconds"), "has no meaning without `startPeriodSeconds`")
+	}
 	if kind != Readiness && probe.SuccessThreshold > 1 {
 		v.Errorf(at.Field("successThreshold"), "must be 1 for a %s probe", kind)
 	}

@@ -110,7 +110,10 @@ func (pr *prober) count(e ProbeDone) {
 	if !passed && pr.kind != manifest.Liveness {
 		a.run.probeFailure = pr.failure(e.Message)
 	}
+	excused := !passed && !a.run.everReady && p.now < a.run.exit.StartedAt.add(pr.spec.StartPeriodSeconds.Duration())
 	switch {
+	case excused:
+		pr.streak = 0
 	case passed && pr.streak <= 0:
 		pr.streak, pr.countsAt = 1, pr.launchedAt.add(period)
 	case passed:
@@ -125,6 +128,9 @@ func (pr *prober) count(e ProbeDone) {
 	}
 
 	next := pr.countsAt
+	if excused {
+		next = p.now.add(pr.spec.StartIntervalSeconds.Duration())
+	}
 	if !passed && pr.kind != manifest.Liveness && !a.run.everReady && p.spec.Rules().ProbesEagerly {
 		next = min(next, p.now.add(pr.retry))
 		pr.retry = min(pr.retry+pr.retry/4, period)

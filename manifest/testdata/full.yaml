@@ -100,6 +100,8 @@ apps:
       exec: {command: [redis-cli, ping]}
       periodSeconds: 2
       timeoutSeconds: 0.5
+      startPeriodSeconds: 20
+      startIntervalSeconds: 1
       successThreshold: 2
     livenessProbe:
       grpc: {port: 9000, service: db}
@@ -132,6 +134,7 @@ apps:
     annotations: {owner: web}
     image: example.com/web:1
     imagePullPolicy: Never
+    imageHealthCheck: false
     createWorkingDir: true
     oomScoreAdj: -10
     securityContext:
