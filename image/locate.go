@@ -67,8 +67,9 @@ func directoryImage(name, dir string, info fs.FileInfo) (*manifest.Image, error)
 func (s *Store) locateByName(n *need, name string, policy manifest.PullPolicy) (*Held, *Missing, error) {
 	held, err := s.Find(name)
 	isStored := err == nil
-	// What an id, a digest or an ACI's name means is not a registry's to change.
-	isFixed := IsID(name) || strings.Contains(name, "@") ||
+	// What an id, a digest or an ACI's name means is not a registry's to change. Nor is a name under localhost/, which
+	// is where podman and an import put an image that came from no registry.
+	isFixed := IsID(name) || strings.Contains(name, "@") || strings.HasPrefix(name, "localhost/") ||
 		(isStored && (held.Image.AppcManifest != nil || held.Image.Name == ""))
 	switch {
 	case isStored && (policy != manifest.PullAlways || isFixed):

@@ -37,7 +37,7 @@ func lockPath(path string, how int) (*os.File, error) {
 }
 
 // Release ends a lease or another lock. It unlocks first, because a child that is being forked may for a moment
-// Hold a copy of the descriptor.
+// hold a copy of the descriptor.
 func Release(lock *os.File) {
 	_ = flock(lock, unix.LOCK_UN)
 	_ = lock.Close()

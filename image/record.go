@@ -40,6 +40,8 @@ type Process struct {
 	Entrypoint, Cmd, Env         []string            `json:",omitempty"`
 	User, WorkingDir, StopSignal string              `json:",omitempty"`
 	Volumes                      map[string]struct{} `json:",omitempty"`
+	// HealthCheck has a whole command in place of Docker's "Test".
+	HealthCheck *manifest.HealthCheck `json:"Healthcheck,omitempty"`
 }
 
 // A Held image cannot be removed until every copy of Lease is closed.
@@ -89,6 +91,7 @@ func (s *Store) Hold(id, name string) (*Held, error) {
 		WorkingDir:   p.WorkingDir,
 		StopSignal:   p.StopSignal,
 		Volumes:      slices.Sorted(maps.Keys(p.Volumes)),
+		HealthCheck:  p.HealthCheck,
 	}}, nil
 }
 

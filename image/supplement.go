@@ -1,13 +1,11 @@
 package image
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 )
 
-// recordVersion is that of a new record. One of version 0 lacks the image's volumes.
+// recordVersion is that of a new record. One of version 0 lacks the image's volumes and health check.
 const recordVersion = 1
 
 // supplementPath names the file that stands in for a record of version 0. The record
@@ -38,11 +36,7 @@ func (s *Store) IsOutdated(id string) bool {
 }
 
 // Supplement adds what an outdated record lacks, from the image's configuration.
-func (s *Store) Supplement(id string, rawConfig []byte) error {
-	var config struct{ Config Process }
-	if err := json.Unmarshal(rawConfig, &config); err != nil {
-		return fmt.Errorf("read the image's configuration: %w", err)
-	}
+func (s *Store) Supplement(id string, process Process) error {
 	return s.locked(func() error {
 		r, err := s.readRecord(id)
 		if errors.Is(err, os.ErrNotExist) {
@@ -50,7 +44,7 @@ func (s *Store) Supplement(id string, rawConfig []byte) error {
 		} else if err != nil {
 			return err
 		}
-		r.Version, r.Process = recordVersion, config.Config
+		r.Version, r.Process = recordVersion, process
 		return writeJSON(s.supplementPath(id), r)
 	})
 }

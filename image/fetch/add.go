@@ -33,22 +33,20 @@ type blob struct {
 // add stores an OCI or Docker image, given its configuration and its layers, bottom first.
 func (f *Fetcher) add(ctx context.Context, rawConfig []byte, blobs []blob, names []image.Alias) (*image.Held, error) {
 	id := string(godigest.FromBytes(rawConfig))
+	config, err := parseConfiguration(rawConfig, len(blobs))
+	if err != nil {
+		return nil, err
+	}
 	if f.store.IsOutdated(id) {
-		if err := f.store.Supplement(id, rawConfig); err != nil {
+		if err := f.store.Supplement(id, config.Config.Process); err != nil {
 			return nil, err
 		}
 	}
 	if held, err := f.store.Reuse(id, names); !errors.Is(err, os.ErrNotExist) {
 		return held, err
 	}
-	config, err := parseConfiguration(rawConfig, len(blobs))
-	if err != nil {
-		return nil, err
-	}
-	if host := hostPlatform(); config.Architecture != "" && config.Architecture != host.Architecture {
-		name := cmp.Or(image.FirstName(names), image.ShortID(id))
-		its, ours := platformName(config.Platform), platformName(host)
-		f.options.Warn(fmt.Errorf("image %s is for %.50q, and this machine is %s", name, its, ours))
+	for _, warning := range config.warnings(cmp.Or(image.FirstName(names), image.ShortID(id))) {
+		f.options.Warn(warning)
 	}
 	contents := config.RootFS.DiffIDs
 	if len(blobs) == 0 {
@@ -65,7 +63,7 @@ func (f *Fetcher) add(ctx context.Context, rawConfig []byte, blobs []blob, names
 	if err := f.addLayers(ctx, st, contents, blobs); err != nil {
 		return nil, f.plainCause(err)
 	}
-	r := &image.Record{ID: id, Layers: st.KeysBelow(len(blobs)), Size: st.Size.Bytes, Process: config.Config}
+	r := &image.Record{ID: id, Layers: st.KeysBelow(len(blobs)), Size: st.Size.Bytes, Process: config.Config.Process}
 	r.Created, _ = time.Parse(time.RFC3339, config.Created)
 	held, err := f.store.Publish(r, names)
 	return held, f.plainCause(err)

@@ -1,18 +1,17 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
-	"slices"
 	"strings"
 
+	"github.com/containerd/platforms"
 	godigest "github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"podinit/image"
 	"podinit/image/internal/stream"
 )
 
@@ -24,57 +23,37 @@ type document struct {
 	Layers        []ocispec.Descriptor
 }
 
-// A configuration is the fields that we read of an image's. OCI's own type would refuse
-// an image for a time that is written oddly.
-type configuration struct {
-	ocispec.Platform
-	Created string
-	Config  image.Process
-	RootFS  struct {
-		DiffIDs []godigest.Digest `json:"diff_ids"`
-	}
-}
-
 func platformName(p ocispec.Platform) string {
 	return strings.TrimSuffix(p.OS+"/"+p.Architecture+"/"+p.Variant, "/")
 }
 
-func hostPlatform() ocispec.Platform {
-	return ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH}
-}
+func hostPlatform() ocispec.Platform { return platforms.DefaultSpec() }
 
-// rank is higher for a better fit on host, and 0 for none.
-func rank(p *ocispec.Platform, host ocispec.Platform) int {
-	if p == nil {
-		return 1
-	}
-	if p.OS != host.OS || p.Architecture != host.Architecture {
-		return 0
-	}
-	// Worst first. A variant above the baseline may need a newer processor.
-	variants := []string{"v1", "v8", ""}
-	if p.Architecture == "arm" {
-		variants = []string{"v5", "v6", "", "v7"}
-	}
-	return 3 + slices.Index(variants, p.Variant)
-}
-
+// choosePlatform returns the entry that containerd would take. If there is none, it settles for one with the host's
+// architecture and another variant, which may need a newer processor, and then for one that names no platform.
 func choosePlatform(manifests []ocispec.Descriptor, host ocispec.Platform) (ocispec.Descriptor, error) {
-	var best ocispec.Descriptor
+	runnable := platforms.Only(host)
+	var best, otherVariant, unnamed *ocispec.Descriptor
 	var offered []string
-	bestRank := 0
 	for _, m := range manifests {
-		if fit := rank(m.Platform, host); fit > bestRank {
-			best, bestRank = m, fit
-		} else if m.Platform != nil && !isAttestation(m) {
+		switch {
+		case m.Platform == nil:
+			unnamed = cmp.Or(unnamed, &m)
+		case runnable.Match(*m.Platform):
+			if best == nil || runnable.Less(*m.Platform, *best.Platform) {
+				best = &m
+			}
+		case m.Platform.OS == host.OS && platforms.Normalize(*m.Platform).Architecture == host.Architecture:
+			otherVariant = cmp.Or(otherVariant, &m)
+		case !isAttestation(m):
 			offered = append(offered, platformName(*m.Platform))
 		}
 	}
-	if bestRank == 0 {
-		others := strings.Join(offered, ", ")
-		return best, fmt.Errorf("it has no image for %s, only for %.300q", platformName(host), others)
+	if chosen := cmp.Or(best, otherVariant, unnamed); chosen != nil {
+		return *chosen, nil
 	}
-	return best, nil
+	others := strings.Join(offered, ", ")
+	return ocispec.Descriptor{}, fmt.Errorf("it has no image for %s, only for %.300q", platformName(host), others)
 }
 
 func isAttestation(d ocispec.Descriptor) bool { return d.Platform != nil && d.Platform.OS == "unknown" }
@@ -94,9 +73,8 @@ func findManifest(ctx context.Context, source blobSource, content []byte) (*docu
 		case err != nil:
 			return nil, fmt.Errorf("read its manifest: %w", err)
 		case doc.SchemaVersion == 1:
-			return nil, errors.New(
-				"it has a Docker schema 1 manifest, which is obsolete; push it again with a current tool",
-			)
+			return nil, errors.New("it has a Docker schema 1 manifest, which is obsolete; " +
+				"push it again with a current tool")
 		case doc.Config != nil:
 			return &doc, doc.checkManifest()
 		case len(doc.Manifests) == 0:
@@ -134,28 +112,4 @@ func (doc *document) checkManifest() error {
 		}
 	}
 	return stream.CheckDigest(doc.Config.Digest)
-}
-
-func parseConfiguration(content []byte, layers int) (*configuration, error) {
-	var config configuration
-	switch err := json.Unmarshal(content, &config); {
-	case err != nil:
-		return nil, fmt.Errorf("read its configuration: %w", err)
-	case config.OS != "" && config.OS != "linux":
-		return nil, fmt.Errorf("it is for %.50q, not Linux", config.OS)
-	case len(config.RootFS.DiffIDs) != layers:
-		return nil, fmt.Errorf(
-			"its manifest lists %d layers but its configuration %d",
-			layers,
-			len(config.RootFS.DiffIDs),
-		)
-	case layers > image.MaxLayers:
-		return nil, fmt.Errorf("it has %d layers, and at most %d can be stacked", layers, image.MaxLayers)
-	}
-	for _, id := range config.RootFS.DiffIDs {
-		if err := stream.CheckDigest(id); err != nil {
-			return nil, err
-		}
-	}
-	return &config, nil
 }

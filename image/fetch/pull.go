@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	godigest "github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"podinit/image"
@@ -26,15 +27,32 @@ func (f *Fetcher) Pull(ctx context.Context, reference string) (*image.Held, erro
 	}
 	repository := registry.Open(ref, f.options.Registries, f.options.Warn)
 	defer repository.Close()
-	root, digest, err := repository.Root(ctx)
+	// Asking for the digest alone costs a round trip, which is wasted unless the image may be here already.
+	var isStored func(godigest.Digest) bool
+	stored := f.findWhole(ref)
+	if stored != nil {
+		defer image.Release(stored.Lease)
+		isStored = func(digest godigest.Digest) bool {
+			pinned := f.findWhole(ref.At(digest))
+			if pinned == nil {
+				return false
+			}
+			image.Release(pinned.Lease)
+			return pinned.Image.ID == stored.Image.ID
+		}
+	}
+	root, digest, err := repository.Root(ctx, isStored)
 	if err != nil {
 		return nil, err
+	}
+	names := namesOf(ref, digest)
+	if root == nil {
+		return f.store.Reuse(stored.Image.ID, names)
 	}
 	doc, err := findManifest(ctx, repository, root)
 	if err != nil {
 		return nil, err
 	}
-	names := namesOf(ref, digest)
 	if id := string(doc.Config.Digest); !f.store.IsOutdated(id) {
 		if held, err := f.store.Reuse(id, names); !errors.Is(err, os.ErrNotExist) {
 			return held, err
@@ -60,6 +78,19 @@ func (f *Fetcher) Pull(ctx context.Context, reference string) (*image.Held, erro
 		blobs = append(blobs, blob{size: l.Size, fetch: download})
 	}
 	return f.add(ctx, config, blobs, names)
+}
+
+// findWhole returns the stored image of that name, or nil if there is none or its record is outdated.
+func (f *Fetcher) findWhole(ref registry.Reference) *image.Held {
+	held, err := f.store.Find(ref.String())
+	if err != nil {
+		return nil
+	}
+	if f.store.IsOutdated(held.Image.ID) {
+		image.Release(held.Lease)
+		return nil
+	}
+	return held
 }
 
 // download keeps a layer on disk, so nothing of it is parsed before its digest is checked.

@@ -15,6 +15,7 @@ import (
 
 	"podinit/image"
 	"podinit/internal/imagetest"
+	"podinit/manifest"
 )
 
 func trusting(host string) image.Options {
@@ -40,7 +41,8 @@ func TestPullFollowsATagAndFetchesOnlyWhatIsNew(t *testing.T) {
 	check(t, s.tryPull(t.Context(), name+":1"))
 	wantLines(t, s.files(name+":1"), "base", "other")
 	wantLines(t, s.files(name+":1@"+first.Digest), "base", "top")
-	if manifests, blobs := server.Count("/manifests/"), server.Count("/blobs/"); manifests != 3 || blobs != 5 {
+	manifests, blobs := server.Count("GET /v2/team/app/manifests/"), server.Count("/blobs/")
+	if manifests != 2 || blobs != 5 {
 		t.Errorf("fetched %d manifests and %d blobs", manifests, blobs)
 	}
 	removal, err := s.Prune(false)
@@ -204,6 +206,88 @@ func TestAFullDiskLeavesNothing(t *testing.T) {
 		}
 		if failures < 5 {
 			t.Errorf("%s: only %d disks were too small", option, failures)
+		}
+	}
+}
+
+// Docker Hub counts a GET of a manifest as a pull, and a HEAD as none. containerd's resolver asks with HEAD.
+func TestACurrentImageIsConfirmedWithoutAPull(t *testing.T) {
+	index := imagetest.Index(twoLayers())
+	server := imagetest.Serve(t, imagetest.Tags{"1": index})
+	s, name := newStore(t, trusting(server.Host)), server.Host+"/app"
+	check(t, s.tryPull(t.Context(), name+":1"))
+	if server.Count("HEAD") != 0 {
+		t.Error("a first pull spent a round trip on HEAD")
+	}
+	server.Inject(imagetest.QuotaSpent)
+	check(t, s.tryPull(t.Context(), name+":1"), s.tryPull(t.Context(), name+"@"+index.Digest))
+	wantLines(t, s.warnings)
+	// No lease is left.
+	_, err := s.Prune(true)
+	check(t, err)
+	s.wantCounts(0, 0)
+}
+
+// The distribution specification lets old registries leave the digest out, and containerd allows for 405.
+func TestWhereHEADDoesNotHelpGETDoes(t *testing.T) {
+	old := twoLayers()
+	for name, answer := range map[string]func(http.ResponseWriter){
+		"not allowed":     func(w http.ResponseWriter) { w.WriteHeader(http.StatusMethodNotAllowed) },
+		"not implemented": func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotImplemented) },
+		"no digest":       func(w http.ResponseWriter) { w.Header().Del("Docker-Content-Digest") },
+		"a bad digest":    func(w http.ResponseWriter) { w.Header().Set("Docker-Content-Digest", "sha256:../x") },
+		"a refusal with the old digest": func(w http.ResponseWriter) {
+			w.Header().Set("Docker-Content-Digest", old.Digest)
+			w.WriteHeader(http.StatusForbidden)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := imagetest.Serve(t, imagetest.Tags{"latest": old})
+			s := newStore(t, trusting(server.Host))
+			check(t, s.tryPull(t.Context(), server.Host+"/app"))
+			server.Push("latest", oneFile("new"))
+			server.Inject(func(w http.ResponseWriter, r *http.Request, _ []byte) bool {
+				if r.Method == http.MethodHead {
+					answer(w)
+				}
+				return r.Method == http.MethodHead
+			})
+			check(t, s.tryPull(t.Context(), server.Host+"/app"))
+			wantLines(t, s.files(server.Host+"/app"), "new")
+		})
+	}
+}
+
+func TestATagThatMovesBackIsFollowed(t *testing.T) {
+	first := oneFile("first")
+	server := imagetest.Serve(t, nil)
+	s := newStore(t, trusting(server.Host))
+	for _, built := range []*imagetest.Image{first, oneFile("second"), first} {
+		server.Push("latest", built)
+		check(t, s.tryPull(t.Context(), server.Host+"/app"))
+		wantLines(t, []string{s.image(server.Host + "/app").ID}, built.ID)
+	}
+}
+
+// podman names what it builds localhost/NAME, and pulls no such image that it has, whatever the policy.
+func TestAStoredLocalImageIsNotPulled(t *testing.T) {
+	root := t.TempDir()
+	storeAt(t, root, image.Options{}).put(imagetest.Tags{
+		"localhost/app:latest":      oneFile("a"),
+		"localhost:5000/app:latest": oneFile("b"),
+	})
+	for name, want := range map[string]error{
+		"localhost/app":      nil,
+		"localhost/other":    image.ErrNeedsFetch,
+		"localhost:5000/app": image.ErrNeedsFetch,
+	} {
+		pod := &manifest.Pod{Apps: []*manifest.App{{Name: "a", Image: name, ImagePullPolicy: manifest.PullAlways}}}
+		_, leases, err := image.Resolver{Root: root}.Find(pod)
+		if !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", name, err, want)
+		}
+		for _, lease := range leases {
+			image.Release(lease)
 		}
 	}
 }

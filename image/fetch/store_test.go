@@ -20,9 +20,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// No test may see the logins of whoever runs it.
-	for _, name := range []string{"HOME", "DOCKER_CONFIG", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "REGISTRY_AUTH_FILE", "DOCKER_AUTH_CONFIG"} {
-		_ = os.Unsetenv(name)
-	}
+	imagetest.SetHome("/nonexistent", func(name, value string) { _ = os.Setenv(name, value) })
 	os.Exit(m.Run())
 }
 

@@ -159,10 +159,11 @@ func TestDockerRegistry(t *testing.T) {
 		login("ann:secret"):               "",
 		`{"credHelpers":{"HOST":"test"}}`: "",
 		`{"credsStore":"test"}`:           "",
-		`{}`:                              "log in with `docker login " + guarded,
-		login("ann:wrong"):                "check the name and the stored login",
-		`{"credsStore":"absent"}`:         "docker-credential-absent",
-		`{"auths":`:                       "read the login for " + guarded,
+		`{"auths":{"HOST/several":{"username":"ann","password":"secret"},"HOST":{"username":"bob","password":"x"}}}`: "",
+		`{}`:                      "log in with `docker login " + guarded,
+		login("ann:wrong"):        "check the name and the stored login",
+		`{"credsStore":"absent"}`: "docker-credential-absent",
+		`{"auths":`:               "read the login for " + guarded,
 	} {
 		t.Setenv(
 			"DOCKER_CONFIG",

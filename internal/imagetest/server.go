@@ -33,6 +33,16 @@ func Serve(t testing.TB, tags Tags) *Server { return serve(t, tags, httptest.New
 // ServeTLS starts one with a certificate that the system does not trust.
 func ServeTLS(t testing.TB, tags Tags) *Server { return serve(t, tags, httptest.NewTLSServer) }
 
+// ServeHTTP2 starts one like ServeTLS that speaks HTTP/2, as the large registries do.
+func ServeHTTP2(t testing.TB, tags Tags) *Server {
+	return serve(t, tags, func(handler http.Handler) *httptest.Server {
+		server := httptest.NewUnstartedServer(handler)
+		server.EnableHTTP2 = true
+		server.StartTLS()
+		return server
+	})
+}
+
 func serve(t testing.TB, tags Tags, start func(http.Handler) *httptest.Server) *Server {
 	s := &Server{tags: Tags{}, blobs: Files{}}
 	for tag, i := range tags {
@@ -59,12 +69,12 @@ func (s *Server) Inject(fault Fault) {
 	s.fault = fault
 }
 
-// Count says how many requests had part in their path.
+// Count says how many requests had part in their "METHOD /PATH?QUERY".
 func (s *Server) Count(part string) (count int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, path := range s.requests {
-		if strings.Contains(path, part) {
+	for _, request := range s.requests {
+		if strings.Contains(request, part) {
 			count++
 		}
 	}
@@ -73,7 +83,7 @@ func (s *Server) Count(part string) (count int) {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mutex.Lock()
-	s.requests = append(s.requests, r.URL.Path)
+	s.requests = append(s.requests, r.Method+" "+r.URL.RequestURI())
 	digest := r.URL.Path[strings.LastIndexByte(r.URL.Path, '/')+1:]
 	if i := s.tags[digest]; i != nil {
 		digest = i.Digest

@@ -2,43 +2,39 @@ package registry
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"os"
+	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"podinit/image"
-
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-)
 
-const (
-	connectTimeout = 15 * time.Second
+	"podinit/image"
 )
-
-var errPlainHTTP = errors.New("plain HTTP is not allowed")
 
 // An endpoint is a repository on one server.
 type endpoint struct {
 	host, repository string
 	plainHTTP        bool
 	caFile           string
-	isMirror         bool
+	// mirrored is the registry that a mirror stands in for, and empty for the registry itself.
+	mirrored string
 
-	mutex     sync.Mutex
-	pool      *http.Transport
-	client    *http.Client
-	anonymous bool
+	// prepare sets these, once.
+	prepared   sync.Once
+	prepareErr error
+	wire       wire
+	login      login
+
+	// client is nil until the server has answered.
+	client atomic.Pointer[http.Client]
 }
 
 func endpointsOf(ref Reference, settings map[string]image.Registry) []*endpoint {
@@ -50,151 +46,129 @@ func endpointsOf(ref Reference, settings map[string]image.Registry) []*endpoint 
 			repository: path.Join(strings.Trim(mirror.Path, "/"), ref.Repository),
 			plainHTTP:  mirror.Scheme == "http",
 			caFile:     settings[image.CanonicalHost(mirror.Host)].CAFile,
-			isMirror:   true,
+			mirrored:   ref.Host,
 		})
 	}
 	if own.MirrorsOnly && len(endpoints) > 0 {
 		return endpoints
 	}
-	host := ref.Host
-	if host == image.DockerHub {
-		host = image.DockerHubServer
+	origin := &endpoint{host: ref.Host, repository: ref.Repository, plainHTTP: own.PlainHTTP, caFile: own.CAFile}
+	if origin.host == image.DockerHub {
+		origin.host = image.DockerHubServer
 	}
-	return append(
-		endpoints,
-		&endpoint{host: host, repository: ref.Repository, plainHTTP: own.PlainHTTP, caFile: own.CAFile},
-	)
+	return append(endpoints, origin)
 }
 
-// get requests a path under the repository. The caller closes the body.
+// prepare does what needs no server. It has no time limit, since a credential helper may ask for a passphrase.
+func (e *endpoint) prepare(ctx context.Context, timeout time.Duration, warn func(text string)) error {
+	e.prepared.Do(func() {
+		e.wire = wire{host: e.host, plainHTTP: e.plainHTTP, warn: warn}
+		if e.wire.pool, e.prepareErr = newPool(e.caFile, timeout); e.prepareErr != nil {
+			return
+		}
+		var err error
+		host := image.CanonicalHost(e.host)
+		if e.login, err = findLogin(ctx, host, e.repository); err != nil {
+			e.prepareErr = fmt.Errorf("read the login for %s: %w", host, err)
+		}
+	})
+	return e.prepareErr
+}
+
+func (e *endpoint) closeIdleConnections() {
+	if e.wire.pool != nil {
+		e.wire.pool.CloseIdleConnections()
+	}
+}
+
+// get requests a path under the repository, and fails unless the server sends it. The caller closes the body.
 func (e *endpoint) get(ctx context.Context, path string, header http.Header) (*http.Response, error) {
-	client, err := e.logIn(ctx)
-	if err != nil {
-		return nil, err
+	response, err := e.request(ctx, http.MethodGet, path, header)
+	if err == nil && response.StatusCode != http.StatusOK && response.StatusCode != http.StatusPartialContent {
+		return nil, statusError(response)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+e.host+"/v2/"+e.repository+"/"+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header = header
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	if err := transport.CheckError(response, http.StatusOK, http.StatusPartialContent); err != nil {
-		_ = response.Body.Close()
-		return nil, &refusal{err, response.Header.Get("Retry-After")}
-	}
-	return response, nil
+	return response, err
 }
 
-func (e *endpoint) logIn(ctx context.Context) (*http.Client, error) {
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	if e.client != nil {
-		return e.client, nil
+// request logs in if it has to, and returns the server's response. The caller closes the body.
+func (e *endpoint) request(ctx context.Context, method, path string, header http.Header) (*http.Response, error) {
+	address := "https://" + e.host + "/v2/" + e.repository + "/" + path
+	if e.mirrored != "" {
+		// This tells a mirror of several registries which one is meant.
+		address += "?ns=" + url.QueryEscape(e.mirrored)
 	}
+	send := func() (*http.Response, error) {
+		request, err := http.NewRequestWithContext(ctx, method, address, nil)
+		if err != nil {
+			return nil, err
+		}
+		request.Header = header.Clone()
+		return e.client.Load().Do(request)
+	}
+	if e.client.Load() == nil {
+		if err := e.greet(ctx); err != nil {
+			return nil, err
+		}
+	}
+	response, err := send()
+	if err != nil || !e.isNewChallenge(response) {
+		return response, err
+	}
+	_ = response.Body.Close()
+	if err := e.logIn(ctx, response); err != nil {
+		return nil, err
+	}
+	return send()
+}
+
+// greet logs in as the server's /v2/ asks. Some proxies refuse that path, and yet serve repositories.
+func (e *endpoint) greet(ctx context.Context) error {
+	err := e.logIn(ctx, nil)
+	if answer, ok := errors.AsType[*transport.Error](err); ok && !isBusy(answer.StatusCode) && isPing(answer.Request) {
+		return e.logIn(ctx, &http.Response{StatusCode: http.StatusOK})
+	}
+	return err
+}
+
+// isNewChallenge reports whether the server wants a token where its /v2/ asked for none, as one does that guards
+// only some repositories. Storage that a request was redirected to is never given the login.
+func (e *endpoint) isNewChallenge(response *http.Response) bool {
+	isBearer := func(value string) bool { return strings.HasPrefix(strings.ToLower(value), "bearer ") }
+	sent := response.Request
+	return response.StatusCode == http.StatusUnauthorized && sent.URL.Host == e.host &&
+		!isBearer(sent.Header.Get("Authorization")) &&
+		slices.ContainsFunc(response.Header.Values("WWW-Authenticate"), isBearer)
+}
+
+// logIn makes the client. The library learns how to log in by asking for /v2/; if challenge is not nil, it gets
+// that as the answer.
+func (e *endpoint) logIn(ctx context.Context, challenge *http.Response) error {
 	server, err := name.NewRegistry(e.host)
-	if err == nil && e.pool == nil {
-		e.pool, err = newPool(e.caFile)
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	login, err := e.findLogin(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the login for %s: %w", image.CanonicalHost(e.host), err)
+	next := transport.NewUserAgent(answeredPing{challenge, e.wire}, "podinit")
+	scopes := []string{"repository:" + e.repository + ":pull"}
+	authorized, err := transport.NewWithContext(ctx, server, e.login.authenticator(), next, scopes)
+	if err == nil {
+		e.client.Store(&http.Client{Transport: authorized})
 	}
-	e.anonymous = login == authn.Anonymous
-	authorized, err := transport.NewWithContext(
-		ctx,
-		server,
-		login,
-		schemeRule{e.host, e.plainHTTP, e.pool},
-		[]string{"repository:" + e.repository + ":pull"},
-	)
-	if err != nil {
-		return nil, err
-	}
-	e.client = &http.Client{Transport: authorized}
-	return e.client, nil
+	return err
 }
 
-// findLogin does not wait for a credential helper beyond the end of ctx.
-func (e *endpoint) findLogin(ctx context.Context) (authn.Authenticator, error) {
-	key, err := name.NewRegistry(image.CanonicalHost(e.host))
-	if err != nil {
-		return nil, err
-	}
-	var login authn.Authenticator
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		login, err = authn.DefaultKeychain.Resolve(key)
-	}()
-	select {
-	case <-done:
-		return login, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+func isPing(request *http.Request) bool { return request != nil && request.URL.Path == "/v2/" }
+
+// An answeredPing gives a request for /v2/ a response that is already at hand, if there is one.
+type answeredPing struct {
+	response *http.Response
+	next     http.RoundTripper
 }
 
-func newPool(caFile string) (*http.Transport, error) {
-	pool := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout: connectTimeout,
-		ForceAttemptHTTP2:   true,
-		// Digests are of the bytes as stored.
-		DisableCompression: true,
+func (a answeredPing) RoundTrip(request *http.Request) (*http.Response, error) {
+	if a.response == nil || !isPing(request) {
+		return a.next.RoundTrip(request)
 	}
-	if caFile == "" {
-		return pool, nil
-	}
-	certificates, err := readCertificates(caFile)
-	if err != nil {
-		return nil, fmt.Errorf("caFile: %w", err)
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if !roots.AppendCertsFromPEM(certificates) {
-		return nil, fmt.Errorf("caFile: %s holds no PEM certificate", caFile)
-	}
-	pool.TLSClientConfig = &tls.Config{RootCAs: roots}
-	return pool, nil
-}
-
-// A schemeRule leaves plain HTTP to the operator. The library would fall back
-// to it by itself for local addresses, and so could a redirect.
-type schemeRule struct {
-	host      string
-	plainHTTP bool
-	next      http.RoundTripper
-}
-
-func (s schemeRule) RoundTrip(request *http.Request) (*http.Response, error) {
-	switch {
-	case s.plainHTTP && request.URL.Host == s.host:
-		request = request.Clone(request.Context())
-		request.URL.Scheme = "http"
-	case !s.plainHTTP && request.URL.Scheme != "https":
-		return nil, errPlainHTTP
-	}
-	return s.next.RoundTrip(request)
-}
-
-func readCertificates(name string) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, MaxDocument+1))
-	if len(text) > MaxDocument {
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, MaxDocument>>20)
-	}
-	return text, err
+	response := *a.response
+	response.Body = http.NoBody
+	return &response, nil
 }

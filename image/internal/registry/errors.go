@@ -15,40 +15,73 @@ import (
 	"time"
 	"unicode"
 
-	"podinit/image"
-
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"podinit/image"
 )
 
 const (
 	longestRetryAfter = 30 * time.Second
-	longestFault      = 1000
+	longestMessage    = 1000
+	// statusClientClosed is nginx's, for a request that a proxy in front of it gave up.
+	statusClientClosed = 499
 )
 
 var errStalled = errors.New("the server stopped sending")
 
-// A refusal is an answer other than success.
-type refusal struct {
+// A busyError is a response that says to come back later, and perhaps when.
+type busyError struct {
 	error
-	retryAfter string
+	delay time.Duration
 }
 
-func (r *refusal) Unwrap() error { return r.error }
+func (b *busyError) Unwrap() error { return b.error }
 
-// A cutOff is a failure in the middle of an answer.
+// A lostConnection is a failure after a connection was made, and before a response began.
+type lostConnection struct{ error }
+
+// A cutOff is a failure in the middle of a response.
 type cutOff struct{ error }
 
 func (c cutOff) Error() string { return "the download was cut off: " + c.error.Error() }
 
-// isPassing reports whether trying again might help. A server that cannot be
-// reached at all is not waited for, unless it has answered before.
-func isPassing(err error, answeredBefore bool) bool {
-	if answer, ok := errors.AsType[*transport.Error](err); ok {
-		code := answer.StatusCode
-		return code == http.StatusRequestTimeout || code == http.StatusTooManyRequests ||
-			(code >= 500 && code != http.StatusNotImplemented)
+// statusError describes a response that is no success, and closes it.
+func statusError(response *http.Response) error {
+	defer func() { _ = response.Body.Close() }()
+	if answer, ok := errors.AsType[*transport.Error](transport.CheckError(response)); ok {
+		return answer
 	}
-	if _, ok := errors.AsType[cutOff](err); ok {
+	// The body was too long, or was cut off.
+	return &transport.Error{StatusCode: response.StatusCode}
+}
+
+func isBusy(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		(status >= statusClientClosed && status != http.StatusNotImplemented)
+}
+
+// retryAfter reads that header, which holds seconds or a date. A date is by the server's clock, if it tells the time.
+func retryAfter(header http.Header, now time.Time) time.Duration {
+	value := header.Get("Retry-After")
+	// A number that is out of range comes back as the largest.
+	seconds, _ := strconv.ParseUint(value, 10, 16)
+	delay := time.Duration(seconds) * time.Second
+	if date, err := http.ParseTime(value); err == nil {
+		if sent, err := http.ParseTime(header.Get("Date")); err == nil {
+			now = sent
+		}
+		delay = max(date.Sub(now), 0)
+	}
+	return min(delay, longestRetryAfter)
+}
+
+// isTransient reports whether trying again might help. A server that cannot be
+// reached at all is not waited for, unless it has answered before.
+func isTransient(err error, answeredBefore bool) bool {
+	_, busy := errors.AsType[*busyError](err)
+	_, lost := errors.AsType[lostConnection](err)
+	_, cut := errors.AsType[cutOff](err)
+	if busy || lost || cut {
 		return true
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
@@ -58,16 +91,9 @@ func isPassing(err error, answeredBefore bool) bool {
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || os.IsTimeout(err)
 }
 
-func askedDelay(err error) time.Duration {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		seconds, _ := strconv.ParseUint(r.retryAfter, 10, 16)
-		return min(time.Duration(seconds)*time.Second, longestRetryAfter)
-	}
-	return 0
-}
-
 // explain words a failure for the user. It drops URLs, which may be signed.
 func (e *endpoint) explain(err error) error {
+	const where = "for it under registries in the operator's file (--config)"
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
@@ -77,35 +103,33 @@ func (e *endpoint) explain(err error) error {
 	case answered:
 		err = e.explainAnswer(answer)
 	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
-		err = errors.New(
-			"it speaks plain HTTP; to allow that, " +
-				"set plainHTTP for it under registries in the operator's file (--config)",
-		)
+		err = errors.New("it speaks plain HTTP; to allow that, set plainHTTP " + where)
 	case untrusted:
-		err = fmt.Errorf("%w; to trust it, set caFile for it under registries in the operator's file (--config)", err)
+		err = fmt.Errorf("%w; to trust it, set caFile %s", err, where)
 	}
 	// The library may quote a whole answer.
-	if text := err.Error(); len(text) > longestFault || strings.ContainsFunc(text, unicode.IsControl) {
-		err = fmt.Errorf("%.*q", longestFault, text)
+	if text := err.Error(); len(text) > longestMessage || strings.ContainsFunc(text, unicode.IsControl) {
+		err = fmt.Errorf("%.*q", longestMessage, text)
 	}
-	if e.isMirror {
+	if e.mirrored != "" {
 		return fmt.Errorf("mirror %s: %w", e.host, err)
 	}
 	return fmt.Errorf("%s: %w", e.host, err)
 }
 
 func (e *endpoint) explainAnswer(answer *transport.Error) error {
-	text := strconv.Itoa(answer.StatusCode) + " " + strings.ToLower(http.StatusText(answer.StatusCode))
+	text := strconv.Itoa(answer.StatusCode)
+	if meaning := http.StatusText(answer.StatusCode); meaning != "" {
+		text += " " + strings.ToLower(meaning)
+	}
 	if len(answer.Errors) > 0 {
 		text += fmt.Sprintf(" (%.200q)", answer.Errors[0].Message)
 	}
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
 	switch denied := answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden; {
-	case denied && e.anonymous:
+	case denied && e.login.source == "":
 		text += "; check the name, or log in with `docker login " + image.CanonicalHost(e.host) + "`"
 	case denied:
-		text += "; check the name and the stored login"
+		text += "; check the name and the stored login, which came from " + e.login.source
 	}
 	return errors.New(text)
 }

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -14,8 +13,6 @@ import (
 	"time"
 
 	godigest "github.com/opencontainers/go-digest"
-
-	"github.com/google/go-containerregistry/pkg/authn"
 
 	"podinit/image"
 	"podinit/internal/imagetest"
@@ -38,7 +35,7 @@ func newFixture(t *testing.T) *fixture {
 		}.Build(),
 	}
 	f.layer, f.tags = f.image.Layers[0], imagetest.Tags{"latest": f.image}
-	f.logins("{}")
+	imagetest.NewHome(t)
 	return f
 }
 
@@ -65,7 +62,7 @@ func (f *fixture) fetch(r *Repository, wantFault string) {
 		f.t.Fatal(err)
 	}
 	defer func() { _ = file.Close() }()
-	if _, _, err = r.Root(f.t.Context()); err == nil {
+	if _, _, err = r.Root(f.t.Context(), nil); err == nil {
 		err = r.Blob(
 			f.t.Context(),
 			godigest.Digest(f.layer),
@@ -136,6 +133,20 @@ func TestRetries(t *testing.T) {
 			r.Header.Del("Range")
 			return false
 		}), 1, ""},
+		// containerd's resolver goes by Content-Range, whatever the status.
+		"a range with the status 200": {cutOnce(func(w http.ResponseWriter, _ *http.Request, content []byte) bool {
+			w.Header().Set("Content-Range", fmt.Sprintf("bytes 200-%d/%d", len(content)-1, len(content)))
+			_, _ = w.Write(content[200:])
+			return true
+		}), 1, ""},
+		"ranges refused": {cutOnce(times(1, status(http.StatusRequestedRangeNotSatisfiable))), 2, ""},
+		// go-containerregistry's remote retries nginx's 499 and Cloudflare's 522.
+		"given up by nginx":       {imagetest.At("/blobs/", times(1, status(499))), 1, ""},
+		"timed out in Cloudflare": {imagetest.At("/blobs/", times(1, status(522))), 1, ""},
+		"busy with a long page": {imagetest.At("/blobs/", times(1, func(w http.ResponseWriter, _ *http.Request, _ []byte) bool {
+			http.Error(w, strings.Repeat("<p>", 1<<16), http.StatusServiceUnavailable)
+			return true
+		})), 1, ""},
 		"the wrong range": {cutOnce(times(1, func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
 			r.Header.Set("Range", "bytes=7-")
 			return false
@@ -165,14 +176,6 @@ func TestASilentServerIsLeft(t *testing.T) {
 	}
 }
 
-func TestRetryAfterIsHonouredWithinReason(t *testing.T) {
-	for header, want := range map[string]time.Duration{"2": 2 * time.Second, "9999999": longestRetryAfter, "soon": 0} {
-		if got := askedDelay(&refusal{errors.New("busy"), header}); got != want {
-			t.Errorf("%s: got %v", header, got)
-		}
-	}
-}
-
 func TestMirrors(t *testing.T) {
 	f := newFixture(t)
 	lacking, lying, origin := imagetest.Serve(t, nil), imagetest.Serve(t, f.tags), imagetest.Serve(t, f.tags)
@@ -198,11 +201,8 @@ func TestMirrors(t *testing.T) {
 }
 
 func caFile(t *testing.T, server *imagetest.Server) string {
-	return imagetest.Files{
-		"ca": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-	}.Write(
-		t.TempDir(),
-	) + "/ca"
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return imagetest.Files{"ca": text}.Write(t.TempDir()) + "/ca"
 }
 
 func redirectTo(server *imagetest.Server) imagetest.Fault {
@@ -271,16 +271,4 @@ func TestAServersWordsAreEscaped(t *testing.T) {
 		return true
 	})
 	f.fetch(f.open(server.Host, image.Registry{PlainHTTP: true}), `\r\"\u009b2J`)
-}
-
-func TestDockerHubsLoginIsFoundUnderItsOldKey(t *testing.T) {
-	newFixture(t).logins(`{"auths":{"https://index.docker.io/v1/":{"username":"ann","password":"secret"}}}`)
-	ref, _ := Parse("redis")
-	login, err := endpointsOf(ref, nil)[0].findLogin(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if config, err := authn.Authorization(t.Context(), login); err != nil || config.Username != "ann" {
-		t.Errorf("got %+v, %v", config, err)
-	}
 }
