@@ -13,7 +13,8 @@ func (s *Session) planCommand() cmdline.Command {
 		Name:     "plan",
 		Summary:  "draw a pod's tree, its start and stop order and its effective settings",
 		Operands: cmdline.Operands{Usage: "FILE... | BUNDLE | -", Needs: needsManifest},
-		Description: `Nothing is started, no image is read, and the paths in the manifest need not exist.
+		Description: `Nothing is started or pulled, and the paths in the manifest need not exist.
+Of a stored image, only the HEALTHCHECK is read.
 Fields that mean nothing on one machine are listed. With -o json the output is a
 native manifest of the same pod, with every default filled in and secrets hidden.
 
@@ -26,7 +27,7 @@ Examples:
 
 func (s *Session) definePlan(f *cmdline.Flags) cmdline.Action {
 	var r ManifestRequest
-	s.declareOutput(f)
+	s.declareOutputAndRoot(f)
 	s.declareConfig(f)
 	r.declare(f, stage0.Auto)
 	return func(call *cmdline.Call) error {

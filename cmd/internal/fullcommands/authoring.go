@@ -9,7 +9,9 @@ import (
 
 	"podinit/cmd/internal/commands"
 	"podinit/cmd/internal/plan"
+	"podinit/image"
 	"podinit/internal/report"
+	"podinit/manifest"
 	"podinit/manifest/schema"
 	"podinit/policy"
 	"podinit/policy/simulate"
@@ -30,7 +32,27 @@ func (Commands) Plan(s *commands.Session, r *commands.ManifestRequest) error {
 		return err
 	}
 	pod := compiled.Pod.Redacted()
-	return s.Write(pod, plan.Describe(pod))
+	return s.Write(pod, plan.Describe(pod, storedImages(s, pod)))
+}
+
+// storedImages returns those whose health checks the pod would take. A plan needs no store, so it passes over an
+// image that cannot be read, whatever the reason.
+func storedImages(s *commands.Session, pod *manifest.Pod) map[string]*manifest.Image {
+	store, err := image.Open(s.Root().Path, image.Options{})
+	if err != nil {
+		return nil
+	}
+	images := map[string]*manifest.Image{}
+	for _, app := range pod.Apps {
+		if !pod.TakesHealthCheck(app) || images[app.Image] != nil {
+			continue
+		}
+		if held, err := store.Find(app.Image); err == nil {
+			images[app.Image] = held.Image
+			image.Release(held.Lease)
+		}
+	}
+	return images
 }
 
 // Schema prints the JSON Schema of the native manifest.

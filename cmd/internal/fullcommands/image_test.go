@@ -31,10 +31,9 @@ func newImageBench(t *testing.T, tags imagetest.Tags) *imageBench {
 	}
 	b := &imageBench{t: t, server: imagetest.Serve(t, tags)}
 	t.Chdir(imagetest.Files{
-		"config.json": []byte("{}"),
 		"config.yaml": fmt.Appendf(nil, "registries: {docker.io: {mirrors: [%q], mirrorsOnly: true}}", b.server.URL),
 	}.Write(t.TempDir()))
-	t.Setenv("DOCKER_CONFIG", ".")
+	imagetest.NewHome(t)
 	return b
 }
 

@@ -27,8 +27,9 @@ func (p page) row(label string, parts ...string) {
 }
 
 // Describe gives the tree, the start and stop order, and the settings in
-// effect. It shows what it is given, so the pod should be Redacted.
-func Describe(pod *manifest.Pod) string {
+// effect. It shows what it is given, so the pod should be Redacted. Of the images, which are keyed by App.Image and
+// need not be all, it shows the health checks.
+func Describe(pod *manifest.Pod, images map[string]*manifest.Image) string {
 	var out strings.Builder
 	p := page{tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)}
 	order := pod.Order()
@@ -43,7 +44,7 @@ func Describe(pod *manifest.Pod) string {
 	p.section("stop order")
 	p.steps(pod, reversed(order.Follows))
 	for _, app := range pod.Apps {
-		p.appSettings(app)
+		p.appSettings(pod, app, images[app.Image])
 	}
 	if len(pod.Irrelevant) > 0 {
 		p.section("irrelevant on one machine")

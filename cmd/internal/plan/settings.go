@@ -85,8 +85,9 @@ func command(app *manifest.App) string {
 	}
 }
 
-// appSettings writes the section of one app: what it runs, and how it is restarted, probed and stopped.
-func (p page) appSettings(app *manifest.App) {
+// appSettings writes the section of one app: what it runs, and how it is restarted, probed and stopped. The image is
+// nil unless it is stored.
+func (p page) appSettings(pod *manifest.Pod, app *manifest.App, image *manifest.Image) {
 	p.section("app " + app.Name)
 	p.row("command", command(app))
 	p.row("root", root(app), when(app.SecurityContext.ReadOnlyRootFilesystem, "read-only"))
@@ -106,15 +107,9 @@ func (p page) appSettings(app *manifest.App) {
 	}
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
 		if probe := app.Probe(kind); probe != nil {
-			p.row(
-				kind.String(),
-				probeHandler(app, probe),
-				when(probe.InitialDelaySeconds > 0, "after "+seconds(probe.InitialDelaySeconds)),
-				"every "+seconds(probe.PeriodSeconds),
-				"timeout "+seconds(probe.TimeoutSeconds),
-				"failureThreshold "+strconv.Itoa(probe.FailureThreshold),
-				when(probe.SuccessThreshold > 1, "successThreshold "+strconv.Itoa(probe.SuccessThreshold)),
-			)
+			p.row(kind.String(), probeSettings(app, probe)...)
+		} else if kind == manifest.Readiness && pod.TakesHealthCheck(app) {
+			p.row(kind.String(), healthCheckSettings(app, image)...)
 		}
 	}
 	for kind := manifest.PreStart; kind <= manifest.PostStop; kind++ {
@@ -127,6 +122,30 @@ func (p page) appSettings(app *manifest.App) {
 		p.row("stop", signal, "SIGKILL after "+seconds(grace))
 	} else {
 		p.row("stop", "SIGKILL at once")
+	}
+}
+
+func probeSettings(app *manifest.App, probe *manifest.Probe) []string {
+	period, interval := seconds(probe.StartPeriodSeconds), seconds(probe.StartIntervalSeconds)
+	return []string{
+		probeHandler(app, probe),
+		when(probe.InitialDelaySeconds > 0, "after "+seconds(probe.InitialDelaySeconds)),
+		"every " + seconds(probe.PeriodSeconds),
+		"timeout " + seconds(probe.TimeoutSeconds),
+		"failureThreshold " + strconv.Itoa(probe.FailureThreshold),
+		when(probe.SuccessThreshold > 1, "successThreshold "+strconv.Itoa(probe.SuccessThreshold)),
+		when(probe.StartPeriodSeconds > 0, "start period "+period+" (every "+interval+")"),
+	}
+}
+
+func healthCheckSettings(app *manifest.App, image *manifest.Image) []string {
+	switch {
+	case image == nil:
+		return []string{"the image's HEALTHCHECK, if it has one"}
+	case image.HealthCheck == nil:
+		return nil
+	default:
+		return append([]string{"the image's HEALTHCHECK"}, probeSettings(app, image.HealthCheck.Probe())...)
 	}
 }
 
