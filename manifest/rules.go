@@ -5,6 +5,8 @@ package manifest
 type Rules struct {
 	// ProbesEagerly probes an app that has yet to be ready ahead of its period.
 	ProbesEagerly bool
+	// ProbesNamePod has a probe or a hook with no host ask for the pod's address, and not for loopback's.
+	ProbesNamePod bool
 	// PostStartBlocksNextApp has each app wait for the postStart hook of the one before it.
 	PostStartBlocksNextApp bool
 	// ResultByExitCode judges an app by its exit code alone, even if a failed probe stopped it.
@@ -16,10 +18,21 @@ type Rules struct {
 
 	// OOMScoreByQOS sets each app's oom_score_adj by the pod's QoS class.
 	OOMScoreByQOS bool
-	// KubeletRequests reserves no memory for an app's request, and gives an app that requests no CPU the least share.
+	// KubeletRequests reserves no memory for an app's request, gives an app that requests no CPU the least share,
+	// and has the pod weigh as much as its apps request.
 	KubeletRequests bool
-	// StickyMemoryVolumes leaves an emptyDir in memory the sticky bit that a tmpfs comes with.
-	StickyMemoryVolumes bool
+	// KubeletLimits gives an app the pod's limits where it has none. With or without a limit, the app has no swap,
+	// and an OOM kill takes all of its processes.
+	KubeletLimits bool
+	// KubeletPrivileges leaves a privileged app unconfined whatever profile it names, and lets a command's file
+	// capabilities work under no_new_privs.
+	KubeletPrivileges bool
+	// KubeletMemoryVolumes sizes an emptyDir in memory by the pod's limit, and leaves it a tmpfs's sticky bit.
+	KubeletMemoryVolumes bool
+	// ExecutableShm lets files in /dev/shm be executed.
+	ExecutableShm bool
+	// KubeletHosts gives /etc/hosts the kubelet's IPv6 names, and leaves it writable in a read-only image.
+	KubeletHosts bool
 	// ImageVolumesPerRun makes an image's VOLUME directories anew for each run of an app.
 	ImageVolumesPerRun bool
 	// SeedsClaims fills a new claim from the image's VOLUME directory that it covers.
@@ -45,14 +58,20 @@ func (p *Pod) Rules() Rules {
 	serves := p.Labels[KnativeServiceLabel] != ""
 	return Rules{
 		// The kubelet keeps to the period, but a request may be waiting for an instance of a Service.
-		ProbesEagerly:          !kubelet || serves,
+		ProbesEagerly: !kubelet || serves,
+		// Knative probes from inside the pod.
+		ProbesNamePod:          kubelet && !serves,
 		PostStartBlocksNextApp: kubelet,
 		ResultByExitCode:       kubelet,
 		KubeletStartError:      kubelet,
 		KubeletStatus:          kubelet,
 		OOMScoreByQOS:          kubelet,
 		KubeletRequests:        kubelet,
-		StickyMemoryVolumes:    kubelet,
+		KubeletLimits:          kubelet,
+		KubeletPrivileges:      kubelet,
+		KubeletMemoryVolumes:   kubelet,
+		ExecutableShm:          kubelet,
+		KubeletHosts:           kubelet,
 		ImageVolumesPerRun:     kubelet,
 		SeedsClaims:            !kubelet,
 		ScratchDirs:            serves,

@@ -100,6 +100,9 @@ func (a *App) prepareCgroup() error {
 		// Only the real root can restrict devices. The app has those of its user.
 		limits.Devices = nil
 	}
+	if a.pod.spec.Rules().KubeletLimits && limits.Memory.Swap == nil {
+		a.cgroup.ForbidSwap()
+	}
 	err := a.pod.setLimits(a.cgroup, limits)
 	a.ready = err == nil
 	return err

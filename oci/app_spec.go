@@ -110,6 +110,9 @@ func (a *App) process() (*specs.Process, error) {
 	}
 	if who.UID == 0 {
 		capabilities.Effective, capabilities.Permitted = granted, granted
+	} else if p.spec.Rules().KubeletPrivileges {
+		// Under no_new_privs a file gives only what was permitted before the exec, which drops the rest.
+		capabilities.Permitted = granted
 	}
 	env := task.WithDefaults(a.spec.Environ(), "PATH="+task.DefaultPath, "HOSTNAME="+p.hostname, "HOME="+home)
 	return &specs.Process{
@@ -178,8 +181,10 @@ func (a *App) hostMounts() []specs.Mount {
 }
 
 func (a *App) sharedMounts() (mounts []specs.Mount) {
+	writableHosts := a.pod.spec.Rules().KubeletHosts && !seesHost(a.spec)
 	for _, name := range []string{"/hosts", "/hostname", "/resolv.conf"} {
-		mounts = append(mounts, bind("/etc"+name, filesDir+name, a.hasReadOnlyRoot()))
+		writable := !a.hasReadOnlyRoot() || name == "/hosts" && writableHosts
+		mounts = append(mounts, bind("/etc"+name, filesDir+name, !writable))
 	}
 	return mounts
 }

@@ -40,8 +40,8 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 		return 0, explainCgroupError(err)
 	}
 	// From inside its cgroup namespace, PID 1 may not be allowed to set these.
-	if pod.Resources.Requests != (manifest.ResourceList{}) {
-		if err := home.SetForPod(cgroup.Requests(linuxResources(&pod.Resources, false))); err != nil {
+	if requests := podRequests(pod); requests != nil {
+		if err := home.SetForPod(requests); err != nil {
 			return 0, fmt.Errorf("the pod's resources: %w", err)
 		}
 	}

@@ -211,7 +211,11 @@ func (p *Pod) setupMounts(root mount.Handle) error {
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
 	}
 	if !p.spec.HostIPC {
-		errs = append(errs, root.NewFSAt(shmDir, "tmpfs", inert, "mode=1777,size=65536k"))
+		flags := inert
+		if p.spec.Rules().ExecutableShm {
+			flags &^= unix.MS_NOEXEC
+		}
+		errs = append(errs, root.NewFSAt(shmDir, "tmpfs", flags, "mode=1777,size=65536k"))
 	}
 	for name, text := range p.networkFiles() {
 		errs = append(errs,

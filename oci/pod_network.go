@@ -37,8 +37,10 @@ func newNetwork() (namespace *os.File, err error) {
 		if err := kernel.RaiseLoopback(); err != nil {
 			return err
 		}
-		// As under Docker and containerd 2, any user may bind any port.
+		// As under Docker and containerd 2, any user may bind any port, and ping.
 		_ = kernel.SetSysctl("net.ipv4.ip_unprivileged_port_start", "0")
+		// This fails in a user namespace, which lacks most of these groups.
+		_ = kernel.SetSysctl("net.ipv4.ping_group_range", "0 2147483647")
 		namespace, err = os.Open("/proc/thread-self/ns/net")
 		return err
 	})
@@ -78,6 +80,8 @@ func (p *Pod) setSysctls() error {
 	return errors.Join(errs...)
 }
 
+const kubeletHosts = "fe00::0\tip6-localnet\nfe00::0\tip6-mcastprefix\nfe00::1\tip6-allnodes\nfe00::2\tip6-allrouters\n"
+
 // networkFiles gives the files for each app's /etc. A host that lacks one of
 // its own has nothing to pass on.
 func (p *Pod) networkFiles() map[string][]byte {
@@ -86,6 +90,9 @@ func (p *Pod) networkFiles() map[string][]byte {
 		resolver, _ = os.ReadFile("/etc/resolv.conf")
 	}
 	hosts := []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
+	if p.spec.Rules().KubeletHosts {
+		hosts = append(hosts, kubeletHosts...)
+	}
 	if p.spec.HostNetwork {
 		if own, err := os.ReadFile("/etc/hosts"); err == nil {
 			hosts = append(own, '\n')

@@ -54,11 +54,7 @@ func (p *Pod) isReadOnly(volume string) bool {
 // mode.
 func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.EmptyDir) error {
 	if dir.Medium == manifest.Memory {
-		options := ""
-		if limit := dir.SizeLimit.Value(); limit > 0 {
-			options = "size=" + strconv.FormatInt(limit, 10)
-		}
-		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, options); err != nil {
+		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, p.sizeOption(dir)); err != nil {
 			return err
 		}
 	} else {
@@ -72,7 +68,7 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 		}
 	}
 	mode, gid := uint32(*dir.Mode), dir.GID
-	if dir.Medium == manifest.Memory && p.spec.Rules().StickyMemoryVolumes {
+	if dir.Medium == manifest.Memory && p.spec.Rules().KubeletMemoryVolumes {
 		// The kubelet leaves a tmpfs the sticky bit that it comes with.
 		mode |= unix.S_ISVTX
 	}
@@ -83,6 +79,21 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 		unix.Fchownat(int(root), target[1:], int(dir.UID), int(gid), 0),
 		unix.Fchmodat(int(root), target[1:], mode, 0),
 	)
+}
+
+// sizeOption returns the option that sizes an emptyDir in memory. Without one, a tmpfs gets half of the machine's.
+func (p *Pod) sizeOption(dir *manifest.EmptyDir) string {
+	size, unlimited := dir.SizeLimit.Value(), ""
+	if p.spec.Rules().KubeletMemoryVolumes {
+		unlimited = "size=100%"
+		if limit := podMemoryLimit(p.spec); limit > 0 && (size == 0 || limit < size) {
+			size = limit
+		}
+	}
+	if size == 0 {
+		return unlimited
+	}
+	return "size=" + strconv.FormatInt(size, 10)
 }
 
 // makeFiles makes a volume of files that the manifest gives. They are in a tmpfs, since they may be

@@ -1,7 +1,9 @@
 package oci
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
@@ -29,7 +31,7 @@ func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 		linux.Memory.Reservation = &request
 	}
 	if milli := r.Requests.CPU.Milli(); milli > 0 {
-		linux.CPU.Shares = new(uint64(min(max(min(milli, maxShares)*1024/1000, minShares), maxShares)))
+		linux.CPU.Shares = sharesOf(milli)
 	}
 	if milli := r.Limits.CPU.Milli(); milli > 0 {
 		linux.CPU.Quota = new(max(milli*(cgroup.DefaultPeriod/1000), minQuota))
@@ -41,12 +43,56 @@ func linuxResources(r *manifest.Resources, v2 bool) *specs.LinuxResources {
 	return linux
 }
 
+func sharesOf(milliCPU int64) *uint64 {
+	return new(uint64(min(max(min(milliCPU, maxShares)*1024/1000, minShares), maxShares)))
+}
+
+// podRequests returns the settings that weigh a pod against its neighbours, or nil if it keeps the kernel's.
+// A pod that requests no CPU does not get the kubelet's least share, as its neighbours include the host's own work.
+func podRequests(pod *manifest.Pod) *specs.LinuxResources {
+	var ofApps int64
+	if pod.Rules().KubeletRequests && pod.Resources.Requests.CPU == "" {
+		ofApps = pod.Peak((*manifest.Resources).RequestedMilliCPU)
+	}
+	if ofApps == 0 && pod.Resources.Requests == (manifest.ResourceList{}) {
+		return nil
+	}
+	r := cgroup.Requests(linuxResources(&pod.Resources, false))
+	if ofApps > 0 {
+		r.CPU.Shares = sharesOf(ofApps)
+	}
+	return r
+}
+
+// podMemoryLimit returns the most memory that the apps may use together, or 0 if nothing bounds it.
+func podMemoryLimit(pod *manifest.Pod) int64 {
+	limit := func(r *manifest.Resources) int64 { return r.Limits.Memory.Value() }
+	if own := limit(&pod.Resources); own > 0 {
+		return own
+	}
+	if slices.ContainsFunc(pod.Apps, func(app *manifest.App) bool { return limit(&app.Resources) == 0 }) {
+		return 0
+	}
+	return pod.Peak(limit)
+}
+
 // resources are an app's cgroup settings.
 func (a *App) resources() *specs.LinuxResources {
-	r := linuxResources(&a.spec.Resources, a.cgroup.OnlyV2())
+	rules, own := a.pod.spec.Rules(), a.spec.Resources
+	if rules.KubeletLimits {
+		// Runtimes such as Java's and Go's size themselves by the cgroup that they can see.
+		ofPod := &a.pod.spec.Resources.Limits
+		own.Limits.Memory = cmp.Or(own.Limits.Memory, ofPod.Memory)
+		own.Limits.CPU = cmp.Or(own.Limits.CPU, ofPod.CPU)
+		own.Requests.CPU = cmp.Or(own.Requests.CPU, own.Limits.CPU)
+	}
+	r := linuxResources(&own, a.cgroup.OnlyV2())
+	if rules.KubeletLimits && a.cgroup.OnlyV2() && a.cgroup.Has(cgroup.Memory) {
+		r.Unified = map[string]string{cgroup.OOMGroup: "1"}
+	}
 	// Each engine then allows the few devices that every container has.
 	r.Devices = []specs.LinuxDeviceCgroup{{Allow: a.spec.SecurityContext.Privileged, Access: "rwm"}}
-	if a.pod.spec.Rules().KubeletRequests {
+	if rules.KubeletRequests {
 		// The kubelet uses a memory request only for oom_score_adj.
 		r.Memory.Reservation = nil
 		if r.CPU.Shares == nil && a.cgroup.Has(cgroup.CPU) {

@@ -44,13 +44,21 @@ func loadProfile(text string, granted task.Capabilities) (p profile, err error) 
 	return p, err
 }
 
+// profileOf returns the seccomp profile that is in force for an app.
+func profileOf(pod *manifest.Pod, app *manifest.App) *manifest.SeccompProfile {
+	if app.SecurityContext.Privileged && pod.Rules().KubeletPrivileges {
+		return &manifest.SeccompProfile{Type: manifest.Unconfined}
+	}
+	return app.SecurityContext.SeccompProfile
+}
+
 const maxProfileBytes = 1 << 20
 
 // readProfiles checks the manifest's profiles, and returns those that are files.
 func (c *Confinement) readProfiles(pod *manifest.Pod) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, app := range pod.Apps {
-		choice := app.SecurityContext.SeccompProfile
+		choice := profileOf(pod, app)
 		granted := grantedCapabilities(&app.SecurityContext, task.HeldCapabilities())
 		if choice.Type == manifest.Inline {
 			if _, err := loadProfile(choice.Profile, granted); err != nil {
@@ -109,8 +117,8 @@ func (d *defaultFilters) compile(pod *manifest.Pod, c *Confinement) map[task.Cap
 	defer d.mu.Unlock()
 	needed, held := map[task.Capabilities]*filter{}, task.HeldCapabilities()
 	for _, app := range pod.Apps {
-		if app.SecurityContext.SeccompProfile.Type != manifest.RuntimeDefault || c.SeccompProfile != "" ||
-			len(needed) == maxDefaultFilters {
+		hasDefault := profileOf(pod, app).Type == manifest.RuntimeDefault && c.SeccompProfile == ""
+		if !hasDefault || len(needed) == maxDefaultFilters {
 			continue
 		}
 		granted := grantedCapabilities(&app.SecurityContext, held)
@@ -136,7 +144,7 @@ func compileProfiles(pod *manifest.Pod, host *Host) []func() (profile, error) {
 	held := task.HeldCapabilities()
 	loaders := make([]func() (profile, error), len(pod.Apps))
 	for i, app := range pod.Apps {
-		choice := app.SecurityContext.SeccompProfile
+		choice := profileOf(pod, app)
 		if choice.Type == manifest.Unconfined {
 			loaders[i] = func() (profile, error) { return profile{}, nil }
 			continue

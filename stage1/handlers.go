@@ -21,7 +21,11 @@ func (r *run) goHandler(handle func(ctx context.Context) policy.Event) {
 }
 
 func (a *app) prober() netprobe.Prober {
-	return netprobe.Prober{PodAddresses: a.pod.Network.Current().PodIPs, TLS: a.extras.ExchangeTLS}
+	return netprobe.Prober{
+		PodAddresses: a.pod.Network.Current().PodIPs,
+		NamesPod:     a.pod.Rules().ProbesNamePod,
+		TLS:          a.extras.ExchangeTLS,
+	}
 }
 
 // probe runs one probe within its timeout, and answers with ProbeDone.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -72,28 +71,14 @@ func readResources(r *manifest.Resources) {
 // requestWhatAppsDo defaults the request for what the pod limits, as Kubernetes does.
 func requestWhatAppsDo(p *manifest.Pod) {
 	own := &p.Resources
-	cpu := peak(p, func(r *manifest.Resources) int64 { return cmp.Or(r.Requests.CPU, r.Limits.CPU).Milli() })
+	cpu := p.Peak((*manifest.Resources).RequestedMilliCPU)
 	if cpu > 0 && own.Limits.CPU != "" {
 		own.Requests.CPU = cmp.Or(own.Requests.CPU, manifest.Quantity(strconv.FormatInt(cpu, 10)+"m"))
 	}
-	memory := peak(p, func(r *manifest.Resources) int64 { return r.Requests.Memory.Value() })
+	memory := p.Peak(func(r *manifest.Resources) int64 { return r.Requests.Memory.Value() })
 	if memory > 0 && own.Limits.Memory != "" {
 		own.Requests.Memory = cmp.Or(own.Requests.Memory, manifest.Quantity(strconv.FormatInt(memory, 10)))
 	}
-}
-
-// peak returns the most that the apps need at once: an init app runs beside
-// only the sidecars ahead of it.
-func peak(p *manifest.Pod, need func(*manifest.Resources) int64) (most int64) {
-	var lasting int64
-	for _, app := range p.Apps {
-		together := lasting + min(need(&app.Resources), math.MaxInt64-lasting)
-		most = max(most, together)
-		if app.Role != manifest.Init {
-			lasting = together
-		}
-	}
-	return most
 }
 
 // createIfMissing gives a type to a hostPath that has none and does not exist. The kubelet checks nothing, and the

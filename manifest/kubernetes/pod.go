@@ -205,6 +205,18 @@ func (r *PodReader) readHostname(spec document.Place) {
 	}
 }
 
+// readPrivileged warns of the confinement that a privileged container asks for in vain.
+func (r *PodReader) readPrivileged(context *manifest.SecurityContext, at document.Place) {
+	const warning = "has no effect with `privileged: true`, as under the kubelet"
+	if len(context.Capabilities.Drop) > 0 {
+		r.Warnf(at.Field("capabilities").Field("drop"), warning)
+		context.Capabilities.Drop = nil
+	}
+	if profile := context.SeccompProfile; profile != nil && profile.Type != manifest.Unconfined {
+		r.Warnf(at.Field("seccompProfile"), warning)
+	}
+}
+
 // readContainers makes the pod's apps of its init containers, sidecars and main containers.
 func (r *PodReader) readContainers(spec document.Place) {
 	var inits, mains []*manifest.App
@@ -228,10 +240,8 @@ func (r *PodReader) readContainers(spec document.Place) {
 		if app.Image == "" && app.Rootfs == "" && !r.Doubtful(app.At(), "rootfs", "bundle") {
 			r.Unreadablef(app.At().Field("image"), "is required")
 		}
-		if s := &app.SecurityContext; s.Privileged && len(s.Capabilities.Drop) > 0 {
-			r.Warnf(app.At().Field("securityContext").Field("capabilities").Field("drop"),
-				"has no effect with `privileged: true`, as under the kubelet")
-			s.Capabilities.Drop = nil
+		if app.SecurityContext.Privileged {
+			r.readPrivileged(&app.SecurityContext, app.At().Field("securityContext"))
 		}
 		readResources(&app.Resources)
 	}

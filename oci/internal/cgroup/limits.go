@@ -271,6 +271,13 @@ func Requests(r *specs.LinuxResources) *specs.LinuxResources {
 	}
 }
 
+// ForbidSwap keeps a cgroup that has no memory limit out of swap, if it is of v2 and the kernel accounts for swap.
+func (g Group) ForbidSwap() {
+	if g.OnlyV2() {
+		_ = g[0].write("memory.swap.max", "0")
+	}
+}
+
 // IgnoresReservation reports whether the kernel took a v1 soft limit that was just
 // set, and dropped it, as recent ones do.
 func (g Group) IgnoresReservation() bool {

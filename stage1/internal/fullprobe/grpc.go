@@ -31,7 +31,7 @@ func GRPC(ctx context.Context, prober netprobe.Prober, action *manifest.GRPCActi
 }
 
 func checkHealth(ctx context.Context, prober netprobe.Prober, action *manifest.GRPCAction) error {
-	address := "http://" + netprobe.Authority("", action.Port) + healthCheckPath
+	address := "http://" + prober.Authority("", action.Port) + healthCheckPath
 	message := bytes.NewReader(encodeHealthRequest(action.Service))
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, message)
 	if err != nil {

@@ -19,6 +19,8 @@ import (
 type Prober struct {
 	// PodAddresses are tried after loopback, by a check that names no host.
 	PodAddresses []string
+	// NamesPod has such a check ask for the first of them, whichever address it reaches.
+	NamesPod bool
 	// TLS makes each https request.
 	TLS Exchange
 }

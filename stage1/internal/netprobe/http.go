@@ -78,7 +78,7 @@ func (p Prober) get(ctx context.Context, action *manifest.HTTPGetAction, agent s
 		return nil, err
 	}
 	address.Scheme = strings.ToLower(string(cmp.Or(action.Scheme, "HTTP")))
-	address.Host = Authority(action.Host, action.Port)
+	address.Host = p.Authority(action.Host, action.Port)
 	header := headerOf(action, agent)
 	host := header.Get("Host")
 	ownReferer := header.Get("Referer") != ""
@@ -172,8 +172,11 @@ func newRequest(address *url.URL, host string, header textproto.MIMEHeader) *Req
 }
 
 // Authority is the host and port of a check's URL.
-func Authority(host string, port manifest.PortRef) string {
-	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), string(port))
+func (p Prober) Authority(host string, port manifest.PortRef) string {
+	if host == "" && p.NamesPod && len(p.PodAddresses) > 0 {
+		host = p.PodAddresses[0]
+	}
+	return net.JoinHostPort(cmp.Or(host, manifest.LoopbackAddress), string(port))
 }
 
 // failureTexts are the registered names of the statuses that fail a probe.
