@@ -44,7 +44,7 @@ func (d *Compiler) Prepare(p *Pod, dir string, opts Options) bool {
 // Complete checks the pod, and fills in its format's defaults, if fillFormatDefaults is set, and then the native
 // ones. A pod that has no name takes that of the file.
 func (p *Pod) Complete(f *document.Findings, file string, opts Options, fillFormatDefaults func()) {
-	v := &validator{Findings: f, pod: p}
+	v := &validator{Findings: f, pod: p, stored: opts.Stored}
 	v.checkWritten()
 	if fillFormatDefaults != nil {
 		fillFormatDefaults()

@@ -16,6 +16,8 @@ type Problems = document.Problems
 // group's members, which the pod lists with the others.
 type Compiler struct {
 	*document.Decoder
+	// Dialect is Kubernetes for a tree that must be read as a cluster would read it.
+	Dialect      Dialect
 	inlineApps   []*App
 	inlineGroups []*Group
 }
@@ -38,6 +40,10 @@ func (d *Compiler) decodeCustom(at document.Place, v reflect.Value) bool {
 	case selfDecoder:
 		target.decode(d, at)
 	case Enum:
+		// The API server cannot tell an empty string from a field that is left out.
+		if d.Dialect == Kubernetes && at.Node.Kind == document.String && at.Node.Text == "" {
+			return true
+		}
 		choice, err := parseEnum(target, d.Literal(at))
 		d.Check(at, err)
 		v.SetString(choice)

@@ -20,6 +20,9 @@ func (s *Seconds) decode(d *Compiler, at document.Place) {
 	switch value, _ := d.Number(at, "a number of seconds such as 30 or 0.5"); {
 	case value < 0:
 		d.Unreadablef(at, "must not be negative")
+	case value > MaxSeconds && d.Dialect == Kubernetes:
+		// Kubernetes itself writes 2147483647 for "never", and 31 years does as well.
+		*s = MaxSeconds
 	case value > MaxSeconds:
 		d.Unreadablef(at, "must be at most %.0f", MaxSeconds)
 	case value > 0 && Seconds(value).Duration() == 0:
@@ -70,17 +73,28 @@ func (q *Quantity) decode(d *Compiler, at document.Place) {
 }
 
 // decode reads a mode, which is octal as a string or with a leading zero. Any other number is decimal and at most 511,
-// as in Kubernetes, which catches 755 written for 0755.
+// as in Kubernetes, which catches 755 written for 0755. meansOctal catches 400.
 func (m *FileMode) decode(d *Compiler, at document.Place) {
 	text := d.Literal(at)
 	octalErr := m.UnmarshalText([]byte(text))
-	decimal, decimalErr := strconv.ParseUint(text, 10, 9)
-	switch isDecimal := at.Node.Kind == document.Number && !strings.HasPrefix(text, "0"); {
-	case isDecimal && decimalErr == nil:
-		*m = FileMode(decimal)
+	number, decimalErr := strconv.ParseUint(text, 10, 9)
+	octal, decimal := *m, FileMode(number)
+	switch mayBeDecimal := decimalErr == nil && !strings.HasPrefix(text, "0"); {
+	case at.Node.Kind != document.Number || strings.HasPrefix(text, "0"):
+		if octalErr != nil {
+			d.Unreadablef(at, `expected a file mode such as "0755", got %s`, at.Node.Describe())
+		} else if mayBeDecimal && !meansOctal(decimal, octal) && decimal != octal {
+			d.Warnf(at, "is octal, since it is in quotes; for the mode %04o, remove them", decimal)
+		}
+	case mayBeDecimal && (octalErr != nil || !meansOctal(decimal, octal)):
+		*m = decimal
+	case mayBeDecimal && d.Dialect == Kubernetes:
+		*m = decimal
+		d.Warnf(at, "%s is decimal, as on a cluster, and gives the mode %04o; for %04o write a leading zero, or %d",
+			text, decimal, octal, octal)
 	case octalErr != nil:
 		d.Unreadablef(at, `expected a file mode such as "0755", got %s`, at.Node.Describe())
-	case isDecimal:
+	default:
 		d.Unreadablef(at, `%s could be octal or decimal; write the mode in octal and in quotes, such as "0755"`, text)
 	}
 }

@@ -157,7 +157,7 @@ type RestartRule struct {
 // ExitCodes is a set of exit codes, or its complement.
 type ExitCodes struct {
 	Operator Operator `json:"operator"`
-	Values   []int    `json:"values"`
+	Values   []int    `json:"values" decode:"signed"`
 }
 
 // Temporary reports whether the app is OTP's temporary child, which a

@@ -68,7 +68,7 @@ func (FailureAction) Choices() []string { return []string{"FailJob", "FailIndex"
 type ExitCodeRule struct {
 	ContainerName string   `json:"containerName,omitempty"`
 	Operator      Operator `json:"operator"`
-	Values        []int    `json:"values"`
+	Values        []int    `json:"values" decode:"signed"`
 }
 
 // ConditionPattern matches a condition of the failed pod.

@@ -21,8 +21,11 @@ func IsName(name string) bool {
 
 func isLowerAlphanumeric(r rune) bool { return (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') }
 
+// maxHostnameLength is the kernel's HOST_NAME_MAX.
+const maxHostnameLength = 64
+
 func isHostname(name string) bool {
-	return len(name) <= MaxNameLength && isAnyCaseDomainName(name)
+	return len(name) <= maxHostnameLength && isAnyCaseDomainName(name)
 }
 
 func isAnyCaseDomainName(name string) bool {

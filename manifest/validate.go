@@ -10,6 +10,8 @@ import (
 type validator struct {
 	*document.Findings
 	pod *Pod
+	// stored is Options.Stored.
+	stored bool
 	// What is built on an error is not judged, since its errors would mislead.
 	namesMissing   bool // an app or group may exist whose name was not read
 	namesRepeated  bool
@@ -33,7 +35,7 @@ func (v *validator) checkWritten() {
 	v.checkSysctls()
 	if p.Hostname != "" && !isHostname(p.Hostname) {
 		v.Errorf(p.at.Field("hostname"), "%q is not a hostname: use at most %d letters, digits, hyphens and dots",
-			p.Hostname, MaxNameLength)
+			p.Hostname, maxHostnameLength)
 	}
 	v.checkNames()
 	switch {

@@ -88,8 +88,8 @@ func (v *validator) checkRules(a *App) {
 			v.Errorf(codes.Field("operator"), "is required: In or NotIn")
 		}
 		values := rule.ExitCodes.Values
-		if len(values) == 0 || len(values) > maxRuleValues || slices.Max(values) > 255 {
-			v.Errorf(codes.Field("values"), "must list 1 to %d exit codes, each from 0 to 255", maxRuleValues)
+		if len(values) == 0 || len(values) > maxRuleValues || slices.Min(values) < 0 || slices.Max(values) > 255 {
+			v.slipf(codes.Field("values"), "must list 1 to %d exit codes, each from 0 to 255", maxRuleValues)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"podinit/internal/document"
 )
 
+// checkRoot checks the image or the directory that is an app's root.
 func (v *validator) checkRoot(a *App) {
 	if rootfs := a.at.Field("rootfs"); rootfs.Node != nil && a.Rootfs == "" {
 		v.Errorf(rootfs, "is empty; name a directory, or leave the field out to see the host's files read-only")
@@ -24,6 +25,8 @@ func (v *validator) checkRoot(a *App) {
 		v.Errorf(a.at.Field("rootfs"), "cannot be used with `image`; keep one")
 	case a.Image == "" && a.ImagePullPolicy != "" && !v.Doubtful(a.at, "image"):
 		v.Errorf(a.at.Field("imagePullPolicy"), "is used only with `image`")
+	default:
+		v.checkImageName(image, a.Image)
 	}
 }
 
@@ -62,6 +65,7 @@ func CheckHostSidePath(f *document.Findings, at document.Place) {
 	if at.Written() && (at.Node.Text == "~" || strings.HasPrefix(at.Node.Text, "~/")) {
 		f.Unreadablef(at, "~ is not expanded; write the path in full, or relative to the manifest's folder")
 	}
+	warnOfVariable(f, at)
 }
 
 // checkPathInApp keeps paths out of /proc, whose links lead out of the app's
@@ -75,6 +79,7 @@ func (v *validator) checkPathInApp(at document.Place, name string) (valid bool) 
 	case strings.HasPrefix(clean, "/proc/") || strings.HasPrefix(clean, "/dev/fd/"):
 		v.Errorf(at, "%q leads into /proc, which could undo the app's isolation; choose a path outside it", name)
 	default:
+		warnOfVariable(v.Findings, at)
 		return true
 	}
 	return false
@@ -123,9 +128,9 @@ func (v *validator) checkResources(at document.Place, r Resources) {
 	if r.Requests.Pids != "" {
 		v.Unreadablef(requests.Field("pids"), "cannot be requested, only limited")
 	}
-	if memory := r.Requests.Memory; strings.HasSuffix(string(memory), "m") {
-		v.Errorf(requests.Field("memory"), "%s is in thousandths of a byte; megabytes are written as in 64Mi", memory)
-	}
+	v.checkSize(requests.Field("memory"), r.Requests.Memory)
+	v.warnOfManyCores(limits.Field("cpu"))
+	v.warnOfManyCores(requests.Field("cpu"))
 	if r.Requests.CPU.Milli() > mostMillicores {
 		v.Unreadablef(requests.Field("cpu"), "must be at most a million cores; half a core is 500m")
 	}

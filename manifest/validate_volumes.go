@@ -83,9 +83,8 @@ func (v *validator) checkEmptyDir(at document.Place, dir *EmptyDir) {
 		v.Errorf(at.Field("sizeLimit"), "cannot be enforced on disk; add `medium: Memory` or remove it")
 	case dir.SizeLimit.Value() == 0:
 		v.Errorf(at.Field("sizeLimit"), "must be more than 0; leave it out for no limit")
-	case strings.HasSuffix(string(dir.SizeLimit), "m"):
-		v.Errorf(at.Field("sizeLimit"), "%s is in thousandths of a byte; megabytes are written as in 64Mi",
-			dir.SizeLimit)
+	default:
+		v.checkSize(at.Field("sizeLimit"), dir.SizeLimit)
 	}
 }
 
@@ -126,6 +125,7 @@ func (v *validator) checkMounts(a *App, volumes map[string]document.Place) {
 			v.Errorf(at.Field("name"), "there is no volume %q%s", mount.Name, advice)
 		}
 		claim(at.Field("mountPath"), mount.MountPath)
+		warnOfVariable(v.Findings, at.Field("subPath"))
 		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
 			v.Errorf(at.FirstOf("subPath", "subPathExpr"), "must be a relative path without \"..\"")
 		}

@@ -8,7 +8,7 @@ import (
 
 // A Decoder fills Go values from a tree, and goes on after an error. A struct's fields are named by their `json`
 // tags, with other spellings in `also` tags. The `decode` tag may be "internal", for a field that no file may set,
-// "signed", for a number that may be negative, or "literal", for text that may be a bare number or boolean.
+// "signed", for an int or []int that may be negative, or "literal", for text that may be a bare number or boolean.
 type Decoder struct {
 	*Findings
 	// Custom, if set, is offered each value, and reports whether it has decoded it. Unlike a Decodable, it can
@@ -126,21 +126,22 @@ func (d *Decoder) List(at Place, v reflect.Value) {
 	}
 }
 
-// Entries returns a map's entries, refusing a key that stands twice.
+// Entries returns a map's entries, each key once. It refuses a key that stands twice with different values.
 func (d *Decoder) Entries(at Place) []*Entry {
 	if !d.Expect(at, Map, "a map") {
 		return nil
 	}
 	var unique []*Entry
-	firstLine := make(map[string]int, len(at.Node.Entries))
+	byKey := make(map[string]*Entry, len(at.Node.Entries))
 	for i := range at.Node.Entries {
 		e := &at.Node.Entries[i]
-		if line, seen := firstLine[e.Key]; seen {
-			d.Errorf(KeyPlace(at, e), "is already set on line %d", line)
-			continue
+		switch first := byKey[e.Key]; {
+		case first == nil:
+			byKey[e.Key] = e
+			unique = append(unique, e)
+		case !first.Value.equals(e.Value):
+			d.Errorf(KeyPlace(at, e), "is already set on line %d", first.KeyAt.Line)
 		}
-		firstLine[e.Key] = e.KeyAt.Line
-		unique = append(unique, e)
 	}
 	return unique
 }

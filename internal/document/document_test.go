@@ -56,6 +56,45 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+// YAML 1.2.2 has a 1.2 reader accept the directive (section 6.8.1), and a byte-order mark before each document (5.2).
+func TestDirectivesAndJoinedFiles(t *testing.T) {
+	for _, text := range []string{
+		"%YAML 1.2\n---\na: 1\n...\n%YAML 1.2\n---\na: 2\n",
+		"%YAML 1.1\r\n---\r\na: 1\r\n---\r\na: 2\r\n",
+		"\ufeffa: 1\n---\n\ufeffa: 2\n",
+		"\ufeff---\na: 1\n\ufeff---\n\ufeff# comment\na: 2\n",
+		"\ufeff{\"a\": 1}\n\ufeff{\"a\": 2}\n",
+	} {
+		file, err := Parse("stdin", []byte(text), Limits{Bytes: 1 << 20, Values: 100})
+		if err != nil {
+			t.Fatalf("%q: %s", text, err.Message)
+		}
+		all := Node{Kind: List, Items: file.Documents}
+		if got := all.AppendJSON(nil); string(got) != `[{"a":1},{"a":2}]` {
+			t.Errorf("%q: got %s", text, got)
+		}
+	}
+}
+
+func TestAKeyMayRepeatItsValue(t *testing.T) {
+	if got := describe("s.yaml", "words: [a]\non: y\nwords: ['a']"); got != " true 0 [a]" {
+		t.Errorf("got %q", got)
+	}
+	if got := describe("s.yaml", "words: [a]\nwords: [a, b]"); got != "s.yaml:2:1: words: is already set on line 1" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestJSONText(t *testing.T) {
+	if text, err := JSONText([]byte(inUTF16(`{"a": "é"}`, binary.LittleEndian))); string(text) != `{"a": "é"}` {
+		t.Errorf("got %q, %v", text, err)
+	}
+	_, err := JSONText([]byte("{\n\"a\": 1,}"))
+	if err == nil || !strings.HasPrefix(err.Error(), "line 2, column 8: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestMessagesNameTheCause(t *testing.T) {
 	for _, c := range []struct{ name, text, position, cause string }{
 		{"s.yaml", "name: caf\xe9", "1:10", "save the file as UTF-8"},

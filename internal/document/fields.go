@@ -17,8 +17,8 @@ func (d *Decoder) Fields(at Place, v reflect.Value) {
 		case !known:
 			d.unknownField(at, e, v.Type())
 		case e.Value.Kind == Null:
-			if d.RequireValues && isScalar(v.Field(i).Type()) {
-				d.Unreadablef(at.Enter(e), "has no value; fill it in or remove it")
+			if isScalar(v.Field(i).Type()) {
+				d.missingValue(at.Enter(e))
 			}
 		case setBy[i] == nil:
 			setBy[i] = e
@@ -33,15 +33,40 @@ func (d *Decoder) Fields(at Place, v reflect.Value) {
 	}
 }
 
+// missingValue reports a scalar field that is null. With nothing after its key, a template or its writer has probably
+// left a gap, and `runAsUser:` would mean root.
+func (d *Decoder) missingValue(at Place) {
+	if d.RequireValues {
+		d.Unreadablef(at, "has no value; fill it in or remove it")
+	} else if at.Node.Bare && at.Node.Text == "" && len(d.Warnings) < MaxProblems {
+		d.Warnf(at, countsAsLeftOut)
+	}
+}
+
 // field decodes one field of a struct, as its `decode` tag says.
 func (d *Decoder) field(at Place, v reflect.Value, tag string) {
 	switch tag {
 	case "signed":
-		pointee(v).SetInt(d.Integer(at, -MaxInt, MaxInt))
+		d.signed(at, v)
 	case "literal":
 		pointee(v).SetString(d.Literal(at))
 	default:
 		d.Value(at, v)
+	}
+}
+
+// signed decodes an int, or a list of them, that may be negative.
+func (d *Decoder) signed(at Place, v reflect.Value) {
+	switch {
+	case v.Kind() != reflect.Slice:
+		pointee(v).SetInt(d.Integer(at, -MaxInt, MaxInt))
+	case at.Node.Kind != List:
+		d.List(at, v)
+	default:
+		v.Set(reflect.MakeSlice(v.Type(), len(at.Node.Items), len(at.Node.Items)))
+		for i, item := range at.Items() {
+			d.signed(item, v.Index(i))
+		}
 	}
 }
 

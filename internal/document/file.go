@@ -8,6 +8,7 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -68,12 +69,11 @@ func Parse(name string, data []byte, limits Limits) (File, *SyntaxError) {
 	if len(data) > limits.Bytes {
 		return File{}, &SyntaxError{Message: fmt.Sprintf("the %s is larger than %d MiB", limits.Noun, limits.Bytes>>20)}
 	}
-	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
-	if err != nil {
-		return File{}, &SyntaxError{newCursor(text).advance(len(text)), notUTF8}
+	text, syntaxErr := decodeText(data)
+	if syntaxErr != nil {
+		return File{}, syntaxErr
 	}
 	file := File{Text: text}
-	var syntaxErr *SyntaxError
 	switch {
 	case isJSON(text):
 		file.Documents, syntaxErr = readJSON(text, limits)
@@ -83,6 +83,32 @@ func Parse(name string, data []byte, limits Limits) (File, *SyntaxError) {
 		file.Documents, syntaxErr = readYAML(text, limits)
 	}
 	return file, syntaxErr
+}
+
+// decodeText returns a file's text as UTF-8 with no byte-order marks.
+func decodeText(data []byte) ([]byte, *SyntaxError) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, &SyntaxError{newCursor(text).advance(len(text)), notUTF8}
+	}
+	// Files that are joined keep their marks. YAML 1.2 allows one before each document (section 5.2).
+	if bytes.Contains(text, []byte("\n\ufeff")) {
+		text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
+	}
+	return text, nil
+}
+
+// JSONText returns a file as UTF-8 if it is one JSON value, and otherwise says where and why it is not. It is for a
+// file that another library decodes, whose errors have no position.
+func JSONText(data []byte) ([]byte, error) {
+	text, err := decodeText(data)
+	if err == nil && !json.Valid(text) {
+		err = jsonSyntaxError(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("line %d, column %d: %s", err.Line, err.Column, err.Message)
+	}
+	return text, nil
 }
 
 // ParseSettings parses a file that holds at most one document, and returns that without its x- keys. If the file

@@ -68,6 +68,13 @@ func (n *Node) Lookup(key string) *Entry {
 	return nil
 }
 
+// equals reports whether two values are the same, wherever they stand.
+func (n *Node) equals(other *Node) bool {
+	sameEntry := func(a, b Entry) bool { return a.Key == b.Key && a.Value.equals(b.Value) }
+	return n.Kind == other.Kind && n.Text == other.Text &&
+		slices.EqualFunc(n.Items, other.Items, (*Node).equals) && slices.EqualFunc(n.Entries, other.Entries, sameEntry)
+}
+
 // Describe names the value for an error message.
 func (n *Node) Describe() string {
 	const longest = 40

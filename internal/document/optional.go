@@ -32,14 +32,20 @@ func (d *Decoder) TextOrEmpty(at Place) string {
 	return d.Literal(at)
 }
 
-// TextMap returns a map of strings.
+// TextMap returns Kubernetes labels or annotations. Helm charts often give a key twice, and as with kubectl the last
+// value wins.
 func (d *Decoder) TextMap(at Place) map[string]string {
-	if !at.Written() {
+	if !d.IsMap(at) {
 		return nil
 	}
 	values := map[string]string{}
-	for _, e := range d.Entries(at) {
-		values[e.Key] = d.TextOrEmpty(at.Enter(e))
+	for i := range at.Node.Entries {
+		e := &at.Node.Entries[i]
+		value := d.TextOrEmpty(at.Enter(e))
+		if earlier, repeated := values[e.Key]; repeated && earlier != value && len(d.Warnings) < MaxProblems {
+			d.Warnf(KeyPlace(at, e), "is also set above, to another value; this one wins, as on a cluster")
+		}
+		values[e.Key] = value
 	}
 	return values
 }

@@ -49,12 +49,17 @@ type Findings struct {
 	unreadable map[string]bool
 }
 
+// countsAsLeftOut is the warning for a key with no value. An error about the same field replaces it.
+const countsAsLeftOut = "has no value, so it counts as left out; fill it in or remove it"
+
 // Errorf records an error about a value, unless the value is Silenced or the report is Full.
 func (f *Findings) Errorf(at Place, format string, args ...any) {
 	switch {
 	case f.Silenced(at):
 	case len(f.Errors) < MaxProblems:
 		f.Errors = append(f.Errors, f.problem(at, fmt.Sprintf(format, args...)))
+		withdrawn := f.problem(at, countsAsLeftOut)
+		f.Warnings = slices.DeleteFunc(f.Warnings, func(p Problem) bool { return p == withdrawn })
 	case len(f.Errors) == MaxProblems:
 		last := f.problem(at, "too many errors; the rest are not shown")
 		last.Field = ""

@@ -30,12 +30,22 @@ func (d *Decoder) Literal(at Place) string {
 	return ""
 }
 
-// Bool reads true or false. It takes YAML 1.1's yes, no, on and off too, as Kubernetes does.
+// ParseBool reads true or false, in any case. It takes YAML 1.1's other words for them too, as Kubernetes does.
+func ParseBool(text string) (value, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "y", "on":
+		return true, true
+	case "false", "no", "n", "off":
+		return false, true
+	}
+	return false, false
+}
+
+// Bool reads a boolean that is not in quotes.
 func (d *Decoder) Bool(at Place) bool {
-	word := strings.ToLower(at.Node.Text)
-	value := word == "true" || word == "yes" || word == "on"
+	value, ok := ParseBool(at.Node.Text)
 	switch {
-	case !value && word != "false" && word != "no" && word != "off":
+	case !ok:
 		d.Unreadablef(at, "expected true or false, got %s", at.Node.Describe())
 	case at.Node.Kind != Bool && !at.Node.Bare:
 		d.Unreadablef(at, "expected true or false, got %s; remove the quotes", at.Node.Describe())

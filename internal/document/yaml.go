@@ -18,7 +18,7 @@ func readYAML(text []byte, limits Limits) ([]*Node, *SyntaxError) {
 	}
 	var documents []*Node
 	r := yamlReader{meter: sizeMeter{limits: limits}}
-	stream := yaml.NewDecoder(bytes.NewReader(text))
+	stream := yaml.NewDecoder(bytes.NewReader(asVersion11(text)))
 	for {
 		var document yaml.Node
 		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
@@ -36,6 +36,22 @@ func readYAML(text []byte, limits Limits) ([]*Node, *SyntaxError) {
 			}
 		}
 	}
+}
+
+// asVersion11 rewrites each `%YAML 1.2` directive, since the library knows only 1.1 by name. The directive has no
+// bearing on how it reads the document.
+func asVersion11(text []byte) []byte {
+	if !bytes.Contains(text, []byte("%YAML")) {
+		return text
+	}
+	var out []byte
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte("%YAML")) {
+			line = bytes.Replace(line, []byte("1.2"), []byte("1.1"), 1)
+		}
+		out = append(out, line...)
+	}
+	return out
 }
 
 // admitPunctuation bounds the number of values before the parser runs, because the parser holds a whole [list] or

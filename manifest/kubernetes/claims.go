@@ -8,7 +8,6 @@ import (
 
 	"podinit/internal/document"
 	"podinit/manifest"
-	"podinit/manifest/internal/format"
 )
 
 // A storageRequest is what a PersistentVolumeClaim asks for, or what a PersistentVolume offers.
@@ -56,7 +55,7 @@ func (r *PodReader) readClaim(at document.Place, volume *manifest.Volume) {
 func (r *PodReader) filterObject(o *Object) document.Place {
 	at := o.At
 	at.Node = at.Node.Clone()
-	s := format.NewFilter(&document.Findings{File: o.At.File()}, r.Table, r.Lenient)
+	s := NewFilter(&document.Findings{File: o.At.File()}, r.Table, r.Lenient)
 	s.Walk(at, o.Kind)
 	r.Add(s.Findings)
 	for _, path := range s.Irrelevant {

@@ -32,7 +32,12 @@ func readData(filter *format.Filter, o *Object) {
 		if _, both := o.binaryData[key]; both && o.Kind == "ConfigMap" {
 			filter.Errorf(at, "is also a key of `binaryData`; keep one")
 		}
-		o.data[key] = filter.TextOrEmpty(at)
+		// Text with a NUL byte can still be a file.
+		if at.Node.Kind == document.String {
+			o.data[key] = at.Text()
+		} else {
+			o.data[key] = filter.TextOrEmpty(at)
+		}
 	})
 	o.broken = len(filter.Errors) > 0
 }

@@ -63,9 +63,7 @@ func readResources(r *manifest.Resources) {
 			*limit = ""
 		}
 	}
-	if r.Requests.Memory == "" && !strings.HasSuffix(string(r.Limits.Memory), "m") {
-		r.Requests.Memory = r.Limits.Memory
-	}
+	r.Requests.Memory = cmp.Or(r.Requests.Memory, r.Limits.Memory)
 }
 
 // requestWhatAppsDo defaults the request for what the pod limits, as Kubernetes does.

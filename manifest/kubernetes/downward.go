@@ -13,12 +13,16 @@ import (
 
 // podField resolves a fieldRef, for a file or for a variable.
 func (r *PodReader) podField(ref document.Place, asFile bool) string {
-	if version := ref.Field("apiVersion"); version.Written() && version.Text() != "v1" {
+	if version := ref.Field("apiVersion"); version.Text() != "" && version.Text() != "v1" {
 		r.Errorf(version, "must be v1")
 	}
 	var path string
 	p, at := r.Result, ref.Field("fieldPath")
 	r.Decode(at, &path)
+	if path == "spec.host" {
+		// The API server still knows this older name.
+		path = "spec.nodeName"
+	}
 	name, key, hasKey := strings.Cut(path, "['")
 	values := p.Labels
 	if name == "metadata.annotations" {
@@ -56,7 +60,7 @@ func (r *PodReader) scalarField(path string) string {
 	case "spec.nodeName":
 		return r.opts.Machine.Name
 	case "spec.serviceAccountName":
-		return cmp.Or(p.At().FirstOf("serviceAccountName", "serviceAccount").Text(), "default")
+		return cmp.Or(p.At().Field("serviceAccountName").Text(), p.At().Field("serviceAccount").Text(), "default")
 	default:
 		// Pod.Joined replaces the addresses once they are known.
 		return manifest.LoopbackAddress
@@ -110,7 +114,10 @@ func (r *PodReader) resourceField(ref document.Place, a *manifest.App) string {
 	case "requests.ephemeral-storage":
 		amount = cmp.Or(storage("requests"), storage("limits")).Value()
 	default:
-		r.Errorf(at, "must be `limits.` or `requests.`, followed by cpu, memory or ephemeral-storage")
+		// A container has no huge pages, so their amount is 0.
+		if !strings.HasPrefix(at.Text(), "limits.hugepages-") && !strings.HasPrefix(at.Text(), "requests.hugepages-") {
+			r.Errorf(at, "must be `limits.` or `requests.`, followed by cpu, memory or ephemeral-storage")
+		}
 	}
 	return strconv.FormatInt(amount/unit+min(1, amount%unit), 10)
 }

@@ -86,7 +86,7 @@ var table = format.Table{
 		{Honoured: "cpu memory"},
 		{Unsupported: "ephemeral-storage", Warns: true, Note: "use of the disk is not limited"},
 		{
-			Unsupported: "hugepages-64Ki hugepages-2Mi hugepages-32Mi hugepages-1Gi */*",
+			Unsupported: "hugepages-64Ki hugepages-2Mi hugepages-32Mi hugepages-512Mi hugepages-1Gi hugepages-16Gi */*",
 			Harmless:    "0",
 			Note:        "podinit hands out no huge pages or devices",
 		},

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"podinit/internal/document"
+	"podinit/manifest"
 	"podinit/manifest/internal/format"
 )
 
@@ -46,6 +47,13 @@ type File struct {
 	Objects []*Object
 }
 
+// NewFilter returns a filter for Kubernetes objects, which reads values as the API server does.
+func NewFilter(f *document.Findings, table format.Table, lenient bool) *format.Filter {
+	filter := format.NewFilter(f, table, lenient)
+	filter.Dialect = manifest.Kubernetes
+	return filter
+}
+
 // ReadFile lists the objects of a file, and reads the data of its ConfigMaps and Secrets. Any error is in the input's
 // Findings.
 func ReadFile(input *format.Input, lenient bool) *File {
@@ -53,7 +61,7 @@ func ReadFile(input *format.Input, lenient bool) *File {
 	var read func(at document.Place, apiVersion, kind string)
 	read = func(at document.Place, apiVersion, kind string) {
 		// Documents repeat field paths, so what silences one must not reach the next.
-		filter := format.NewFilter(&document.Findings{File: in.File}, Fields(), lenient)
+		filter := NewFilter(&document.Findings{File: in.File}, Fields(), lenient)
 		filter.Ignored = len(in.Findings.Warnings)
 		defer in.Findings.Add(filter.Findings)
 		o := identify(filter, at, apiVersion, kind)
@@ -96,7 +104,7 @@ func identify(filter *format.Filter, at document.Place, apiVersion, kind string)
 		At:         at,
 		APIVersion: cmp.Or(at.Field("apiVersion").Text(), apiVersion),
 		Kind:       cmp.Or(at.Field("kind").Text(), kind),
-		name:       metadata.FirstOf("name", "generateName").Text(),
+		name:       cmp.Or(metadata.Field("name").Text(), metadata.Field("generateName").Text()),
 		Namespace:  metadata.Field("namespace").Text(),
 	}
 	known := []string{"Pod", "ConfigMap", "Secret", "PersistentVolumeClaim", "PersistentVolume", "List"}
@@ -106,6 +114,9 @@ func identify(filter *format.Filter, at document.Place, apiVersion, kind string)
 	case o.APIVersion == "":
 		filter.Errorf(at.Field("apiVersion"), "is required in each Kubernetes object, such as `apiVersion: v1`")
 	case meant < 0:
+		if o.Kind != "Service" && strings.EqualFold(o.Kind, "Service") && o.APIVersion == "v1" {
+			filter.Warnf(at.Field("kind"), "%q is not a kind, and is ignored; did you mean `Service`?", o.Kind)
+		}
 		return o
 	case strings.Contains(o.APIVersion, "."):
 		// Another API group may use the same word for something else.

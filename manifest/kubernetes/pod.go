@@ -37,7 +37,7 @@ type PodReader struct {
 
 // Compile compiles a Pod, which may use the objects of all the files.
 func Compile(f *document.Findings, self *Object, all []*File, opts manifest.Options) *manifest.Pod {
-	r := NewPodReader(format.NewFilter(f, Fields(), opts.Lenient), self, all, opts)
+	r := NewPodReader(NewFilter(f, Fields(), opts.Lenient), self, all, opts)
 	if r.Read() {
 		r.Result.Complete(f, self.In.File, opts, r.FillDefaults)
 		r.AccountForOthers()
@@ -89,6 +89,7 @@ func (r *PodReader) Read() bool {
 		}
 		r.dropAPIAccess(spec)
 		r.lowerContainerNames(spec)
+		r.normaliseSpec(spec)
 	}
 	r.Walk(r.Self.At, r.Self.Kind)
 	spec = r.Self.At.Field("spec")

@@ -59,7 +59,7 @@ func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 	// A copy, since the filter edits the tree and another workload may use the Service.
 	at := o.At
 	at.Node = at.Node.Clone()
-	s, spec := format.NewFilter(&document.Findings{File: o.At.File()}, r.Table, r.Lenient), at.Field("spec")
+	s, spec := kubernetes.NewFilter(&document.Findings{File: o.At.File()}, r.Table, r.Lenient), at.Field("spec")
 	defer r.Add(s.Findings)
 	selector := s.TextMap(spec.Field("selector"))
 	if len(selector) == 0 || spec.Field("clusterIP").Text() == "None" || spec.Field("type").Text() == "ExternalName" {
@@ -78,6 +78,12 @@ func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 		r.Irrelevant = append(r.Irrelevant, o.String()+" "+path)
 	}
 	kind, ports := serviceType("ClusterIP"), []servicePort{}
+	for _, port := range spec.Field("ports").Items() {
+		// The API server gives the value of `port` to a target of 0, which is how Go clients write none.
+		if port.Field("targetPort").Text() == "0" {
+			port.Node.Remove("targetPort")
+		}
+	}
 	s.Decode(spec.Field("type"), &kind)
 	s.Decode(spec.Field("ports"), &ports)
 	if len(ports) == 0 {
@@ -112,9 +118,11 @@ func (r *reader) publish(
 	case port.NodePort != 0 && kind == "ClusterIP":
 		s.Errorf(at.Field("nodePort"), "needs `type: NodePort` or LoadBalancer")
 	case p.Protocol == "SCTP":
-		s.Errorf(at.Field("protocol"), "only TCP and UDP can be published")
+		s.Refuse(at.Field("protocol"), "only TCP and UDP can be published", false)
 	case p.In(pod) < 1 || p.In(pod) > manifest.MaxPort:
-		s.Errorf(at.Field("targetPort"), "no container has a port named %q", p.Target)
+		// On a cluster such a port has no endpoints, and the Service's others work.
+		s.Warnf(at.Field("targetPort"), "no container has a port named %q, so port %d is not published",
+			p.Target, port.Port)
 	default:
 		numbers := []int{port.Port, port.NodePort}
 		p.Number = p.In(pod)

@@ -21,8 +21,6 @@ type Instance struct {
 	Index, Failures int
 
 	uid string
-	// fromTemplate is set when the workload was accepted earlier, and only a pod is wanted.
-	fromTemplate bool
 }
 
 func newTemplate(
@@ -98,7 +96,7 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 	opts.Grace = flags.Grace
 	opts.HostNetwork = flags.HostNetwork
 	opts.Env = flags.Env
-	instance.fromTemplate = true
+	opts.Stored = true
 	f := &document.Findings{File: r.self.In.File}
 	pod, sources := compileWorkload(f, r.self, r.files, opts, instance)
 	if err := f.Err(); err != nil {

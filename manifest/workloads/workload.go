@@ -59,13 +59,13 @@ func compileWorkload(
 	}
 	private.At.Node = self.At.Node.Clone()
 	r := &reader{
-		Filter: format.NewFilter(f, slices.Concat(kubernetes.Fields(), kind.fields()), opts.Lenient),
+		Filter: kubernetes.NewFilter(f, slices.Concat(kubernetes.Fields(), kind.fields()), opts.Lenient),
 		opts:   opts, self: &private, written: self, all: all, instance: instance,
 		w: &manifest.Workload{APIVersion: self.APIVersion, Kind: self.Kind, ReplacementStated: new(false)},
 	}
 	r.readMetadata(private.At.Field("metadata"))
 	if instance.Name == "" {
-		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid, fromTemplate: instance.fromTemplate}
+		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid}
 	}
 	kind.read(r)
 	if r.pods == nil {
@@ -158,7 +158,7 @@ func (r *reader) readPod(template document.Place, labels map[string]string) *man
 // checkSinglePodClaim refuses a number of pods that could never all get their claims.
 // A stored template is not held to that, since its workload must still be adopted and stopped.
 func (r *reader) checkSinglePodClaim(at document.Place, count int, pod *manifest.Pod) {
-	if claim := pod.SinglePodClaim(); claim != "" && count > 1 && !r.instance.fromTemplate {
+	if claim := pod.SinglePodClaim(); claim != "" && count > 1 && !r.opts.Stored {
 		r.Errorf(at, "allows %d pods at once, but the claim %s is ReadWriteOncePod; allow 1, or change its access mode",
 			count, claim)
 	}

@@ -213,24 +213,33 @@ func mentions(e *document.Entry, names []string) bool {
 
 // IsZero reports whether a value is null, false, 0 or empty.
 func IsZero(n *document.Node) bool {
-	falsehood := (n.Kind == document.Bool || n.Bare) &&
-		slices.Contains([]string{"false", "no", "off"}, strings.ToLower(n.Text))
-	hasContent := len(n.Items) > 0 ||
-		slices.ContainsFunc(n.Entries, func(e document.Entry) bool { return e.Value.Kind != document.Null })
+	truth, isBool := document.ParseBool(n.Text)
+	falsehood := (n.Kind == document.Bool || n.Bare) && isBool && !truth
+	hasContent := len(n.Items)+len(setValues(n)) > 0
 	zero := n.Kind == document.Number && n.Text == "0"
 	return !hasContent && (n.Kind == document.Null || n.Text == "" || zero || falsehood)
+}
+
+// setValues lists the values of a map that are neither null nor "".
+func setValues(n *document.Node) (values []*document.Node) {
+	for _, e := range n.Entries {
+		if kind := e.Value.Kind; kind != document.Null && (kind != document.String || e.Value.Text != "") {
+			values = append(values, e.Value)
+		}
+	}
+	return values
 }
 
 // AsksNothing reports whether a value is one of a Row's Harmless ones. It looks through a map of one field, such as
 // {type: Unconfined}.
 func AsksNothing(n *document.Node, harmless string) bool {
-	switch {
+	switch values := setValues(n); {
 	case harmless == "":
 		return IsZero(n)
-	case len(n.Entries) == 1:
-		return AsksNothing(n.Entries[0].Value, harmless)
+	case len(values) == 1:
+		return AsksNothing(values[0], harmless)
 	default:
-		return len(n.Items)+len(n.Entries) == 0 &&
+		return len(n.Items)+len(values) == 0 &&
 			(n.Text == "" || slices.Contains(strings.Split(strings.ToLower(harmless), "|"), strings.ToLower(n.Text)))
 	}
 }
