@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 
 	docker "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"podinit/internal/document"
 	"podinit/manifest"
 	"podinit/oci/internal/seccomp"
 	"podinit/oci/internal/task"
@@ -36,6 +38,12 @@ func loadProfile(text string, granted task.Capabilities) (p profile, err error) 
 	}
 	if err != nil {
 		return p, err
+	}
+	// A name that the compiler does not know is skipped, so a stray space would lose its rule in silence.
+	for _, rule := range p.rules.Syscalls {
+		for i, name := range rule.Names {
+			rule.Names[i] = strings.TrimSpace(name)
+		}
 	}
 	p.filter, err = seccomp.Compile(p.rules)
 	if errors.Is(err, seccomp.ErrNeedsLibcontainer) {
@@ -95,9 +103,13 @@ func readProfile(name string) (string, error) {
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(file, maxProfileBytes+1))
-	if err == nil && (len(text) == 0 || len(text) > maxProfileBytes) {
-		err = errors.New("it is empty, or larger than 1 MiB")
+	if err != nil {
+		return "", err
 	}
+	if len(text) == 0 || len(text) > maxProfileBytes {
+		return "", errors.New("it is empty, or larger than 1 MiB")
+	}
+	text, err = document.JSONText(text)
 	return string(text), err
 }
 

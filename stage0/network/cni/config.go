@@ -1,6 +1,7 @@
 package cni
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"podinit/internal/document"
 	"podinit/stage0/network"
 )
 
@@ -102,9 +104,17 @@ func readConfig(file string) (config networkConfig, err error) {
 	if info, err := os.Stat(file); err == nil && (!info.Mode().IsRegular() || info.Size() > maxConfigBytes) {
 		return config, errors.New("is not a file of at most 1 MiB")
 	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return config, err
+	}
+	if plain, err := document.JSONText(text); err != nil {
+		return config, err
+	} else if !bytes.Equal(plain, text) {
+		return config, errors.New("has a byte-order mark, which CNI does not allow; save it as plain UTF-8")
+	}
 	list, err := libcni.NetworkConfFromFile(file)
 	if err != nil {
-		text, _ := os.ReadFile(file)
 		single, singleErr := libcni.NetworkPluginConfFromBytes(text)
 		if singleErr != nil || single.Network.Name == "" {
 			return config, err
