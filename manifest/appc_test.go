@@ -30,19 +30,31 @@ func TestAppcSample(t *testing.T) {
 			pod.Annotations["owner"], pod.Irrelevant),
 		`"shop appc onAnyFailure 3 true ops [userLabels apps[0].image.name]\n"`)
 	expectJSON(t, pod.SecurityContext.Sysctls, `[{"name":"net.core.somaxconn","value":"512"}]`)
-	expectJSON(t, pod.Volumes, `[{"name":"data","emptyDir":{"mode":"0700","uid":7,"gid":8}},{"name":"certs","hostPath":{"path":"/etc","recursive":false}},`+
-		`{"name":"logs","emptyDir":{"mode":"0755"}},{"name":"app-volume-3","emptyDir":{"mode":"1777"}}]`)
+	expectJSON(t, pod.Volumes,
+		`[{"name":"data","emptyDir":{"mode":"0700","uid":7,"gid":8}},`+
+			`{"name":"certs","hostPath":{"path":"/etc","recursive":false}},`+
+			`{"name":"logs","emptyDir":{"mode":"0755"}},{"name":"app-volume-3","emptyDir":{"mode":"1777"}}]`)
 
 	db, plain := pod.Apps[0], pod.Apps[1]
-	expectJSON(t,
-		[][]string{db.Argv(), db.Environ(), db.Expand(db.Lifecycle.PreStart.Exec.Command), db.Lifecycle.PostStop.Exec.Command},
-		`[["/bin/db","$(MODE)","$$"],["MODE=fast","ECHO=$(MODE)"],["/bin/prepare","$(MODE)"],["/bin/save"]]`)
-	expectJSON(t, db.VolumeMounts, `[{"name":"data","mountPath":"/data"},{"name":"certs","mountPath":"/certs","readOnly":true},`+
-		`{"name":"app-volume-3","mountPath":"/tmp"},{"name":"logs","mountPath":"/logs","readOnly":true}]`)
+	expectJSON(
+		t,
+		[][]string{
+			db.Argv(),
+			db.Environ(),
+			db.Expand(db.Lifecycle.PreStart.Exec.Command),
+			db.Lifecycle.PostStop.Exec.Command,
+		},
+		`[["/bin/db","$(MODE)","$$"],["MODE=fast","ECHO=$(MODE)"],["/bin/prepare","$(MODE)"],["/bin/save"]]`,
+	)
+	expectJSON(t, db.VolumeMounts,
+		`[{"name":"data","mountPath":"/data"},{"name":"certs","mountPath":"/certs","readOnly":true},`+
+			`{"name":"app-volume-3","mountPath":"/tmp"},{"name":"logs","mountPath":"/logs","readOnly":true}]`)
 	expectJSON(t, db.Ports, `[{"name":"sql","containerPort":5432,"protocol":"TCP","count":2,"socketActivated":true}]`)
 	expectJSON(t, db.Resources, `{"limits":{"cpu":"2","memory":"64000k"},"requests":{"cpu":"500m","memory":"1M"}}`)
-	expectJSON(t, db.SecurityContext, `{"readOnlyRootFilesystem":true,"allowPrivilegeEscalation":false,"capabilities":{"add":["NET_ADMIN"],"drop":["ALL"]},`+
-		`"seccompProfile":{"type":"RuntimeDefault"},"user":"db","group":"/data","supplementalGroups":[9]}`)
+	expectJSON(t, db.SecurityContext,
+		`{"readOnlyRootFilesystem":true,"allowPrivilegeEscalation":false,`+
+			`"capabilities":{"add":["NET_ADMIN"],"drop":["ALL"]},`+
+			`"seccompProfile":{"type":"RuntimeDefault"},"user":"db","group":"/data","supplementalGroups":[9]}`)
 	expectJSON(t,
 		fmt.Sprintln(db.Image, db.WorkingDir, db.CreateWorkingDir, *db.OOMScoreAdj, db.OnExit, db.OnFailure,
 			db.Annotations),
@@ -55,9 +67,16 @@ func TestAppcSample(t *testing.T) {
 func finishAppc(t *testing.T, section string) (pod *manifest.Pod, warnings manifest.Problems, err error) {
 	t.Helper()
 	opts := inMemory("shop.json")
-	opts.Env, opts.Warn = manifest.Env{{Name: "FLAG", Value: "set"}}, func(p manifest.Problem) { warnings = append(warnings, p) }
+	opts.Env, opts.Warn = manifest.Env{
+		{Name: "FLAG", Value: "set"},
+	}, func(p manifest.Problem) { warnings = append(warnings, p) }
 	pod = loadWith(t, readFile(t, appcSample), opts)
-	image := &manifest.Image{Name: "plain", Entrypoint: []string{"other"}, Env: []string{"OTHER=1"}, AppcManifest: []byte(`{"app": {` + section + `}}`)}
+	image := &manifest.Image{
+		Name:         "plain",
+		Entrypoint:   []string{"other"},
+		Env:          []string{"OTHER=1"},
+		AppcManifest: []byte(`{"app": {` + section + `}}`),
+	}
 	err = pod.UseImages(map[string]*manifest.Image{"sha512-0123abcd": image, "example.com/plain": image})
 	return pod, warnings, err
 }
@@ -66,15 +85,24 @@ const asRoot = `"exec": ["/bin/plain", "$$"], "user": "0", "group": "0"`
 
 func TestAppcAppFromItsImage(t *testing.T) {
 	pod, warnings, err := finishAppc(t, asRoot+`, "environment": [{"name": "A", "value": "1"}],
-		"eventHandlers": [{"name": "post-stop", "exec": ["/bin/bye"]}], "mountPoints": [{"name": "in", "path": "/in", "readOnly": true}],
+		"eventHandlers": [{"name": "post-stop", "exec": ["/bin/bye"]}],
+			"mountPoints": [{"name": "in", "path": "/in", "readOnly": true}],
 		"isolators": [{"name": "resource/memory", "value": {"limit": "1M"}}]`)
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}
 	plain := pod.Apps[1]
-	expectJSON(t,
-		[][]string{plain.Argv(), plain.Environ(), plain.Lifecycle.PostStop.Exec.Command, plain.After, pod.Apps[0].Environ()},
-		`[["/bin/plain","$$"],["FLAG=set","A=1"],["/bin/bye"],["db"],["FLAG=set","MODE=fast","ECHO=$(MODE)"]]`)
+	expectJSON(
+		t,
+		[][]string{
+			plain.Argv(),
+			plain.Environ(),
+			plain.Lifecycle.PostStop.Exec.Command,
+			plain.After,
+			pod.Apps[0].Environ(),
+		},
+		`[["/bin/plain","$$"],["FLAG=set","A=1"],["/bin/bye"],["db"],["FLAG=set","MODE=fast","ECHO=$(MODE)"]]`,
+	)
 	expectJSON(t, plain.VolumeMounts, `[{"name":"data","mountPath":"/in","readOnly":true}]`)
 	expectJSON(t,
 		fmt.Sprintln(plain.WorkingDir, plain.CreateWorkingDir, plain.Resources.Limits.Memory, plain.Resolved.Name),
@@ -82,14 +110,17 @@ func TestAppcAppFromItsImage(t *testing.T) {
 }
 
 func TestAppcImageProblems(t *testing.T) {
-	for section, want := range map[string]string{
-		asRoot + `, "mountPoints": [{"name": "out", "path": "/out"}]`:   `apps[1].mounts: nothing fills the mount point "out" of app "plain"`,
-		`"user": "0", "group": "0"`:                                     "apps[1].command: is required, since image example.com/plain names no program",
-		asRoot + `, "workingDirectory": "x"`:                            `image plain:1:87: app.workingDirectory: "x" must be an absolute path`,
-		asRoot + `, "securityContext": {"privileged": true, "user": 0}`: "app.securityContext: unknown field",
+	for _, c := range []struct{ section, want string }{
+		{
+			asRoot + `, "mountPoints": [{"name": "out", "path": "/out"}]`,
+			`apps[1].mounts: nothing fills the mount point "out" of app "plain"`,
+		},
+		{`"user": "0", "group": "0"`, "apps[1].command: is required, since image example.com/plain names no program"},
+		{asRoot + `, "workingDirectory": "x"`, `image plain:1:87: app.workingDirectory: "x" must be an absolute path`},
+		{asRoot + `, "securityContext": {"privileged": true, "user": 0}`, "app.securityContext: unknown field"},
 	} {
-		if _, _, err := finishAppc(t, section); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
+		if _, _, err := finishAppc(t, c.section); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
 }
@@ -130,7 +161,8 @@ func TestAppcSeccompIsolators(t *testing.T) {
 	} {
 		app := load(t, "{acKind: PodManifest, acVersion: 0.8.11, apps: [{name: a, image: {name: i}, "+
 			"app: {exec: [run], user: 0, group: 0, isolators: [{name: os/linux/seccomp-"+isolator+"}]}}]}").Apps[0]
-		if got := seccompVerdicts(t, app.SecurityContext.SeccompProfile, "chmod", "read", "mount", "execve"); got != want {
+		got := seccompVerdicts(t, app.SecurityContext.SeccompProfile, "chmod", "read", "mount", "execve")
+		if got != want {
 			t.Errorf("%s: got %s, want %s", isolator, got, want)
 		}
 	}

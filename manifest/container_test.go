@@ -16,7 +16,12 @@ import (
 // testdata/containers: once for each container of a Pod, or for one on its own.
 func TestContainerTranscripts(t *testing.T) {
 	datadriven.RunTest(t, "testdata/containers", func(t *testing.T, d *datadriven.TestData) string {
-		c := container.Container{Annotation: d.Input, Command: []string{"serve"}, PodName: "shop", Prefixed: d.HasArg("prefixed")}
+		c := container.Container{
+			Annotation: d.Input,
+			Command:    []string{"serve"},
+			PodName:    "shop",
+			Prefixed:   d.HasArg("prefixed"),
+		}
 		var out strings.Builder
 		for _, arg := range d.CmdArgs {
 			c.Name = arg.Key
@@ -80,7 +85,8 @@ func TestEachExtraAppRunsOnceOrIsReported(t *testing.T) {
 			group := append(groups, "", "")[random.IntN(4)]
 			members[group] = append(members[group], name)
 			after := slices.DeleteFunc(slices.Clone(apps[:i]), func(string) bool { return random.IntN(4) > 0 })
-			if fields := "name: " + name + ", after: [" + strings.Join(after, ",") + "]"; slices.Contains(extras, name) {
+			fields := "name: " + name + ", after: [" + strings.Join(after, ",") + "]"
+			if slices.Contains(extras, name) {
 				text += "- {" + fields + ", command: [x]}\n"
 			} else if random.IntN(2) == 0 {
 				text += "- {" + fields + "}\n"

@@ -11,11 +11,15 @@ import (
 func TestDefaults(t *testing.T) {
 	const backoff = `"backoff":{"initialSeconds":0.1,"maxSeconds":30,"resetSeconds":60}`
 	expectJSON(t, load(t, "{volumes: [{name: v}], apps: [{name: a, command: [run]}]}"),
-		`{"version":1,"name":"pod","namespace":"default","exitPolicy":"untilAll",`+backoff+`,"terminationGracePeriodSeconds":30,"hostname":"pod",`+
+		`{"version":1,"name":"pod","namespace":"default","exitPolicy":"untilAll",`+backoff+
+			`,"terminationGracePeriodSeconds":30,"hostname":"pod",`+
 			`"volumes":[{"name":"v","emptyDir":{"mode":"0755"}}],`+
-			`"apps":[{"name":"a","role":"main","command":["run"],"workingDir":"/","securityContext":{"seccompProfile":{"type":"RuntimeDefault"}},`+
-			`"onExit":"nothing","onFailure":"nothing","restartPolicy":"Never",`+backoff+`,"lifecycle":{"stopSignal":"SIGTERM"},`+
-			`"terminationGracePeriodSeconds":30,"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"FallbackToLogsOnError"}]}`)
+			`"apps":[{"name":"a","role":"main","command":["run"],"workingDir":"/",`+
+			`"securityContext":{"seccompProfile":{"type":"RuntimeDefault"}},`+
+			`"onExit":"nothing","onFailure":"nothing","restartPolicy":"Never",`+backoff+
+			`,"lifecycle":{"stopSignal":"SIGTERM"},`+
+			`"terminationGracePeriodSeconds":30,"terminationMessagePath":"/dev/termination-log",`+
+			`"terminationMessagePolicy":"FallbackToLogsOnError"}]}`)
 }
 
 func TestHostNetworkKeepsTheHostsName(t *testing.T) {
@@ -23,7 +27,9 @@ func TestHostNetworkKeepsTheHostsName(t *testing.T) {
 }
 
 func TestProbeDefaultsAndPortNames(t *testing.T) {
-	app := loadApp(t, `ports: [{containerPort: 1}, {name: http, containerPort: 8080}], readinessProbe: {httpGet: {port: http, path: up}},
+	app := loadApp(t,
+		`ports: [{containerPort: 1}, {name: http, containerPort: 8080}],
+			readinessProbe: {httpGet: {port: http, path: up}},
 		livenessProbe: {grpc: {port: http}, periodSeconds: 0}, lifecycle: {preStop: {httpGet: {port: http}}}`)
 	const timing = `"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":3}`
 	expectJSON(t, app.Ports[0], `{"containerPort":1,"protocol":"TCP","count":1}`)
@@ -72,7 +78,8 @@ func TestReactionPrecedence(t *testing.T) {
 		{grouped, "restartPolicy: temporary", manifest.Nothing, manifest.Nothing, true},
 		{grouped + "restartPolicy: OnFailure, ", "", manifest.Nothing, manifest.Restart, false},
 	} {
-		app := load(t, fmt.Sprintf("{%sapps: [{name: a, command: [run], %s}, {name: b, command: [run]}]}", c.pod, c.app)).Apps[0]
+		app := load(t,
+			fmt.Sprintf("{%sapps: [{name: a, command: [run], %s}, {name: b, command: [run]}]}", c.pod, c.app)).Apps[0]
 		if app.OnExit != c.onExit || app.OnFailure != c.onFailure || app.Temporary() != c.temporary {
 			t.Errorf("%+v: got %s, %s, %v", c, app.OnExit, app.OnFailure, app.Temporary())
 		}
@@ -84,17 +91,20 @@ func TestAlternativeSpellings(t *testing.T) {
 	for _, pair := range [][2][3]string{
 		{{"maxRestartTimes: 3", "maxRestartTimesOnFailure: 2", ""}, {"maxRestarts: 3", "maxRestarts: 2", ""}},
 		{{"execPolicy: runForever", "execPolicy: runOnce", ""}, {"restartPolicy: Always", "restartPolicy: Never", ""}},
-		{{"restartPolicy: permanent", "restartPolicy: on-failure", ""}, {"restartPolicy: Always", "restartPolicy: OnFailure", ""}},
+		{{"restartPolicy: permanent", "restartPolicy: on-failure", ""},
+			{"restartPolicy: Always", "restartPolicy: OnFailure", ""}},
 		{{"exitPolicy: on_any_failure", "onExit: StopPod", ""}, {"exitPolicy: onAnyFailure", "onExit: stopPod", ""}},
 		{
 			{"version: 1", "", "restart_strategy: oneForAll, max_restarts: 4, max_time: 60, auto_shutdown: never"},
 			{"version: 1", "", "strategy: one_for_all, maxRestarts: 4, withinSeconds: 60"},
 		},
 		{
-			{"version: 1", "lifecycle: {stopSignal: quit}, securityContext: {capabilities: {add: [cap_net_admin]}}", ""},
+			{"version: 1", "lifecycle: {stopSignal: quit}, securityContext: {capabilities: {add: [cap_net_admin]}}",
+				""},
 			{"version: 1", "lifecycle: {stopSignal: SIGQUIT}, securityContext: {capabilities: {add: [NET_ADMIN]}}", ""},
 		},
-		{{"version: 1", "env: {A: 1}, rlimits: {core: -1}", ""}, {"version: 1", `env: [{name: A, value: "1"}], rlimits: {core: {soft: unlimited, hard: unlimited}}`, ""}},
+		{{"version: 1", "env: {A: 1}, rlimits: {core: -1}", ""},
+			{"version: 1", `env: [{name: A, value: "1"}], rlimits: {core: {soft: unlimited, hard: unlimited}}`, ""}},
 	} {
 		other, usual := pair[0], pair[1]
 		expectJSON(t, load(t, fmt.Sprintf(pod, other[0], other[1], other[2])),
@@ -150,13 +160,15 @@ groups:
 
 func TestSecurityContextInheritance(t *testing.T) {
 	pod := load(t, `
-securityContext: {runAsUser: 5, runAsGroup: 6, runAsNonRoot: true, seccompProfile: {type: Localhost, localhostProfile: /p}}
+securityContext: {runAsUser: 5, runAsGroup: 6, runAsNonRoot: true, seccompProfile: {type: Localhost,
+  localhostProfile: /p}}
 apps:
   - {name: a, command: [run]}
   - {name: b, command: [run], securityContext: {runAsUser: 0, runAsNonRoot: false, privileged: true}}
 `)
 	expectJSON(t, pod.Apps[0].SecurityContext,
-		`{"runAsUser":5,"runAsGroup":6,"runAsNonRoot":true,"seccompProfile":{"type":"Localhost","localhostProfile":"/p"}}`)
+		`{"runAsUser":5,"runAsGroup":6,"runAsNonRoot":true,"seccompProfile":{"type":"Localhost",`+
+			`"localhostProfile":"/p"}}`)
 	expectJSON(t, pod.Apps[1].SecurityContext,
 		`{"runAsUser":0,"runAsGroup":6,"runAsNonRoot":false,"privileged":true,"seccompProfile":{"type":"Unconfined"}}`)
 }

@@ -49,7 +49,8 @@ type example struct{ language, text string }
 
 func examples(t *testing.T, page string) (found []example) {
 	t.Helper()
-	for _, match := range regexp.MustCompile("(?s)```(json|yaml)\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+	for _, match := range regexp.MustCompile("(?s)```(json|yaml)\n(.*?)```").FindAllStringSubmatch(readFile(t, page),
+		-1) {
 		found = append(found, example{match[1], match[2]})
 	}
 	if len(found) == 0 {

@@ -38,7 +38,8 @@ func TestExpand(t *testing.T) {
 
 func TestVariablesSeeOnlyEarlierOnesAndArgumentsSeeAll(t *testing.T) {
 	app := loadApp(t, `args: ["$(EARLY)", "$(A)", "$(PATH)"], env: [
-		{name: EARLY, value: "$(A)"}, {name: A, value: x}, {name: B, value: "$(A)"}, {name: A, value: "$(A)y"}, {name: NONE}]`)
+		{name: EARLY, value: "$(A)"}, {name: A, value: x}, {name: B, value: "$(A)"}, {name: A, value: "$(A)y"},
+			{name: NONE}]`)
 	expectJSON(t, app.Environ(), `["EARLY=$(A)","A=xy","B=x","NONE="]`)
 	expectJSON(t, app.Argv(), `["run","$(A)","xy","$(PATH)"]`)
 	expectJSON(t, app.Expand([]string{"$(B)"}), `["x"]`)

@@ -36,7 +36,8 @@ func checkProblems(t *testing.T, warnings manifest.Problems, err error) {
 	}
 	for _, p := range append(problems, warnings...) {
 		line := p.String()
-		if p.Line < 1 || p.Column < 1 || p.Message == "" || !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) {
+		if p.Line < 1 || p.Column < 1 || p.Message == "" || !utf8.ValidString(line) ||
+			strings.ContainsFunc(line, unicode.IsControl) {
 			t.Fatalf("malformed problem %q", line)
 		}
 	}
@@ -68,7 +69,11 @@ func FuzzWorkload(f *testing.F) {
 		w.Template.KeepImages(sample)
 		var stored manifest.Workload
 		var template manifest.Template
-		if err := errors.Join(json.Unmarshal([]byte(toJSON(t, w)), &stored), json.Unmarshal([]byte(toJSON(t, w.Template)), &template)); err != nil {
+		err = errors.Join(
+			json.Unmarshal([]byte(toJSON(t, w)), &stored),
+			json.Unmarshal([]byte(toJSON(t, w.Template)), &template),
+		)
+		if err != nil {
 			t.Fatal(err)
 		}
 		expectJSON(t, &stored, toJSON(t, w))
@@ -83,7 +88,8 @@ func FuzzWorkload(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if !manifest.IsName(pod.Name) || len(pod.Apps) != len(sample.Apps) || len(manifest.FindCycles(pod.Order().Follows)) > 0 {
+		if !manifest.IsName(pod.Name) || len(pod.Apps) != len(sample.Apps) ||
+			len(manifest.FindCycles(pod.Order().Follows)) > 0 {
 			t.Fatalf("it makes %s", toJSON(t, pod))
 		}
 	})
@@ -110,7 +116,8 @@ func FuzzAnnotation(f *testing.F) {
 			return
 		}
 		own := slices.IndexFunc(s.Pod.Apps, func(a *manifest.App) bool { return a.Name == s.Own })
-		if own < 0 || !slices.Equal(s.Pod.Apps[own].Argv(), command) || len(manifest.FindCycles(s.Pod.Order().Follows)) > 0 {
+		if own < 0 || !slices.Equal(s.Pod.Apps[own].Argv(), command) ||
+			len(manifest.FindCycles(s.Pod.Order().Follows)) > 0 {
 			t.Fatalf("%s in %s", s.Own, toJSON(t, s.Pod))
 		}
 		for _, app := range s.Pod.Apps {

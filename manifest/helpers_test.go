@@ -105,7 +105,8 @@ func expectJSON[T any](t failer, value T, want string) {
 func expectProblem(t *testing.T, text, file, want string) {
 	t.Helper()
 	_, _, err := loadFrom(strings.NewReader(text), inTestdata(t, file))
-	if problems, _ := errors.AsType[manifest.Problems](err); len(problems) != 1 || !strings.Contains(err.Error(), want) {
+	problems, _ := errors.AsType[manifest.Problems](err)
+	if len(problems) != 1 || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %.300v, want one problem with %q", err, want)
 	}
 }

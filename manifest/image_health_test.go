@@ -17,7 +17,8 @@ func TestAHealthCheckBecomesTheReadinessProbe(t *testing.T) {
 	}{
 		{manifest.HealthCheck{}, defaults},
 		{manifest.HealthCheck{Interval: -time.Second, Timeout: 1, Retries: -1, StartInterval: time.Second}, defaults},
-		{manifest.HealthCheck{StartPeriod: time.Minute}, defaults + `,"startPeriodSeconds":60,"startIntervalSeconds":5`},
+		{manifest.HealthCheck{StartPeriod: time.Minute},
+			defaults + `,"startPeriodSeconds":60,"startIntervalSeconds":5`},
 		{
 			manifest.HealthCheck{
 				Interval: 1500 * time.Millisecond, Timeout: 2 * time.Second, Retries: 7,

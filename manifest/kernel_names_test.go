@@ -13,8 +13,9 @@ import (
 func TestSignalSpellings(t *testing.T) {
 	for text, want := range map[string]manifest.Signal{
 		"SIGTERM": "SIGTERM", "term": "SIGTERM", "15": "SIGTERM", "SigUsr1": "SIGUSR1", "SIGIOT": "SIGABRT",
-		"RTMIN": "SIGRTMIN", "SIGRTMIN+3": "SIGRTMIN+3", "37": "SIGRTMIN+3", "SIGRTMAX": "SIGRTMIN+30", "SIGRTMAX-1": "SIGRTMIN+29",
-		"": "", "0": "", "-9": "", "32": "", "65": "", "SIG": "", "SIGRTMIN3": "", "SIGRTMIN+": "", "SIGRTMIN-1": "", "SIGRTMAX+1": "",
+		"RTMIN": "SIGRTMIN", "SIGRTMIN+3": "SIGRTMIN+3", "37": "SIGRTMIN+3", "SIGRTMAX": "SIGRTMIN+30",
+		"SIGRTMAX-1": "SIGRTMIN+29", "": "", "0": "", "-9": "", "32": "", "65": "", "SIG": "", "SIGRTMIN3": "",
+		"SIGRTMIN+": "", "SIGRTMIN-1": "", "SIGRTMAX+1": "",
 	} {
 		if got, err := manifest.ParseSignal(text); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q is %q (%v), want %q", text, got, err, want)

@@ -16,38 +16,50 @@ func loadService(t *testing.T, metadata, spec string) *manifest.Pod {
 	opts := inMemory("service.yaml")
 	opts.Workloads = true
 	return loadWith(t,
-		"{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: fn}, spec: {template: {metadata: {"+metadata+"}, spec: {"+spec+"}}}}",
+		"{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: fn}, spec: {template: {metadata: {"+
+			metadata+"}, spec: {"+spec+"}}}}",
 		opts)
 }
 
 func TestKnativeDefaults(t *testing.T) {
 	pod := loadService(t, "", "containers: [{image: i}]")
-	expectJSON(t, pod.Workload().Knative, `{"port":8080,"containerConcurrency":0,"timeoutSeconds":300,"responseStartTimeoutSeconds":300,"scaling":{"min":0,"max":10,"initial":1,`+
-		`"target":100,"queueDepth":1000,"freezeAfterSeconds":5,"stopAfterSeconds":60,"lastStopAfterSeconds":60,"progressDeadlineSeconds":600}}`)
+	expectJSON(t, pod.Workload().Knative,
+		`{"port":8080,"containerConcurrency":0,"timeoutSeconds":300,"responseStartTimeoutSeconds":300,`+
+			`"scaling":{"min":0,"max":10,"initial":1,`+
+			`"target":100,"queueDepth":1000,"freezeAfterSeconds":5,"stopAfterSeconds":60,"lastStopAfterSeconds":60,`+
+			`"progressDeadlineSeconds":600}}`)
 	app := pod.Apps[0]
 	for _, probe := range []*manifest.Probe{app.ReadinessProbe, app.LivenessProbe} {
 		expectJSON(t, probe,
-			`{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":3}`)
+			`{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,`+
+				`"failureThreshold":3}`)
 	}
 	expectJSON(t, app.StartupProbe,
-		`{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,"failureThreshold":61}`)
+		`{"tcpSocket":{"port":"8080"},"periodSeconds":10,"timeoutSeconds":1,"successThreshold":1,`+
+			`"failureThreshold":61}`)
 	expectJSON(t,
 		[]string{app.Name, string(app.TerminationMessagePolicy), app.TerminationGracePeriodSeconds.Duration().String()},
 		`["user-container","FallbackToLogsOnError","5m0s"]`)
 }
 
 func TestKnativeAnnotations(t *testing.T) {
-	pod := loadService(t, `annotations: {autoscaling.knative.dev/minScale: "12", autoscaling.knative.dev/target: "50", autoscaling.knative.dev/targetUtilizationPercentage: "70",
-		autoscaling.knative.dev/window: 10s, autoscaling.knative.dev/scale-down-delay: 1m, autoscaling.knative.dev/scale-to-zero-pod-retention-period: 2m,
-		autoscaling.knative.dev/initial-scale: "2", serving.knative.dev/progress-deadline: 45s, podinit/freeze-after: never, podinit/queue-depth: "7"}`,
+	pod := loadService(t,
+		`annotations: {autoscaling.knative.dev/minScale: "12", autoscaling.knative.dev/target: "50",
+			autoscaling.knative.dev/targetUtilizationPercentage: "70",
+		autoscaling.knative.dev/window: 10s, autoscaling.knative.dev/scale-down-delay: 1m,
+			autoscaling.knative.dev/scale-to-zero-pod-retention-period: 2m,
+		autoscaling.knative.dev/initial-scale: "2", serving.knative.dev/progress-deadline: 45s,
+			podinit/freeze-after: never, podinit/queue-depth: "7"}`,
 		"containerConcurrency: 10, containers: [{image: i}]")
 	expectJSON(t, pod.Workload().Knative.Scaling,
-		`{"min":12,"max":12,"initial":2,"target":7,"queueDepth":7,"freezeAfterSeconds":0,"stopAfterSeconds":70,"lastStopAfterSeconds":120,"progressDeadlineSeconds":45}`)
+		`{"min":12,"max":12,"initial":2,"target":7,"queueDepth":7,"freezeAfterSeconds":0,"stopAfterSeconds":70,`+
+			`"lastStopAfterSeconds":120,"progressDeadlineSeconds":45}`)
 }
 
 func TestOnlyTheServingContainerGetsThePort(t *testing.T) {
 	sample := loadService(t, "",
-		`containers: [{image: i}, {image: i, ports: [{containerPort: 8881, name: h2c}], env: [{name: A, value: "$(PORT)"}], livenessProbe: {httpGet: {path: /up}}}]`)
+		`containers: [{image: i}, {image: i, ports: [{containerPort: 8881, name: h2c}], `+
+			`env: [{name: A, value: "$(PORT)"}], livenessProbe: {httpGet: {path: /up}}}]`)
 	template := sample.Workload().Template
 	template.Images = map[string]*manifest.Image{"i": {Entrypoint: []string{"x"}, StopSignal: "SIGQUIT"}}
 	pod, err := compile(t, template).Pod(workloads.Instance{Name: "fn-abc", Revision: 12}, manifest.Machine{})
@@ -67,7 +79,8 @@ func TestEachChangeToAKnativeTemplateMakesARevision(t *testing.T) {
 	seen := map[string]bool{}
 	for _, change := range [][2]string{
 		{}, {"name: fn-a", ""}, {`annotations: {podinit/queue-depth: "5"}`, ""},
-		{"", "containerConcurrency: 1,"}, {"", "timeoutSeconds: 9,"}, {"", "responseStartTimeoutSeconds: 9,"}, {"", "idleTimeoutSeconds: 9,"},
+		{"", "containerConcurrency: 1,"}, {"", "timeoutSeconds: 9,"}, {"", "responseStartTimeoutSeconds: 9,"},
+		{"", "idleTimeoutSeconds: 9,"},
 	} {
 		template := loadService(t, change[0], change[1]+"containers: [{image: i}]").Workload().Template
 		template.Images = map[string]*manifest.Image{"i": {Entrypoint: []string{"x"}}}
@@ -82,9 +95,11 @@ func TestEachChangeToAKnativeTemplateMakesARevision(t *testing.T) {
 }
 
 func TestKnativeSupportTableIsCurrent(t *testing.T) {
-	const page, marker = "../docs/reference/knative-contract.md", "<!-- Generated by: go test ./manifest -run KnativeSupportTable -rewrite -->\n"
+	const page, marker = "../docs/reference/knative-contract.md",
+		"<!-- Generated by: go test ./manifest -run KnativeSupportTable -rewrite -->\n"
 	prose, table, _ := strings.Cut(readFile(t, page), marker)
-	if want := supportTable(append(slices.Clone(workloads.KnativeFields()), workloads.ScalingFields())); flag.Lookup("rewrite").Value.String() == "true" {
+	want := supportTable(append(slices.Clone(workloads.KnativeFields()), workloads.ScalingFields()))
+	if flag.Lookup("rewrite").Value.String() == "true" {
 		if err := os.WriteFile(page, []byte(prose+marker+want), 0o644); err != nil {
 			t.Error(err)
 		}

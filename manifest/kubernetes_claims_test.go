@@ -24,11 +24,15 @@ func volumeNamed(name, spec string) string {
 func TestAClaimIsBoundAsKubernetesBindsIt(t *testing.T) {
 	small, large := volumeNamed("small", "capacity: {storage: 1Gi}"), volumeNamed("large", "capacity: {storage: 9Gi}")
 	for want, objects := range map[string][]string{
-		"/small, the smallest that fits":   {claimNamed("data", ""), large, small},
-		"/large, by size":                  {claimNamed("data", "resources: {requests: {storage: 2Gi}}"), small, large},
-		"/large, by labels":                {claimNamed("data", "selector: {matchLabels: {disk: large}}"), small, large},
-		"/large, by name":                  {claimNamed("data", "volumeName: large"), small, large},
-		"/large, as the other is taken":    {claimNamed("data", ""), claimNamed("logs", "volumeName: small"), small, large},
+		"/small, the smallest that fits": {claimNamed("data", ""), large, small},
+		"/large, by size":                {claimNamed("data", "resources: {requests: {storage: 2Gi}}"), small, large},
+		"/large, by labels": {
+			claimNamed("data", "selector: {matchLabels: {disk: large}}"), small, large,
+		},
+		"/large, by name": {claimNamed("data", "volumeName: large"), small, large},
+		"/large, as the other is taken": {
+			claimNamed("data", ""), claimNamed("logs", "volumeName: small"), small, large,
+		},
 		"/kept, for a claim with no file":  {volumeNamed("kept", "claimRef: {name: data, namespace: shop}")},
 		"none, in another namespace":       {volumeNamed("kept", "claimRef: {name: data, namespace: bank}")},
 		"none, of another class":           {claimNamed("data", "storageClassName: fast"), small},
@@ -51,8 +55,10 @@ func TestABindingThatCouldChangeIsRefused(t *testing.T) {
 		"fits PersistentVolume/one, PersistentVolume/two alike": {claim, one, volumeNamed("two", "")},
 		"PersistentVolumeClaim/logs both fit":                   {claim, claimNamed("logs", ""), one},
 		"spec.volumeName: there is no PersistentVolume gone":    {claimNamed("data", "volumeName: gone")},
-		"spec.nfs: is not supported":                            {claim, "{apiVersion: v1, kind: PersistentVolume, metadata: {name: n}, spec: {nfs: {path: /}}}"},
-		"did you mean `ReadWriteMany`":                          {claimNamed("data", "accessModes: [ReadWriteMan]")},
+		"spec.nfs: is not supported": {
+			claim, "{apiVersion: v1, kind: PersistentVolume, metadata: {name: n}, spec: {nfs: {path: /}}}",
+		},
+		"did you mean `ReadWriteMany`": {claimNamed("data", "accessModes: [ReadWriteMan]")},
 	} {
 		expectProblem(t, podOnClaim(objects...), "pod.yaml", want)
 	}

@@ -13,17 +13,22 @@ import (
 
 // podWith is a Pod with these extra fields in its spec and in its one container.
 func podWith(spec, container string) string {
-	return "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: i, " + container + "}], " + spec + "}}\n"
+	return "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: i, " + container +
+		"}], " + spec + "}}\n"
 }
 
 func TestKubernetesDefaults(t *testing.T) {
 	const backoff = `"backoff":{"initialSeconds":10,"maxSeconds":300,"resetSeconds":600}`
 	expectJSON(t, load(t, podWith("volumes: [{name: v}]", "")).Redacted(),
-		`{"version":1,"name":"p","namespace":"default","dialect":"kubernetes","exitPolicy":"untilAll","restartPolicy":"Always",`+backoff+
-			`,"terminationGracePeriodSeconds":30,"hostname":"p","shareProcessNamespace":false,"volumes":[{"name":"v","emptyDir":{"mode":"0777"}}],`+
+		`{"version":1,"name":"p","namespace":"default","dialect":"kubernetes","exitPolicy":"untilAll",`+
+			`"restartPolicy":"Always",`+backoff+
+			`,"terminationGracePeriodSeconds":30,"hostname":"p","shareProcessNamespace":false,`+
+			`"volumes":[{"name":"v","emptyDir":{"mode":"0777"}}],`+
 			`"apps":[{"name":"a","role":"main","image":"i","imagePullPolicy":"Always","createWorkingDir":true,`+
-			`"securityContext":{"seccompProfile":{"type":"RuntimeDefault"}},"onExit":"restart","onFailure":"restart","restartPolicy":"Always",`+backoff+
-			`,"terminationGracePeriodSeconds":30,"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"File"}]}`)
+			`"securityContext":{"seccompProfile":{"type":"RuntimeDefault"}},"onExit":"restart",`+
+			`"onFailure":"restart","restartPolicy":"Always",`+backoff+
+			`,"terminationGracePeriodSeconds":30,"terminationMessagePath":"/dev/termination-log",`+
+			`"terminationMessagePolicy":"File"}]}`)
 }
 
 func TestKubernetesSample(t *testing.T) {
@@ -33,15 +38,19 @@ func TestKubernetesSample(t *testing.T) {
 	checkLoadedPod(t, pod)
 	web := pod.Apps[2]
 	expectJSON(t, []manifest.Role{pod.Apps[0].Role, pod.Apps[1].Role, web.Role}, `["init","sidecar","main"]`)
-	expectJSON(t, web.Environ(), `["CFG_colour=$(POD)-blue","pin=s3cret-pin","token=s3cret-token","POD=shop","CPUS=4000",`+
-		`"COLOUR=$(POD)-blue","TOKEN=s3cret-token","URL=http://shop/s3cret-token"]`)
+	expectJSON(t, web.Environ(),
+		`["CFG_colour=$(POD)-blue","pin=s3cret-pin","token=s3cret-token","POD=shop","CPUS=4000",`+
+			`"COLOUR=$(POD)-blue","TOKEN=s3cret-token","URL=http://shop/s3cret-token"]`)
 	expectJSON(t, web.Argv(), `["serve","--token","s3cret-token","--colour","$(POD)-blue"]`)
 	expectJSON(t, web.VolumeMounts[0].SubPath, `"shop/s3cret-token"`)
 	for i, want := range []string{
-		`[{"path":"a/colour","content":"$(POD)-blue","mode":"0400"},{"path":"logo.png","content":{"base64":"AP8="},"mode":"0440"}]`,
+		`[{"path":"a/colour","content":"$(POD)-blue","mode":"0400"},` +
+			`{"path":"logo.png","content":{"base64":"AP8="},"mode":"0440"}]`,
 		`[{"path":"token","content":"s3cret-token","mode":"0400","secret":true}]`,
-		`[{"path":"labels","content":"app=\"shop\"\ntier=\"café\"","mode":"0444"},{"path":"memory","content":"32","mode":"0400"}]`,
-		`[{"path":"colour","content":"$(POD)-blue","mode":"0440"},{"path":"pin","content":"s3cret-pin","mode":"0440","secret":true},` +
+		`[{"path":"labels","content":"app=\"shop\"\ntier=\"café\"","mode":"0444"},` +
+			`{"path":"memory","content":"32","mode":"0400"}]`,
+		`[{"path":"colour","content":"$(POD)-blue","mode":"0440"},{"path":"pin","content":"s3cret-pin",` +
+			`"mode":"0440","secret":true},` +
 			`{"path":"annotations","content":"owner=\"Zoë \\\"Z\\\"\"","mode":"0440"}]`,
 	} {
 		expectJSON(t, pod.Volumes[3+i].Files.Items, want)
@@ -50,7 +59,12 @@ func TestKubernetesSample(t *testing.T) {
 
 func TestDownwardAPI(t *testing.T) {
 	opts := inMemory("pod.yaml")
-	opts.Name, opts.Machine = "renamed", manifest.Machine{Name: "box", CPUs: 3, MemoryBytes: 5 << 30, StorageBytes: 7000}
+	opts.Name, opts.Machine = "renamed", manifest.Machine{
+		Name:         "box",
+		CPUs:         3,
+		MemoryBytes:  5 << 30,
+		StorageBytes: 7000,
+	}
 	value := func(resources, source string) (string, *manifest.Pod) {
 		text := podWith("serviceAccountName: robot, nodeName: far",
 			"resources: {"+resources+"}, env: [{name: V, valueFrom: {"+source+"}}]")
@@ -62,21 +76,29 @@ func TestDownwardAPI(t *testing.T) {
 		return strings.TrimPrefix(pod.Apps[0].Environ()[0], "V="), pod
 	}
 	for path, want := range map[string]string{
-		"metadata.name": "renamed", "metadata.namespace": "default", "metadata.labels['a.b/c']": "d", "metadata.annotations['none']": "",
-		"spec.nodeName": "box", "spec.serviceAccountName": "robot", "status.podIP": "127.0.0.1", "status.hostIPs": "127.0.0.1",
+		"metadata.name":                "renamed",
+		"metadata.namespace":           "default",
+		"metadata.labels['a.b/c']":     "d",
+		"metadata.annotations['none']": "",
+		"spec.nodeName":                "box",
+		"spec.serviceAccountName":      "robot",
+		"status.podIP":                 "127.0.0.1",
+		"status.hostIPs":               "127.0.0.1",
 	} {
 		if got, _ := value("", fmt.Sprintf("fieldRef: {fieldPath: %q}", path)); got != want {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
 	first, pod := value("", "fieldRef: {fieldPath: metadata.uid}")
-	if second, _ := value("", "fieldRef: {fieldPath: metadata.uid}"); first != pod.UID || len(first) != 36 || first == second {
+	second, _ := value("", "fieldRef: {fieldPath: metadata.uid}")
+	if first != pod.UID || len(first) != 36 || first == second {
 		t.Errorf("got the uids %s and %s, and the first pod has %s", first, second, pod.UID)
 	}
 	for _, c := range []struct{ resources, ref, want string }{
-		{"", "limits.cpu", "3"}, {"", "limits.memory, divisor: 1Gi", "5"}, {"", "requests.memory", "0"}, {"", "limits.ephemeral-storage", "7000"},
-		{"limits: {cpu: 1001m}", `limits.cpu, divisor: "0"`, "2"}, {"limits: {cpu: 250m}", "requests.cpu, divisor: 1m", "250"},
-		{"limits: {cpu: 0}", "limits.cpu", "3"}, {"limits: {memory: 64M}", "requests.memory, divisor: 1Mi", "62"},
+		{"", "limits.cpu", "3"}, {"", "limits.memory, divisor: 1Gi", "5"}, {"", "requests.memory", "0"},
+		{"", "limits.ephemeral-storage", "7000"}, {"limits: {cpu: 1001m}", `limits.cpu, divisor: "0"`, "2"},
+		{"limits: {cpu: 250m}", "requests.cpu, divisor: 1m", "250"}, {"limits: {cpu: 0}", "limits.cpu", "3"},
+		{"limits: {memory: 64M}", "requests.memory, divisor: 1Mi", "62"},
 		{"limits: {ephemeral-storage: 1Ki}", "requests.ephemeral-storage", "1024"},
 	} {
 		if got, _ := value(c.resources, "resourceFieldRef: {resource: "+c.ref+"}"); got != c.want {
@@ -87,7 +109,8 @@ func TestDownwardAPI(t *testing.T) {
 
 func TestHandlersSeeWhatTheKubeletShowsThem(t *testing.T) {
 	const exec = "{exec: {command: [run, $(A), $(B), $(C), $$]}}"
-	a := load(t, podWith("", "env: [{name: A, value: one}, {name: B, value: $(A)}, {name: C, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],"+
+	a := load(t, podWith("", "env: [{name: A, value: one}, {name: B, value: $(A)}, "+
+		"{name: C, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],"+
 		"livenessProbe: "+exec+", lifecycle: {preStop: "+exec+"}")).Apps[0]
 	expectJSON(t, a.Expand(a.LivenessProbe.Exec.Command), `["run","one","$(A)","","$"]`)
 	expectJSON(t, a.Expand(a.Lifecycle.PreStop.Exec.Command), `["run","$(A)","$(B)","$(C)","$$"]`)
@@ -119,10 +142,14 @@ func TestPodRequestsWhatItsContainersDo(t *testing.T) {
 
 func TestOwnFieldsInlineOrInTheAnnotation(t *testing.T) {
 	const lifecycle = "lifecycle: {preStop: {sleep: {seconds: 1}}"
-	inline := load(t, podWith("restartPolicy: Never, exitPolicy: onAny, groups: [{name: g, members: [a]}]",
-		"onFailure: restart, env: [{name: A, value: 1}], rlimits: {core: 0}, "+lifecycle+", preStart: {sleep: {seconds: 2}}}"))
+	inline := load(t, podWith(
+		"restartPolicy: Never, exitPolicy: onAny, groups: [{name: g, members: [a]}]",
+		"onFailure: restart, env: [{name: A, value: 1}], rlimits: {core: 0}, "+lifecycle+
+			", preStart: {sleep: {seconds: 2}}}",
+	))
 	const spec = "{restartPolicy: Never, exitPolicy: onAny, groups: [{name: g, members: [a]}], " +
-		"apps: [{name: a, onFailure: restart, env: {A: 1}, rlimits: {core: 0}, tty: null, lifecycle: {preStart: {sleep: {seconds: 2}}}}]}"
+		"apps: [{name: a, onFailure: restart, env: {A: 1}, rlimits: {core: 0}, tty: null, " +
+		"lifecycle: {preStart: {sleep: {seconds: 2}}}}]}"
 	annotated := load(t, strings.Replace(podWith("restartPolicy: Always", "tty: true, "+lifecycle+"}"),
 		"name: p", "name: p, annotations: {podinit/spec: '"+spec+"'}", 1)).Redacted()
 	expectJSON(t, annotated, toJSON(t, inline.Redacted()))
@@ -157,9 +184,10 @@ items:
   status: {phase: Running}
 - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {resources: {requests: {storage: 1Gi}}}}
 `)
-	expectJSON(t, strings.ReplaceAll(strings.Join(pod.Irrelevant, ", "), "items[1].", ""), `"spec.volumes[0], spec.containers[0].volumeMounts[0], `+
-		`metadata.uid, metadata.managedFields, spec.nodeName, spec.enableServiceLinks, spec.tolerations, status, `+
-		`Service/p"`)
+	expectJSON(t, strings.ReplaceAll(strings.Join(pod.Irrelevant, ", "), "items[1].", ""),
+		`"spec.volumes[0], spec.containers[0].volumeMounts[0], `+
+			`metadata.uid, metadata.managedFields, spec.nodeName, spec.enableServiceLinks, spec.tolerations, status, `+
+			`Service/p"`)
 	expectJSON(t, pod.Apps[0].VolumeMounts, `[{"name":"v","mountPath":"/v"}]`)
 	expectJSON(t, pod.Volumes, `[{"name":"v","persistentVolumeClaim":{"claimName":"c"}}]`)
 }
@@ -176,17 +204,23 @@ func TestUncheckedHostPathIsMade(t *testing.T) {
 }
 
 func TestKubernetesAsPeopleWriteIt(t *testing.T) {
-	const configMap = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"on": "yes", "n": "1.10", "none": ""}}`
-	const metadata, spec = `"metadata": {"name": "p"}`, `"spec": {"hostIPC": true, "volumes": [{"name": "v", "configMap": {"name": "c", "defaultMode": 384}}],
-		"containers": [{"name": "a", "image": "i", "args": ["80"], "env": [{"name": "A", "value": "no"}]}, {"name": "b", "image": "i", "args": ["80"]}]}`
+	const configMap = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, ` +
+		`"data": {"on": "yes", "n": "1.10", "none": ""}}`
+	const metadata, spec = `"metadata": {"name": "p"}`,
+		`"spec": {"hostIPC": true, "volumes": [{"name": "v", "configMap": {"name": "c", "defaultMode": 384}}],
+		"containers": [{"name": "a", "image": "i", "args": ["80"], "env": [{"name": "A", "value": "no"}]},
+			{"name": "b", "image": "i", "args": ["80"]}]}`
 	const pod = `{"apiVersion": "v1", "kind": "Pod", ` + metadata + ", " + spec + "}"
 	want := toJSON(t, load(t, pod+"\n---\n"+configMap))
 	for name, text := range map[string]string{
 		"a stream of JSON": configMap + "\n" + pod,
 		"a List":           `{"apiVersion": "v1", "kind": "List", "items": [` + pod + "," + configMap + "]}",
-		"a PodList":        `{"apiVersion": "v1", "kind": "PodList", "items": [{` + metadata + ", " + spec + "}]}" + configMap,
-		"empty documents":  "---\n---\n# Source: empty.yaml\n---\n" + pod + "\n...\n---\nnull\n---\n" + configMap + "\n---",
-		"KYAML":            "---\n{\n apiVersion: \"v1\", # comment\n kind: \"Pod\",\n " + metadata + ",\n " + spec + ",\n}\n---\n" + configMap,
+		"a PodList": `{"apiVersion": "v1", "kind": "PodList", "items": [{` + metadata + ", " + spec + "}]}" +
+			configMap,
+		"empty documents": "---\n---\n# Source: empty.yaml\n---\n" + pod + "\n...\n---\nnull\n---\n" +
+			configMap + "\n---",
+		"KYAML": "---\n{\n apiVersion: \"v1\", # comment\n kind: \"Pod\",\n " + metadata + ",\n " + spec +
+			",\n}\n---\n" + configMap,
 		"anchors and bare values": `
 apiVersion: v1
 kind: Pod
@@ -233,7 +267,8 @@ func TestSeveralFiles(t *testing.T) {
 		{[]string{other, pod + configMap("K: mine")}, "p", "[K=mine]"},
 		{[]string{other, pod}, "pod/p", "[K=theirs]"},
 		{[]string{pod, configMap("K: [v]")}, "", "b.yaml:2:63: data.K: expected a string, got a list"},
-		{[]string{pod + configMap("K: v"), configMap("K: w")}, "", "ConfigMap/c is defined twice, at a.yaml:3 and b.yaml:2"},
+		{[]string{pod + configMap("K: v"), configMap("K: w")}, "",
+			"ConfigMap/c is defined twice, at a.yaml:3 and b.yaml:2"},
 		{[]string{pod, "a: ["}, "", "b.yaml:2:1: invalid YAML"},
 		{[]string{native, native}, "", "a.yaml:1:1: this file is a whole pod"},
 		{[]string{native}, "p", "--workload chooses among Kubernetes objects"},

@@ -28,7 +28,8 @@ func TestFileSizeLimit(t *testing.T) {
 	largest := pod + strings.Repeat(" ", manifest.MaxFileBytes-len(pod))
 	load(t, largest)
 	expectProblem(t, largest+" ", "pod.json", "larger than 4 MiB")
-	if _, _, err := loadFrom(endless{}, testOptions{}); err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
+	_, _, err := loadFrom(endless{}, testOptions{})
+	if err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
 		t.Errorf("an endless stream: got %v", err)
 	}
 }
@@ -78,7 +79,8 @@ func TestReportIsBounded(t *testing.T) {
 		"after":   `"after": [` + repeated(20_000, `"x%d-%d", `) + `"a"]`,
 	} {
 		_, _, err := loadFrom(strings.NewReader(fmt.Sprintf(app, fields)), inMemory("pod.json"))
-		if problems, _ := errors.AsType[manifest.Problems](err); len(problems) != document.MaxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
+		problems, _ := errors.AsType[manifest.Problems](err)
+		if len(problems) != document.MaxProblems+1 || !strings.HasSuffix(err.Error(), "the rest are not shown") {
 			t.Errorf("%s: got %d problems, the last %q", name, len(problems), problems[len(problems)-1])
 		}
 	}
@@ -90,13 +92,15 @@ func TestReportIsBounded(t *testing.T) {
 }
 
 func TestReferenceBombs(t *testing.T) {
-	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {k: " + strings.Repeat("x", 100<<10) + "}}"
+	large := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {k: " +
+		strings.Repeat("x", 100<<10) + "}}"
 	wide := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {" + repeated(5000, "k%d: %d, ") + "}}"
 	for name, text := range map[string]string{
 		"files":     podWith("volumes: ["+repeated(1000, "{name: v%d-%d, configMap: {name: c}}, ")+"]", "") + large,
 		"variables": podWith("", "envFrom: ["+repeated(1000, "{prefix: p%d-%d, configMapRef: {name: c}}, ")+"]") + wide,
 	} {
-		if _, _, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml")); err == nil || !strings.Contains(err.Error(), "come to more than 32 MiB") {
+		_, _, err := loadFrom(strings.NewReader(text), inMemory("pod.yaml"))
+		if err == nil || !strings.Contains(err.Error(), "come to more than 32 MiB") {
 			t.Errorf("%s: got %.300v", name, err)
 		}
 	}
@@ -106,7 +110,8 @@ func TestLeniencyIsBounded(t *testing.T) {
 	opts := inMemory("pod.yaml")
 	opts.Lenient = true
 	_, warnings, err := loadFrom(strings.NewReader(podWith(repeated(20_000, "unheard%d: %d, "), "")), opts)
-	if len(warnings) != format.MaxIgnored || err == nil || !strings.Contains(err.Error(), "ignores at most 1000 fields") {
+	if len(warnings) != format.MaxIgnored || err == nil ||
+		!strings.Contains(err.Error(), "ignores at most 1000 fields") {
 		t.Errorf("got %d warnings and %.300v", len(warnings), err)
 	}
 }

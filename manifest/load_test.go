@@ -56,8 +56,10 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 	for _, file := range []string{"full.json", "full.yaml", "kubernetes.yaml", "appc.json", "bundle/config.json"} {
 		text := readFile(t, "testdata/"+file)
 		want := toJSON(t, loadWith(t, text, inTestdata(t, file)))
-		faulty := strings.NewReplacer("  workingDir", "  workinDir", `"workingDir"`, `"workinDir"`, "userLabels", "usrLabels", "cwd", "cwdd").Replace(
-			text)
+		faulty := strings.NewReplacer("  workingDir", "  workinDir", `"workingDir"`, `"workinDir"`, "userLabels",
+			"usrLabels", "cwd", "cwdd").
+			Replace(
+				text)
 		_, _, wantErr := loadFrom(strings.NewReader(faulty), inTestdata(t, file))
 		for name, form := range forms {
 			t.Run(file+"/"+name, func(t *testing.T) {
@@ -135,10 +137,10 @@ func TestNumberAndBooleanForms(t *testing.T) {
 		expectJSON(t, loadApp(t, "maxRestarts: "+ten).MaxRestarts, "10")
 		expectJSON(t, loadApp(t, "livenessProbe: {grpc: {port: "+ten+"}}").LivenessProbe.GRPC.Port, `"10"`)
 	}
-	for word, want := range map[string]string{"True": "true", "yes": "true", "ON": "true", "FALSE": "false", "no": "false", "off": "false"} {
-		expectJSON(t,
-			loadApp(t, "securityContext: {allowPrivilegeEscalation: "+word+"}").SecurityContext.AllowPrivilegeEscalation,
-			want)
+	for word, want := range map[string]string{"True": "true", "yes": "true", "ON": "true", "FALSE": "false",
+		"no": "false", "off": "false"} {
+		app := loadApp(t, "securityContext: {allowPrivilegeEscalation: "+word+"}")
+		expectJSON(t, app.SecurityContext.AllowPrivilegeEscalation, want)
 	}
 	expectProblem(t, "apps: [{name: a, command: [run], maxRestarts: +010}]", "pod.yaml", "octal or decimal")
 }
@@ -163,7 +165,8 @@ groups:
       - {name: last, command: [last]}
 `)
 	byName := load(t, `
-apps: [{name: db, command: [db]}, {name: web, command: [web]}, {name: cache, args: [cache]}, {name: last, command: [last]}]
+apps: [{name: db, command: [db]}, {name: web, command: [web]}, {name: cache, args: [cache]},
+  {name: last, command: [last]}]
 groups:
   - {name: root, members: [db, front, last]}
   - {name: front, members: [web, deep]}
@@ -179,9 +182,17 @@ volumes: [{name: a, hostPath: {path: ../data/}}, {name: b, hostPath: {path: /srv
 apps: [{name: a, command: [./run], rootfs: ./fs}]
 `)
 	app := pod.Apps[0]
-	expectJSON(t,
-		[]string{pod.Volumes[0].HostPath.Path, pod.Volumes[1].HostPath.Path, app.Rootfs, app.SecurityContext.SeccompProfile.LocalhostProfile, app.Command[0]},
-		`["/data","/srv/www","/pods/fs","/pods/strict.json","./run"]`)
+	expectJSON(
+		t,
+		[]string{
+			pod.Volumes[0].HostPath.Path,
+			pod.Volumes[1].HostPath.Path,
+			app.Rootfs,
+			app.SecurityContext.SeccompProfile.LocalhostProfile,
+			app.Command[0],
+		},
+		`["/data","/srv/www","/pods/fs","/pods/strict.json","./run"]`,
+	)
 }
 
 func TestEmptyRootfsIsRefusedEvenWhenFilesAreSkipped(t *testing.T) {
@@ -204,11 +215,25 @@ apps:
   - {name: b, command: [run], backoff: {initialSeconds: 1, maxSeconds: 99}, terminationGracePeriodSeconds: 1}
 `
 	opts := inMemory("pod.yaml")
-	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", manifest.OnAnyFailure, new(0), true, new(
-		false)
-	opts.MaxBackoff, opts.Grace, opts.Timeout = new(manifest.Seconds(2)), new(manifest.Seconds(3)), new(manifest.Seconds(
-		4))
-	opts.Env = manifest.Env{{Name: "NEW", Value: "first"}, {Name: "HOST", Value: "$(NEW)$$"}, {Name: "LAST", Value: ""}, {Name: "NEW", Value: "n"}}
+	opts.Name, opts.ExitPolicy, opts.MaxRestarts, opts.Hold, opts.HostNetwork = "flag", manifest.OnAnyFailure, new(
+		0,
+	), true, new(
+		false,
+	)
+	opts.MaxBackoff, opts.Grace, opts.Timeout = new(
+		manifest.Seconds(2),
+	), new(
+		manifest.Seconds(3),
+	), new(
+		manifest.Seconds(
+			4),
+	)
+	opts.Env = manifest.Env{
+		{Name: "NEW", Value: "first"},
+		{Name: "HOST", Value: "$(NEW)$$"},
+		{Name: "LAST", Value: ""},
+		{Name: "NEW", Value: "n"},
+	}
 	pod, warnings, err := loadFrom(strings.NewReader(text), opts)
 	if err != nil {
 		t.Fatal(err)
@@ -220,9 +245,12 @@ apps:
 	expectJSON(t, []*manifest.Seconds{a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds}, `[3,1]`)
 	expectJSON(t, b.Backoff, `{"initialSeconds":1,"maxSeconds":2,"resetSeconds":60}`)
 	pod.Apps, pod.UID = nil, ""
-	expectJSON(t, pod, `{"version":1,"name":"flag","namespace":"default","exitPolicy":"onAnyFailure","restartPolicy":"Always","maxRestarts":0,"withinSeconds":60,`+
-		`"backoff":{"initialSeconds":2,"maxSeconds":2,"resetSeconds":60},"holdOnFailure":true,"terminationGracePeriodSeconds":3,`+
-		`"activeDeadlineSeconds":4,"hostname":"flag","apps":null}`)
+	expectJSON(t, pod,
+		`{"version":1,"name":"flag","namespace":"default","exitPolicy":"onAnyFailure","restartPolicy":"Always",`+
+			`"maxRestarts":0,"withinSeconds":60,`+
+			`"backoff":{"initialSeconds":2,"maxSeconds":2,"resetSeconds":60},"holdOnFailure":true,`+
+			`"terminationGracePeriodSeconds":3,`+
+			`"activeDeadlineSeconds":4,"hostname":"flag","apps":null}`)
 }
 
 func TestAddedVariablesDoNotMovePositions(t *testing.T) {
@@ -239,8 +267,10 @@ func TestNoBreakSpaceIsNamed(t *testing.T) {
 }
 
 func TestFileModes(t *testing.T) {
-	for text, want := range map[string]manifest.FileMode{"0750": 0o750, `"750"`: 0o750, "0o750": 0o750, "488": 0o750, `"1777"`: 0o1777, "0": 0} {
-		mode := load(t, "{volumes: [{name: v, emptyDir: {mode: "+text+"}}], apps: [{name: a, command: [run]}]}").Volumes[0].EmptyDir.Mode
+	for text, want := range map[string]manifest.FileMode{"0750": 0o750, `"750"`: 0o750, "0o750": 0o750, "488": 0o750,
+		`"1777"`: 0o1777, "0": 0} {
+		mode := load(t, "{volumes: [{name: v, emptyDir: {mode: "+text+
+			"}}], apps: [{name: a, command: [run]}]}").Volumes[0].EmptyDir.Mode
 		var again manifest.FileMode
 		if err := json.Unmarshal([]byte(toJSON(t, mode)), &again); err != nil || *mode != want || again != want {
 			t.Errorf("%s is %o, then %o (%v), want %o", text, *mode, again, err, want)

@@ -12,7 +12,11 @@ import (
 
 // eachSpoilt loads each format's sample with each of its values replaced in
 // turn, which a fuzzer of bytes would take long to reach.
-func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, check func(where string, pod *manifest.Pod, err error)) {
+func eachSpoilt(
+	t *testing.T,
+	replacements func(right *document.Node) []string,
+	check func(where string, pod *manifest.Pod, err error),
+) {
 	t.Helper()
 	for _, file := range []string{kubernetesSample, appcSample, bundleSample} {
 		documents, err := parseText(readFile(t, file), file)
@@ -37,11 +41,12 @@ func eachSpoilt(t *testing.T, replacements func(right *document.Node) []string, 
 }
 
 func TestOddValuesAreSurvived(t *testing.T) {
-	eachSpoilt(t, func(*document.Node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} }, func(where string, pod *manifest.Pod, err error) {
-		if problems, _ := errors.AsType[manifest.Problems](err); (pod == nil) != (len(problems) > 0) {
-			t.Errorf("%s: got %v", where, err)
-		}
-	})
+	eachSpoilt(t, func(*document.Node) []string { return []string{"null", `""`, "-1", "[null, {}, []]"} },
+		func(where string, pod *manifest.Pod, err error) {
+			if problems, _ := errors.AsType[manifest.Problems](err); (pod == nil) != (len(problems) > 0) {
+				t.Errorf("%s: got %v", where, err)
+			}
+		})
 }
 
 func TestNoMistypedValueIsTakenForNone(t *testing.T) {

@@ -8,15 +8,18 @@ import (
 
 func TestOrder(t *testing.T) {
 	for name, c := range map[string]struct{ apps, groups, want string }{
-		"main apps start together":    {"a; b", "", "a 0 [] | b 0 []"},
-		"after":                       {"a, after: [b]; b", "", "a 0 [b] | b 0 []"},
-		"init apps and sidecars lead": {"web; logs, role: sidecar; setup, role: init", "", "web 2 [setup] | logs 0 [] | setup 1 [logs]"},
+		"main apps start together": {"a; b", "", "a 0 [] | b 0 []"},
+		"after":                    {"a, after: [b]; b", "", "a 0 [b] | b 0 []"},
+		"init apps and sidecars lead": {
+			"web; logs, role: sidecar; setup, role: init", "", "web 2 [setup] | logs 0 [] | setup 1 [logs]",
+		},
 		"an init app pulls ahead what it needs": {
 			"first, role: init; migrate, role: init, after: [db]; db, after: [disk]; disk; web", "",
 			"first 0 [] | migrate 1 [db first] | db 1 [disk first] | disk 1 [first] | web 2 [migrate]",
 		},
 		"a tree starts depth first": {
-			"a; b; c; d; e", "{name: root, members: [d, inner, a]}, {name: inner, members: [c, b]}, {name: other, members: [e]}",
+			"a; b; c; d; e",
+			"{name: root, members: [d, inner, a]}, {name: inner, members: [c, b]}, {name: other, members: [e]}",
 			"a 0 [b] | b 0 [c] | c 0 [d] | d 0 [] | e 0 []",
 		},
 		"earlier members are pulled ahead too": {

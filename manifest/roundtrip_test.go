@@ -16,9 +16,8 @@ import (
 func checkLoadedPod(t failer, pod *manifest.Pod) {
 	t.Helper()
 	text := toJSON(t, pod.Redacted())
-	expectJSON(t,
-		loadWith(t, text, testOptions{File: "other.json", Dir: "/elsewhere", Options: manifest.Options{SkipFiles: true}}).Redacted(),
-		text)
+	elsewhere := testOptions{File: "other.json", Dir: "/elsewhere", Options: manifest.Options{SkipFiles: true}}
+	expectJSON(t, loadWith(t, text, elsewhere).Redacted(), text)
 	text = toJSON(t, pod)
 	var plain manifest.Pod
 	if err := json.Unmarshal([]byte(text), &plain); err != nil {
@@ -57,14 +56,16 @@ func randomManifest(r *rand.Rand) string {
 		return fmt.Sprintf("{name: a%d, command: [run, $(A)], ports: [{name: p, containerPort: 80}]%s}", i, some(
 			"role: main|init|sidecar", "after: [a0]|[a1]|[a2]|[]", "onExit: "+reactions, "onFailure: "+reactions,
 			policy, backoff, grace, limits, "maxRestartTimes: 0|3", "rootfs: fs|/", `env: {A: $$, B: 1.10}|[{name: A}]`,
-			"rlimits: {core: unlimited}|{nofile: 9}", "securityContext: {privileged: true}|{runAsUser: "+
-				"7}|{seccompProfile: {type: Localhost, localhostProfile: p}}", "lifecycle: {stopSignal: RTMAX}|{preStop: "+
-				"{httpGet: {port: p, path: //x}}}|{postStop: {sleep: {seconds: 0}}}",
+			"rlimits: {core: unlimited}|{nofile: 9}",
+			"securityContext: {privileged: true}|{runAsUser: 7}|"+
+				"{seccompProfile: {type: Localhost, localhostProfile: p}}",
+			"lifecycle: {stopSignal: RTMAX}|{preStop: {httpGet: {port: p, path: //x}}}|"+
+				"{postStop: {sleep: {seconds: 0}}}",
 			"livenessProbe: {tcpSocket: {port: p}}|{exec: {command: [x]}, periodSeconds: 0}"))
 	}
 	group := func(name, members string, more ...string) string {
-		return fmt.Sprintf("{name: %s, members: [%s]%s}", name, members,
-			some(append(more, "strategy: oneForAll|rest_for_one", "max_restarts: 0|4", "withinSeconds: 0.5", backoff)...))
+		more = append(more, "strategy: oneForAll|rest_for_one", "max_restarts: 0|4", "withinSeconds: 0.5", backoff)
+		return fmt.Sprintf("{name: %s, members: [%s]%s}", name, members, some(more...))
 	}
 	groups := []string{"", group("g", "a1, a2"), group("g", "a2, "+group("h", app(3), policy))}[r.IntN(3)]
 	return fmt.Sprintf("{apps: [%s, %s, %s], groups: [%s]%s}", app(0), app(1), app(2), groups, some(

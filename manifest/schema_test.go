@@ -40,10 +40,12 @@ func TestSchemaAcceptsWhatLoads(t *testing.T) {
 	check := schemaChecker(t)
 	full := readFile(t, "testdata/full.yaml")
 	texts := []string{
-		full, readFile(t, "testdata/full.json"),
+		full,
+		readFile(t, "testdata/full.json"),
 		toJSON(t, loadWith(t, full, inTestdata(t, "pod.yaml")).Redacted()),
 		toJSON(t, load(t, readFile(t, kubernetesSample)).Redacted()),
-		"{apps: [{name: a, command: [run], workingDir: null, role: null, backoff: null}], volumes: [{name: v, emptyDir: null}]}",
+		"{apps: [{name: a, command: [run], workingDir: null, role: null, backoff: null}], " +
+			"volumes: [{name: v, emptyDir: null}]}",
 	}
 	for _, example := range examples(t, referencePage) {
 		texts = append(texts, example.text)
@@ -65,18 +67,26 @@ func TestSchemaAcceptsWhatLoads(t *testing.T) {
 
 func TestSchemaRefusesWhatLoadRefuses(t *testing.T) {
 	check := schemaChecker(t)
-	texts := []string{"{}", "{apps: {}}", "{apps: [{command: [x]}]}", "{apps: [{name: A, command: [x]}]}", "{groups: [{name: g}]}",
-		"{groups: [{name: g, members: [{name: a, comand: [x]}]}]}"}
+	texts := []string{
+		"{}",
+		"{apps: {}}",
+		"{apps: [{command: [x]}]}",
+		"{apps: [{name: A, command: [x]}]}",
+		"{groups: [{name: g}]}",
+		"{groups: [{name: g, members: [{name: a, comand: [x]}]}]}",
+	}
 	for _, field := range []string{
-		"version: 2", "exitPolicy: sometimes", "uid: x", "appcManifest: eA==", "hostNetwork: 1", "maxRestarts: -1", "maxRestarts: 1.5",
-		"activeDeadlineSeconds: 5s", "volumes: [{name: v, hostPath: {}}]", "volumes: [{name: v, emptyDir: {mode: rwx}}]",
+		"version: 2", "exitPolicy: sometimes", "uid: x", "appcManifest: eA==", "hostNetwork: 1", "maxRestarts: -1",
+		"maxRestarts: 1.5", "activeDeadlineSeconds: 5s", "volumes: [{name: v, hostPath: {}}]",
+		"volumes: [{name: v, emptyDir: {mode: rwx}}]",
 		"volumes: [{name: v, files: {items: [{path: a, content: {hex: 00}}]}}]", "labels: {a: [b]}",
 	} {
 		texts = append(texts, "{apps: [{name: a, command: [x]}], "+field+"}")
 	}
 	for _, field := range []string{
-		"args: run it", "resolved: {}", "env: [A=1]", "env: {A: [1]}", "ports: [{containerPort: 70000}]", "rlimits: {files: 1}",
-		"rlimits: {nofile: {soft: 1}}", "rlimits: {nofile: lots}", "resources: {limits: {memory: 64MB}}", "oomScoreAdj: 1001", "readinessProbe: {}",
+		"args: run it", "resolved: {}", "env: [A=1]", "env: {A: [1]}", "ports: [{containerPort: 70000}]",
+		"rlimits: {files: 1}", "rlimits: {nofile: {soft: 1}}", "rlimits: {nofile: lots}",
+		"resources: {limits: {memory: 64MB}}", "oomScoreAdj: 1001", "readinessProbe: {}",
 		"livenessProbe: {exec: {command: [x]}, tcpSocket: {port: 1}}", "lifecycle: {preStop: {tcpSocket: {port: 1}}}",
 		"securityContext: {capabilities: {add: [FLY]}}", "securityContext: {runAsUser: root}",
 	} {

@@ -17,7 +17,11 @@ import (
 // a message, run `go test -run Transcripts -rewrite` and read the diff.
 func TestTranscripts(t *testing.T) {
 	dir := t.TempDir()
-	if err := errors.Join(os.Mkdir(filepath.Join(dir, "fs"), 0o755), os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644)); err != nil {
+	err := errors.Join(
+		os.Mkdir(filepath.Join(dir, "fs"), 0o755),
+		os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o644),
+	)
+	if err != nil {
 		t.Fatal(err)
 	}
 	datadriven.Walk(t, "testdata/transcripts", func(t *testing.T, path string) {

@@ -25,10 +25,11 @@ func TestQuantities(t *testing.T) {
 
 func TestBadQuantities(t *testing.T) {
 	for text, want := range map[Quantity]string{
-		"": "positive number", "-1": "positive number", ".": "positive number", "Mi": "positive number", "1.2.3": "positive number",
-		"1,5Gi": "positive number", "1e": "positive number", "1e999": "positive number", "0x10": "positive number", "1/2": "positive number",
-		"512MB": "`512Mi`", "1g": "`1Gi`", "2 GiB": "`2Gi`", "64K": "`64Ki`", "64mi": "`64Mi`",
-		"8Ei": "too large", "9223372036854775807.5": "too large", "1e100": "too large",
+		"": "positive number", "-1": "positive number", ".": "positive number", "Mi": "positive number",
+		"1.2.3": "positive number", "1,5Gi": "positive number", "1e": "positive number", "1e999": "positive number",
+		"0x10": "positive number", "1/2": "positive number", "512MB": "`512Mi`", "1g": "`1Gi`", "2 GiB": "`2Gi`",
+		"64K": "`64Ki`", "64mi": "`64Mi`", "8Ei": "too large", "9223372036854775807.5": "too large",
+		"1e100": "too large",
 	} {
 		if _, err := text.scaled(0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
@@ -37,7 +38,16 @@ func TestBadQuantities(t *testing.T) {
 }
 
 func TestQuantitiesAgreeWithExactArithmetic(t *testing.T) {
-	units := map[string]string{"": "1", "n": "1e-9", "m": "1e-3", "k": "1e3", "T": "1e12", "e-2": "1e-2", "Ki": "1024", "Pi": "1125899906842624"}
+	units := map[string]string{
+		"":    "1",
+		"n":   "1e-9",
+		"m":   "1e-3",
+		"k":   "1e3",
+		"T":   "1e12",
+		"e-2": "1e-2",
+		"Ki":  "1024",
+		"Pi":  "1125899906842624",
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.StringMatching(`[0-9]{1,12}(\.[0-9]{1,12})?`).Draw(t, "number")
 		for suffix, unit := range units {
@@ -48,7 +58,8 @@ func TestQuantitiesAgreeWithExactArithmetic(t *testing.T) {
 			if !amount.IsInt() {
 				want.Add(want, big.NewInt(1))
 			}
-			if got, err := Quantity(number + suffix).scaled(0); (err == nil) != want.IsInt64() || (err == nil && got != want.Int64()) {
+			got, err := Quantity(number + suffix).scaled(0)
+			if (err == nil) != want.IsInt64() || (err == nil && got != want.Int64()) {
 				t.Fatalf("%s%s is %d (%v), want %d", number, suffix, got, err, want)
 			}
 		}

@@ -9,11 +9,22 @@ import (
 
 // FuzzQuantity compares with a grammar and exact arithmetic.
 func FuzzQuantity(f *testing.F) {
-	for _, seed := range []string{"", "0", "+.5", "5.", "1.1Ki", "500m", "12E-1", "1E", "7.99Ei", "8Ei", "1e127", "1e-128", "512MB", "1.2.3", "9223372036854775807.1"} {
+	for _, seed := range []string{"", "0", "+.5", "5.", "1.1Ki", "500m", "12E-1", "1E", "7.99Ei", "8Ei", "1e127",
+		"1e-128", "512MB", "1.2.3", "9223372036854775807.1"} {
 		f.Add(seed)
 	}
 	grammar := regexp.MustCompile(`^\+?([0-9]+\.?[0-9]*|\.[0-9]+)(?:([KMGTPE])i|([numkMGTPE]?)|([eE][-+]?[0-9]+))$`)
-	exponents := map[string]string{"n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12", "P": "e15", "E": "e18"}
+	exponents := map[string]string{
+		"n": "e-9",
+		"u": "e-6",
+		"m": "e-3",
+		"k": "e3",
+		"M": "e6",
+		"G": "e9",
+		"T": "e12",
+		"P": "e15",
+		"E": "e18",
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := Quantity(text).scaled(0)
 		parts := grammar.FindStringSubmatch(text)
@@ -52,7 +63,8 @@ func FuzzExpand(f *testing.F) {
 			}
 			return found
 		})
-		if got := Expand(text, variables); got != want && (len(got) <= maxStringBytes || !strings.HasPrefix(want, got)) {
+		got := Expand(text, variables)
+		if got != want && (len(got) <= maxStringBytes || !strings.HasPrefix(want, got)) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 		if got := Expand(Verbatim(text), variables); got != text && len(text) <= maxStringBytes {

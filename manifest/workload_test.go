@@ -24,7 +24,8 @@ import (
 func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
 	s, reached := slices.Concat(kubernetes.Fields(), workloads.Fields()), map[string]bool{}
 	for _, upstream := range []reflect.Type{
-		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](), reflect.TypeFor[corev1.Service](),
+		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](),
+		reflect.TypeFor[corev1.Service](),
 	} {
 		walkUpstream(t, s, upstream, upstream.Name(),
 			func(owner reflect.Type, _ string) { reached[owner.Name()] = true })
@@ -50,7 +51,8 @@ func loadWorkload(t *testing.T, text string) *manifest.Workload {
 
 const (
 	webTemplate = `selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
-  spec: {containers: [{name: a, image: i, ports: [{name: http, containerPort: 80}], envFrom: [{configMapRef: {name: c, optional: true}}]}]}}`
+  spec: {containers: [{name: a, image: i, ports: [{name: http, containerPort: 80}],
+    envFrom: [{configMapRef: {name: c, optional: true}}]}]}}`
 	jobTemplate = `template: {spec: {restartPolicy: Never, containers: [{name: a, image: i}]}}`
 )
 
@@ -63,33 +65,63 @@ func jobWith(fields string) string {
 }
 
 func TestWorkloadSpecsAndTheirDefaults(t *testing.T) {
-	for text, want := range map[string]string{
-		deploymentWith(""): `{"deployment":{"replicas":1,"strategy":{"type":"RollingUpdate","rollingUpdate":{"maxSurge":"25%","maxUnavailable":"25%"}},` +
-			`"revisionHistoryLimit":10,"progressDeadlineSeconds":600}}`,
-		deploymentWith("replicas: 0, strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}, minReadySeconds: 3, revisionHistoryLimit: 0, paused: true, " +
-			"progressDeadlineSeconds: 9, podReplacementPolicy: TerminationStarted, "): `{"deployment":{"replicas":0,"strategy":{"type":"RollingUpdate","rollingUpdate":` +
-			`{"maxSurge":"2","maxUnavailable":"0"}},"minReadySeconds":3,"revisionHistoryLimit":0,"paused":true,"progressDeadlineSeconds":9,"podReplacementPolicy":"TerminationStarted"}}`,
-		strings.Replace(deploymentWith("strategy: {type: Recreate}, "), "name: web", `annotations: {podinit/spec: "podReplacementPolicy: TerminationComplete"}`, 1): `{"deployment":` +
-			`{"replicas":1,"strategy":{"type":"Recreate"},"revisionHistoryLimit":10,"progressDeadlineSeconds":600,"podReplacementPolicy":"TerminationComplete"}}`,
-		jobWith(""):                 `{"job":{"parallelism":1,"completions":1,"completionMode":"NonIndexed","backoffLimit":6,"podReplacementPolicy":"TerminatingOrFailed","maxBackoff":600}}`,
-		jobWith("parallelism: 2, "): `{"job":{"parallelism":2,"completionMode":"NonIndexed","backoffLimit":6,"podReplacementPolicy":"TerminatingOrFailed","maxBackoff":600}}`,
-		jobWith("completions: 5, completionMode: Indexed, backoffLimitPerIndex: 1, maxFailedIndexes: 2, activeDeadlineSeconds: 7, suspend: true, " +
-			"podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, "): `{"job":{"parallelism":1,"completions":5,"completionMode":"Indexed",` +
-			`"backoffLimit":2147483647,"backoffLimitPerIndex":1,"maxFailedIndexes":2,"podFailurePolicy":{"rules":[{"action":"Ignore","onPodConditions":` +
-			`[{"type":"DisruptionTarget","status":"True"}]}]},"podReplacementPolicy":"Failed","activeDeadlineSeconds":7,"suspend":true,"maxBackoff":600}}`,
+	const annotation = `annotations: {podinit/spec: "podReplacementPolicy: TerminationComplete"}`
+	for _, c := range []struct{ text, want string }{
+		{
+			deploymentWith(""),
+			`{"deployment":{"replicas":1,` +
+				`"strategy":{"type":"RollingUpdate","rollingUpdate":{"maxSurge":"25%","maxUnavailable":"25%"}},` +
+				`"revisionHistoryLimit":10,"progressDeadlineSeconds":600}}`,
+		},
+		{
+			deploymentWith("replicas: 0, strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}, " +
+				"minReadySeconds: 3, revisionHistoryLimit: 0, paused: true, " +
+				"progressDeadlineSeconds: 9, podReplacementPolicy: TerminationStarted, "),
+			`{"deployment":{"replicas":0,` +
+				`"strategy":{"type":"RollingUpdate","rollingUpdate":{"maxSurge":"2","maxUnavailable":"0"}},` +
+				`"minReadySeconds":3,"revisionHistoryLimit":0,"paused":true,` +
+				`"progressDeadlineSeconds":9,"podReplacementPolicy":"TerminationStarted"}}`,
+		},
+		{
+			strings.Replace(deploymentWith("strategy: {type: Recreate}, "), "name: web", annotation, 1),
+			`{"deployment":{"replicas":1,"strategy":{"type":"Recreate"},"revisionHistoryLimit":10,` +
+				`"progressDeadlineSeconds":600,"podReplacementPolicy":"TerminationComplete"}}`,
+		},
+		{
+			jobWith(""),
+			`{"job":{"parallelism":1,"completions":1,"completionMode":"NonIndexed","backoffLimit":6,` +
+				`"podReplacementPolicy":"TerminatingOrFailed","maxBackoff":600}}`,
+		},
+		{
+			jobWith("parallelism: 2, "),
+			`{"job":{"parallelism":2,"completionMode":"NonIndexed","backoffLimit":6,` +
+				`"podReplacementPolicy":"TerminatingOrFailed","maxBackoff":600}}`,
+		},
+		{
+			jobWith("completions: 5, completionMode: Indexed, backoffLimitPerIndex: 1, maxFailedIndexes: 2, " +
+				"activeDeadlineSeconds: 7, suspend: true, " +
+				"podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, "),
+			`{"job":{"parallelism":1,"completions":5,"completionMode":"Indexed",` +
+				`"backoffLimit":2147483647,"backoffLimitPerIndex":1,"maxFailedIndexes":2,"podFailurePolicy":` +
+				`{"rules":[{"action":"Ignore","onPodConditions":[{"type":"DisruptionTarget","status":"True"}]}]},` +
+				`"podReplacementPolicy":"Failed","activeDeadlineSeconds":7,"suspend":true,"maxBackoff":600}}`,
+		},
 	} {
-		if got, _ := json.Marshal(loadWorkload(t, text).Spec); string(got) != want {
-			t.Errorf("%s gives\n%s, want\n%s", text, got, want)
+		if got, _ := json.Marshal(loadWorkload(t, c.text).Spec); string(got) != c.want {
+			t.Errorf("%s gives\n%s, want\n%s", c.text, got, c.want)
 		}
 	}
 }
 
 func TestServicesAndHostPortsArePublished(t *testing.T) {
+	const twoPorts = "ports: [{port: 8080, targetPort: http}, {port: 53, protocol: UDP}]"
 	service := func(spec string) string {
-		return deploymentWith("") + "---\n{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {selector: {app: web}, " + spec + "}}"
+		return deploymentWith("") +
+			"---\n{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {selector: {app: web}, " + spec + "}}"
 	}
 	for text, want := range map[string]string{
-		service("ports: [{port: 8080, targetPort: http}, {port: 53, protocol: UDP}]"):    "[127.0.0.1:8080/tcp>80 127.0.0.1:53/udp>53]",
+		service(twoPorts): "[127.0.0.1:8080/tcp>80 127.0.0.1:53/udp>53]",
+
 		service("type: NodePort, ports: [{port: 80, nodePort: 30080}, {port: 81}]"):      "[30080/tcp>80 81/tcp>81]",
 		service("type: LoadBalancer, ports: [{port: 80, nodePort: 30080}]"):              "[80/tcp>80 30080/tcp>80]",
 		service("clusterIP: None, ports: [{port: 80}]"):                                  "[]",
@@ -123,7 +155,8 @@ func TestARevisionFollowsWhatChangesThePods(t *testing.T) {
 	}
 	plainSample, plainWritten := made(deploymentWith(""))
 	configMap := func(name string) string {
-		return deploymentWith("") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {A: b}}"
+		return deploymentWith("") +
+			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {A: b}}"
 	}
 	for text, same := range map[string]bool{
 		"# A comment\n" + deploymentWith("replicas: 7, "): true, configMap("unused"): true,
@@ -136,9 +169,11 @@ func TestARevisionFollowsWhatChangesThePods(t *testing.T) {
 }
 
 func TestEachPodOfATemplateIsItsOwn(t *testing.T) {
-	w := loadWorkload(t, strings.Replace(jobWith("completions: 9, completionMode: Indexed, "), "image: i",
-		`image: i, args: [$(JOB_COMPLETION_INDEX), $(ME), $(JOB)], env: [{name: ME, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
-  {name: JOB, valueFrom: {fieldRef: {fieldPath: "metadata.labels['job-name']"}}}]`, 1))
+	const container = `image: i, args: [$(JOB_COMPLETION_INDEX), $(ME), $(JOB)],
+  env: [{name: ME, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
+  {name: JOB, valueFrom: {fieldRef: {fieldPath: "metadata.labels['job-name']"}}}]`
+	job := jobWith("completions: 9, completionMode: Indexed, ")
+	w := loadWorkload(t, strings.Replace(job, "image: i", container, 1))
 	revision := compile(t, w.Template)
 	uids := map[string]bool{}
 	for index, want := range []string{"[0 p0 once] once-0", "[1 p1 once] once-1"} {
@@ -164,7 +199,8 @@ func TestAWorkloadNeedsItsReader(t *testing.T) {
 	if !errors.Is(err, loader.ErrWorkload) || len(warnings) > 0 {
 		t.Errorf("Load: got %v, %v", warnings, err)
 	}
-	if _, err := loader.Validate(sources(podWith("", ""), jobWith("")), manifest.Options{}, nil); !errors.Is(err, loader.ErrWorkload) {
+	_, err = loader.Validate(sources(podWith("", ""), jobWith("")), manifest.Options{}, nil)
+	if !errors.Is(err, loader.ErrWorkload) {
 		t.Errorf("Validate: got %v", err)
 	}
 	// A Pod that is chosen from beside a workload needs none.

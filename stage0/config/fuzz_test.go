@@ -29,7 +29,8 @@ func checkPositioned(t *testing.T, err error) {
 func FuzzConfig(f *testing.F) {
 	for _, seed := range []string{
 		fullConfig, "&a {allow: *a, registries: *a}", "? [a]\n: b", "\"a\\nb\\e\": 1",
-		"allow: {privileged: false, hostPaths: TRUE}\nseccompProfile: s.json\nmaskedPaths: [/proc/cpuinfo]\nreadonlyPaths: [/a/../b]",
+		"allow: {privileged: false, " +
+			"hostPaths: TRUE}\nseccompProfile: s.json\nmaskedPaths: [/proc/cpuinfo]\nreadonlyPaths: [/a/../b]",
 		"records: {maxAppLogBytes: 50Mi, maxEndedPods: 1e1}\ncgroupParent: /pods\nmountPropagation: HostToContainer",
 		"network: {default: bridge}\ncgroupParent: pods.slice\nserving: {tlsCertificate: c.pem, tlsKey: /k.pem}",
 	} {
@@ -41,12 +42,15 @@ func FuzzConfig(f *testing.F) {
 			checkPositioned(t, err)
 			return
 		}
-		for _, path := range slices.Concat(c.Confinement.MaskedPaths, c.Confinement.ReadonlyPaths, []string{c.Confinement.SeccompProfile, c.Serving.TLSKey}) {
+		for _, path := range slices.Concat(c.Confinement.MaskedPaths, c.Confinement.ReadonlyPaths,
+			[]string{c.Confinement.SeccompProfile, c.Serving.TLSKey}) {
 			if path != "" && !filepath.IsAbs(path) {
 				t.Errorf("%q was accepted as a path", path)
 			}
 		}
-		if min(c.Images.MaxBytes, c.Images.MaxEntries, c.Records.AppLogBytes, c.Records.PodLogBytes, c.Records.EndedPods, c.Records.EndedBytes) < 0 ||
+		least := min(c.Images.MaxBytes, c.Images.MaxEntries, c.Records.AppLogBytes, c.Records.PodLogBytes,
+			c.Records.EndedPods, c.Records.EndedBytes)
+		if least < 0 ||
 			slices.Contains(strings.Split(c.Confinement.CgroupParent, "/"), "..") {
 			t.Errorf("accepted %+v", c)
 		}
