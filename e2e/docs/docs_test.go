@@ -52,7 +52,8 @@ func pages(t *testing.T) map[string]string {
 // anchors spells a page's headings as GitHub does.
 func anchors(page string) (slugs []string) {
 	for _, match := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
-		slugs = append(slugs, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+		words := notInSlug.ReplaceAllString(strings.ToLower(match[1]), "")
+		slugs = append(slugs, strings.ReplaceAll(words, " ", "-"))
 	}
 	return slugs
 }
@@ -93,7 +94,8 @@ func TestTheIndexListsEveryPage(t *testing.T) {
 func TestManifestsOfThePagesAreValid(t *testing.T) {
 	p := podtest.New(t, "")
 	p.Must(os.Mkdir(p.Path("bundle"), 0o755))
-	p.Write("bundle/config.json", `{"ociVersion": "1.0.2", "root": {"path": "../fs"}, "process": {"args": ["sh"], "cwd": "/"}}`)
+	const bundle = `{"ociVersion": "1.0.2", "root": {"path": "../fs"}, "process": {"args": ["sh"], "cwd": "/"}}`
+	p.Write("bundle/config.json", bundle)
 	all := pages(t)
 	// Its objects are for a cluster, and e2e/conformance gives them to one.
 	delete(all, "docs/guides/container-engines.md")
@@ -107,7 +109,8 @@ func TestManifestsOfThePagesAreValid(t *testing.T) {
 			checked++
 			file := "example." + language
 			p.Write(file, text)
-			if out, err := p.Command("validate", file).CombinedOutput(); err != nil || string(out) != file+": valid\n" {
+			out, err := p.Command("validate", file).CombinedOutput()
+			if err != nil || string(out) != file+": valid\n" {
 				t.Errorf("%s: %v\n%s\n%s", name, err, text, out)
 			}
 		}
@@ -131,7 +134,9 @@ func TestEveryExampleIsRun(t *testing.T) {
 	}
 	for path := range examples {
 		name := strings.TrimPrefix(path, "examples/")
-		if !anyHas(tests, `"`+path+`"`) && !anyHas(tests, `example(t, "`+name+`")`) && !anyHas(examples, "hostPath: {path: "+name) {
+		isNamed := anyHas(tests, `"`+path+`"`) || anyHas(tests, `example(t, "`+name+`")`)
+		isMounted := anyHas(examples, "hostPath: {path: "+name)
+		if !isNamed && !isMounted {
 			t.Errorf("no end-to-end test runs %s", path)
 		}
 	}
