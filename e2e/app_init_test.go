@@ -95,7 +95,10 @@ apps:
 
 func TestAnAppWhoseInitIsKilledGetsAnother(t *testing.T) {
 	t.Parallel()
-	p := podtest.Start(t, `apps: [{<<: *app, name: a, onFailure: restart, command: [sh, -c, 'echo up >/proc/1/fd/1; exec sleep 999']}]`)
+	p := podtest.Start(
+		t,
+		`apps: [{<<: *app, name: a, onFailure: restart, command: [sh, -c, 'echo up >/proc/1/fd/1; exec sleep 999']}]`,
+	)
 	p.Await("the app", func() bool { return p.Stdout() == "up\n" })
 	names, _ := filepath.Glob("/proc/[0-9]*/comm")
 	podInit := p.Init()

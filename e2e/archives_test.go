@@ -31,7 +31,11 @@ func archive(p *podtest.Pod, rootfsPrefix string, files map[string]string) strin
 			if name := "bin/" + entry.Name(); entry.Type().IsRegular() {
 				add(rootfsPrefix+name, p.Read("fs/"+name))
 			} else {
-				p.Must(w.WriteHeader(&tar.Header{Name: rootfsPrefix + name, Typeflag: tar.TypeSymlink, Linkname: "busybox"}))
+				p.Must(
+					w.WriteHeader(
+						&tar.Header{Name: rootfsPrefix + name, Typeflag: tar.TypeSymlink, Linkname: "busybox"},
+					),
+				)
 			}
 		}
 		add(rootfsPrefix+"etc/passwd", p.Read("fs/etc/passwd"))
@@ -57,9 +61,16 @@ func dockerArchive(p *podtest.Pod, config string, layers ...map[string]string) s
 	for _, layer := range layers {
 		add(archive(p, "", layer))
 	}
-	files["manifest.json"] = `[{"Config": "config.json", "RepoTags": ["localhost/app:1"], "Layers": [` + strings.Join(names, ",") + `]}]`
-	files["config.json"] = fmt.Sprintf(`{"architecture": %q, "os": "linux", "config": %s, "rootfs": {"type": "layers", "diff_ids": [%s]}}`,
-		runtime.GOARCH, config, strings.Join(digests, ","))
+	files["manifest.json"] = `[{"Config": "config.json", "RepoTags": ["localhost/app:1"], "Layers": [` + strings.Join(
+		names,
+		",",
+	) + `]}]`
+	files["config.json"] = fmt.Sprintf(
+		`{"architecture": %q, "os": "linux", "config": %s, "rootfs": {"type": "layers", "diff_ids": [%s]}}`,
+		runtime.GOARCH,
+		config,
+		strings.Join(digests, ","),
+	)
 	return archive(p, "", files)
 }
 

@@ -251,10 +251,19 @@ apps:
 
 func TestCgroupAppsDoNotInheritPid1sOOMScore(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
-		p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'cat /proc/self/oom_score_adj >/v/score; touch /v/up; exec sleep 999']}]`, engine)
-		p.Wrap(`echo 100 >/proc/self/oom_score_adj; (echo -1 >/proc/self/oom_score_adj) 2>/dev/null && touch may-lower; exec "$@"`)
+		p := podtest.New(
+			t,
+			`apps: [{<<: *app, name: a, command: [sh, -c, 'cat /proc/self/oom_score_adj >/v/score; touch /v/up; exec sleep 999']}]`,
+			engine,
+		)
+		p.Wrap(
+			`echo 100 >/proc/self/oom_score_adj; (echo -1 >/proc/self/oom_score_adj) 2>/dev/null && touch may-lower; exec "$@"`,
+		)
 		p.Start().AwaitFile("v/up")
-		p.Equal(p.Read("v/score")+procFile(p.Init(), "oom_score_adj"), "100\n"+map[bool]string{true: "-999\n", false: "100\n"}[p.Exists("may-lower")])
+		p.Equal(
+			p.Read("v/score")+procFile(p.Init(), "oom_score_adj"),
+			"100\n"+map[bool]string{true: "-999\n", false: "100\n"}[p.Exists("may-lower")],
+		)
 	})
 }
 
@@ -267,7 +276,9 @@ func TestCgroupLimitWithoutItsControllerIsRefused(t *testing.T) {
 		hide = `mount --bind /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup) /sys/fs/cgroup && mount -o remount,bind,ro /sys/fs/cgroup`
 	}
 	p.Wrap(`exec unshare -m sh -c '` + hide + ` && exec "$@"' sh "$@"`)
-	p.Start().Ends(125).Contains(p.Stderr(), `app "a": resources.limits.memory cannot be enforced: the memory cgroup controller is not available`)
+	p.Start().
+		Ends(125).
+		Contains(p.Stderr(), `app "a": resources.limits.memory cannot be enforced: the memory cgroup controller is not available`)
 }
 
 func TestCgroupV1AloneStillCleansUp(t *testing.T) {

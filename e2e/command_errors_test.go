@@ -28,7 +28,11 @@ func shell(p *podtest.Pod, script string) string {
 func TestExecReportsLostOutput(t *testing.T) {
 	t.Parallel()
 	p := sleepingPod(t)
-	p.Contains(shell(p, `"$@" exec -c a -- seq 100000 >/dev/full; echo $?`), "output is lost", "no space left on device\n125\n")
+	p.Contains(
+		shell(p, `"$@" exec -c a -- seq 100000 >/dev/full; echo $?`),
+		"output is lost",
+		"no space left on device\n125\n",
+	)
 }
 
 func TestExecThatTakesNoInputEndsWithItsClient(t *testing.T) {
@@ -47,7 +51,8 @@ func TestExecThatTakesNoInputEndsWithItsClient(t *testing.T) {
 
 func TestPodWithAFinishedAppIsReady(t *testing.T) {
 	t.Parallel()
-	p := podtest.New(t, `apps: [{<<: *app, name: once, command: ["true"]}, {<<: *app, name: a, command: [sleep, "999"]}]`).Detach()
+	p := podtest.New(t, `apps: [{<<: *app, name: once, command: ["true"]}, {<<: *app, name: a, command: [sleep, "999"]}]`).
+		Detach()
 	p.Do(0, "wait", "once")
 	p.Do(0, "wait", "--for", "ready", "--timeout", "60")
 	p.Do(1, "wait", "--for", "ready", "once")
@@ -67,7 +72,11 @@ func TestHabitsFromDockerAndKubectl(t *testing.T) {
 	p := sleepingPod(t)
 	p.Equal(p.Do(0, "ps", "-aq")+p.Do(0, "logs", p.Name, "-c", "a", "--tail", "all"), p.Name+"\nup\n")
 	p.Contains(p.Do(0, "status", "-ojson"), `"phase": "Running"`)
-	p.Contains(p.Do(125, "describe")+p.Do(125, "stauts"), "\"describe\" is not a command; did you mean `podinit status`?", "\"stauts\" is not a command; did you mean `podinit status`?")
+	p.Contains(
+		p.Do(125, "describe")+p.Do(125, "stauts"),
+		"\"describe\" is not a command; did you mean `podinit status`?",
+		"\"stauts\" is not a command; did you mean `podinit status`?",
+	)
 	p.Do(0, "stop")
 	matches(p, p.Do(0, "logs", "-ft")+p.Do(0, "ps"), `Z up$`, `Stopped \(exit 143\)`)
 }
@@ -116,7 +125,10 @@ func TestPodThatDoesNotAnswerCanBeReadAndRemoved(t *testing.T) {
 	t.Parallel()
 	p := sleepingPod(t)
 	p.Must(syscall.Kill(p.Init(), syscall.SIGSTOP))
-	p.Equal(shell(p, `"$@" logs & "$@" ps 2>&1 | grep -c "warning: .*does not answer" >count; wait; cat count`), "up\n1\n")
+	p.Equal(
+		shell(p, `"$@" logs & "$@" ps 2>&1 | grep -c "warning: .*does not answer" >count; wait; cat count`),
+		"up\n1\n",
+	)
 	p.Do(0, "rm", "-f", p.Name)
 	p.Equal(fmt.Sprint(p.Remains()), "[]")
 }
@@ -131,7 +143,9 @@ func TestWaitingClientsLeaveRoomForAStop(t *testing.T) {
 func TestResultIsStoredThoughLogsFillTheDisk(t *testing.T) {
 	t.Parallel()
 	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'seq 100000; exit 3']}]`).Keep()
-	p.Wrap(`exec unshare -m sh -c 'mkdir state && mount -t tmpfs -o size=1m,mode=700 state state && "$@" >/dev/null 2>&1; "$1" --root state ps' sh "$@"`)
+	p.Wrap(
+		`exec unshare -m sh -c 'mkdir state && mount -t tmpfs -o size=1m,mode=700 state state && "$@" >/dev/null 2>&1; "$1" --root state ps' sh "$@"`,
+	)
 	matches(p, p.Start().Ends(0).Stdout(), `Failed \(exit 3\)`)
 }
 

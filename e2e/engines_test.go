@@ -75,7 +75,16 @@ func TestCgroupEnginesAgree(t *testing.T) {
 			var seen []string
 			var p *podtest.Pod
 			for _, engine := range []string{"fast", "libcontainer"} {
-				p = podtest.New(t, fmt.Sprintf("hostname: same\nresources: {requests: {cpu: 1}}\n%s\napps: [{<<: *app, name: a, command: [sh, /v/survey], %s}]", c.pod, c.app), "--engine", engine)
+				p = podtest.New(
+					t,
+					fmt.Sprintf(
+						"hostname: same\nresources: {requests: {cpu: 1}}\n%s\napps: [{<<: *app, name: a, command: [sh, /v/survey], %s}]",
+						c.pod,
+						c.app,
+					),
+					"--engine",
+					engine,
+				)
 				p.Write("v/survey", survey)
 				p.Write("profile.json", customProfile)
 				p.Start().Ends(0).Contains(p.Stdout(), c.expect)
@@ -105,7 +114,10 @@ apps:
     postStart: {exec: {command: [sh, -c, 'sh /v/look postStart; true']}}
     postStop: {exec: {command: [sh, -c, 'sh /v/look postStop; true']}}`, shared), engine)
 			p.Write("v/survey", survey)
-			p.Write("v/look", `sh /v/survey >/v/$1 2>&1; for n in /proc/self/ns/*; do readlink $n; done >/v/$1.tmp; mv /v/$1.tmp /v/$1.ns`)
+			p.Write(
+				"v/look",
+				`sh /v/survey >/v/$1 2>&1; for n in /proc/self/ns/*; do readlink $n; done >/v/$1.tmp; mv /v/$1.tmp /v/$1.ns`,
+			)
 			p.Start().Ends(0).Contains(p.Read("v/app"), "Seccomp:\t2")
 			for _, other := range []string{"probe", "postStart", "preStart", "postStop"} {
 				p.Equal(p.Read("v/"+other), p.Read("v/app"))

@@ -24,7 +24,13 @@ func fetch(p *podtest.Pod, path string) []string {
 
 func TestExampleDemo(t *testing.T) {
 	p := example(t, "demo.yaml").Start().Ends(3)
-	p.Contains(p.Stderr(), "podinit: worker restarts", "failed (exit 3): worker gave up after 2 restarts", "3 runs", "cannot reach the database")
+	p.Contains(
+		p.Stderr(),
+		"podinit: worker restarts",
+		"failed (exit 3): worker gave up after 2 restarts",
+		"3 runs",
+		"cannot reach the database",
+	)
 }
 
 func TestExampleRedisComesBackWhileNginxServes(t *testing.T) {
@@ -53,7 +59,10 @@ func TestExampleServerDrainsWhileRedisIsUp(t *testing.T) {
 	podtest.Need(t, "redis-server", "redis-cli", "nginx", "nsenter")
 	p := example(t, "migration.yaml").Start()
 	p.AwaitEvent("ready", "web", 1)
-	p.Equal(p.Story("started", "ready", "exited"), "started redis, ready redis, started migrate, exited migrate, started web, ready web")
+	p.Equal(
+		p.Story("started", "ready", "exited"),
+		"started redis, ready redis, started migrate, exited migrate, started web, ready web",
+	)
 
 	download := inPodNetwork(p, fetch(p, "/slow")...)
 	body, err := download.StdoutPipe()

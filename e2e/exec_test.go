@@ -29,7 +29,10 @@ func TestExec(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		p := sleeper(t, true, engine)
 		p.Equal(p.Do(0, "exec", "a", "--", "sh", "-c", "sh /v/survey 2>&1; true"), p.Read("v/own"))
-		p.Equal(p.Do(7, "exec", "-e", "B=1,2", p.Name, "sh", "-c", "cat; echo $A $B '$(A)' -- >&2; sleep 999 & exit 7"), "app 1,2 $(A) --\n")
+		p.Equal(
+			p.Do(7, "exec", "-e", "B=1,2", p.Name, "sh", "-c", "cat; echo $A $B '$(A)' -- >&2; sleep 999 & exit 7"),
+			"app 1,2 $(A) --\n",
+		)
 		p.Contains(p.Do(127, "exec", "--", "nosuch"), `"nosuch" is not in PATH`)
 		p.Equal(p.Do(0, "exec", "-w", "/v", "--", "pwd")+p.Do(0, "exec", "--", "pwd"), "/v\n/\n")
 		p.Contains(p.Do(125, "exec", "-w", "/nosuch", "--", "pwd"), "/nosuch", "no such file")
@@ -51,9 +54,18 @@ func TestExecOnATerminal(t *testing.T) {
 		}
 		resize(30)
 		before, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
-		cmd := p.Command("exec", "-it", "--", "sh", "-c",
-			`trap "stty size" WINCH; trap "exit 5" INT; tty >/dev/tty; stty size; read line; echo "got $line"; while :; do sleep 0.05; done`)
-		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = terminal, terminal, terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+		cmd := p.Command(
+			"exec",
+			"-it",
+			"--",
+			"sh",
+			"-c",
+			`trap "stty size" WINCH; trap "exit 5" INT; tty >/dev/tty; stty size; read line; echo "got $line"; while :; do sleep 0.05; done`,
+		)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = terminal, terminal, terminal, &syscall.SysProcAttr{
+			Setsid:  true,
+			Setctty: true,
+		}
 		p.Must(err, cmd.Start())
 		screen := bufio.NewReader(master)
 		expect := func(lines ...string) {
@@ -85,7 +97,10 @@ func TestExecEndsWithItsClientOrItsApp(t *testing.T) {
 	p.Await("the command", func() bool { return running(p, "a", "sleep", "888") == 1 })
 	p.Must(client.Process.Kill())
 	_ = client.Wait()
-	p.Await("its end", func() bool { return running(p, "a", "sleep", "888") == 0 && p.InitDescriptors() <= descriptors+1 })
+	p.Await(
+		"its end",
+		func() bool { return running(p, "a", "sleep", "888") == 0 && p.InitDescriptors() <= descriptors+1 },
+	)
 
 	// A client that reads nothing does not hold up a restart.
 	client = p.Command("exec", "--", "yes")
@@ -102,7 +117,9 @@ func TestExecEndsWithItsClientOrItsApp(t *testing.T) {
 func TestExecReadsAHeldPodsFiles(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
 		for _, shared := range []bool{true, false} {
-			p := podtest.New(t, fmt.Sprintf("shareProcessNamespace: %t\napps: [{<<: *app, name: a, command: [sh, -c, 'echo clue >/core; exit 6']}]", shared), "--hold", engine).Keep().Detach()
+			p := podtest.New(t, fmt.Sprintf("shareProcessNamespace: %t\napps: [{<<: *app, name: a, command: [sh, -c, 'echo clue >/core; exit 6']}]", shared), "--hold", engine).
+				Keep().
+				Detach()
 			p.Do(6, "wait")
 			p.Contains(p.Do(0, "ps"), "Held (exit 6)")
 			p.Equal(p.Do(0, "exec", "--", "cat", "/core")+p.Do(0, "exec", "--", "cat", "/core"), "clue\nclue\n")
@@ -119,7 +136,19 @@ func TestControlSocketWithCurl(t *testing.T) {
 	podtest.Need(t, "curl")
 	p := sleeper(t, true)
 	curl := func(method, route string) string {
-		cmd := exec.Command("curl", "-s", "--noproxy", "*", "-X", method, "-w", " %{http_code}", "--unix-socket", socketPath(p), "http://pod/v1/"+route)
+		cmd := exec.Command(
+			"curl",
+			"-s",
+			"--noproxy",
+			"*",
+			"-X",
+			method,
+			"-w",
+			" %{http_code}",
+			"--unix-socket",
+			socketPath(p),
+			"http://pod/v1/"+route,
+		)
 		cmd.Dir = p.Dir
 		return output(p, cmd)
 	}

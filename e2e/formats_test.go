@@ -27,12 +27,24 @@ func TestSecretsStayInMemoryAndOutOfReports(t *testing.T) {
     volumeMounts: [{name: s, mountPath: /s}, {name: v, mountPath: /v}]
     command: [sh, -c, '[ $(cat /s/KEY) = $KEY ] && stat -fc %T /s; touch /v/up; exec sleep 999']
   - {name: b, image: any, envFrom: [{secretRef: {name: s}}], command: [$(KEY)]}`), "--image", "*=fs", "secret.yaml", "--grace=0")
-	p.Write("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: shop}, stringData: {KEY: hunter2}}")
+	p.Write(
+		"secret.yaml",
+		"{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: shop}, stringData: {KEY: hunter2}}",
+	)
 	p.Start().AwaitFile("v/up")
 	p.AwaitEvent("exited", "b", 1)
 	onDisk, _ := exec.Command("grep", "-rl", "hunter2", p.Path("state")).Output()
 	p.Stop(137).Equal(string(onDisk)+linesOf(p.Stdout(), "a"), "tmpfs\n")
-	if said := p.Stderr() + p.Read("events") + p.Read("result") + p.Read("termination-log"); strings.Contains(said, "hunter2") {
+	if said := p.Stderr() + p.Read(
+		"events",
+	) + p.Read(
+		"result",
+	) + p.Read(
+		"termination-log",
+	); strings.Contains(
+		said,
+		"hunter2",
+	) {
 		p.Fatalf("podinit gave the secret away")
 	}
 }
@@ -48,9 +60,30 @@ func TestClaimOutlivesItsPod(t *testing.T) {
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: db, namespace: shop}}`)
 	}
 	root := "--root=" + t.TempDir()
-	podtest.Run(t, 0, manifest("{}", "false", "umask 077; mkdir /data/d; echo one >/data/d/rows; ln -s /etc/passwd /data/link"), root, "--image", "*=fs")
-	podtest.Run(t, 0, manifest("{runAsUser: 1000, fsGroup: 55}", "false", "echo two >>/data/d/rows"), root, "--image", "*=fs")
-	p := podtest.Run(t, 0, manifest("{}", "true", "cat /data/d/rows; stat -c %a:%g /data/d; ! touch /data/x 2>/dev/null"), root, "--image", "*=fs")
+	podtest.Run(
+		t,
+		0,
+		manifest("{}", "false", "umask 077; mkdir /data/d; echo one >/data/d/rows; ln -s /etc/passwd /data/link"),
+		root,
+		"--image",
+		"*=fs",
+	)
+	podtest.Run(
+		t,
+		0,
+		manifest("{runAsUser: 1000, fsGroup: 55}", "false", "echo two >>/data/d/rows"),
+		root,
+		"--image",
+		"*=fs",
+	)
+	p := podtest.Run(
+		t,
+		0,
+		manifest("{}", "true", "cat /data/d/rows; stat -c %a:%g /data/d; ! touch /data/x 2>/dev/null"),
+		root,
+		"--image",
+		"*=fs",
+	)
 	p.Equal(p.Stdout(), "one\ntwo\n2770:55\n")
 }
 
@@ -64,8 +97,13 @@ func TestDeafPid1IsExplained(t *testing.T) {
 	p.AwaitEvent("started", "deaf", 1)
 	p.Await("the handler", func() bool { return p.Stdout() != "" })
 	for line := range strings.Lines(p.Stop(137).Read("termination-log")) {
-		p.Equal(fmt.Sprint(strings.Contains(line, "as PID 1 of its own namespace") && strings.Contains(line, "shareProcessNamespace: true")),
-			fmt.Sprint(strings.HasPrefix(line, "  deaf")))
+		p.Equal(
+			fmt.Sprint(
+				strings.Contains(line, "as PID 1 of its own namespace") &&
+					strings.Contains(line, "shareProcessNamespace: true"),
+			),
+			fmt.Sprint(strings.HasPrefix(line, "  deaf")),
+		)
 	}
 }
 
@@ -88,14 +126,21 @@ func TestSubPathThatAnOptionalConfigMapLacks(t *testing.T) {
 
 func TestHostIPC(t *testing.T) {
 	t.Parallel()
-	p := podtest.New(t, "hostIPC: true\napps: [{<<: *app, name: a, command: [sh, -c, 'readlink /proc/self/ns/ipc; cat /dev/shm/note']}]")
+	p := podtest.New(
+		t,
+		"hostIPC: true\napps: [{<<: *app, name: a, command: [sh, -c, 'readlink /proc/self/ns/ipc; cat /dev/shm/note']}]",
+	)
 	p.Wrap(`exec unshare -m sh -c 'mount -t tmpfs shm /dev/shm && echo shared >/dev/shm/note && exec "$@"' sh "$@"`)
 	p.Equal(p.Start().Ends(0).Stdout(), namespace("self", "ipc")+"\nshared\n")
 }
 
 func TestUnknownSysctlStartsNothing(t *testing.T) {
 	t.Parallel()
-	p := podtest.Run(t, 125, "securityContext: {sysctls: [{name: net.ipv4.nosuch, value: 1}]}\napps: [{<<: *app, name: a, command: [echo, ran]}]")
+	p := podtest.Run(
+		t,
+		125,
+		"securityContext: {sysctls: [{name: net.ipv4.nosuch, value: 1}]}\napps: [{<<: *app, name: a, command: [echo, ran]}]",
+	)
 	p.Equal(p.Stdout(), "")
 	p.Contains(p.Stderr(), "sysctl net.ipv4.nosuch: this kernel has none of that name")
 }
@@ -103,7 +148,12 @@ func TestUnknownSysctlStartsNothing(t *testing.T) {
 // appcPod imports an ACI named example.com/app, whose app section is imageApp.
 func appcPod(t *testing.T, imageApp, podFields string, flags ...string) *podtest.Pod {
 	p := podtest.New(t, "", flags...)
-	p.Write("pod.yaml", `{"acKind": "PodManifest", "acVersion": "0.8.11", "volumes": [{"name": "v", "kind": "host", "source": "`+p.Path("v")+`"}], `+podFields+`}`)
+	p.Write(
+		"pod.yaml",
+		`{"acKind": "PodManifest", "acVersion": "0.8.11", "volumes": [{"name": "v", "kind": "host", "source": "`+p.Path(
+			"v",
+		)+`"}], `+podFields+`}`,
+	)
 	importImage(p, archive(p, "rootfs/", map[string]string{
 		"manifest": `{"acKind": "ImageManifest", "acVersion": "0.8.11", "name": "example.com/app",
 			"annotations": [{"name": "from", "value": "image"}, {"name": "both", "value": "image"}], "app": ` + imageApp + `}`,
@@ -120,21 +170,30 @@ func TestAppcHandlersAndEnvironment(t *testing.T) {
 			{"name": "pre-start", "exec": ["sh", "-c", "echo pre $AC_APP_NAME >/v/pre"]},
 			{"name": "post-stop", "exec": ["sh", "-c", "sleep 2; touch /v/saved"]}]}`,
 		`"apps": [{"name": "worker", "image": {"name": "example.com/app"}}]`)
-	p.Equal(p.Start().Ends(0).Stdout(), "pre worker\n101 0 9 /etc worker podinit $(B) $$ /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n")
+	p.Equal(
+		p.Start().Ends(0).Stdout(),
+		"pre worker\n101 0 9 /etc worker podinit $(B) $$ /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n",
+	)
 	p.AwaitFile("v/saved")
 }
 
 func TestAppcIsolators(t *testing.T) {
 	t.Parallel()
-	p := appcPod(t, `{"user": "0", "group": "0", "exec": ["true"]}`, `"apps": [{"name": "a", "image": {"name": "example.com/app"}, "app": {
+	p := appcPod(
+		t,
+		`{"user": "0", "group": "0", "exec": ["true"]}`,
+		`"apps": [{"name": "a", "image": {"name": "example.com/app"}, "app": {
 		"user": "0", "group": "0", "exec": ["sh", "-c", "grep -E 'CapBnd|NoNew' /proc/self/status; cat /proc/self/oom_score_adj; mkdir /x 2>&1; payload eat 200"],
 		"isolators": [
 			{"name": "resource/memory", "value": {"limit": "32M"}},
 			{"name": "os/linux/capabilities-retain-set", "value": {"set": ["CAP_KILL"]}},
 			{"name": "os/linux/no-new-privileges", "value": true},
 			{"name": "os/linux/oom-score-adj", "value": 900},
-			{"name": "os/linux/seccomp-remove-set", "value": {"set": ["mkdir", "mkdirat"], "errno": "ENOSPC"}}]}}]`)
-	p.Start().Ends(137).Contains(p.Stdout(), "CapBnd:\t0000000000000020\nNoNewPrivs:\t1\n900\n", "No space left on device")
+			{"name": "os/linux/seccomp-remove-set", "value": {"set": ["mkdir", "mkdirat"], "errno": "ENOSPC"}}]}}]`,
+	)
+	p.Start().
+		Ends(137).
+		Contains(p.Stdout(), "CapBnd:\t0000000000000020\nNoNewPrivs:\t1\n900\n", "No space left on device")
 }
 
 func TestAppcMetadataService(t *testing.T) {
@@ -151,7 +210,10 @@ func TestAppcMetadataService(t *testing.T) {
 		ask stranger apps/other/annotations
 		AC_METADATA_URL=${AC_METADATA_URL%/*}/guess ask tokenless pod/uuid`)
 	p.Equal(p.Start().Ends(0).Stdout(), "refused stranger\nrefused tokenless\n")
-	p.Equal(p.Read("v/notes")+p.Read("v/app-notes"), `[{"name":"team","value":"a"}][{"name":"both","value":"pod"},{"name":"from","value":"image"}]`)
+	p.Equal(
+		p.Read("v/notes")+p.Read("v/app-notes"),
+		`[{"name":"team","value":"a"}][{"name":"both","value":"pod"},{"name":"from","value":"image"}]`,
+	)
 	p.Contains(p.Read("v/uuid.head")+p.Read("v/id"), "Content-Type: text/plain; charset=us-ascii\n", "sha512-")
 	for name, kind := range map[string]string{"v/pod": "PodManifest", "v/image": "ImageManifest"} {
 		var document struct{ AcKind string }
@@ -200,8 +262,12 @@ func TestBundlesThatRuntimesWrite(t *testing.T) {
 			spec.Dir = p.Path("bundle")
 			output(p, spec)
 			config := filepath.Join("bundle", "config.json")
-			p.Write(config, strings.Replace(p.Read(config), `"sh"`,
-				`"sh", "-c", "echo $(hostname) $MODE $TERM $(ulimit -n) $(grep -E 'CapBnd|NoNew' /proc/self/status); ! touch /x 2>/dev/null"`, 1))
+			p.Write(config, strings.Replace(
+				p.Read(config),
+				`"sh"`,
+				`"sh", "-c", "echo $(hostname) $MODE $TERM $(ulimit -n) $(grep -E 'CapBnd|NoNew' /proc/self/status); ! touch /x 2>/dev/null"`,
+				1,
+			))
 			want := p.Name + " fast"
 			if alone {
 				p.Cmd.Args[2], want = "bundle", runtime
@@ -213,8 +279,12 @@ func TestBundlesThatRuntimesWrite(t *testing.T) {
 
 func TestAppcSourceMustExistOnlyToRun(t *testing.T) {
 	t.Parallel()
-	p := podtest.Run(t, 125, `{"acKind": "PodManifest", "acVersion": "0.8.11", "volumes": [{"name": "v", "kind": "host", "source": "/no/such"}],
-		"apps": [{"name": "a", "image": {"name": "example.com/app"}}]}`)
+	p := podtest.Run(
+		t,
+		125,
+		`{"acKind": "PodManifest", "acVersion": "0.8.11", "volumes": [{"name": "v", "kind": "host", "source": "/no/such"}],
+		"apps": [{"name": "a", "image": {"name": "example.com/app"}}]}`,
+	)
 	p.Contains(p.Stderr(), `volumes[0].source: "/no/such" does not exist`)
 	p.Contains(p.Do(0, "validate", "pod.yaml"), "warning: pod.yaml:1:", "so the pod cannot run here")
 }

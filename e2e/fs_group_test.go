@@ -17,7 +17,10 @@ func TestInterruptCutsFSGroupShort(t *testing.T) {
 	p := interruptWalk(t, `{`+spec+`, apps: `+app+`}`)
 	p.Contains(p.Stderr(), `volume "v": stopped by SIGINT before any app had started`)
 	p.Equal(fmt.Sprint(p.Status().Reason, " ", p.Status().ExitCode), "Stopped 130")
-	interruptWalk(t, `{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {restartPolicy: Never, `+spec+`, containers: `+app+`}}}}`)
+	interruptWalk(
+		t,
+		`{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {restartPolicy: Never, `+spec+`, containers: `+app+`}}}}`,
+	)
 }
 
 func interruptWalk(t *testing.T, manifest string) *podtest.Pod {

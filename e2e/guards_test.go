@@ -112,7 +112,12 @@ func TestBinaryCannotBeOverwrittenThroughProc(t *testing.T) {
 		p.AwaitEvent("started", "a", 1)
 		p.Stop(143)
 		// Not even all of root's capabilities make the mount writable.
-		_ = unix.MountSetattr(int(handle.Fd()), "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+		_ = unix.MountSetattr(
+			int(handle.Fd()),
+			"",
+			unix.AT_EMPTY_PATH,
+			&unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY},
+		)
 		if tree, err := unix.OpenTree(int(handle.Fd()), "", unix.AT_EMPTY_PATH|unix.OPEN_TREE_CLONE); err == nil {
 			t.Errorf("the binary's mount was copied (%v)", unix.Close(tree))
 		}
@@ -171,7 +176,14 @@ func TestImagesSymlinksCannotMoveKernelFilesystems(t *testing.T) {
 			"v":    {"/proc/sys", byEngine(engine, "mount /v: it leads into /proc", "proc-safety")},
 		} {
 			for _, shared := range []bool{true, false} {
-				p := podtest.New(t, fmt.Sprintf("shareProcessNamespace: %t\napps: [{<<: *app, name: a, command: [sh, -c, 'ls /proc/sys']}]", shared), engine)
+				p := podtest.New(
+					t,
+					fmt.Sprintf(
+						"shareProcessNamespace: %t\napps: [{<<: *app, name: a, command: [sh, -c, 'ls /proc/sys']}]",
+						shared,
+					),
+					engine,
+				)
 				p.OwnRootfs()
 				p.Must(os.RemoveAll(p.Path("fs/"+link)), os.Symlink(c.target, p.Path("fs/"+link)))
 				// In a pid namespace of its own the fast engine's /proc comes last, and covers the mount.
@@ -188,10 +200,18 @@ func TestImagesSymlinksCannotMoveKernelFilesystems(t *testing.T) {
 
 func TestMasksDoNotTrustTheImagesDev(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
-		p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'stat -Lc %t,%T /dev/null /proc/timer_list; ls /sys/firmware; stat -fc %T /dev/pts; cat /etc/hostname']}]`, engine)
+		p := podtest.New(
+			t,
+			`apps: [{<<: *app, name: a, command: [sh, -c, 'stat -Lc %t,%T /dev/null /proc/timer_list; ls /sys/firmware; stat -fc %T /dev/pts; cat /etc/hostname']}]`,
+			engine,
+		)
 		p.OwnRootfs()
 		p.Write("canary", "untouched")
-		p.Must(os.Symlink("/proc/version", p.Path("fs/dev/null")), os.Symlink("/tmp", p.Path("fs/dev/pts")), os.Symlink(p.Path("canary"), p.Path("fs/etc/hostname")))
+		p.Must(
+			os.Symlink("/proc/version", p.Path("fs/dev/null")),
+			os.Symlink("/tmp", p.Path("fs/dev/pts")),
+			os.Symlink(p.Path("canary"), p.Path("fs/etc/hostname")),
+		)
 		p.Contains(p.Start().Ends(0).Stdout(), "1,3\n1,3\ndevpts\n"+p.Name+"\n")
 		p.Equal(p.Read("canary"), "untouched")
 	})
@@ -208,7 +228,10 @@ func TestAccountFilesCannotHangAStart(t *testing.T) {
 
 func TestSiblingSeesNoHalfStartedProcess(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
-		if setting, _ := os.ReadFile("/proc/sys/fs/suid_dumpable"); string(setting) == "1\n" && engine == "--engine=libcontainer" {
+		if setting, _ := os.ReadFile(
+			"/proc/sys/fs/suid_dumpable",
+		); string(setting) == "1\n" &&
+			engine == "--engine=libcontainer" {
 			podtest.Missing(t, "an fs.suid_dumpable other than 1, under which libcontainer leaves a new process open")
 		}
 		restarts := raceStarts(engine)
@@ -239,7 +262,9 @@ apps: [{`+app+`, name: a, command: [busybox, free]}]`, "-q", flag)
 					return
 				}
 				sibling := exec.Command("readlink", proc+"/exe")
-				sibling.Dir, sibling.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 101, Gid: 102}}
+				sibling.Dir, sibling.SysProcAttr = "/", &syscall.SysProcAttr{
+					Credential: &syscall.Credential{Uid: 101, Gid: 102},
+				}
 				program, _ := sibling.Output()
 				seen <- path.Base(strings.TrimSpace(string(program)))
 			}, podtest.Syscall{Number: unix.SYS_PRCTL, Operation: unix.PR_SET_DUMPABLE}, podtest.Syscall{Number: unix.SYS_CAPSET}, podtest.Syscall{Number: unix.SYS_SYSINFO})
@@ -280,7 +305,15 @@ apps:
 - {<<: *app, name: permitted, securityContext: {runAsUser: 101}, command: [/p/grep, CapPrm, /proc/self/status]}
 - {<<: *app, name: barred, securityContext: {runAsUser: 101, allowPrivilegeEscalation: false}, command: [/p/grep, CapPrm, /proc/self/status]}`, engine)
 		p.OwnRootfs()
-		output(p, exec.Command("sh", "-ec", `cd "$0"; for f in i p; do mkdir $f; cp bin/busybox $f/grep; setcap cap_net_raw=$f $f/grep; done`, p.Path("fs")))
+		output(
+			p,
+			exec.Command(
+				"sh",
+				"-ec",
+				`cd "$0"; for f in i p; do mkdir $f; cp bin/busybox $f/grep; setcap cap_net_raw=$f $f/grep; done`,
+				p.Path("fs"),
+			),
+		)
 		p.Start().Ends(0)
 		for app, want := range map[string]string{"inheritable": "0000", "permitted": "2000", "barred": "0000"} {
 			p.Equal(linesOf(p.Stdout(), app), "CapPrm:\t000000000000"+want+"\n")
@@ -326,7 +359,10 @@ apps:
 - {<<: *app, name: user, command: *try, securityContext: {runAsUser: 101}}
 - {<<: *app, name: tracer, command: [sh, -c, 'cat /proc/1/comm; true'], securityContext: {capabilities: {add: [SYS_PTRACE]}}}
 - {<<: *app, name: all, command: [sh, -c, 'cat /proc/1/comm; true'], securityContext: {capabilities: {add: [ALL]}}}`, engine)
-		p.Equal(fmt.Sprint(strings.Count(p.Stdout(), "\n"), linesOf(p.Stdout(), "tracer"), linesOf(p.Stdout(), "all")), "2sh\nsh\n")
+		p.Equal(
+			fmt.Sprint(strings.Count(p.Stdout(), "\n"), linesOf(p.Stdout(), "tracer"), linesOf(p.Stdout(), "all")),
+			"2sh\nsh\n",
+		)
 	})
 }
 
@@ -371,8 +407,14 @@ func TestCommandCannotLeadThroughPid1sDescriptors(t *testing.T) {
 		manifest := "apps:\n"
 		for fd := 3; fd < 20; fd++ {
 			// PID 1 holds directories of its own root, and the host's root.
-			manifest += fmt.Sprintf("- {<<: *app, name: a%d, command: [/proc/self/fd/%[1]d/../roots/0/bin/echo, escaped]}\n", fd)
-			manifest += fmt.Sprintf("- {<<: *app, name: b%d, command: [/proc/self/fd/%[1]d/bin/busybox, echo, escaped]}\n", fd)
+			manifest += fmt.Sprintf(
+				"- {<<: *app, name: a%d, command: [/proc/self/fd/%[1]d/../roots/0/bin/echo, escaped]}\n",
+				fd,
+			)
+			manifest += fmt.Sprintf(
+				"- {<<: *app, name: b%d, command: [/proc/self/fd/%[1]d/bin/busybox, echo, escaped]}\n",
+				fd,
+			)
 		}
 		p := podtest.Start(t, "\n"+manifest, engine)
 		p.Wait()
@@ -399,14 +441,24 @@ func TestPid1IsNotDumpable(t *testing.T) {
 shareProcessNamespace: true
 apps: [{<<: *app, name: a, securityContext: {privileged: true}, command: [sh, -c, 'cat /proc/1/comm; readlink /proc/1/root; stat -c %g /proc/1/environ']}]`, engine)
 		// Under another group, libcontainer would need SYS_PTRACE to start the app.
-		p.Wrap(`exec setpriv --regid ` + byEngine(engine, "4321", "0") + ` --clear-groups --bounding-set -sys_ptrace --inh-caps -sys_ptrace "$@"`)
+		p.Wrap(
+			`exec setpriv --regid ` + byEngine(
+				engine,
+				"4321",
+				"0",
+			) + ` --clear-groups --bounding-set -sys_ptrace --inh-caps -sys_ptrace "$@"`,
+		)
 		p.Equal(p.Start().Ends(0).Stdout(), "podinit\n0\n")
 	})
 }
 
 func TestOnlyTheEndOfATerminationFileIsRead(t *testing.T) {
 	t.Parallel()
-	p := podtest.Run(t, 1, `apps: [{<<: *app, name: a, command: [sh, -c, '(yes | head -c 9000; printf end) >/dev/termination-log; exit 1']}]`)
+	p := podtest.Run(
+		t,
+		1,
+		`apps: [{<<: *app, name: a, command: [sh, -c, '(yes | head -c 9000; printf end) >/dev/termination-log; exit 1']}]`,
+	)
 	message := p.App("a").State.Terminated.Message
 	p.Equal(fmt.Sprint(len(message), strings.HasSuffix(message, "end")), "4096 true")
 }
@@ -439,7 +491,8 @@ apps:
 func TestSecurityPageNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile(podtest.Project(t, "docs/internals/guards.md"))
-	declared, grepErr := exec.Command("grep", "-rhoE", "--include=*_test.go", "--exclude-dir=.cache", `^func Test\w+\(`, podtest.Project(t, ".")).Output()
+	declared, grepErr := exec.Command("grep", "-rhoE", "--include=*_test.go", "--exclude-dir=.cache", `^func Test\w+\(`, podtest.Project(t, ".")).
+		Output()
 	if err = errors.Join(err, grepErr); err != nil {
 		t.Fatal(err)
 	}
@@ -457,7 +510,22 @@ func TestControlSocketBoundsARequest(t *testing.T) {
 	p := sleeper(t, true)
 	for size, want := range map[int]string{1 << 19: "200", 1 << 20: "400"} {
 		p.Write("body", strings.Repeat("x", size))
-		cmd := exec.Command("curl", "-s", "--noproxy", "*", "-XGET", "--data-binary", "@body", "-o", "answer", "-w", "%{http_code}", "--unix-socket", socketPath(p), "http://pod/v1/status")
+		cmd := exec.Command(
+			"curl",
+			"-s",
+			"--noproxy",
+			"*",
+			"-XGET",
+			"--data-binary",
+			"@body",
+			"-o",
+			"answer",
+			"-w",
+			"%{http_code}",
+			"--unix-socket",
+			socketPath(p),
+			"http://pod/v1/status",
+		)
 		cmd.Dir = p.Dir
 		// A refusal may cut the upload short, which curl reports too.
 		code, _ := cmd.Output()

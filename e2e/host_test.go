@@ -76,7 +76,10 @@ func children(p *podtest.Pod) (pids []int) {
 
 func awaitNoZombies(p *podtest.Pod) {
 	p.Await("no zombies", func() bool {
-		return !slices.ContainsFunc(children(p), func(pid int) bool { return strings.Contains(procFile(pid, "status"), "\nState:\tZ") })
+		return !slices.ContainsFunc(
+			children(p),
+			func(pid int) bool { return strings.Contains(procFile(pid, "status"), "\nState:\tZ") },
+		)
 	})
 }
 

@@ -19,10 +19,12 @@ apps:
   args: ['trap "echo stopped; exit 0" USR1; echo $(id -u):$(id -g) $PWD $A $B $(ls /data) $(cat /data/kept); IDLE']`
 
 func layeredImage(p *podtest.Pod) string {
-	return dockerArchive(p,
+	return dockerArchive(
+		p,
 		`{"Entrypoint": ["sh", "-c"], "Cmd": ["false"], "Env": ["PATH=/bin", "A=image", "B=image"], "User": "web", "WorkingDir": "/made/here", "StopSignal": "SIGUSR1"}`,
 		map[string]string{"data/kept": "old", "data/gone": ""},
-		map[string]string{"data/kept": "new", "data/.wh.gone": ""})
+		map[string]string{"data/kept": "new", "data/.wh.gone": ""},
+	)
 }
 
 func seesItsImage(p *podtest.Pod) {
@@ -55,7 +57,10 @@ func TestImageLayersAreFlattenedWithoutOverlayfs(t *testing.T) {
 
 func TestImageWithTheMostLayers(t *testing.T) {
 	t.Parallel()
-	p := podtest.New(t, `apps: [{name: a, image: localhost/app:1, imagePullPolicy: Never, command: [sh, -c, 'ls /n | wc -l']}]`)
+	p := podtest.New(
+		t,
+		`apps: [{name: a, image: localhost/app:1, imagePullPolicy: Never, command: [sh, -c, 'ls /n | wc -l']}]`,
+	)
 	layers := make([]map[string]string, 479)
 	for i := range layers {
 		layers[i] = map[string]string{fmt.Sprint("n/", i): ""}

@@ -17,14 +17,24 @@ func namespace(pid, kind string) string {
 
 func TestPodHasItsOwnNamespaces(t *testing.T) {
 	t.Parallel()
-	p := podtest.Start(t, `apps: [{<<: *app, name: a, command: [sleep, "999"]}, {<<: *app, name: b, command: [sleep, "999"]}]`)
+	p := podtest.Start(
+		t,
+		`apps: [{<<: *app, name: a, command: [sleep, "999"]}, {<<: *app, name: b, command: [sleep, "999"]}]`,
+	)
 	p.AwaitEvent("started", "a", 1)
 	p.AwaitEvent("started", "b", 1)
 	init, a, b := strconv.Itoa(p.Init()), strconv.Itoa(processes(p, "a")[0]), strconv.Itoa(processes(p, "b")[0])
 	p.Contains(procFile(p.Init(), "status"), "Name:\tpodinit\n", "\t"+init+"\t1\n")
 	for kind, shared := range map[string]bool{"pid": false, "net": true, "ipc": true, "uts": true, "mnt": false, "cgroup": false} {
-		p.Equal(fmt.Sprint(kind, namespace(init, kind) == namespace("self", kind), namespace(a, kind) == namespace(b, kind), namespace(a, kind) == namespace(init, kind)),
-			fmt.Sprint(kind, false, shared, shared))
+		p.Equal(
+			fmt.Sprint(
+				kind,
+				namespace(init, kind) == namespace("self", kind),
+				namespace(a, kind) == namespace(b, kind),
+				namespace(a, kind) == namespace(init, kind),
+			),
+			fmt.Sprint(kind, false, shared, shared),
+		)
 	}
 }
 
@@ -85,7 +95,10 @@ apps:
   volumeMounts: [{name: v, mountPath: /no/such/place}]
   command: [sh, -c, 'cat /mnt/seen; ls -A /tmp /run /mnt/state; for d in / /etc /mnt /tmp /run /no/such/place; do touch $d/x 2>/dev/null && echo wrote $d; done']`, engine, "--root=/mnt/state")
 		p.Wrap(`exec unshare -m sh -c 'mount -t tmpfs host /mnt && echo submount >/mnt/seen && exec "$@"' sh "$@"`)
-		p.Equal(p.Start().Ends(0).Stdout(), "submount\n/mnt/state:\n\n/run:\nlock\n\n/tmp:\nwrote /tmp\nwrote /run\nwrote /no/such/place\n")
+		p.Equal(
+			p.Start().Ends(0).Stdout(),
+			"submount\n/mnt/state:\n\n/run:\nlock\n\n/tmp:\nwrote /tmp\nwrote /run\nwrote /no/such/place\n",
+		)
 		if _, err := os.Stat("/no"); err == nil {
 			t.Error("the mount point was made on the host")
 		}
@@ -129,7 +142,10 @@ apps:
     touch /ro/x || echo read-only
     echo one >/made/out; echo two >/file`, engine)
 		p.Write("v/conf", "setting\n")
-		p.Equal(linesOf(p.Start().Ends(0).Stdout(), "reader"), "shared\nshm\nsetting\n2775 300\n2775 300\n644 300\nfull\nread-only\n")
+		p.Equal(
+			linesOf(p.Start().Ends(0).Stdout(), "reader"),
+			"shared\nshm\nsetting\n2775 300\n2775 300\n644 300\nfull\nread-only\n",
+		)
 		p.Equal(p.Read("new/dir/out")+p.Read("v/made"), "one\ntwo\n")
 	})
 }

@@ -67,8 +67,11 @@ func TestKnativeEnvironment(t *testing.T) {
 		"own port": {"ports: [{containerPort: 81}], ", "81"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, out := knativeScript(t, c[0],
-				`echo $PORT $K_SERVICE $K_CONFIGURATION $K_REVISION; cat; echo stdin ended $?; test -t 0 -o -t 1 || echo no terminal; id -u`)
+			s, out := knativeScript(
+				t,
+				c[0],
+				`echo $PORT $K_SERVICE $K_CONFIGURATION $K_REVISION; cat; echo stdin ended $?; test -t 0 -o -t 1 || echo no terminal; id -u`,
+			)
 			s.Equal(out, fmt.Sprintf("%s %s %[2]s %[2]s-00001\nstdin ended 0\nno terminal\n0\n", c[1], s.Name))
 			s.answersAs(1)
 			s.Stop(0)
@@ -170,9 +173,15 @@ func TestKnativeHeaders(t *testing.T) {
 		s.seen(nil).Get("Traceparent") == trace {
 		s.Fatalf("the trace began with %q", trace)
 	}
-	s.Equal(fmt.Sprint(seen), fmt.Sprintf(`map[Forwarded:[for=127.0.0.1;host="%s";proto=http] Host:[%[1]s] Proto:[HTTP/1.1] Traceparent:[%s] Uri:[/request] `+
-		"User-Agent:[test] X-B3-Traceid:[b3] X-Forwarded-For:[127.0.0.1] X-Forwarded-Proto:[http] X-Own:[1 2]]", host,
-		trace))
+	s.Equal(
+		fmt.Sprint(seen),
+		fmt.Sprintf(
+			`map[Forwarded:[for=127.0.0.1;host="%s";proto=http] Host:[%[1]s] Proto:[HTTP/1.1] Traceparent:[%s] Uri:[/request] `+
+				"User-Agent:[test] X-B3-Traceid:[b3] X-Forwarded-For:[127.0.0.1] X-Forwarded-Proto:[http] X-Own:[1 2]]",
+			host,
+			trace,
+		),
+	)
 	seen = s.seen(http.Header{"Traceparent": {trace}, "Tracestate": {"a=b"}})
 	s.Equal(seen.Get("Traceparent")+" "+seen.Get("Tracestate"), trace+" a=b")
 }
@@ -205,12 +214,16 @@ func TestKnativeProtocols(t *testing.T) {
 }
 
 func TestKnativeCarriesGRPC(t *testing.T) {
-	s := startKnative(t, "", "timeoutSeconds: 60, containers: [{image: fs, command: [payload, health, $(PORT)], ports: [{name: h2c}]}]")
+	s := startKnative(
+		t,
+		"",
+		"timeoutSeconds: 60, containers: [{image: fs, command: [payload, health, $(PORT)], ports: [{name: h2c}]}]",
+	)
 	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(s.url, "http://"),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	s.Must(err)
 	defer func() { _ = conn.Close() }()
-	ctx, cancel := context.WithTimeout(t.Context(), podtest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), podtest.Timeout)
 	defer cancel()
 	client := healthpb.NewHealthClient(conn)
 	answer, err := client.Check(ctx, &healthpb.HealthCheckRequest{})

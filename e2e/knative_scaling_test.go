@@ -181,15 +181,22 @@ func TestKnativeStopsWithinAGivenGracePeriod(t *testing.T) {
 
 func TestKnativeLetsAStartingInstanceSetItsHandler(t *testing.T) {
 	t.Parallel()
-	s := newKnative(t, "", "timeoutSeconds: 20, containers: [{image: fs, command: [sh, -c, 'echo booting; sleep 0.3; exec payload serve']}]")
+	s := newKnative(
+		t,
+		"",
+		"timeoutSeconds: 20, containers: [{image: fs, command: [sh, -c, 'echo booting; sleep 0.3; exec payload serve']}]",
+	)
 	s.Start().Await("the start", func() bool { return strings.Contains(s.Stdout(), "booting") })
 	s.Stop(0).Contains(s.Stdout(), "got SIGTERM")
 }
 
 func TestKnativeProbesSpareAFrozenInstance(t *testing.T) {
 	const timeout = 4 * time.Second
-	s := startKnative(t, "podinit/freeze-after: 300ms",
-		"containers: [{SERVE, startupProbe: {}, livenessProbe: {httpGet: {path: /probe}, periodSeconds: 0.001, timeoutSeconds: 4, failureThreshold: 1}}]")
+	s := startKnative(
+		t,
+		"podinit/freeze-after: 300ms",
+		"containers: [{SERVE, startupProbe: {}, livenessProbe: {httpGet: {path: /probe}, periodSeconds: 0.001, timeoutSeconds: 4, failureThreshold: 1}}]",
+	)
 	server := s.servers()
 	s.awaitFrozen()
 	// The probe that was in flight times out meanwhile.

@@ -41,7 +41,7 @@ func newKnative(t *testing.T, annotations, spec string, flags ...string) *knativ
 	transport := &http.Transport{DisableCompression: true}
 	t.Cleanup(transport.CloseIdleConnections)
 	p := podtest.New(t, knativeManifest(annotations, spec), append([]string{"--image", "fs=./fs"}, flags...)...)
-	return &knativeService{Pod: p, client: &http.Client{Transport: transport, Timeout: podtest.Patience}}
+	return &knativeService{Pod: p, client: &http.Client{Transport: transport, Timeout: podtest.Timeout}}
 }
 
 // startKnative returns once the first revision is ready.

@@ -18,7 +18,12 @@ func TestBadManifestStartsNothing(t *testing.T) {
 apps:
 - {name: a, rootfs: nosuch, command: [x]}
 - {name: a, rootfs: fs, command: [x], onFailur: restart}`)
-	p.Contains(p.Stderr(), "pod.yaml:3:21: apps[0].rootfs: ", "pod.yaml:4:10: apps[1].name: ", "pod.yaml:4:39: apps[1].onFailur: unknown field; did you mean `onFailure`?")
+	p.Contains(
+		p.Stderr(),
+		"pod.yaml:3:21: apps[0].rootfs: ",
+		"pod.yaml:4:10: apps[1].name: ",
+		"pod.yaml:4:39: apps[1].onFailur: unknown field; did you mean `onFailure`?",
+	)
 	p.Equal(p.Read("termination-log"), p.Stderr())
 	p.Equal(fmt.Sprint(p.Exists("state"), p.Exists("new"), p.Exists("events")), "false false false")
 }
@@ -90,7 +95,10 @@ func TestBadSeccompProfileStartsNothing(t *testing.T) {
 		`{"defaultAction": "SCMP_ACT_SHRUG"}`: "SCMP_ACT_SHRUG",
 		`{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["mount"], "action": "SCMP_ACT_NOTIFY"}]}`: "not supported in a pod",
 	} {
-		p := podtest.New(t, `apps: [{<<: *app, name: a, command: ["true"], securityContext: {seccompProfile: {type: Localhost, localhostProfile: p.json}}}]`)
+		p := podtest.New(
+			t,
+			`apps: [{<<: *app, name: a, command: ["true"], securityContext: {seccompProfile: {type: Localhost, localhostProfile: p.json}}}]`,
+		)
 		p.Write("p.json", text)
 		p.Start().Ends(125).Contains(p.Stderr(), "p.json", message)
 	}
@@ -113,11 +121,18 @@ func TestNameInUseIsRefused(t *testing.T) {
 
 func TestPodStopsGracefullyWhenItsLauncherIsKilled(t *testing.T) {
 	t.Parallel()
-	p := podtest.Start(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'trap "touch /v/ok; exit 0" TERM; touch /v/up /litter; IDLE']}]`, "--grace=999")
+	p := podtest.Start(
+		t,
+		`apps: [{<<: *app, name: a, command: [sh, -c, 'trap "touch /v/ok; exit 0" TERM; touch /v/up /litter; IDLE']}]`,
+		"--grace=999",
+	)
 	p.AwaitFile("v/up")
 	p.Signal(syscall.SIGKILL)
 	p.Wait()
-	p.Equal(fmt.Sprint(p.Exists("v/ok"), p.Exists("state/pods/"+p.Name+"/layers"), p.Status().Message), "true falsestopped because its launcher died")
+	p.Equal(
+		fmt.Sprint(p.Exists("v/ok"), p.Exists("state/pods/"+p.Name+"/layers"), p.Status().Message),
+		"true falsestopped because its launcher died",
+	)
 
 	// The next pod of that name removes the empty cgroup and directory.
 	var out []byte

@@ -69,7 +69,15 @@ func TestProbeThatCannotRunIsNotCounted(t *testing.T) {
 apps: [{<<: *app, name: a, command: [sleep, "999"], livenessProbe: {exec: {command: [nosuch]}, periodSeconds: 0.02, timeoutSeconds: 60, failureThreshold: 1}}]`)
 	p.AwaitEvent("probeFailed", "a", 3)
 	p.Equal(p.Story("stopping"), "")
-	p.Equal(fmt.Sprint(strings.Count(p.Stop(143).Stderr(), `liveness probe could not be run, so it is not counted: "nosuch" is not in PATH`)), "1")
+	p.Equal(
+		fmt.Sprint(
+			strings.Count(
+				p.Stop(143).Stderr(),
+				`liveness probe could not be run, so it is not counted: "nosuch" is not in PATH`,
+			),
+		),
+		"1",
+	)
 }
 
 func TestHooksRunInOrderOverOneLayer(t *testing.T) {
@@ -88,7 +96,10 @@ apps:
     preStop: {exec: {command: [sh, -c, 'echo preStop >>/steps']}}
     postStop: {exec: {command: [cat, /steps]}}`, shared), engine)
 			p.AwaitEvent("ready", "a", 1)
-			p.Await("postStart's daemon alone", func() bool { return running(p, "a", "sleep", "888") == 1 && running(p, "a", "sleep", "999") == 0 })
+			p.Await(
+				"postStart's daemon alone",
+				func() bool { return running(p, "a", "sleep", "888") == 1 && running(p, "a", "sleep", "999") == 0 },
+			)
 			p.Equal(p.Stop(0).Stdout(), "preStart\nmain\npostStart\npreStop\nsignal\n")
 		}
 	})
@@ -129,7 +140,10 @@ func TestFailedHooks(t *testing.T) {
 apps:
 - {<<: *app, name: pre, command: [touch, /v/ran], lifecycle: {preStart: {exec: {command: [sh, -c, 'echo no licence; exit 5']}}}}
 - {<<: *app, name: post, command: [sleep, "999"], lifecycle: {postStart: {exec: {command: [sh, -c, 'echo no cache; exit 6']}}}}`)
-	p.Equal(fmt.Sprint(p.Exists("v/ran"), p.App("pre").State.Terminated), "false {5 0 PreStartHookError preStart hook failed: exit 5: no licence\n}")
+	p.Equal(
+		fmt.Sprint(p.Exists("v/ran"), p.App("pre").State.Terminated),
+		"false {5 0 PreStartHookError preStart hook failed: exit 5: no licence\n}",
+	)
 	p.Contains(p.App("post").State.Terminated.Message, "postStart hook failed: exit 6: no cache")
 }
 

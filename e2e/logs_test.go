@@ -38,14 +38,22 @@ func TestJSONLogs(t *testing.T) {
 			entry.Message = ""
 		}
 		p.Contains(entry.Time, "T")
-		seen = append(seen, strings.TrimSpace(strings.Join([]string{entry.App, entry.Stream, entry.Level + entry.Message}, " ")))
+		seen = append(
+			seen,
+			strings.TrimSpace(strings.Join([]string{entry.App, entry.Stream, entry.Level + entry.Message}, " ")),
+		)
 	}
 	p.Equal(strings.Join(seen, "|"), "a stdout out|a stdout unended|long stdout \ufffd\"|a stderr err|info|error")
 }
 
 func TestLongLinesAreSplitBetweenCharacters(t *testing.T) {
 	t.Parallel()
-	p := podtest.Run(t, 0, `apps: [{<<: *app, name: a, command: [sh, -c, 'yes € | head -n 20000 | tr -d "\n"; echo']}]`, "--log-format=json")
+	p := podtest.Run(
+		t,
+		0,
+		`apps: [{<<: *app, name: a, command: [sh, -c, 'yes € | head -n 20000 | tr -d "\n"; echo']}]`,
+		"--log-format=json",
+	)
 	whole, partials := "", ""
 	for line := range strings.Lines(p.Stdout()) {
 		var entry struct {

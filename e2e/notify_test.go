@@ -32,7 +32,7 @@ apps:
 	p.Start().Await("the warning", func() bool { return strings.Contains(p.Stderr(), "no directory can be written") })
 	p.Equal(hear(200*time.Millisecond), "")
 	p.Write("v/ready", "")
-	p.Equal(hear(podtest.Patience), "STATUS=pod "+p.Name+" has started")
-	p.Equal(hear(podtest.Patience), "READY=1")
+	p.Equal(hear(podtest.Timeout), "STATUS=pod "+p.Name+" has started")
+	p.Equal(hear(podtest.Timeout), "READY=1")
 	p.Stop(143)
 }

@@ -50,7 +50,13 @@ func TestDetachedPodFromStartToRemoval(t *testing.T) {
 	p := detachedShop(t)
 	p.Equal(p.Stdout()+p.Stderr(), p.Name+"\n")
 	matches(p, p.Do(0, "ps"), `^`+p.Name+` +2/2 +Running +0 +\d+s$`)
-	matches(p, p.Do(0, "status"), `^setup \(init\) +ended `, `^stack \(rest_for_one\) +up +2/2 `, `^└─ web +running for \d+s +yes +0 +\d+\.\dMi +\d\.\d\ds +-$`)
+	matches(
+		p,
+		p.Do(0, "status"),
+		`^setup \(init\) +ended `,
+		`^stack \(rest_for_one\) +up +2/2 `,
+		`^└─ web +running for \d+s +yes +0 +\d+\.\dMi +\d\.\d\ds +-$`,
+	)
 	p.Equal(p.Do(0, "logs"), "setup | prepared\ndb    | up\nweb   | up\n")
 	p.Contains(p.Do(125, "rm", p.Name), "is running; stop it first")
 
@@ -163,7 +169,9 @@ apps:
 func TestLogsRotateAndAStalledFollowerSlowsNothing(t *testing.T) {
 	t.Parallel()
 	const lines = 600_000
-	p := podtest.New(t, fmt.Sprintf(`apps: [{<<: *app, name: a, command: [sh, -c, 'echo 0; until [ -e /v/go ]; do sleep 0.05; done; seq %d']}]`, lines)).Keep().Detach()
+	p := podtest.New(t, fmt.Sprintf(`apps: [{<<: *app, name: a, command: [sh, -c, 'echo 0; until [ -e /v/go ]; do sleep 0.05; done; seq %d']}]`, lines)).
+		Keep().
+		Detach()
 	follower := p.Command("logs", "-f")
 	pipe, err := follower.StdoutPipe()
 	p.Must(err, follower.Start())
@@ -214,14 +222,23 @@ func TestMetricsParse(t *testing.T) {
 	for _, sample := range families["podinit_app_restarts_total"].GetMetric() {
 		restarts[sample.GetLabel()[1].GetValue()] = sample.GetCounter().GetValue()
 	}
-	p.Equal(fmt.Sprint(restarts, families["podinit_app_memory_bytes"].GetMetric()[0].GetGauge().GetValue() > 0), "map[db:0 setup:0 web:1] true")
+	p.Equal(
+		fmt.Sprint(restarts, families["podinit_app_memory_bytes"].GetMetric()[0].GetGauge().GetValue() > 0),
+		"map[db:0 setup:0 web:1] true",
+	)
 }
 
 func TestUnknownTargetsAndCompletion(t *testing.T) {
 	t.Parallel()
 	p := detachedShop(t)
-	p.Contains(p.Do(125, "logs", "wbe", "--tail", "1"), `no pod, app or group named "wbe"; there is: `+p.Name+", setup, db, web, stack")
-	p.Contains(p.Do(125, "restart", "db", p.Name+"/stak"), `no app or group in `+p.Name+` named "stak"; did you mean stack?`)
+	p.Contains(
+		p.Do(125, "logs", "wbe", "--tail", "1"),
+		`no pod, app or group named "wbe"; there is: `+p.Name+", setup, db, web, stack",
+	)
+	p.Contains(
+		p.Do(125, "restart", "db", p.Name+"/stak"),
+		`no app or group in `+p.Name+` named "stak"; did you mean stack?`,
+	)
 	p.Contains(p.Do(125, "status", p.Name[:8]+"/db"), "did you mean "+p.Name+"?")
 	p.Contains(p.Do(125, "exec", "--", "true"), "name an app of "+p.Name+": setup, db, web")
 	p.Contains(p.Do(125, "signal", "HOP"), `"HOP" is not a signal`)
@@ -229,8 +246,11 @@ func TestUnknownTargetsAndCompletion(t *testing.T) {
 
 	complete := func(words string) string {
 		bash := p.Command()
-		bash.Path, bash.Args = "/bin/bash", []string{"bash", "-c",
-			`source <(podinit completion bash); COMP_WORDS=(podinit ` + words + `); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _podinit; echo "${COMPREPLY[@]}"`}
+		bash.Path, bash.Args = "/bin/bash", []string{
+			"bash",
+			"-c",
+			`source <(podinit completion bash); COMP_WORDS=(podinit ` + words + `); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _podinit; echo "${COMPREPLY[@]}"`,
+		}
 		bash.Env = append(os.Environ(), "PODINIT_ROOT=state", "PATH="+podtest.Files(t))
 		return strings.TrimSpace(output(p, bash))
 	}

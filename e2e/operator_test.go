@@ -40,8 +40,12 @@ func TestWhatTheOperatorForbids(t *testing.T) {
 		p := underOperator(t, "allow: {addedCapabilities: false}", app("image: x, "+fields)).Start().Ends(125)
 		p.Contains(p.Stderr(), message, "is forbidden by the operator's allow.addedCapabilities")
 	}
-	underOperator(t, "allow: {privileged: false, unconfined: false, addedCapabilities: false, hostNamespaces: false, hostPaths: false}",
-		confined("capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}")).Start().Ends(0)
+	underOperator(
+		t,
+		"allow: {privileged: false, unconfined: false, addedCapabilities: false, hostNamespaces: false, hostPaths: false}",
+		confined("capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}"),
+	).Start().
+		Ends(0)
 }
 
 func TestOperatorsConfinement(t *testing.T) {
@@ -54,14 +58,26 @@ apps: [{name: a, image: x, securityContext: {maskedPaths: []}, command: [sh, -c,
 
 func TestOperatorsBadFileStartsNothing(t *testing.T) {
 	t.Parallel()
-	p := underOperator(t, "allow: {privilegd: no}\nmaskedPaths: [etc]", "apps: [{name: a, command: [echo, ran]}]").Start().Ends(125)
-	p.Equal(p.Stdout()+p.Stderr(), "operator/config.yaml:1:9: allow.privilegd: unknown field; did you mean `privileged`?\n"+
-		"operator/config.yaml:2:15: maskedPaths[0]: must be an absolute path below /\n")
+	p := underOperator(
+		t,
+		"allow: {privilegd: no}\nmaskedPaths: [etc]",
+		"apps: [{name: a, command: [echo, ran]}]",
+	).Start().
+		Ends(125)
+	p.Equal(
+		p.Stdout()+p.Stderr(),
+		"operator/config.yaml:1:9: allow.privilegd: unknown field; did you mean `privileged`?\n"+
+			"operator/config.yaml:2:15: maskedPaths[0]: must be an absolute path below /\n",
+	)
 }
 
 func TestOldRecordsGiveWay(t *testing.T) {
 	t.Parallel()
-	p := underOperator(t, "records: {maxAppLogBytes: 100Ki, maxEndedPods: 3}", `apps: [{<<: *app, name: a, command: [seq, "20000"]}]`)
+	p := underOperator(
+		t,
+		"records: {maxAppLogBytes: 100Ki, maxEndedPods: 3}",
+		`apps: [{<<: *app, name: a, command: [seq, "20000"]}]`,
+	)
 	for i := range 5 {
 		p.Do(0, "run", "pod.yaml", "--config", "operator/config.yaml", "--name", fmt.Sprint(p.Name, "-", i))
 	}
@@ -77,10 +93,19 @@ func TestOldRecordsGiveWay(t *testing.T) {
 func TestOperatorsCgroupParent(t *testing.T) {
 	t.Parallel()
 	podtest.Need(t, "catatonit", "ip")
-	p := underOperator(t, "cgroupParent: /team/pods", `apps: [{name: a, image: x, command: [sleep, "999"], resources: {limits: {pids: 9}}}]`)
+	p := underOperator(
+		t,
+		"cgroupParent: /team/pods",
+		`apps: [{name: a, image: x, command: [sleep, "999"], resources: {limits: {pids: 9}}}]`,
+	)
 	// The sandbox's cgroups are its own, whatever their path.
-	p.Wrap(`exec ` + podtest.Project(t, "scripts/sandbox.sh") + ` sh -ec '"$@" -d >/dev/null; "$1" --root state wait --for ready
-		find /sys/fs/cgroup -path "*/team/pods/podinit-*/app-a/pids.max" -exec cat {} +; "$1" --root state stop' sh "$@"`)
+	p.Wrap(
+		`exec ` + podtest.Project(
+			t,
+			"scripts/sandbox.sh",
+		) + ` sh -ec '"$@" -d >/dev/null; "$1" --root state wait --for ready
+		find /sys/fs/cgroup -path "*/team/pods/podinit-*/app-a/pids.max" -exec cat {} +; "$1" --root state stop' sh "$@"`,
+	)
 	p.Equal(p.Start().Ends(0).Stdout(), "9\n")
 }
 

@@ -12,10 +12,18 @@ import (
 func script(t *testing.T, p *podtest.Pod, commands string) string {
 	podtest.Need(t, "unshare", "bash")
 	cmd := p.Command()
-	cmd.Path, cmd.Args = "/usr/bin/env", []string{"env", "PODINIT_ROOT=" + p.Path("state"), "FILES=" + podtest.Files(t), "unshare", "-n", "bash", "-c",
+	cmd.Path, cmd.Args = "/usr/bin/env", []string{
+		"env",
+		"PODINIT_ROOT=" + p.Path("state"),
+		"FILES=" + podtest.Files(t),
+		"unshare",
+		"-n",
+		"bash",
+		"-c",
 		`PATH=$FILES:$PATH; fs=$FILES/rootfs/bin; $fs/ip link set lo up
 		trap 'podinit rm -f $(ls "$PODINIT_ROOT/pods") 2>/dev/null || :; podinit gc >/dev/null' EXIT
-		` + commands}
+		` + commands,
+	}
 	return output(p, cmd)
 }
 
@@ -51,7 +59,9 @@ func TestBadPortsStartNothing(t *testing.T) {
 	said := script(t, p, `
 		for flags in '-p 80' '-p 0:80' '-p 1:2/sctp' '-p ::1:80:80' '-p 1:7 -p 1:8' '-p 192.0.2.1:80:80' '--net host'; do podinit run pod.yaml $flags 2>&1; done
 		ls state/pods`)
-	p.Equal(strings.ReplaceAll(said, " is not [IP:]HOST:POD[/tcp|/udp], as in 8080:80 or [::1]:53:53/udp", ""), `podinit: --publish: "80"
+	p.Equal(
+		strings.ReplaceAll(said, " is not [IP:]HOST:POD[/tcp|/udp], as in 8080:80 or [::1]:53:53/udp", ""),
+		`podinit: --publish: "80"
 podinit: --publish: "0:80"
 podinit: --publish: "1:2/sctp"
 podinit: --publish: "::1:80:80"
@@ -59,11 +69,18 @@ podinit: host port 1/tcp is in use by this pod, which publishes it twice
 podinit: host port 192.0.2.1 80/tcp: cannot assign requested address
 pod.yaml:7:40: apps[0].ports[0].hostPort: must equal containerPort on the host's network, where nothing is forwarded
 pod.yaml:7:76: apps[0].ports[1].hostPort: must equal containerPort on the host's network, where nothing is forwarded
-`)
+`,
+	)
 }
 
 func TestDockersNetworkNoneIsLoopbackAlone(t *testing.T) {
 	t.Parallel()
-	p := podtest.Run(t, 0, `apps: [{<<: *app, name: a, command: [sh, -c, 'ip -o addr | grep -vw lo; ip route; ip -o -4 addr | grep -c 127.0.0.1']}]`, "--network", "none")
+	p := podtest.Run(
+		t,
+		0,
+		`apps: [{<<: *app, name: a, command: [sh, -c, 'ip -o addr | grep -vw lo; ip route; ip -o -4 addr | grep -c 127.0.0.1']}]`,
+		"--network",
+		"none",
+	)
 	p.Equal(p.Stdout(), "1\n")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // These are faults that other inits and supervisors have had. A grace period
-// longer than podtest.Patience shows that a stop did not wait it out.
+// longer than podtest.Timeout shows that a stop did not wait it out.
 
 func TestAdoptedDaemonGetsItsStopSignal(t *testing.T) {
 	t.Parallel()
@@ -44,7 +44,10 @@ apps:
   command: [sh, -c, 'setsid sleep 999 & echo x >>/v/runs; [ $(wc -l </v/runs) -gt 3 ] && wait; sleep 0.1; exit 1']
 - {<<: *app, name: bystander, command: [sh, -c, 'setsid sleep 999 & wait']}`, engine)
 		p.AwaitEvent("started", "crasher", 4)
-		p.Await("one sleep each", func() bool { return running(p, "crasher", "sleep", "999")*running(p, "bystander", "sleep", "999") == 1 })
+		p.Await(
+			"one sleep each",
+			func() bool { return running(p, "crasher", "sleep", "999")*running(p, "bystander", "sleep", "999") == 1 },
+		)
 		awaitNoZombies(p)
 		p.Equal(fmt.Sprint(p.Stop(143).App("bystander").RestartCount), "0")
 	})
@@ -94,7 +97,11 @@ apps:
 
 func TestStopDoesNotSleepOutTheGracePeriod(t *testing.T) {
 	t.Parallel()
-	p := podtest.Start(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'trap "exit 0" TERM; touch /v/up; IDLE']}]`, "--grace=999")
+	p := podtest.Start(
+		t,
+		`apps: [{<<: *app, name: a, command: [sh, -c, 'trap "exit 0" TERM; touch /v/up; IDLE']}]`,
+		"--grace=999",
+	)
 	p.AwaitFile("v/up")
 	p.Stop(0)
 }
@@ -116,7 +123,10 @@ func TestFastFailingInitIsNeverMissed(t *testing.T) {
 apps:
 - {<<: *app, name: migrate, role: init, command: [sh, -c, 'exit 4']}
 - {<<: *app, name: web, command: [touch, /v/ran]}`)
-		p.Equal(fmt.Sprint(p.Exists("v/ran"), p.App("web").State.Waiting), "false {Skipped waiting for init app migrate to succeed}")
+		p.Equal(
+			fmt.Sprint(p.Exists("v/ran"), p.App("web").State.Waiting),
+			"false {Skipped waiting for init app migrate to succeed}",
+		)
 	}
 }
 
@@ -126,7 +136,11 @@ func TestDeadDependencyFailsThePodByName(t *testing.T) {
 apps:
 - {<<: *app, name: db, command: [sh, -c, 'exit 1'], readinessProbe: {exec: {command: ["false"]}}}
 - {<<: *app, name: web, after: [db], command: [sleep, "999"]}`)
-	p.Contains(p.Stderr(), "web waits for db, which has ended and will never be ready", "never started: waiting for db to be ready")
+	p.Contains(
+		p.Stderr(),
+		"web waits for db, which has ended and will never be ready",
+		"never started: waiting for db to be ready",
+	)
 }
 
 func TestRestartLimitCoversLateCrashes(t *testing.T) {
@@ -176,7 +190,10 @@ apps:
 	p.AwaitEvent("probeFailed", "a", 2)
 	descriptors := p.InitDescriptors()
 	p.AwaitEvent("probeFailed", "a", 20)
-	p.Await("at most one probe", func() bool { return running(p, "a", "sleep", "999") <= 3 && p.InitDescriptors() <= descriptors+3 })
+	p.Await(
+		"at most one probe",
+		func() bool { return running(p, "a", "sleep", "999") <= 3 && p.InitDescriptors() <= descriptors+3 },
+	)
 	awaitNoZombies(p)
 	p.Equal(p.Story("ready")+p.Events("probeFailed")[0].Message, "timed out after 100ms")
 }

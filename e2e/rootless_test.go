@@ -17,20 +17,46 @@ import (
 
 // everyUser are the tests that any ordinary user passes. They use each command.
 var everyUser = []string{
-	"TestManualRequestsSpendNoBudget", "TestAttachedPodAnswersToo", "TestBackOffAndPreviousLogs", "TestEventsFollowEndsWithThePod",
-	"TestUnknownTargetsAndCompletion", "TestExecReadsAHeldPodsFiles", "TestUserGetsATerminal", "TestUserPublishesAPort",
-	"TestEachRunHasAFreshLayer", "TestAppsWithoutASharedProcessNamespace",
-	"TestUserRunsEachCommand", "TestUserHasItsIDs", "TestUserHasItsLimits", "TestUserLeavesNoProcessToTheNextRun", "TestUserSeesTheHostReadOnly",
-	"TestUserAddsImages", "TestUserCollectsAKilledPod", "TestUserHasItsOwnStateRoot", "TestUserSharesTheHostsNamespaces",
+	"TestManualRequestsSpendNoBudget",
+	"TestAttachedPodAnswersToo",
+	"TestBackOffAndPreviousLogs",
+	"TestEventsFollowEndsWithThePod",
+	"TestUnknownTargetsAndCompletion",
+	"TestExecReadsAHeldPodsFiles",
+	"TestUserGetsATerminal",
+	"TestUserPublishesAPort",
+	"TestEachRunHasAFreshLayer",
+	"TestAppsWithoutASharedProcessNamespace",
+	"TestUserRunsEachCommand",
+	"TestUserHasItsIDs",
+	"TestUserHasItsLimits",
+	"TestUserLeavesNoProcessToTheNextRun",
+	"TestUserSeesTheHostReadOnly",
+	"TestUserAddsImages",
+	"TestUserCollectsAKilledPod",
+	"TestUserHasItsOwnStateRoot",
+	"TestUserSharesTheHostsNamespaces",
 }
 
 func TestAsAUserWithSubordinateIDsAndCgroups(t *testing.T) {
 	t.Parallel()
 	podtest.RerunAs(t, podtest.Equipped, slices.Concat(everyUser, []string{
-		"TestDetachedPodFromStartToRemoval", "TestKilledPid1IsLostAndCollected", "TestMetricsParse", "TestExec", "TestExecEndsWithItsClientOrItsApp",
-		"TestCgroupOOMIsToldFromSIGKILL", "TestCgroupForkBombIsCleanedUp", "TestImageSuppliesWhatTheManifestLeavesOut", "TestIdentity", "TestVolumes",
-		"TestPid1IsClosedToApps", "TestBinaryCannotBeOverwrittenThroughProc", "TestAppcHandlersAndEnvironment",
-		"TestExecOnATerminal", "TestControlSocketWithCurl", "TestHooksRunInOrderOverOneLayer",
+		"TestDetachedPodFromStartToRemoval",
+		"TestKilledPid1IsLostAndCollected",
+		"TestMetricsParse",
+		"TestExec",
+		"TestExecEndsWithItsClientOrItsApp",
+		"TestCgroupOOMIsToldFromSIGKILL",
+		"TestCgroupForkBombIsCleanedUp",
+		"TestImageSuppliesWhatTheManifestLeavesOut",
+		"TestIdentity",
+		"TestVolumes",
+		"TestPid1IsClosedToApps",
+		"TestBinaryCannotBeOverwrittenThroughProc",
+		"TestAppcHandlersAndEnvironment",
+		"TestExecOnATerminal",
+		"TestControlSocketWithCurl",
+		"TestHooksRunInOrderOverOneLayer",
 	})...)
 }
 
@@ -75,7 +101,12 @@ func TestUserPublishesAPort(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [httpd, -f, -h, /v], readinessProbe: {tcpSocket: {port: 80}}}]`, "-p", spare.Addr().String()+":80")
+	p := podtest.New(
+		t,
+		`apps: [{<<: *app, name: a, command: [httpd, -f, -h, /v], readinessProbe: {tcpSocket: {port: 80}}}]`,
+		"-p",
+		spare.Addr().String()+":80",
+	)
 	p.Write("v/index.html", "served")
 	p.Must(spare.Close())
 	p.Detach().Do(0, "wait", "--for", "ready")
@@ -103,9 +134,15 @@ func TestUserHasItsIDs(t *testing.T) {
 		return
 	}
 	p = podtest.Run(t, 0, as("runAsUser: 7, runAsGroup: 9"))
-	p.Equal(ownerOf(p, "v/made"), map[podtest.UserKind]string{"": "7:9", podtest.Equipped: "200006:200008"}[podtest.User()])
+	p.Equal(
+		ownerOf(p, "v/made"),
+		map[podtest.UserKind]string{"": "7:9", podtest.Equipped: "200006:200008"}[podtest.User()],
+	)
 	if podtest.User() == podtest.Equipped {
-		p.Contains(podtest.Run(t, 125, as("runAsUser: 65537")).Stderr(), "runAsUser 65537: it is past your subordinate ids")
+		p.Contains(
+			podtest.Run(t, 125, as("runAsUser: 65537")).Stderr(),
+			"runAsUser 65537: it is past your subordinate ids",
+		)
 	}
 }
 
@@ -114,7 +151,8 @@ func TestUserHasItsLimits(t *testing.T) {
 	p := podtest.Start(t, `apps: [{<<: *app, name: a, resources: {limits: {memory: 64Mi}},
   command: [sh, -c, 'cd /sys/fs/cgroup; cat memory.max memory/memory.limit_in_bytes 2>/dev/null; true']}]`)
 	if podtest.User() == podtest.Bare {
-		p.Ends(125).Contains(p.Stderr(), `app "a": resources.limits.memory cannot be enforced`, "delegated to your user")
+		p.Ends(125).
+			Contains(p.Stderr(), `app "a": resources.limits.memory cannot be enforced`, "delegated to your user")
 	} else {
 		p.Equal(p.Ends(0).Stdout(), "67108864\n")
 	}
@@ -151,7 +189,10 @@ apps:
 - name: a
   volumeMounts: [{name: v, mountPath: /usr/share/new/place}]
   command: [sh, -c, 'for d in / /etc /usr/share /usr/bin /tmp /usr/share/new/place; do touch $d/x 2>&1 | grep -c Read-only; done; ls /tmp; ls /usr/bin/env /usr/share/doc/libc6/copyright']`)
-	p.Equal(fmt.Sprint(p.Stdout(), p.Exists("v/x")), "1\n1\n1\n1\n0\n0\nx\n/usr/bin/env\n/usr/share/doc/libc6/copyright\ntrue")
+	p.Equal(
+		fmt.Sprint(p.Stdout(), p.Exists("v/x")),
+		"1\n1\n1\n1\n0\n0\nx\n/usr/bin/env\n/usr/share/doc/libc6/copyright\ntrue",
+	)
 }
 
 func TestUserSharesTheHostsNamespaces(t *testing.T) {
@@ -166,22 +207,30 @@ apps: [{<<: *app, name: a, command: [sh, -c, 'readlink /proc/self/ns/net; ls -d 
 
 func TestUserAddsImages(t *testing.T) {
 	t.Parallel()
-	p := podtest.New(t, `apps: [{name: a, image: localhost/app:1, imagePullPolicy: Never, volumeMounts: [{name: bin, mountPath: /bin}],
+	p := podtest.New(
+		t,
+		`apps: [{name: a, image: localhost/app:1, imagePullPolicy: Never, volumeMounts: [{name: bin, mountPath: /bin}],
   command: [sh, -c, 'ls /d; stat -c %u /d/new']}]
-volumes: [{name: bin, hostPath: {path: fs/bin}}]`)
+volumes: [{name: bin, hostPath: {path: fs/bin}}]`,
+	)
 	imagetest.Tags{"localhost/app:1": imagetest.Of(
 		imagetest.Tar("d/old=x", "gone=x", "node#1:3"),
 		imagetest.Tar("d/.wh..wh..opq=", "d/new=x owner=101:102 mode=0", ".wh.gone="),
 	)}.Layout().Write(p.Path("layout"))
 	p.Do(0, "image", "import", "oci:layout")
-	p.Equal(p.Start().Ends(0).Stdout(), map[bool]string{true: "new\n0\n", false: "new\n101\n"}[podtest.User() == podtest.Bare])
+	p.Equal(
+		p.Start().Ends(0).Stdout(),
+		map[bool]string{true: "new\n0\n", false: "new\n101\n"}[podtest.User() == podtest.Bare],
+	)
 	p.Do(0, "image", "rm", "localhost/app:1")
 	p.Equal(output(p, exec.Command("find", p.Path("state/images"), "-name", "new")), "")
 }
 
 func TestUserCollectsAKilledPod(t *testing.T) {
 	t.Parallel()
-	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'mkdir -p /a/b; chown 5 /a; chmod 0 /a; touch /v/up; exec sleep 999']}]`).Keep().Detach()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'mkdir -p /a/b; chown 5 /a; chmod 0 /a; touch /v/up; exec sleep 999']}]`).
+		Keep().
+		Detach()
 	p.AwaitFile("v/up")
 	p.Must(syscall.Kill(p.Init(), syscall.SIGKILL))
 	p.Await("its end", func() bool { return strings.Contains(p.Do(0, "ps"), "Lost") })

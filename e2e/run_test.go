@@ -74,7 +74,10 @@ func TestStartErrorsAreToldApart(t *testing.T) {
 				continue
 			}
 			p := podtest.New(t, "apps: [{<<: *app, name: a, onFailure: restart, maxRestarts: 1, "+c.fields+"}]", engine)
-			p.Must(os.WriteFile(p.Path("v/orphan"), []byte("#!/nosuch\n"), 0o755), os.WriteFile(p.Path("v/bare"), []byte("true\n"), 0o755))
+			p.Must(
+				os.WriteFile(p.Path("v/orphan"), []byte("#!/nosuch\n"), 0o755),
+				os.WriteFile(p.Path("v/bare"), []byte("true\n"), 0o755),
+			)
 			end := p.Start().Ends(c.code).App("a").State.Terminated
 			p.Equal(end.Reason, "StartError")
 			p.Contains(end.Message, c.message)
@@ -84,7 +87,11 @@ func TestStartErrorsAreToldApart(t *testing.T) {
 
 func TestGraceExpiryIsNamed(t *testing.T) {
 	t.Parallel()
-	p := podtest.Start(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'trap "" TERM; touch /v/up; IDLE']}]`, "--grace=200ms")
+	p := podtest.Start(
+		t,
+		`apps: [{<<: *app, name: a, command: [sh, -c, 'trap "" TERM; touch /v/up; IDLE']}]`,
+		"--grace=200ms",
+	)
 	p.AwaitFile("v/up")
 	p.Equal(p.Stop(137).App("a").State.Terminated.Reason, "GracePeriodExpired")
 	p.Contains(p.Stderr(), "killed when its grace period ran out")
@@ -92,7 +99,11 @@ func TestGraceExpiryIsNamed(t *testing.T) {
 
 func TestSecondInterruptKills(t *testing.T) {
 	t.Parallel()
-	p := podtest.Start(t, `apps: [{<<: *app, name: a, command: [sh, -c, 'trap "touch /v/asked" TERM; touch /v/up; IDLE']}]`, "--grace=999")
+	p := podtest.Start(
+		t,
+		`apps: [{<<: *app, name: a, command: [sh, -c, 'trap "touch /v/asked" TERM; touch /v/up; IDLE']}]`,
+		"--grace=999",
+	)
 	p.AwaitFile("v/up")
 	p.Signal(syscall.SIGINT)
 	p.AwaitFile("v/asked")
@@ -148,7 +159,9 @@ func TestOwnTerminationLogKeepsTheCause(t *testing.T) {
 x-long: &long [sh, -c, 'yes é | head -c 9000 | tr -d "\n" >/dev/termination-log; exit 2']
 apps: [{<<: *app, name: a, command: *long}, {<<: *app, name: b, command: *long}]`)
 	log := p.Read("termination-log")
-	if len(log) < 4090 || len(log) > 4096 || !strings.HasPrefix(log, "pod "+p.Name+" failed (exit 2): a exited with code 2\n") || !strings.HasSuffix(log, "é") {
+	if len(log) < 4090 || len(log) > 4096 ||
+		!strings.HasPrefix(log, "pod "+p.Name+" failed (exit 2): a exited with code 2\n") ||
+		!strings.HasSuffix(log, "é") {
 		p.Fatalf("%d bytes: %q", len(log), log)
 	}
 }

@@ -36,7 +36,12 @@ func crashAndCheck(p *podtest.Pod, want string) {
 
 func TestRestartUsesTheStandbyLayer(t *testing.T) {
 	t.Parallel()
-	p := startWithStandby(t, "touch /litter", "ls /litter /v/crash 2>/dev/null; grep -o layers/a.[0-9] /proc/self/mountinfo | uniq", "")
+	p := startWithStandby(
+		t,
+		"touch /litter",
+		"ls /litter /v/crash 2>/dev/null; grep -o layers/a.[0-9] /proc/self/mountinfo | uniq",
+		"",
+	)
 	crashAndCheck(p, "/v/crash\nlayers/a.2\n")
 }
 
@@ -57,6 +62,11 @@ func TestStandbyMasksAPathThatAppearsLater(t *testing.T) {
 
 func TestStandbyIsDroppedWithAKilledCgroup(t *testing.T) {
 	t.Parallel()
-	p := startWithStandby(t, "(sleep 999 &)", "cat /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/unified/cgroup.procs 2>/dev/null | grep -cx $$$$", "")
+	p := startWithStandby(
+		t,
+		"(sleep 999 &)",
+		"cat /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/unified/cgroup.procs 2>/dev/null | grep -cx $$$$",
+		"",
+	)
 	crashAndCheck(p, "1\n")
 }

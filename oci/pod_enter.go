@@ -15,7 +15,6 @@ import (
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
-	"podinit/oci/internal/thread"
 )
 
 // PodDir is where PID 1 finds the pod's directory, after Enter.
@@ -43,9 +42,6 @@ const (
 	inert    = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	readOnly = unix.MOUNT_ATTR_RDONLY
 )
-
-// GrowStack saves a goroutine that will set a pod up from growing its stack in steps.
-func GrowStack() { thread.GrowStack() }
 
 // Enter is for a new PID 1. It sets up the pod's namespaces and volumes, and
 // leaves the host's filesystem for good. In the core, libcontainer is nil.

@@ -28,7 +28,6 @@ var errDismissed = errors.New("the pod was dismissed")
 // Run runs a pod and returns when it has ended, even if it is detached. Once the
 // pod has begun, Run has it Shed its apps and volumes.
 func (o Owner) Run(pod *manifest.Pod, opts Options) error {
-	oci.GrowStack()
 	begun := opts.Begun
 	opts.Begun = func() {
 		// PID 1 has its own copy. One here would cost the size of the ConfigMaps for each replica.

@@ -78,8 +78,14 @@ func standIns(t *testing.T) []node.Image {
 	}
 	web := func(name string, port int) node.Image {
 		image := as(node.Busybox(t), name)
-		image.Config.Cmd = []string{"sh", "-c", fmt.Sprintf(
-			"echo ok >/tmp/index.html; mkdir -p /run; echo $$ >/run/nginx.pid; echo 'httpd -D FOREGROUND'; exec httpd -f -p %d -h /tmp", port)}
+		image.Config.Cmd = []string{
+			"sh",
+			"-c",
+			fmt.Sprintf(
+				"echo ok >/tmp/index.html; mkdir -p /run; echo $$ >/run/nginx.pid; echo 'httpd -D FOREGROUND'; exec httpd -f -p %d -h /tmp",
+				port,
+			),
+		}
 		return image
 	}
 	return []node.Image{

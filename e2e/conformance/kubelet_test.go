@@ -83,7 +83,8 @@ func expectGuidesPod(t *testing.T, pod node.Pod) {
 		return len(s.ContainerStatuses) == 2 && isReady(s) && s.ContainerStatuses[1].State.Terminated != nil
 	})
 	worker := status.ContainerStatuses[1]
-	if ended := worker.State.Terminated; ended.ExitCode != 3 || worker.RestartCount != 0 || countLines(pod.Logs("worker"), "no queue") != 4 {
+	if ended := worker.State.Terminated; ended.ExitCode != 3 || worker.RestartCount != 0 ||
+		countLines(pod.Logs("worker"), "no queue") != 4 {
 		t.Errorf("podinit, and not the kubelet, should have restarted the worker three times: %s\n%s", &worker,
 			pod.Logs("worker"))
 	}

@@ -75,8 +75,18 @@ func TestPodman(t *testing.T) {
 	underPodman(t, map[string]func(*testing.T){
 		"run": func(t *testing.T) {
 			node.RunWith(t, withInput("typed\n"),
-				runArgs("--rm", "-i", "--user", "web", "--hostname", "box", busybox, "sh", "-c",
-					`echo $$ $(id -u) $(hostname) $HOME $(cat) $(grep Seccomp: /proc/1/status); echo aside >&2; exit 7`)...,
+				runArgs(
+					"--rm",
+					"-i",
+					"--user",
+					"web",
+					"--hostname",
+					"box",
+					busybox,
+					"sh",
+					"-c",
+					`echo $$ $(id -u) $(hostname) $HOME $(cat) $(grep Seccomp: /proc/1/status); echo aside >&2; exit 7`,
+				)...,
 			).Exits(7).Prints("1 101 box /home/web typed Seccomp: 2\n").Says("aside")
 		},
 		"terminal": func(t *testing.T) {
@@ -92,7 +102,15 @@ func TestPodman(t *testing.T) {
 		},
 		// podman 4 writes this as a limit of 0, to which runtime-spec 1.3 gives a new meaning.
 		"no-pids-limit": func(t *testing.T) {
-			podmanRun(t, "--pids-limit=-1", busybox, "sh", "-c", limit("pids/pids.max", "pids.max")).Exits(0).Prints("max\n")
+			podmanRun(
+				t,
+				"--pids-limit=-1",
+				busybox,
+				"sh",
+				"-c",
+				limit("pids/pids.max", "pids.max"),
+			).Exits(0).
+				Prints("max\n")
 		},
 		"exec": func(t *testing.T) {
 			id := detach(t, idle)

@@ -71,12 +71,25 @@ func TestSupervision(t *testing.T) {
 func testProcessIsKept(t *testing.T) {
 	run := func(flags ...string) node.Result {
 		adjust := withFile(t, "passed\n")
-		return node.RunWith(t, func(cmd *exec.Cmd) { adjust(cmd); withInput("typed\n")(cmd) }, runArgs(append(flags,
-			"--rm", "-i", "--preserve-fds=1", "--hostname=box", "--user=web", "--workdir=/tmp", "--umask=027",
+		return node.RunWith(t, func(cmd *exec.Cmd) { adjust(cmd); withInput("typed\n")(cmd) }, runArgs(append(
+			flags,
+			"--rm",
+			"-i",
+			"--preserve-fds=1",
+			"--hostname=box",
+			"--user=web",
+			"--workdir=/tmp",
+			"--umask=027",
 			"--ulimit=nofile=100:200,nproc=999",
-			"--env=GOMAXPROCS=7", "--env=GODEBUG=inittrace=1", "--env=A=$(B) $$", busybox, "sh", "-c",
+			"--env=GOMAXPROCS=7",
+			"--env=GODEBUG=inittrace=1",
+			"--env=A=$(B) $$",
+			busybox,
+			"sh",
+			"-c",
 			`cat - /dev/fd/3; id; pwd; umask; ulimit -Sn; ulimit -Hn; env | grep -v ^PODINIT_TERMINATION_LOG= | sort; echo /proc/self/fd/*
-			grep -E '^(Cap|Sig(Blk|Ign)|NoNewPrivs)' /proc/self/status; ls -A / /tmp; printf 'no newline\0\377'; exit 6`)...)...).Exits(6)
+			grep -E '^(Cap|Sig(Blk|Ign)|NoNewPrivs)' /proc/self/status; ls -A / /tmp; printf 'no newline\0\377'; exit 6`,
+		)...)...).Exits(6)
 	}
 	plain, supervised := run(), run(annotate("{}"))
 	supervised.Prints(plain.Says("typed\npassed\n").Stdout).Says("failed (exit 6)")
@@ -86,10 +99,17 @@ func testProcessIsKept(t *testing.T) {
 }
 
 func testSignalsAndStatus(t *testing.T) {
-	id := detach(t, `trap 'echo reload' HUP; trap 'echo quit; exit 0' QUIT; (sleep 0 &); echo up; while :; do sleep 1 & wait; done`,
-		"--name=shop", "--stop-signal=QUIT", "--user=nobody", "--read-only", "--read-only-tmpfs=false",
+	id := detach(
+		t,
+		`trap 'echo reload' HUP; trap 'echo quit; exit 0' QUIT; (sleep 0 &); echo up; while :; do sleep 1 & wait; done`,
+		"--name=shop",
+		"--stop-signal=QUIT",
+		"--user=nobody",
+		"--read-only",
+		"--read-only-tmpfs=false",
 		"--cap-drop=all",
-		annotate("apps: [{name: web, onExit: restart}, {name: cron, command: [sleep, '999']}]"))
+		annotate("apps: [{name: web, onExit: restart}, {name: cron, command: [sleep, '999']}]"),
+	)
 	node.Podman(t, "kill", "--signal=HUP", id).Exits(0)
 	awaitLog(t, id, "reload")
 	node.Run(t, "sh", "-ec", snippet(t, "Look inside the container called shop")).Exits(0).Says("web", "cron")
@@ -103,14 +123,28 @@ func testSignalsAndStatus(t *testing.T) {
 }
 
 func testConfinement(t *testing.T, podmanFlags ...string) {
-	profile := write(t, t.Name()+"/seccomp.json",
-		`{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}`)
+	profile := write(
+		t,
+		t.Name()+"/seccomp.json",
+		`{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}`,
+	)
 	const describe = `echo "<$(id) $(grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status | xargs) $(md5sum </proc/self/cgroup) ` +
 		`$(readlink /proc/self/ns/mnt) $(ls /proc/self/fd | xargs) $(mkdir /dev/shm/x 2>&1) $(touch /x 2>&1)>"`
 	r := node.Podman(t, slices.Concat(podmanFlags, []string{
-		"run", "--rm", "--network=none", "--user=web", "--read-only", "--cap-drop=all",
-		"--security-opt=no-new-privileges", "--security-opt=seccomp=" + profile,
-		"--env=DESCRIBE=" + describe, annotate(`apps: [{name: extra, role: init, command: [sh, -c, 'eval "$DESCRIBE"']}]`), busybox, "sh", "-c", describe,
+		"run",
+		"--rm",
+		"--network=none",
+		"--user=web",
+		"--read-only",
+		"--cap-drop=all",
+		"--security-opt=no-new-privileges",
+		"--security-opt=seccomp=" + profile,
+		"--env=DESCRIBE=" + describe,
+		annotate(`apps: [{name: extra, role: init, command: [sh, -c, 'eval "$DESCRIBE"']}]`),
+		busybox,
+		"sh",
+		"-c",
+		describe,
 	})...).Exits(0)
 	seen := regexp.MustCompile(`<.*>`).FindAllString(r.Stdout, -1)
 	if len(seen) != 2 || seen[0] != seen[1] {
@@ -126,8 +160,17 @@ func testLimits(t *testing.T) {
 {restartPolicy: OnFailure, maxRestarts: 100, backoff: {initialSeconds: 0},
  apps: [{name: a, readinessProbe: {exec: {command: ["true"]}, periodSeconds: 0.005}}]}`),
 		busybox, "sh", "-c", "while :; do sleep 999 & done").Exits(2).Says("101 runs", "can't fork")
-	if r := podmanRun(t, "--memory=16m", "--memory-swap=16m", "--log-driver=none", annotate("{}"),
-		busybox, "sh", "-c", "yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 10000000"); r.Code != 0 || len(r.Stdout) != 10000000 {
+	if r := podmanRun(
+		t,
+		"--memory=16m",
+		"--memory-swap=16m",
+		"--log-driver=none",
+		annotate("{}"),
+		busybox,
+		"sh",
+		"-c",
+		"yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 10000000",
+	); r.Code != 0 || len(r.Stdout) != 10000000 {
 		t.Errorf("under the least memory that is allowed: exit %d after %d bytes\n%s", r.Code, len(r.Stdout), r.Stderr)
 	}
 	podmanRun(t, "--memory=32m", "--memory-swap=32m", annotate(onceMore), busybox, "payload", "eat",

@@ -61,7 +61,10 @@ apps:
 
 func TestATerminalPassesAllOutputAndTheEndOfInput(t *testing.T) {
 	isolations(t, func(t *testing.T, fields string, flags ...string) {
-		p := podtest.New(t, `apps: [{`+fields+`name: a, command: `+shell(`test -t 0 && cat >/dev/null && seq 20000; exit 3`)+`}]`, append(flags, "-it")...)
+		p := podtest.New(
+			t,
+			`apps: [{`+fields+`name: a, command: `+shell(`test -t 0 && cat >/dev/null && seq 20000; exit 3`)+`}]`,
+			append(flags, "-it")...)
 		p.Cmd.Stdin = strings.NewReader("")
 		p.Start().Ends(3)
 		if !strings.HasSuffix(p.Stdout(), "\r\n20000\r\n") || strings.Count(p.Stdout(), "\n") != 20000 {

@@ -11,7 +11,11 @@ import (
 
 // signalledFirst starts a PID 1 with a signal pending, which comes as soon as the Go runtime unblocks it.
 func signalledFirst(p *podtest.Pod, signal string) *podtest.Pod {
-	return asPID1(p, "", noCapabilities+` env --default-signal --block-signal=`+signal+` bash -c '(kill -`+signal+` $$); exec "$@"' bash`)
+	return asPID1(
+		p,
+		"",
+		noCapabilities+` env --default-signal --block-signal=`+signal+` bash -c '(kill -`+signal+` $$); exec "$@"' bash`,
+	)
 }
 
 func TestAStopEndsAPID1WhoseRuntimeIsStarting(t *testing.T) {

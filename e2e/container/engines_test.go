@@ -50,8 +50,14 @@ func entrypointImage(t *testing.T) node.Image {
 	node.Run(t, "rm", dir+"/bin/payload").Exits(0)
 	node.Run(t, "cp", podtest.Binary(t), dir+"/bin/podinit").Exits(0)
 	pods := map[string]string{
-		"web.yaml": strings.ReplaceAll(services, "USER", "web"), "nobody.yaml": strings.ReplaceAll(services, "USER", "nobody"), "failing.yaml": failing,
-		"greedy.yaml": greedy,
+		"web.yaml": strings.ReplaceAll(
+			services,
+			"USER",
+			"web",
+		),
+		"nobody.yaml":  strings.ReplaceAll(services, "USER", "nobody"),
+		"failing.yaml": failing,
+		"greedy.yaml":  greedy,
 	}
 	maps.Copy(pods, entrypointPods)
 	for name, text := range pods {
@@ -59,7 +65,11 @@ func entrypointImage(t *testing.T) node.Image {
 			t.Fatal(err)
 		}
 	}
-	return node.Image{Name: "localhost/services:1", Dir: dir, Config: v1.Config{Entrypoint: []string{"podinit", "run"}, Env: []string{"PATH=/bin"}}}
+	return node.Image{
+		Name:   "localhost/services:1",
+		Dir:    dir,
+		Config: v1.Config{Entrypoint: []string{"podinit", "run"}, Env: []string{"PATH=/bin"}},
+	}
 }
 
 func TestUnderPodman(t *testing.T) {
@@ -69,9 +79,20 @@ func TestUnderPodman(t *testing.T) {
 		node.StartPodman(t, "[engine]\nruntime = \"runc\"\n", image)
 		run := func(t *testing.T, flags []string, words ...string) node.Result {
 			t.Helper()
-			return node.Podman(t, slices.Concat([]string{"run", "--network", "none"}, flags, []string{image.Name}, words)...)
+			return node.Podman(
+				t,
+				slices.Concat([]string{"run", "--network", "none"}, flags, []string{image.Name}, words)...)
 		}
-		locked := []string{"--user", "65534:65534", "--cap-drop", "all", "--read-only", "--read-only-tmpfs=false", "--security-opt", "no-new-privileges"}
+		locked := []string{
+			"--user",
+			"65534:65534",
+			"--cap-drop",
+			"all",
+			"--read-only",
+			"--read-only-tmpfs=false",
+			"--security-opt",
+			"no-new-privileges",
+		}
 
 		for _, c := range []struct {
 			name, uid string
@@ -79,7 +100,22 @@ func TestUnderPodman(t *testing.T) {
 		}{{"web", "101", nil}, {"nobody", "65534", locked}} {
 			t.Run("services as "+c.name, func(t *testing.T) {
 				t.Parallel()
-				run(t, slices.Concat(c.flags, []string{"-d", "--name", c.name, "--health-interval", "disable", "--health-cmd", "podinit wait --for ready --timeout 0"}), "/"+c.name+".yaml").Exits(0)
+				run(
+					t,
+					slices.Concat(
+						c.flags,
+						[]string{
+							"-d",
+							"--name",
+							c.name,
+							"--health-interval",
+							"disable",
+							"--health-cmd",
+							"podinit wait --for ready --timeout 0",
+						},
+					),
+					"/"+c.name+".yaml",
+				).Exits(0)
 				operate(t, c.name, c.uid)
 			})
 		}
@@ -96,7 +132,12 @@ func TestUnderPodman(t *testing.T) {
 		}
 		t.Run("nowhere to write", func(t *testing.T) {
 			t.Parallel()
-			run(t, append(slices.Clone(locked), "--ipc", "none"), "/failing.yaml").Exits(3).Says("no directory can be written", "pod shop failed (exit 3): web waits for db")
+			run(
+				t,
+				append(slices.Clone(locked), "--ipc", "none"),
+				"/failing.yaml",
+			).Exits(3).
+				Says("no directory can be written", "pod shop failed (exit 3): web waits for db")
 		})
 		t.Run("a user leaves a writable image as it is", func(t *testing.T) {
 			t.Parallel()
@@ -105,17 +146,39 @@ func TestUnderPodman(t *testing.T) {
 		})
 		t.Run("an app uses up the pids", func(t *testing.T) {
 			t.Parallel()
-			run(t, []string{"--pids-limit", "14"}, "/greedy.yaml").Says("greedy gave up after 100 restarts", "pod greedy failed")
+			run(
+				t,
+				[]string{"--pids-limit", "14"},
+				"/greedy.yaml",
+			).Says("greedy gave up after 100 restarts", "pod greedy failed")
 			run(t, []string{"--pids-limit", "13"}, "/greedy.yaml").Exits(125).Says("pids limit is 13", "at least 14")
-			run(t, []string{"--pids-limit", "13", "--init", "--init-path", podtest.Binary(t), "--entrypoint", "true"}).Exits(0).Says("warning: the container's pids limit is 13")
+			run(
+				t,
+				[]string{"--pids-limit", "13", "--init", "--init-path", podtest.Binary(t), "--entrypoint", "true"},
+			).Exits(0).
+				Says("warning: the container's pids limit is 13")
 		})
 		t.Run("a command", func(t *testing.T) {
 			t.Parallel()
-			run(t, append(slices.Clone(locked), "-t"), "--", "sh", "-c", "echo $PPID >/dev/tty; exit 7").Exits(7).Prints("1\r\n")
+			run(
+				t,
+				append(slices.Clone(locked), "-t"),
+				"--",
+				"sh",
+				"-c",
+				"echo $PPID >/dev/tty; exit 7",
+			).Exits(7).
+				Prints("1\r\n")
 		})
 		t.Run("--init-path", func(t *testing.T) {
 			t.Parallel()
-			run(t, []string{"--init", "--init-path", podtest.Binary(t), "--entrypoint", "sh"}, "-c", "echo $PPID; /proc/1/exe version >/dev/null && exit 7").Exits(7).Prints("1\n")
+			run(
+				t,
+				[]string{"--init", "--init-path", podtest.Binary(t), "--entrypoint", "sh"},
+				"-c",
+				"echo $PPID; /proc/1/exe version >/dev/null && exit 7",
+			).Exits(7).
+				Prints("1\n")
 		})
 	})
 }
@@ -133,7 +196,11 @@ func operate(t *testing.T, container, uid string) {
 		return node.Podman(t, append([]string{"exec", container, "podinit"}, args...)...)
 	}
 	awaitWeb := func(runs int) {
-		node.Await(t, "web", func() bool { return strings.Count(node.Podman(t, "logs", container).Stdout, "web is up") == runs })
+		node.Await(
+			t,
+			"web",
+			func() bool { return strings.Count(node.Podman(t, "logs", container).Stdout, "web is up") == runs },
+		)
 	}
 	awaitWeb(1)
 	node.Podman(t, "healthcheck", "run", container).Exits(0)
@@ -142,7 +209,9 @@ func operate(t *testing.T, container, uid string) {
 	podinit("logs").Exits(0).Says("db is up as "+uid, "left 0, db has 1")
 	expectNothingWritten(t, container)
 	// Root finds the pod whoever runs it, and nobody else does.
-	node.Podman(t, "exec", "--user", "0", "--privileged", container, "podinit", "status").Exits(0).Says("db", "web", "running")
+	node.Podman(t, "exec", "--user", "0", "--privileged", container, "podinit", "status").
+		Exits(0).
+		Says("db", "web", "running")
 	node.Podman(t, "exec", "--user", "101", container, "podinit", "stop").Exits(125)
 	node.Podman(t, "kill", "-s", "HUP", container).Exits(0)
 	node.Podman(t, "wait", container).Prints("129\n")
@@ -168,7 +237,10 @@ spec:
 `).AwaitEnd()
 		ended := status.ContainerStatuses[0].State.Terminated
 		if ended.ExitCode != 3 || !strings.HasPrefix(ended.Message, "pod shop failed (exit 3): web waits for db") ||
-			!strings.Contains(ended.Message, "cannot open /data") || !strings.HasSuffix(ended.Message, "\nshared words\n") {
+			!strings.Contains(
+				ended.Message,
+				"cannot open /data",
+			) || !strings.HasSuffix(ended.Message, "\nshared words\n") {
 			t.Fatalf("the container ended with %+v", ended)
 		}
 	}, "kubelet")

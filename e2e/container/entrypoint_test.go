@@ -62,7 +62,8 @@ func testRootFindsThePod(t *testing.T, run podmanRun) {
 		const script = `podinit status; podinit logs; podinit events; podinit exec a id -u; podinit restart a; podinit why`
 		node.Podman(t, "exec", "-u", "0", name, "sh", "-ec", script).Exits(0).
 			Says("pod quiet: Running", "hello\n", "a started", "65534\n", "stopped on request of uid 0")
-		node.Podman(t, "exec", "-u", "101:65534", name, "sh", "-c", "ls /dev/shm/podinit-65534-*").Says("Permission denied")
+		node.Podman(t, "exec", "-u", "101:65534", name, "sh", "-c", "ls /dev/shm/podinit-65534-*").
+			Says("Permission denied")
 		expectNothingWritten(t, name)
 		node.Podman(t, "stop", name).Exits(0)
 		node.Podman(t, "logs", name).Says("pod quiet was stopped by SIGTERM (exit 143)")
@@ -110,7 +111,10 @@ func TestAnotherContainerCannotUseASocketInSharedMemory(t *testing.T) {
 	shared := t.TempDir()
 	p := command(t, podtest.Binary(t), "run", "pod.yaml")
 	p.Cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
-	p.Write("pod.yaml", `apps: [{name: a, command: `+shell(podtest.Binary(t)+" status && touch v/up; exec sleep 99")+`}]`)
+	p.Write(
+		"pod.yaml",
+		`apps: [{name: a, command: `+shell(podtest.Binary(t)+" status && touch v/up; exec sleep 99")+`}]`,
+	)
 	asPID1(p, "mount --bind "+shared+" /dev/shm; "+readOnlyDev, noCapabilities).Start().AwaitFile("v/up")
 	roots, _ := filepath.Glob(shared + "/podinit-*")
 	p.Equal(strings.Repeat("root", len(roots)), "root")

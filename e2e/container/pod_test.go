@@ -43,7 +43,8 @@ apps:
 		for run := 1; run <= 4; run++ {
 			p.AwaitEvent("started", "crash", run)
 			now := slices.Concat(awaitProcesses(p, "sleep 999", 4), awaitProcesses(p, "sleep 555", 1))
-			if p.Exists("v/overlap") || slices.ContainsFunc(now, func(pid int) bool { return slices.Contains(earlier, pid) }) {
+			if p.Exists("v/overlap") ||
+				slices.ContainsFunc(now, func(pid int) bool { return slices.Contains(earlier, pid) }) {
 				p.Fatalf("run %d has processes of the one before", run)
 			}
 			earlier = now
@@ -63,7 +64,9 @@ apps:
 func TestATreeThatKeepsForkingIsEnded(t *testing.T) {
 	everywhere(t, func(t *testing.T, at place) {
 		p := at(t, `apps: [{name: a, onFailure: restart, maxRestarts: 2, command: `+
-			shell(`exec 9>v/lock; flock -n 9 || touch v/overlap; hop() { [ -e v/lock ] && { hop & }; }; hop; sleep 0.05; exit 1`)+`}]`)
+			shell(
+				`exec 9>v/lock; flock -n 9 || touch v/overlap; hop() { [ -e v/lock ] && { hop & }; }; hop; sleep 0.05; exit 1`,
+			)+`}]`)
 		p.Start().Ends(1)
 		if p.Exists("v/overlap") {
 			p.Fatalf("a run began beside the last")
@@ -96,7 +99,8 @@ func TestAnAppOutlivesItsKeeper(t *testing.T) {
 		p.Must(syscall.Kill(waited[0], syscall.SIGKILL))
 		p.AwaitEvent("started", "a", 2)
 		awaitProcesses(p, "sleep 444", 1)
-		if p.Exists("v/overlap") || !slices.Equal(processes(p, "sleep 888"), daemon) || *p.Events("exited")[0].ExitCode != 3 {
+		if p.Exists("v/overlap") || !slices.Equal(processes(p, "sleep 888"), daemon) ||
+			*p.Events("exited")[0].ExitCode != 3 {
 			p.Fatalf("its tree was not told from the other's, or its code was lost")
 		}
 	})
@@ -104,15 +108,27 @@ func TestAnAppOutlivesItsKeeper(t *testing.T) {
 
 func TestAnExitIsSeenThoughTheKeeperWasStopped(t *testing.T) {
 	everywhere(t, func(t *testing.T, at place) {
-		at(t, `apps: [{name: a, command: `+shell("until [ -e v/go ]; do sleep 0.01; done; kill -STOP $PPID; exit 3")+`, lifecycle: {postStart: {exec: {command: [touch, v/go]}}}}]`).Start().Ends(3)
+		at(
+			t,
+			`apps: [{name: a, command: `+shell(
+				"until [ -e v/go ]; do sleep 0.01; done; kill -STOP $PPID; exit 3",
+			)+`, lifecycle: {postStart: {exec: {command: [touch, v/go]}}}}]`,
+		).Start().
+			Ends(3)
 	})
 }
 
 func TestAnAppsGoSettingsLeavePodinitsCollectorOn(t *testing.T) {
 	t.Parallel()
-	p := subreaper(t, `apps: [{name: a, command: `+shell("echo $GOGC; exec sleep 999")+`, readinessProbe: {exec: {command: ["true"]}, periodSeconds: 0.001}}]`)
+	p := subreaper(
+		t,
+		`apps: [{name: a, command: `+shell(
+			"echo $GOGC; exec sleep 999",
+		)+`, readinessProbe: {exec: {command: ["true"]}, periodSeconds: 0.001}}]`,
+	)
 	p.Cmd.Env = append(os.Environ(), "GOGC=off", "GODEBUG=gctrace=1")
-	p.Start().Await("a collection that the heap's size has caused", func() bool { return strings.Contains(p.Stderr(), " P\n") })
+	p.Start().
+		Await("a collection that the heap's size has caused", func() bool { return strings.Contains(p.Stderr(), " P\n") })
 	p.Stop(143).Equal(p.Stdout(), "off\n")
 }
 
@@ -121,7 +137,11 @@ func TestAppsDieWithASubreaperThatIsKilled(t *testing.T) {
 	p := subreaper(t, `apps: [{name: a, command: `+shell(escapes+"; exec sleep 999")+`}]`).Start()
 	awaitProcesses(p, "sleep 999", 5)
 	p.Signal(syscall.SIGKILL)
-	node.Await(t, "the tree's end", func() bool { return len(processes(p, "sleep"))+len(processes(p, "podinit-keeper")) == 0 })
+	node.Await(
+		t,
+		"the tree's end",
+		func() bool { return len(processes(p, "sleep"))+len(processes(p, "podinit-keeper")) == 0 },
+	)
 	p.Do(0, "gc")
 	p.Ends(-1)
 }
@@ -195,7 +215,10 @@ func TestAWorkingDirectoryIsMadeOnlyIfAsked(t *testing.T) {
 
 func TestNoSignalCrashesPodinit(t *testing.T) {
 	everywhere(t, func(t *testing.T, at place) {
-		p := at(t, `apps: [{name: a, command: `+shell(`trap '' HUP QUIT USR2; trap 'exit 0' USR1; touch v/up; `+idle)+`}]`).Start()
+		p := at(
+			t,
+			`apps: [{name: a, command: `+shell(`trap '' HUP QUIT USR2; trap 'exit 0' USR1; touch v/up; `+idle)+`}]`,
+		).Start()
 		p.AwaitFile("v/up")
 		p.AwaitEvent("started", "a", 1)
 		for signal := syscall.Signal(1); signal <= 64; signal++ {
@@ -242,9 +265,27 @@ func TestTheSocketRefusesAnotherUserEvenIfItsModeDoesNot(t *testing.T) {
 	p := subreaper(t, `apps: [{name: a, command: [sleep, "99"]}]`).Start()
 	p.AwaitEvent("started", "a", 1)
 	p.Do(0, "status")
-	p.Must(os.Link(p.Path("state/pods/"+p.Name+"/control.sock"), p.Path("v/socket")), os.Chmod(p.Path("v/socket"), 0o666))
+	p.Must(
+		os.Link(p.Path("state/pods/"+p.Name+"/control.sock"), p.Path("v/socket")),
+		os.Chmod(p.Path("v/socket"), 0o666),
+	)
 	ask := func(uid string) node.Result {
-		return node.Run(t, "env", "-C", p.Path("v"), "setpriv", "--reuid", uid, "curl", "-qs", "--noproxy", "*", "--unix-socket", "socket", "http://localhost/v1/status")
+		return node.Run(
+			t,
+			"env",
+			"-C",
+			p.Path("v"),
+			"setpriv",
+			"--reuid",
+			uid,
+			"curl",
+			"-qs",
+			"--noproxy",
+			"*",
+			"--unix-socket",
+			"socket",
+			"http://localhost/v1/status",
+		)
 	}
 	ask("65534").Prints("only podinit's own user and root may ask\n")
 	ask("0").Says(`"phase"`)
@@ -261,7 +302,8 @@ apps:
 	p.Equal(p.App("a").State.Terminated.Message, "last run\n")
 	p.Equal(p.App("b").State.Terminated.Message, "of b\n")
 	log := p.Read("termination-log")
-	if !strings.HasPrefix(log, "pod "+p.Name+" failed (exit 3)") || !strings.HasSuffix(log, "shared\nits end\n") || len(log) > 4096 {
+	if !strings.HasPrefix(log, "pod "+p.Name+" failed (exit 3)") || !strings.HasSuffix(log, "shared\nits end\n") ||
+		len(log) > 4096 {
 		p.Fatalf("the termination log has %d bytes: %q", len(log), log)
 	}
 }
@@ -330,7 +372,18 @@ func TestAKubernetesPodRunsWithItsImageMappedToTheRoot(t *testing.T) {
 	p.Do(0, "validate", "--isolation", "none", "--image", "*=/", "pod.yaml")
 	p = subreaper(t, manifest, "--image", "*=fs").Start().Ends(125)
 	p.Contains(p.Stderr(), "spec.containers[0].image: needs isolation")
-	p = subreaper(t, strings.Replace(manifest, "command:", "env: [{name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}], command:", 1), "--image", "*=/").Start().Ends(125)
+	p = subreaper(
+		t,
+		strings.Replace(
+			manifest,
+			"command:",
+			"env: [{name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}], command:",
+			1,
+		),
+		"--image",
+		"*=/",
+	).Start().
+		Ends(125)
 	p.Contains(p.Stderr(), "spec.containers[0].env: needs isolation")
 }
 
@@ -366,7 +419,11 @@ func TestAutoNeverFallsBackUnlessPID1(t *testing.T) {
 
 func TestAPID1ThatFailsToIsolateNamesTheFlag(t *testing.T) {
 	t.Parallel()
-	p := asPID1(podtest.New(t, `{hostname: h, apps: [{name: a, command: [touch, v/ran]}]}`), "mount -t tmpfs -o ro none /sys/fs/cgroup", "")
+	p := asPID1(
+		podtest.New(t, `{hostname: h, apps: [{name: a, command: [touch, v/ran]}]}`),
+		"mount -t tmpfs -o ro none /sys/fs/cgroup",
+		"",
+	)
 	p.Start().Ends(125).Contains(p.Stderr(), "--isolation none")
 }
 

@@ -26,6 +26,13 @@ func TestATreeThatTakesEveryFreePidIsEnded(t *testing.T) {
 	t.Parallel()
 	podtest.Need(t, "perl")
 	argv, _ := json.Marshal([]string{"perl", "-e", swarm})
-	p := subreaper(t, fmt.Sprintf(`{backoff: {initialSeconds: 0}, apps: [{name: a, command: %s, onFailure: restart, maxRestarts: 3, rlimits: {nproc: 100}, securityContext: {runAsUser: %d}}]}`, argv, swarmUser()))
+	p := subreaper(
+		t,
+		fmt.Sprintf(
+			`{backoff: {initialSeconds: 0}, apps: [{name: a, command: %s, onFailure: restart, maxRestarts: 3, rlimits: {nproc: 100}, securityContext: {runAsUser: %d}}]}`,
+			argv,
+			swarmUser(),
+		),
+	)
 	p.Start().Ends(3).Equal(p.Stdout(), "")
 }

@@ -71,35 +71,140 @@ func tiniCases() []tiniCase {
 		{name: "death by a signal", script: "kill -USR2 $$", code: 140},
 		{name: "not found", argv: []string{"no-such-program"}, code: 127, speaks: true},
 		{name: "not executable", argv: []string{"/etc/passwd"}, code: 126, speaks: true},
-		{name: "a script with no #! line", outer: `echo 'echo $1' >v/s; chmod +x v/s; TINI_SUBREAPER=1 exec "$@"`, argv: []string{"v/s", "ran"}, stdout: "ran\n"},
-		{name: "words are left alone", argv: []string{"printf", "%s|", "$(HOME)", "$$", "", "--", "-g", "\xff"}, stdout: "$(HOME)|$$||--|-g|\xff|"},
-		{name: "stdin, variables and descriptors", outer: `echo in | TINI_SUBREAPER=1 X=y "$@" 3>&1`, script: "cat; echo $X >&3", stdout: "in\ny\n"},
-		{name: "limits, umask and directory", outer: `ulimit -Sn 99; umask 27; cd v; TINI_SUBREAPER=1 exec "$@"`, script: `ulimit -n; umask; basename "$PWD"`, stdout: "99\n0027\nv\n"},
-		{name: "no signal is blocked", argv: []string{"grep", "SigBlk", "/proc/self/status"}, stdout: "SigBlk:\t0000000000000000\n"},
-		{name: "the init's child leads a group", script: `read _ _ _ parent group _ </proc/$$/stat; echo $parent $((group - $$))`, stdout: "1 0\n"},
+		{
+			name:   "a script with no #! line",
+			outer:  `echo 'echo $1' >v/s; chmod +x v/s; TINI_SUBREAPER=1 exec "$@"`,
+			argv:   []string{"v/s", "ran"},
+			stdout: "ran\n",
+		},
+		{
+			name:   "words are left alone",
+			argv:   []string{"printf", "%s|", "$(HOME)", "$$", "", "--", "-g", "\xff"},
+			stdout: "$(HOME)|$$||--|-g|\xff|",
+		},
+		{
+			name:   "stdin, variables and descriptors",
+			outer:  `echo in | TINI_SUBREAPER=1 X=y "$@" 3>&1`,
+			script: "cat; echo $X >&3",
+			stdout: "in\ny\n",
+		},
+		{
+			name:   "limits, umask and directory",
+			outer:  `ulimit -Sn 99; umask 27; cd v; TINI_SUBREAPER=1 exec "$@"`,
+			script: `ulimit -n; umask; basename "$PWD"`,
+			stdout: "99\n0027\nv\n",
+		},
+		{
+			name:   "no signal is blocked",
+			argv:   []string{"grep", "SigBlk", "/proc/self/status"},
+			stdout: "SigBlk:\t0000000000000000\n",
+		},
+		{
+			name:   "the init's child leads a group",
+			script: `read _ _ _ parent group _ </proc/$$/stat; echo $parent $((group - $$))`,
+			stdout: "1 0\n",
+		},
 		{name: "orphans are reaped", script: orphanIsReaped},
 		{name: "TERM ends a command", script: "touch v/up; exec sleep 99", drive: sends(syscall.SIGTERM), code: 143},
-		trapsAll("signals are passed on, and none stops the init", "", 15, 15, 2, 2, 1, 3, 10, 12, 13, 14, 16, 18, 20, 23, 24, 25, 26, 27, 28, 29, 30, 34, 37, 64),
+		trapsAll(
+			"signals are passed on, and none stops the init",
+			"",
+			15,
+			15,
+			2,
+			2,
+			1,
+			3,
+			10,
+			12,
+			13,
+			14,
+			16,
+			18,
+			20,
+			23,
+			24,
+			25,
+			26,
+			27,
+			28,
+			29,
+			30,
+			34,
+			37,
+			64,
+		),
 		{name: "a signal is for the command alone", script: groupMember, drive: sends(syscall.SIGUSR1)},
-		{name: "the terminal", script: `read _ _ _ _ group _ _ foreground _ </proc/$$/stat; echo front $((group - foreground)); read line; echo "got $line"; exec sleep 99`, code: 130,
+		{
+			name:   "the terminal",
+			script: `read _ _ _ _ group _ _ foreground _ </proc/$$/stat; echo front $((group - foreground)); read line; echo "got $line"; exec sleep 99`,
+			code:   130,
 			drive: func(t *testing.T, p *podtest.Pod) {
 				s := onTerminal(t, p).shows("front 0").press("typed\n").shows("got typed")
 				awaitProcesses(p, "sleep 99", 1)
 				s.press("\x03")
-			}},
+			},
+		},
 
-		{name: "-g", flags: []string{"-g"}, script: strings.Replace(groupMember, "until [ -e v/leader ]", "while :", 1), drive: sends(syscall.SIGUSR1), stdout: "member\n", speaks: true},
-		{name: "TINI_KILL_PROCESS_GROUP", env: []string{"TINI_KILL_PROCESS_GROUP="}, script: strings.Replace(groupMember, "until [ -e v/leader ]", "while :", 1), drive: sends(syscall.SIGUSR1), stdout: "member\n", speaks: true},
+		{
+			name:   "-g",
+			flags:  []string{"-g"},
+			script: strings.Replace(groupMember, "until [ -e v/leader ]", "while :", 1),
+			drive:  sends(syscall.SIGUSR1),
+			stdout: "member\n",
+			speaks: true,
+		},
+		{
+			name:   "TINI_KILL_PROCESS_GROUP",
+			env:    []string{"TINI_KILL_PROCESS_GROUP="},
+			script: strings.Replace(groupMember, "until [ -e v/leader ]", "while :", 1),
+			drive:  sends(syscall.SIGUSR1),
+			stdout: "member\n",
+			speaks: true,
+		},
 		{name: "-e", flags: []string{"-e", "3", "-e143"}, script: "kill $$"},
 		{name: "-e of another code", flags: []string{"-se", "3"}, script: "exit 4", code: 4},
 		{name: "-e out of range", flags: []string{"-e", "256"}, script: "echo ran", code: 1, says: "256", speaks: true},
 		{name: "-s", flags: []string{"-s"}, outer: notPID1, script: adopter, stdout: "adopted\n"},
-		{name: "TINI_SUBREAPER", env: []string{"TINI_SUBREAPER="}, outer: notPID1, script: adopter, stdout: "adopted\n"},
-		{name: "neither PID 1 nor subreaper", flags: []string{}, outer: notPID1, script: adopter, stdout: "elsewhere\n", says: "TINI_SUBREAPER", speaks: true},
+		{
+			name:   "TINI_SUBREAPER",
+			env:    []string{"TINI_SUBREAPER="},
+			outer:  notPID1,
+			script: adopter,
+			stdout: "adopted\n",
+		},
+		{
+			name:   "neither PID 1 nor subreaper",
+			flags:  []string{},
+			outer:  notPID1,
+			script: adopter,
+			stdout: "elsewhere\n",
+			says:   "TINI_SUBREAPER",
+			speaks: true,
+		},
 		{name: "TINI_VERBOSITY=0", env: []string{"TINI_VERBOSITY=0"}, outer: notPID1, script: "true"},
-		{name: "-w", flags: []string{"-w"}, script: `sh -c 'sleep 0.05 & echo $! >v/orphan'; while [ -e /proc/$(cat v/orphan) ]; do sleep 0.01; done`, says: "eaped", speaks: true},
-		{name: "-p", flags: []string{"-s", "-p", "SIGUSR1"}, outer: `"$@" & until [ -e v/up ]; do sleep 0.01; done`, script: "trap 'echo orphaned; exit' USR1; touch v/up; " + idle, stdout: "orphaned\n"},
-		{name: "-p of no signal", flags: []string{"-p", "SIGFOO"}, script: "echo ran", code: 1, says: "SIGFOO", speaks: true},
+		{
+			name:   "-w",
+			flags:  []string{"-w"},
+			script: `sh -c 'sleep 0.05 & echo $! >v/orphan'; while [ -e /proc/$(cat v/orphan) ]; do sleep 0.01; done`,
+			says:   "eaped",
+			speaks: true,
+		},
+		{
+			name:   "-p",
+			flags:  []string{"-s", "-p", "SIGUSR1"},
+			outer:  `"$@" & until [ -e v/up ]; do sleep 0.01; done`,
+			script: "trap 'echo orphaned; exit' USR1; touch v/up; " + idle,
+			stdout: "orphaned\n",
+		},
+		{
+			name:   "-p of no signal",
+			flags:  []string{"-p", "SIGFOO"},
+			script: "echo ran",
+			code:   1,
+			says:   "SIGFOO",
+			speaks: true,
+		},
 		{name: "-v", flags: []string{"-v"}, argv: []string{"true"}, stdout: "*", says: "pid"},
 		{name: "--version", flags: []string{"--version"}, stdout: "*", says: "tini version 0.19.0"},
 		{name: "-h", flags: []string{"-h"}, stdout: "*", says: "TINI_KILL_PROCESS_GROUP"},
@@ -150,7 +255,9 @@ func (c tiniCase) check(t *testing.T, init []string) {
 		p.Equal(p.Stdout(), c.stdout)
 	}
 	// A shell may or may not report a child that a signal to its group has ended.
-	if optional := c.stdout == "member\n" || c.stdout == "*" && c.code == 0; !optional && c.speaks != (p.Stderr() != "") {
+	if optional := c.stdout == "member\n" ||
+		c.stdout == "*" && c.code == 0; !optional &&
+		c.speaks != (p.Stderr() != "") {
 		p.Fatalf("speaks on stderr: want %t", c.speaks)
 	}
 }
@@ -209,7 +316,11 @@ func TestCtrlCStopsWhatACommandLeavesGracefully(t *testing.T) {
 // A shell's background jobs ignore INT.
 func TestAGroupThatGotOnlyINTStillGetsTERM(t *testing.T) {
 	t.Parallel()
-	p := asPID1(command(t, linked(t, "tini"), "-g", "--", "sh", "-c", flushers["a wrapper shell's child"]), "", "").Start()
+	p := asPID1(
+		command(t, linked(t, "tini"), "-g", "--", "sh", "-c", flushers["a wrapper shell's child"]),
+		"",
+		"",
+	).Start()
 	p.AwaitFile("v/up")
 	p.Signal(syscall.SIGINT)
 	p.Ends(130)
@@ -220,7 +331,17 @@ func TestAGroupThatGotOnlyINTStillGetsTERM(t *testing.T) {
 
 func TestWhatIgnoresTERMIsKilledAfterTheGracePeriod(t *testing.T) {
 	t.Parallel()
-	p := command(t, podtest.Binary(t), "run", "--grace", "0.1", "--", "sh", "-c", `(trap '' TERM; setsid sleep 999 &); exec sleep 99`).Start()
+	p := command(
+		t,
+		podtest.Binary(t),
+		"run",
+		"--grace",
+		"0.1",
+		"--",
+		"sh",
+		"-c",
+		`(trap '' TERM; setsid sleep 999 &); exec sleep 99`,
+	).Start()
 	awaitProcesses(p, "sleep 999", 1)
 	awaitProcesses(p, "sleep 99", 1)
 	p.Stop(143)
@@ -238,12 +359,31 @@ func TestJobControl(t *testing.T) {
 		job := strings.Join(init, " ") + " sh ask"
 		s := onTerminal(t, p).shows("ready> ")
 		s.press(job + "\n").shows("asks").press("\x1a").shows("Stopped").shows("ready> ")
-		s.press("fg\n").shows("sh ask").press("one\n").shows("got one").shows("ready> ").press("echo code $?\n").shows("code 5")
+		s.press("fg\n").
+			shows("sh ask").
+			press("one\n").
+			shows("got one").
+			shows("ready> ").
+			press("echo code $?\n").
+			shows("code 5")
 		// In the background it leaves the terminal to the shell, and stops when it reads.
-		s.press(job + " &\n").shows("Stopped").press("fg\n").shows("fg").shows("sh ask").press("two\n").shows("got two").shows("ready> ")
+		s.press(job + " &\n").
+			shows("Stopped").
+			press("fg\n").
+			shows("fg").
+			shows("sh ask").
+			press("two\n").
+			shows("got two").
+			shows("ready> ")
 		// A script gets its terminal back.
 		p.Write("outer", job+`; echo again; read line; echo "outer got $line"`)
-		s.press("sh outer\n").shows("asks").press("three\n").shows("again").press("four\n").shows("outer got four").shows("ready> ")
+		s.press("sh outer\n").
+			shows("asks").
+			press("three\n").
+			shows("again").
+			press("four\n").
+			shows("outer got four").
+			shows("ready> ")
 		s.press("exit 0\n")
 		p.Ends(0)
 	})
@@ -260,15 +400,41 @@ func TestCtrlZWithNoShellAboveDoesNotHang(t *testing.T) {
 func TestACommandIsAPodToo(t *testing.T) {
 	t.Parallel()
 	podinit := podtest.Binary(t)
-	p := command(t, podinit, "run", "--timeout", "0.1", "--result", "result", "--", "sh", "-c", "exec sleep 99").Start().Ends(124)
+	p := command(
+		t,
+		podinit,
+		"run",
+		"--timeout",
+		"0.1",
+		"--result",
+		"result",
+		"--",
+		"sh",
+		"-c",
+		"exec sleep 99",
+	).Start().
+		Ends(124)
 	p.Contains(p.Stderr(), "pod sh failed (exit 124)")
 	p.Equal(p.Status().Reason, "DeadlineExceeded")
 
 	// Two of one name run side by side.
-	first := command(t, podinit, "run", "-e", "A=$(B)", "--", "sh", "-c", `echo "$A"; touch v/up; exec sleep 99`).Start()
+	first := command(
+		t,
+		podinit,
+		"run",
+		"-e",
+		"A=$(B)",
+		"--",
+		"sh",
+		"-c",
+		`echo "$A"; touch v/up; exec sleep 99`,
+	).Start()
 	first.AwaitFile("v/up")
 	first.Do(0, "wait", "--for", "ready", "sh")
-	first.Equal(first.Do(3, "run", "--termination-log", "log", "--", "sh", "-c", "echo why >$PODINIT_TERMINATION_LOG; exit 3"), "")
+	first.Equal(
+		first.Do(3, "run", "--termination-log", "log", "--", "sh", "-c", "echo why >$PODINIT_TERMINATION_LOG; exit 3"),
+		"",
+	)
 	first.Contains(first.Read("log"), "failed (exit 3)", "why")
 	first.Stop(143).Equal(first.Stdout(), "$(B)\n")
 	if _, err := os.Stat(first.Path("state/pods/sh")); err == nil {

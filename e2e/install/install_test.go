@@ -13,7 +13,20 @@ import (
 
 func TestWaysToInstall(t *testing.T) {
 	podtest.Files(t)
-	podtest.Need(t, "git", "file", "mandoc", "script", "zsh", "fish", "dnsmasq", "podman", "runc", "skopeo", "catatonit")
+	podtest.Need(
+		t,
+		"git",
+		"file",
+		"mandoc",
+		"script",
+		"zsh",
+		"fish",
+		"dnsmasq",
+		"podman",
+		"runc",
+		"skopeo",
+		"catatonit",
+	)
 	if _, err := os.Stat(podtest.Project(t, ".git")); err != nil {
 		podtest.Missing(t, "a git checkout")
 	}

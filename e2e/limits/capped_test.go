@@ -45,16 +45,29 @@ func runTrials(t *testing.T, trials map[string]trial) {
 // run has the kernel end a command that passes a cap.
 func (trial trial) run(t *testing.T, dir string) {
 	t.Helper()
-	cmd := exec.Command("sh", "-c", fmt.Sprintf("ulimit -t %d; ulimit -d %d; %s", capSeconds, capMegabytes<<10, trial.command))
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+podtest.Files(t)+":"+os.Getenv("PATH"), "ROOTFS="+podtest.Rootfs(t))
+	cmd := exec.Command(
+		"sh",
+		"-c",
+		fmt.Sprintf("ulimit -t %d; ulimit -d %d; %s", capSeconds, capMegabytes<<10, trial.command),
+	)
+	cmd.Dir, cmd.Env = dir, append(
+		os.Environ(),
+		"PATH="+podtest.Files(t)+":"+os.Getenv("PATH"),
+		"ROOTFS="+podtest.Rootfs(t),
+	)
 	out, err := cmd.CombinedOutput()
 	state := cmd.ProcessState
 	if state == nil {
 		t.Fatal(err)
 	}
-	t.Logf("%.2f s, %d MB", (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	t.Logf(
+		"%.2f s, %d MB",
+		(state.UserTime() + state.SystemTime()).Seconds(),
+		state.SysUsage().(*syscall.Rusage).Maxrss>>10,
+	)
 	refused := state.ExitCode() == 1 || state.ExitCode() >= 125 && state.ExitCode() <= 128
-	if trial.want == "" && err != nil || trial.want != "" && (!refused || !strings.Contains(string(out), trial.want) || len(out) > 256<<10) {
+	if trial.want == "" && err != nil ||
+		trial.want != "" && (!refused || !strings.Contains(string(out), trial.want) || len(out) > 256<<10) {
 		t.Errorf("want %q, got %v and %d bytes:\n%.600s", trial.want, err, len(out), out)
 	}
 	if left, _ := filepath.Glob(filepath.Join(dir, "state/pods/*")); len(left) > 0 {

@@ -130,7 +130,7 @@ func inLab(t *testing.T, script, want string) {
 	}
 	cmd := exec.Command(podtest.Project(t, "scripts/sandbox.sh"), "bash", "-c", ". testdata/lab.sh\n"+script)
 	cmd.Env = append(os.Environ(), "PEER="+self, "FILES="+podtest.Files(t), fmt.Sprintf("SANDBOX_TIMEOUT=%.0f",
-		podtest.Patience.Seconds()))
+		podtest.Timeout.Seconds()))
 	out, err := cmd.CombinedOutput()
 	if got, want := strings.TrimSpace(string(out)), strings.TrimSpace(want); got != want || err != nil {
 		t.Errorf("the script ended with %v and printed\n%s\n--- want\n%s", err, got, want)

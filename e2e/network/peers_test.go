@@ -114,7 +114,7 @@ func get(conn net.Conn, path string) string {
 }
 
 func askUDP(conn net.Conn) string {
-	_ = conn.SetDeadline(time.Now().Add(podtest.Patience / 4))
+	_ = conn.SetDeadline(time.Now().Add(podtest.Timeout / 4))
 	must(conn.Write([]byte("who")))
 	answer := make([]byte, 64)
 	return string(answer[:must(conn.Read(answer))])

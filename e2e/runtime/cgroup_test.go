@@ -68,8 +68,12 @@ func TestCgroupLimits(t *testing.T) {
 		r.CPU = &specs.LinuxCPU{Quota: new(int64(150_000)), Period: new(uint64(200_000)), Cpus: "0"}
 		b.start()
 		b.equal(b.limits(), "67108864 150000 200000 0 77\n")
-		b.contains(b.inside(`mknod /dev/kmsg c 1 11; head -c1 /dev/kmsg; head -c1 /dev/zero | wc -c; cut -d: -f3 /proc/self/cgroup | sort -u`),
-			"Operation not permitted\n1\n/\n")
+		b.contains(
+			b.inside(
+				`mknod /dev/kmsg c 1 11; head -c1 /dev/kmsg; head -c1 /dev/zero | wc -c; cut -d: -f3 /proc/self/cgroup | sort -u`,
+			),
+			"Operation not permitted\n1\n/\n",
+		)
 
 		b.do("update", "--memory", "48m", "--cpu-quota", "180000", b.id)
 		cmd := b.command("update", "--resources", "-", b.id)

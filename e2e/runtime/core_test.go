@@ -83,7 +83,9 @@ func TestAHandOverLosesAndRepeatsNothing(t *testing.T) {
 	b.shell("sleep 999")
 	b.start()
 	cmd = b.command("exec", "--process", "-", b.id)
-	cmd.Stdin = strings.NewReader(`{"args": ["sh", "-c", "env | grep -c PODINIT; :"], "cwd": "/", "env": ["PATH=/bin"]}`)
+	cmd.Stdin = strings.NewReader(
+		`{"args": ["sh", "-c", "env | grep -c PODINIT; :"], "cwd": "/", "env": ["PATH=/bin"]}`,
+	)
 	b.equal(b.expect(0, cmd), "0\n")
 }
 

@@ -89,7 +89,10 @@ func TestAWaitingProcessHoldsNothingOfTheHosts(t *testing.T) {
 		t.Error("its stdin is the host's /dev/null")
 	}
 	// A process with the same ids and capabilities.
-	b.equal(b.inside("for way in exe root cwd fd/0; do readlink /proc/1/$way; done; cat /proc/1/environ 2>/dev/null; :"), "")
+	b.equal(
+		b.inside("for way in exe root cwd fd/0; do readlink /proc/1/$way; done; cat /proc/1/environ 2>/dev/null; :"),
+		"",
+	)
 }
 
 // A change of user sets the dumpable flag to fs.suid_dumpable, which is 1 under QEMU.

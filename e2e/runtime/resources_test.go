@@ -64,7 +64,19 @@ func TestCgroupKeepsItsLimitsAfterZerosAndAFailedUpdate(t *testing.T) {
 		before := weight()
 		b.update(`{"memory": {"limit": 0, "reservation": 0}, "cpu": {"shares": 0, "quota": 0, "period": 0}}`)
 		b.update(`{"memory": {"swap": 0}}`)
-		b.refuses("cpu", "update", "--memory", "32m", "--memory-swap", "32m", "--cpu-share", "8", "--cpu-quota", "1", b.id)
+		b.refuses(
+			"cpu",
+			"update",
+			"--memory",
+			"32m",
+			"--memory-swap",
+			"32m",
+			"--cpu-share",
+			"8",
+			"--cpu-quota",
+			"1",
+			b.id,
+		)
 		b.equal(b.memoryLimit(), "67108864")
 		b.equal(weight(), before)
 	})
@@ -85,7 +97,10 @@ func TestCgroupThatExistsIsTakenOver(t *testing.T) {
 
 		r.Memory = &specs.LinuxMemory{Limit: new(int64(64 << 20)), Swap: new(int64(64 << 20))}
 		r.Pids = nil
-		r.Devices = append(r.Devices, specs.LinuxDeviceCgroup{Allow: true, Type: "c", Major: new(int64(60)), Access: "r"})
+		r.Devices = append(
+			r.Devices,
+			specs.LinuxDeviceCgroup{Allow: true, Type: "c", Major: new(int64(60)), Access: "r"},
+		)
 		b.Linux.Devices = []specs.LinuxDevice{
 			{Path: "/dev/allowed", Type: "c", Major: 60},
 			{Path: "/dev/denied", Type: "c", Major: 61},

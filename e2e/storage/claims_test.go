@@ -39,7 +39,13 @@ func TestAnUndeclaredClaimHasOneWriter(t *testing.T) {
 	p := awaitReady(podtest.New(t, claimPod("", "exec sleep 999")).Detach())
 	for _, fields := range []string{"", "accessMode: ReadWriteOnce", "accessMode: ReadWriteMany"} {
 		refusal := runOther(p, 125, claimPod(fields, "touch /d/intruder"))
-		p.Contains(refusal, "claim data is being written by pod/"+p.Name, "podinit stop", "readOnly: true", "accessMode: ReadWriteMany")
+		p.Contains(
+			refusal,
+			"claim data is being written by pod/"+p.Name,
+			"podinit stop",
+			"readOnly: true",
+			"accessMode: ReadWriteMany",
+		)
 	}
 	runOther(p, 0, claimPod("readOnly: true", "test ! -e /d/intruder"))
 	runOther(p, 0, "namespace: elsewhere"+claimPod("", "true"))
@@ -84,8 +90,13 @@ func TestClaimsThatMayBeShared(t *testing.T) {
 
 func TestReadWriteOncePodAdmitsNoOtherPod(t *testing.T) {
 	t.Parallel()
-	p := awaitReady(podtest.New(t, kubernetesPod("exec sleep 999", claimObject("accessModes: [ReadWriteOncePod]"))).Detach())
-	p.Contains(runOther(p, 125, claimPod("readOnly: true", "true")), "claim data is ReadWriteOncePod, and pod/"+p.Name+" uses it")
+	p := awaitReady(
+		podtest.New(t, kubernetesPod("exec sleep 999", claimObject("accessModes: [ReadWriteOncePod]"))).Detach(),
+	)
+	p.Contains(
+		runOther(p, 125, claimPod("readOnly: true", "true")),
+		"claim data is ReadWriteOncePod, and pod/"+p.Name+" uses it",
+	)
 }
 
 func TestAClaimIsItsPersistentVolume(t *testing.T) {
@@ -107,14 +118,20 @@ func TestAClaimIsItsPersistentVolume(t *testing.T) {
 			p.Equal(p.Stdout()+p.Read("v/new"), "old\nnew\n")
 
 			p.Write("operator.yaml", "allow: {hostPaths: false}")
-			p.Contains(p.Do(125, "validate", "--config", "operator.yaml", "pod.yaml"), `volume "d": hostPath is forbidden`)
+			p.Contains(
+				p.Do(125, "validate", "--config", "operator.yaml", "pod.yaml"),
+				`volume "d": hostPath is forbidden`,
+			)
 		})
 	}
 }
 
 func TestAClaimThatHasDataStaysWhereItIs(t *testing.T) {
 	t.Parallel()
-	p := podtest.New(t, kubernetesPod("cat /d/row", claimObject("volumeName: disk"), volumeObject("hostPath: {path: v}")))
+	p := podtest.New(
+		t,
+		kubernetesPod("cat /d/row", claimObject("volumeName: disk"), volumeObject("hostPath: {path: v}")),
+	)
 	p.Write("state/claims/v1/default/data/row", "stored\n")
 	p.Start().Ends(0).Equal(p.Stdout(), "stored\n")
 	p.Contains(p.Stderr(), "claim data keeps its data in", "move the files to "+p.Path("v"))

@@ -24,7 +24,8 @@ func bothEngines(t *testing.T, test func(t *testing.T, engine string)) {
 
 // importImage stores localhost/app:1, which is busybox under a layer of those entries.
 func importImage(t *testing.T, p *podtest.Pod, config string, entries ...string) {
-	base, err := exec.Command("tar", "-C", p.Path("fs"), "--owner=0", "--group=0", "--exclude=payload", "-c", ".").Output()
+	base, err := exec.Command("tar", "-C", p.Path("fs"), "--owner=0", "--group=0", "--exclude=payload", "-c", ".").
+		Output()
 	p.Must(err)
 	image := imagetest.Spec{Layers: [][]byte{base, imagetest.Tar(entries...)}, Config: config}.Build()
 	p.Write("image.tar", string(imagetest.Tags{"localhost/app:1": image}.DockerArchive().Tar()))
@@ -56,7 +57,14 @@ func runOther(p *podtest.Pod, code int, manifest string, flags ...string) string
 
 func TestAsAUser(t *testing.T) {
 	t.Parallel()
-	podtest.RerunAs(t, podtest.Equipped,
-		"TestEachStartMountsWhatIsAtThePathNow", "TestAHostPathAboveTheStateRootHidesIt", "TestANativeImageVolumeLastsAsLongAsThePod",
-		"TestANewNativeClaimStartsWithTheImagesFiles", "TestAnUndeclaredClaimHasOneWriter", "TestCopyingOverTheBinaryHarmsNoPod")
+	podtest.RerunAs(
+		t,
+		podtest.Equipped,
+		"TestEachStartMountsWhatIsAtThePathNow",
+		"TestAHostPathAboveTheStateRootHidesIt",
+		"TestANativeImageVolumeLastsAsLongAsThePod",
+		"TestANewNativeClaimStartsWithTheImagesFiles",
+		"TestAnUndeclaredClaimHasOneWriter",
+		"TestCopyingOverTheBinaryHarmsNoPod",
+	)
 }

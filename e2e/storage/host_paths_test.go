@@ -44,7 +44,10 @@ apps:
 		// A start fails while the path is missing, and works again when it is back.
 		p.Must(os.Remove(p.Path("host/app.conf")))
 		p.Do(0, "signal", "KILL", p.Name+"/a")
-		p.Await("a failed start", func() bool { return strings.Contains(p.Read("events"), "app.conf: no such file or directory") })
+		p.Await(
+			"a failed start",
+			func() bool { return strings.Contains(p.Read("events"), "app.conf: no such file or directory") },
+		)
 		deploy("four")
 		p.Equal(shell(awaitReady(p), "a", read), "four four four four")
 	})
@@ -103,6 +106,10 @@ apps:
   command: [sh, -c, 'echo precious >/data/db; ! touch /config/x 2>/dev/null && test -d /pci/0000:00']
   volumeMounts: [{name: v, mountPath: "/data:Z"}, {name: v, mountPath: "/config:ro,z"}, {name: v, mountPath: "/pci/0000:00"}]`)
 	p.Equal(p.Read("v/db"), "precious\n")
-	refusal := runOther(p, 125, `{volumes: [{name: v}], apps: [{name: a, command: ["true"], volumeMounts: [{name: v, mountPath: "/d:U"}]}]}`)
+	refusal := runOther(
+		p,
+		125,
+		`{volumes: [{name: v}], apps: [{name: a, command: ["true"], volumeMounts: [{name: v, mountPath: "/d:U"}]}]}`,
+	)
 	p.Contains(refusal, "other.yaml:1:", "the mount option U is not supported")
 }

@@ -9,22 +9,41 @@ import (
 
 // importDatabase stores an image whose VOLUME /var/db is reached through a link, and belongs to its user.
 func importDatabase(t *testing.T, p *podtest.Pod) {
-	importImage(t, p, `{"User": "999:999", "Env": ["PATH=/bin"], "Volumes": {"/var/db/": {}, "/missing": {}, "/sys/fs/cgroup": {}}}`,
-		"srv/", "srv/db/ mode=750 owner=999:999", "srv/db/seed=defaults owner=999:999", "var/", "var/db->../srv/db")
+	importImage(
+		t,
+		p,
+		`{"User": "999:999", "Env": ["PATH=/bin"], "Volumes": {"/var/db/": {}, "/missing": {}, "/sys/fs/cgroup": {}}}`,
+		"srv/",
+		"srv/db/ mode=750 owner=999:999",
+		"srv/db/seed=defaults owner=999:999",
+		"var/",
+		"var/db->../srv/db",
+	)
 }
 
 const describeVolume = "echo $(stat -Lc '%a %u' /var/db) $(cat /var/db/seed) $(ls /var/db/)"
 
 func TestANativeImageVolumeLastsAsLongAsThePod(t *testing.T) {
 	bothEngines(t, func(t *testing.T, engine string) {
-		p := podtest.New(t, `apps: [{name: a, image: localhost/app:1, command: [sleep, "999"], onFailure: restart}]`, engine)
+		p := podtest.New(
+			t,
+			`apps: [{name: a, image: localhost/app:1, command: [sleep, "999"], onFailure: restart}]`,
+			engine,
+		)
 		importDatabase(t, p)
 		awaitReady(p.Detach())
-		p.Contains(p.Stderr(), `VOLUME "/var/db" lasts only as long as the pod; mount a persistentVolumeClaim`, `VOLUME "/sys/fs/cgroup" is ignored`)
+		p.Contains(
+			p.Stderr(),
+			`VOLUME "/var/db" lasts only as long as the pod; mount a persistentVolumeClaim`,
+			`VOLUME "/sys/fs/cgroup" is ignored`,
+		)
 		shell(p, "a", "touch /var/db/row /tmp/scratch")
 		for range 2 {
 			p.Do(0, "restart", p.Name+"/a")
-			p.Equal(shell(awaitReady(p), "a", describeVolume+" $(ls /tmp /missing)"), "750 999 defaults row seed /missing: /tmp:")
+			p.Equal(
+				shell(awaitReady(p), "a", describeVolume+" $(ls /tmp /missing)"),
+				"750 999 defaults row seed /missing: /tmp:",
+			)
 		}
 	})
 }

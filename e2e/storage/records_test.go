@@ -24,7 +24,11 @@ func TestLogsReachThePodBefore(t *testing.T) {
 	p.Equal(p.Do(0, "logs", "--previous", "db/a"), "first\n")
 
 	// A pod that cannot be set up displaces neither.
-	runOther(p, 125, "securityContext: {sysctls: [{name: net.no_such, value: '1'}]}\nname: db\napps: [{name: a, command: ['true']}]")
+	runOther(
+		p,
+		125,
+		"securityContext: {sysctls: [{name: net.no_such, value: '1'}]}\nname: db\napps: [{name: a, command: ['true']}]",
+	)
 	p.Equal(p.Do(0, "logs", "db")+p.Do(0, "logs", "--previous", "db"), "second\nfirst\n")
 
 	// One that keeps no record of its own leaves that of the pod before.

@@ -26,7 +26,14 @@ func TestNothingIsDeletedThroughAMount(t *testing.T) {
 		$P run -q pod.yaml && mkdir -p state/pods/e/volumes/v/m && mount --bind precious state/pods/e/volumes/v/m || exit
 		for command in gc "rm e" "run pod.yaml"; do $P $command; echo "$command: $? $(cat precious/file)"; done
 		umount state/pods/e/volumes/v/m && $P gc >/dev/null && echo "left: [$(ls state/pods)]"`)
-	p.Contains(out, "volumes/v/m: something is mounted there", "gc: 125 kept", "rm e: 125 kept", "run pod.yaml: 125 kept", "left: []")
+	p.Contains(
+		out,
+		"volumes/v/m: something is mounted there",
+		"gc: 125 kept",
+		"rm e: 125 kept",
+		"run pod.yaml: 125 kept",
+		"left: []",
+	)
 }
 
 func TestATreeDeeperThanTheDescriptorLimitIsRemoved(t *testing.T) {

@@ -19,7 +19,7 @@ func inSandbox(t *testing.T, script, operand string) string {
 	sandbox := podtest.Project(t, "scripts/sandbox.sh")
 	cmd := exec.Command(sandbox, "bash", podtest.Project(t, "e2e/stored/testdata/"+script), operand)
 	cmd.Env = append(os.Environ(), "FILES="+podtest.Files(t), "LC_ALL=C",
-		fmt.Sprintf("SANDBOX_TIMEOUT=%.0f", podtest.Patience.Seconds()))
+		fmt.Sprintf("SANDBOX_TIMEOUT=%.0f", podtest.Timeout.Seconds()))
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)

@@ -43,10 +43,23 @@ func inCell(t *testing.T, test func()) {
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
-	cmd := exec.Command("sh", "-c", enterCell, "sh", self, "-test.v", "-test.timeout=30m", "-test.run="+strings.Join(levels, "/"))
+	cmd := exec.Command(
+		"sh",
+		"-c",
+		enterCell,
+		"sh",
+		self,
+		"-test.v",
+		"-test.timeout=30m",
+		"-test.run="+strings.Join(levels, "/"),
+	)
 	cmd.Env = append(os.Environ(), podtest.FilesVariable+"="+podtest.Files(t), "TMPDIR="+t.TempDir())
 	cmd.Env = append(cmd.Env, cellVariable+"="+strings.Join(newCgroup(t, 1<<30, 4096), " "))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWNET,
+		Unshareflags: syscall.CLONE_NEWNS,
+		Pdeathsig:    syscall.SIGKILL,
+	}
 	out, err := cmd.CombinedOutput()
 	said := strings.Join(regexp.MustCompile(`(?m)^ +\w+_test\.go:.*`).FindAllString(string(out), -1), "\n")
 	switch {
@@ -144,7 +157,10 @@ func running(words ...string) []int {
 
 // podinits is running, less the children that have yet to exec.
 func podinits(command string) []int {
-	return slices.DeleteFunc(running("podinit", command), func(pid int) bool { return podtest.ProcessStatus(pid, "Threads") < 2 })
+	return slices.DeleteFunc(
+		running("podinit", command),
+		func(pid int) bool { return podtest.ProcessStatus(pid, "Threads") < 2 },
+	)
 }
 
 func procFile(pid int, name string) string { return read("/proc/" + strconv.Itoa(pid) + "/" + name) }
@@ -169,7 +185,7 @@ func must(t *testing.T, err error) {
 // await is Pod.Await for what may come after the launcher's end.
 func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(podtest.Patience); !happened(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(podtest.Timeout); !happened(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			left, _ := exec.Command("busybox", "ps", "-o", "pid,ppid,stat,args").Output()
 			t.Fatalf("timed out waiting for %s\n%.3000s", what, left)

@@ -25,7 +25,16 @@ func runInGuest(t *testing.T, test string) {
 		podtest.Missing(t, "an x86-64 machine")
 	}
 	tree := t.TempDir()
-	build := exec.Command("go", "test", "-c", "-tags=stress", "-ldflags=-s", "-o", filepath.Join(tree, filepath.Base(guestBinary)), ".")
+	build := exec.Command(
+		"go",
+		"test",
+		"-c",
+		"-tags=stress",
+		"-ldflags=-s",
+		"-o",
+		filepath.Join(tree, filepath.Base(guestBinary)),
+		".",
+	)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	for _, cmd := range []*exec.Cmd{build, exec.Command("cp", "-a", podtest.Binary(t), podtest.Rootfs(t), tree)} {
 		if out, err := cmd.CombinedOutput(); err != nil {
@@ -75,7 +84,10 @@ apps:
 			if probes < periods-1 || probes > periods+2 {
 				t.Error("the probes did not keep their pace")
 			}
-			p.Equal(fmt.Sprint(p.Count("started", "waiter"), p.Count("exited", "probed"), len(p.Events("podStopping"))), fmt.Sprint(waiting, 0, 0))
+			p.Equal(
+				fmt.Sprint(p.Count("started", "waiter"), p.Count("exited", "probed"), len(p.Events("podStopping"))),
+				fmt.Sprint(waiting, 0, 0),
+			)
 		}
 		for _, hours := range []int{24, -24, -24, 24} {
 			probesKeepPace(strconv.Itoa(hours)+" h", func() { t.moveClock(hours) })
@@ -109,5 +121,11 @@ func (t trial) moveClock(hours int) {
 	if !inGuest() {
 		t.Fatal("this is not the guest")
 	}
-	must(t.T, unix.ClockSettime(unix.CLOCK_REALTIME, new(unix.NsecToTimespec(time.Now().Add(time.Duration(hours)*time.Hour).UnixNano()))))
+	must(
+		t.T,
+		unix.ClockSettime(
+			unix.CLOCK_REALTIME,
+			new(unix.NsecToTimespec(time.Now().Add(time.Duration(hours)*time.Hour).UnixNano())),
+		),
+	)
 }

@@ -24,7 +24,12 @@ spec: {%s, template: {metadata: {labels: {app: a}}, spec: {restartPolicy: %s, vo
 }
 
 func deployment(revision int) string {
-	return workload("Deployment", "replicas: 3, selector: {matchLabels: {app: a}}", "Always", fmt.Sprint("exec sleep ", 1000+revision))
+	return workload(
+		"Deployment",
+		"replicas: 3, selector: {matchLabels: {app: a}}",
+		"Always",
+		fmt.Sprint("exec sleep ", 1000+revision),
+	)
 }
 
 func apply(p *podtest.Pod, manifest string, flags ...string) (out string, err error) {
@@ -68,7 +73,8 @@ func (t trial) settle(p *podtest.Pod, revision int) {
 	t.Helper()
 	p.Do(0, "rollout", "status", p.Name)
 	await(t.T, fmt.Sprint("just the pods of revision ", revision), func() bool {
-		return len(podinits("pod")) == 3 && len(running("sleep", fmt.Sprint(1000+revision))) == 3 && len(podinits("__controller")) == 1
+		return len(podinits("pod")) == 3 && len(running("sleep", fmt.Sprint(1000+revision))) == 3 &&
+			len(podinits("__controller")) == 1
 	})
 }
 
@@ -105,8 +111,19 @@ func TestFaultKillJobController(t *testing.T) {
 	inPod(t, func(t trial) {
 		kills := load(100, 9)
 		p, began := t.pod(""), time.Now()
-		mustApply(p, workload("Job", fmt.Sprintf("completions: %d, parallelism: 3, completionMode: Indexed, backoffLimitPerIndex: 1", kills+1), "Never",
-			`i=$JOB_COMPLETION_INDEX; until [ -e v/go$i ]; do sleep 0.02; done; [ $((i % 3)) != 0 ] || ! mkdir v/failed$i`), "--max-backoff=0")
+		mustApply(
+			p,
+			workload(
+				"Job",
+				fmt.Sprintf(
+					"completions: %d, parallelism: 3, completionMode: Indexed, backoffLimitPerIndex: 1",
+					kills+1,
+				),
+				"Never",
+				`i=$JOB_COMPLETION_INDEX; until [ -e v/go$i ]; do sleep 0.02; done; [ $((i % 3)) != 0 ] || ! mkdir v/failed$i`,
+			),
+			"--max-backoff=0",
+		)
 		await(t.T, "the first pods", func() bool { return lines(p, "v/pods") == 3 })
 		span := time.Since(began)
 		for i := range kills {
@@ -126,7 +143,10 @@ func TestFaultKillJobController(t *testing.T) {
 		}
 		p.Must(json.Unmarshal([]byte(p.Do(0, "status", p.Name, "-o", "json")), &job))
 		succeeded, failed := kills+1, kills/3+1
-		p.Equal(fmt.Sprint(job.Status.Succeeded, job.Status.Failed, lines(p, "v/pods")), fmt.Sprint(succeeded, failed, succeeded+failed))
+		p.Equal(
+			fmt.Sprint(job.Status.Succeeded, job.Status.Failed, lines(p, "v/pods")),
+			fmt.Sprint(succeeded, failed, succeeded+failed),
+		)
 		t.removeWorkload(p)
 	})
 }

@@ -38,7 +38,8 @@ apps: [{<<: *app, name: a, onFailure: restart, command: [sh, -c, 'read x <v/go; 
 		next := t.newGate(p, "v/go")
 		p.Start().Await("room for the result", func() bool {
 			var draft syscall.Stat_t
-			return syscall.Stat(p.Path("state/pods/"+p.Name+"/record/status.json.new"), &draft) == nil && draft.Blocks > 0
+			return syscall.Stat(p.Path("state/pods/"+p.Name+"/record/status.json.new"), &draft) == nil &&
+				draft.Blocks > 0
 		})
 		var run strings.Builder
 		for i := range 3000 {

@@ -75,18 +75,28 @@ apps:
 			p.Start().AwaitFile("v/up", "state/pods/"+p.Name+"/control.sock")
 			p.Do(0, "status")
 			p.Await("the server", func() bool {
-				return strings.Contains(procFile(t.supervisor(p), "net/tcp6")+procFile(t.supervisor(p), "net/tcp"), ":1F90 ")
+				return strings.Contains(
+					procFile(t.supervisor(p), "net/tcp6")+procFile(t.supervisor(p), "net/tcp"),
+					":1F90 ",
+				)
 			})
 			t.crowd(p, 200, kind, request)
 			if fullPlan {
 				time.Sleep(time.Second)
 				before := cpuTime(t.supervisor(p))
 				time.Sleep(2 * time.Second)
-				t.within("CPU time in 2 s among "+kind+" clients", cpuTime(t.supervisor(p))-before, 100*time.Millisecond)
+				t.within(
+					"CPU time in 2 s among "+kind+" clients",
+					cpuTime(t.supervisor(p))-before,
+					100*time.Millisecond,
+				)
 			}
 			for i := range 3 {
 				crash.open("")
-				p.Await("a restart among "+kind+" clients", func() bool { return p.Count("started", "b") == i+2 || p.Count("exited", "b") > i+1 })
+				p.Await(
+					"a restart among "+kind+" clients",
+					func() bool { return p.Count("started", "b") == i+2 || p.Count("exited", "b") > i+1 },
+				)
 			}
 			requireExits(p, "b", 3, "Error 3")
 			p.Equal(fmt.Sprint(running("sleep", "777")), "[]")

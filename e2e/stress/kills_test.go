@@ -59,7 +59,10 @@ func TestFaultKillAttachedLauncher(t *testing.T) {
 			slowest = max(slowest, time.Since(killed))
 			if starts := len(p.Events("started")); starts > 0 {
 				begun++
-				p.Equal(fmt.Sprint(len(p.Events("exited")), " exits, ", p.Status().Message), fmt.Sprint(starts, " exits, stopped because its launcher died"))
+				p.Equal(
+					fmt.Sprint(len(p.Events("exited")), " exits, ", p.Status().Message),
+					fmt.Sprint(starts, " exits, stopped because its launcher died"),
+				)
 			}
 			if p.Exists("v/up") {
 				p.Contains(p.Stdout(), "| up\n")
@@ -147,7 +150,9 @@ func TestFaultPanic(t *testing.T) {
 	binary := instrumented(t)
 	everywhere(t, func(t trial) {
 		for fuse, trace := range map[string]string{"panic": "panic: injected", "nil-pointer": "nil pointer dereference"} {
-			p := t.pod(victim + "\n- {<<: *app, name: " + fuse + ", command: [sh, -c, 'until [ -e v/up ]; do sleep 0.01; done; exit 1']}").Use(binary).Start()
+			p := t.pod(victim + "\n- {<<: *app, name: " + fuse + ", command: [sh, -c, 'until [ -e v/up ]; do sleep 0.01; done; exit 1']}").
+				Use(binary).
+				Start()
 			switch {
 			case !t.isolated:
 				p.Equal(fmt.Sprint(p.Wait()), "2")
@@ -171,8 +176,12 @@ func TestFaultUnkillableApp(t *testing.T) {
 		if ownCgroup("freezer") == "" {
 			podtest.Missing(t.T, "the freezer of cgroup v1")
 		}
-		p := t.pod(`apps: [{<<: *app, name: stuck, command: [sleep, "777"]}, {<<: *app, name: other, command: [sleep, "999"]}]`, "--grace="+grace.String()).Start()
-		p.Await("the apps", func() bool { return len(slices.Concat(running("sleep", "777"), running("sleep", "999"))) == 2 })
+		p := t.pod(`apps: [{<<: *app, name: stuck, command: [sleep, "777"]}, {<<: *app, name: other, command: [sleep, "999"]}]`, "--grace="+grace.String()).
+			Start()
+		p.Await(
+			"the apps",
+			func() bool { return len(slices.Concat(running("sleep", "777"), running("sleep", "999"))) == 2 },
+		)
 		thaw := t.freeze(running("sleep", "777")[0], ownCgroup("freezer")+"/stress-"+p.Name)
 		asked := time.Now()
 		p.Signal(syscall.SIGTERM)

@@ -61,7 +61,10 @@ func (t trial) pod(manifest string, flags ...string) *podtest.Pod {
 	if t.isolated {
 		return podtest.New(t.T, manifest, flags...)
 	}
-	return podtest.New(t.T, strings.ReplaceAll(manifest, "<<: *app,", ""), append(flags, "--isolation=none", "-e", "PATH="+podtest.Rootfs(t)+"/bin")...)
+	return podtest.New(
+		t.T,
+		strings.ReplaceAll(manifest, "<<: *app,", ""),
+		append(flags, "--isolation=none", "-e", "PATH="+podtest.Rootfs(t)+"/bin")...)
 }
 
 // supervisor is the pod's PID 1, or the podinit that stands in its place.

@@ -17,7 +17,8 @@ func raceOnOneName(t trial) {
 		rivals.Go(func() {
 			for {
 				out, err := p.Command(args...).CombinedOutput()
-				if err != nil && !mayFail || bytes.Contains(out, []byte("Lost")) || bytes.Contains(out, []byte("left no result")) {
+				if err != nil && !mayFail || bytes.Contains(out, []byte("Lost")) ||
+					bytes.Contains(out, []byte("left no result")) {
 					t.Errorf("%q: %v\n%s", args, err, out)
 					return
 				}

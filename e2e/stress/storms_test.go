@@ -30,7 +30,10 @@ apps:
 		p.Await("no orphan, dead or alive", func() bool { return len(others()) < 10 })
 		p.AwaitEvent("started", "crasher", restarts+1)
 		p.Await("no zombie", func() bool {
-			return !slices.ContainsFunc(others(), func(pid int) bool { return strings.Contains(procFile(pid, "status"), "\nState:\tZ") })
+			return !slices.ContainsFunc(
+				others(),
+				func(pid int) bool { return strings.Contains(procFile(pid, "status"), "\nState:\tZ") },
+			)
 		})
 		t.within("the last zombie", time.Since(calm), time.Second)
 		requireExits(p, "crasher", restarts, "Error 42")
@@ -109,7 +112,13 @@ apps:
 				fmt.Fprintln(&want, done)
 				if done%100 == 99 || done == upTo-1 {
 					p.Await("a hundred restarts", func() bool { return len(p.Stdout()) >= want.Len() })
-					peak, peakOwn = max(peak, podtest.ProcessStatus(supervisor, "VmRSS")), max(peakOwn, podtest.ProcessStatus(supervisor, "RssAnon"))
+					peak, peakOwn = max(
+						peak,
+						podtest.ProcessStatus(supervisor, "VmRSS"),
+					), max(
+						peakOwn,
+						podtest.ProcessStatus(supervisor, "RssAnon"),
+					)
 				}
 			}
 			p.AwaitEvent("started", "a", done+1)
@@ -139,9 +148,16 @@ apps:
 		p.Await(fmt.Sprintf("no more than %+v, and a layer and a spare for each app", early), func() bool {
 			late = measure()
 			layers, _ := os.ReadDir(p.Path("state/pods/" + p.Name + "/layers"))
-			return late.descriptors <= early.descriptors+apps*spareDescriptors && late.goroutines <= early.goroutines && len(layers) <= 2*apps
+			return late.descriptors <= early.descriptors+apps*spareDescriptors && late.goroutines <= early.goroutines &&
+				len(layers) <= 2*apps
 		})
-		t.Logf("early %+v, late %+v; peak RSS %d KiB, and %d KiB without the binary's pages", early, late, peak, peakOwn)
+		t.Logf(
+			"early %+v, late %+v; peak RSS %d KiB, and %d KiB without the binary's pages",
+			early,
+			late,
+			peak,
+			peakOwn,
+		)
 		if fullPlan && peak > 20<<10 {
 			t.Error("RSS has passed 20 MiB")
 		}

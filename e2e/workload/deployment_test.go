@@ -329,7 +329,7 @@ func TestAControllerHoldsNoDescriptorOfItsCaller(t *testing.T) {
 	defer func() { _ = out.Close() }()
 	apply := s.Command("apply", "pod.yaml", "--name", s.Name)
 	apply.ExtraFiles = []*os.File{in}
-	s.Must(apply.Run(), in.Close(), out.SetReadDeadline(time.Now().Add(podtest.Patience)))
+	s.Must(apply.Run(), in.Close(), out.SetReadDeadline(time.Now().Add(podtest.Timeout)))
 	_, err = io.ReadAll(out)
 	s.Must(err)
 }
@@ -369,8 +369,11 @@ func TestAPodCannotAskTheController(t *testing.T) {
 func TestASecretThatChangesIsRolledOutAndHistoryIsBounded(t *testing.T) {
 	s := newSubject(t, "")
 	manifest := func(replicas, token string) string {
-		return deployment(replicas+"revisionHistoryLimit: 1", template("echo $TOKEN $POD $HOSTNAME; "+idler, "",
-			readyByFile+", envFrom: [{secretRef: {name: s}}], env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")) +
+		return deployment(replicas+"revisionHistoryLimit: 1", template(
+			"echo $TOKEN $POD $HOSTNAME; "+idler,
+			"",
+			readyByFile+", envFrom: [{secretRef: {name: s}}], env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]",
+		)) +
 			"---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {TOKEN: " + token + "}}"
 	}
 	s.apply(0, manifest("replicas: 2; ", "first"), "--wait")

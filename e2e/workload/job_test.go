@@ -181,9 +181,15 @@ func TestNoPodStartsThatCannotBePutOnRecord(t *testing.T) {
 
 func TestAPodThatIsLostOrStoppedIsADisruption(t *testing.T) {
 	s := newSubject(t, "")
-	s.apply(0, job("backoffLimit: 0; podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}",
-		template(`trap 'exit 9' TERM; echo >> /v/runs; until [ -e /v/go ]; do sleep 0.05; done`, never, "")),
-		"--max-backoff", "0")
+	s.apply(
+		0,
+		job(
+			"backoffLimit: 0; podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}",
+			template(`trap 'exit 9' TERM; echo >> /v/runs; until [ -e /v/go ]; do sleep 0.05; done`, never, ""),
+		),
+		"--max-backoff",
+		"0",
+	)
 	s.Await("a pod", func() bool { return s.lines("v/runs") == 1 })
 	s.Do(0, "stop", slices.Collect(maps.Keys(s.inits()))[0])
 	s.Await("a second", func() bool {
@@ -200,9 +206,15 @@ func TestAPodThatIsLostOrStoppedIsADisruption(t *testing.T) {
 func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 	s := newSubject(t, "")
 	const indexes = 45
-	s.apply(0, job(fmt.Sprintf("completions: %d; parallelism: 3; completionMode: Indexed; backoffLimitPerIndex: 1",
-		indexes),
-		template(`i=$JOB_COMPLETION_INDEX; echo $i >> /v/runs; until [ $i != 44 -o -e /v/go ]; do sleep 0.05; done; [ $((i % 3)) != 0 ] || ! mkdir /v/$i`, never, "")), "--max-backoff", "0")
+	s.apply(0, job(
+		fmt.Sprintf("completions: %d; parallelism: 3; completionMode: Indexed; backoffLimitPerIndex: 1",
+			indexes),
+		template(
+			`i=$JOB_COMPLETION_INDEX; echo $i >> /v/runs; until [ $i != 44 -o -e /v/go ]; do sleep 0.05; done; [ $((i % 3)) != 0 ] || ! mkdir /v/$i`,
+			never,
+			"",
+		),
+	), "--max-backoff", "0")
 	kills := 0
 	// The last index holds the Job open, or gc would take that too.
 	for s.killController() {

@@ -22,7 +22,7 @@ func (s subject) connect(t *testing.T, text string) net.Conn {
 	conn, err := net.Dial("unix", fmt.Sprintf("/proc/self/fd/%d/control.sock", dir.Fd()))
 	s.Must(err, dir.Close())
 	t.Cleanup(func() { _ = conn.Close() })
-	s.Must(conn.SetDeadline(time.Now().Add(podtest.Patience)))
+	s.Must(conn.SetDeadline(time.Now().Add(podtest.Timeout)))
 	// A refusal may come before the end.
 	_, _ = io.WriteString(conn, text)
 	return conn

@@ -18,7 +18,7 @@ func TestAnAttachedDeploymentTellsSystemdOnceItIsAvailable(t *testing.T) {
 	s.Cmd.Env = append(os.Environ(), "NOTIFY_SOCKET="+address)
 	s.Start()
 	message := make([]byte, 64)
-	s.Must(manager.SetDeadline(time.Now().Add(podtest.Patience)))
+	s.Must(manager.SetDeadline(time.Now().Add(podtest.Timeout)))
 	n, _, err := manager.ReadFrom(message)
 	s.Must(err)
 	s.Equal(string(message[:n]), "READY=1")

@@ -130,7 +130,10 @@ func TestAWorkloadRefusesAnOperatorsFileThatItCannotReadAgain(t *testing.T) {
 		apply := s.Command("apply", "pod.yaml", "--name", s.Name, "--config", "/dev/stdin")
 		apply.Stdin = stdin
 		out, _ := apply.CombinedOutput()
-		s.Contains(string(out), "--config: a workload reads /dev/stdin again for each pod, so it must be a regular file")
+		s.Contains(
+			string(out),
+			"--config: a workload reads /dev/stdin again for each pod, so it must be a regular file",
+		)
 	}
 	s.Must(os.Symlink("config.yaml", s.Path("link.yaml")))
 	s.Do(0, "apply", "pod.yaml", "--name", s.Name, "--config", "link.yaml")

@@ -114,8 +114,10 @@ func TestAGivenGracePeriodBoundsTheDrain(t *testing.T) {
 			stop := s.Command("stop", "-t", "2s", s.Name)
 			s.Must(stop.Start())
 			if killsController {
-				s.Await("the stop to be stored",
-					func() bool { return strings.Contains(s.Read("state/workloads/"+s.Name+"/progress.json"), `"stop"`) })
+				s.Await(
+					"the stop to be stored",
+					func() bool { return strings.Contains(s.Read("state/workloads/"+s.Name+"/progress.json"), `"stop"`) },
+				)
 				_ = stop.Process.Kill()
 				s.killController()
 				s.Do(0, "wait", s.Name)

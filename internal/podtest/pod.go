@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is long enough for an emulated machine.
-const Patience = 3 * time.Minute
+// Timeout bounds every wait. It is long enough for an emulated machine.
+const Timeout = 3 * time.Minute
 
 // Pod is one `podinit run`.
 type Pod struct {
@@ -134,7 +134,7 @@ func (p *Pod) Start() *Pod {
 		close(p.ended)
 	}()
 	p.t.Cleanup(func() {
-		for deadline := time.After(Patience); ; {
+		for deadline := time.After(Timeout); ; {
 			_ = p.Cmd.Process.Signal(syscall.SIGINT)
 			select {
 			case <-p.ended:
@@ -167,7 +167,7 @@ func (p *Pod) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		p.Fatalf("podinit did not end")
 	}
 	return p.Cmd.ProcessState.ExitCode()
@@ -259,7 +259,7 @@ func statusField(procDir, field string) (value int) {
 // Await waits until happened is true.
 func (p *Pod) Await(what string, happened func() bool) {
 	p.t.Helper()
-	for deadline := time.After(Patience); !happened(); {
+	for deadline := time.After(Timeout); !happened(); {
 		select {
 		case <-deadline:
 			p.Fatalf("timed out waiting for %s", what)

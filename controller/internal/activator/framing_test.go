@@ -23,7 +23,8 @@ func dial(t *testing.T, address, first string) *net.TCPConn {
 
 // rest reads to the end, and writes | for CRLF.
 func rest(from io.Reader) string {
-	text := regexp.MustCompile(`(Date|Content-Type|X-Content-Type-Options): .*\n`).ReplaceAllString(string(must(io.ReadAll(from))), "")
+	text := regexp.MustCompile(`(Date|Content-Type|X-Content-Type-Options): .*\n`).
+		ReplaceAllString(string(must(io.ReadAll(from))), "")
 	return strings.ReplaceAll(text, "\r\n", "|")
 }
 
@@ -81,7 +82,15 @@ func TestEscapesAndTrailersReachTheApp(t *testing.T) {
 	for _, protocol := range []string{"http1", "h2c"} {
 		pod, address := proxyTo(t, protocol, describe)
 		pod.refusals.Store(2)
-		got := rest(dial(t, address, crlf("POST /a%2Fb{c} HTTP/1.1|Host: a|Connection: close|Te: trailers|Expect: 100-continue|Transfer-Encoding: chunked|Trailer: Sum||1|a|2|bc|0|Sum: 3||")))
+		got := rest(
+			dial(
+				t,
+				address,
+				crlf(
+					"POST /a%2Fb{c} HTTP/1.1|Host: a|Connection: close|Te: trailers|Expect: 100-continue|Transfer-Encoding: chunked|Trailer: Sum||1|a|2|bc|0|Sum: 3||",
+				),
+			),
+		)
 		if !strings.HasPrefix(got, "HTTP/1.1 100 Continue||HTTP/1.1 200 OK|") ||
 			!strings.HasSuffix(got, "||/a%2Fb%7Bc%7D abc[] [trailers] map[Sum:[3]]") {
 			t.Errorf("%s: got %q", protocol, got)

@@ -58,7 +58,12 @@ func bothProtocols(server *httptest.Server) *httptest.Server {
 }
 
 // proxyTo gives the proxy's address. Its one instance takes one request at a time.
-func proxyTo(t *testing.T, protocol string, app http.HandlerFunc, changes ...func(*Dispatcher, *Revision)) (*localPod, string) {
+func proxyTo(
+	t *testing.T,
+	protocol string,
+	app http.HandlerFunc,
+	changes ...func(*Dispatcher, *Revision),
+) (*localPod, string) {
 	backend := bothProtocols(httptest.NewUnstartedServer(app))
 	t.Cleanup(backend.Close)
 	pod, d := &localPod{address: backend.Listener.Addr()}, NewDispatcher(nil, func() {})
@@ -139,8 +144,12 @@ func TestEachPathPassesTheSameRequestAndAnswer(t *testing.T) {
 		defer func() { _ = response.Body.Close() }()
 		got := fmt.Sprintln(hints, response.StatusCode, response.Header["Content-Type"], response.Header["Set-Cookie"],
 			string(must(io.ReadAll(response.Body))), response.Trailer)
-		want := fmt.Sprintf(`</early> 418 [] [a b] <html>PATCH shop:1 //a%%2Fb/../c?x=1;y=%%zz map[Content-Length:[%d] Forwarded:[for=a, for=127.0.0.1;host="shop:1";proto=http] `+
-			"Traceparent:[t] Twice:[1 2] X-Forwarded-For:[a, b, 127.0.0.1] X-Forwarded-Host:[c] X-Forwarded-Proto:[http]] map[Sum:[%x]]\n", size, sha256.Sum256([]byte(body)))
+		want := fmt.Sprintf(
+			`</early> 418 [] [a b] <html>PATCH shop:1 //a%%2Fb/../c?x=1;y=%%zz map[Content-Length:[%d] Forwarded:[for=a, for=127.0.0.1;host="shop:1";proto=http] `+
+				"Traceparent:[t] Twice:[1 2] X-Forwarded-For:[a, b, 127.0.0.1] X-Forwarded-Host:[c] X-Forwarded-Proto:[http]] map[Sum:[%x]]\n",
+			size,
+			sha256.Sum256([]byte(body)),
+		)
 		if got != want {
 			t.Errorf("got  %swant %s", got, want)
 		}

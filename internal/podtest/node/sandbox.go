@@ -108,7 +108,7 @@ func Run(t *testing.T, argv ...string) Result {
 func RunWith(t *testing.T, adjust func(*exec.Cmd), argv ...string) Result {
 	t.Helper()
 	// Fetching and whole suites take longer than any one wait.
-	ctx, cancel := context.WithTimeout(context.Background(), 5*podtest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*podtest.Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -160,7 +160,7 @@ func (r Result) Says(parts ...string) Result {
 // Await waits until happened is true.
 func Await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(podtest.Patience); !happened(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(podtest.Timeout); !happened(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting for %s", what)
 		}

@@ -75,9 +75,9 @@ static int kill_children(void) {
 static void kill_tree(int deaths) {
 	for (int generations = 256; kill_children() && generations > 0; generations--) {
 		struct pollfd awaited = {deaths, POLLIN, 0};
-		struct timespec patience = {1, 0};
+		struct timespec timeout = {1, 0};
 		struct signalfd_siginfo death;
-		if (syscall(SYS_ppoll, &awaited, 1, &patience, NULL, 0) <= 0)
+		if (syscall(SYS_ppoll, &awaited, 1, &timeout, NULL, 0) <= 0)
 			return;
 		syscall(SYS_read, deaths, &death, sizeof death);
 	}

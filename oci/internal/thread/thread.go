@@ -12,7 +12,6 @@ import (
 func OnOwn(work func() error) error {
 	done := make(chan error, 1)
 	go func() {
-		GrowStack()
 		runtime.LockOSThread()
 		if unix.Gettid() != unix.Getpid() {
 			done <- work()
