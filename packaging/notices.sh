@@ -90,12 +90,12 @@ cut -f 1,2 <<<"$packages" | uniq | while IFS=$'\t' read -r module root; do
 	heading "$module"
 	files=$(awk -F '\t' -v module="$module" '$1 == module {print $3}' <<<"$packages" | while read -r dir; do
 		for (( ; ${#dir} >= ${#root}; )); do
-			for file in "$dir"/{licen[cs]e,copying,notice,patents}*; do
+			for file in "$dir"/{licen[cs]e,unlicense,copying,notice,patents}*; do
 				[[ ! -f $file || $file = *.go || $file = *.docs ]] || echo "$file"
 			done
 			dir=${dir%/*}
 		done
 	done | sort -u)
-	grep -qiE '/(licen[cs]e|copying)[^/]*$' <<<"$files" || { echo "notices.sh: $module has no licence file" >&2 && exit 1; }
+	grep -qiE '/(licen[cs]e|unlicense|copying)[^/]*$' <<<"$files" || { echo "notices.sh: $module has no licence file" >&2 && exit 1; }
 	while read -r file; do show "$file" "${module% *}${file#"$root"}"; done <<<"$files"
 done
