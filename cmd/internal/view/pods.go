@@ -127,7 +127,7 @@ func (t tree) write(name, branch, indent string) {
 	if group.Running {
 		state = "up"
 	}
-	label := branch + name + " (" + string(group.Strategy) + ")"
+	label := branch + name + " (" + group.Strategy + ")"
 	message := cmp.Or(printable.Field(group.Message), "-")
 	t.table.Row(label, state, readiness(apps), strconv.Itoa(group.RestartCount), "-", "-", message)
 	for i, member := range group.Members {
