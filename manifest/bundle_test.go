@@ -21,22 +21,26 @@ func TestBundleAsAPod(t *testing.T) {
 		`"my-tool tool true false false\n"`)
 	expectJSON(t, pod.SecurityContext,
 		`{"sysctls":[{"name":"kernel.msgmax","value":"4096"}],"supplementalGroupsPolicy":"Strict"}`)
-	expectJSON(t, pod.Volumes, `[{"name":"bundle-mount-1","emptyDir":{"medium":"Memory","sizeLimit":"4Mi","mode":"0700","uid":7}},`+
-		`{"name":"bundle-mount-2","hostPath":{"path":"/bundles/My_Tool/config.json","recursive":false}}]`)
+	expectJSON(t, pod.Volumes,
+		`[{"name":"bundle-mount-1","emptyDir":{"medium":"Memory","sizeLimit":"4Mi","mode":"0700","uid":7}},`+
+			`{"name":"bundle-mount-2","hostPath":{"path":"/bundles/My_Tool/config.json","recursive":false}}]`)
 	a := pod.Apps[0]
 	expectJSON(t, [][]string{a.Argv(), a.Environ()}, `[["sh","-c","echo $$ $(MODE)"],["MODE=a=$(B)","TERM=dumb"]]`)
 	expectJSON(t, fmt.Sprintln(a.Rootfs, a.WorkingDir, a.CreateWorkingDir, *a.OOMScoreAdj, a.Annotations),
 		`"/bundles/My_Tool/rootfs /work true -5 map[team:ops]\n"`)
 	expectJSON(t, a.VolumeMounts,
-		`[{"name":"bundle-mount-1","mountPath":"/scratch"},{"name":"bundle-mount-2","mountPath":"/etc/tool.json","readOnly":true}]`)
+		`[{"name":"bundle-mount-1","mountPath":"/scratch"},{"name":"bundle-mount-2","mountPath":"/etc/tool.json",`+
+			`"readOnly":true}]`)
 	expectJSON(t, a.Rlimits, `{"core":{"soft":0,"hard":-1},"nofile":{"soft":64,"hard":128}}`)
 	expectJSON(t, a.Resources,
 		`{"limits":{"cpu":"0.500000","memory":"33554432","pids":"20"},"requests":{"cpu":"500m","memory":"1048576"}}`)
 	expectJSON(t, seccompVerdicts(t, a.SecurityContext.SeccompProfile, "mkdir", "mount"), `"ERRNO13 ALLOW"`)
 	a.SecurityContext.SeccompProfile = nil
-	expectJSON(t, a.SecurityContext, `{"runAsUser":7,"runAsGroup":8,"readOnlyRootFilesystem":true,"allowPrivilegeEscalation":false,`+
-		`"capabilities":{"add":["KILL","NET_BIND_SERVICE"],"drop":["ALL"]},"supplementalGroups":[9],"ambientCapabilities":["NET_BIND_SERVICE"],`+
-		`"maskedPaths":["/proc/kcore"],"readonlyPaths":[]}`)
+	expectJSON(t, a.SecurityContext,
+		`{"runAsUser":7,"runAsGroup":8,"readOnlyRootFilesystem":true,"allowPrivilegeEscalation":false,`+
+			`"capabilities":{"add":["KILL","NET_BIND_SERVICE"],"drop":["ALL"]},"supplementalGroups":[9],`+
+			`"ambientCapabilities":["NET_BIND_SERVICE"],`+
+			`"maskedPaths":["/proc/kcore"],"readonlyPaths":[]}`)
 }
 
 func TestBundleAsAnApp(t *testing.T) {
@@ -75,12 +79,14 @@ func TestBundlesOfOtherRuntimes(t *testing.T) {
 			}
 			spec := exec.Command(runtime, "spec")
 			spec.Dir = t.TempDir()
-			if out, err := spec.CombinedOutput(); err != nil || os.Mkdir(filepath.Join(spec.Dir, "rootfs"), 0o755) != nil {
+			out, err := spec.CombinedOutput()
+			if err != nil || os.Mkdir(filepath.Join(spec.Dir, "rootfs"), 0o755) != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
 			pod, warnings, err := loadFrom(strings.NewReader("apps: [{name: a, bundle: .}]"),
 				testOptions{File: "pod.yaml", Dir: spec.Dir})
-			if err != nil || len(warnings) != 1 || warnings[0].File != "config.json" || warnings[0].Field != "process.terminal" {
+			if err != nil || len(warnings) != 1 ||
+				warnings[0].File != "config.json" || warnings[0].Field != "process.terminal" {
 				t.Fatalf("errors: %v\nwarnings: %v", err, warnings)
 			}
 			expectJSON(t, pod.Apps[0].Argv(), `["sh"]`)

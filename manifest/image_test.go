@@ -46,7 +46,8 @@ func TestImageSettlesTheProcess(t *testing.T) {
 		{"env: {A: own, C: $(B)}", full, environ, "[B=$(A) A=own C=$(B)]"},
 		{"", full, rest, "/srv true SIGQUIT www:staff"},
 		{"args: [run]", manifest.Image{}, rest, "/ true SIGTERM :"},
-		{"workingDir: /own, lifecycle: {stopSignal: TERM}, securityContext: {runAsUser: 5}", full, rest, "/own false SIGTERM :"},
+		{"workingDir: /own, lifecycle: {stopSignal: TERM}, securityContext: {runAsUser: 5}", full, rest,
+			"/own false SIGTERM :"},
 		{"securityContext: {group: own}", full, rest, "/srv true SIGQUIT www:own"},
 		{"args: [run], securityContext: {runAsNonRoot: true}", manifest.Image{User: "7"}, rest, "/ true SIGTERM 7:"},
 	} {
@@ -66,13 +67,15 @@ func TestImageProblems(t *testing.T) {
 		want   string
 	}{
 		{"", manifest.Image{}, "pod.yaml:1:8: apps[0].command: is required, since image i names no program"},
-		{nonRoot, manifest.Image{}, "pod.yaml:1:41: apps[0].securityContext.runAsUser: runAsNonRoot is set, and image i runs as root"},
+		{nonRoot, manifest.Image{},
+			"pod.yaml:1:41: apps[0].securityContext.runAsUser: runAsNonRoot is set, and image i runs as root"},
 		{nonRoot, manifest.Image{User: "00:5"}, "runs as root"},
 		{nonRoot, manifest.Image{User: "www"}, `the non-numeric user "www"`},
 		{nonRoot, manifest.Image{User: "4294967296"}, "could be root"},
 		// The image specification's conversion.md: a user that the image lacks must be an error.
 		{"args: [run]", manifest.Image{User: "/bin"}, `image i has the user "/bin", which is no account`},
-		{"args: [run]", manifest.Image{StopSignal: "SIGNAP"}, "apps[0].lifecycle.stopSignal: is required, since that of image i is unusable"},
+		{"args: [run]", manifest.Image{StopSignal: "SIGNAP"},
+			"apps[0].lifecycle.stopSignal: is required, since that of image i is unusable"},
 		{"args: [run]", manifest.Image{WorkingDir: "/proc/self/fd/3"}, "leads into /proc"},
 	} {
 		if _, err := withImage(t, c.fields, c.image); err == nil || !strings.Contains(err.Error(), c.want) {
