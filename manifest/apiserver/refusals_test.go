@@ -33,6 +33,7 @@ var neverRuns = []string{
 	`\.medium: .* is not one of`,
 	`\.limits\.memory: .* too little to start a process`,
 	`\.cpu: must be .*at most a million cores`,
+	`: "100E" is too large`,
 	`\.runAsUser: runAsNonRoot needs a runAsUser other than 0`,
 	`\.sysctls\[\d+\]\.name: .* would change the whole host`,
 	`\.items\[\d+\]\.path: .* (must be a file's relative path|collides with another file)`,
