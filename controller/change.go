@@ -31,6 +31,8 @@ func (c *controller) apply(change *Change, uid string) (outcome string, err erro
 	if uid != c.desired.UID {
 		return "", ErrReplaced
 	}
+	// No manifest has the time of a restart, and to drop it would restart the pods again.
+	change.Template.RestartedAt = c.templates[c.current().Hash].Template.RestartedAt
 	t, err := c.prepare(change.Template)
 	if err != nil {
 		return "", err
@@ -67,6 +69,7 @@ func (c *controller) applyTemplate(change *Change, t *template) (changed bool, e
 	c.kind.accepted()
 	next := c.desired.revised(newRevision(hash, change.Workload, t))
 	next.Workload, next.Settings = change.Workload, change.Settings
+	next.keepPause(t)
 	if bytes.Equal(asJSON(next), asJSON(c.desired)) {
 		return false, nil
 	}
@@ -103,7 +106,7 @@ func (c *controller) undo(number int) (outcome string, err error) {
 	case !c.traits().hasRollouts:
 		return "", fmt.Errorf("%s has no rollouts", w)
 	case c.traits().isPaused:
-		return "", fmt.Errorf("%s is paused; first apply it without `paused`", w)
+		return "", errPaused(w)
 	case i < 0 && number == 0:
 		return "", fmt.Errorf("%s has no earlier revision", w)
 	case i < 0:

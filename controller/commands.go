@@ -92,6 +92,21 @@ func (w *Workload) Undo(revision int) (outcome string, err error) {
 	return w.changeWithController(func() (string, error) { return w.undo(revision) })
 }
 
+// Restart replaces the pods by those of a new revision, and says what became of the workload.
+func (w *Workload) Restart() (outcome string, err error) {
+	body := request{At: time.Now()}
+	return w.changeWithController(func() (string, error) { return w.change(routeRestart, body) })
+}
+
+// SetPaused holds a Deployment's rollouts back or lets them go on, and says what became of it.
+func (w *Workload) SetPaused(paused bool) (outcome string, err error) {
+	route := routeResume
+	if paused {
+		route = routePause
+	}
+	return w.changeWithController(func() (string, error) { return w.change(route, request{}) })
+}
+
 // changeWithController makes a change, through a new controller if need be.
 func (w *Workload) changeWithController(change func() (string, error)) (outcome string, err error) {
 	err = withController(w.replaceController, func() (err error) {

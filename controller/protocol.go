@@ -13,6 +13,11 @@ const (
 	routeScale = "POST /v1/scale"
 	routeUndo  = "POST /v1/undo"
 	routeStop  = "POST /v1/stop"
+
+	routeRestart = "POST /v1/restart"
+	routePause   = "POST /v1/pause"
+	routeResume  = "POST /v1/resume"
+
 	// routeWatch switches to watchProtocol. If there are too many watchers, it answers with one Report.
 	routeWatch = "GET /v1/watch"
 )
@@ -30,6 +35,8 @@ type request struct {
 	Change *Change `json:"change,omitempty"`
 	// Number is the replicas, or a revision.
 	Number int `json:"number,omitempty"`
+	// At is when a restart was asked for. It keeps a request that is sent again from acting twice.
+	At time.Time `json:"at,omitzero"`
 	// Grace is how long a stop may take.
 	Grace *time.Duration `json:"grace,omitempty"`
 	// Expires is when the client gives up. A controller that was stuck until then must not make the change.

@@ -32,7 +32,8 @@ func hashOf(r *workloads.Revision) string {
 			images[name] = []string{image.ID}
 		}
 	}
-	return shortHash(asJSON(written), asJSON(r.Template.Name), asJSON(r.Template.Flags), asJSON(images))
+	restart := []byte(r.Template.RestartedAt)
+	return shortHash(asJSON(written), asJSON(r.Template.Name), asJSON(r.Template.Flags), asJSON(images), restart)
 }
 
 func shortHash(parts ...[]byte) string {
@@ -57,6 +58,9 @@ func (c *controller) hashFor(t *template) string {
 
 // makeSamePods reports whether a template that is being applied makes the same pods as a stored one.
 func makeSamePods(applied, stored *workloads.Revision) bool {
+	if applied.Template.RestartedAt != stored.Template.RestartedAt {
+		return false
+	}
 	// An id fixes an image's content, however much of its configuration an earlier release stored.
 	images := maps.Clone(stored.Template.Images)
 	for name, before := range images {

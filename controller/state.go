@@ -20,6 +20,8 @@ type desired struct {
 	Settings   Settings           `json:"settings"`
 	// Revisions are oldest first, and the last is the one that is wanted.
 	Revisions []*Revision `json:"revisions"`
+	// PausedByCommand is set from `rollout pause` until `rollout resume`, or an apply that states `paused`.
+	PausedByCommand bool `json:"pausedByCommand,omitempty"`
 
 	// withheld are addresses that Ports leaves out.
 	withheld []string

@@ -11,6 +11,8 @@ type Template struct {
 	Flags  TemplateFlags `json:"flags"`
 	// Images are keyed as for UseImages.
 	Images map[string]*Image `json:"images,omitempty"`
+	// RestartedAt is the time of the last `rollout restart`, if any.
+	RestartedAt string `json:"restartedAt,omitempty"`
 }
 
 // TemplateFlags are the Options that shape a pod.

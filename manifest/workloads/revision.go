@@ -20,7 +20,7 @@ type Instance struct {
 	// Index, and the failures that it has had, are for an Indexed Job.
 	Index, Failures int
 
-	uid string
+	uid, restartedAt string
 }
 
 func newTemplate(
@@ -97,6 +97,7 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 	opts.HostNetwork = flags.HostNetwork
 	opts.Env = flags.Env
 	opts.Stored = true
+	instance.restartedAt = r.Template.RestartedAt
 	f := &document.Findings{File: r.self.In.File}
 	pod, sources := compileWorkload(f, r.self, r.files, opts, instance)
 	if err := f.Err(); err != nil {
@@ -104,6 +105,9 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 	}
 	return pod, sources, pod.UseImages(r.Template.Images)
 }
+
+// States reports whether the workload's spec has that field written in it.
+func (r *Revision) States(field string) bool { return r.self.At.Field("spec").Field(field).Written() }
 
 // Written returns a JSON list of what the pods are made from, as it was written and so without any default: the
 // workload's kind, namespace and spec.template, its podinit/spec annotation if it has one, and each other object that

@@ -65,7 +65,7 @@ func compileWorkload(
 	}
 	r.readMetadata(private.At.Field("metadata"))
 	if instance.Name == "" {
-		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid}
+		r.instance = Instance{Name: r.w.Name, Revision: 1, uid: instance.uid, restartedAt: instance.restartedAt}
 	}
 	kind.read(r)
 	if r.pods == nil {
@@ -135,6 +135,7 @@ func (r *reader) readPod(template document.Place, labels map[string]string) *man
 			r.MarkIrrelevant(at)
 		}
 	}
+	r.annotateRestart(template)
 	opts := r.opts
 	opts.Name, opts.Timeout = r.instance.Name, nil
 	pods := kubernetes.NewPodReader(r.Filter, r.written, r.all, opts)
@@ -153,6 +154,18 @@ func (r *reader) readPod(template document.Place, labels map[string]string) *man
 	r.pods = pods
 	r.sources = slices.DeleteFunc(slices.Clone(pods.Others), func(o *kubernetes.Object) bool { return !pods.Used[o] })
 	return pod
+}
+
+// annotateRestart gives the pod the annotation that `kubectl rollout restart` sets, unless its template has its own.
+func (r *reader) annotateRestart(template document.Place) {
+	const key = "kubectl.kubernetes.io/restartedAt"
+	if r.instance.restartedAt == "" || template.Field("metadata").Field("annotations").Field(key).Written() {
+		return
+	}
+	if r.replica.Annotations == nil {
+		r.replica.Annotations = map[string]string{}
+	}
+	r.replica.Annotations[key] = r.instance.restartedAt
 }
 
 // checkSinglePodClaim refuses a number of pods that could never all get their claims.

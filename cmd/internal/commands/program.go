@@ -87,9 +87,11 @@ type Workload interface {
 	Stop(grace *time.Duration) error
 	Remove(force bool) error
 
-	// With follow, Scale and Undo wait for the end of the rollout that they start.
+	// With follow, Scale, Undo, Restart and SetPaused wait for the end of the rollout that they start.
 	Scale(replicas int, follow bool) error
 	Undo(revision int, follow bool) error
+	Restart(follow bool) error
+	SetPaused(paused, follow bool) error
 	FollowRollout(deadline time.Time) error
 	History() error
 }

@@ -133,11 +133,12 @@ func (s *Session) defineScale(f *cmdline.Flags) cmdline.Action {
 
 func (s *Session) rolloutCommand() cmdline.Command {
 	workload := cmdline.Operands{Usage: "WORKLOAD", Names: cmdline.Workloads}
+	const unknown = "is not a rollout command; use status, history, undo, restart, pause or resume"
 	return cmdline.Command{
 		Name:        "rollout",
-		Summary:     "follow, list or undo a workload's revisions",
+		Summary:     "follow, list, undo, restart or pause a workload's rollouts",
 		SharesFlags: true,
-		Define:      s.defineReport(s.groupAction("is not a rollout command; use status, history or undo")),
+		Define:      s.defineReport(s.groupAction(unknown)),
 		Subcommands: []cmdline.Command{{
 			Name:     "status",
 			Summary:  "show a rollout's progress until it is complete",
@@ -155,6 +156,23 @@ when the time runs out. A Job is followed to its end, and gives its own.`,
 			Summary:  "roll out an earlier revision",
 			Operands: workload,
 			Define:   s.defineRolloutUndo,
+		}, {
+			Name:        "restart",
+			Summary:     "replace every pod, in a rollout of a new revision",
+			Operands:    workload,
+			Description: "The template and the images stay the same. A later apply neither undoes nor repeats it.",
+			Define:      s.defineRolloutRestart,
+		}, {
+			Name:        "pause",
+			Summary:     "hold a Deployment's rollouts back",
+			Operands:    workload,
+			Description: "It still scales, and replaces pods that end. A changed template waits until it is resumed.",
+			Define:      s.defineReport(s.onWorkload(func(w Workload) error { return w.SetPaused(true, false) })),
+		}, {
+			Name:     "resume",
+			Summary:  "let a paused Deployment's rollouts go on",
+			Operands: workload,
+			Define:   s.defineRolloutResume,
 		}},
 	}
 }
@@ -175,6 +193,18 @@ func (s *Session) defineRolloutUndo(f *cmdline.Flags) cmdline.Action {
 		return err
 	}).Default = "the one before"
 	return s.onWorkload(func(w Workload) error { return w.Undo(revision, follow) })
+}
+
+func (s *Session) defineRolloutRestart(f *cmdline.Flags) cmdline.Action {
+	var follow bool
+	s.declareChange(f, &follow)
+	return s.onWorkload(func(w Workload) error { return w.Restart(follow) })
+}
+
+func (s *Session) defineRolloutResume(f *cmdline.Flags) cmdline.Action {
+	var follow bool
+	s.declareChange(f, &follow)
+	return s.onWorkload(func(w Workload) error { return w.SetPaused(false, follow) })
 }
 
 // controllerCommand is how package controller starts a detached controller.

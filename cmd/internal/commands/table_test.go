@@ -29,7 +29,7 @@ func TestHelpAndSlips(t *testing.T) {
 		{"rmi app", "did you mean `podinit image rm`?", 125},
 		{"table_test.go", "did you mean `podinit run table_test.go`?", 125},
 		{"frobnicate", "`podinit --help` lists them", 125},
-		{"rollout pause web", `"pause" is not a rollout command`, 125},
+		{"rollout halt web", `"halt" is not a rollout command`, 125},
 		{"rollout --to-revision 1 status web", "not defined: -to-revision; see `podinit rollout status --help`", 125},
 		{"gc web", "gc takes no operands; `podinit rm POD` removes one", 125},
 		{"logs a b --tail few", "--tail: \"few\" is neither a number nor all\nlogs takes one target", 125},

@@ -21,6 +21,12 @@ func (t target) Undo(revision int, follow bool) error {
 	return t.change(follow, func() (string, error) { return t.Workload.Undo(revision) })
 }
 
+func (t target) Restart(follow bool) error { return t.change(follow, t.Workload.Restart) }
+
+func (t target) SetPaused(paused, follow bool) error {
+	return t.change(follow, func() (string, error) { return t.Workload.SetPaused(paused) })
+}
+
 func (t target) change(follow bool, do func() (outcome string, err error)) error {
 	if err := t.Err(); err != nil {
 		return err
