@@ -1,11 +1,12 @@
 #!/bin/bash
-# Usage: fetch.sh kubelet|api-server|cri-tools|runtime-tools|peers|golangci-lint
+# Usage: fetch.sh kubelet|api-server|containerd|cri-tools|runtime-tools|peers|golangci-lint
 #
 # Prints the directory under .cache that holds the tool's programs, after
 # fetching or building them if they are not there. Callers may run at once.
 #
 #   kubelet        kubelet, from conda-forge (needs micromamba)
 #   api-server     kube-apiserver and etcd, likewise
+#   containerd     containerd 2 and its shim, from their Go module, which takes minutes
 #   cri-tools      crictl and critest, from their Go module
 #   runtime-tools  the OCI validation suite, from its Go module: t/*, runtimetest and a root file system
 #   peers          a current crun and runc for the benchmarks, from conda-forge
@@ -40,6 +41,14 @@ new_module() {
   go mod init suite
 }
 
+fetch_containerd() { # DIR
+  local module=github.com/containerd/containerd/v2
+  new_module
+  go get "$module/cmd/containerd@v$version" "$module/cmd/containerd-shim-runc-v2@v$version"
+  go build -tags no_btrfs,no_devmapper,no_zfs,no_aufs -gcflags=all=-dwarf=false -ldflags='-s -w' -o "$1/bin/" \
+    $module/cmd/containerd $module/cmd/containerd-shim-runc-v2
+}
+
 fetch_cri_tools() { # DIR
   local module=sigs.k8s.io/cri-tools
   new_module
@@ -65,11 +74,12 @@ kubernetes=1.34.3
 case ${1:-} in
 kubelet) name=kubernetes version=$kubernetes last=kubelet ;;
 api-server) name=kubernetes-server version=$kubernetes last=kube-apiserver ;;
+containerd) name=$1 version=2.4.2 last=containerd-shim-runc-v2 ;;
 cri-tools) name=$1 version=1.34.0 last=crictl ;;
 runtime-tools) name=$1 version=0.9.0 last=rootfs-amd64.tar.gz ;;
 peers) name=$1 version=1.27-1.4.1 last=runc ;;
 golangci-lint) name=$1 version=2.12.2 last=golangci-lint ;;
-*) echo "usage: ${0##*/} kubelet|api-server|cri-tools|runtime-tools|peers|golangci-lint" >&2; exit 2 ;;
+*) echo "usage: ${0##*/} kubelet|api-server|containerd|cri-tools|runtime-tools|peers|golangci-lint" >&2; exit 2 ;;
 esac
 
 mkdir -p "$cache"

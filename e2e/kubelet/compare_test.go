@@ -65,12 +65,25 @@ func compare(recorded, outcome kubelet.Outcome, kept facts) (problems []string) 
 		case isKept && same:
 			problems = append(problems, key+" no longer differs: take it out of differences_test.go and docs/reference/kubelet.md")
 		case isKept && got[key] != keptValue && keptValue != anyWording:
-			problems = append(problems, fmt.Sprintf("%s\n   kept: %q\npodinit: %q", key, keptValue, got[key]))
+			problems = append(problems, describe(key, "   kept", keptValue, got[key]))
 		case !isKept && !same:
-			problems = append(problems, fmt.Sprintf("%s\nkubelet: %q\npodinit: %q", key, want[key], got[key]))
+			problems = append(problems, describe(key, "kubelet", want[key], got[key]))
 		}
 	}
 	return problems
+}
+
+// describe shows the lines that only one side has, or both values if they differ only in order.
+func describe(key, source, want, got string) string {
+	if onlyWant, onlyGot := without(want, got), without(got, want); onlyWant+onlyGot != "" {
+		want, got = onlyWant, onlyGot
+	}
+	return fmt.Sprintf("%s\n%s: %q\npodinit: %q", key, source, want, got)
+}
+
+func without(text, other string) string {
+	lines, others := slices.Collect(strings.Lines(text)), slices.Collect(strings.Lines(other))
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(others, line) }), "")
 }
 
 func TestCompareNoticesDifferences(t *testing.T) {

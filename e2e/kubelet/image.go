@@ -23,7 +23,7 @@ type imageConfig struct {
 	StopSignal string   `json:",omitempty"`
 }
 
-// busyboxImages are the images that the pods use. All have the same files.
+// busyboxImages are the images that the pods use. All have the same files, but for capableImage.
 var busyboxImages = map[string]imageConfig{
 	"busybox": {Cmd: []string{"sh"}, Env: []string{"PATH=/bin"}},
 	"bare":    {},
@@ -36,17 +36,39 @@ var busyboxImages = map[string]imageConfig{
 		StopSignal: "SIGUSR1",
 	},
 	"numeric-user": {Env: []string{"PATH=/bin"}, User: "1000:3000"},
+	capableImage:   {Env: []string{"PATH=/bin"}},
 }
+
+const (
+	// capableImage also has /opt/grep, with file capabilities.
+	capableImage = "capable"
+	// netRaw is the vfs_cap_data that `setcap cap_net_raw+ep` writes.
+	netRaw = "\x01\x00\x00\x02" + "\x00\x20\x00\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+)
 
 // WriteImages writes the pods' images into dir as Docker archives, and returns
 // their paths by reference. busybox is the path of a static busybox.
 func WriteImages(dir, busybox string) (map[string]string, error) {
-	layer, err := busyboxLayer(busybox)
+	program, err := os.ReadFile(busybox)
 	if err != nil {
 		return nil, err
 	}
+	applets, err := exec.Command(busybox, "--list").Output()
+	if err != nil {
+		return nil, fmt.Errorf("list the applets of %s: %w", busybox, err)
+	}
 	archives := map[string]string{}
 	for name, config := range busyboxImages {
+		files := busyboxFiles(program, string(applets))
+		if name == capableImage {
+			grep := file("opt/grep", 0o755, program)
+			grep.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": netRaw}
+			files = append(files, directory("opt", 0o755), grep)
+		}
+		layer, err := pack(files...)
+		if err != nil {
+			return nil, err
+		}
 		if archives[reference(name)], err = writeImage(dir, name, config, layer); err != nil {
 			return nil, err
 		}
@@ -71,15 +93,7 @@ func WritePauseImage(dir, catatonit string) error {
 
 func reference(name string) string { return "localhost/" + name + ":1" }
 
-func busyboxLayer(busybox string) ([]byte, error) {
-	program, err := os.ReadFile(busybox)
-	if err != nil {
-		return nil, err
-	}
-	applets, err := exec.Command(busybox, "--list").Output()
-	if err != nil {
-		return nil, fmt.Errorf("list the applets of %s: %w", busybox, err)
-	}
+func busyboxFiles(program []byte, applets string) []entry {
 	home := directory("home/app", 0o755)
 	home.Uid, home.Gid = 1000, 1000
 	entries := []entry{
@@ -89,22 +103,13 @@ func busyboxLayer(busybox string) ([]byte, error) {
 		file("etc/passwd", 0o644, []byte("root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n")),
 		file("etc/group", 0o644, []byte("root:x:0:\napp:x:1000:\nstaff:x:2000:app\n")),
 	}
-	for applet := range strings.FieldsSeq(string(applets)) {
+	for applet := range strings.FieldsSeq(applets) {
 		if applet != "busybox" {
-			entries = append(
-				entries,
-				entry{
-					Header: tar.Header{
-						Typeflag: tar.TypeSymlink,
-						Name:     "bin/" + applet,
-						Linkname: "busybox",
-						Mode:     0o777,
-					},
-				},
-			)
+			link := tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox", Mode: 0o777}
+			entries = append(entries, entry{Header: link})
 		}
 	}
-	return pack(entries...)
+	return entries
 }
 
 func writeImage(dir, name string, config imageConfig, layer []byte) (path string, err error) {

@@ -25,27 +25,22 @@ const (
 )
 
 func TestPodsBehaveAsUnderTheKubelet(t *testing.T) {
+	t.Parallel()
 	podtest.Files(t)
-	images, root := writeImages(t), t.TempDir()
+	images, root := writeImages(t, t.TempDir()), t.TempDir()
 	slots := make(chan struct{}, atOnce)
 	var running sync.WaitGroup
-	for _, name := range names(t, podsDir) {
+	for _, name := range slices.DeleteFunc(names(t, podsDir), kubelet.NeedsMachine) {
 		slots <- struct{}{}
 		running.Go(func() {
 			defer func() { <-slots }()
 			t.Run(name, func(t *testing.T) {
-				recorded, pod := readRecord(t, name), run(t, name, images, root)
+				pod := run(t, name, images, root)
 				if cause, refused := refusals[name]; refused {
 					checkRefusal(pod, cause)
 					return
 				}
-				outcome := outcomeOf(pod)
-				for _, problem := range compare(recorded, outcome, keptFor(name)) {
-					t.Error(problem)
-				}
-				if code := pod.Wait(); (code == 0) != (outcome.Phase == "Succeeded") {
-					t.Errorf("podinit's exit code is %d, but its phase is %s", code, outcome.Phase)
-				}
+				check(t, name, ending{pod.Wait(), pod.Read("result"), pod.Stdout(), pod.Stderr()})
 			})
 		})
 	}
@@ -79,13 +74,13 @@ func readRecord(t *testing.T, name string) (recorded kubelet.Outcome) {
 	return recorded
 }
 
-func writeImages(t *testing.T) map[string]string {
+func writeImages(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	busybox, err := exec.LookPath("busybox")
 	if err != nil {
 		t.Fatal(err)
 	}
-	archives, err := kubelet.WriteImages(t.TempDir(), busybox)
+	archives, err := kubelet.WriteImages(dir, busybox)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,13 +114,32 @@ func run(t *testing.T, name string, images map[string]string, root string) *podt
 	return pod
 }
 
-func outcomeOf(pod *podtest.Pod) kubelet.Outcome {
+// An ending is all that one `podinit run` left.
+type ending struct {
+	code                   int
+	result, stdout, stderr string
+}
+
+// check holds the ending of a pod to its record.
+func check(t *testing.T, name string, end ending) {
+	t.Helper()
+	recorded, outcome := readRecord(t, name), outcomeOf(t, end)
+	for _, problem := range compare(recorded, outcome, keptFor(t, name, recorded)) {
+		t.Error(problem)
+	}
+	if (end.code == 0) != (outcome.Phase == "Succeeded") {
+		t.Errorf("podinit's exit code is %d, but its phase is %s", end.code, outcome.Phase)
+	}
+}
+
+func outcomeOf(t *testing.T, end ending) kubelet.Outcome {
+	t.Helper()
 	var result kubelet.Pod
-	if err := json.Unmarshal([]byte(pod.Read("result")), &result); err != nil || len(result.Status.ContainerStatuses) == 0 {
-		pod.Fatalf("exit code %d, and no status of any container", pod.Wait())
+	if err := json.Unmarshal([]byte(end.result), &result); err != nil || len(result.Status.ContainerStatuses) == 0 {
+		t.Fatalf("exit code %d, and no status of any container\n%s", end.code, end.stderr)
 	}
 	var output []kubelet.Line
-	for stream, text := range map[string]string{"stdout": pod.Stdout(), "stderr": pod.Stderr()} {
+	for stream, text := range map[string]string{"stdout": end.stdout, "stderr": end.stderr} {
 		for encoded := range strings.Lines(text) {
 			var line kubelet.Line
 			// Any other line is podinit's own, and an app's line that went astray is missed in the comparison.

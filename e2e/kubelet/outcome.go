@@ -16,6 +16,10 @@ import (
 // StopRequest is the line that a pod prints to be stopped from outside.
 const StopRequest = "stop this pod"
 
+// NeedsMachine reports whether a pod shows what depends on the kernel or on cgroup v2. Such a pod is
+// recorded and compared in a virtual machine, and every other in namespaces of this one.
+func NeedsMachine(name string) bool { return strings.HasPrefix(name, "node-") }
+
 // Outcome is what came of one pod.
 type Outcome struct {
 	RecordedWith string      `yaml:"recordedWith,omitempty"`

@@ -5,12 +5,14 @@
 # Its files go in $W. The kubelet runs the static pods in $W/pods, and serves
 # their status on 127.0.0.1:10255; give it --kubeconfig kubeconfig to join the
 # API server, which admits the token in $W/token and is certified by $W/api.crt.
+# In a virtual machine, OWN_MACHINE=true adds pods' cgroups and negative OOM scores.
 set -euo pipefail
 [ -n "${IN_SANDBOX:-}" ] || { echo "${0##*/} runs only under sandbox.sh" >&2; exit 1; }
 
 socket=/run/containerd/containerd.sock
 node_ip=10.77.1.1
 feature_gates=ContainerRestartRules=true
+own_machine=${OWN_MACHINE:-false}
 cd "$W"
 ip addr replace $node_ip/32 dev lo
 
@@ -59,7 +61,7 @@ address = "$socket"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "localhost/pause:1"
 # A pod sandbox asks for an oom_score_adj of -998, which needs CAP_SYS_RESOURCE.
-restrict_oom_score_adj = true
+restrict_oom_score_adj = $($own_machine && echo false || echo true)
 disable_apparmor = true
 disable_hugetlb_controller = true
 cni = {bin_dir = "/usr/lib/cni", conf_dir = "$W/net.d"}
@@ -95,7 +97,7 @@ authentication: {anonymous: {enabled: false}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 protectKernelDefaults: true
 cgroupDriver: cgroupfs
-cgroupsPerQOS: false
+cgroupsPerQOS: $own_machine
 enforceNodeAllocatable: []
 failCgroupV1: false
 failSwapOn: false

@@ -1,32 +1,38 @@
 #!/bin/bash
-# Usage: sandbox.sh node.sh RECORDER OUTPUT-DIR [POD...]
+# Usage: sandbox.sh node.sh WORK-DIR OUTPUT-DIR POD...
 #
 # Starts a cluster of one node, with no scheduler or controllers, and runs the
-# recorder against it. record.sh calls it, from the top of the repository.
+# recorder against it. WORK-DIR has the recorder and the images. record.sh calls
+# it from the top of the repository, and so does machine.sh, with OWN_MACHINE=true.
 set -euo pipefail
 [ -n "${IN_SANDBOX:-}" ] || { echo "${0##*/} runs only under sandbox.sh" >&2; exit 1; }
 
-recorder=$1 output=$2
+work=$1 output=$2
 shift 2
 testdata=$PWD/e2e/kubelet/testdata
 daemon=$PWD/scripts/kubelet/daemon.sh
 cd "$W"
 
-await() { for _ in $(seq 300); do [ -e "$1" ] || sleep .1; done; }
+await() { for _ in $(seq 300); do [ -e "$1" ] || sleep 1; done; }
 
 sh "$testdata/host.sh"
-# A kubelet could run static pods alone, but those have no ConfigMaps, projected
-# volumes or restart rules, and no status once they are stopped.
-"$daemon" api-server >api-server.log 2>&1 &
 "$daemon" containerd >containerd.log 2>&1 &
-mkdir images
-"$recorder" -write-images images
 await /run/containerd/containerd.sock
-for archive in images/*.tar; do ctr -n k8s.io images import "$archive" >/dev/null; done
-await kubeconfig
-"$daemon" kubelet --kubeconfig kubeconfig >kubelet.log 2>&1 &
-"$recorder" -certificate api.crt -token token -pods "$testdata/pods" -output "$output" \
-  -versions "kubelet $(kubelet --version | cut -d' ' -f2), containerd $(containerd --version | cut -d' ' -f3)" "$@" || {
-  tail -n 10 api-server.log kubelet.log | cut -c-300 >&2
+for archive in "$work"/images/*.tar; do ctr -n k8s.io images import "$archive" >/dev/null; done
+if ${OWN_MACHINE:-false}; then
+  mkdir pods
+  "$daemon" kubelet >kubelet.log 2>&1 &
+  node=(-static pods)
+else
+  # Static pods have no ConfigMaps, projected volumes or restart rules, and no status once they are stopped.
+  "$daemon" api-server >api-server.log 2>&1 &
+  await kubeconfig
+  "$daemon" kubelet --kubeconfig kubeconfig >kubelet.log 2>&1 &
+  node=(-certificate api.crt -token token)
+fi
+cgroups=v1
+[ ! -e /sys/fs/cgroup/cgroup.controllers ] || cgroups=v2
+"$work/record" "${node[@]}" -pods "$testdata/pods" -output "$output" -versions "$VERSIONS, cgroup $cgroups" "$@" || {
+  tail -n 10 ./*.log | cut -c-300 >&2
   exit 1
 }

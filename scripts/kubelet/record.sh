@@ -3,11 +3,14 @@
 #
 # Records what the real kubelet makes of the pods in e2e/kubelet/testdata/pods:
 # those named, or all. It runs them twice, and keeps only the results on which
-# both runs agree. Needs root, and installs what is missing.
+# both runs agree. Pods named node-* run in an emulated machine, and the rest in
+# namespaces of this one. Needs root, and installs what is missing.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(busybox-static catatonit containerd containernetworking-plugins iproute2 iptables openssl runc util-linux)
+# Of Debian's containerd, only ctr is used.
+packages=(busybox-static catatonit containerd containernetworking-plugins cpio iproute2 iptables kmod openssl
+  qemu-system-x86 util-linux)
 record=e2e/kubelet/testdata/record
 
 fail() { echo "$*" >&2; exit 1; }
@@ -34,14 +37,31 @@ install_packages() {
 [ "$(id -u)" = 0 ] || fail "${0##*/} needs root"
 install_packages
 hash kubelet kube-apiserver etcd 2>/dev/null || PATH=$(scripts/fetch.sh kubelet):$(scripts/fetch.sh api-server):$PATH
+PATH=$(scripts/fetch.sh containerd):$(scripts/fetch.sh peers):$PATH
+version_of() { echo "$1 $("$1" --version | grep -Eom1 '[0-9]+\.[0-9]+\.[0-9]+')"; }
+VERSIONS="$(version_of kubelet), $(version_of containerd), $(version_of runc)"
+export VERSIONS
+
+pods=("$@") in_machine=() in_sandbox=()
+[ $# != 0 ] || mapfile -t pods < <(basename -s .yaml e2e/kubelet/testdata/pods/*.yaml)
+for pod in "${pods[@]}"; do
+  case $pod in
+  node-*) in_machine+=("$pod") ;;
+  *) in_sandbox+=("$pod") ;;
+  esac
+done
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 go build -o "$scratch/record" ./e2e/kubelet/record
+mkdir "$scratch/images"
+"$scratch/record" -write-images "$scratch/images"
 for run in first second; do
   echo "The $run run:"
   mkdir "$scratch/$run"
-  scripts/sandbox.sh scripts/kubelet/node.sh "$scratch/record" "$scratch/$run" "$@"
+  [ ${#in_sandbox[@]} = 0 ] ||
+    SANDBOX_TIMEOUT=1500 scripts/sandbox.sh scripts/kubelet/node.sh "$scratch" "$scratch/$run" "${in_sandbox[@]}"
+  [ ${#in_machine[@]} = 0 ] || scripts/kubelet/machine.sh "$scratch" "$scratch/$run" "${in_machine[@]}"
 done
 
 [ $# != 0 ] || rm -f "$record"/*.yaml

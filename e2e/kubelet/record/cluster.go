@@ -20,7 +20,8 @@ import (
 const (
 	apiURL   = "https://127.0.0.1:6443/api/v1"
 	nodeName = "testnode"
-	patience = time.Minute
+	// timeout leaves room for an emulated or a busy machine.
+	timeout = 10 * time.Minute
 )
 
 var errExists = errors.New("already exists")
@@ -44,7 +45,7 @@ func connect(certificateFile, tokenFile string) (cluster, error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
-	c := cluster{&http.Client{Transport: transport, Timeout: patience}, strings.TrimSpace(string(token))}
+	c := cluster{&http.Client{Transport: transport, Timeout: timeout}, strings.TrimSpace(string(token))}
 	return c, poll("the node to be ready", func() (bool, error) {
 		node, err := c.call(http.MethodGet, "/nodes/"+nodeName, "")
 		return err == nil && strings.Contains(string(node), "KubeletReady"), nil
@@ -52,12 +53,12 @@ func connect(certificateFile, tokenFile string) (cluster, error) {
 }
 
 func poll(what string, done func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("waited %v for %s", patience, what)
+	return fmt.Errorf("waited %v for %s", timeout, what)
 }
 
 func (c cluster) call(method, path, body string) ([]byte, error) {
@@ -97,12 +98,8 @@ func (c cluster) create(manifest string) (podPath string, err error) {
 			return "", err
 		}
 		namespace := object.Metadata.Namespace
-		if _, err := c.call(
-			http.MethodPost,
-			"/namespaces",
-			"metadata: {name: "+namespace+"}",
-		); err != nil &&
-			!errors.Is(err, errExists) {
+		_, err := c.call(http.MethodPost, "/namespaces", "metadata: {name: "+namespace+"}")
+		if err != nil && !errors.Is(err, errExists) {
 			return "", err
 		}
 		collection := "/namespaces/" + namespace + "/" + strings.ToLower(object.Kind) + "s"
@@ -116,24 +113,26 @@ func (c cluster) create(manifest string) (podPath string, err error) {
 	return podPath, nil
 }
 
-// schedule gives a pod to the node, with a finalizer that keeps its status once it is deleted.
-func (c cluster) schedule(name, podPath string) error {
-	if _, err := c.call(
-		http.MethodPatch,
-		podPath,
-		`{"metadata": {"finalizers": ["podinit.test/record"]}}`,
-	); err != nil {
-		return err
+// start gives a pod to the node, with a finalizer that keeps its status once it is deleted.
+func (c cluster) start(name, manifest string) (podPath string, err error) {
+	if podPath, err = c.create(manifest); err != nil {
+		return "", err
 	}
-	_, err := c.call(
-		http.MethodPost,
-		podPath+"/binding",
-		fmt.Sprintf("{metadata: {name: %s}, target: {name: %s}}", name, nodeName),
-	)
+	const finalizer = `{"metadata": {"finalizers": ["podinit.test/record"]}}`
+	if _, err := c.call(http.MethodPatch, podPath, finalizer); err != nil {
+		return "", err
+	}
+	binding := fmt.Sprintf("{metadata: {name: %s}, target: {name: %s}}", name, nodeName)
+	_, err = c.call(http.MethodPost, podPath+"/binding", binding)
+	return podPath, err
+}
+
+func (c cluster) stop(podPath string) error {
+	_, err := c.call(http.MethodDelete, podPath, "")
 	return err
 }
 
-func (c cluster) pod(podPath string) (pod kubelet.Pod, err error) {
+func (c cluster) status(podPath string) (pod kubelet.Pod, err error) {
 	answer, err := c.call(http.MethodGet, podPath, "")
 	if err == nil {
 		err = json.Unmarshal(answer, &pod)

@@ -2,8 +2,8 @@ package main
 
 import (
 	"errors"
-	"net/http"
 	"os"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,24 +20,28 @@ const (
 	stuckAfter  = 10 * time.Second
 )
 
-// run follows a pod until it has ended or is stuck, and deletes it if it asks to be stopped.
-func (c cluster) run(name, file string) (outcome kubelet.Outcome, err error) {
+// A node is a way to give pods to the kubelet. A pod's path ends with the name that the kubelet knows it by.
+type node interface {
+	start(name, manifest string) (podPath string, err error)
+	status(podPath string) (kubelet.Pod, error)
+	stop(podPath string) error
+}
+
+// follow runs a pod until it has ended or is stuck, and deletes it if it asks to be stopped.
+func follow(n node, name, file string) (outcome kubelet.Outcome, err error) {
 	manifest, err := os.ReadFile(file)
 	if err != nil {
 		return outcome, err
 	}
-	podPath, err := c.create(string(manifest))
+	podPath, err := n.start(name, string(manifest))
 	if err != nil {
 		return outcome, err
 	}
-	if err := c.schedule(name, podPath); err != nil {
-		return outcome, err
-	}
-	logs := newPodLogs(name)
+	logs := newPodLogs(path.Base(podPath))
 	defer logs.close()
 	changed, deleted := time.Now(), false
 	err = poll("the pod to end", func() (bool, error) {
-		pod, podErr := c.pod(podPath)
+		pod, podErr := n.status(podPath)
 		output, err := logs.read()
 		if err = errors.Join(podErr, err); err != nil {
 			return false, err
@@ -47,7 +51,7 @@ func (c cluster) run(name, file string) (outcome kubelet.Outcome, err error) {
 		}
 		if !deleted && slices.ContainsFunc(outcome.Containers, asksToBeStopped) {
 			deleted = true
-			_, err = c.call(http.MethodDelete, podPath, "")
+			err = n.stop(podPath)
 		}
 		if strings.HasPrefix(name, stuckPrefix) {
 			return time.Since(changed) > stuckAfter, err

@@ -52,15 +52,12 @@ func (l *podLogs) read() ([]kubelet.Line, error) {
 			if len(fields) != 4 {
 				return nil, fmt.Errorf("%s: %q is not TIME STREAM F|P TEXT", path, line)
 			}
-			output = append(
-				output,
-				kubelet.Line{
-					Container: filepath.Base(filepath.Dir(path)),
-					Stream:    fields[1],
-					Partial:   fields[2] == "P",
-					Text:      fields[3],
-				},
-			)
+			output = append(output, kubelet.Line{
+				Container: filepath.Base(filepath.Dir(path)),
+				Stream:    fields[1],
+				Partial:   fields[2] == "P",
+				Text:      fields[3],
+			})
 		}
 	}
 	return output, nil

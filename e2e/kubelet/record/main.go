@@ -1,4 +1,4 @@
-// Command record gives pods to a running cluster of one node, and writes
+// Command record gives pods to a running kubelet, and writes
 // down what comes of each. scripts/kubelet/node.sh runs it.
 package main
 
@@ -20,7 +20,8 @@ const atOnce = 8
 
 func main() {
 	images := flag.String("write-images", "", "only write the image archives into `DIR`")
-	pods := flag.String("pods", "", "take pods from `DIR`: those named as arguments, or all")
+	pods := flag.String("pods", "", "take the pods that the arguments name from `DIR`")
+	static := flag.String("static", "", "use no API server, and put the pods in the kubelet's `DIR`")
 	output := flag.String("output", "", "write the records into `DIR`")
 	versions := flag.String("versions", "", "note `TEXT` in each record")
 	certificate := flag.String("certificate", "", "the API server's certificate `FILE`")
@@ -28,11 +29,15 @@ func main() {
 	flag.Parse()
 
 	var err error
-	if *images != "" {
+	r := recorder{podsDir: *pods, outputDir: *output, versions: *versions}
+	switch {
+	case *images != "":
 		err = writeImages(*images)
-	} else {
-		r := recorder{podsDir: *pods, outputDir: *output, versions: *versions}
-		if r.cluster, err = connect(*certificate, *token); err == nil {
+	case *static != "":
+		r.node = &staticPods{dir: *static}
+		err = r.recordAll(flag.Args())
+	default:
+		if r.node, err = connect(*certificate, *token); err == nil {
 			err = r.recordAll(flag.Args())
 		}
 	}
@@ -58,16 +63,11 @@ func writeImages(dir string) error {
 }
 
 type recorder struct {
-	cluster                      cluster
+	node                         node
 	podsDir, outputDir, versions string
 }
 
-func (r recorder) recordAll(names []string) (err error) {
-	if len(names) == 0 {
-		if names, err = kubelet.Names(r.podsDir); err != nil {
-			return err
-		}
-	}
+func (r recorder) recordAll(names []string) error {
 	failures := make([]error, len(names))
 	slots := make(chan struct{}, atOnce)
 	var running sync.WaitGroup
@@ -89,7 +89,7 @@ var ids = regexp.MustCompile(`[0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]
 
 func (r recorder) record(name string) error {
 	began := time.Now()
-	outcome, err := r.cluster.run(name, kubelet.File(r.podsDir, name))
+	outcome, err := follow(r.node, name, kubelet.File(r.podsDir, name))
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 # Written by scripts/kubelet/record.sh. Do not edit.
-recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v1
 phase: Succeeded
 qosClass: BestEffort
 containers:

@@ -1,5 +1,5 @@
 # Written by scripts/kubelet/record.sh. Do not edit.
-recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v1
 phase: Failed
 qosClass: BestEffort
 containers:
@@ -11,7 +11,8 @@ containers:
         reason: StartError
         message: 'failed to create containerd task: failed to create shim task: OCI
           runtime create failed: runc create failed: unable to start container process:
-          exec: "no-such-program": executable file not found in $PATH: unknown'
+          error during container init: exec: "no-such-program": executable file not
+          found in $PATH'
   - name: main
     restartCount: 0
     state:

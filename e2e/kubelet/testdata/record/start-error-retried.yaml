@@ -1,5 +1,5 @@
 # Written by scripts/kubelet/record.sh. Do not edit.
-recordedWith: kubelet v1.34.3, containerd 1.6.20~ds1
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v1
 phase: Succeeded
 qosClass: BestEffort
 containers:
@@ -15,7 +15,8 @@ containers:
         reason: StartError
         message: 'failed to create containerd task: failed to create shim task: OCI
           runtime create failed: runc create failed: unable to start container process:
-          exec: "/v/echo": stat /v/echo: no such file or directory: unknown'
+          error during container init: exec: "/v/echo": stat /v/echo: no such file
+          or directory'
     stdout: |
       found
   - name: installer

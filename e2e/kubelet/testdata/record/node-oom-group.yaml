@@ -1,0 +1,11 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v2
+phase: Failed
+qosClass: Burstable
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 137
+        reason: OOMKilled

@@ -1,0 +1,14 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: main
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      bound 80
+      net.ipv4.ping_group_range = 0	2147483647

@@ -1,0 +1,21 @@
+# Written by scripts/kubelet/record.sh. Do not edit.
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v1
+phase: Succeeded
+qosClass: BestEffort
+containers:
+  - name: of-the-pod
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      Seccomp:	0
+  - name: own
+    restartCount: 0
+    state:
+      terminated:
+        exitCode: 0
+        reason: Completed
+    stdout: |
+      Seccomp:	0
