@@ -5,6 +5,7 @@ import (
 
 	"podinit/controller/internal/balance"
 	"podinit/manifest"
+	"podinit/manifest/workloads"
 	"podinit/policy/workload"
 )
 
@@ -67,6 +68,9 @@ func (r *balancers) portIn(p *pod, port manifest.Published) int {
 		if own.Selector == nil && own.Address() == port.Address() && !isFlag {
 			port = own
 		}
+	}
+	if r.c.traits().hasOrdinals {
+		sample = workloads.AsOrdinal(sample, r.c.name, p.Index)
 	}
 	return port.In(sample)
 }

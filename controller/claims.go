@@ -27,17 +27,27 @@ func claimUsesExcept(root, name string) (uses []pods.ClaimUse) {
 			continue
 		}
 		if revision, err := workloads.Compile(template); err == nil {
-			uses = append(uses, pods.ClaimUses(revision.Sample, w.desired.Workload.String())...)
+			own, _ := claimUsesOf(w.desired.Workload, revision)
+			uses = append(uses, own...)
 		}
 	}
 	return uses
 }
 
+// claimUsesOf lists the claims that the workload's pods have at that revision.
+func claimUsesOf(w *manifest.Workload, revision *workloads.Revision) (uses []pods.ClaimUse, err error) {
+	samples, err := revision.Samples(w)
+	for _, sample := range samples {
+		uses = append(uses, pods.ClaimUses(sample, w.String())...)
+	}
+	return uses, err
+}
+
 // checkClaims refuses a revision whose claims another pod or workload holds.
 func (c *controller) checkClaims(w *manifest.Workload, t *template) error {
-	wanted := pods.ClaimUses(t.Sample, w.String())
+	wanted, err := claimUsesOf(w, t.Revision)
 	if len(wanted) == 0 || traitsOf(w).isIdle {
-		return nil
+		return err
 	}
 	if err := checkSinglePodClaim(w, t.Sample); err != nil {
 		return err
@@ -56,7 +66,8 @@ func checkSinglePodClaim(w *manifest.Workload, sample *manifest.Pod) error {
 
 // checkNewClaims is checkClaims for a change. One that takes no new claim is never refused for them.
 func (c *controller) checkNewClaims(old, next *desired, t *template) error {
-	if !traitsOf(old.Workload).isIdle && old.current().Hash == next.current().Hash {
+	if !traitsOf(old.Workload).isIdle && old.current().Hash == next.current().Hash &&
+		!addsOrdinals(old.Workload.StatefulSet, next.Workload.StatefulSet) {
 		return checkSinglePodClaim(next.Workload, t.Sample)
 	}
 	return c.checkClaims(next.Workload, t)

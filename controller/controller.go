@@ -245,8 +245,9 @@ func (c *controller) commit(final *Report) error {
 	}
 	if text := asJSON(now); !bytes.Equal(text, c.stored) {
 		// After a power cut, work that was counted must not be repeated, and an ended workload must not come back.
+		// Nor may a pod below a partition come back at a revision older than its data.
 		wanted := atomicfile.Unsynced
-		if countsPods || final != nil {
+		if countsPods || final != nil || c.traits().hasOrdinals {
 			wanted = atomicfile.Synced
 		}
 		durability := c.desired.Settings.durability(wanted)

@@ -48,11 +48,15 @@ func newDeployment(c *controller, saved json.RawMessage) (kind, error) {
 	return k, restore(saved, &k.state)
 }
 
-// withReplicas returns a copy of a Deployment or a ReplicaSet that has that many replicas.
+// withReplicas returns a copy of a Deployment, a ReplicaSet or a StatefulSet that has that many replicas.
 func withReplicas(w *manifest.Workload, replicas int) *manifest.Workload {
-	scaled, spec := *w, *w.Deployment
-	spec.Replicas = replicas
-	scaled.Deployment = &spec
+	scaled := *w
+	if w.StatefulSet != nil {
+		scaled.StatefulSet = new(*w.StatefulSet)
+	} else {
+		scaled.Deployment = new(*w.Deployment)
+	}
+	*traitsOf(&scaled).replicas = replicas
 	return &scaled
 }
 

@@ -1,4 +1,4 @@
-// Package controller runs workloads: Deployments, ReplicaSets, Jobs and Knative Services.
+// Package controller runs workloads: Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs and Knative Services.
 //
 // Each workload has one controller. That is a process with one event loop, which starts and stops
 // ordinary pods as package policy/workload decides. It stores all that it knows in the workload's

@@ -45,6 +45,8 @@ type traits struct {
 	runsToCompletion bool
 	// hasRollouts is set if a new revision replaces the pods. Their names then have the revision's hash.
 	hasRollouts bool
+	// hasOrdinals is set if a pod is named by its index alone, and so takes over the name of the one before it.
+	hasOrdinals bool
 	// hasProxy is set if requests go through an HTTP proxy, which takes the KindSettings.
 	hasProxy bool
 	// isPaused is set if the manifest holds rollouts back.
@@ -69,6 +71,10 @@ func traitsOf(w *manifest.Workload) traits {
 	switch {
 	case w.Deployment != nil:
 		return deploymentTraits(w)
+	case w.StatefulSet != nil:
+		return statefulSetTraits(w.StatefulSet)
+	case w.DaemonSet != nil:
+		return daemonSetTraits(w.DaemonSet)
 	case w.Job != nil:
 		return jobTraits(w.Job)
 	case w.Knative != nil:

@@ -40,13 +40,24 @@ type pod struct {
 
 	// Any goroutine may use these.
 	root       string
+	reusesName bool
 	dismissed  atomic.Bool
+	concluded  atomic.Bool
 	signals    chan os.Signal
 	allowances chan allowanceFunc
 }
 
 // handle returns the pod as any command would find it.
 func (p *pod) handle() *pods.Pod { return pods.Find(p.root, p.Name) }
+
+// ownHandle is handle for a goroutine that may outlast the pod. It gives nil once the name may be a successor's.
+func (p *pod) ownHandle() *pods.Pod {
+	handle := p.handle()
+	if p.concluded.Load() {
+		return nil
+	}
+	return handle
+}
 
 // dialer is for a pod that has begun.
 func (p *pod) dialer() *pods.Dialer {
@@ -82,6 +93,7 @@ func (c *controller) newPod(stored storedPod) *pod {
 	p := &pod{
 		storedPod:  stored,
 		root:       c.root,
+		reusesName: c.traits().hasOrdinals,
 		signals:    make(chan os.Signal, 4),
 		allowances: make(chan allowanceFunc, 1),
 	}

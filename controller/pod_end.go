@@ -23,9 +23,10 @@ const (
 // conclude reads how a pod ended, and tells the loop.
 func (c *controller) conclude(p *pod, result string, launchErr error) {
 	var end *api.Pod
+	p.concluded.Store(true)
 	handle := p.handle()
 	text, err := os.ReadFile(result)
-	if err != nil {
+	if err != nil && !isEarlierRecord(handle, p) {
 		text, _ = os.ReadFile(handle.File(api.StatusFile))
 	}
 	if json.Unmarshal(text, &end) != nil || end == nil || end.Status.ExitCode == nil {
@@ -47,6 +48,12 @@ func (c *controller) conclude(p *pod, result string, launchErr error) {
 		}
 		c.ended(p, end, bytes)
 	})
+}
+
+// isEarlierRecord reports whether the result in the pod's directory is that of an earlier pod of its name.
+func isEarlierRecord(handle *pods.Pod, p *pod) bool {
+	info, err := os.Stat(handle.File(api.StatusFile))
+	return p.reusesName && err == nil && info.ModTime().Before(p.Created)
 }
 
 // addLastWords gives each exit that has no message the last line of its run's output.

@@ -20,6 +20,9 @@ import (
 
 // podName returns a name of the form that Kubernetes uses, which no other pod or workload has.
 func (c *controller) podName(rev *Revision, index int) string {
+	if c.traits().hasOrdinals {
+		return workloads.OrdinalName(c.name, index)
+	}
 	suffix := "-"
 	if index != noIndex {
 		suffix += strconv.Itoa(index) + "-"

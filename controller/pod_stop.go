@@ -68,7 +68,7 @@ func (c *controller) sendStop(p *pod) {
 // dismiss tells a pod to stop, and kills it if its PID 1 is silent after the deadline.
 // It blocks, so it must not run on the loop.
 func (c *controller) dismiss(p *pod, deadline time.Time, overrideGrace bool) {
-	if pods.Dismiss(p.handle(), deadline, overrideGrace) {
+	if handle := p.ownHandle(); handle != nil && pods.Dismiss(handle, deadline, overrideGrace) {
 		c.post(func() { c.kill(p) })
 	}
 }
@@ -92,7 +92,11 @@ func (c *controller) kill(p *pod) {
 	p.killedAt = time.Now()
 	c.reporter.warn(fmt.Errorf("pod %s does not answer, so it is killed", p.Name))
 	go func() {
-		if err := pods.Kill(p.handle()); err != nil {
+		handle := p.ownHandle()
+		if handle == nil {
+			return
+		}
+		if err := pods.Kill(handle); err != nil {
 			c.post(func() { c.reporter.warn(err) })
 		}
 	}()

@@ -18,11 +18,14 @@ func (c *controller) keepRecord(p *pod, failed bool, bytes int64) {
 		return
 	}
 	r := record{Name: p.Name, Failed: failed && !p.Dismissed, Bytes: bytes, Last: c.stopping()}
-	if c.traits().replicas != nil && p.Dismissed && !c.stopping() {
+	traits := c.traits()
+	keepsCount := traits.replicas != nil || traits.hasRollouts && !traits.hasProxy
+	if keepsCount && p.Dismissed && !c.stopping() {
 		r.Failed = p.wasUnready || p.Restarts > 0
 		r.Replaced = !r.Failed
 	}
-	c.records = append(c.records, r)
+	// The pod has taken over the directory of any earlier one of its name.
+	c.records = append(slices.DeleteFunc(c.records, func(earlier record) bool { return earlier.Name == p.Name }), r)
 	c.trimRecords()
 }
 
@@ -38,9 +41,10 @@ func (c *controller) trimRecords() {
 	for len(c.records) > 1 && (len(c.records) > most || room < 0) {
 		older := c.records[:len(c.records)-1]
 		i := max(slices.IndexFunc(older, func(r record) bool { return !r.Failed }), 0)
-		c.discard(c.records[i].Name)
-		room += c.records[i].Bytes
+		dropped := c.records[i]
+		room += dropped.Bytes
 		c.records = slices.Delete(c.records, i, i+1)
+		c.discard(dropped.Name)
 	}
 }
 
@@ -60,7 +64,7 @@ func (c *controller) inheritRecords(ended *Workload) {
 // CurrentPods is Pods without those that were replaced in good health, or belonged to an earlier workload.
 func (w *Workload) CurrentPods() (names []string) {
 	for _, r := range w.progress.Records {
-		if !r.Replaced {
+		if !r.Replaced && !slices.Contains(w.LivePods(), r.Name) {
 			names = append(names, r.Name)
 		}
 	}
@@ -83,8 +87,13 @@ func (w *Workload) PreviousPod() string {
 	return ""
 }
 
-// discard removes an ended pod's directory.
-func (c *controller) discard(name string) { c.tasks.Go(func() { removePod(c.root, name) }) }
+// discard removes an ended pod's directory, unless a record or a live pod has the same name.
+func (c *controller) discard(name string) {
+	isRecorded := slices.ContainsFunc(c.records, func(r record) bool { return r.Name == name })
+	if !isRecorded && !slices.ContainsFunc(c.live, func(p *pod) bool { return p.Name == name }) {
+		c.tasks.Go(func() { removePod(c.root, name) })
+	}
+}
 
 func removePod(root, name string) {
 	// A child that is being forked holds, until it execs, a copy of each lock that was open.

@@ -126,7 +126,9 @@ func (w *Workload) EventsFile() string { return w.path(eventsFile) }
 // Pods names the ended pods that it keeps, and then the live ones.
 func (w *Workload) Pods() (names []string) {
 	for _, r := range w.progress.Records {
-		names = append(names, r.Name)
+		if !slices.Contains(w.LivePods(), r.Name) {
+			names = append(names, r.Name)
+		}
 	}
 	return append(names, w.LivePods()...)
 }

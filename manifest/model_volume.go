@@ -49,6 +49,8 @@ type Claim struct {
 	Declared bool `json:"-" decode:"internal"`
 	// Local says that the claim is bound to a `local` volume. Unlike a `hostPath` one, that takes fsGroup.
 	Local bool `json:"-" decode:"internal"`
+	// PerPod says that the claim is from a StatefulSet's template, so that no other pod of the set has it.
+	PerPod bool `json:"-" decode:"internal"`
 }
 
 // Claim returns the claim that the volume stands for, bound or not, or nil.

@@ -38,6 +38,9 @@ type Spec struct {
 	Deployment *DeploymentSpec `json:"deployment,omitempty"`
 	Job        *JobSpec        `json:"job,omitempty"`
 	Knative    *KnativeSpec    `json:"knative,omitempty"`
+
+	StatefulSet *StatefulSetSpec `json:"statefulSet,omitempty"`
+	DaemonSet   *DaemonSetSpec   `json:"daemonSet,omitempty"`
 }
 
 // String is as in "deployment/web".
@@ -69,6 +72,13 @@ func (w *Workload) Update(running *Workload, sameTemplate bool) error {
 	}
 	if w.Deployment != nil && running.Deployment != nil && !spec.Field("replicas").Written() {
 		w.Deployment.Replicas = running.Deployment.Replicas
+	}
+	if now, before := w.StatefulSet, running.StatefulSet; now != nil && before != nil {
+		fixed(spec.Field("podManagementPolicy"), now.PodManagementPolicy == before.PodManagementPolicy)
+		fixed(spec.Field("volumeClaimTemplates"), slices.Equal(now.Claims, before.Claims))
+		if !spec.Field("replicas").Written() {
+			now.Replicas = before.Replicas
+		}
 	}
 	if now, before := w.Job, running.Job; now != nil && before != nil {
 		fixed(spec.Field("template"), sameTemplate)

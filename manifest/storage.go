@@ -12,13 +12,15 @@ type Storage struct {
 	HostPath string
 }
 
-// WrittenStorage returns the first claim and the first hostPath that the pod can write to.
+// WrittenStorage returns the first claim and the first hostPath that the pod can write to. Like SinglePodClaim, it
+// leaves out the claims that a workload's other pods never get.
 func (p *Pod) WrittenStorage() Storage {
 	var storage Storage
 	for _, volume := range slices.Backward(p.Volumes) {
 		claim := volume.Claim()
 		mounted, writable := p.Mounts(volume.Name)
 		switch {
+		case claim != nil && claim.PerPod:
 		case mounted && claim != nil && claim.AccessMode == ReadWriteOncePod:
 			storage.Claim = claim.ClaimName
 		case !writable:
@@ -38,7 +40,7 @@ func (w *Workload) Storage() Storage { return w.sample.WrittenStorage() }
 // SinglePodClaim returns the name of the pod's first ReadWriteOncePod claim, or "".
 func (p *Pod) SinglePodClaim() string {
 	for _, volume := range p.Volumes {
-		if claim := volume.Claim(); claim != nil && claim.AccessMode == ReadWriteOncePod {
+		if claim := volume.Claim(); claim != nil && claim.AccessMode == ReadWriteOncePod && !claim.PerPod {
 			return claim.ClaimName
 		}
 	}

@@ -25,10 +25,20 @@ func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
 	s, reached := slices.Concat(kubernetes.Fields(), workloads.Fields()), map[string]bool{}
 	for _, upstream := range []reflect.Type{
 		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](),
+		reflect.TypeFor[appsv1.StatefulSet](), reflect.TypeFor[appsv1.DaemonSet](),
 		reflect.TypeFor[corev1.Service](),
 	} {
 		walkUpstream(t, s, upstream, upstream.Name(),
 			func(owner reflect.Type, _ string) { reached[owner.Name()] = true })
+	}
+	// The walk knows a section by its honoured fields and its type's name. These lack the one or the other.
+	for section, upstream := range map[string]reflect.Type{
+		"ClaimTemplate":     reflect.TypeFor[corev1.PersistentVolumeClaim](),
+		"ClaimTemplateSpec": reflect.TypeFor[corev1.PersistentVolumeClaimSpec](),
+		"ClaimRetention":    reflect.TypeFor[appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy](),
+	} {
+		walkUpstream(t, s, upstream, section, func(reflect.Type, string) {})
+		reached[section] = true
 	}
 	for _, section := range workloads.Fields() {
 		if !reached[section.Name] {

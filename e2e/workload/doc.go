@@ -1,2 +1,2 @@
-// Package workload tests Deployments, ReplicaSets and Jobs on real pods.
+// Package workload tests Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs on real pods.
 package workload

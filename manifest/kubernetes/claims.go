@@ -8,6 +8,7 @@ import (
 
 	"podinit/internal/document"
 	"podinit/manifest"
+	"podinit/manifest/internal/format"
 )
 
 // A storageRequest is what a PersistentVolumeClaim asks for, or what a PersistentVolume offers.
@@ -40,7 +41,7 @@ func (r *PodReader) readClaim(at document.Place, volume *manifest.Volume) {
 	if o == nil {
 		o = &Object{Kind: "PersistentVolumeClaim", name: claim.ClaimName, At: name}
 	} else {
-		mode := r.accessMode(r.filterObject(o).Field("spec").Field("accessModes"))
+		mode := ReadAccessMode(r.Filter, r.filterObject(o).Field("spec").Field("accessModes"))
 		claim.Declared = claim.AccessMode == ""
 		claim.AccessMode = cmp.Or(claim.AccessMode, mode)
 	}
@@ -64,9 +65,9 @@ func (r *PodReader) filterObject(o *Object) document.Place {
 	return at
 }
 
-// accessMode gives the mode that decides who may share the claim. It is empty
+// ReadAccessMode gives the mode that decides who may share the claim. It is empty
 // for the two that let the pods of one node share it anyway.
-func (r *PodReader) accessMode(list document.Place) (mode manifest.AccessMode) {
+func ReadAccessMode(r *format.Filter, list document.Place) (mode manifest.AccessMode) {
 	known := []string{"ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany", "ReadOnlyMany"}
 	if list.Written() && !r.Expect(list, document.List, "a list") {
 		return ""

@@ -34,6 +34,13 @@ func (r *reader) readDeployment() {
 	if pod == nil {
 		return
 	}
+	r.checkKeepsRunning(pod)
+	r.checkSinglePodClaim(at.Field("replicas"), spec.Replicas, pod)
+	r.readPorts(pod)
+}
+
+// checkKeepsRunning refuses a pod that is meant to end by itself.
+func (r *reader) checkKeepsRunning(pod *manifest.Pod) {
 	if pod.RestartPolicy != manifest.Always && pod.RestartPolicy != "" {
 		r.Errorf(pod.At().FirstOf("restartPolicy", "execPolicy"),
 			"must be Always in a %s; pods that finish are a Job's", r.w.Kind)
@@ -42,8 +49,6 @@ func (r *reader) readDeployment() {
 		r.Errorf(pod.At().Field("activeDeadlineSeconds"), "cannot be used in a %s, whose pods are to keep running",
 			r.w.Kind)
 	}
-	r.checkSinglePodClaim(at.Field("replicas"), spec.Replicas, pod)
-	r.readPorts(pod)
 }
 
 func (r *reader) checkPodCount(at document.Place, count int) {
@@ -74,7 +79,13 @@ func (r *reader) checkRollout(at document.Place, spec *manifest.DeploymentSpec) 
 	case bounds.MaxSurge.Of(100, true) == 0 && unavailable.Of(100, true) == 0:
 		r.Errorf(rolling.Field("maxUnavailable"),
 			"cannot be 0 when maxSurge is 0, as no pod could ever be replaced; raise one")
-	case strings.HasSuffix(string(unavailable), "%") && unavailable.Of(100, true) > 100:
-		r.Errorf(rolling.Field("maxUnavailable"), "must be at most 100%%")
+	default:
+		r.checkPercentage(rolling.Field("maxUnavailable"), unavailable)
+	}
+}
+
+func (r *reader) checkPercentage(at document.Place, share manifest.Share) {
+	if strings.HasSuffix(string(share), "%") && share.Of(100, true) > 100 {
+		r.Errorf(at, "must be at most 100%%")
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"podinit/manifest/internal/format"
 )
 
-// Fields adds Deployments, ReplicaSets, Jobs and their Services to kubernetes.Fields.
+// Fields adds Kubernetes' own kinds of workload, and their Services, to kubernetes.Fields.
 // docs/reference/workload-fields.md is made from it.
 func Fields() format.Table { return table }
 
@@ -36,6 +36,55 @@ var table = format.Table{
 			{Honoured: "replicas selector>LabelSelector template>* minReadySeconds"},
 		},
 	},
+	{Name: "StatefulSet", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>StatefulSetSpec"},
+		{Irrelevant: "status"},
+	}},
+	{Name: "StatefulSetSpec", Model: (*manifest.StatefulSetSpec)(nil), Rows: []format.Row{
+		{Honoured: "replicas ordinals>StatefulSetOrdinals selector>LabelSelector template>* " +
+			"volumeClaimTemplates>ClaimTemplate podManagementPolicy updateStrategy>StatefulSetUpdateStrategy " +
+			"minReadySeconds revisionHistoryLimit " +
+			"persistentVolumeClaimRetentionPolicy>ClaimRetention"},
+		{Irrelevant: "serviceName", Note: "there is no cluster DNS"},
+	}},
+	{Name: "StatefulSetOrdinals", Model: (*manifest.Ordinals)(nil), Rows: []format.Row{{Honoured: "start"}}},
+	{Name: "StatefulSetUpdateStrategy", Model: (*manifest.StatefulStrategy)(nil), Rows: []format.Row{
+		{Honoured: "type rollingUpdate>RollingUpdateStatefulSetStrategy"},
+	}},
+	{Name: "RollingUpdateStatefulSetStrategy", Model: (*manifest.StatefulBounds)(nil), Rows: []format.Row{
+		{Honoured: "partition maxUnavailable"},
+	}},
+	{Name: "ClaimRetention", Rows: []format.Row{
+		{Unsupported: "whenDeleted whenScaled", Harmless: "Retain", Note: "podinit never deletes a claim"},
+	}},
+	{Name: "ClaimTemplate", Rows: []format.Row{
+		{Honoured: "metadata>ObjectMeta spec>ClaimTemplateSpec"},
+		{Irrelevant: "apiVersion kind status"},
+	}},
+	{Name: "ClaimTemplateSpec", Rows: []format.Row{
+		{Honoured: "accessModes>*"},
+		{
+			Irrelevant: "storageClassName resources volumeAttributesClassName",
+			Note:       "a claim is a directory, of any size",
+		},
+		{Unsupported: "volumeName selector", Note: "bind each pod's claim with a PersistentVolume's `claimRef`"},
+		{Unsupported: "volumeMode", Harmless: "Filesystem", Note: "a claim is a directory"},
+		{Unsupported: "dataSource dataSourceRef", Note: "a new claim starts empty"},
+	}},
+	{Name: "DaemonSet", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>DaemonSetSpec"},
+		{Irrelevant: "status"},
+	}},
+	{Name: "DaemonSetSpec", Model: (*manifest.DaemonSetSpec)(nil), Rows: []format.Row{
+		{Honoured: "selector>LabelSelector template>* updateStrategy>DaemonSetUpdateStrategy minReadySeconds " +
+			"revisionHistoryLimit"},
+	}},
+	{Name: "DaemonSetUpdateStrategy", Model: (*manifest.DaemonStrategy)(nil), Rows: []format.Row{
+		{Honoured: "type rollingUpdate>RollingUpdateDaemonSet"},
+	}},
+	{Name: "RollingUpdateDaemonSet", Model: (*manifest.RolloutBounds)(nil), Rows: []format.Row{
+		{Honoured: "maxSurge maxUnavailable"},
+	}},
 	{Name: "LabelSelector", Model: (*manifest.LabelSelector)(nil), Rows: []format.Row{
 		{Honoured: "matchLabels>* matchExpressions>LabelSelectorRequirement"},
 	}},

@@ -65,6 +65,9 @@ func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 	if len(selector) == 0 || spec.Field("clusterIP").Text() == "None" || spec.Field("type").Text() == "ExternalName" {
 		return
 	}
+	if ordinal := r.selectedOrdinal(selector); ordinal >= 0 {
+		pod = AsOrdinal(pod, r.w.Name, ordinal)
+	}
 	if !manifest.HasLabels(pod.Labels, selector) {
 		if len(kubernetes.Workloads(r.all, "")) == 1 {
 			s.Warnf(spec.Field("selector"), "does not match the labels of %s's pods, so %s publishes nothing", r.self,
@@ -138,7 +141,8 @@ func (r *reader) publish(
 			case p.HostPort == 0:
 			case i < 0:
 				r.w.Ports = append(r.w.Ports, p)
-			case r.w.Ports[i].In(pod) != p.In(pod):
+			case r.w.Ports[i].In(pod) != p.In(pod),
+				r.selectedOrdinal(r.w.Ports[i].Selector) != r.selectedOrdinal(selector):
 				s.Warnf(at.Field("port"),
 					"is not published, as host port %d already leads to port %s of the pods; give it another with -p",
 					p.HostPort, r.w.Ports[i].Target)

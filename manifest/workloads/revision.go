@@ -17,11 +17,14 @@ type Instance struct {
 	// Revision and Hash are those of the template.
 	Revision int
 	Hash     string
-	// Index, and the failures that it has had, are for an Indexed Job.
+	// Index, and the failures that it has had, are for an Indexed Job. A StatefulSet's ordinal is an Index too.
 	Index, Failures int
 
 	uid, restartedAt string
 }
+
+// sampleUID is the uid of a Revision's Sample.
+const sampleUID = "sample"
 
 func newTemplate(
 	name string, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options,
@@ -71,7 +74,7 @@ func Compile(t *manifest.Template) (*Revision, error) {
 		return nil, errors.New("the stored template is damaged; apply the workload again")
 	}
 	var err error
-	r.Sample, r.sources, err = r.instantiate(Instance{uid: "sample"}, manifest.Options{SkipFiles: true})
+	r.Sample, r.sources, err = r.instantiate(Instance{uid: sampleUID}, manifest.Options{SkipFiles: true})
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package workloads reads Deployments, ReplicaSets, Jobs and Knative Services, and makes pods from their templates.
+// Package workloads reads Deployments, Jobs and the other kinds of workload, and makes pods from their templates.
 // Only the full program links it.
 package workloads
 
@@ -182,6 +182,10 @@ func kindOfWorkload(o *kubernetes.Object) *workloadKind {
 	switch o.Kind {
 	case "Deployment", "ReplicaSet":
 		return &workloadKind{"apps/v1", Fields, (*reader).readDeployment}
+	case "StatefulSet":
+		return &workloadKind{"apps/v1", Fields, (*reader).readStatefulSet}
+	case "DaemonSet":
+		return &workloadKind{"apps/v1", Fields, (*reader).readDaemonSet}
 	case "Job":
 		return &workloadKind{"batch/v1", Fields, (*reader).readJob}
 	case "Service":

@@ -1,4 +1,4 @@
-// Package workload decides which pods a Deployment, ReplicaSet, Job or Knative
+// Package workload decides which pods a Deployment, StatefulSet, DaemonSet, Job or Knative
 // Service needs. Like policy it is pure: the spec, the live pods and the time go in,
 // and a Plan comes out. What it remembers is in exported fields, whose JSON the
 // controller stores.
@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// NoIndex is the index of any pod but an Indexed Job's.
+// NoIndex is the index of any pod but an Indexed Job's or a StatefulSet's.
 const NoIndex = -1
 
 // Pod is a pod that has not ended.

@@ -103,7 +103,7 @@ func (s *Session) onWorkload(do func(Workload) error) cmdline.Action {
 func (s *Session) scaleCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:     "scale",
-		Summary:  "set the replicas of a Deployment or ReplicaSet",
+		Summary:  "set the replicas of a Deployment, ReplicaSet or StatefulSet",
 		Operands: cmdline.Operands{Usage: "WORKLOAD N | WORKLOAD --replicas N", Names: cmdline.Workloads},
 		Define:   s.defineScale,
 	}

@@ -157,6 +157,10 @@ func kindNamed(word string) string {
 		return "Deployment"
 	case "replicaset", "replicasets", "rs":
 		return "ReplicaSet"
+	case "statefulset", "statefulsets", "sts":
+		return "StatefulSet"
+	case "daemonset", "daemonsets", "ds":
+		return "DaemonSet"
 	case "job", "jobs":
 		return "Job"
 	case "service", "services", "ksvc":

@@ -104,6 +104,10 @@ func (l *workloadLogs) list(w *controller.Workload, follower *follow.Follower) (
 	}
 	for _, name := range names {
 		pod := l.target.pod(name)
+		if l.onlyPod != "" && pod.Live {
+			// A StatefulSet's pod has passed its name on.
+			pod = cmp.Or(pod.Previous(), pod)
+		}
 		follower.Watch(pod.File(""))
 		follower.Watch(pod.File(api.RecordDir))
 		for _, app := range pod.LoggedApps() {

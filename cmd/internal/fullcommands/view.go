@@ -88,8 +88,9 @@ func writeHistory(w io.Writer, r *controller.Report, now time.Time) error {
 func progressBar(r *controller.Report) string {
 	const width = 10
 	done := r.Ready
+	isRolling := !r.Settled && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, r.Kind)
 	for _, p := range r.Pods {
-		if p.Ready && !p.Stopping && r.Kind == "Deployment" && p.Revision != r.Revisions[len(r.Revisions)-1].Number {
+		if p.Ready && !p.Stopping && isRolling && p.Revision != r.Revisions[len(r.Revisions)-1].Number {
 			done--
 		}
 	}

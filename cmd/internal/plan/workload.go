@@ -20,6 +20,12 @@ func (p page) workloadSettings(w *manifest.Workload) {
 		effective := new(workload.Deployment).EffectiveSpec(w.Deployment, "", nil, isExclusive)
 		stopsFirst = effective != w.Deployment
 		p.deploymentSettings(effective)
+	case w.StatefulSet != nil:
+		stopsFirst = exclusive && w.StatefulSet.Replicas == 1
+		p.statefulSetSettings(w.Name, w.StatefulSet)
+	case w.DaemonSet != nil:
+		stopsFirst = exclusive
+		p.daemonSetSettings(w.DaemonSet, exclusive)
 	case w.Knative != nil:
 		stopsFirst = exclusive && w.Knative.Scaling.Max == 1
 		p.row("instances", fmt.Sprintf("from %d to %d", w.Knative.Scaling.Min, w.Knative.Scaling.Max))
@@ -43,7 +49,7 @@ func (p page) deploymentSettings(d *manifest.DeploymentSpec) {
 	rolling := fmt.Sprintf("up to %d extra and %d unavailable", extra, unavailable)
 	p.row("strategy", string(d.Strategy.Type), when(bounds.MaxSurge != "", rolling))
 	p.row("replacement", string(d.PodReplacementPolicy))
-	p.row("available", when(d.MinReadySeconds > 0, "once ready for "+d.MinReadySeconds.Duration().String()))
+	p.availability(d.MinReadySeconds)
 	p.row("progress deadline", when(d.Strategy.Type != "", d.ProgressDeadlineSeconds.Duration().String()))
 }
 
