@@ -80,6 +80,10 @@ func (c *controller) adoptPods(stored []storedPod) {
 		p.launched, p.awaitingStatus, p.Ready = true, true, false
 		go func() {
 			handle := p.handle()
+			if p.reusesName && isStranger(handle) {
+				c.conclude(p, c.path(resultsDir, p.Name), nil)
+				return
+			}
 			c.watch(p)
 			handle.AwaitEnd()
 			if handle.Exists() {

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"podinit/manifest"
+	"podinit/manifest/workloads"
 	"podinit/policy/workload"
+	"podinit/stage0/pods"
 )
 
 // statefulSet is the kind of a StatefulSet.
@@ -46,6 +48,15 @@ func addsOrdinals(old, next *manifest.StatefulSetSpec) bool {
 	}
 	return next.Ordinals.Start < old.Ordinals.Start ||
 		next.Ordinals.Start+next.Replicas > old.Ordinals.Start+old.Replicas
+}
+
+// isStranger reports whether another pod has taken an ordinal's name while there was no controller.
+// A pod that does not answer counts as the set's own. It blocks, so it must not run on the loop.
+func isStranger(handle *pods.Pod) bool {
+	// Asking a Pod changes it.
+	asked := *handle
+	status, err := asked.StatusWithin(time.Second)
+	return err == nil && handle.Live && status.Metadata.Labels[workloads.PodNameLabel] != handle.Name
 }
 
 func (k *statefulSet) reconcile(now time.Time) time.Time {

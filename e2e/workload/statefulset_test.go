@@ -141,6 +141,24 @@ func TestStatefulSetHoldsEachOrdinalsClaim(t *testing.T) {
 	s.Equal(s.Read("disk/runs"), s.ordinal(2)+"\n")
 }
 
+func TestStatefulSetDoesNotAdoptAStranger(t *testing.T) {
+	s := newSubject(t, "")
+	s.apply(0, statefulSet("replicas: 1", member("a")), "--wait")
+	s.killController()
+	s.Do(0, "stop", s.ordinal(0))
+	s.Write("lone.yaml", fmt.Sprintf(lonePod, 1))
+	s.Do(0, "run", "-d", "lone.yaml", "--name", s.ordinal(0))
+	s.AwaitFile("v/up")
+	s.says(1, "a pod named "+s.ordinal(0)+" is already running", "rollout", "status", s.Name)
+
+	// To move the ordinals is no new revision.
+	outcome := s.apply(0, statefulSet("ordinals: {start: 1}", member("a")), "--wait")
+	s.Contains(outcome, "is available: revision 1")
+	s.logged("+0a -0a +1a")
+	s.Equal(fmt.Sprint(s.Exists("v/told"), len(s.inits())), "false 2")
+	s.Do(0, "rm", "--force", s.ordinal(0))
+}
+
 func TestStatefulSetServicesAndLogs(t *testing.T) {
 	s := newSubject(t, "")
 	all, one := s.freeAddress(), s.freeAddress()

@@ -11,7 +11,7 @@ import (
 
 // The labels that Kubernetes gives a StatefulSet's pods. A DaemonSet's have the last.
 const (
-	podNameLabel  = "statefulset.kubernetes.io/pod-name"
+	PodNameLabel  = "statefulset.kubernetes.io/pod-name"
 	podIndexLabel = "apps.kubernetes.io/pod-index"
 	revisionLabel = "controller-revision-hash"
 )
@@ -80,7 +80,7 @@ func (r *reader) checkStatefulSet(at document.Place, spec *manifest.StatefulSetS
 }
 
 func identityLabels(set string, ordinal int) map[string]string {
-	return map[string]string{podNameLabel: OrdinalName(set, ordinal), podIndexLabel: strconv.Itoa(ordinal)}
+	return map[string]string{PodNameLabel: OrdinalName(set, ordinal), podIndexLabel: strconv.Itoa(ordinal)}
 }
 
 // AsOrdinal returns the apps and labels of a StatefulSet's pod, which are all that a Service looks at.
@@ -92,7 +92,7 @@ func AsOrdinal(sample *manifest.Pod, set string, ordinal int) *manifest.Pod {
 
 // selectedOrdinal returns the ordinal to which a Service's selector narrows a StatefulSet, or -1.
 func (r *reader) selectedOrdinal(selector map[string]string) int {
-	digits, found := strings.CutPrefix(selector[podNameLabel], r.w.Name+"-")
+	digits, found := strings.CutPrefix(selector[PodNameLabel], r.w.Name+"-")
 	if !found {
 		digits = selector[podIndexLabel]
 	}
