@@ -98,6 +98,12 @@ func (w *Workload) Restart() (outcome string, err error) {
 	return w.changeWithController(func() (string, error) { return w.change(routeRestart, body) })
 }
 
+// StartJob has a CronJob run one Job now, and says which.
+func (w *Workload) StartJob() (outcome string, err error) {
+	body := request{At: time.Now()}
+	return w.changeWithController(func() (string, error) { return w.change(routeStart, body) })
+}
+
 // SetPaused holds a Deployment's rollouts back or lets them go on, and says what became of it.
 func (w *Workload) SetPaused(paused bool) (outcome string, err error) {
 	route := routeResume

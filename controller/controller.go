@@ -232,7 +232,7 @@ func (c *controller) commit(final *Report) error {
 	if final != nil {
 		now.FinalHash = hashOf(c.templates[c.current().Hash].Revision)
 	}
-	countsPods := c.traits().runsToCompletion
+	countsPods := c.traits().countsPods()
 	for _, p := range c.live {
 		stored := p.storedPod
 		// What a successor could not use is not worth a write.

@@ -19,14 +19,17 @@ const maxFailureRows = 20
 // job is the kind of a Job.
 type job struct {
 	balancers
-	state struct {
-		workload.Job
-		// Failures are oldest first. Code is the exit code of the last.
-		Failures []failureRow `json:"failures,omitempty"`
-		Code     int          `json:"code,omitempty"`
-		// Elided is set if there were more than the rows hold.
-		Elided bool `json:"elided,omitempty"`
-	}
+	state jobState
+}
+
+// jobState is what is stored of a Job, whether that is a workload or belongs to a CronJob.
+type jobState struct {
+	workload.Job
+	// Failures are oldest first. Code is the exit code of the last.
+	Failures []failureRow `json:"failures,omitempty"`
+	Code     int          `json:"code,omitempty"`
+	// Elided is set if there were more than the rows hold.
+	Elided bool `json:"elided,omitempty"`
 }
 
 // A failureRow is the pods that failed in one way, or the indexes whose last pod did.
@@ -99,7 +102,7 @@ func outcomeOf(end *api.Pod) workload.Outcome {
 func (k *job) ended(p *pod, end *api.Pod, now time.Time) {
 	k.drain(p)
 	if end != nil {
-		k.count(p, end, now)
+		k.state.count(k.c.desired.Workload.Job, p, end, now)
 	}
 	if k.c.stopping() && k.state.Reason != "" {
 		// The outcome was certain before the stop, and stands.
@@ -108,19 +111,19 @@ func (k *job) ended(p *pod, end *api.Pod, now time.Time) {
 }
 
 // count counts a pod that has ended, and keeps what explains a failure.
-func (k *job) count(p *pod, end *api.Pod, now time.Time) {
-	outcome, decided := outcomeOf(end), k.state.Reason != ""
-	failed := k.state.Ended(k.c.desired.Workload.Job, p.Pod, outcome, now)
+func (s *jobState) count(spec *manifest.JobSpec, p *pod, end *api.Pod, now time.Time) {
+	outcome, decided := outcomeOf(end), s.Reason != ""
+	failed := s.Ended(spec, p.Pod, outcome, now)
 	if failed || outcome.Succeeded && !outcome.Stopped {
-		k.forget(p.Index)
+		s.forget(p.Index)
 	}
 	code, text := *end.Status.ExitCode, failureText(end)
 	// A pod that was stopped for its restarts is what the Job failed of.
 	forRestarts := outcome.Reason == policy.ReasonBackoffLimit ||
-		!failed && k.state.Reason == workload.ReasonBackoffLimit
+		!failed && s.Reason == workload.ReasonBackoffLimit
 	if app := crashingApp(end); app != nil && forRestarts {
 		exit := app.LastState.Terminated
-		failed, decided, code = true, k.state.Code != 0, exit.ExitCode
+		failed, decided, code = true, s.Code != 0, exit.ExitCode
 		text = fmt.Sprintf("%s exit %d, restarted %d times", app.Name, code, app.RestartCount)
 		if exit.Message != "" {
 			text += ": " + oneLine(exit.Message)
@@ -130,9 +133,9 @@ func (k *job) count(p *pod, end *api.Pod, now time.Time) {
 		return
 	}
 	if !decided {
-		k.state.Code = code
+		s.Code = code
 	}
-	k.remember(p, text)
+	s.remember(p, text)
 }
 
 // crashingApp returns the first app that has been restarted, or nil.
@@ -146,23 +149,23 @@ func crashingApp(end *api.Pod) *api.App {
 }
 
 // forget drops the failures of an index, of which only the last pod's is shown.
-func (k *job) forget(index int) {
+func (s *jobState) forget(index int) {
 	if index == noIndex {
 		return
 	}
-	for i := range k.state.Failures {
-		k.state.Failures[i].Indexes.Remove(index)
+	for i := range s.Failures {
+		s.Failures[i].Indexes.Remove(index)
 	}
-	k.state.Failures = slices.DeleteFunc(k.state.Failures, func(row failureRow) bool { return len(row.Indexes) == 0 })
+	s.Failures = slices.DeleteFunc(s.Failures, func(row failureRow) bool { return len(row.Indexes) == 0 })
 }
 
 // remember adds a pod to the row of the failures that have this text.
-func (k *job) remember(p *pod, text string) {
-	rows := &k.state.Failures
+func (s *jobState) remember(p *pod, text string) {
+	rows := &s.Failures
 	i := slices.IndexFunc(*rows, func(row failureRow) bool { return row.Text == text })
 	if i < 0 {
 		if len(*rows) == maxFailureRows {
-			*rows, k.state.Elided = slices.Delete(*rows, 0, 1), true
+			*rows, s.Elided = slices.Delete(*rows, 0, 1), true
 		}
 		i, *rows = len(*rows), append(*rows, failureRow{Text: text})
 	}

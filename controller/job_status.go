@@ -5,33 +5,38 @@ import (
 	"fmt"
 	"time"
 
+	"podinit/manifest"
 	"podinit/policy"
 	"podinit/policy/workload"
 )
 
 func (k *job) describe(r *Report, now time.Time) {
-	spec, state := k.c.desired.Workload.Job, &k.state
-	s := state.Status(spec, k.c.observed())
+	k.state.describe(r, k.c.desired.Workload.Job, k.c.observed())
+	r.Details = k.state.details(k.c, now)
+}
+
+// describe fills in a Job's report, but for the details.
+func (s *jobState) describe(r *Report, spec *manifest.JobSpec, pods []workload.Pod) {
+	status := s.Status(spec, pods)
 	r.Spec = asJSON(map[string]*int{"parallelism": &spec.Parallelism, "completions": spec.Completions})
-	r.Status = asJSON(s)
-	r.Ready, r.Wanted = s.Succeeded, *cmp.Or(spec.Completions, new(1))
-	r.Settled = s.Ready > 0 || state.Reason == workload.ReasonCompleted
-	r.Summary = fmt.Sprintf("%d of %d succeeded, %d failed", s.Succeeded, r.Wanted, s.Failed)
+	r.Status = asJSON(status)
+	r.Ready, r.Wanted = status.Succeeded, *cmp.Or(spec.Completions, new(1))
+	r.Settled = status.Ready > 0 || s.Reason == workload.ReasonCompleted
+	r.Summary = fmt.Sprintf("%d of %d succeeded, %d failed", status.Succeeded, r.Wanted, status.Failed)
 	if spec.Completions == nil {
-		r.Summary = fmt.Sprintf("%d succeeded, %d failed", s.Succeeded, s.Failed)
+		r.Summary = fmt.Sprintf("%d succeeded, %d failed", status.Succeeded, status.Failed)
 	}
-	if s.Active > 0 {
-		r.Summary += fmt.Sprintf(", %d active", s.Active)
+	if status.Active > 0 {
+		r.Summary += fmt.Sprintf(", %d active", status.Active)
 	}
-	r.Details = k.details(now)
-	code := cmp.Or(state.Code, 1)
+	code := cmp.Or(s.Code, 1)
 	r.Phase = "Failed"
 	switch {
-	case state.Reason == workload.ReasonCompleted:
+	case s.Reason == workload.ReasonCompleted:
 		r.Phase, code = "Complete", 0
-	case state.Reason != "":
-		r.Summary = fmt.Sprintf("%s (%s); %s", state.Message, state.Reason, r.Summary)
-		if state.Reason == workload.ReasonDeadline {
+	case s.Reason != "":
+		r.Summary = fmt.Sprintf("%s (%s); %s", s.Message, s.Reason, r.Summary)
+		if s.Reason == workload.ReasonDeadline {
 			code = policy.CodeDeadline
 		}
 	case spec.Suspend:
@@ -39,17 +44,17 @@ func (k *job) describe(r *Report, now time.Time) {
 	default:
 		r.Phase = "Running"
 	}
-	if !state.Finished.IsZero() {
+	if !s.Finished.IsZero() {
 		r.ExitCode = &code
 	}
 }
 
 // details returns a line for each way in which pods have failed, and for the wait before the next.
-func (k *job) details(now time.Time) (lines []string) {
-	if failed := k.state.FailedIndexes; len(failed) > 0 {
+func (s *jobState) details(c *controller, now time.Time) (lines []string) {
+	if failed := s.FailedIndexes; len(failed) > 0 {
 		lines = append(lines, "failed indexes: "+failed.String())
 	}
-	for _, row := range k.state.Failures {
+	for _, row := range s.Failures {
 		who := "pod " + row.Last
 		switch {
 		case row.Indexes.Len() == 1:
@@ -61,10 +66,10 @@ func (k *job) details(now time.Time) (lines []string) {
 		}
 		lines = append(lines, who+": "+row.Text)
 	}
-	if k.state.Elided {
-		lines = append(lines, "earlier failures are in `podinit events "+k.c.name+"`")
+	if s.Elided {
+		lines = append(lines, "earlier failures are in `podinit events "+c.name+"`")
 	}
-	if at := k.state.Retries[noIndex].At; at.After(now) && k.state.Reason == "" && !k.c.stopping() {
+	if at := s.Retries[noIndex].At; at.After(now) && s.Reason == "" && !c.stopping() {
 		lines = append(lines, "the next pod waits until "+at.Format(time.TimeOnly))
 	}
 	return lines

@@ -43,6 +43,8 @@ type traits struct {
 	// runsToCompletion is set if the workload ends by itself. It then counts its pods' results, and
 	// has a fixed template. Otherwise its aim is to be available, and it follows its pods' readiness.
 	runsToCompletion bool
+	// runsJobs is set if the pods belong to Jobs that the workload makes, one after another, until it is stopped.
+	runsJobs bool
 	// hasRollouts is set if a new revision replaces the pods. Their names then have the revision's hash.
 	hasRollouts bool
 	// hasOrdinals is set if a pod is named by its index alone, and so takes over the name of the one before it.
@@ -63,6 +65,9 @@ type traits struct {
 	watchDelay time.Duration
 }
 
+// countsPods reports whether the pods' results matter, and their readiness does not.
+func (t traits) countsPods() bool { return t.runsToCompletion || t.runsJobs }
+
 // defaultHistory is the historyLimit of a kind whose spec has none.
 const defaultHistory = 10
 
@@ -77,6 +82,8 @@ func traitsOf(w *manifest.Workload) traits {
 		return daemonSetTraits(w.DaemonSet)
 	case w.Job != nil:
 		return jobTraits(w.Job)
+	case w.CronJob != nil:
+		return cronJobTraits(w.CronJob)
 	case w.Knative != nil:
 		return knativeTraits()
 	default:

@@ -19,7 +19,7 @@ import (
 )
 
 // podName returns a name of the form that Kubernetes uses, which no other pod or workload has.
-func (c *controller) podName(rev *Revision, index int) string {
+func (c *controller) podName(owner string, rev *Revision, index int) string {
 	if c.traits().hasOrdinals {
 		return workloads.OrdinalName(c.name, index)
 	}
@@ -35,7 +35,7 @@ func (c *controller) podName(rev *Revision, index int) string {
 		for i := range random {
 			random[i] = letters[rand.IntN(len(letters))]
 		}
-		name := manifest.WithSuffix(c.name, suffix+string(random))
+		name := manifest.WithSuffix(owner, suffix+string(random))
 		if !pods.Find(c.root, name).Exists() && Find(c.root, name) == nil &&
 			!slices.ContainsFunc(c.live, func(p *pod) bool { return p.Name == name }) {
 			return name
@@ -45,9 +45,13 @@ func (c *controller) podName(rev *Revision, index int) string {
 
 // start adds a pod of the revision. It is launched only after the next commit, so that a successor knows
 // of it.
-func (c *controller) start(rev *Revision, index int) *pod {
-	observed := workload.Pod{Name: c.podName(rev, index), Revision: rev.Hash, Index: index, Created: time.Now()}
-	p := c.newPod(storedPod{Pod: observed})
+func (c *controller) start(rev *Revision, index int) *pod { return c.startFor("", rev, index) }
+
+// startFor is start for a pod of one of a CronJob's Jobs, or with "" of the workload itself.
+func (c *controller) startFor(job string, rev *Revision, index int) *pod {
+	name := c.podName(cmp.Or(job, c.name), rev, index)
+	observed := workload.Pod{Name: name, Revision: rev.Hash, Index: index, Created: time.Now()}
+	p := c.newPod(storedPod{Pod: observed, Job: job})
 	c.pending = append(c.pending, func() {
 		if p.hasEnded {
 			return
@@ -61,6 +65,7 @@ func (c *controller) start(rev *Revision, index int) *pod {
 				Hash:     rev.Hash,
 				Index:    index,
 				Failures: p.failures,
+				Job:      job,
 			},
 			settings:  c.desired.Settings,
 			allowance: p.allowance,

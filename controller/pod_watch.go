@@ -74,7 +74,7 @@ func (c *controller) observe(p *pod, now api.PodSummary) {
 		// PID 1 need not tell of a restart until it is over.
 		p.ReadySince = time.Now()
 	}
-	if p.Ready && !now.Ready && !now.Stopping && !c.traits().runsToCompletion {
+	if p.Ready && !now.Ready && !now.Stopping && !c.traits().countsPods() {
 		c.note("unready", p.Name, "")
 	}
 	if now.Stopping && !p.Stopping {

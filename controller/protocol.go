@@ -17,6 +17,7 @@ const (
 	routeRestart = "POST /v1/restart"
 	routePause   = "POST /v1/pause"
 	routeResume  = "POST /v1/resume"
+	routeStart   = "POST /v1/start"
 
 	// routeWatch switches to watchProtocol. If there are too many watchers, it answers with one Report.
 	routeWatch = "GET /v1/watch"
@@ -35,7 +36,7 @@ type request struct {
 	Change *Change `json:"change,omitempty"`
 	// Number is the replicas, or a revision.
 	Number int `json:"number,omitempty"`
-	// At is when a restart was asked for. It keeps a request that is sent again from acting twice.
+	// At is when a restart or a start was asked for. It keeps a request that is sent again from acting twice.
 	At time.Time `json:"at,omitzero"`
 	// Grace is how long a stop may take.
 	Grace *time.Duration `json:"grace,omitempty"`

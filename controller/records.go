@@ -17,7 +17,7 @@ func (c *controller) keepRecord(p *pod, failed bool, bytes int64) {
 		c.discard(p.Name)
 		return
 	}
-	r := record{Name: p.Name, Failed: failed && !p.Dismissed, Bytes: bytes, Last: c.stopping()}
+	r := record{Name: p.Name, Failed: failed && !p.Dismissed, Bytes: bytes, Job: p.Job, Last: c.stopping()}
 	traits := c.traits()
 	keepsCount := traits.replicas != nil || traits.hasRollouts && !traits.hasProxy
 	if keepsCount && p.Dismissed && !c.stopping() {

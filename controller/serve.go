@@ -55,7 +55,7 @@ func (c *controller) answer(e *control.Exchange) {
 	switch e.Route() {
 	case routeWatch:
 		c.answerWatch(e)
-	case routeApply, routeScale, routeUndo, routeStop, routeRestart, routePause, routeResume:
+	case routeApply, routeScale, routeUndo, routeStop, routeRestart, routePause, routeResume, routeStart:
 		c.answerChange(e)
 	default:
 		e.Error(control.StatusNotFound, "no such route")
@@ -142,6 +142,8 @@ func (c *controller) do(route string, r request) (outcome string, err error) {
 		return c.apply(r.Change, r.UID)
 	case route == routeScale:
 		return c.scale(r.Number)
+	case route == routeStart:
+		return c.startJob(r.At)
 	case route == routeRestart:
 		return c.restart(r.At)
 	case route == routePause, route == routeResume:

@@ -87,6 +87,8 @@ type storedPod struct {
 	workload.Pod
 	// Begun is set once its PID 1 has been set up. From then on, to leave no result is a failure.
 	Begun bool `json:"begun,omitempty"`
+	// Job names the one of a CronJob's Jobs that it belongs to.
+	Job string `json:"job,omitempty"`
 }
 
 // A record is an ended pod whose directory is kept.
@@ -94,6 +96,8 @@ type record struct {
 	Name   string `json:"name"`
 	Failed bool   `json:"failed,omitempty"`
 	Bytes  int64  `json:"bytes"`
+	// Job is the pod's.
+	Job string `json:"job,omitempty"`
 	// Replaced keeps the pod out of the workload's plain `logs`.
 	Replaced bool `json:"replaced,omitempty"`
 	// Last is set if the pod ended in the workload's own stop.

@@ -49,7 +49,7 @@ func (c *controller) publish(r *Report) {
 		close(before.outdated)
 	}
 	switch {
-	case c.traits().runsToCompletion:
+	case c.traits().countsPods():
 	case r.Settled && !old.Settled:
 		c.announce("available", "is available: "+r.Summary)
 	case r.Stalled != "" && r.Stalled != old.Stalled:

@@ -37,6 +37,7 @@ type Spec struct {
 	// Deployment is also for a ReplicaSet, which has no strategy.
 	Deployment *DeploymentSpec `json:"deployment,omitempty"`
 	Job        *JobSpec        `json:"job,omitempty"`
+	CronJob    *CronJobSpec    `json:"cronJob,omitempty"`
 	Knative    *KnativeSpec    `json:"knative,omitempty"`
 
 	StatefulSet *StatefulSetSpec `json:"statefulSet,omitempty"`

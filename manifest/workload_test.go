@@ -26,7 +26,7 @@ func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
 	for _, upstream := range []reflect.Type{
 		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](),
 		reflect.TypeFor[appsv1.StatefulSet](), reflect.TypeFor[appsv1.DaemonSet](),
-		reflect.TypeFor[corev1.Service](),
+		reflect.TypeFor[batchv1.CronJob](), reflect.TypeFor[corev1.Service](),
 	} {
 		walkUpstream(t, s, upstream, upstream.Name(),
 			func(owner reflect.Type, _ string) { reached[owner.Name()] = true })

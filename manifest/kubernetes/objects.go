@@ -27,7 +27,7 @@ func (o *Object) String() string { return o.Kind + "/" + o.name }
 
 // isRunnable reports whether the object is a workload of a kind that podinit runs.
 func (o *Object) isRunnable() bool {
-	return o.IsWorkload() && o.Kind != "CronJob" && o.Kind != "ReplicationController"
+	return o.IsWorkload() && o.Kind != "ReplicationController"
 }
 
 // IsWorkload reports whether the object stands for pods.
@@ -167,7 +167,7 @@ func ChooseWorkload(f *document.Findings, files []*File, selector string) *Objec
 		first := files[0].Objects[0]
 		f.Errorf(first.At.Field("kind"), "there is no Pod to run, only %s%s", listObjects(files[0].Objects),
 			document.DidYouMean(first.Kind,
-				[]string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"}))
+				[]string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"}))
 	}
 	return nil
 }

@@ -118,6 +118,18 @@ var table = format.Table{
 	{Name: "PodFailurePolicyOnPodConditionsPattern", Model: (*manifest.ConditionPattern)(nil), Rows: []format.Row{
 		{Honoured: "type status"},
 	}},
+	{Name: "CronJob", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta spec>CronJobSpec"},
+		{Irrelevant: "status"},
+	}},
+	{Name: "CronJobSpec", Model: (*manifest.CronJobSpec)(nil), Rows: []format.Row{
+		{Honoured: "schedule timeZone concurrencyPolicy startingDeadlineSeconds suspend " +
+			"successfulJobsHistoryLimit failedJobsHistoryLimit jobTemplate>JobTemplateSpec"},
+	}},
+	{Name: "JobTemplateSpec", Rows: []format.Row{
+		{Honoured: "spec>JobSpec"},
+		{Irrelevant: "metadata", Note: "a CronJob's Jobs are not objects of their own"},
+	}},
 	{Name: "Service", Rows: []format.Row{
 		{Honoured: "apiVersion kind metadata>ObjectMeta spec>ServiceSpec"},
 		{Irrelevant: "status"},

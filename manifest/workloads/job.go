@@ -12,12 +12,14 @@ import (
 // maxIndexes is Kubernetes' limit wherever it must list an unbounded number of them.
 const maxIndexes = 100_000
 
-// readJob reads a Job, and gives the pod the labels and variables of its index.
 func (r *reader) readJob() {
-	at, readable := r.readSpec()
-	if !readable {
-		return
+	if at, readable := r.readSpec(); readable {
+		r.readJobSpec(at, r.w.Name)
 	}
+}
+
+// readJobSpec reads the spec of the Job of that name, and gives the pod the labels and variables of its index.
+func (r *reader) readJobSpec(at document.Place, name string) {
 	spec := &manifest.JobSpec{
 		Parallelism:    1,
 		CompletionMode: "NonIndexed",
@@ -36,7 +38,7 @@ func (r *reader) readJob() {
 	spec.ActiveDeadlineSeconds = cmp.Or(r.opts.Timeout, spec.ActiveDeadlineSeconds)
 	r.checkJobLimits(at, spec)
 
-	labels := map[string]string{"job-name": r.w.Name, "batch.kubernetes.io/job-name": r.w.Name}
+	labels := map[string]string{"job-name": name, "batch.kubernetes.io/job-name": name}
 	if spec.CompletionMode == manifest.Indexed {
 		const key = "batch.kubernetes.io/job-completion-index"
 		index := strconv.Itoa(r.instance.Index)
@@ -45,7 +47,7 @@ func (r *reader) readJob() {
 			r.replica.Annotations["batch.kubernetes.io/job-index-failure-count"] = strconv.Itoa(r.instance.Failures)
 		}
 		r.replica.Env = manifest.Env{{Name: "JOB_COMPLETION_INDEX", Value: manifest.Literal(index)}}
-		r.replica.Hostname = manifest.WithSuffix(r.w.Name, "-"+index)
+		r.replica.Hostname = manifest.WithSuffix(name, "-"+index)
 	}
 	pod := r.readPod(at.Field("template"), labels)
 	r.readSelector(at.Field("selector"), pod)
@@ -57,9 +59,9 @@ func (r *reader) readJob() {
 			"must be Never or OnFailure in a Job; the default is Always")
 	}
 	spec.CountsRestarts = pod.RestartPolicy == manifest.OnFailure && pod.MaxRestarts == nil
-	for _, name := range []string{"backoffLimitPerIndex", "podFailurePolicy"} {
-		if spec.CountsRestarts && at.Field(name).Written() {
-			r.Errorf(at.Field(name), "counts failed pods, and under `restartPolicy: OnFailure` none would fail; "+
+	for _, field := range []string{"backoffLimitPerIndex", "podFailurePolicy"} {
+		if spec.CountsRestarts && at.Field(field).Written() {
+			r.Errorf(at.Field(field), "counts failed pods, and under `restartPolicy: OnFailure` none would fail; "+
 				"use Never, or give the pod `maxRestarts`")
 		}
 	}

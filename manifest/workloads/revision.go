@@ -19,6 +19,8 @@ type Instance struct {
 	Hash     string
 	// Index, and the failures that it has had, are for an Indexed Job. A StatefulSet's ordinal is an Index too.
 	Index, Failures int
+	// Job names the one of a CronJob's Jobs that the pod belongs to.
+	Job string
 
 	uid, restartedAt string
 }
@@ -113,13 +115,13 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 func (r *Revision) States(field string) bool { return r.self.At.Field("spec").Field(field).Written() }
 
 // Written returns a JSON list of what the pods are made from, as it was written and so without any default: the
-// workload's kind, namespace and spec.template, its podinit/spec annotation if it has one, and each other object that
-// the pods use.
+// workload's kind, namespace and spec.template or spec.jobTemplate, its podinit/spec annotation if it has one, and each
+// other object that the pods use.
 func (r *Revision) Written() []byte {
 	list := &document.Node{Kind: document.List}
 	list.Push(&document.Node{Kind: document.String, Text: r.self.Kind})
 	list.Push(&document.Node{Kind: document.String, Text: cmp.Or(r.self.Namespace, manifest.DefaultNamespace)})
-	template := r.self.At.Field("spec").Field("template")
+	template := r.self.At.Field("spec").FirstOf("template", "jobTemplate")
 	annotation := r.self.At.Field("metadata").Field("annotations").Field(manifest.SpecAnnotation)
 	for _, at := range []document.Place{template, annotation} {
 		if at.Written() {

@@ -188,6 +188,8 @@ func kindOfWorkload(o *kubernetes.Object) *workloadKind {
 		return &workloadKind{"apps/v1", Fields, (*reader).readDaemonSet}
 	case "Job":
 		return &workloadKind{"batch/v1", Fields, (*reader).readJob}
+	case "CronJob":
+		return &workloadKind{"batch/v1", Fields, (*reader).readCronJob}
 	case "Service":
 		if o.IsWorkload() {
 			return &workloadKind{knativeAPIVersion, KnativeFields, (*reader).readKnative}

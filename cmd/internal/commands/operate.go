@@ -68,9 +68,9 @@ func (s *Session) becomeOwner() { _ = s.Root().BecomeOwner() }
 func (s *Session) startCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:        "start",
-		Summary:     "start an app or group that is down",
+		Summary:     "start an app or group that is down, or a CronJob's Job",
 		Operands:    anyTargets(),
-		Description: operateHelp,
+		Description: operateHelp + "\n\nFor a CronJob it starts one Job now, and does not wait for its end.",
 		Define:      s.defineStart,
 	}
 }
@@ -78,7 +78,12 @@ func (s *Session) startCommand() cmdline.Command {
 func (s *Session) defineStart(f *cmdline.Flags) cmdline.Action {
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
-		return s.forEachTarget("start", call.Operands, lookup{}, func(t target) error { return t.request("start", "") })
+		return s.forEachTarget("start", call.Operands, lookup{}, func(t target) error {
+			if t.workload != nil && t.member == "" && t.workload.Kind() == "CronJob" {
+				return t.workload.StartJob()
+			}
+			return t.request("start", "")
+		})
 	}
 }
 

@@ -86,6 +86,8 @@ type Workload interface {
 	// Stop gives each pod the grace period of its manifest, if grace is nil.
 	Stop(grace *time.Duration) error
 	Remove(force bool) error
+	// StartJob is for a CronJob.
+	StartJob() error
 
 	// With follow, Scale, Undo, Restart and SetPaused wait for the end of the rollout that they start.
 	Scale(replicas int, follow bool) error

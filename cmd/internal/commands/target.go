@@ -163,6 +163,8 @@ func kindNamed(word string) string {
 		return "DaemonSet"
 	case "job", "jobs":
 		return "Job"
+	case "cronjob", "cronjobs", "cj":
+		return "CronJob"
 	case "service", "services", "ksvc":
 		return "Service"
 	default:

@@ -150,6 +150,8 @@ func (t target) Signal(signal, app string) error {
 	return errs
 }
 
+func (t target) StartJob() error { return t.change(false, t.Workload.StartJob) }
+
 func (t target) Remove(force bool) error {
 	if force {
 		return t.ForceRemove()

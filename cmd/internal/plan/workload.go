@@ -32,6 +32,9 @@ func (p page) workloadSettings(w *manifest.Workload) {
 	case w.Job != nil:
 		stopsFirst = exclusive
 		p.jobSettings(w.Job)
+	case w.CronJob != nil:
+		stopsFirst = exclusive
+		p.cronJobSettings(w.CronJob)
 	}
 	if stopsFirst {
 		p.row("stop-first", "a pod ends before its replacement starts", "since it writes to "+describeStorage(storage))
