@@ -59,7 +59,11 @@ func TestFaultOOM(t *testing.T) {
 	everywhere(t, func(t trial) {
 		runs, limit, reason := load(50, 5), "resources: {limits: {memory: 32Mi}},", "OOMKilled"
 		if !t.isolated {
-			limit, reason = "", "Error"
+			limit = ""
+		}
+		// The container sees its memory cgroup only on cgroup v2.
+		if !t.isolated && !onlyCgroupV2() {
+			reason = "Error"
 		}
 		if inGuest() {
 			runs = 5

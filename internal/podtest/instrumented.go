@@ -17,8 +17,7 @@ var instrumented = sync.OnceValues(func() (binary string, err error) {
 	const script = `mkdir -p .cache/instrumented &&
 		echo '{"Replace": {"stage1/instruments.go": "internal/podtest/testdata/instruments.go"}}' \
 			>.cache/instrumented/overlay.json &&
-		go build -overlay .cache/instrumented/overlay.json -o .cache/instrumented/podinit \
-			-ldflags '-s -w -linkmode external -extldflags -static' ./cmd/podinit`
+		GOFLAGS="$GOFLAGS -overlay=.cache/instrumented/overlay.json" scripts/build.sh .cache/instrumented ''`
 	build := exec.Command("flock", "Makefile", "sh", "-c", script)
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=1")
 	if out, err := build.CombinedOutput(); err != nil {
