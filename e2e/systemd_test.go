@@ -40,6 +40,7 @@ own unit: client db
 own unit that has exited: 209715200, client db
 slice: /pods.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 scope: outlives its launcher and a reload, 33554432, max tasks
+scope: weighs as its pod, 174 174
 scope: gone with the pod
 caller: /jobs.slice/jobs-ci.slice/podinit-callerN-ID.scope 209715200 90000 100000 300 0
 caller stopped: client db, client db

@@ -64,6 +64,12 @@ func podRequests(pod *manifest.Pod) *specs.LinuxResources {
 	return r
 }
 
+// RequestsCPU reports whether a pod's cgroup has a weight of its own.
+func RequestsCPU(pod *manifest.Pod) bool {
+	requests := podRequests(pod)
+	return requests != nil && requests.CPU != nil && requests.CPU.Shares != nil
+}
+
 // podMemoryLimit returns the most memory that the apps may use together, or 0 if nothing bounds it.
 func podMemoryLimit(pod *manifest.Pod) int64 {
 	limit := func(r *manifest.Resources) int64 { return r.Limits.Memory.Value() }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/link"
+	"podinit/internal/systemd"
 	"podinit/manifest"
 	"podinit/oci"
 	"podinit/policy"
@@ -78,7 +79,18 @@ func (l *launch) startInit(config *link.Config) (socket *os.File, err error) {
 		_ = socket.Close()
 		return nil, err
 	}
+	l.weighScope()
 	return socket, nil
+}
+
+// weighScope has a pod's CPU request count against the other units of a systemd host.
+func (l *launch) weighScope() {
+	if !oci.RequestsCPU(l.pod) || !systemd.Booted() {
+		return
+	}
+	if err := systemd.WeighScope(); err != nil {
+		l.opts.Warn(fmt.Errorf("the pod's CPU request counts only within its scope: %w", err))
+	}
 }
 
 // followInit relays signals to PID 1 until it has ended, or with Detach until it has set the pod up.

@@ -32,6 +32,7 @@ const (
 const (
 	DelegateCall = "systemd-delegate"
 	ServiceCall  = "systemd-service"
+	WeighCall    = "systemd-weigh"
 )
 
 const need = "talking to systemd"

@@ -26,6 +26,8 @@ func Serve() (code int, taken bool) {
 		err = fullcall.Serve(withoutReply(delegate))
 	case systemd.ServiceCall:
 		err = fullcall.Serve(manager.ServiceState)
+	case systemd.WeighCall:
+		err = fullcall.Serve(withoutReply(manager.WeighScope))
 	case netconf.Call:
 		err = netd.Serve()
 	default:

@@ -77,6 +77,7 @@ check_detached() {
 	echo "slice: $(placed)"
 	systemctl daemon-reload
 	echo "scope: outlives its launcher and a reload, $(placed | cut -d' ' -f2), $(cat "$(scopes)/pids.max") tasks"
+	echo "scope: weighs as its pod, $(cat "$(scopes)/cpu.weight" "$(scopes)"/podinit-web-*/cpu.weight | xargs)"
 	podinit stop web
 	await '[ -z "$(scopes)" ]'
 	echo "scope: gone with the pod"
@@ -102,7 +103,7 @@ check_root_caller() {
 }
 
 check_user() {
-	echo "user with no manager: $(as_user podinit run web.yaml 2>&1 | grep -o 'cannot be enforced')"
+	echo "user with no manager: $(as_user podinit run web.yaml 2>&1 | grep -om1 'cannot be enforced')"
 	systemctl start user
 	systemctl set-property --runtime jobs.slice MemoryMax=64M
 	caller user-hog 'podinit run hog.yaml; echo $? >/tmp/v/user-hog' $user --slice jobs-ci.slice -p Type=oneshot

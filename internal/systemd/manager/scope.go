@@ -147,3 +147,16 @@ func (m *manager) startScope(ctx context.Context, s scope) error {
 	}
 	return m.orderStop(ctx, s.name, s.placement, s.order)
 }
+
+// WeighScope answers systemd.WeighScope.
+func WeighScope(request systemd.WeighRequest) error {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	m, err := connect(ctx, request.Launcher)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	const untilReboot = true
+	return m.SetUnitPropertiesContext(ctx, request.Scope, untilReboot, property("CPUWeight", request.Weight))
+}

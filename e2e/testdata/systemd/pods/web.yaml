@@ -1,5 +1,6 @@
 # Its app has no handler for TERM or HUP.
 volumes: [{name: v, hostPath: {path: /tmp/v}}]
+resources: {requests: {cpu: 2}}
 apps:
 - name: a
   rootfs: /files/rootfs
