@@ -122,7 +122,7 @@ func TestImageMappings(t *testing.T) {
 		{"web", "--image web=typo.tar", `app "a0": --image web=typo.tar: no such file or directory`},
 		{"web", "--image web=", `--image: "web=" is not REF=SOURCE...`},
 		{"web", "--image web=/ --image web:latest=fs", "--image: web:latest is given twice"},
-		{"/", "", `app "a0": pull /: "/" is not an image reference...`},
+		{"Web", "", `app "a0": pull Web: "Web" is not an image reference...`},
 	} {
 		b.wantResolved(c[0], c[1], c[2])
 	}
