@@ -36,12 +36,9 @@ func portContests(l *lab) []contest {
 			return func() time.Duration {
 				prepare()
 				took, err := send(from, address+":"+port, connections, bytes)
-				// Older versions of pasta now and then stall at the end of a spliced stream.
-				for stalls := 0; port == pastaPort && errors.Is(err, os.ErrDeadlineExceeded) && stalls < 3; stalls++ {
-					l.remarks = append(
-						l.remarks,
-						"pasta stalled on a stream to "+address+"; that sample was taken again",
-					)
+				// Older versions of pasta now and then stall at the end of a stream, or drop a connection.
+				for failures := 0; port == pastaPort && err != nil && failures < 5; failures++ {
+					l.remarkf("pasta lost a connection to %s; that sample was taken again", address)
 					took, err = send(from, address+":"+port, connections, bytes)
 				}
 				must(err)
@@ -79,21 +76,9 @@ func preparePortsHost() {
 
 func (l *lab) publishByPodinit() {
 	l.detached = append(l.detached, "ports")
-	run(
-		onPortsHost(
-			l.command(
-				"run",
-				"-d",
-				"--rm",
-				"--net",
-				"private",
-				"--name",
-				"ports",
-				"-p",
-				podinitPort+":80",
-				l.manifest(`"apps": `+list(holders(1))),
-			).Args...),
-	)
+	manifest := l.manifest(`"apps": ` + list(holders(1)))
+	launch := l.command("run", "-d", "--rm", "--net", "private", "--name", "ports", "-p", podinitPort+":80", manifest)
+	run(onPortsHost(launch.Args...))
 	l.await("start", 1)
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, name := range commands {
