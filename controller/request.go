@@ -12,7 +12,7 @@ import (
 	"podinit/internal/systemd"
 	"podinit/manifest"
 	"podinit/manifest/loader"
-	"podinit/manifest/workloads"
+	"podinit/manifest/loader/extras"
 	"podinit/stage0"
 	"podinit/stage0/config"
 )
@@ -207,7 +207,7 @@ func (r *Request) update(running *Workload) (outcome string, err error) {
 
 // compile replaces the sample with a new one. The caller has already shown the manifest's warnings.
 func (r *Request) compile() (err error) {
-	r.Sample, _, err = loader.Load(r.Sources, r.Manifest, workloads.Read)
+	r.Sample, _, err = loader.Load(r.Sources, r.Manifest, extras.Readers())
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/manifest/loader"
+	"podinit/manifest/loader/extras"
 	"podinit/manifest/workloads"
 )
 
@@ -32,7 +33,7 @@ func compiled(t *testing.T, dir string, opts manifest.Options, oldAndNew ...stri
 	text := strings.NewReplacer(oldAndNew...).Replace(web)
 	opts.Workloads, opts.SkipFiles = true, true
 	sample, _, err := loader.Load([]manifest.Source{{File: "web.yaml", Dir: dir, Text: []byte(text)}}, opts,
-		workloads.Read)
+		extras.Readers())
 	if err != nil {
 		t.Fatal(err)
 	}

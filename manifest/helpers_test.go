@@ -12,6 +12,7 @@ import (
 	"podinit/internal/document"
 	"podinit/manifest"
 	"podinit/manifest/loader"
+	"podinit/manifest/loader/extras"
 	"podinit/manifest/workloads"
 )
 
@@ -32,7 +33,7 @@ func loadFrom(r io.Reader, opts testOptions) (pod *manifest.Pod, warnings manife
 	if err != nil {
 		return nil, nil, err
 	}
-	return loader.Load([]manifest.Source{{File: opts.File, Dir: opts.Dir, Text: text}}, opts.Options, workloads.Read)
+	return loader.Load([]manifest.Source{{File: opts.File, Dir: opts.Dir, Text: text}}, opts.Options, extras.Readers())
 }
 
 func parseText(text, file string) ([]*document.Node, error) {

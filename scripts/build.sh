@@ -7,8 +7,10 @@ dir=$1 ldflags="-s -w -linkmode external $2"
 core=$dir/podinit-core full=$dir/.podinit-full draft=$dir/.podinit-draft
 export CGO_ENABLED=1
 
-# The full program has the usual address, and the core lies above it.
-go build -o "$core" -ldflags "$ldflags -extldflags '-static -Wl,-Ttext-segment=0x10000000'" ./cmd/podinit-core
+# The full program has the usual address, and the core lies above it. PID 1 maps nearly all
+# of the core, whose functions are therefore packed closer than is usual.
+go build -o "$core" -ldflags "$ldflags -funcalign=16 -extldflags '-static -Wl,-Ttext-segment=0x10000000'" \
+	./cmd/podinit-core
 go build -o "$full" -ldflags "$ldflags -extldflags -static" ./cmd/podinit
 
 # The full program is mapped from the file, so it starts on a page of any size.

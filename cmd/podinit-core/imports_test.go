@@ -38,7 +38,8 @@ var (
 	// fullOnly are packages of ours that need no heavy library, but that no pod's life needs either.
 	fullOnly = strings.Fields(`
 		podinit/cmd/internal/fullcommands podinit/cmd/internal/plan podinit/controller/ podinit/image/fetch
-		podinit/manifest/schema podinit/manifest/workloads podinit/policy/workload podinit/vm/initramfs`)
+		podinit/manifest/appc podinit/manifest/schema podinit/manifest/workloads podinit/policy/workload
+		podinit/vm/initramfs`)
 )
 
 func isAmong(path string, patterns []string) bool {

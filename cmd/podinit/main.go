@@ -8,7 +8,7 @@ import (
 	"podinit/cmd/internal/commands"
 	"podinit/cmd/internal/fullcommands"
 	"podinit/internal/full"
-	"podinit/manifest/workloads"
+	readers "podinit/manifest/loader/extras"
 	"podinit/oci/runc"
 	"podinit/stage0/hostcalls"
 	"podinit/stage1/extras"
@@ -27,13 +27,13 @@ func main() {
 		os.Exit(extras.RunProbeHelper())
 	}
 	os.Exit(commands.Main(commands.Program{
-		Version:      version,
-		Commit:       commit,
-		State:        state,
-		PodExtras:    extras.New(),
-		Runc:         runc.Bundles{},
-		ReadWorkload: workloads.Read,
-		Commands:     fullcommands.Commands{},
-		Workloads:    fullcommands.Workloads{},
+		Version:   version,
+		Commit:    commit,
+		State:     state,
+		PodExtras: extras.New(),
+		Runc:      runc.Bundles{},
+		Readers:   readers.Readers(),
+		Commands:  fullcommands.Commands{},
+		Workloads: fullcommands.Workloads{},
 	}))
 }

@@ -18,7 +18,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/manifest/loader"
-	"podinit/manifest/workloads"
+	"podinit/manifest/loader/extras"
 )
 
 const (
@@ -130,7 +130,7 @@ func (j *judge) load(c testCase, changed []byte) (*manifest.Pod, manifest.Proble
 		{File: "changed", Dir: "/pods", Text: changed},
 		{File: "rest", Dir: "/pods", Text: rest},
 	}
-	pod, _, err := loader.Load(sources, manifest.Options{SkipFiles: true, Workloads: true}, workloads.Read)
+	pod, _, err := loader.Load(sources, manifest.Options{SkipFiles: true, Workloads: true}, extras.Readers())
 	problems, _ := errors.AsType[manifest.Problems](err)
 	return pod, problems
 }

@@ -8,20 +8,24 @@ import (
 
 	"podinit/internal/document"
 	"podinit/manifest"
-	"podinit/manifest/appc"
 	"podinit/manifest/bundle"
 	"podinit/manifest/internal/format"
 	"podinit/manifest/kubernetes"
 )
 
-// A WorkloadReader compiles a Deployment, a ReplicaSet, a Job or a Knative Service to a sample of its pods. It is
-// workloads.Read in a program that can run those, and nil in one that cannot.
-type WorkloadReader func(
-	f *document.Findings, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options,
-) *manifest.Pod
+// Readers read what only the full program can run. The core passes nil for them.
+type Readers struct {
+	// Workload compiles a Deployment, a Job or the like to a sample of its pods.
+	Workload func(*document.Findings, *kubernetes.Object, []*kubernetes.File, manifest.Options) *manifest.Pod
+	// Appc compiles an appc pod manifest.
+	Appc func(*document.Findings, *format.Input, manifest.Options) *manifest.Pod
+}
 
-// ErrWorkload says that the manifest is a workload, and that there is no WorkloadReader to read it.
-var ErrWorkload = errors.New("the manifest is a workload")
+// These say that a manifest needs one of the Readers, and that there are none.
+var (
+	ErrWorkload = errors.New("the manifest is a workload")
+	ErrAppc     = errors.New("the manifest is an appc pod")
+)
 
 // A kind is the format of a file.
 type kind int
@@ -64,12 +68,12 @@ func recognise(source manifest.Source, lenient bool) file {
 type batch struct {
 	files []file
 	// objects are those of all the files. A Kubernetes pod may use any of them.
-	objects      []*kubernetes.File
-	readWorkload WorkloadReader
+	objects []*kubernetes.File
+	readers *Readers
 }
 
-func newBatch(sources []manifest.Source, lenient bool, read WorkloadReader) *batch {
-	b := &batch{readWorkload: read}
+func newBatch(sources []manifest.Source, lenient bool, readers *Readers) *batch {
+	b := &batch{readers: readers}
 	for _, source := range sources {
 		file := recognise(source, lenient)
 		b.files = append(b.files, file)
@@ -81,11 +85,11 @@ func newBatch(sources []manifest.Source, lenient bool, read WorkloadReader) *bat
 }
 
 // Load reads one pod from at least one source: a native manifest, an appc pod manifest, a bundle's config.json, or any
-// number of files of Kubernetes objects. The error is ErrWorkload, or a Problems that lists everything wrong with them.
+// number of files of Kubernetes objects. The error is ErrWorkload, ErrAppc, or a Problems that lists all that is wrong.
 func Load(
-	sources []manifest.Source, opts manifest.Options, read WorkloadReader,
+	sources []manifest.Source, opts manifest.Options, readers *Readers,
 ) (pod *manifest.Pod, warnings manifest.Problems, err error) {
-	b := newBatch(sources, opts.Lenient, read)
+	b := newBatch(sources, opts.Lenient, readers)
 	f := &document.Findings{File: sources[0].File}
 	for _, file := range b.files {
 		f.Add(file.Findings)
@@ -99,7 +103,7 @@ func Load(
 		f.Errorf(b.files[wholePod].Root,
 			"this file is a whole pod, and cannot be combined with others; only Kubernetes objects can")
 	default:
-		pod = compileWholePod(f, b.files[0], opts)
+		pod, err = b.compileWholePod(f, b.files[0], opts)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -114,10 +118,10 @@ func Load(
 type Report struct{ Errors, Warnings manifest.Problems }
 
 // Validate checks the pod of each source that holds one, and returns a report for each source. A Kubernetes pod may use
-// the objects of all of them. The only error is ErrWorkload.
-func Validate(sources []manifest.Source, opts manifest.Options, read WorkloadReader) ([]Report, error) {
+// the objects of all of them. The only errors are ErrWorkload and ErrAppc.
+func Validate(sources []manifest.Source, opts manifest.Options, readers *Readers) ([]Report, error) {
 	opts.Validating, opts.Workloads = true, true
-	b := newBatch(sources, opts.Lenient, read)
+	b := newBatch(sources, opts.Lenient, readers)
 	// When some file has the workload, it is no error that the others lack it.
 	someHasIt := len(kubernetes.Workloads(b.objects, opts.Workload)) > 0
 	wholePodOpts := opts
@@ -128,17 +132,19 @@ func Validate(sources []manifest.Source, opts manifest.Options, read WorkloadRea
 	for i, file := range b.files {
 		f := &document.Findings{File: file.File}
 		f.Add(file.Findings)
+		var pod *manifest.Pod
+		var err error
 		switch own := []*kubernetes.File{file.objects}; {
 		case file.kind == unreadable:
 		case file.kind != kubernetesObjects:
-			admit(f, compileWholePod(f, file, wholePodOpts), opts.Admit)
+			pod, err = b.compileWholePod(f, file, wholePodOpts)
 		case !someHasIt || len(kubernetes.Workloads(own, opts.Workload)) > 0:
-			pod, err := b.compileObjects(f, own, opts)
-			if err != nil {
-				return nil, err
-			}
-			admit(f, pod, opts.Admit)
+			pod, err = b.compileObjects(f, own, opts)
 		}
+		if err != nil {
+			return nil, err
+		}
+		admit(f, pod, opts.Admit)
 		reports[i] = Report{f.Errors.Sorted(), f.Warnings.Sorted()}
 	}
 	return reports, nil
@@ -168,25 +174,27 @@ func (b *batch) compileObjects(
 	case !opts.Workloads:
 		f.Errorf(self.At.Field("kind"), "must be Pod here; a %s needs `podinit run` on a host", self.Kind)
 		return nil, nil
-	case b.readWorkload == nil:
+	case b.readers == nil:
 		return nil, ErrWorkload
 	default:
-		return b.readWorkload(f, self, b.objects, opts), nil
+		return b.readers.Workload(f, self, b.objects, opts), nil
 	}
 }
 
 // compileWholePod reads a file of any format but Kubernetes.
-func compileWholePod(f *document.Findings, file file, opts manifest.Options) *manifest.Pod {
+func (b *batch) compileWholePod(f *document.Findings, file file, opts manifest.Options) (*manifest.Pod, error) {
 	switch {
 	case opts.Workload != "":
 		f.Errorf(file.Root, "--workload chooses among Kubernetes objects, and this file has none")
-		return nil
+		return nil, nil
+	case file.kind == appcPod && b.readers == nil:
+		return nil, ErrAppc
 	case file.kind == appcPod:
-		return appc.Compile(f, file.Input, opts)
+		return b.readers.Appc(f, file.Input, opts), nil
 	case file.kind == bundleConfig:
-		return bundle.Compile(f, file.Input, opts)
+		return bundle.Compile(f, file.Input, opts), nil
 	default:
-		return compileNative(f, file.Input, opts)
+		return compileNative(f, file.Input, opts), nil
 	}
 }
 

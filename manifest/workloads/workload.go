@@ -40,8 +40,7 @@ type reader struct {
 	maxScaleStated bool
 }
 
-// Read compiles a workload, and returns a sample of its pods, whose Workload method gives the rest. It is a
-// loader.WorkloadReader.
+// Read compiles a workload, and returns a sample of its pods, whose Workload method gives the rest.
 func Read(f *document.Findings, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options) *manifest.Pod {
 	pod, _ := compileWorkload(f, self, all, opts, Instance{})
 	return pod

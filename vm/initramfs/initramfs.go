@@ -14,7 +14,7 @@ import (
 	"podinit/internal/atomicfile"
 	"podinit/manifest"
 	"podinit/manifest/loader"
-	"podinit/manifest/workloads"
+	"podinit/manifest/loader/extras"
 )
 
 // A Request says what to pack, and where.
@@ -49,7 +49,7 @@ func Make(r Request) error {
 	// Absolute host paths are the machine's; the rest are looked for as they are packed.
 	r.Options.SkipFiles = true
 	r.Options.Workloads = true
-	pod, warnings, err := loader.Load(r.Sources, r.Options, workloads.Read)
+	pod, warnings, err := loader.Load(r.Sources, r.Options, extras.Readers())
 	for _, warning := range warnings {
 		r.Options.Warn(warning)
 	}

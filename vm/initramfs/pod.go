@@ -11,7 +11,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/manifest/loader"
-	"podinit/manifest/workloads"
+	"podinit/manifest/loader/extras"
 )
 
 // podDir holds the manifests, unchanged, and what their relative paths name.
@@ -37,7 +37,7 @@ func (b *builder) addPod(sources []manifest.Source, opts manifest.Options) error
 		marked[i].Dir = relativeMark + marked[i].Dir
 	}
 	opts.SkipFiles, opts.Warn = true, nil
-	pod, _, err := loader.Load(marked, opts, workloads.Read)
+	pod, _, err := loader.Load(marked, opts, extras.Readers())
 	if err != nil {
 		return err
 	}

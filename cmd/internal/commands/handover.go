@@ -70,6 +70,8 @@ func needOf(err error) string {
 		return lack.Need
 	case errors.Is(err, loader.ErrWorkload):
 		return workloadNeed
+	case errors.Is(err, loader.ErrAppc):
+		return "an appc pod"
 	case errors.Is(err, image.ErrNeedsFetch):
 		return "pulling or unpacking an image"
 	default:

@@ -115,7 +115,7 @@ func (s *Session) compile(r *ManifestRequest, warn func(manifest.Problem)) (*Com
 		return nil, err
 	}
 	opts.Workloads, opts.Warn = true, warn
-	pod, warnings, err := loader.Load(sources, opts, s.program.ReadWorkload)
+	pod, warnings, err := loader.Load(sources, opts, s.program.Readers)
 	for _, warning := range warnings {
 		warn(warning)
 	}

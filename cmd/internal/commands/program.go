@@ -23,10 +23,10 @@ type Program struct {
 	PodExtras *stage1.Extras
 	// Runc is what podinit-oci takes from runc's libraries.
 	Runc verbs.Library
-	// ReadWorkload compiles the manifest of a workload.
-	ReadWorkload loader.WorkloadReader
-	Commands     FullCommands
-	Workloads    Workloads
+	// Readers compile the manifests of workloads and of appc pods.
+	Readers   *loader.Readers
+	Commands  FullCommands
+	Workloads Workloads
 }
 
 // FullCommands carries out the requests that the core can only parse.

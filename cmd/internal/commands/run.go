@@ -151,7 +151,7 @@ func (s *Session) needsIsolation(r *RunRequest) bool {
 	}
 	compiled, err := s.compile(&r.Manifest, func(manifest.Problem) {})
 	if err != nil {
-		return errors.Is(err, loader.ErrWorkload)
+		return needOf(err) != ""
 	}
 	plain, err := stage0.Unisolated(r.Launch.Images.Mappings)
 	return err != nil || compiled.Pod.Workload() != nil || compiled.Pod.WithoutIsolation(*plain) != nil

@@ -70,7 +70,7 @@ func (s *Session) validate(r *validateRequest) error {
 			sources = append(sources, source)
 		}
 	}
-	reports, err := loader.Validate(sources, opts, s.program.ReadWorkload)
+	reports, err := loader.Validate(sources, opts, s.program.Readers)
 	if err != nil {
 		return err
 	}

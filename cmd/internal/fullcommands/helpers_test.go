@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"podinit/cmd/internal/commands"
-	"podinit/manifest/workloads"
+	"podinit/manifest/loader/extras"
 )
 
 // runWords runs a command line in this process, as the full program.
 func runWords(words []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	program := commands.Program{ReadWorkload: workloads.Read, Commands: Commands{}, Workloads: Workloads{}}
+	program := commands.Program{Readers: extras.Readers(), Commands: Commands{}, Workloads: Workloads{}}
 	return commands.Run(program, words, stdin, stdout, stderr)
 }
 

@@ -66,6 +66,7 @@ func (p *Plan) Fork() (*Child, error) {
 	)
 	forking.RUnlock()
 	C.free(block)
+	p.releaseSteps()
 	_ = unix.Close(theirs)
 	if pid < 0 {
 		child.Close()

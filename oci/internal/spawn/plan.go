@@ -41,7 +41,7 @@ func (p *Plan) Call(label string, number int, args ...uintptr) {
 		step.args[i] = C.ulong(arg)
 	}
 	if p.steps == nil {
-		p.steps = make([]C.struct_spawn_step, 0, usualSteps)
+		p.steps = takeSteps()
 		p.labels = make([]string, 0, usualSteps)
 	}
 	p.steps = append(p.steps, step)
@@ -50,6 +50,27 @@ func (p *Plan) Call(label string, number int, args ...uintptr) {
 
 // usualSteps is room for an app's plan. Growing to that would allocate as much again, which PID 1's peak would show.
 const usualSteps = 128
+
+// freeSteps holds the room of plans that have been carried out.
+var freeSteps = make(chan []C.struct_spawn_step, 2)
+
+func takeSteps() []C.struct_spawn_step {
+	select {
+	case steps := <-freeSteps:
+		return steps
+	default:
+		return make([]C.struct_spawn_step, 0, usualSteps)
+	}
+}
+
+// releaseSteps ends the plan's use of its steps, once the child has its copy.
+func (p *Plan) releaseSteps() {
+	select {
+	case freeSteps <- p.steps[:0]:
+	default:
+	}
+	p.steps = nil
+}
 
 // Try adds a syscall whose failure does not matter.
 func (p *Plan) Try(number int, args ...uintptr) {
