@@ -211,3 +211,12 @@ func TestEndlessInputIsRefused(t *testing.T) {
 	b.refuses("larger than 16 MiB", "exec", "--process", "/dev/zero", b.id)
 	b.refuses("larger than 16 MiB", "update", "--resources", "/dev/zero", b.id)
 }
+
+func TestAnUnknownMountOptionIsNamed(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, fast)
+	b.Mounts = append(b.Mounts, specs.Mount{Destination: "/tmp", Type: "tmpfs", Options: []string{"Mode=755"}})
+	b.save()
+	b.refuses(`check the tmpfs options "Mode=755"`, "create", b.id)
+	b.leftNothing()
+}

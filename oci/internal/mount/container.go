@@ -59,6 +59,9 @@ func (c *Container) Mount(mounts []*runspec.Mount) error {
 		}
 		if failure, ok := errors.AsType[cgroupError](err); ok {
 			return failure.error
+		} else if errors.Is(err, unix.EINVAL) && m.Data != "" {
+			// This is all that the kernel says of an option that it does not know.
+			return fmt.Errorf("mount %s: %w; check the %s options %q", m.Destination, err, m.Type, m.Data)
 		} else if err != nil {
 			return fmt.Errorf("mount %s: %w", m.Destination, err)
 		}
