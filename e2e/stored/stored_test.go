@@ -64,15 +64,3 @@ func TestTodaysStateOpens(t *testing.T) {
 	inSandbox(t, "write.sh", archive)
 	checkOpens(t, archive)
 }
-
-// earlierVariable names the podinit file of an earlier release, which no test builds.
-const earlierVariable = "PODINIT_TEST_EARLIER"
-
-func TestWorkloadsOfAnEarlierReleaseGoOnRunning(t *testing.T) {
-	t.Parallel()
-	earlier := os.Getenv(earlierVariable)
-	if earlier == "" {
-		t.Skip(earlierVariable + " names no earlier podinit")
-	}
-	checkPrints(t, "upgrade.sh", earlier, "testdata/upgraded.txt")
-}

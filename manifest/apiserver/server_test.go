@@ -1,3 +1,5 @@
+//go:build apiserver
+
 package apiserver_test
 
 import (
@@ -33,7 +35,7 @@ var (
 // server returns it, with the server's defaults filled in, which must give the same pod as podinit's own defaults do.
 func TestAgainstAServer(t *testing.T) {
 	if *serverDir == "" {
-		t.Skip("`make record-api-server` runs this")
+		t.Fatal("`make record-api-server` runs this")
 	}
 	g, j, s := newGenerator(t), newJudge(t), connect(t, *serverDir)
 	for _, o := range slices.Concat(g.workloads, g.others) {
