@@ -93,7 +93,7 @@ func TestBadNetworksStartNothing(t *testing.T) {
 podinit: --net: "../lab" is not auto, private, host, pasta, bridge, or the name of a CNI network
 podinit: PODINIT_NETWORK: "a b" is not auto, private, host, pasta, bridge, or the name of a CNI network
 podinit: there is no network "lob" in W/net.d; the networks are auto, private, host, pasta, bridge, absent, lab, path
-W/net.d/torn.conf: error parsing configuration list: unexpected end of JSON input
+W/net.d/torn.conf: line 1, column 2: invalid JSON: the file ends early; a closing bracket or quote is missing
 podinit: network absent needs the CNI plugin nothing, which is not in W/plugins, CNI (the package is containernetworking-plugins)
 podinit: network path: a plugin's type must be a program's name, not "../bridge"
 podinit: network lab: ADD by the CNI plugin tuning
