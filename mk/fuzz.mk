@@ -16,7 +16,8 @@ fuzz:
 
 RACE_FILES := $(CURDIR)/.cache/race
 # The packages whose own tests run goroutines.
-RACE_UNITS ?= ./reaper ./stage1/internal/... ./stage0/... ./controller/... ./internal/relay
+RACE_UNITS ?= ./reaper ./stage1/internal/... ./stage0/... ./controller/... \
+	./internal/control ./internal/logs ./internal/relay ./internal/report
 RACE_RUN   ?= .
 # These need a virtual machine, or bound memory or tasks, of which the detector takes many.
 RACE_SKIP  ?= UnderCgroupV2|^TestCgroup|^TestAsAUser|^TestUser|WithoutRoot|RestartsLeaveNothingInPid1|ProbeOutputIsBounded
