@@ -45,11 +45,18 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	if c.stopping() {
 		c.reporter.hurry()
 	}
-	c.note("adopted", "", fmt.Sprintf("a new controller has taken over %d pods", len(w.progress.Pods)))
+	if w.progress.Resumed {
+		c.note("resumed", "", "it was started again")
+	} else {
+		c.note("adopted", "", fmt.Sprintf("a new controller has taken over %d pods", len(w.progress.Pods)))
+	}
 	c.sweep(".", func(name string) bool { return !atomicfile.IsDraft(name) })
 	c.sweep(resultsDir, func(name string) bool { return slices.Contains(w.LivePods(), name) })
 	c.sweep(templatesDir, func(hash string) bool { return c.templates[hash] != nil })
 	c.adoptPods(w.progress.Pods)
+	if k, forgives := c.kind.(forgiver); forgives && w.progress.Resumed {
+		k.forgive()
+	}
 	return listener, nil
 }
 

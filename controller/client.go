@@ -104,6 +104,8 @@ func (w *Workload) change(route string, body request) (outcome string, err error
 		err = w.errSilent()
 	case errors.Is(err, errEnded) && route == routeApply:
 		err = ErrReplaced
+	case errors.Is(err, errEnded) && w.wasStopped() && w.desired.Settings.canReturn():
+		err = fmt.Errorf("%w; `podinit start %s` brings it back", err, w.Name)
 	case errors.Is(err, errEnded):
 		err = fmt.Errorf("%w; `podinit run` starts it anew", err)
 	}

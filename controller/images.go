@@ -3,7 +3,7 @@ package controller
 import "fmt"
 
 // HeldImages maps the id of each image that a workload under root may still run to
-// that workload's name. It reads only what is stored, so it needs no controller.
+// words for that workload. It reads only what is stored, so it needs no controller.
 func HeldImages(root string) (map[string]string, error) {
 	all, err := List(root)
 	if err != nil {
@@ -11,7 +11,7 @@ func HeldImages(root string) (map[string]string, error) {
 	}
 	held := map[string]string{}
 	for _, w := range all {
-		if w.isOver() {
+		if w.isOver() && (w.err != nil || !w.wasStopped()) {
 			continue
 		}
 		if w.err != nil {
@@ -25,7 +25,7 @@ func HeldImages(root string) (map[string]string, error) {
 				continue
 			}
 			for _, image := range template.Images {
-				held[image.ID] = w.Name
+				held[image.ID] = "workload " + w.Name
 			}
 		}
 	}

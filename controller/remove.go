@@ -93,6 +93,7 @@ func (w *Workload) abandon() error {
 }
 
 // Collect removes every workload that has ended, and what is left of one that was never made.
+// It leaves one that went down with the machine, for `resume`.
 func Collect(root string) (removed []string, err error) {
 	if pods.CheckOwner(root) != nil {
 		// The collection of pods says so.
@@ -105,7 +106,7 @@ func Collect(root string) (removed []string, err error) {
 		case !manifest.IsName(s.name) || s.isForeign() || s.hasController():
 		case w == nil:
 			_ = (&Workload{Name: s.name, store: s}).Remove()
-		case w.isOver():
+		case w.isOver() && !w.awaitsResume():
 			// A new workload may have taken the name since.
 			if removeErr := w.Remove(); removeErr == nil {
 				removed = append(removed, w.Name)
@@ -117,10 +118,13 @@ func Collect(root string) (removed []string, err error) {
 	return removed, err
 }
 
-// pruneEnded holds the workloads that have ended to the limit on pods that have.
+// pruneEnded holds the workloads that have ended to the limit on pods that have, but for those that `resume`
+// would bring back.
 func (c *controller) pruneEnded() {
 	all, _ := List(c.root)
-	all = slices.DeleteFunc(all, func(w *Workload) bool { return w.Live || w.err != nil || !w.isOver() })
+	all = slices.DeleteFunc(all, func(w *Workload) bool {
+		return w.Live || w.err != nil || !w.isOver() || w.Interrupted()
+	})
 	slices.SortFunc(all, func(a, b *Workload) int { return b.desired.Created.Compare(a.desired.Created) })
 	most, _ := pods.MostEnded(c.limits)
 	for _, w := range all[min(len(all), max(most-1, 0)):] {

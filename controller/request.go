@@ -69,6 +69,9 @@ func Run(r Request) (code int, err error) {
 	return code, err
 }
 
+// Created is the outcome of an Apply that has made a workload.
+const Created = "created"
+
 // Apply creates a detached workload, or changes the one of its name, and says which it did.
 func Apply(r Request) (outcome string, err error) {
 	// Another command may make, end or replace the workload between a look at it and the change.
@@ -106,10 +109,19 @@ func (r *Request) createOrUpdate() (outcome string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if running != nil && running.Interrupted() {
+		// A shutdown is no stop, so the workload keeps its history and settings.
+		if _, err := running.Resume(); err != nil {
+			return "", fmt.Errorf("resume %s: %w", running.desired.Workload, err)
+		}
+		if running, err = r.findWithController(); err != nil {
+			return "", err
+		}
+	}
 	// A Job that has run its course is not run again, so that apply can be repeated.
 	if running == nil || running.wasStopped() {
 		_, err = r.create(Settings{})
-		return "created", err
+		return Created, err
 	}
 	return r.update(running)
 }

@@ -80,22 +80,11 @@ func (w *Workload) replaceController() error {
 // startController starts a controller that adopts the workload, in place of one that was
 // killed or is outdated. It may execute podinit again.
 func (w *Workload) startController() error {
-	settings := w.desired.Settings
-	if w.outdated && settings.Attached {
+	if w.outdated && w.desired.Settings.Attached {
 		return w.execOutdated()
 	}
-	root, err := filepath.Abs(w.root)
+	dir, err := w.prepareHost()
 	if err != nil {
-		return err
-	}
-	host := stage0.Host{
-		Root: stage0.Root{Path: root},
-		// The workload's own operator's file says where its pods go.
-		Operator: func() (config.Config, error) { return config.Load(settings.Config) },
-		Detached: true,
-		Warn:     w.warn,
-	}
-	if err := host.Prepare(); err != nil {
 		return err
 	}
 	if w.outdated {
@@ -103,12 +92,29 @@ func (w *Workload) startController() error {
 			return err
 		}
 	}
-	err = store{root, w.Name}.spawn(nil)
+	err = dir.spawn(nil)
 	if errors.Is(err, ErrRunning) {
 		// Another command was first.
 		return nil
 	}
 	return err
+}
+
+// prepareHost readies this process to spawn the workload's controller, and returns the store
+// to do that with. It may execute podinit again.
+func (w *Workload) prepareHost() (store, error) {
+	root, err := filepath.Abs(w.root)
+	if err != nil {
+		return store{}, err
+	}
+	host := stage0.Host{
+		Root: stage0.Root{Path: root},
+		// The workload's own operator's file says where its pods go.
+		Operator: func() (config.Config, error) { return config.Load(w.desired.Settings.Config) },
+		Detached: true,
+		Warn:     w.warn,
+	}
+	return store{root, w.Name}, host.Prepare()
 }
 
 func (w *Workload) warn(err error) {

@@ -37,6 +37,9 @@ type KindSettings struct {
 	TrustedProxies []netip.Prefix `json:"trustedProxies,omitempty"`
 }
 
+// canReturn reports whether the workload's manifests outlast a stop, so that it can be started again.
+func (s *Settings) canReturn() bool { return !s.Attached && !s.Remove }
+
 // durability returns how well a write must survive a power cut. An attached workload ends with its
 // machine, so its writes need not survive at all.
 func (s *Settings) durability(wanted atomicfile.Durability) atomicfile.Durability {

@@ -30,10 +30,14 @@ func (c *controller) stopAll(cause stopCause) {
 	}
 }
 
+func requestedStop() stopCause {
+	return stopCause{Signal: int(unix.SIGTERM), Text: "asked by `podinit stop`"}
+}
+
 // stopOnRequest stops the workload for `podinit stop`. It can shorten a stop that is under way, but not
 // lengthen it.
 func (c *controller) stopOnRequest(grace *time.Duration) {
-	cause := stopCause{Signal: int(unix.SIGTERM), Text: "asked by `podinit stop`"}
+	cause := requestedStop()
 	if grace != nil {
 		cause.KillAt = time.Now().Add(*grace)
 	}
@@ -49,6 +53,7 @@ func (c *controller) stopOnRequest(grace *time.Duration) {
 		}
 	}
 	c.stopAll(cause)
+	c.cause.Shutdown = false
 }
 
 // killAt returns when the pods are to be killed, or zero unless the stop was given a grace period.
@@ -69,7 +74,12 @@ func (c *controller) signalled(received os.Signal) {
 		}
 		return
 	}
-	c.stopAll(stopCause{Signal: int(number), Text: "asked by " + string(manifest.SignalOf(int(number)))})
+	c.stopAll(stopCause{
+		Signal:   int(number),
+		Text:     "asked by " + string(manifest.SignalOf(int(number))),
+		Shutdown: true,
+		Boot:     pods.BootID(),
+	})
 	if number != unix.SIGINT {
 		return
 	}
@@ -106,7 +116,7 @@ func (c *controller) finish(listener net.Listener) *Report {
 	err := c.writeResults(final)
 	if storeErr := c.commit(final); storeErr != nil {
 		err = errors.Join(err, storeErr)
-	} else {
+	} else if !final.Stopped || !settings.canReturn() {
 		err = errors.Join(err, remove.Tree(c.path(templatesDir)))
 	}
 	for _, t := range c.templates {

@@ -75,6 +75,8 @@ type progress struct {
 	FinalHash string `json:"finalHash,omitempty"`
 	// ClosedPorts are the addresses that the controller could not bind when it adopted the workload.
 	ClosedPorts []string `json:"closedPorts,omitempty"`
+	// Resumed is set by a command that brings the workload back, until a controller has adopted it.
+	Resumed bool `json:"resumed,omitempty"`
 }
 
 func (p *progress) isSound() bool {
@@ -111,4 +113,7 @@ type stopCause struct {
 	Text   string `json:"text"`
 	// KillAt, if set, stands in for the pods' grace periods.
 	KillAt time.Time `json:"killAt,omitzero"`
+	// Shutdown is set if only a signal has asked for the stop, and no command. Boot is then the machine's pods.BootID.
+	Shutdown bool   `json:"shutdown,omitempty"`
+	Boot     string `json:"boot,omitempty"`
 }

@@ -25,7 +25,11 @@ func (w *Workload) Stop(grace *time.Duration) error {
 	if w.outdated && w.desired != nil && w.desired.Settings.Attached {
 		return w.stopOutdated(grace)
 	}
-	return withController(w.startController, func() error { return w.stopOrKill(grace) })
+	w.forestallPods()
+	if err := withController(w.startController, func() error { return w.stopOrKill(grace) }); err != nil {
+		return err
+	}
+	return w.cancelResume()
 }
 
 // stopOrKill has the controller stop the workload. It kills a controller that does not answer,

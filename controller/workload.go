@@ -101,7 +101,7 @@ func (s store) read() *Workload {
 // Err returns why the workload's directory cannot be read, or nil.
 func (w *Workload) Err() error { return w.err }
 
-// Ended reports whether the workload has ended for good.
+// Ended reports whether the workload has ended. Only Start can undo that.
 func (w *Workload) Ended() bool { return w.progress.Final != nil }
 
 // Orphaned reports whether the workload has lost its controller, and needs a new one.
@@ -145,7 +145,7 @@ func (w *Workload) LivePods() (names []string) {
 func (w *Workload) Manifest() *manifest.Workload { return w.desired.Workload }
 
 // template returns a revision's stored template. It returns nil for a revision that has been dropped, and
-// for any of a workload that has ended.
+// for any of a workload that has ended and cannot be started again.
 func (w *Workload) template(hash string) (*manifest.Template, error) {
 	var stored storedTemplate
 	err := load(w.path(templatesDir, hash), &stored)

@@ -15,7 +15,9 @@ cd "$1" && mkdir -p system/usr/bin system/etc/systemd/system
 for program in /lib/systemd/systemd /bin/systemctl /usr/bin/systemd-run /usr/bin/dbus-daemon /usr/bin/pasta; do
 	cp -L --parents "$program" $(ldd "$program" | grep -o '/[^ ]*' | grep -v ':$') system
 done
-cp "$2" system/usr/bin/podinit && cp -a "$3" rootfs && cp "$4" system/etc/systemd/system && cp -r "$5"/. .`
+mkdir system/etc/systemd/user && cp "$4/podinit-resume.user.service" system/etc/systemd/user/podinit-resume.service
+cp "$4/podinit@.service" "$4/podinit-resume.service" system/etc/systemd/system
+cp "$2" system/usr/bin/podinit && cp -a "$3" rootfs && cp -r "$5"/. .`
 
 func TestSystemdUnderCgroupV2(t *testing.T) {
 	t.Parallel()
@@ -25,7 +27,7 @@ func TestSystemdUnderCgroupV2(t *testing.T) {
 	}
 	p := podtest.New(t, "")
 	output(p, exec.Command("sh", "-ec", systemdTree, "sh", p.Path("v"), podtest.Binary(t), podtest.Rootfs(t),
-		podtest.Project(t, "packaging/podinit@.service"), podtest.Project(t, "e2e/testdata/systemd")))
+		podtest.Project(t, "packaging"), podtest.Project(t, "e2e/testdata/systemd")))
 	vm := exec.Command(podtest.Project(t, "scripts/vm.sh"), p.Path("v"), "sh /files/boot.sh")
 	vm.Env = append(os.Environ(), "VM_MODULES=tun dummy")
 	p.Equal(output(p, vm), `unit: active once ready, pod web has started
@@ -41,6 +43,7 @@ own unit that has exited: 209715200, client db
 slice: /pods.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 scope: outlives its launcher and a reload, 33554432, max tasks
 scope: weighs as its pod, 174 174
+resume: active, /pods.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 scope: gone with the pod
 caller: /jobs.slice/jobs-ci.slice/podinit-callerN-ID.scope 209715200 90000 100000 300 0
 caller stopped: client db, client db
@@ -54,7 +57,10 @@ user's stop: inactive
 claim with no home: kept in /tmp/podinit-1000
 piped rules: forbidden by the operator's
 strays: 0 0
+apply: podinit: to have workloads come back after a reboot, run 'systemctl enable podinit-resume.service'
+apply: deployment/off-deployment created
 no linger: end at logout
+user's resume: active, 1 scope
 linger: lingering
 powering off
 off-delegated: client db online
@@ -63,5 +69,6 @@ off-detached: client db online
 off-foreground: client db online
 off-path: client db online
 off-user: client db
+after the boot: workload/off-deployment pod/off-delegated pod/off-detached pod/off-path
 `)
 }

@@ -32,7 +32,7 @@ func (s *Store) List() ([]Summary, error) {
 	err := s.locked(func() error {
 		records, damage := s.Records()
 		aliases, err := s.aliases()
-		held, heldErr := s.options.Workloads()
+		held, heldErr := s.options.Holders()
 		for _, r := range records {
 			summary := Summary{ID: r.ID, Created: r.Created, Added: r.Added, Size: r.Size, Layers: len(r.Layers)}
 			summary.InUse = held[r.ID] != "" || s.isInUse(r.ID)

@@ -38,6 +38,18 @@ func (s *Store) locate(n *need) (*Held, *Missing, error) {
 	return nil, &Missing{Name: n.written, Source: &from, Settle: n.settle}, nil
 }
 
+// holdAgain leases an image that a pod has had, whatever its name stands for now.
+func (s *Store) holdAgain(image *manifest.Image) (*Held, error) {
+	if image.ID == "" {
+		return &Held{Image: image}, nil
+	}
+	held, err := s.Hold(image.ID, image.Name)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("image %s is no longer in the store", ShortID(image.ID))
+	}
+	return held, err
+}
+
 // LooksLikePath reports whether a source, which must not be empty, was meant as a file.
 // It keeps a mistyped path from being sent to a registry.
 func LooksLikePath(source string) bool {

@@ -15,7 +15,7 @@ import (
 	"podinit/internal/remove"
 )
 
-// ErrInUse means that a running pod or a workload needs an image.
+// ErrInUse means that a pod or a workload needs an image.
 var ErrInUse = errors.New("is in use")
 
 // A Removal says what went.
@@ -46,7 +46,7 @@ func (s *Store) Remove(nameOrID string) (Removal, error) {
 			removal.Names = []string{target.Name}
 			return os.Remove(s.aliasPath(target.Name))
 		}
-		if removal.Names, err = s.removeImage(target.ID, s.options.Workloads); err == nil {
+		if removal.Names, err = s.removeImage(target.ID, s.options.Holders); err == nil {
 			removal.Images = []string{target.ID}
 		}
 		return err
@@ -75,7 +75,7 @@ func (s *Store) Prune(all bool) (Removal, error) {
 			if given, _ := namesFor(id, aliases); len(given) > 0 && !all {
 				continue
 			}
-			if names, err := s.removeImage(id, s.options.Workloads); err == nil {
+			if names, err := s.removeImage(id, s.options.Holders); err == nil {
 				removal.Names, removal.Images = append(removal.Names, names...), append(removal.Images, id)
 			} else if !errors.Is(err, ErrInUse) {
 				return err
@@ -90,8 +90,8 @@ func (s *Store) Prune(all bool) (Removal, error) {
 }
 
 // removeImage needs the store's lock, and leaves the layers to sweep.
-// workloads is nil for an image that none can have stored yet.
-func (s *Store) removeImage(id string, workloads func() (map[string]string, error)) (names []string, err error) {
+// holders is nil for an image that none can have stored yet.
+func (s *Store) removeImage(id string, holders func() (map[string]string, error)) (names []string, err error) {
 	lock, err := lockPath(s.recordPath(id), unix.LOCK_EX|unix.LOCK_NB)
 	leased := errors.Is(err, unix.EWOULDBLOCK)
 	if err == nil {
@@ -99,14 +99,14 @@ func (s *Store) removeImage(id string, workloads func() (map[string]string, erro
 	} else if !leased && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	// A workload is stored under a lease, so none can come to need the image once it is locked.
-	if workloads != nil {
-		held, err := workloads()
+	// A holder is stored under a lease, so none can come to need the image once it is locked.
+	if holders != nil {
+		held, err := holders()
 		if err != nil {
 			return nil, err
 		}
-		if name := held[id]; name != "" {
-			return nil, fmt.Errorf("%w by workload %s", ErrInUse, name)
+		if holder := held[id]; holder != "" {
+			return nil, fmt.Errorf("%w by %s", ErrInUse, holder)
 		}
 	}
 	if leased {

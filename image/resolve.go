@@ -42,6 +42,8 @@ type Resolver struct {
 	Options Options
 	// Mappings are the values of --image, each REF=SOURCE.
 	Mappings []string
+	// Pinned are the images that an earlier run of the pod had, by the names that its apps write. None is pulled.
+	Pinned map[string]*manifest.Image
 	// RefuseUnused makes an error, not a warning, of a mapping for an image that no app has.
 	RefuseUnused bool
 	Warn         func(message string)
@@ -124,6 +126,10 @@ func (r Resolver) locateAll(needs []*need) (store *Store, missing []Missing, err
 		return nil, nil, err
 	}
 	for _, n := range needs {
+		if pinned := r.Pinned[n.written]; pinned != nil {
+			errs = errors.Join(errs, n.settle(store.holdAgain(pinned)))
+			continue
+		}
 		held, lacked, err := store.locate(n)
 		errs = errors.Join(errs, n.settle(held, err))
 		if lacked != nil {

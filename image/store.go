@@ -65,9 +65,9 @@ type Options struct {
 	MaxBytes, MaxEntries int64
 	// Warn is called from many goroutines.
 	Warn func(error)
-	// Workloads maps the id of each image that a stored workload needs to the workload's
-	// name. Such an image is in use even while nothing holds its lease.
-	Workloads func() (map[string]string, error)
+	// Holders maps the id of each image that a stored workload or pod needs to words for that, such
+	// as "workload web". Such an image is in use even while nothing holds its lease.
+	Holders func() (map[string]string, error)
 }
 
 // A Store may be used by many goroutines and processes at once.
@@ -87,8 +87,8 @@ func Open(root string, options Options) (*Store, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	if options.Workloads == nil {
-		options.Workloads = func() (map[string]string, error) { return map[string]string{}, nil }
+	if options.Holders == nil {
+		options.Holders = func() (map[string]string, error) { return map[string]string{}, nil }
 	}
 	s := &Store{dir: dir, options: options}
 	if _, err := s.checkFormat(); err != nil {

@@ -59,6 +59,17 @@ func (p *Pod) UseImages(images map[string]*Image) error {
 	return nil
 }
 
+// UsedImages returns the images that UseImages gave the apps, with the same keys.
+func (p *Pod) UsedImages() map[string]*Image {
+	images := map[string]*Image{}
+	for _, app := range p.Apps {
+		if app.Resolved != nil {
+			images[app.Image] = app.Resolved
+		}
+	}
+	return images
+}
+
 // useImage gives an app what it leaves to its image, and checks the result.
 func (v *validator) useImage(a *App, image *Image) {
 	// An `app` section, the pod manifest's or the image's, says all of how to run an appc app.

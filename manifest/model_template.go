@@ -26,15 +26,21 @@ type TemplateFlags struct {
 	Env         Env        `json:"env,omitempty"`
 }
 
-// KeepImages has every pod use the images that UseImages gave the sample.
-func (t *Template) KeepImages(sample *Pod) {
-	t.Images = map[string]*Image{}
-	for _, app := range sample.Apps {
-		if app.Resolved != nil {
-			t.Images[app.Image] = app.Resolved
-		}
+// TemplateFlagsOf returns those among the options.
+func TemplateFlagsOf(opts *Options) TemplateFlags {
+	return TemplateFlags{
+		Lenient:     opts.Lenient,
+		ExitPolicy:  opts.ExitPolicy,
+		MaxRestarts: opts.MaxRestarts,
+		MaxBackoff:  opts.MaxBackoff,
+		Grace:       opts.Grace,
+		HostNetwork: opts.HostNetwork,
+		Env:         opts.Env,
 	}
 }
+
+// KeepImages has every pod use the images that UseImages gave the sample.
+func (t *Template) KeepImages(sample *Pod) { t.Images = sample.UsedImages() }
 
 // WithImages returns a copy of the template that shares its files and has other images.
 func (t *Template) WithImages(images map[string]*Image) *Template {

@@ -6,8 +6,8 @@ type Options struct {
 	SkipFiles bool
 	// Validating says that no pod will be run from the result. The loader sets it.
 	Validating bool
-	// Stored says that the manifest is a workload's template, which was accepted earlier and perhaps by an older
-	// podinit. Its workload must still be run and stopped, so a check that it may predate only warns.
+	// Stored says that the manifest is a workload's template or a saved pod's, which was accepted earlier and perhaps
+	// by an older podinit. It must still be run and stopped, so a check that it may predate only warns.
 	Stored bool
 	// Workload chooses among Kubernetes objects, as KIND/NAME or NAME.
 	Workload string

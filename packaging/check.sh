@@ -54,8 +54,10 @@ check_install() {
 
 	quietly make -C "$clone" install DESTDIR="$work/staged tree" PREFIX="$work/absent"
 	[ ! -e "$work/absent" ] || fail "make install wrote outside DESTDIR"
-	grep -q "^ExecStart=$work/absent/bin/podinit " "$work/staged tree$work/absent/lib/systemd/system/podinit@.service" ||
-		fail "the unit does not start PREFIX/bin/podinit"
+	for unit in system/podinit@ system/podinit-resume user/podinit-resume; do
+		grep -q "^ExecStart=$work/absent/bin/podinit " "$work/staged tree$work/absent/lib/systemd/$unit.service" ||
+			fail "$unit.service does not start PREFIX/bin/podinit"
+	done
 	quietly make -C "$clone" uninstall DESTDIR="$work/staged tree" PREFIX="$work/absent"
 	[ -z "$(find "$work/staged tree" ! -type d)" ] || fail "make uninstall left files under DESTDIR"
 }

@@ -39,6 +39,8 @@ type Options struct {
 	Publish []manifest.Port
 	// Leases are locks on the pod's images, which PID 1 holds too.
 	Leases []*os.File
+	// Saved, if set, is kept in the pod's record, for `start` and `resume`.
+	Saved *pods.Saved
 	// ClaimHolder is the workload that the pod belongs to, as in "deployment/db". Its pods may share a claim.
 	ClaimHolder string
 	// WorkloadClaims, if set, lists the claims that workloads hold even while they have no pod.

@@ -89,7 +89,10 @@ func (l *launch) record() error {
 	if err != nil {
 		return fmt.Errorf("write the pod's state: %w", err)
 	}
-	return nil
+	if l.opts.Saved == nil {
+		return nil
+	}
+	return l.dir.Save(*l.opts.Saved)
 }
 
 // recordPorts lets other commands see which of the host's ports the pod holds.

@@ -77,6 +77,8 @@ func TestAWorkloadWithNoControllerHoldsItsImages(t *testing.T) {
 	s.Contains(s.Do(125, "image", "rm", "localhost/one:1"), "is in use by workload "+s.Name)
 	s.Contains(s.Do(0, "image", "ls", "-o", "json"), `"inUse": true`)
 	s.Do(0, "stop", s.Name)
+	s.Equal(s.Do(0, "image", "prune", "--all"), "")
+	s.Do(0, "rm", s.Name)
 	s.Contains(s.Do(0, "image", "prune", "--all"), "removed")
 }
 

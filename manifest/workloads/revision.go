@@ -35,15 +35,7 @@ func newTemplate(
 		Name:   name,
 		File:   slices.Index(all, self.In),
 		Object: slices.Index(self.In.Objects, self),
-		Flags: manifest.TemplateFlags{
-			Lenient:     opts.Lenient,
-			ExitPolicy:  opts.ExitPolicy,
-			MaxRestarts: opts.MaxRestarts,
-			MaxBackoff:  opts.MaxBackoff,
-			Grace:       opts.Grace,
-			HostNetwork: opts.HostNetwork,
-			Env:         opts.Env,
-		},
+		Flags:  manifest.TemplateFlagsOf(&opts),
 	}
 	for _, in := range all {
 		t.Files = append(t.Files, in.Source)

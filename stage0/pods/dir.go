@@ -162,14 +162,16 @@ func (d *Dir) recoverEarlier() error {
 	if !d.has(earlierRecord) {
 		return nil
 	}
-	return d.replace(previousRecord, earlierRecord)
+	return d.retireEarlier()
 }
 
-func (d *Dir) replace(target, source string) error {
-	if err := remove.Tree(d.file(target)); err != nil {
+// retireEarlier makes the record that was set aside the previous one.
+func (d *Dir) retireEarlier() error {
+	if err := remove.Tree(d.file(previousRecord)); err != nil {
 		return err
 	}
-	return os.Rename(d.file(source), d.file(target))
+	dropSaved(d.file(earlierRecord))
+	return os.Rename(d.file(earlierRecord), d.file(previousRecord))
 }
 
 // vacate clears the directory for a new pod, but only sets a record aside.
@@ -201,7 +203,7 @@ func (d *Dir) keepRecords() error {
 // KeepPrevious makes the last pod of the name the previous one, for `logs --previous`.
 func (d *Dir) KeepPrevious() {
 	if d.earlier != nil {
-		_ = d.replace(previousRecord, earlierRecord)
+		_ = d.retireEarlier()
 	}
 	d.earlier = nil
 }

@@ -280,6 +280,7 @@ func removeEmptyDirs(root string) {
 }
 
 // Collect removes every pod that has ended, and returns the names of those that had a record.
+// It leaves the record of a pod that went down with the machine, for `resume`.
 func Collect(root string) (removed []string, err error) {
 	if err := CheckOwner(root); err != nil {
 		return nil, err
@@ -288,6 +289,10 @@ func Collect(root string) (removed []string, err error) {
 	pods, err := directories(root)
 	for _, p := range pods {
 		if p.Live {
+			continue
+		}
+		if p.awaitsResume() {
+			err = errors.Join(err, p.Tidy())
 			continue
 		}
 		switch hadRecord, removeErr := p.remove(); {

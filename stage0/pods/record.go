@@ -45,6 +45,7 @@ func RecordSize(p *Pod) (bytes int64, latest time.Time) {
 
 // Prune removes the oldest records past the limits, and the remains of pods that keep none.
 // The record of the pod before, under a name that has been run again, counts as one more.
+// A pod that `resume` would bring back stays.
 func Prune(root string, limits Limits) {
 	type record struct {
 		pod    *Pod
@@ -75,6 +76,7 @@ func Prune(root string, limits Limits) {
 		case i < most && (i == 0 || room >= 0):
 		case r.pod.isPrevious:
 			_ = remove.Tree(r.pod.File(api.RecordDir))
+		case r.pod.Interrupted():
 		default:
 			_ = r.pod.Remove()
 		}

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -36,8 +37,14 @@ type StopOptions struct {
 }
 
 // Stop stops the pod, and returns once its name is free. It kills a PID 1 that does
-// not answer at the end of the grace period, and reports that it did.
+// not answer at the end of the grace period, and reports that it did. `resume` then leaves the pod alone.
 func (p *Pod) Stop(opts StopOptions) (killed bool, err error) {
+	cancelErr := p.cancelResume()
+	killed, err = p.stop(opts)
+	return killed, cmp.Or(err, cancelErr)
+}
+
+func (p *Pod) stop(opts StopOptions) (killed bool, err error) {
 	grace := defaultGrace
 	switch {
 	case opts.Force:

@@ -8,6 +8,7 @@ import (
 	"podinit/cmd/internal/view"
 	"podinit/image"
 	"podinit/internal/report"
+	"podinit/stage0/pods"
 )
 
 func (s *Session) imageCommand() cmdline.Command {
@@ -73,13 +74,17 @@ func (s *Session) openStore(need string) (*image.Store, error) {
 	if err := s.requireWorkloads(root); err != nil {
 		return nil, err
 	}
+	// So do pods that can be started again.
+	if s.isCore() && pods.AnySaved(root.Path) {
+		return nil, s.requireFull("finding the images of detached pods")
+	}
 	operator, err := s.Operator()
 	if err != nil {
 		return nil, err
 	}
 	options := operator.Images
 	options.Warn = s.Report.Warn
-	options.Workloads = func() (map[string]string, error) { return s.program.Workloads.HeldImages(root.Path) }
+	options.Holders = func() (map[string]string, error) { return s.program.Workloads.HeldImages(root.Path) }
 	return image.Open(root.Path, options)
 }
 
@@ -228,7 +233,7 @@ func (s *Session) imagePruneCommand() cmdline.Command {
 		Name:     "prune",
 		Summary:  "remove images with no name, and what a killed pull left",
 		Operands: cmdline.Operands{Most: cmdline.None},
-		Description: `An image that a pod or a workload is using always stays.
+		Description: `An image that a pod or a workload is using, or can be started again with, always stays.
 
 Examples:
   podinit image prune

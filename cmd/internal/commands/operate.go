@@ -65,28 +65,6 @@ func (t target) request(verb, argument string) error {
 // user namespace, no file can have come from one, so a failure does not matter.
 func (s *Session) becomeOwner() { _ = s.Root().BecomeOwner() }
 
-func (s *Session) startCommand() cmdline.Command {
-	return cmdline.Command{
-		Name:        "start",
-		Summary:     "start an app or group that is down, or a CronJob's Job",
-		Operands:    anyTargets(),
-		Description: operateHelp + "\n\nFor a CronJob it starts one Job now, and does not wait for its end.",
-		Define:      s.defineStart,
-	}
-}
-
-func (s *Session) defineStart(f *cmdline.Flags) cmdline.Action {
-	s.declareRoot(f)
-	return func(call *cmdline.Call) error {
-		return s.forEachTarget("start", call.Operands, lookup{}, func(t target) error {
-			if t.workload != nil && t.member == "" && t.workload.Kind() == "CronJob" {
-				return t.workload.StartJob()
-			}
-			return t.request("start", "")
-		})
-	}
-}
-
 func (s *Session) stopCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:        "stop",
@@ -216,10 +194,11 @@ func (s *Session) remove(names []string, force bool) error {
 
 func (s *Session) gcCommand() cmdline.Command {
 	return cmdline.Command{
-		Name:     "gc",
-		Summary:  "remove every ended pod and workload, and all that a killed one left",
-		Operands: cmdline.Operands{Most: cmdline.None, Hint: "`podinit rm POD` removes one"},
-		Define:   s.defineReport(s.collect),
+		Name:        "gc",
+		Summary:     "remove every ended pod and workload, and all that a killed one left",
+		Operands:    cmdline.Operands{Most: cmdline.None, Hint: "`podinit rm POD` removes one"},
+		Description: "What went down with the machine stays, for podinit resume to bring back.",
+		Define:      s.defineReport(s.collect),
 	}
 }
 

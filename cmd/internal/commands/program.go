@@ -44,6 +44,11 @@ type FullCommands interface {
 	Apply(*Session, *ApplyRequest) error
 	// RunWorkload is `run` for a manifest that has turned out to be a workload's.
 	RunWorkload(*Session, *RunRequest, *stage0.Run, *Compiled) (code int, err error)
+	// Start brings back a pod or workload that is down, which is named as for StartOneCommand.
+	Start(s *Session, target string) error
+	Resume(*Session) error
+	// StartOne carries out StartOneCommand.
+	StartOne(s *Session, target string, resuming bool) error
 	// Control makes this process the detached controller of the named workload.
 	Control(root, name string) error
 }
@@ -60,7 +65,7 @@ type Workloads interface {
 
 	// FreeName removes an ended workload, so that a pod can have its name. It refuses if the workload is running.
 	FreeName(s *Session, root, name string) error
-	// HeldImages returns the workload that holds each image, by the image's id.
+	// HeldImages returns words for the workload or saved pod that holds each image, by the image's id.
 	HeldImages(root string) (map[string]string, error)
 	ClaimUses(root string) []pods.ClaimUse
 	// IsOutput reports whether a workload writes its result or events to the file.

@@ -184,6 +184,9 @@ func (s *Session) compileAndStart(r *RunRequest, run *stage0.Run) (code int, err
 	if err != nil {
 		return 0, err
 	}
+	if r.Launch.Detach && !r.Launch.Remove {
+		run.Options.Saved = s.saved(r, run, compiled)
+	}
 	if mode := run.Options.Console.Mode; mode.ReadsStdin() && mode.HasTerminal() {
 		defer rawTerminal()()
 	}
@@ -233,7 +236,7 @@ func looksLikeImage(name string) bool {
 	return strings.Contains(name, ":") || filepath.Ext(name) == ""
 }
 
-// commandPod makes a pod of one app, which is named after the program.
+// commandPod is CommandPod for a request, which it checks first.
 func (s *Session) commandPod(r *RunRequest) (*manifest.Pod, error) {
 	if len(r.Command) == 0 || r.Command[0] == "" {
 		return nil, errors.New("run needs a command after --, as in `podinit run -- sleep 1`")
@@ -246,10 +249,15 @@ func (s *Session) commandPod(r *RunRequest) (*manifest.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
+	return CommandPod(r.Command, opts)
+}
+
+// CommandPod makes a pod of one app, which is named after the program unless the options name it.
+func CommandPod(words []string, opts manifest.Options) (*manifest.Pod, error) {
 	// The words need not be text, so they stay out of the manifest.
 	const longestName = 40
 	source := manifest.Source{
-		File: fmt.Sprintf("%.*s", longestName, filepath.Base(r.Command[0])),
+		File: fmt.Sprintf("%.*s", longestName, filepath.Base(words[0])),
 		Text: []byte(`{"apps": [{"name": "main", "command": ["true"]}]}`),
 	}
 	pod, _, err := loader.Load([]manifest.Source{source}, opts, nil)
@@ -258,7 +266,7 @@ func (s *Session) commandPod(r *RunRequest) (*manifest.Pod, error) {
 	}
 	app := pod.Apps[0]
 	app.Name, app.Command = pod.Name, nil
-	for _, word := range r.Command {
+	for _, word := range words {
 		app.Command = append(app.Command, strings.ReplaceAll(word, "$", "$$"))
 	}
 	return pod, nil

@@ -51,6 +51,9 @@ func (Commands) Apply(s *commands.Session, r *commands.ApplyRequest) error {
 	if err != nil {
 		return err
 	}
+	if outcome == controller.Created {
+		adviseResumeUnit(s)
+	}
 	return reportChange(s, w, outcome, r.Follow)
 }
 

@@ -3,6 +3,7 @@ package fullcommands
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -76,9 +77,15 @@ func keepFromFiles(s *commands.Session, err error) error {
 	return commands.ExitCode(policy.CodeInternal)
 }
 
-// HeldImages returns the workload that holds each image.
+// HeldImages returns words for a workload or saved pod that holds each image.
 func (Workloads) HeldImages(root string) (map[string]string, error) {
-	return controller.HeldImages(root)
+	held, err := pods.HeldImages(root)
+	if err != nil {
+		return nil, err
+	}
+	byWorkloads, err := controller.HeldImages(root)
+	maps.Copy(held, byWorkloads)
+	return held, err
 }
 
 // ClaimUses lists the claims that workloads hold.

@@ -50,6 +50,8 @@ show 'podinit rollout history web | grep -owE "one|two"'
 show 'podinit rollout undo --wait web >/dev/null; await sh -c "podinit logs web | grep -w one"; podinit rollout history web | grep -owE "one|two"'
 show 'podinit wait --for ready fn; get http://127.0.0.1:8002/low'
 show 'podinit stop web fn'
+show 'podinit resume; podinit start web fn; podinit wait --for ready web; get http://127.0.0.1:8001/low; get http://127.0.0.1:8002/low'
+show 'podinit stop web fn; podinit start done'
 
 for id in fast libcontainer; do
   show "podinit-oci state $id | grep -E '\"(status|bundle|engine|team)\"' | xargs; podinit-oci delete $id"

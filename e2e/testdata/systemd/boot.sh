@@ -113,4 +113,6 @@ cat /tmp/out
 for log in /tmp/v/off-*.stops; do
 	echo "$(basename "$log" .stops | sed -E 's/^(off-deployment).*/\1/'): $(xargs <"$log")"
 done
+# The power-off was no `podinit stop`.
+echo "after the boot: $(podinit resume 2>&1 | sed 's/ resumed$//' | xargs)"
 [ -e /tmp/v/off-detached.stops ] || cat /tmp/systemd /tmp/v/output

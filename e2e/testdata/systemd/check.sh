@@ -68,6 +68,7 @@ check_template() {
 	limit=$(cat "$(scopes)/memory.max")
 	systemctl stop once
 	echo "own unit that has exited: $limit, $(stops once)"
+	podinit rm once
 }
 
 check_detached() {
@@ -78,6 +79,11 @@ check_detached() {
 	systemctl daemon-reload
 	echo "scope: outlives its launcher and a reload, $(placed | cut -d' ' -f2), $(cat "$(scopes)/pids.max") tasks"
 	echo "scope: weighs as its pod, $(cat "$(scopes)/cpu.weight" "$(scopes)"/podinit-web-*/cpu.weight | xargs)"
+	systemctl stop "$(basename "$(scopes)")"
+	systemctl start podinit-resume
+	podinit wait --for ready web
+	echo "resume: $(show podinit-resume ActiveState), $(placed)"
+	systemctl stop podinit-resume
 	podinit stop web
 	await '[ -z "$(scopes)" ]'
 	echo "scope: gone with the pod"
@@ -134,12 +140,20 @@ check_nothing_left() {
 start_pods_for_poweroff() {
 	systemctl start network
 	podinit run -d --net pasta --name off-detached shop.yaml >/dev/null
-	podinit apply --net pasta --image shop=/files/rootfs deployment.yaml >/dev/null
+	# At a first boot, systemd enables every unit that has no preset.
+	rm /etc/systemd/system/multi-user.target.wants/podinit-resume.service
+	podinit apply --net pasta --image shop=/files/rootfs deployment.yaml 2>&1 | tr '\140' "'" | sed 's/^/apply: /'
 	echo 'cgroupParent: /pods' >/tmp/path.yaml
 	podinit run -d --net pasta --config /tmp/path.yaml --name off-path shop.yaml >/dev/null
 	caller off 'podinit run --net pasta --name off-foreground shop.yaml' -p After=network.target
 	caller off-unit 'exec podinit run -d --net pasta --name off-delegated shop.yaml' -p Delegate=yes -p Type=forking
 	echo "no linger: $(as_user podinit run -d --name off-user shop.yaml 2>&1 | grep -o 'end at logout')"
+	await_up off-user
+	kill -KILL "$(ps | awk '/[p]odinit pod off-user/ { print $1 }')"
+	rm /tmp/v/off-user.*
+	await '! scopes | grep -q user.service'
+	as_user systemctl --user start podinit-resume
+	echo "user's resume: $(as_user systemctl --user is-active podinit-resume), $(scopes | grep -c user.service) scope"
 	mkdir -p /var/lib/systemd/linger && touch /var/lib/systemd/linger/u
 	echo "linger: $(as_user podinit run -d --name lingering job.yaml 2>&1)"
 	await_up off-detached 'off-deployment*' off-path off-foreground off-delegated off-user
