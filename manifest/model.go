@@ -52,6 +52,12 @@ type Pod struct {
 	Allowance *Allowance `json:"allowance,omitempty" decode:"internal"`
 	// Engine is set by UnderEngine.
 	Engine *Engine `json:"engine,omitempty" decode:"internal"`
+	// Attachments say where the pod is on its namespace's network. With none, it is on DefaultNetwork.
+	Attachments []Attachment `json:"attachments,omitempty" decode:"internal"`
+	// Subdomain, if a headless Service has that name, gives the pod the name HOSTNAME.SUBDOMAIN on that network.
+	Subdomain string `json:"subdomain,omitempty" decode:"internal"`
+	// NoServiceLinks keeps the variables that name the namespace's Services from a Kubernetes pod.
+	NoServiceLinks bool `json:"noServiceLinks,omitempty" decode:"internal"`
 	// Irrelevant lists the written fields that mean nothing on one machine.
 	Irrelevant []string `json:"-" decode:"internal"`
 	// Network is set by Joined.
