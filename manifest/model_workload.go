@@ -25,6 +25,8 @@ type Workload struct {
 	ReplacementStated *bool `json:"replacementStated,omitempty"`
 	// Ports are those of its Services, and its template's host ports.
 	Ports []Published `json:"ports,omitempty"`
+	// DependsOn lists the workloads that this one starts after, and stops before.
+	DependsOn []Dependency `json:"dependsOn,omitempty"`
 
 	Template *Template `json:"-"`
 
