@@ -90,6 +90,7 @@ const (
 	NoteFinished    NoteType = "finished"
 	noteRequested   NoteType = "requested"
 	noteUnkillable  NoteType = "unkillable"
+	noteChanged     NoteType = "changed"
 )
 
 // String gives the note as a sentence, safe to print on a terminal.

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"time"
 
 	"podinit/manifest"
@@ -26,19 +25,17 @@ type app struct {
 	pod  *Pod
 	spec *manifest.App
 
-	// gate is how many of the pod's init apps and sidecars come before it.
-	gate              int
-	after, dependants []*app
-	// hookAhead is the app whose postStart hook this one waits for; behindHook is the reverse.
-	hookAhead  *app
-	behindHook []*app
+	links
 	// pastPostStart stays set through restarts.
 	pastPostStart bool
-	// follows are the apps that start ahead of this one, so stop after it.
-	// followers counts those that have this one there, and during a pod's stop
-	// only those that are not yet gone.
-	follows   []*app
-	followers int
+	// passed is set once an init app has succeeded, or a sidecar has started.
+	passed bool
+
+	presence presence
+	// earlierRuns counts its runs in the pod's earlier lives, and runsAtOffer those before its last Offer.
+	earlierRuns, runsAtOffer int
+	// withdrawSignal, unless 0, replaces its stop signal.
+	withdrawSignal int
 
 	id    Run
 	phase phase
@@ -56,6 +53,8 @@ type app struct {
 	// stoppedByRequest is set until another request starts it. stopOrigin says who asked.
 	stoppedByRequest bool
 	stopOrigin       string
+	// stoppedForChange says that the request was a Change, which is to start it again.
+	stoppedForChange bool
 	// allowed, if set, is the grace period of the request that stopped it.
 	allowed *time.Duration
 	// lastOwn is the last exit that nobody asked for, and stoppedWhy the reason
@@ -76,6 +75,21 @@ type app struct {
 	probes    [3]prober
 }
 
+// links are an app's place in the pod's order.
+type links struct {
+	// gate is how many of the pod's init apps and sidecars come before it.
+	gate              int
+	after, dependants []*app
+	// hookAhead is the app whose postStart hook this one waits for; behindHook is the reverse.
+	hookAhead  *app
+	behindHook []*app
+	// follows are the apps that start ahead of this one, so stop after it.
+	// followers counts those that have this one there, and during a pod's stop
+	// only those that are not yet gone.
+	follows   []*app
+	followers int
+}
+
 // runState is all that is forgotten between runs.
 type runState struct {
 	exit Exit
@@ -92,19 +106,13 @@ type runState struct {
 	deferredFailures []Event
 }
 
-func newApp(p *Pod, index int, spec *manifest.App) *app {
-	a := &app{
-		pod: p, spec: spec, id: Run{App: index},
-		budget:  budget{limit: spec.MaxRestarts, window: spec.WithinSeconds},
-		backoff: backoff{settings: cmp.Or(spec.Backoff, p.spec.Backoff)},
-	}
+func newApp(p *Pod, number int, spec *manifest.App) *app {
+	a := &app{pod: p, spec: spec, id: Run{App: number}}
 	a.wake.fire = a.startIfClear
 	a.stopTimer.fire = a.stopTimeUp
 	a.killWatch.fire = a.outliveKill
 	a.exitWait.fire = a.countDeferredFailures
-	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {
-		a.probes[kind].attach(a, kind)
-	}
+	a.renew()
 	return a
 }
 
@@ -166,7 +174,7 @@ func (a *app) startIfClear() {
 	if a.phase != waiting || a.stoppedByRequest || p.mode != supervising {
 		return
 	}
-	clear := !a.wake.isSet() && p.through >= a.gate && !a.awaitsHookAhead()
+	clear := !a.wake.isSet() && p.through >= a.gate && !a.awaitsHookAhead() && a.presence != absent
 	for _, dependency := range a.after {
 		if dependency.satisfiesAfter() {
 			continue

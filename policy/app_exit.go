@@ -178,6 +178,7 @@ func (a *app) endRun() {
 	a.becomeIdle()
 	if exit.stoppedBy == nobody {
 		a.lastOwn = &exit
+		a.judgeChange(&exit)
 		if !a.run.started && !a.stoppedByRequest {
 			a.reportStart(a.startFailure(&exit))
 		}
@@ -230,6 +231,15 @@ func (a *app) react(exit *Exit) {
 		a.reportDeparture(a, report)
 	case !reaction.Restarts():
 		a.endForGood(report)
+	default:
+		a.restartWithinBudgets(reaction, report)
+	}
+}
+
+// restartWithinBudgets restarts the app after its last run, or gives up.
+func (a *app) restartWithinBudgets(reaction manifest.Reaction, report departure) {
+	p, exit := a.pod, a.last
+	switch {
 	case a.budget.spent(p.now):
 		a.gaveUp = true
 		text := "gave up after " + a.budget.String()

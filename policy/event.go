@@ -11,7 +11,8 @@ type Instant time.Duration
 
 func (t Instant) add(d time.Duration) Instant { return t + Instant(d) }
 
-// Run names one run of an app, by its index in the manifest. Attempts count from 1.
+// Run names one run of an app, by the app's number. That is its index in the pod's first
+// manifest, and Adopt tells those of later apps. Attempts count from 1.
 // An event about any run but the app's current one is dropped.
 type Run struct{ App, Attempt int }
 

@@ -1,6 +1,6 @@
 package policy
 
-// ExecAsked asks to run a command of `podinit exec` in an app, by its index in the manifest.
+// ExecAsked asks to run a command of `podinit exec` in an app, by its number.
 // The answer is AllowExec if the app can take one now, and otherwise nothing.
 type ExecAsked struct{ App int }
 
@@ -33,6 +33,6 @@ func (a *app) admitExec() {
 func (p *Pod) endExec(e ExecEnded) {
 	p.execs--
 	if e.Exclusive {
-		p.apps[e.Run.App].inspected = false
+		p.numbered[e.Run.App].inspected = false
 	}
 }

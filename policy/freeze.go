@@ -57,7 +57,7 @@ func (p *Pod) isAtRest() bool {
 // thawFor ends a freeze, unless the action leaves the apps alone.
 func (p *Pod) thawFor(action Action) {
 	switch action.(type) {
-	case Note, Reply:
+	case Note, Reply, Gone:
 	default:
 		if p.freeze == frozen {
 			p.freeze = thawing

@@ -45,6 +45,8 @@ type group struct {
 	lost bool
 	// suspended: a request put it down, so its next start is no fresh start.
 	suspended bool
+	// removed: a change has taken it out of the pod.
+	removed bool
 	// Its last restart was of the member restarted, for this chain of causes.
 	restarted    member
 	restartedFor []string

@@ -5,7 +5,8 @@
 // Pod.Step is the way in. The app*.go files hold one app's state machine, group.go and
 // member.go the OTP supervisors above apps, stop.go the end of the whole pod, request*.go
 // the operator's commands, and signals.go, freeze.go and exec.go what else reaches a pod
-// from outside. status.go, report.go and why.go only describe the state.
+// from outside. change*.go give a running pod a new manifest, and presence.go lets apps come
+// and go under one manifest. status.go, report.go and why.go only describe the state.
 package policy
 
 import (
@@ -31,6 +32,11 @@ type Pod struct {
 	apps    []*app
 	groups  []*group
 	members map[string]member
+	// numbered holds the apps by their Run.App.
+	numbered   map[int]*app
+	nextNumber int
+	// takesOffers is set in a pod from NewAbsent.
+	takesOffers bool
 
 	// prelude holds the init apps and sidecars; the first `through` of them are
 	// done or started. gated[n] holds the apps that wait for n to be.
@@ -49,6 +55,7 @@ type Pod struct {
 	// unready counts the main apps and sidecars that are not ready.
 	unready                       int
 	readyChangedAt, initializedAt Instant
+	begunAt                       Instant
 	// startOverAt is when a restartAll may start the first app.
 	startOverAt Instant
 	ending      ending
@@ -69,60 +76,17 @@ type Pod struct {
 
 // New prepares the policy for a pod that has been loaded and validated.
 func New(spec *manifest.Pod) *Pod {
-	p := &Pod{spec: spec, budget: budget{limit: spec.MaxRestarts, window: spec.WithinSeconds}}
+	p := &Pod{numbered: make(map[int]*app, len(spec.Apps))}
 	p.deadline.fire = p.passDeadline
 	p.allowance.deadline.fire = p.passJobDeadline
 	p.ending.grace.fire = p.stopStragglers
 	p.ending.abandon.fire = p.abandon
-
-	members := make(map[string]member, len(spec.Apps)+len(spec.Groups))
-	for i, app := range spec.Apps {
-		p.apps = append(p.apps, newApp(p, i, app))
-		members[app.Name] = p.apps[i]
-		if app.Role != manifest.Init {
-			p.unready++
-		}
-	}
-	for i, group := range spec.Groups {
-		p.groups = append(p.groups, newGroup(p, group))
-		members[group.Name] = p.groups[i]
-	}
-	for _, g := range p.groups {
-		for i, name := range g.spec.Members {
-			g.members = append(g.members, members[name])
-			*members[name].place() = membership{parent: g, position: i}
-		}
-	}
-	p.members = members
-	p.link(spec.Order())
-	if spec.Rules().PostStartBlocksNextApp {
-		p.linkPostStarts()
-	}
+	p.arrange(spec, nil)
 	return p
 }
 
-// link records which apps each app starts after, and so stops before.
-func (p *Pod) link(order manifest.Order) {
-	for _, i := range order.Prelude {
-		p.prelude = append(p.prelude, p.apps[i])
-	}
-	p.gated = make([][]*app, len(p.prelude)+1)
-	for i, a := range p.apps {
-		a.gate = order.Gate[i]
-		p.gated[a.gate] = append(p.gated[a.gate], a)
-		for _, j := range order.After[i] {
-			a.after = append(a.after, p.apps[j])
-			p.apps[j].dependants = append(p.apps[j].dependants, a)
-		}
-		for _, j := range order.Follows[i] {
-			a.follows = append(a.follows, p.apps[j])
-			p.apps[j].followers++
-		}
-	}
-}
-
 // Step answers one event. Time must not run backwards between calls.
-// After Finish, only a Request gets an answer.
+// After Finish, only a Request, a Change or an Offer gets an answer.
 func (p *Pod) Step(now Instant, e Event) []Action {
 	if p.mode == finished {
 		return p.answerLate(e)
@@ -136,6 +100,7 @@ func (p *Pod) Step(now Instant, e Event) []Action {
 		}
 		t.fire()
 	}
+	p.reportGone()
 	return p.actions
 }
 
@@ -165,6 +130,12 @@ func (p *Pod) handle(e Event) {
 		p.stopOnRequest(e, nil)
 	case Request:
 		p.receive(e)
+	case Change:
+		p.receiveChange(e)
+	case Offer:
+		p.numbered[e.App].offer()
+	case Withdraw:
+		p.numbered[e.App].withdraw(e)
 	case Allow:
 		p.allow(e.Allowance)
 	case Signalled:
@@ -174,7 +145,9 @@ func (p *Pod) handle(e Event) {
 	case Thawed:
 		p.endFreeze()
 	case ExecAsked:
-		p.apps[e.App].admitExec()
+		if a := p.numbered[e.App]; a != nil {
+			a.admitExec()
+		}
 	case ExecEnded:
 		p.endExec(e)
 	case Started:
@@ -210,7 +183,7 @@ func (p *Pod) handle(e Event) {
 
 // current returns the run's app, or nil for an event that comes too late.
 func (p *Pod) current(run Run, during phase) *app {
-	if a := p.apps[run.App]; a.id == run && a.phase == during {
+	if a := p.numbered[run.App]; a != nil && a.id == run && a.phase == during {
 		return a
 	}
 	return nil
@@ -220,23 +193,34 @@ func (p *Pod) begin() {
 	if p.mode != unbegun {
 		return
 	}
-	if limit := p.spec.ActiveDeadlineSeconds; limit != nil {
-		p.timers.set(&p.deadline, p.now.add(limit.Duration()))
-	}
+	p.begunAt = p.now
+	p.setDeadline()
 	if p.spec.Allowance != nil {
 		p.allow(*p.spec.Allowance)
 	}
 	p.startAll(p.now)
 }
 
+func (p *Pod) setDeadline() {
+	p.timers.clear(&p.deadline)
+	if limit := p.spec.ActiveDeadlineSeconds; limit != nil {
+		p.timers.set(&p.deadline, p.begunAt.add(limit.Duration()))
+	}
+}
+
 // startAll makes every app due, at the pod's beginning or after a restartAll.
 func (p *Pod) startAll(notBefore Instant) {
-	p.mode, p.through = supervising, 0
+	p.mode = supervising
 	for _, a := range p.apps {
 		a.revive()
+		a.passed = a.staysDone()
+		if a.passed {
+			a.completed, a.retired = true, true
+		}
 	}
+	p.countPassed()
 	for _, a := range p.apps {
-		if a.parent == nil {
+		if a.parent == nil && !a.passed {
 			a.start(notBefore)
 		}
 	}
@@ -250,15 +234,23 @@ func (p *Pod) startAll(notBefore Instant) {
 
 // passPrelude lets the next apps start if a was holding them up.
 func (p *Pod) passPrelude(a *app) {
-	if p.through == len(p.prelude) || p.prelude[p.through] != a {
-		return
+	a.passed = true
+	for p.through < len(p.prelude) && p.prelude[p.through].passed {
+		p.through++
+		if p.through == len(p.prelude) {
+			p.initializedAt = p.now
+		}
+		for _, next := range p.gated[p.through] {
+			next.startIfClear()
+		}
 	}
-	p.through++
-	if p.through == len(p.prelude) {
-		p.initializedAt = p.now
-	}
-	for _, next := range p.gated[p.through] {
-		next.startIfClear()
+}
+
+// countPassed finds how far the prelude is through.
+func (p *Pod) countPassed() {
+	p.through = 0
+	for p.through < len(p.prelude) && p.prelude[p.through].passed {
+		p.through++
 	}
 }
 
@@ -268,6 +260,7 @@ func (p *Pod) settle() {
 	for {
 		for len(p.requests) > 0 && p.serveRequests() {
 		}
+		p.stopWithdrawn()
 		acted := len(p.woken) > 0
 		for i := 0; i < len(p.woken); i++ {
 			p.woken[i].awake = false
@@ -276,7 +269,7 @@ func (p *Pod) settle() {
 		p.woken = p.woken[:0]
 		switch {
 		case acted && len(p.requests) > 0:
-		case p.mode == supervising && p.essential == 0 && p.stoppedByRequest == 0:
+		case p.mode == supervising && p.essential == 0 && p.stoppedByRequest == 0 && !p.isBetweenManifests():
 			p.stop(cause{})
 		case p.mode == restartingAll && p.active == 0:
 			p.startAll(p.startOverAt)

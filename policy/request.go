@@ -54,13 +54,16 @@ func (Reply) action()  {}
 
 func (e Request) stopsPod() bool { return e.Verb == VerbStop && e.Target == "" }
 
-// A stage is what a request waits for. A restart goes through all but the last.
+// A stage is what a request waits for. The first two are a change's, which then awaits its start.
+// A restart goes through the next three.
 type stage int
 
 const (
-	awaitingStop       stage = iota // its apps to be down
-	awaitingOtherStops              // a moment when nothing about them is being stopped
-	awaitingStart                   // its apps to have started
+	awaitingEarlierRequests stage = iota // other requests to have made their apps due
+	awaitingAdoption                     // its apps to be down, and the groups at rest
+	awaitingStop                         // its apps to be down
+	awaitingOtherStops                   // a moment when nothing about them is being stopped
+	awaitingStart                        // its apps to have started
 	awaitingFinish
 )
 
@@ -76,11 +79,13 @@ type request struct {
 	// refusal is its answer once it has done what it can.
 	refusal  string
 	answered bool
+	// change is nil unless it is for a Change.
+	change *change
 }
 
 // receive answers a request at once if it can, and otherwise queues it.
 func (p *Pod) receive(e Request) {
-	r := &request{Request: e, target: p.members[e.Target], apps: p.apps}
+	r := &request{Request: e, target: p.members[e.Target], apps: p.apps, stage: awaitingStop}
 	if r.target != nil {
 		r.apps = r.target.leaves()
 	}
@@ -115,16 +120,31 @@ func (p *Pod) refusalOf(r *request) string {
 		return "pod " + p.spec.Name + " has no app or group " + strconv.Quote(r.Target)
 	case r.Verb == VerbSignal && (r.Signal < 1 || r.Signal > maxSignal):
 		return strconv.Itoa(r.Signal) + " is not a signal"
-	case r.stopsPod(), r.Verb == VerbStop && p.mode == held:
+	case r.stopsPod(), r.Verb == VerbStop && p.mode == held, r.Verb == VerbSignal && p.mode == supervising:
 		return ""
+	case p.refusalOfState() != "":
+		return p.refusalOfState()
+	case isApp && a.isFinishedInit() && r.Verb != VerbSignal:
+		return "init app " + a.name() + " has finished; restart the pod to run it again"
+	case r.Verb != VerbStop && r.Verb != VerbSignal:
+		if i := slices.IndexFunc(r.apps, (*app).isMissing); i >= 0 {
+			return r.apps[i].name() + " is absent, and starts only when it is offered"
+		}
+	}
+	return ""
+}
+
+// refusalOfState says why the pod takes no request now.
+func (p *Pod) refusalOfState() string {
+	switch {
 	case p.mode == unbegun:
 		return "pod " + p.spec.Name + " has not begun yet"
 	case p.mode == stopping:
 		return p.sayStopping()
 	case p.mode == held:
 		return "pod " + p.spec.Name + " has failed and is held for inspection; stop it and run it again"
-	case isApp && a.isFinishedInit() && r.Verb != VerbSignal:
-		return "init app " + a.name() + " has finished; restart the pod to run it again"
+	case p.isBetweenManifests():
+		return "pod " + p.spec.Name + " is being changed; try again when that is done"
 	}
 	return ""
 }
@@ -134,19 +154,24 @@ func (p *Pod) sayStopping() string {
 }
 
 func (a *app) isFinishedInit() bool {
-	return a.spec.Role == manifest.Init && a.pod.through > a.gate && a.pod.mode != restartingAll
+	return a.spec.Role == manifest.Init && a.passed && a.pod.mode != restartingAll
 }
 
 // answerLate answers an event that comes after Finish.
 func (p *Pod) answerLate(e Event) []Action {
-	r, isRequest := e.(Request)
-	switch {
-	case !isRequest:
-		return nil
-	case r.stopsPod():
-		return []Action{Reply{ID: r.ID}}
+	refusal := "pod " + p.spec.Name + " has ended"
+	switch e := e.(type) {
+	case Request:
+		if e.stopsPod() {
+			refusal = ""
+		}
+		return []Action{Reply{e.ID, refusal}}
+	case Change:
+		return []Action{Reply{e.ID, refusal}}
+	case Offer:
+		return []Action{Gone{App: e.App}}
 	default:
-		return []Action{Reply{r.ID, "pod " + p.spec.Name + " has ended"}}
+		return nil
 	}
 }
 
@@ -228,6 +253,9 @@ func (p *Pod) reply(r *request, refusal string) {
 		return
 	}
 	r.answered = true
+	if r.change != nil {
+		refusal = r.change.verdict(refusal)
+	}
 	p.do(Reply{r.ID, printable.Line(refusal)})
 	// Their groups may have been keeping their turn for them.
 	for _, a := range r.apps {
@@ -246,8 +274,12 @@ func (p *Pod) serveRequests() (moved bool) {
 		}
 	}
 	for _, r := range p.requests {
-		if !r.answered && (r.stage == awaitingOtherStops || r.stage == awaitingStart) {
+		switch {
+		case r.answered:
+		case r.stage == awaitingOtherStops || r.stage == awaitingStart:
 			moved = p.serveStart(r) || moved
+		case r.stage < awaitingStop:
+			moved = p.serveChange(r) || moved
 		}
 	}
 	p.requests = slices.DeleteFunc(p.requests, func(r *request) bool { return r.answered })

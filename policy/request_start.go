@@ -1,6 +1,9 @@
 package policy
 
-import "slices"
+import (
+	"podinit/manifest"
+	"slices"
+)
 
 // serveStart reports whether the request moved on.
 func (p *Pod) serveStart(r *request) bool {
@@ -157,7 +160,8 @@ func (g *group) suspend() {
 // reportStart tells the requests that wait for the app how its start went.
 func (a *app) reportStart(failure string) {
 	for _, r := range a.pod.requests {
-		if r.stage != awaitingStart || !r.wanted[a] {
+		// A change waits for the end of an init app.
+		if r.stage != awaitingStart || !r.wanted[a] || r.change != nil && a.spec.Role == manifest.Init {
 			continue
 		}
 		delete(r.wanted, a)

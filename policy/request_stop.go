@@ -13,6 +13,11 @@ func (p *Pod) keepDown(r *request) {
 			p.overrule(a)
 		}
 	}
+	p.callOffStarts(r)
+}
+
+// callOffStarts stops those of a request's apps that have yet to start.
+func (p *Pod) callOffStarts(r *request) {
 	for _, a := range r.apps {
 		// These have no process, so need not wait their turn.
 		if a.phase == waiting || a.phase == preparing {
@@ -24,7 +29,7 @@ func (p *Pod) keepDown(r *request) {
 
 func (a *app) keepDown(r *request) {
 	a.setStoppedByRequest(true)
-	a.stopOrigin, a.departure = r.origin(), nil
+	a.stopOrigin, a.departure, a.stoppedForChange = r.origin(), nil, false
 	if r.Grace != nil {
 		a.allowed = r.Grace
 		a.shortenStop(*r.Grace)
@@ -39,7 +44,7 @@ func (a *app) setStoppedByRequest(stopped bool) {
 		a.pod.stoppedByRequest++
 	case !stopped && a.stoppedByRequest:
 		a.pod.stoppedByRequest--
-		a.allowed = nil
+		a.allowed, a.stoppedForChange = nil, false
 	}
 	a.stoppedByRequest = stopped
 }
@@ -83,13 +88,17 @@ func (p *Pod) serveStop(r *request) bool {
 
 // rewindPrelude has the init apps of a pod that is down run again.
 func (p *Pod) rewindPrelude(r *request) {
-	p.through = 0
 	for _, a := range p.prelude {
+		if a.staysDone() {
+			continue
+		}
 		if !a.stoppedByRequest {
 			a.keepDown(r)
 		}
+		a.passed = false
 		a.revive()
 	}
+	p.countPassed()
 }
 
 // stopInTurn stops those of the apps that none of the others started after.

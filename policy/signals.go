@@ -73,7 +73,7 @@ func (a *app) isWrapped() bool { return a.pod.attached.app == a && a.pod.attache
 
 // stopSignal is the signal that asks the app's own process to stop.
 func (a *app) stopSignal() int {
-	own := a.spec.Lifecycle.StopSignal.Number()
+	own := cmp.Or(a.withdrawSignal, a.spec.Lifecycle.StopSignal.Number())
 	if a.pod.attached.app != a {
 		return own
 	}

@@ -163,6 +163,9 @@ func (a *app) waitReason() string {
 	if a.stoppedByRequest {
 		return "stopped " + a.stopOrigin
 	}
+	if a.presence == absent {
+		return "waiting to be offered"
+	}
 	if stuck := a.unkillableInWay(); stuck != nil {
 		return "waiting for " + stuck.name() + ", which could not be killed"
 	}

@@ -343,6 +343,7 @@ func (p *Pod) finish() {
 		Text:     p.verdict(),
 		Routine:  true,
 	})
+	p.reportGone()
 	p.answerTheRest()
 	p.do(Finish{why.code})
 }
