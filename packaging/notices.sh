@@ -84,7 +84,7 @@ for file in "$(go env GOROOT)"/{LICENSE,PATENTS}; do
 done
 
 # A module may hold code under another licence, so look from each linked package up to its root.
-packages=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}	{{.Dir}}	{{$.Dir}}{{end}}{{end}}' ./cmd/podinit | sort)
+packages=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}	{{.Dir}}	{{$.Dir}}{{end}}{{end}}' ./cmd/podinit ./cmd/podinit-compose | sort -u)
 shopt -s nullglob nocaseglob
 cut -f 1,2 <<<"$packages" | uniq | while IFS=$'\t' read -r module root; do
 	heading "$module"

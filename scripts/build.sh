@@ -1,6 +1,6 @@
 #!/bin/bash
 # build.sh DIR LDFLAGS: build DIR/podinit-core, and DIR/podinit, which is the core followed by
-# the full program. internal/full describes the file.
+# the full program and the further ones. internal/full describes the file.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 dir=$1 ldflags="-s -w -linkmode external $2"
@@ -13,10 +13,21 @@ go build -o "$core" -ldflags "$ldflags -funcalign=16 -extldflags '-static -Wl,-T
 	./cmd/podinit-core
 go build -o "$full" -ldflags "$ldflags -extldflags -static" ./cmd/podinit
 
-# The full program is mapped from the file, so it starts on a page of any size.
+# A further program NAME is ./cmd/podinit-NAME.
+further=(compose)
+for name in "${further[@]}"; do
+	go build -o "$dir/.podinit-$name" -ldflags "$ldflags -extldflags -static" "./cmd/podinit-$name"
+done
+
+# A program is mapped from the file, so it starts on a page of any size.
+trailer=
+append() { # FILE NAME
+	truncate --size=%65536 "$draft"
+	trailer=$(printf '%-12s%020d' "$2" "$(stat -c %s "$draft")")$trailer
+	cat "$1" >>"$draft"
+}
 cp "$core" "$draft"
-truncate --size=%65536 "$draft"
-offset=$(stat -c %s "$draft")
-cat "$full" >>"$draft"
-printf 'podinit-full%020d' "$offset" >>"$draft"
+append "$full" podinit-full
+for name in "${further[@]}"; do append "$dir/.podinit-$name" "$name"; done
+printf %s "$trailer" >>"$draft"
 mv "$draft" "$dir/podinit"

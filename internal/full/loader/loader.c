@@ -18,6 +18,8 @@
 #define MARKER "_PODINIT_FULL"
 #define TRAILER_MAGIC "podinit-full"
 #define OFFSET_DIGITS 20
+#define PROGRAM_MARKER "_PODINIT_PROGRAM"
+#define MAX_PROGRAMS 8
 
 // libcontainer executes /proc/self/exe with an environment of its own, which has this.
 #define LIBCONTAINER_MARKER "_LIBCONTAINER_INITPIPE"
@@ -36,16 +38,23 @@ static void read_at(int fd, void *buffer, size_t size, off_t offset) {
 		fail("read /proc/self/exe");
 }
 
-// find_program returns the full program's offset in the file.
-static off_t find_program(int fd) {
-	const size_t magic_size = sizeof TRAILER_MAGIC - 1;
-	char trailer[sizeof TRAILER_MAGIC + OFFSET_DIGITS] = {0};
-	const size_t size = sizeof trailer - 1;
-	read_at(fd, trailer, size, lseek(fd, 0, SEEK_END) - size);
-	errno = ENOEXEC;
-	if (memcmp(trailer, TRAILER_MAGIC, magic_size) != 0)
-		fail("this file is the core alone");
-	return strtoll(trailer + magic_size, NULL, 10);
+// find_program returns a program's offset in the file. The full program's entry is the last, and
+// those of further programs come before it.
+static off_t find_program(int fd, const char *name) {
+	const size_t name_size = sizeof TRAILER_MAGIC - 1, length = strlen(name);
+	char entry[sizeof TRAILER_MAGIC + OFFSET_DIGITS] = {0};
+	const size_t size = sizeof entry - 1;
+	const off_t end = lseek(fd, 0, SEEK_END);
+	for (int i = 1; i <= MAX_PROGRAMS && length <= name_size; i++) {
+		read_at(fd, entry, size, end - i * size);
+		errno = ENOEXEC;
+		if (i == 1 && memcmp(entry, TRAILER_MAGIC, name_size) != 0)
+			fail("this file is the core alone");
+		if (memcmp(entry, name, length) == 0 && (length == name_size || entry[length] == ' '))
+			return strtoll(entry + name_size, NULL, 10);
+	}
+	errno = ENOENT;
+	fail(name);
 }
 
 static void map(uintptr_t start, uintptr_t end, int protection, int flags, int fd, off_t offset) {
@@ -113,12 +122,13 @@ static void keep_name(const char *program) {
 // The priority puts this before the other constructors, which the full program has too.
 __attribute__((constructor(101))) static void load_if_asked(int argc, char **argv, char **envp) {
 	(void)argc;
-	if (getenv(MARKER) == NULL && getenv(LIBCONTAINER_MARKER) == NULL)
+	const char *further = getenv(PROGRAM_MARKER);
+	if (further == NULL && getenv(MARKER) == NULL && getenv(LIBCONTAINER_MARKER) == NULL)
 		return;
 	const int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		fail("open /proc/self/exe");
-	const off_t base = find_program(fd);
+	const off_t base = find_program(fd, further != NULL ? further : TRAILER_MAGIC);
 
 	Elf64_Ehdr header;
 	read_at(fd, &header, sizeof header, base);
