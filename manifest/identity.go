@@ -1,0 +1,39 @@
+package manifest
+
+import (
+	"cmp"
+	"strings"
+)
+
+// An Identity names a pod or a workload. Names are unique within a namespace.
+type Identity struct {
+	// Namespace may be empty, for DefaultNamespace.
+	Namespace, Name string
+}
+
+// Key is the one string by which directories, locks, cgroups and scopes go: NAME in
+// the default namespace, and NAME.NAMESPACE in any other. No name has a dot in it.
+func (id Identity) Key() string {
+	if id.Namespace == "" || id.Namespace == DefaultNamespace {
+		return id.Name
+	}
+	return id.Name + "." + id.Namespace
+}
+
+// ParseKey is the inverse of Key. The result's Namespace is never empty.
+func ParseKey(key string) Identity {
+	name, namespace, _ := strings.Cut(key, ".")
+	return Identity{Namespace: cmp.Or(namespace, DefaultNamespace), Name: name}
+}
+
+// IsKey reports whether Key gives this text for some valid name and namespace.
+func IsKey(text string) bool {
+	id := ParseKey(text)
+	return IsName(id.Name) && IsName(id.Namespace) && id.Key() == text
+}
+
+// Identity returns the pod's namespace and name.
+func (p *Pod) Identity() Identity { return Identity{Namespace: cmp.Or(p.Namespace, DefaultNamespace), Name: p.Name} }
+
+// Identity returns the workload's namespace and name.
+func (w *Workload) Identity() Identity { return Identity{Namespace: cmp.Or(w.Namespace, DefaultNamespace), Name: w.Name} }
