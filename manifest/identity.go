@@ -3,6 +3,8 @@ package manifest
 import (
 	"cmp"
 	"strings"
+
+	"podinit/internal/document"
 )
 
 // An Identity names a pod or a workload. Names are unique within a namespace.
@@ -33,7 +35,18 @@ func IsKey(text string) bool {
 }
 
 // Identity returns the pod's namespace and name.
-func (p *Pod) Identity() Identity { return Identity{Namespace: cmp.Or(p.Namespace, DefaultNamespace), Name: p.Name} }
+func (p *Pod) Identity() Identity {
+	return Identity{Namespace: cmp.Or(p.Namespace, DefaultNamespace), Name: p.Name}
+}
 
 // Identity returns the workload's namespace and name.
-func (w *Workload) Identity() Identity { return Identity{Namespace: cmp.Or(w.Namespace, DefaultNamespace), Name: w.Name} }
+func (w *Workload) Identity() Identity {
+	return Identity{Namespace: cmp.Or(w.Namespace, DefaultNamespace), Name: w.Name}
+}
+
+// CheckNamespace refuses the namespace that is written at a place if -n has given another. Either may be empty.
+func CheckNamespace(f *document.Findings, at document.Place, written, given string) {
+	if written != "" && given != "" && written != given {
+		f.Errorf(at, "is %q, but --namespace is %q; leave one of them out", written, given)
+	}
+}

@@ -9,6 +9,8 @@ type Template struct {
 	File   int           `json:"file"`
 	Object int           `json:"object"`
 	Flags  TemplateFlags `json:"flags"`
+	// Namespace is that of -n, if it was given.
+	Namespace string `json:"namespace,omitempty"`
 	// Images are keyed as for UseImages.
 	Images map[string]*Image `json:"images,omitempty"`
 	// RestartedAt is the time of the last `rollout restart`, if any.

@@ -27,6 +27,9 @@ type Options struct {
 	// Warn, if set, gets the warnings that only UseImages can find.
 	Warn func(Problem)
 
+	// Namespace, if set, is that of all that is read. A file that names another is an error.
+	Namespace string
+
 	// Each of these replaces the manifest's value when it is set.
 	Name        string
 	ExitPolicy  ExitPolicy

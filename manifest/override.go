@@ -12,6 +12,8 @@ func (p *Pod) override(f *document.Findings, opts Options) {
 	if opts.Name != "" {
 		p.Name = opts.Name
 	}
+	CheckNamespace(f, p.at.Field("namespace"), p.Namespace, opts.Namespace)
+	p.Namespace = cmp.Or(opts.Namespace, p.Namespace)
 	if opts.ExitPolicy != "" {
 		p.ExitPolicy = opts.ExitPolicy
 	}

@@ -184,6 +184,7 @@ func (r *PodReader) readMetadata(metadata document.Place) {
 		namespace = r.Replica.Namespace
 	}
 	r.Decode(namespace, &p.Namespace)
+	p.Namespace = cmp.Or(r.opts.Namespace, p.Namespace)
 	p.At().Node.Alias("namespace", namespace)
 	p.Labels, p.Annotations = r.TextMap(metadata.Field("labels")), r.TextMap(metadata.Field("annotations"))
 	for key, profile := range p.Annotations {

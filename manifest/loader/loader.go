@@ -72,12 +72,13 @@ type batch struct {
 	readers *Readers
 }
 
-func newBatch(sources []manifest.Source, lenient bool, readers *Readers) *batch {
+func newBatch(sources []manifest.Source, opts manifest.Options, readers *Readers) *batch {
 	b := &batch{readers: readers}
 	for _, source := range sources {
-		file := recognise(source, lenient)
+		file := recognise(source, opts.Lenient)
 		b.files = append(b.files, file)
 		if file.objects != nil {
+			file.objects.PutInNamespace(opts.Namespace)
 			b.objects = append(b.objects, file.objects)
 		}
 	}
@@ -89,7 +90,7 @@ func newBatch(sources []manifest.Source, lenient bool, readers *Readers) *batch 
 func Load(
 	sources []manifest.Source, opts manifest.Options, readers *Readers,
 ) (pod *manifest.Pod, warnings manifest.Problems, err error) {
-	b := newBatch(sources, opts.Lenient, readers)
+	b := newBatch(sources, opts, readers)
 	f := &document.Findings{File: sources[0].File}
 	for _, file := range b.files {
 		f.Add(file.Findings)
@@ -121,7 +122,7 @@ type Report struct{ Errors, Warnings manifest.Problems }
 // the objects of all of them. The only errors are ErrWorkload and ErrAppc.
 func Validate(sources []manifest.Source, opts manifest.Options, readers *Readers) ([]Report, error) {
 	opts.Validating, opts.Workloads = true, true
-	b := newBatch(sources, opts.Lenient, readers)
+	b := newBatch(sources, opts, readers)
 	// When some file has the workload, it is no error that the others lack it.
 	someHasIt := len(kubernetes.Workloads(b.objects, opts.Workload)) > 0
 	wholePodOpts := opts

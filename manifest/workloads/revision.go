@@ -32,10 +32,11 @@ func newTemplate(
 	name string, self *kubernetes.Object, all []*kubernetes.File, opts manifest.Options,
 ) *manifest.Template {
 	t := &manifest.Template{
-		Name:   name,
-		File:   slices.Index(all, self.In),
-		Object: slices.Index(self.In.Objects, self),
-		Flags:  manifest.TemplateFlagsOf(&opts),
+		Name:      name,
+		File:      slices.Index(all, self.In),
+		Object:    slices.Index(self.In.Objects, self),
+		Flags:     manifest.TemplateFlagsOf(&opts),
+		Namespace: opts.Namespace,
 	}
 	for _, in := range all {
 		t.Files = append(t.Files, in.Source)
@@ -59,7 +60,9 @@ type Revision struct {
 func Compile(t *manifest.Template) (*Revision, error) {
 	r := &Revision{Template: t}
 	for _, source := range t.Files {
-		r.files = append(r.files, kubernetes.ReadFile(format.Parse(source), t.Flags.Lenient))
+		file := kubernetes.ReadFile(format.Parse(source), t.Flags.Lenient)
+		file.PutInNamespace(t.Namespace)
+		r.files = append(r.files, file)
 	}
 	if t.File >= 0 && t.File < len(r.files) && t.Object >= 0 && t.Object < len(r.files[t.File].Objects) {
 		r.self = r.files[t.File].Objects[t.Object]
@@ -86,6 +89,7 @@ func (r *Revision) Pod(instance Instance, machine manifest.Machine) (*manifest.P
 func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manifest.Pod, []*kubernetes.Object, error) {
 	flags := &r.Template.Flags
 	opts.Name = r.Template.Name
+	opts.Namespace = r.Template.Namespace
 	opts.Lenient = flags.Lenient
 	opts.ExitPolicy = flags.ExitPolicy
 	opts.MaxRestarts = flags.MaxRestarts
