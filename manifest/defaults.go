@@ -110,6 +110,9 @@ func (a *App) fillDefaults(p *Pod) {
 		a.Ports[i].Protocol = cmp.Or(a.Ports[i].Protocol, "TCP")
 		a.Ports[i].Count = max(a.Ports[i].Count, 1)
 	}
+	for i := range a.Devices {
+		a.Devices[i].fillDefaults()
+	}
 
 	own, pod := &a.SecurityContext, &p.SecurityContext
 	if own.User == "" {

@@ -94,6 +94,7 @@ type App struct {
 	CreateWorkingDir bool          `json:"createWorkingDir,omitempty"`
 	Ports            []Port        `json:"ports,omitempty"`
 	VolumeMounts     []VolumeMount `json:"volumeMounts,omitempty"`
+	Devices          []Device      `json:"devices,omitempty"`
 
 	Resources       Resources         `json:"resources,omitzero"`
 	Rlimits         map[string]Rlimit `json:"rlimits,omitempty"`

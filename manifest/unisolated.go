@@ -75,6 +75,7 @@ func (v *validator) checkUnisolatedApp(a *App) {
 	v.needsIsolation(a.Rootfs != "" && a.Rootfs != "/", a.at.FirstOf("rootfs", "bundle"),
 		"remove it, and the app sees the files that podinit runs in")
 	v.needsIsolation(len(a.VolumeMounts) > 0, a.at.Field("volumeMounts"), mountInstead)
+	v.needsIsolation(len(a.Devices) > 0, a.at.Field("devices"), onTheContainer)
 	v.needsIsolation(a.Resources != Resources{}, a.at.Field("resources"), onTheContainer)
 	v.needsIsolation(a.TerminationMessagePath != "/dev/termination-log", a.at.Field("terminationMessagePath"),
 		"have the app write to $PODINIT_TERMINATION_LOG")

@@ -107,6 +107,7 @@ func (v *validator) checkConfinement(a *App) {
 		}
 	}
 	v.checkSecurityContext(a)
+	v.checkDevices(a)
 }
 
 // checkResources holds limits and requests to what a cgroup can take.

@@ -73,7 +73,7 @@ func (a *App) buildConfig() (*containerConfig, error) {
 		return nil, err
 	}
 	if rootless() {
-		a.pod.bindDevices(config)
+		a.bindDevices(config)
 	}
 	return &containerConfig{spec: spec, config: config, process: spec.Process}, nil
 }

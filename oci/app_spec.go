@@ -49,6 +49,9 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		console := specs.LinuxDevice{Path: "/dev/console", Type: "c", Major: 1, Minor: 3}
 		linux.Devices = append(slices.Clip(linux.Devices), console)
 	}
+	if linux.Devices, err = a.withOwnDevices(linux.Devices); err != nil {
+		return nil, err
+	}
 	if !context.Privileged && !a.hidesOthers() && !hasOwnPids(p.spec, a.spec) {
 		linux.MaskedPaths = append(slices.Clip(linux.MaskedPaths), "/proc/1")
 	}

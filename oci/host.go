@@ -118,6 +118,8 @@ func (p *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confine
 	if slices.ContainsFunc(pod.Apps, seesHost) && !rootless() {
 		h.Submounts = visibleSubmounts(mounts)
 	}
+	_, err = findDevices(pod)
+	errs = append(errs, err)
 	h.Profiles, err = confinement.readProfiles(pod)
 	errs = append(errs, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))
 	return h, errors.Join(errs...)

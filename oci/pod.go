@@ -40,6 +40,7 @@ type Pod struct {
 	submounts    []string
 	masked       []string
 	hostDevices  []specs.LinuxDevice
+	devices      namedDevices
 	// These are for apps that see the host's files.
 	hostSecrets []string
 	hasShadow   bool

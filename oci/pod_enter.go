@@ -228,7 +228,10 @@ func (p *Pod) inspectHost() (err error) {
 		p.hostSecrets = findHostSecrets()
 	}
 	if slices.ContainsFunc(p.spec.Apps, func(a *manifest.App) bool { return a.SecurityContext.Privileged }) {
-		p.hostDevices, err = hostDevices()
+		if p.hostDevices, err = hostDevices(); err != nil {
+			return err
+		}
 	}
+	p.devices, err = findDevices(p.spec)
 	return err
 }

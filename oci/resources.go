@@ -96,8 +96,7 @@ func (a *App) resources() *specs.LinuxResources {
 	if rules.KubeletLimits && a.cgroup.OnlyV2() && a.cgroup.Has(cgroup.Memory) {
 		r.Unified = map[string]string{cgroup.OOMGroup: "1"}
 	}
-	// Each engine then allows the few devices that every container has.
-	r.Devices = []specs.LinuxDeviceCgroup{{Allow: a.spec.SecurityContext.Privileged, Access: "rwm"}}
+	r.Devices = a.deviceRules()
 	if rules.KubeletRequests {
 		// The kubelet uses a memory request only for oom_score_adj.
 		r.Memory.Reservation = nil

@@ -110,15 +110,20 @@ func (p *Pod) borrowedDevices() []string {
 			names = append(names, device.Path)
 		}
 	}
+	for name := range p.devices {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
 	return names
 }
 
 // bindDevices replaces a config's device nodes with mounts of the borrowed ones.
-func (p *Pod) bindDevices(config *runspec.Config) {
-	borrowed := p.borrowedDevices()
+func (a *App) bindDevices(config *runspec.Config) {
+	borrowed := a.pod.borrowedDevices()
 	var binds []*runspec.Mount
 	for _, device := range config.Devices {
-		source := device.Path
+		source := a.deviceSource(device.Path)
 		if device.Major == 1 && device.Minor == 3 {
 			source = "/dev/null"
 		}

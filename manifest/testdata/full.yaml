@@ -73,6 +73,7 @@ apps:
     resources:
       limits: {memory: 64Mi}
       requests: {cpu: 250m, memory: 32Mi}
+    devices: [{hostPath: /dev/zero, path: /dev/source, permissions: rw}]
     rlimits:
       nofile: {soft: 1024, hard: 4096}
       core: unlimited

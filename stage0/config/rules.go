@@ -3,25 +3,50 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/document"
 	"podinit/manifest"
 )
 
 // allowSection is the operator's `allow`. What it leaves out is allowed.
 type allowSection struct {
-	AddedCapabilities *bool `json:"addedCapabilities"`
-	HostNamespaces    *bool `json:"hostNamespaces"`
-	HostPaths         *bool `json:"hostPaths"`
-	Privileged        *bool `json:"privileged"`
-	Unconfined        *bool `json:"unconfined"`
+	AddedCapabilities *bool            `json:"addedCapabilities"`
+	Devices           *[]devicePattern `json:"devices"`
+	HostNamespaces    *bool            `json:"hostNamespaces"`
+	HostPaths         *bool            `json:"hostPaths"`
+	Privileged        *bool            `json:"privileged"`
+	Unconfined        *bool            `json:"unconfined"`
 }
 
 // forbidden is what the operator's `allow` turns off.
 type forbidden struct {
 	privileged, unconfined, addedCapabilities, hostNamespaces, hostPaths bool
+	// allowedDevices is nil unless the operator lists them.
+	allowedDevices *[]devicePattern
+}
+
+// A devicePattern matches the hostPath of a device.
+type devicePattern string
+
+func (p *devicePattern) Decode(d *document.Decoder, at document.Place) {
+	*p = devicePattern(at.Text())
+	if _, err := path.Match(at.Text(), ""); err != nil || !strings.HasPrefix(at.Text(), "/dev/") {
+		d.Errorf(at, "must be a path under /dev, or a pattern such as /dev/dri/renderD*")
+	}
+}
+
+// allowsDevice is for an operator who forbids something. A disk or /dev/mem would lead round any
+// rule, so a device must then be listed.
+func (f forbidden) allowsDevice(hostPath string) bool {
+	return f.allowedDevices != nil && slices.ContainsFunc(*f.allowedDevices, func(pattern devicePattern) bool {
+		matches, _ := path.Match(string(pattern), hostPath)
+		return matches
+	})
 }
 
 func (s *allowSection) forbidden() forbidden {
@@ -32,6 +57,7 @@ func (s *allowSection) forbidden() forbidden {
 		addedCapabilities: isOff(s.AddedCapabilities),
 		hostNamespaces:    isOff(s.HostNamespaces),
 		hostPaths:         isOff(s.HostPaths),
+		allowedDevices:    s.Devices,
 	}
 }
 
@@ -74,6 +100,11 @@ func (f forbidden) refusalsOf(app *manifest.App) (errs []error) {
 	if context.Privileged {
 		refuse("privileged, which leads to everything else,", "*")
 		return errs
+	}
+	for _, device := range app.Devices {
+		if !f.allowsDevice(device.HostPath) {
+			refuse("the device "+device.HostPath+", which is not listed,", "devices")
+		}
 	}
 	if f.hostPaths && app.Image == "" {
 		refuse("a root that is not an image", "hostPaths")
