@@ -70,7 +70,7 @@ func (r *balancers) portIn(p *pod, port manifest.Published) int {
 		}
 	}
 	if r.c.traits().hasOrdinals {
-		sample = workloads.AsOrdinal(sample, r.c.name, p.Index)
+		sample = workloads.AsOrdinal(sample, r.c.bareName(), p.Index)
 	}
 	return port.In(sample)
 }

@@ -45,7 +45,8 @@ func (w *Workload) storedReport(err error) *Report {
 	if w.desired != nil {
 		r = w.desired.report()
 	}
-	r.Metadata.Name, r.Phase, r.Summary = w.Name, "Unknown", err.Error()
+	r.Metadata.Name, r.Metadata.Namespace = w.Identity().Name, w.Identity().Namespace
+	r.Phase, r.Summary = "Unknown", err.Error()
 	switch {
 	case errors.Is(err, ErrOrphaned):
 		r.Phase, r.Summary = "Unattended", "its controller was killed; `podinit status "+w.Name+"` starts another"

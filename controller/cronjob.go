@@ -146,7 +146,7 @@ func (k *cronJob) nameFor(at time.Time) string {
 	if second := at.Unix() % 60; second != 0 {
 		suffix += fmt.Sprintf("s%02d", second)
 	}
-	return manifest.WithSuffix(k.c.name, suffix)
+	return manifest.WithSuffix(k.c.bareName(), suffix)
 }
 
 // begin adds a Job of the current template, and stops those that it replaces.
@@ -170,7 +170,7 @@ func (c *controller) startJob(at time.Time) (outcome string, err error) {
 	if !isCronJob {
 		return "", fmt.Errorf("%s is not a CronJob", c.desired.Workload)
 	}
-	name := manifest.WithSuffix(c.name, "-manual-"+strconv.FormatInt(at.UnixMicro(), 36))
+	name := manifest.WithSuffix(c.bareName(), "-manual-"+strconv.FormatInt(at.UnixMicro(), 36))
 	if k.find(name) == nil {
 		replace, isAdmitted := workload.Admit(k.spec(), k.runs())
 		if !isAdmitted {

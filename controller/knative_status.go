@@ -23,7 +23,7 @@ type knativeStatus struct {
 }
 
 func (k *knative) revisionName(hash string) string {
-	return k.c.spec(hash).Knative.Revision(k.c.name, k.c.revision(hash).Number)
+	return k.c.spec(hash).Knative.Revision(k.c.bareName(), k.c.revision(hash).Number)
 }
 
 func (k *knative) describe(r *Report, _ time.Time) {

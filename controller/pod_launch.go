@@ -18,10 +18,10 @@ import (
 	"podinit/stage0/pods"
 )
 
-// podName returns a name of the form that Kubernetes uses, which no other pod or workload has.
+// podName returns the key for a name of the form that Kubernetes uses, which no other pod or workload has.
 func (c *controller) podName(owner string, rev *Revision, index int) string {
 	if c.traits().hasOrdinals {
-		return workloads.OrdinalName(c.name, index)
+		return c.podKey(workloads.OrdinalName(c.bareName(), index))
 	}
 	suffix := "-"
 	if index != noIndex {
@@ -35,7 +35,7 @@ func (c *controller) podName(owner string, rev *Revision, index int) string {
 		for i := range random {
 			random[i] = letters[rand.IntN(len(letters))]
 		}
-		name := manifest.WithSuffix(owner, suffix+string(random))
+		name := c.podKey(manifest.WithSuffix(owner, suffix+string(random)))
 		if !pods.Find(c.root, name).Exists() && Find(c.root, name) == nil &&
 			!slices.ContainsFunc(c.live, func(p *pod) bool { return p.Name == name }) {
 			return name
@@ -49,7 +49,7 @@ func (c *controller) start(rev *Revision, index int) *pod { return c.startFor(""
 
 // startFor is start for a pod of one of a CronJob's Jobs, or with "" of the workload itself.
 func (c *controller) startFor(job string, rev *Revision, index int) *pod {
-	name := c.podName(cmp.Or(job, c.name), rev, index)
+	name := c.podName(cmp.Or(job, c.bareName()), rev, index)
 	observed := workload.Pod{Name: name, Revision: rev.Hash, Index: index, Created: time.Now()}
 	p := c.newPod(storedPod{Pod: observed, Job: job})
 	c.pending = append(c.pending, func() {
@@ -60,7 +60,7 @@ func (c *controller) startFor(job string, rev *Revision, index int) *pod {
 		order := launchOrder{
 			template: *c.templates[rev.Hash],
 			instance: workloads.Instance{
-				Name:     p.Name,
+				Name:     manifest.ParseKey(p.Name).Name,
 				Revision: rev.Number,
 				Hash:     rev.Hash,
 				Index:    index,
@@ -122,6 +122,7 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 		return err
 	}
 	opts.Root, opts.Detach, opts.Leases = c.root, !settings.Attached, t.leases
+	opts.Key = p.Name
 	opts.Result, opts.Warn = result, c.reporter.warnOfPod
 	opts.ClaimHolder = spec.Workload().String()
 	opts.Network.ServesDNS = order.servesDNS

@@ -69,7 +69,7 @@ func (w *Workload) removeIf(allowed func(now *Workload) error) error {
 
 func (w *Workload) removeRecords() {
 	for _, name := range w.Pods() {
-		if manifest.IsName(name) {
+		if manifest.IsKey(name) {
 			removePod(w.root, name)
 		}
 	}
@@ -93,8 +93,8 @@ func (w *Workload) abandon() error {
 }
 
 // Collect removes every workload that has ended, and what is left of one that was never made.
-// It leaves one that went down with the machine, for `resume`.
-func Collect(root string) (removed []string, err error) {
+// It leaves one that went down with the machine, for `resume`. A namespace, unless empty, limits it to that.
+func Collect(root, namespace string) (removed []string, err error) {
 	if pods.CheckOwner(root) != nil {
 		// The collection of pods says so.
 		return nil, nil
@@ -103,9 +103,10 @@ func Collect(root string) (removed []string, err error) {
 	for _, entry := range entries {
 		s := store{root, entry.Name()}
 		switch w := s.find(); {
-		case !manifest.IsName(s.name) || s.isForeign() || s.hasController():
+		case !manifest.IsKey(s.name) || s.isForeign() || s.hasController():
 		case w == nil:
 			_ = (&Workload{Name: s.name, store: s}).Remove()
+		case namespace != "" && w.Identity().Namespace != namespace:
 		case w.isOver() && !w.awaitsResume():
 			// A new workload may have taken the name since.
 			if removeErr := w.Remove(); removeErr == nil {

@@ -55,7 +55,7 @@ func Run(r Request) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	name := r.Sample.Workload().Name
+	name := r.Sample.Workload().Identity().Key()
 	running, err := r.findWithController()
 	if err == nil && running != nil && !running.Ended() {
 		err = errNameInUse(name)
@@ -128,7 +128,11 @@ func (r *Request) createOrUpdate() (outcome string, err error) {
 
 // findWithController returns the workload that has the request's name, or nil. It has a controller, or has ended.
 func (r *Request) findWithController() (*Workload, error) {
-	w := Find(r.Root.Path, r.Sample.Workload().Name)
+	key, err := Locate(r.Root.Path, r.Sample.Workload().Identity())
+	if err != nil {
+		return nil, err
+	}
+	w := Find(r.Root.Path, key)
 	if w == nil {
 		return nil, nil
 	}
@@ -159,7 +163,11 @@ func (r *Request) create(settings Settings) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	dir := store{root, change.Workload.Name}
+	key, err := Locate(root, change.Workload.Identity())
+	if err != nil {
+		return 0, err
+	}
+	dir := store{root, key}
 	if !settings.Attached {
 		return 0, dir.spawn(change)
 	}

@@ -81,7 +81,7 @@ type progress struct {
 
 func (p *progress) isSound() bool {
 	return (p.Final == nil || p.Final.ExitCode != nil) && !slices.ContainsFunc(p.Pods, func(pod storedPod) bool {
-		return !manifest.IsName(pod.Name)
+		return !manifest.IsKey(pod.Name)
 	})
 }
 

@@ -56,7 +56,7 @@ func isStranger(handle *pods.Pod) bool {
 	// Asking a Pod changes it.
 	asked := *handle
 	status, err := asked.StatusWithin(time.Second)
-	return err == nil && handle.Live && status.Metadata.Labels[workloads.PodNameLabel] != handle.Name
+	return err == nil && handle.Live && status.Metadata.Labels[workloads.PodNameLabel] != manifest.ParseKey(handle.Name).Name
 }
 
 func (k *statefulSet) reconcile(now time.Time) time.Time {
@@ -75,7 +75,7 @@ func (k *statefulSet) describe(r *Report, now time.Time) {
 	spec := k.c.desired.Workload.StatefulSet
 	s := k.state.Status(spec, k.c.current().Hash, k.c.observed(), now)
 	s.ObservedGeneration = r.Metadata.Generation
-	s.CurrentRevision, s.UpdateRevision = k.c.name+"-"+s.CurrentRevision, k.c.name+"-"+s.UpdateRevision
+	s.CurrentRevision, s.UpdateRevision = k.c.bareName()+"-"+s.CurrentRevision, k.c.bareName()+"-"+s.UpdateRevision
 	r.Ready, r.Wanted, r.Settled = s.ReadyReplicas, spec.Replicas, s.Complete
 	r.Summary = k.summary(spec.Replicas, s.AvailableReplicas)
 	if s.Blocker != "" {

@@ -49,7 +49,7 @@ func List(root string) (all []*Workload, err error) {
 
 // Find returns the workload of that name, or nil.
 func Find(root, name string) *Workload {
-	if !manifest.IsName(name) {
+	if !manifest.IsKey(name) {
 		return nil
 	}
 	return store{root, name}.find()

@@ -149,15 +149,20 @@ func (p InProcess) claim(pod *manifest.Pod, opts Options) (dir *pods.Dir, fallba
 
 // claimUnder takes the pod's directory under one root, and marks the pod as alive. With AnyName it may rename the pod.
 func (p InProcess) claimUnder(root string, fallback bool, pod *manifest.Pod, opts Options) (*pods.Dir, error) {
-	dir, err := pods.Claim(root, pod.Name)
+	dir, err := pods.Claim(root, pod.Identity().Key())
 	if errors.Is(err, pods.ErrNameInUse) && p.AnyName {
 		pod.Name += "-" + strconv.Itoa(os.Getpid())
-		dir, err = pods.Claim(root, pod.Name)
+		dir, err = pods.Claim(root, pod.Identity().Key())
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := dir.Record(pods.State{StartTime: time.Now().Unix(), Remove: opts.Remove || fallback}); err != nil {
+	state := pods.State{
+		Namespace: pod.Identity().Namespace,
+		StartTime: time.Now().Unix(),
+		Remove:    opts.Remove || fallback,
+	}
+	if err := dir.Record(state); err != nil {
 		withdraw(dir, fallback)
 		return nil, fmt.Errorf("write the pod's state: %w", err)
 	}

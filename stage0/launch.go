@@ -20,7 +20,9 @@ import (
 // Options say how to run a pod.
 type Options struct {
 	// Root is the directory that holds all state.
-	Root   string
+	Root string
+	// Key names the pod's directory and cgroup. If it is empty, pods.Locate gives it.
+	Key    string
 	Engine oci.Engine
 	// LogFormat is prefix, raw or json.
 	LogFormat     string
@@ -77,6 +79,9 @@ func (launcher *Launcher) Run(pod *manifest.Pod, opts Options) (code int, err er
 
 // run claims the pod's name, starts the pod, and clears up after it.
 func (l *launch) run() (code int, err error) {
+	if l.opts.Key == "" {
+		l.opts.Key = pods.Locate(l.opts.Root, l.pod.Identity())
+	}
 	pod, opts := l.pod, l.opts
 	l.began = time.Now()
 	// Opening a FIFO can block, so Ctrl-C must still kill.
@@ -87,12 +92,12 @@ func (l *launch) run() (code int, err error) {
 	}
 	// From here on, a signal that killed the launcher could leave things behind.
 	l.signals.catch()
-	cgroupName := fmt.Sprintf("%s-%08x", pod.Name, rand.Uint32())
+	cgroupName := fmt.Sprintf("%s-%08x", opts.Key, rand.Uint32())
 	l.host, err = l.prealloc.Inspect(pod, opts.Engine, opts.Confinement, cgroupName)
 	if err != nil {
 		return 0, err
 	}
-	l.dir, err = pods.Claim(opts.Root, pod.Name)
+	l.dir, err = pods.Claim(opts.Root, opts.Key)
 	if err != nil {
 		return 0, err
 	}
@@ -105,7 +110,7 @@ func (l *launch) run() (code int, err error) {
 	l.clearUp(code, err)
 	files.close()
 	if stop, early := errors.AsType[earlyStop](err); early && !opts.Detach {
-		ReportFailure(pod.Name, opts, err)
+		ReportFailure(pod.Identity().Key(), opts, err)
 		opts.Warn(err)
 		return stop.code(), nil
 	}
@@ -146,7 +151,7 @@ func (l *launch) clearUp(code int, launchErr error) {
 	keep := l.begun && (!l.opts.Remove || l.owner != nil && code != 0)
 	var err error
 	if keep && launchErr != nil {
-		status, why := record.Failure(l.pod.Name, "InternalError", launchErr, l.began)
+		status, why := record.Failure(l.pod.Identity().Key(), "InternalError", launchErr, l.began)
 		err = record.Write(l.dir.Path, status, why)
 	}
 	switch {

@@ -60,7 +60,7 @@ func (l *launch) startInit(config *link.Config) (socket *os.File, err error) {
 	}
 	socket = os.NewFile(uintptr(ends[0]), "link")
 	cmd := oci.InitCommand{
-		Argv: []string{"podinit", "pod", config.Pod.Name},
+		Argv: []string{"podinit", "pod", l.opts.Key},
 		// The runtime boots fastest with one, and PID 1 then chooses. A fixed number
 		// also keeps the runtime from watching the CPU limit.
 		Env:      []string{link.Variable + "=" + strconv.Itoa(ends[1]), "GOMAXPROCS=1"},

@@ -82,6 +82,7 @@ func (l *launch) start(output link.Output) (code int, err error) {
 func (l *launch) record() error {
 	err := l.dir.Record(pods.State{
 		Cgroup:       l.host.Cgroup,
+		Namespace:    l.pod.Identity().Namespace,
 		StartTime:    l.began.Unix(),
 		Remove:       l.opts.Remove,
 		GraceSeconds: l.pod.TerminationGracePeriodSeconds,

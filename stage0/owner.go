@@ -44,7 +44,7 @@ func (o Owner) Run(pod *manifest.Pod, opts Options) error {
 	if err != nil || !opts.Detach {
 		return err
 	}
-	if err := clearWhenEnded(l.initPid, opts.Root, pod.Name); err != nil {
+	if err := clearWhenEnded(l.initPid, opts.Root, l.opts.Key); err != nil {
 		opts.Warn(err)
 	}
 	return nil

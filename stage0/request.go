@@ -76,7 +76,7 @@ type Run struct {
 	request *Request
 	// isRootNamed is set if the user chose Root.
 	isRootNamed bool
-	// name is the pod's, as far as it is known.
+	// name is the pod's key, as far as it is known.
 	name string
 	// launcher is nil without isolation, and after Release.
 	launcher *Launcher
@@ -148,7 +148,7 @@ func (r *Run) Check() error {
 // Prepare applies the operator's rules to the pod, and gives it its images. It starts nothing. In the core, it
 // returns a *NeedsFullError or image.ErrNeedsFetch, before any warning, for a pod that the core cannot run.
 func (r *Run) Prepare(pod *manifest.Pod) (err error) {
-	r.name = pod.Name
+	r.name = pod.Identity().Key()
 	if !r.request.IsCommand && isEntrypoint() {
 		pod.UnderEngine(supervise.StopTimeout(os.Getenv("KUBERNETES_SERVICE_HOST") != ""))
 	}
@@ -209,7 +209,9 @@ func (r *Run) Start(pod *manifest.Pod) (code int, err error) {
 	if !r.Isolated {
 		return r.startInProcess(pod)
 	}
-	r.Options.Begun = func() { notifyWhenReady(r.Root.Path, pod.Name) }
+	r.name = cmp.Or(r.Options.Key, pods.Locate(r.Root.Path, pod.Identity()))
+	r.Options.Key = r.name
+	r.Options.Begun = func() { notifyWhenReady(r.Root.Path, r.name) }
 	r.Options.WorkloadClaims = func() []pods.ClaimUse { return r.request.WorkloadClaims(r.Root.Path) }
 	code, err = r.launcher.Run(pod, r.Options)
 	if err != nil && os.Getpid() == 1 && r.request.Isolation == Auto && !errors.Is(err, oci.ErrCannotIsolate) {
@@ -228,7 +230,7 @@ func (r *Run) startInProcess(pod *manifest.Pod) (code int, err error) {
 	}
 	// A command in podinit's place tells systemd for itself when it is ready.
 	if !console.Mode.Direct() {
-		inProcess.Begun = func(root string) { notifyWhenReady(root, pod.Name) }
+		inProcess.Begun = func(root string) { notifyWhenReady(root, pod.Identity().Key()) }
 		inProcess.Ready = readyNotifier(pod.Name)
 	}
 	if !r.isRootNamed {

@@ -13,6 +13,7 @@ import (
 
 	"podinit/internal/rootless"
 	"podinit/manifest"
+	"podinit/stage0/pods"
 	"podinit/vm"
 )
 
@@ -165,13 +166,18 @@ func (r Root) isTemporary() bool {
 		slices.Contains(temporaryDirs(), filepath.Dir(r.Path))
 }
 
-// HasWorkload reports whether there may be a workload of that name. Only package controller can say more.
-func (r Root) HasWorkload(name string) bool {
-	return manifest.IsName(name) && unix.Access(filepath.Join(r.Path, WorkloadsDir, name), unix.F_OK) == nil
+// HasWorkload reports whether there may be a workload with that key. Only package controller can say more.
+func (r Root) HasWorkload(key string) bool {
+	return manifest.IsKey(key) && unix.Access(filepath.Join(r.Path, WorkloadsDir, key), unix.F_OK) == nil
+}
+
+// WorkloadKeys lists the keys under which there may be a workload of that name, in any namespace.
+func (r Root) WorkloadKeys(name string) []string {
+	return pods.KeysNamed(filepath.Join(r.Path, WorkloadsDir), name)
 }
 
 // HasWorkloads reports whether there may be any workload.
 func (r Root) HasWorkloads() bool {
 	entries, _ := os.ReadDir(filepath.Join(r.Path, WorkloadsDir))
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return manifest.IsName(entry.Name()) })
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return manifest.IsKey(entry.Name()) })
 }

@@ -93,7 +93,7 @@ func (w *watchdog) watch(stops <-chan os.Signal, relayed chan<- os.Signal) {
 func (w *watchdog) answers() bool {
 	replied := make(chan struct{})
 	go func() {
-		_, _ = pods.Find(w.root, w.pod.Name).Status()
+		_, _ = pods.Find(w.root, pods.Locate(w.root, w.pod.Identity())).Status()
 		close(replied)
 	}()
 	select {

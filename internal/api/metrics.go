@@ -19,6 +19,9 @@ func Metrics(pods ...*Pod) []byte {
 	for _, pod := range pods {
 		// Names are DNS labels, which Go and Prometheus quote alike.
 		ofPod := "pod=" + strconv.Quote(pod.Metadata.Name)
+		if namespace := pod.Metadata.Namespace; namespace != "" && namespace != "default" {
+			ofPod = "namespace=" + strconv.Quote(namespace) + "," + ofPod
+		}
 		for _, name := range []string{"Pending", "Running", "Succeeded", "Failed"} {
 			phase.add(ofPod+",phase="+strconv.Quote(name), oneIf(pod.Status.Phase == name))
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"podinit/internal/api"
+	"podinit/manifest"
 	"podinit/policy"
 )
 
@@ -16,12 +17,13 @@ const (
 	MaxPodMessages = 12 << 10
 )
 
-// Failure gives the status and the report of a pod whose PID 1 could give none.
+// Failure gives the status and the report of a pod whose PID 1 could give none. name is its key.
 func Failure(name, reason string, why error, began time.Time) (status *api.Pod, report string) {
+	id := manifest.ParseKey(name)
 	status = &api.Pod{
 		APIVersion: "v1",
 		Kind:       "Pod",
-		Metadata:   api.Metadata{Name: name},
+		Metadata:   api.Metadata{Name: id.Name, Namespace: id.Namespace},
 		Status: api.Status{
 			Phase:     string(policy.Failed),
 			Reason:    reason,

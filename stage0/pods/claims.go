@@ -57,9 +57,16 @@ func (u ClaimUse) sameStorage(other ClaimUse) bool {
 	return u.Claim == other.Claim || u.Path != "" && u.Path == other.Path
 }
 
+// QualifiedHolder is Holder as a target of a command, which is unique across namespaces.
+func (u ClaimUse) QualifiedHolder() string {
+	namespace, _, _ := strings.Cut(u.Claim, "/")
+	return manifest.Identity{Namespace: namespace, Name: u.Holder}.Key()
+}
+
 // conflict says why u cannot begin while the other use lasts, or is nil.
 func (u ClaimUse) conflict(other ClaimUse) error {
 	_, name, _ := strings.Cut(u.Claim, "/")
+	u.Holder, other.Holder = u.QualifiedHolder(), other.QualifiedHolder()
 	otherPod := u.Pod != "" && other.Pod != "" && u.Pod != other.Pod
 	stop := "`podinit stop " + other.Holder + "`"
 	switch {

@@ -20,6 +20,7 @@ import (
 
 // Pod is a pod under a state root, alive or ended.
 type Pod struct {
+	// Name is its key: see manifest.Identity.
 	Name string
 	// Live is whether it was when it was listed.
 	Live bool
@@ -51,7 +52,7 @@ func directories(root string) (pods []*Pod, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() && manifest.IsName(entry.Name()) {
+		if entry.IsDir() && manifest.IsKey(entry.Name()) {
 			p := &Pod{Name: entry.Name(), root: root}
 			if p.look() {
 				pods = append(pods, p)
@@ -178,7 +179,7 @@ func (p *Pod) recorded() (status *api.Pod, why string, err error) {
 		// The name has passed on, and the record may have gone with an `rm` in between.
 		return nil, "", fmt.Errorf("pod %s %w", p.Name, ErrRemoved)
 	}
-	status, why = Lost(p.Name, time.Unix(p.state.StartTime, 0))
+	status, why = Lost(p.StoredIdentity().Key(), time.Unix(p.state.StartTime, 0))
 	return status, why, nil
 }
 
@@ -281,14 +282,15 @@ func removeEmptyDirs(root string) {
 
 // Collect removes every pod that has ended, and returns the names of those that had a record.
 // It leaves the record of a pod that went down with the machine, for `resume`.
-func Collect(root string) (removed []string, err error) {
+// A namespace, unless empty, limits it to the pods there.
+func Collect(root, namespace string) (removed []string, err error) {
 	if err := CheckOwner(root); err != nil {
 		return nil, err
 	}
 	removeEmptyDirs(root)
 	pods, err := directories(root)
 	for _, p := range pods {
-		if p.Live {
+		if p.Live || !p.IsIn(namespace) {
 			continue
 		}
 		if p.awaitsResume() {

@@ -42,6 +42,7 @@ type Saved struct {
 
 	// The rest are the flags of `run`.
 	manifest.TemplateFlags
+	Namespace     string            `json:"namespace,omitempty"`
 	Workload      string            `json:"workload,omitempty"`
 	Timeout       *manifest.Seconds `json:"timeout,omitempty"`
 	Hold          bool              `json:"hold,omitempty"`

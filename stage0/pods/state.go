@@ -30,6 +30,8 @@ func (s State) lifeByte() lock.Byte { return 1 + lock.Byte(s.Life) }
 type State struct {
 	Version int        `json:"version"`
 	Cgroup  oci.Cgroup `json:"cgroup"`
+	// Namespace is empty for a pod of an earlier release.
+	Namespace string `json:"namespace,omitempty"`
 	// StartTime is Unix time.
 	StartTime int64 `json:"startTime"`
 	// Ports are the published ones, as in "8080/tcp".

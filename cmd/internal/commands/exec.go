@@ -20,7 +20,6 @@ import (
 	"podinit/internal/report"
 	"podinit/internal/winsize"
 	"podinit/manifest"
-	"podinit/stage0/pods"
 )
 
 func (s *Session) execCommand() cmdline.Command {
@@ -101,9 +100,9 @@ func (s *Session) exec(word string, how lookup, r api.ExecRequest) error {
 // A refusal starts nothing, and the long way then finds the app or says what is wrong.
 func (s *Session) openExec(word string, how lookup, r api.ExecRequest) (from io.Reader, to net.Conn, err error) {
 	name, app, _ := strings.Cut(word, "/")
-	if manifest.IsName(name) && manifest.IsName(app) && how.app == "" && !s.Root().HasWorkload(name) {
-		if pod := pods.Find(s.Root().Path, name); pod.Live {
-			from, to, err = pod.Exec(app, r)
+	if manifest.IsName(app) && how.app == "" && len(s.Root().WorkloadKeys(s.ParseName(name).Name)) == 0 {
+		if named := s.podsNamed(name); len(named) == 1 && named[0].Live {
+			from, to, err = named[0].Exec(app, r)
 			if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 				return from, to, err
 			}

@@ -11,7 +11,6 @@ import (
 	"podinit/cmd/internal/cmdline"
 	"podinit/cmd/internal/view"
 	"podinit/internal/api"
-	"podinit/manifest"
 	"podinit/stage0/pods"
 )
 
@@ -111,7 +110,14 @@ func (s *Session) defineLogs(f *cmdline.Flags) cmdline.Action {
 	s.declareOutputAndRoot(f)
 	how.declareContainer(f)
 	f.Bool(&r.Previous, "previous p", "only the last run that ended and was, or will be, followed by another")
-	f.Func("tail n", "start with the last `N` lines", r.setTail).Default = "all"
+	f.Func("tail", "start with the last `N` lines", r.setTail).Default = "all"
+	f.Func("namespace", namespaceUsage, s.setNamespace)
+	f.Func("n", "--tail if `WORD` is a number or all, and otherwise --namespace", func(text string) error {
+		if _, err := strconv.Atoi(text); err == nil || text == "all" {
+			return r.setTail(text)
+		}
+		return s.setNamespace(text)
+	})
 	f.Bool(&r.Timestamps, "timestamps t", "start each line with its time")
 	return func(call *cmdline.Call) error { return s.logs(call.Operands, how, &r) }
 }
@@ -149,10 +155,12 @@ func (s *Session) logs(operands []string, how lookup, r *LogsRequest) error {
 	case r.Previous && len(operands) == 1 && needOf(err) == "":
 		// The name's last pod may have kept no record, or have no app of that name.
 		name, app, _ := strings.Cut(operands[0], "/")
-		if !manifest.IsName(name) {
+		id, named := s.ParseName(name), s.podsNamed(name)
+		if id.Name == "" || len(named) > 1 {
 			return err
 		}
-		return s.logsOfPodBefore(target{pod: pods.Find(s.Root().Path, name), member: cmp.Or(how.app, app)}, r, err)
+		named = append(named, pods.Find(s.Root().Path, id.Key()))
+		return s.logsOfPodBefore(target{pod: named[0], member: cmp.Or(how.app, app)}, r, err)
 	default:
 		return err
 	}

@@ -61,7 +61,7 @@ func (s *Session) definePs(f *cmdline.Flags) cmdline.Action {
 func (s *Session) listNames() error {
 	statuses, err := s.allStatuses()
 	for _, pod := range statuses {
-		_, _ = fmt.Fprintln(s.Stdout, pod.Metadata.Name)
+		_, _ = fmt.Fprintln(s.Stdout, s.Address(view.IdentityOf(pod)))
 	}
 	return err
 }
@@ -74,7 +74,7 @@ func (s *Session) list() error {
 	if err != nil {
 		return err
 	}
-	objects, table, err := s.program.Workloads.Summarize(s.Root().Path)
+	objects, table, err := s.program.Workloads.Summarize(s)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (s *Session) list() error {
 	}
 	for _, pod := range statuses {
 		if pod.Status.Phase == unknownPhase {
-			s.Report.Warnf("%s: %s", pod.Metadata.Name, pod.Status.Message)
+			s.Report.Warnf("%s: %s", view.IdentityOf(pod).Key(), pod.Status.Message)
 		}
 	}
 	_, err = io.WriteString(s.Stdout, table)
@@ -91,7 +91,7 @@ func (s *Session) list() error {
 }
 
 func (s *Session) allStatuses() ([]*api.Pod, error) {
-	all, err := pods.List(s.Root().Path)
+	all, err := s.listPods()
 	return statusesOf(all), err
 }
 
@@ -128,10 +128,11 @@ func statusOf(pod *pods.Pod) *api.Pod {
 	if err == nil || errors.Is(err, pods.ErrRemoved) {
 		return status
 	}
+	id := pod.StoredIdentity()
 	return &api.Pod{
 		APIVersion: "v1",
 		Kind:       "Pod",
-		Metadata:   api.Metadata{Name: pod.Name},
+		Metadata:   api.Metadata{Name: id.Name, Namespace: id.Namespace},
 		Status:     api.Status{Phase: unknownPhase, Message: err.Error()},
 	}
 }
@@ -191,11 +192,12 @@ func (s *Session) whyCommand() cmdline.Command {
 
 // explanation is what `why -o json` prints of a pod.
 type explanation struct {
-	Pod      string `json:"pod"`
-	Phase    string `json:"phase"`
-	Reason   string `json:"reason,omitempty"`
-	ExitCode *int   `json:"exitCode,omitempty"`
-	Report   string `json:"report"`
+	Pod       string `json:"pod"`
+	Namespace string `json:"namespace"`
+	Phase     string `json:"phase"`
+	Reason    string `json:"reason,omitempty"`
+	ExitCode  *int   `json:"exitCode,omitempty"`
+	Report    string `json:"report"`
 }
 
 func (s *Session) why(call *cmdline.Call) error {
@@ -210,8 +212,8 @@ func (s *Session) why(call *cmdline.Call) error {
 	if err != nil {
 		return err
 	}
-	status := &t.status.Status
-	return s.Write(explanation{t.pod.Name, status.Phase, status.Reason, status.ExitCode, why}, why)
+	id, status := view.IdentityOf(t.status), &t.status.Status
+	return s.Write(explanation{id.Name, id.Namespace, status.Phase, status.Reason, status.ExitCode, why}, why)
 }
 
 func (s *Session) metricsCommand() cmdline.Command {

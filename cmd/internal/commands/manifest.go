@@ -82,6 +82,7 @@ func (r *ManifestRequest) declare(f *cmdline.Flags, defaultNetwork string) {
 // ManifestOptions completes a request's options with what depends on the host: the machine, and the network.
 func (s *Session) ManifestOptions(r *ManifestRequest) (manifest.Options, error) {
 	opts := r.Options
+	opts.Namespace = s.Namespace
 	opts.Machine = stage0.ThisMachine()
 	network, err := stage0.ChooseNetwork(r.Network)
 	var operator config.Config

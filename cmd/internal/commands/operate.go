@@ -213,8 +213,8 @@ func (s *Session) collect(*cmdline.Call) error {
 	if err := s.requireWorkloads(root); err != nil {
 		return err
 	}
-	workloads, workloadsErr := s.program.Workloads.Collect(root.Path)
-	podNames, podsErr := pods.Collect(root.Path)
+	workloads, workloadsErr := s.program.Workloads.Collect(s)
+	podNames, podsErr := pods.Collect(root.Path, s.Namespace)
 	removed := append(append([]string{}, workloads...), podNames...)
 	var text strings.Builder
 	for _, name := range removed {

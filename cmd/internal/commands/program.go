@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"podinit/image"
+	"podinit/manifest"
 	"podinit/manifest/loader"
 	"podinit/oci/verbs"
 	"podinit/stage0"
@@ -55,13 +56,14 @@ type FullCommands interface {
 
 // Workloads knows the workloads under a state root.
 type Workloads interface {
-	// Find returns nil if no workload has that name.
-	Find(s *Session, name string) Workload
+	// Find returns nil if no workload has that key.
+	Find(s *Session, key string) Workload
+	// List, Summarize and Collect are for the session's namespace, or else for all.
 	List(*Session) ([]Workload, error)
 	// Summarize returns what `ps` shows of them, as JSON objects and as a table.
-	Summarize(root string) (objects []json.RawMessage, table string, err error)
+	Summarize(*Session) (objects []json.RawMessage, table string, err error)
 	// Collect removes those that have ended, and returns their names.
-	Collect(root string) ([]string, error)
+	Collect(*Session) ([]string, error)
 
 	// FreeName removes an ended workload, so that a pod can have its name. It refuses if the workload is running.
 	FreeName(s *Session, root, name string) error
@@ -74,7 +76,9 @@ type Workloads interface {
 
 // A Workload is the target of a command. Its methods print to the session that found it.
 type Workload interface {
+	// Name is the workload's key, as are those of its pods.
 	Name() string
+	Identity() manifest.Identity
 	// Kind is "" if the workload's record cannot be read.
 	Kind() string
 	Ended() bool
@@ -106,11 +110,11 @@ type Workload interface {
 // noWorkloads stands in for Workloads in the core, which hands over wherever a workload would matter.
 type noWorkloads struct{}
 
-func (noWorkloads) Find(*Session, string) Workload                      { return nil }
-func (noWorkloads) List(*Session) ([]Workload, error)                   { return nil, nil }
-func (noWorkloads) Summarize(string) ([]json.RawMessage, string, error) { return nil, "", nil }
-func (noWorkloads) Collect(string) ([]string, error)                    { return nil, nil }
-func (noWorkloads) FreeName(*Session, string, string) error             { return nil }
-func (noWorkloads) HeldImages(string) (map[string]string, error)        { return nil, nil }
-func (noWorkloads) ClaimUses(string) []pods.ClaimUse                    { return nil }
-func (noWorkloads) IsOutput(string, string) bool                        { return false }
+func (noWorkloads) Find(*Session, string) Workload                        { return nil }
+func (noWorkloads) List(*Session) ([]Workload, error)                     { return nil, nil }
+func (noWorkloads) Summarize(*Session) ([]json.RawMessage, string, error) { return nil, "", nil }
+func (noWorkloads) Collect(*Session) ([]string, error)                    { return nil, nil }
+func (noWorkloads) FreeName(*Session, string, string) error               { return nil }
+func (noWorkloads) HeldImages(string) (map[string]string, error)          { return nil, nil }
+func (noWorkloads) ClaimUses(string) []pods.ClaimUse                      { return nil }
+func (noWorkloads) IsOutput(string, string) bool                          { return false }

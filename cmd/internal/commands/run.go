@@ -191,7 +191,7 @@ func (s *Session) compileAndStart(r *RunRequest, run *stage0.Run) (code int, err
 		defer rawTerminal()()
 	}
 	if code, err = run.Start(compiled.Pod); err == nil && r.Launch.Detach {
-		_, _ = fmt.Fprintln(s.Stdout, compiled.Pod.Name)
+		_, _ = fmt.Fprintln(s.Stdout, s.Address(compiled.Pod.Identity()))
 	}
 	return code, err
 }
@@ -201,7 +201,8 @@ func (s *Session) prepare(r *RunRequest, run *stage0.Run, pod *manifest.Pod) err
 	if r.Command != nil {
 		return run.Prepare(pod)
 	}
-	if err := s.requireWorkload(run.Root, pod.Name); err != nil {
+	key := pods.Locate(run.Root.Path, pod.Identity())
+	if err := s.requireWorkload(run.Root, key); err != nil {
 		return err
 	}
 	if len(pods.ClaimUses(pod, "pod/"+pod.Name)) > 0 {
@@ -209,7 +210,7 @@ func (s *Session) prepare(r *RunRequest, run *stage0.Run, pod *manifest.Pod) err
 			return err
 		}
 	}
-	if err := s.program.Workloads.FreeName(s, run.Root.Path, pod.Name); err != nil {
+	if err := s.program.Workloads.FreeName(s, run.Root.Path, key); err != nil {
 		return err
 	}
 	return run.Prepare(pod)

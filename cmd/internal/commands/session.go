@@ -20,6 +20,8 @@ type Session struct {
 	Stdout, Stderr io.Writer
 	// Report writes podinit's own messages to Stderr.
 	Report *report.Reporter
+	// Namespace is the value of --namespace, or empty.
+	Namespace string
 
 	program Program
 	carried carried

@@ -12,7 +12,7 @@ import (
 func Table() *cmdline.Command { return new(Session).table() }
 
 func (s *Session) table() *cmdline.Command {
-	return &cmdline.Command{
+	table := &cmdline.Command{
 		Name:    "podinit",
 		Summary: "run a pod without a cluster, supervise its apps, and say why they died",
 		Description: `Examples:
@@ -57,6 +57,8 @@ func (s *Session) table() *cmdline.Command {
 			s.helpCommand(),
 		},
 	}
+	s.addNamespaceFlag(table, false)
+	return table
 }
 
 // defineProgram is for the flags before a command's name, and for a command line that names none.

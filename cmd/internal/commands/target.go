@@ -12,13 +12,12 @@ import (
 	"podinit/cmd/internal/cmdline"
 	"podinit/cmd/internal/view"
 	"podinit/internal/api"
-	"podinit/manifest"
 	"podinit/stage0"
 	"podinit/stage0/pods"
 )
 
 const targetHelp = `A target is POD, POD/APP or POD/GROUP, and for most commands a workload. With one
-pod or workload running, its name may be left out.`
+pod or workload running, its name may be left out. NAME.NAMESPACE is the same as -n.`
 
 // errEmptyTarget keeps a script's unset variable from standing for the only pod.
 var errEmptyTarget = errors.New("a target's name is empty; write POD or POD/APP, or leave it out")
@@ -103,7 +102,7 @@ func (s *Session) findTargets(names []string, how lookup) (targets []target, err
 	return targets, errs
 }
 
-// findTarget finds a workload, or else a pod.
+// findTarget finds a workload or a pod.
 // It also reads KIND/NAME, as kubectl does, unless a pod has the kind's name.
 func (s *Session) findTarget(word string, how lookup) (target, error) {
 	if how.app != "" {
@@ -112,41 +111,35 @@ func (s *Session) findTarget(word string, how lookup) (target, error) {
 	if word != "" && slices.Contains(strings.Split(word, "/"), "") {
 		return target{}, errEmptyTarget
 	}
-	name, member, _ := strings.Cut(word, "/")
-	isPod := s.isPod(name)
-	switch w, err := s.findWorkload(name); {
+	found, name, member, err := s.findNamesakes(word)
+	switch {
 	case err != nil:
 		return target{}, err
-	case w != nil && isPod:
-		return target{}, fmt.Errorf("a pod and a workload are both named %s; write pod/%[1]s or workload/%[1]s", name)
-	case w != nil:
-		return target{workload: w, member: member}, nil
-	case isPod:
-		return s.findAmongPods(word, how)
+	case found.count() == 0:
+		return s.findImplied(word, how)
+	case found.count() > 1:
+		return target{}, found.ambiguity(name)
+	case len(found.workloads) == 1:
+		return target{workload: found.workloads[0], member: member}, nil
+	default:
+		return podTarget(found.pods[0], member, how)
 	}
-	inner, app, _ := strings.Cut(member, "/")
-	if name == "pod" && s.isPod(inner) {
-		return s.findAmongPods(member, how)
-	}
-	if kind := kindNamed(name); name == "workload" || kind != "" {
-		w, err := s.findWorkload(inner)
-		if err != nil || w != nil && (name == "workload" || kind == w.Kind()) {
-			return target{workload: w, member: app}, err
-		}
-	}
-	return s.findAmongPods(word, how)
 }
 
-func (s *Session) isPod(name string) bool {
-	return manifest.IsName(name) && pods.Find(s.Root().Path, name).Exists()
-}
-
-// findWorkload returns nil if no workload has that name.
-func (s *Session) findWorkload(name string) (Workload, error) {
-	if err := s.requireWorkload(s.Root(), name); err != nil {
-		return nil, err
+// findNamesakes splits a target into a name and a member, and finds all that the name could stand for.
+func (s *Session) findNamesakes(word string) (found namesakes, name, member string, err error) {
+	first, rest, _ := strings.Cut(word, "/")
+	found.pods = s.podsNamed(first)
+	if found.workloads, err = s.workloadsNamed(first, ""); err != nil || found.count() > 0 {
+		return found, first, rest, err
 	}
-	return s.program.Workloads.Find(s, name), nil
+	name, member, _ = strings.Cut(rest, "/")
+	if kind := kindNamed(first); first == "workload" || kind != "" {
+		found.workloads, err = s.workloadsNamed(name, kind)
+	} else if first == "pod" {
+		found.pods = s.podsNamed(name)
+	}
+	return found, name, member, err
 }
 
 // kindNamed takes kubectl's spellings of a kind, and returns "" for any other word.
@@ -172,18 +165,9 @@ func kindNamed(word string) string {
 	}
 }
 
-// findAmongPods finds the pod that word begins with, or else takes word for a member of the only pod.
-func (s *Session) findAmongPods(word string, how lookup) (target, error) {
-	all, err := pods.List(s.Root().Path)
-	if err != nil {
-		return target{}, err
-	}
-	name, member, _ := strings.Cut(word, "/")
-	i := slices.IndexFunc(all, func(pod *pods.Pod) bool { return pod.Name == name })
-	if i < 0 {
-		return s.findImplied(word, all, how)
-	}
-	t := target{pod: all[i], member: member}
+// podTarget returns a pod as a target, or one of its members if it has that.
+func podTarget(pod *pods.Pod, member string, how lookup) (target, error) {
+	t := target{pod: pod, member: member}
 	if known, err := t.hasMember(how); known || err != nil {
 		return t, err
 	}
@@ -196,7 +180,11 @@ func (s *Session) findAmongPods(word string, how lookup) (target, error) {
 }
 
 // findImplied finds the target of a word that names no pod: the only pod or workload, or a member of the only pod.
-func (s *Session) findImplied(word string, all []*pods.Pod, how lookup) (target, error) {
+func (s *Session) findImplied(word string, how lookup) (target, error) {
+	all, err := s.listPods()
+	if err != nil {
+		return target{}, err
+	}
 	if err := s.requireWorkloads(s.Root()); err != nil {
 		return target{}, err
 	}
@@ -222,16 +210,18 @@ func (s *Session) findImplied(word string, all []*pods.Pod, how lookup) (target,
 
 func (s *Session) noSuchTarget(name string, known []string, hasWorkloads bool) error {
 	switch {
+	case len(known) == 0 && s.Namespace != "":
+		return fmt.Errorf("there are no pods%s; `podinit ps` lists those of every namespace", s.inNamespace())
 	case len(known) == 0:
 		return fmt.Errorf("there are no pods under %s; `podinit run -d FILE` starts one%s", s.Root().Path, s.sudoHint())
 	case name == "" && hasWorkloads:
 		return errors.New("name a workload or a pod: " + view.Names(known))
 	case hasWorkloads:
-		return view.Unknown("workload or pod", name, known)
+		return view.Unknown("workload or pod"+s.inNamespace(), name, known)
 	case name == "":
 		return errors.New("name a pod: " + view.Names(known))
 	default:
-		return view.Unknown("pod", name, known)
+		return view.Unknown("pod"+s.inNamespace(), name, known)
 	}
 }
 

@@ -78,7 +78,7 @@ func (Commands) RunWorkload(
 	request.Result, request.Events, request.TerminationLog = launch.Result, launch.Events, run.Options.TerminationLog
 	request.Stdout = s.Stdout
 	if code, err = controller.Run(request); err == nil && launch.Detach {
-		_, _ = fmt.Fprintln(s.Stdout, compiled.Pod.Workload().Name)
+		_, _ = fmt.Fprintln(s.Stdout, s.Address(compiled.Pod.Workload().Identity()))
 	}
 	return code, keepFromFiles(s, err)
 }

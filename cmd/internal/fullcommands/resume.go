@@ -36,13 +36,13 @@ func (Commands) Resume(s *commands.Session) error {
 		return err
 	}
 	var targets []string
-	workloads, workloadsErr := controller.List(s.Root().Path)
+	workloads, workloadsErr := listWorkloads(s)
 	for _, w := range workloads {
 		if w.Interrupted() {
 			targets = append(targets, commands.WorkloadPrefix+w.Name)
 		}
 	}
-	all, podsErr := pods.List(s.Root().Path)
+	all, podsErr := pods.ListIn(s.Root().Path, s.Namespace)
 	for _, pod := range all {
 		if pod.Interrupted() {
 			targets = append(targets, commands.PodPrefix+pod.Name)
@@ -113,7 +113,7 @@ func (Commands) StartOne(s *commands.Session, target string, resuming bool) (err
 	var started bool
 	name := filepath.Base(target)
 	switch {
-	case !manifest.IsName(name):
+	case !manifest.IsKey(name):
 		err = errors.New("that is not a name")
 	case target == commands.WorkloadPrefix+name:
 		started, err = startWorkload(s, name, resuming)

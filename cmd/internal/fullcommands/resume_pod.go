@@ -56,7 +56,7 @@ func runSaved(s *commands.Session, name string, saved *pods.Saved) error {
 	run.Options.Result = usableOutput(s, "result", saved.Result)
 	run.Options.Events = usableOutput(s, "events", saved.Events)
 	run.Options.TerminationLog = usableOutput(s, "termination-log", saved.TerminationLog)
-	run.Options.Saved = saved
+	run.Options.Key, run.Options.Saved = name, saved
 	pod, err := compileSaved(name, saved, request.Network.HostNetwork(operator.Network.Name))
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func savedRequest(s *commands.Session, name string, saved *pods.Saved) *stage0.R
 	images.Pinned = saved.Images
 	return &stage0.Request{
 		Root:           new(s.Root().Path),
-		Name:           name,
+		Name:           manifest.ParseKey(name).Name,
 		Isolation:      stage0.IsolationPod,
 		Engine:         saved.Engine,
 		Network:        stage0.NetworkChoice{Name: saved.Network, ByFlag: saved.NetworkByFlag},
@@ -104,7 +104,8 @@ func compileSaved(name string, saved *pods.Saved, hostNetwork *bool) (*manifest.
 	opts := manifest.Options{
 		Stored:      true,
 		Machine:     stage0.ThisMachine(),
-		Name:        name,
+		Name:        manifest.ParseKey(name).Name,
+		Namespace:   saved.Namespace,
 		Workload:    saved.Workload,
 		Lenient:     saved.Lenient,
 		ExitPolicy:  saved.ExitPolicy,

@@ -40,18 +40,20 @@ func (t target) change(follow bool, do func() (outcome string, err error)) error
 
 // changeReport is what a command that changes a workload prints with -o json.
 type changeReport struct {
-	Kind    string `json:"kind"`
-	Name    string `json:"name"`
-	Outcome string `json:"outcome"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Outcome   string `json:"outcome"`
 }
 
 // reportChange says what has been done to a workload, and with follow waits for the rollout.
 func reportChange(s *commands.Session, w *manifest.Workload, outcome string, follow bool) error {
-	err := s.Write(changeReport{w.Kind, w.Name, outcome}, fmt.Sprintln(w, outcome))
+	err := s.Write(changeReport{w.Kind, w.Name, w.Identity().Namespace, outcome}, fmt.Sprintln(w, outcome))
 	if err != nil || !follow {
 		return err
 	}
-	if changed := controller.Find(s.Root().Path, w.Name); changed != nil {
+	key, _ := controller.Locate(s.Root().Path, w.Identity())
+	if changed := controller.Find(s.Root().Path, key); changed != nil {
 		_, err = newTarget(s, changed).showProgress(time.Time{})
 	}
 	return err

@@ -56,11 +56,12 @@ func (t target) Status() error {
 
 // explanation is what `why -o json` prints of a workload.
 type explanation struct {
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
-	Phase    string `json:"phase"`
-	ExitCode *int   `json:"exitCode,omitempty"`
-	Report   string `json:"report"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Phase     string `json:"phase"`
+	ExitCode  *int   `json:"exitCode,omitempty"`
+	Report    string `json:"report"`
 }
 
 func (t target) Why() error {
@@ -69,7 +70,7 @@ func (t target) Why() error {
 		return err
 	}
 	why := t.explain(r)
-	return t.s.Write(explanation{r.Kind, r.Metadata.Name, r.Phase, r.ExitCode, why}, why)
+	return t.s.Write(explanation{r.Kind, r.Metadata.Name, t.Identity().Namespace, r.Phase, r.ExitCode, why}, why)
 }
 
 // explain returns the workload's own account, and then those of its newest few pods that are not ready.

@@ -13,6 +13,7 @@ import (
 	"podinit/controller"
 	"podinit/internal/api"
 	"podinit/internal/printable"
+	"podinit/manifest"
 )
 
 // This file lays out workloads for a person to read, as package view does pods.
@@ -23,7 +24,7 @@ func workloadTable(reports []*controller.Report, now time.Time) string {
 		return ""
 	}
 	var text strings.Builder
-	table := view.NewTable(&text, "WORKLOAD", "KIND", "READY", "STATUS", "PORTS", "AGE")
+	table := view.NewNamespacedTable(&text, "WORKLOAD", "KIND", "READY", "STATUS", "PORTS", "AGE")
 	for _, r := range reports {
 		ready, phase, age := "-", r.Phase, "-"
 		if r.Status != nil {
@@ -35,7 +36,7 @@ func workloadTable(reports []*controller.Report, now time.Time) string {
 		if created := r.Metadata.CreationTimestamp; !created.IsZero() {
 			age = view.Span(now.Sub(created))
 		}
-		table.Row(r.Metadata.Name, r.Kind, ready, phase, cmp.Or(openPorts(r), "-"), age)
+		table.Row(r.Metadata.Namespace, r.Metadata.Name, r.Kind, ready, phase, cmp.Or(openPorts(r), "-"), age)
 	}
 	_ = table.Flush()
 	return text.String() + "\n"
@@ -59,7 +60,9 @@ func writeWorkload(w io.Writer, r *controller.Report, pods []*api.Pod, now time.
 	}
 	table := view.NewTable(w, append(view.PodHeader(), "REVISION")...)
 	for _, pod := range pods {
-		i := slices.IndexFunc(r.Pods, func(p controller.PodReport) bool { return p.Name == pod.Metadata.Name })
+		i := slices.IndexFunc(r.Pods, func(p controller.PodReport) bool {
+			return manifest.ParseKey(p.Name).Name == pod.Metadata.Name
+		})
 		pod.Status.Stopping = pod.Status.Stopping || r.Pods[i].Stopping
 		table.Row(append(view.PodRow(pod, now), strconv.Itoa(r.Pods[i].Revision))...)
 	}

@@ -14,7 +14,7 @@ import (
 	"podinit/stage0/pods"
 )
 
-// Find returns nil if no workload has that name.
+// Find returns nil if no workload has that key.
 func (Workloads) Find(s *commands.Session, name string) commands.Workload {
 	w := controller.Find(s.Root().Path, name)
 	if w == nil {
@@ -23,9 +23,15 @@ func (Workloads) Find(s *commands.Session, name string) commands.Workload {
 	return newTarget(s, w)
 }
 
+// listWorkloads lists the workloads that --namespace leaves.
+func listWorkloads(s *commands.Session) ([]*controller.Workload, error) {
+	all, err := controller.List(s.Root().Path)
+	return slices.DeleteFunc(all, func(w *controller.Workload) bool { return !s.InNamespace(w.Identity().Namespace) }), err
+}
+
 // List returns the workloads in the order of their names.
 func (Workloads) List(s *commands.Session) (targets []commands.Workload, err error) {
-	all, err := controller.List(s.Root().Path)
+	all, err := listWorkloads(s)
 	for _, w := range all {
 		targets = append(targets, newTarget(s, w))
 	}
@@ -33,8 +39,8 @@ func (Workloads) List(s *commands.Session) (targets []commands.Workload, err err
 }
 
 // Summarize asks all workloads at once for what `ps` shows. It starts no controller for one that lacks it.
-func (Workloads) Summarize(root string) (objects []json.RawMessage, table string, err error) {
-	all, err := controller.List(root)
+func (Workloads) Summarize(s *commands.Session) (objects []json.RawMessage, table string, err error) {
+	all, err := listWorkloads(s)
 	if err != nil {
 		return nil, "", err
 	}
@@ -60,7 +66,9 @@ func (Workloads) Summarize(root string) (objects []json.RawMessage, table string
 }
 
 // Collect removes the workloads that have ended.
-func (Workloads) Collect(root string) ([]string, error) { return controller.Collect(root) }
+func (Workloads) Collect(s *commands.Session) ([]string, error) {
+	return controller.Collect(s.Root().Path, s.Namespace)
+}
 
 // FreeName lets a pod have the name of a workload that has ended.
 func (Workloads) FreeName(s *commands.Session, root, name string) error {

@@ -11,16 +11,22 @@ import (
 
 	"podinit/internal/api"
 	"podinit/internal/printable"
+	"podinit/manifest"
 	"podinit/policy"
 )
 
 // List writes a row for each pod.
 func List(w io.Writer, pods []*api.Pod, now time.Time) error {
-	table := NewTable(w, PodHeader()...)
+	table := NewNamespacedTable(w, PodHeader()...)
 	for _, pod := range pods {
-		table.Row(PodRow(pod, now)...)
+		table.Row(pod.Metadata.Namespace, PodRow(pod, now)...)
 	}
 	return table.Flush()
+}
+
+// IdentityOf returns the namespace and name in a pod's status.
+func IdentityOf(pod *api.Pod) manifest.Identity {
+	return manifest.Identity{Namespace: cmp.Or(pod.Metadata.Namespace, manifest.DefaultNamespace), Name: pod.Metadata.Name}
 }
 
 // PodHeader names the cells of PodRow.
@@ -71,7 +77,7 @@ func phase(s *api.Status) string {
 // Tree writes the pod's groups and apps, or only those under member.
 func Tree(w io.Writer, pod *api.Pod, member string, now time.Time) error {
 	s := &pod.Status
-	_, _ = fmt.Fprintf(w, "pod %s: %s, started %s ago", pod.Metadata.Name, phase(s), Span(now.Sub(s.StartTime)))
+	_, _ = fmt.Fprintf(w, "pod %s: %s, started %s ago", IdentityOf(pod).Key(), phase(s), Span(now.Sub(s.StartTime)))
 	if s.PodIP != "" && s.PodIP != "127.0.0.1" {
 		_, _ = fmt.Fprint(w, ", address ", s.PodIP)
 	}

@@ -2,11 +2,15 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"podinit/manifest"
 )
 
 // A Table aligns the columns of its rows.
@@ -24,6 +28,47 @@ func (t Table) Row(cells ...string) { _, _ = io.WriteString(t.out, strings.Join(
 
 // Flush writes the table.
 func (t Table) Flush() error { return t.out.Flush() }
+
+// A NamespacedTable has a first column of namespaces, unless all of its rows are of the default one.
+type NamespacedTable struct {
+	w           io.Writer
+	rows        [][]string
+	showsColumn bool
+}
+
+// NewNamespacedTable returns a table with that header after NAMESPACE.
+func NewNamespacedTable(w io.Writer, header ...string) *NamespacedTable {
+	return &NamespacedTable{w: w, rows: [][]string{append([]string{"NAMESPACE"}, header...)}}
+}
+
+// Row adds a row. An empty namespace is the default one.
+func (t *NamespacedTable) Row(namespace string, cells ...string) {
+	namespace = cmp.Or(namespace, manifest.DefaultNamespace)
+	t.showsColumn = t.showsColumn || namespace != manifest.DefaultNamespace
+	t.rows = append(t.rows, append([]string{namespace}, cells...))
+}
+
+// Flush writes the table, with the rows of each namespace together.
+func (t *NamespacedTable) Flush() error {
+	first := 1
+	if t.showsColumn {
+		first = 0
+	}
+	table := NewTable(t.w, t.rows[0][first:]...)
+	var namespaces []string
+	for _, row := range t.rows[1:] {
+		namespaces = append(namespaces, row[0])
+	}
+	slices.Sort(namespaces)
+	for _, namespace := range slices.Compact(namespaces) {
+		for _, row := range t.rows[1:] {
+			if row[0] == namespace {
+				table.Row(row[first:]...)
+			}
+		}
+	}
+	return table.Flush()
+}
 
 // Span writes a time in its largest one or two units.
 func Span(d time.Duration) string {
