@@ -19,6 +19,7 @@ const adoptionTimeout = 5 * time.Second
 // adopt takes the place of a controller that was killed, and returns the workload's new socket.
 func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	c.desired, c.records, c.cause = w.desired, w.progress.Records, w.progress.Stop
+	c.dependencies.gate = w.progress.Gate
 	for _, r := range c.revisions() {
 		t, err := c.loadTemplate(w, r.Hash)
 		if err != nil {
@@ -38,8 +39,10 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 		return nil, fmt.Errorf("adopt %s: %w", w.desired.Workload, c.adviseRemoval(err))
 	}
 	c.reopenPorts(time.Now())
+	c.group.parent.DropUnused(c.keptPort(""))
 	listener, err := c.listen()
 	if err != nil {
+		c.kind.close()
 		return nil, err
 	}
 	if c.stopping() {
@@ -54,6 +57,9 @@ func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	c.sweep(resultsDir, func(name string) bool { return slices.Contains(w.LivePods(), name) })
 	c.sweep(templatesDir, func(hash string) bool { return c.templates[hash] != nil })
 	c.adoptPods(w.progress.Pods)
+	if len(c.live) == 0 && w.progress.Boot != c.group.boot {
+		c.dependencies.gate.Close(true)
+	}
 	if k, forgives := c.kind.(forgiver); forgives && w.progress.Resumed {
 		k.forgive()
 	}

@@ -13,7 +13,6 @@ import (
 type balancers struct {
 	c     *controller
 	ports []balanced
-	portLimits
 }
 
 type balanced struct {
@@ -33,10 +32,12 @@ func (r *balancers) configure(d *desired) error {
 		fd, err := r.c.bind(port)
 		var b *balance.Balancer
 		if err == nil {
-			b, err = balance.New(fd, port.Protocol == "UDP", r.limitsOf(r.c, len(d.Ports())))
+			b, err = balance.New(fd, port.Protocol == "UDP", r.c.portLimits(len(d.Ports())))
 		}
 		if err != nil {
+			r.c.unbind(port.Address())
 			for _, b := range added {
+				r.c.unbind(b.Address())
 				b.Close()
 			}
 			return err
@@ -46,6 +47,7 @@ func (r *balancers) configure(d *desired) error {
 	for _, old := range r.ports {
 		i := slices.IndexFunc(next, func(b balanced) bool { return b.Balancer == old.Balancer })
 		if i < 0 {
+			r.c.unbind(old.Address())
 			old.Close()
 			continue
 		}
@@ -77,7 +79,7 @@ func (r *balancers) portIn(p *pod, port manifest.Published) int {
 
 // follow brings the balancers in line with the pods, and then carries out the plan.
 func (r *balancers) follow(plan workload.Plan) {
-	defer r.limitsOf(r.c, len(r.ports))
+	defer r.c.portLimits(len(r.ports))
 	for _, b := range r.ports {
 		for _, p := range r.c.pods() {
 			if !p.Ready || p.Stopping {
@@ -102,7 +104,13 @@ func (r *balancers) drain(p *pod) <-chan struct{} {
 	for _, b := range r.ports {
 		each = append(each, b.Remove(p.Name, r.c.grace(p)))
 	}
-	if each == nil {
+	return allOf(each...)
+}
+
+// allOf returns a channel that is closed once all of these are. It leaves out any that is nil, and is nil if all are.
+func allOf(each ...<-chan struct{}) <-chan struct{} {
+	each = slices.DeleteFunc(each, func(one <-chan struct{}) bool { return one == nil })
+	if len(each) == 0 {
 		return nil
 	}
 	all := make(chan struct{})
@@ -114,6 +122,8 @@ func (r *balancers) drain(p *pod) <-chan struct{} {
 	}()
 	return all
 }
+
+func (r *balancers) retire() { r.close() }
 
 func (r *balancers) close() {
 	for _, b := range r.ports {

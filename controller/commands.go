@@ -11,17 +11,20 @@ import (
 // reportTimeout bounds the wait for a report. A new controller answers only when it has adopted its pods.
 const reportTimeout = control.ClientTimeout + adoptionTimeout
 
-// Report returns the present state, from a new controller if need be. The report is never nil,
-// but with an error it says little.
+// Report returns the present state. The report is never nil, but says little with an error, or
+// for a workload that has lost its controller.
 func (w *Workload) Report() (r *Report, err error) {
-	err = withController(w.replaceController, func() (err error) {
+	err = withController(w.takeOver, func() (err error) {
 		r, err = w.Peek()
 		return err
 	})
+	if errors.Is(err, ErrOrphaned) {
+		return r, nil
+	}
 	return r, err
 }
 
-// Peek is Report for a command that must change nothing, and so starts no controller.
+// Peek is Report, but leaves an outdated controller as it is, and gives ErrOrphaned if there is none.
 func (w *Workload) Peek() (*Report, error) {
 	r, err := w.reportWithin(reportTimeout)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -49,7 +52,7 @@ func (w *Workload) storedReport(err error) *Report {
 	r.Phase, r.Summary = "Unknown", err.Error()
 	switch {
 	case errors.Is(err, ErrOrphaned):
-		r.Phase, r.Summary = "Unattended", "its controller was killed; `podinit status "+w.Name+"` starts another"
+		r.Phase, r.Summary = "Interrupted", "its controller is gone; "+w.orphanAdvice()
 	case errors.Is(err, errOutdated):
 		r.Phase, r.Summary = "Outdated", "its controller is of another release; `podinit status "+w.Name+"` says more"
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -64,8 +67,7 @@ const minLookTimeout = 2 * time.Second
 // WaitUntil passes each state to enough, until that is true or the workload has ended, and returns the
 // last. It looks at least once. At the deadline, unless that is zero, the error is os.ErrDeadlineExceeded.
 func (w *Workload) WaitUntil(deadline time.Time, enough func(*Report) bool) (last *Report, err error) {
-	// With a deadline to keep, it cannot use replaceController, which may wait for the workload's end.
-	err = withController(w.startController, func() (err error) {
+	err = withController(w.takeOver, func() (err error) {
 		if deadline.IsZero() {
 			last, err = w.Peek()
 		} else {

@@ -6,28 +6,25 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/signal"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"podinit/image"
 	"podinit/internal/atomicfile"
-	"podinit/internal/link"
 	"podinit/manifest"
-	"podinit/oci"
 	"podinit/stage0"
 	"podinit/stage0/pods"
 )
 
-// runOptions tie a controller to the process that it runs in.
+// runOptions tie a workload to the process that it runs in.
 type runOptions struct {
-	// Begun is called once the controller answers, and Changed, if set, with each new state.
-	Begun   func()
+	// UID, if set, is that of a new workload.
+	UID string
+	// Begun is called once an attached workload answers.
+	Begun func()
+	// Changed, if set, is called with each new state.
 	Changed func(*Report)
 
 	// These are for an attached workload.
@@ -36,12 +33,16 @@ type runOptions struct {
 	Quiet          bool
 }
 
-// controller is the state of the event loop. Its fields belong to the loop's goroutine, but for the
-// channels, latest and tasks.
+// controller is the state of one workload's event loop. Its fields belong to the loop's goroutine, but for the
+// group, the channels, latest and tasks.
 type controller struct {
 	store
+	group   *group
 	options runOptions
 	machine manifest.Machine
+	// claimed is the workload's lock.
+	claimed  *os.File
+	listener *net.UnixListener
 	// images opens the store when a revision first needs it.
 	images    func() (*image.Store, error)
 	desired   *desired
@@ -49,42 +50,40 @@ type controller struct {
 	kind      kind
 	limits    pods.Limits
 	reporter  *reporter
-	preallocs oci.PreallocCache
 	// outputs are the report files, held open to mark them as a live workload's.
 	outputs []*os.File
 
-	live    []*pod
-	records []record
-	cause   *stopCause
-	closed  closedPorts
+	live         []*pod
+	records      []record
+	cause        *stopCause
+	closed       closedPorts
+	dependencies dependencies
 	// unkillable names the pods that the workload's stop has given up on.
 	unkillable []string
 	// stored is the progress as it was last written, and pending what must wait for the next write.
 	stored  []byte
 	pending []func()
 	timer   *time.Timer
-	// interrupts counts Ctrl-Cs.
-	interrupts int
 
-	calls  chan func()
-	poked  chan struct{}
-	done   chan struct{}
-	latest atomic.Pointer[snapshot]
+	calls   chan func()
+	poked   chan struct{}
+	signals chan os.Signal
+	// podsEnded is closed, by endOnce, when the last pod has ended. retired is closed if a successor takes over
+	// instead, and done when the loop takes no more calls.
+	podsEnded, retired, done chan struct{}
+	endOnce                  func()
+	latest                   atomic.Pointer[snapshot]
 	// launching bounds the pods that are being set up at once.
 	launching chan struct{}
-	// tasks must finish before the process ends.
+	// tasks must finish before the workload's lock is released.
 	tasks sync.WaitGroup
 }
 
-// runController runs the workload in dir to its end, and returns its last report. With a
-// change it makes the workload, in place of one that has ended. Without, it adopts one.
-func runController(dir store, change *Change, options runOptions) (*Report, error) {
-	signals := make(chan os.Signal, 8)
-	forwarded := slices.DeleteFunc(link.ForwardedSignals(), signal.Ignored)
-	signal.Notify(signals, append(forwarded, unix.SIGTERM, unix.SIGINT)...)
-	defer signal.Stop(signals)
+func newController(g *group, dir store, claimed *os.File, options runOptions) *controller {
 	c := &controller{
 		store:     dir,
+		group:     g,
+		claimed:   claimed,
 		options:   options,
 		machine:   stage0.ThisMachine(),
 		images:    sync.OnceValues(func() (*image.Store, error) { return image.Open(dir.root, image.Options{}) }),
@@ -92,43 +91,39 @@ func runController(dir store, change *Change, options runOptions) (*Report, erro
 		timer:     time.NewTimer(0),
 		calls:     make(chan func()),
 		poked:     make(chan struct{}, 1),
+		signals:   make(chan os.Signal, 8),
+		podsEnded: make(chan struct{}),
+		retired:   make(chan struct{}),
 		done:      make(chan struct{}),
 		launching: make(chan struct{}, 2*runtime.NumCPU()),
 	}
-	claimed, err := c.claimAsController()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = claimed.Close() }()
-	defer func() { closeAll(c.outputs) }()
-	listener, err := c.open(change)
-	if err != nil || listener == nil {
-		return nil, err
-	}
-	c.step()
-	c.tasks.Go(func() { c.serve(listener) })
-	c.options.Begun()
-	c.loop(signals)
-	// All that is left may be to wait for a reader.
-	go func() {
-		for received := range signals {
-			if received == unix.SIGTERM || received == unix.SIGINT {
-				c.reporter.hurry()
-			}
-		}
-	}()
-	return c.finish(listener), nil
+	c.endOnce = sync.OnceFunc(func() { close(c.podsEnded) })
+	return c
 }
 
-// open creates or adopts the workload, and returns its socket. It returns none if there is nothing to
-// adopt.
-func (c *controller) open(change *Change) (listener *net.UnixListener, err error) {
+// open makes the workload from a change, in place of one that has ended, or without a change adopts it. It
+// reports whether there is then a workload to run, which answers on its socket.
+func (c *controller) open(change *Change) (isOpen bool, err error) {
+	c.listener, err = c.createOrAdopt(change)
+	if err != nil || c.listener == nil {
+		close(c.done)
+		return false, err
+	}
+	c.step()
+	c.tasks.Go(c.serve)
+	return true, nil
+}
+
+// createOrAdopt returns the workload's socket. It returns none if there is nothing to adopt.
+func (c *controller) createOrAdopt(change *Change) (listener *net.UnixListener, err error) {
 	existing := c.find()
 	switch {
 	case change == nil && existing == nil:
 		return nil, c.remove()
 	case existing != nil && existing.err != nil:
 		return nil, existing.err
+	case change == nil && existing.Ended() && existing.desired.Settings.Remove:
+		return nil, c.remove()
 	case change == nil && existing.Ended():
 		return nil, nil
 	case change == nil:
@@ -143,20 +138,89 @@ func (c *controller) open(change *Change) (listener *net.UnixListener, err error
 	return listener, err
 }
 
-// loop handles events until the workload has ended. Each batch of them is followed by one step.
-func (c *controller) loop(signals <-chan os.Signal) {
-	for c.latest.Load().report.ExitCode == nil {
+// run runs an open workload to its end, and returns its last report. It returns nil if a successor has taken over.
+func (c *controller) run() *Report {
+	defer c.setAsideIfCrashing()
+	c.loop()
+	if c.isRetired() {
+		close(c.done)
+		return nil
+	}
+	c.endOnce()
+	// All that is left may be to wait for a reader.
+	finished := make(chan struct{})
+	defer close(finished)
+	go func() {
+		for {
+			select {
+			case received := <-c.signals:
+				if isStopSignal(received) {
+					c.reporter.hurry()
+				}
+			case <-finished:
+				return
+			}
+		}
+	}()
+	return c.finish()
+}
+
+// crashesToSetAside is how many controllers in a row one workload may crash.
+const crashesToSetAside = 3
+
+// setAsideIfCrashing is deferred around a workload's work. If that panics in one controller after another, the next
+// is not given the workload, and so can run the others. Its pods go on until a command has it adopted again.
+func (c *controller) setAsideIfCrashing() {
+	if c.group.parent == nil || c.group.parent.Crashes+1 < crashesToSetAside {
+		return
+	}
+	if cause := recover(); cause != nil {
+		c.group.parent.DropAll(c.keptName(""))
+		panic(cause)
+	}
+}
+
+// release gives up all that the process has of a workload that has ended, or could not be opened.
+func (c *controller) release() {
+	if c.listener != nil {
+		_ = c.listener.Close()
+	}
+	c.group.parent.DropAll(c.keptName(""))
+	c.closeFiles()
+}
+
+// closeFiles closes the lock last, since a command may be waiting for the rest.
+func (c *controller) closeFiles() {
+	c.timer.Stop()
+	for _, t := range c.templates {
+		t.release()
+	}
+	if c.reporter != nil {
+		c.reporter.closeFiles()
+	}
+	closeAll(c.outputs)
+	_ = c.claimed.Close()
+}
+
+func (c *controller) hasEnded() bool {
+	last := c.latest.Load()
+	return last != nil && last.report.ExitCode != nil
+}
+
+// loop handles events until the workload has ended or is retired. Each batch of them is followed by one step.
+func (c *controller) loop() {
+	for !c.hasEnded() && !c.isRetired() {
 		select {
 		case call := <-c.calls:
 			call()
-		case received := <-signals:
+		case received := <-c.signals:
 			c.signalled(received)
 		case <-c.poked:
 		case <-c.timer.C:
 		}
 		// What has happened meanwhile shares the step, and its write.
 		const batch = 64
-		for i, more := 0, true; more && i < batch; i++ {
+		for i, more := 0, true; more && i < batch && !c.isRetired(); i++ {
 			select {
 			case call := <-c.calls:
 				call()
@@ -165,6 +229,14 @@ func (c *controller) loop(signals <-chan os.Signal) {
 			}
 		}
 		c.step()
+	}
+}
+
+// signal passes a signal to the loop, from any goroutine.
+func (c *controller) signal(received os.Signal) {
+	select {
+	case c.signals <- received:
+	default:
 	}
 }
 
@@ -191,7 +263,7 @@ const storeRetry = time.Second
 
 // step has the kind start and stop pods, stores the progress, and publishes the new report.
 func (c *controller) step() {
-	if last := c.latest.Load(); last != nil && last.report.ExitCode != nil {
+	if c.hasEnded() || c.isRetired() {
 		return
 	}
 	now := time.Now()
@@ -202,6 +274,7 @@ func (c *controller) step() {
 		if c.closed.err != nil && !now.Before(c.closed.retryAt) {
 			c.reopenPorts(now)
 		}
+		c.passGate(now)
 		wakeAt = c.kind.reconcile(now)
 		if c.closed.err != nil && (wakeAt.IsZero() || c.closed.retryAt.Before(wakeAt)) {
 			wakeAt = c.closed.retryAt
@@ -216,6 +289,7 @@ func (c *controller) step() {
 		c.timer.Reset(wakeAt.Sub(now))
 	}
 	c.trimRevisions()
+	c.tellNetwork()
 	c.publish(c.describe(now))
 }
 
@@ -228,6 +302,8 @@ func (c *controller) commit(final *Report) error {
 		Stop:        c.cause,
 		Final:       final,
 		ClosedPorts: c.closed.addresses,
+		Gate:        c.dependencies.gate,
+		Boot:        c.group.boot,
 	}
 	if final != nil {
 		now.FinalHash = hashOf(c.templates[c.current().Hash].Revision)

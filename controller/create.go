@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -35,6 +36,9 @@ func (c *controller) create(change *Change, ended *Workload) (*net.UnixListener,
 	listener, err := c.moveIn(namesake, ended, t)
 	if err != nil {
 		c.kind.close()
+		if listener != nil {
+			_ = listener.Close()
+		}
 		return nil, err
 	}
 	c.note("created", "", "revision 1")
@@ -52,11 +56,12 @@ func (c *controller) acceptFirst(change *Change) (*template, error) {
 		return nil, err
 	}
 	if err := errors.Join(c.admit(t, change.Settings), c.checkClaims(change.Workload, t)); err != nil {
+		t.release()
 		return nil, err
 	}
 	blank := &desired{
 		Version:    formatVersion,
-		UID:        manifest.NewUID(),
+		UID:        cmp.Or(c.options.UID, manifest.NewUID()),
 		Created:    time.Now(),
 		Generation: 1,
 		Workload:   change.Workload,

@@ -31,6 +31,8 @@ type kind interface {
 	describeStop(r *Report, cause *stopCause) (exitCode int)
 	// save returns what the kind must remember. It is stored together with the pods.
 	save() json.RawMessage
+	// retire accepts no more clients, since a successor takes over. Those that it has are served to their end.
+	retire()
 	// close follows the end of the last pod.
 	close()
 }

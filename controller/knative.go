@@ -250,6 +250,12 @@ func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struc
 
 func (k *knative) save() json.RawMessage { return asJSON(k.state) }
 
+func (k *knative) retire() {
+	for _, l := range k.open {
+		l.Close()
+	}
+}
+
 func (k *knative) close() {
 	if k.dispatcher != nil {
 		k.dispatcher.Shut()

@@ -15,7 +15,6 @@ type listeners struct {
 	c           *controller
 	open        []listener
 	certificate *activator.Certificate
-	portLimits
 }
 
 // listener is one of those ports. Its address is the one that was asked for, which may have the port 0.
@@ -47,7 +46,7 @@ func (e *listeners) listen(d *desired, ownPort *int) (err error) {
 	for _, port := range ports {
 		opened, err := e.listenAt(port, ownPort)
 		if err != nil {
-			closeOthers(next, e.open)
+			e.closeOthers(next, e.open)
 			return err
 		}
 		next = append(next, opened)
@@ -55,7 +54,7 @@ func (e *listeners) listen(d *desired, ownPort *int) (err error) {
 	for _, opened := range next {
 		opened.Trust(d.Settings.TrustedProxies)
 	}
-	closeOthers(e.open, next)
+	e.closeOthers(e.open, next)
 	e.open, e.certificate = next, certificate
 	return nil
 }
@@ -69,13 +68,13 @@ func (e *listeners) listenAt(port manifest.Published, ownPort *int) (opened list
 	if port.HostPort == 0 {
 		earlier.HostPort = *ownPort
 	}
-	fd, err := e.c.bind(earlier)
+	fd, err := e.c.bindAs(port.Address(), earlier)
 	if err != nil && earlier.HostPort != port.HostPort {
 		fd, err = e.c.bind(port)
 	}
 	opened.address = port.Address()
 	if err == nil {
-		opened.Server, err = activator.NewServer(fd, e.limitsOf(e.c, len(e.open)+1))
+		opened.Server, err = activator.NewServer(fd, e.c.portLimits(len(e.open)+1))
 	}
 	if err == nil && port.HostPort == 0 {
 		*ownPort = int(opened.Address().Port())
@@ -83,16 +82,17 @@ func (e *listeners) listenAt(port manifest.Published, ownPort *int) (opened list
 	return opened, err
 }
 
-func closeOthers(open, spared []listener) {
+func (e *listeners) closeOthers(open, spared []listener) {
 	for _, d := range open {
 		if !slices.Contains(spared, d) {
+			e.c.unbind(d.address)
 			d.Close()
 		}
 	}
 }
 
 func (e *listeners) serve(dispatcher *activator.Dispatcher) {
-	e.limitsOf(e.c, len(e.open))
+	e.c.portLimits(len(e.open))
 	for _, d := range e.open {
 		d.Serve(dispatcher, e.certificate)
 	}

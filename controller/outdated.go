@@ -3,9 +3,9 @@ package controller
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,14 +16,12 @@ import (
 	"podinit/stage0/pods"
 )
 
-// A controller outlives an upgrade of podinit, and is outdated if it speaks another protocol than this
-// program does. No command talks to such a controller. That of a detached workload is killed and
-// replaced, and its pods are adopted. That of an attached workload cannot be replaced, since its pods
-// end with it and its caller waits for it. So a signal stops it, and its own program runs any other command.
+// Earlier releases gave each workload a controller of its own, which outlives an upgrade of podinit. No command talks
+// to such a controller. That of a detached workload is replaced by the namespace's, which adopts its pods and ports.
+// That of an attached workload cannot be, since its pods end with it and its caller waits for it. A signal stops it.
 
-// protocolByte of the lock file is held by a controller that speaks this program's protocol.
-// A change to the protocol that an earlier controller would not understand takes the next byte.
-const protocolByte lock.Byte = 2
+// protocolByte of the lock file is held by a controller that is not of such a release.
+const protocolByte lock.Byte = 3
 
 var errOutdated = errors.New("has a controller of another podinit release")
 
@@ -66,12 +64,17 @@ func (w *Workload) socketOwner() *unix.Ucred {
 	return control.Peer(conn)
 }
 
-// killOutdated leaves a detached workload with no controller, or with one that is up to date.
-func (w *Workload) killOutdated() error {
+// takeOverOutdated kills a detached workload's outdated controller, if it has one, and keeps its ports open.
+func (n *namespaceController) takeOverOutdated(dir store) error {
+	w := dir.find()
+	if w == nil || !w.outdated || w.err != nil || w.desired.Settings.Attached {
+		return nil
+	}
 	pid, err := w.outdatedPid()
 	if pid == 0 {
 		return err
 	}
+	n.keepPortsOf(pid, w)
 	_ = unix.Kill(pid, unix.SIGKILL)
 	for deadline := time.Now().Add(exitTimeout); w.isOutdated(); time.Sleep(resendInterval) {
 		if time.Now().After(deadline) {
@@ -79,6 +82,49 @@ func (w *Workload) killOutdated() error {
 		}
 	}
 	return nil
+}
+
+// keepPortsOf has the parent keep the listening sockets that a process has for a workload. That takes the right to
+// trace the process. Without it, the ports are closed from the process's end until the adoption.
+func (n *namespaceController) keepPortsOf(pid int, w *Workload) {
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	defer func() { _ = unix.Close(process) }()
+	descriptors, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/fd")
+	for _, entry := range descriptors {
+		theirs, _ := strconv.Atoi(entry.Name())
+		fd, err := unix.PidfdGetfd(process, theirs, 0)
+		if err != nil {
+			continue
+		}
+		for _, port := range w.desired.Ports() {
+			if listensOn(fd, port) {
+				_ = n.parent.Keep(w.keptPort(port.Address()), fd)
+			}
+		}
+		_ = unix.Close(fd)
+	}
+}
+
+// listensOn reports whether a descriptor is the listening socket of a published TCP port.
+func listensOn(fd int, port manifest.Published) bool {
+	listens, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+	if listens == 0 {
+		return false
+	}
+	bound := manifest.Published{Protocol: "TCP"}
+	name, _ := unix.Getsockname(fd)
+	switch name := name.(type) {
+	case *unix.SockaddrInet4:
+		bound.HostIP, bound.HostPort = netip.AddrFrom4(name.Addr).String(), name.Port
+	case *unix.SockaddrInet6:
+		bound.HostIP, bound.HostPort = netip.AddrFrom16(name.Addr).String(), name.Port
+	default:
+		return false
+	}
+	return overlap(bound, port)
 }
 
 // stopOutdated stops an attached workload as its caller would, and waits for the end.
@@ -100,75 +146,4 @@ func (w *Workload) stopOutdated(grace *time.Duration) error {
 	}
 	w.AwaitController()
 	return nil
-}
-
-// execOutdated has the program of an attached workload's controller run this command line, in place
-// of this process. It returns no error if that controller has ended meanwhile.
-func (w *Workload) execOutdated() error {
-	pid, err := w.outdatedPid()
-	if pid == 0 {
-		return err
-	}
-	// The program is still there after an upgrade has replaced its file.
-	program, err := os.Open("/proc/" + strconv.Itoa(pid) + "/exe")
-	defer func() { _ = program.Close() }()
-	if !w.isOutdated() {
-		return nil
-	}
-	if err == nil {
-		err = refillPipes(w.sources)
-	}
-	if err == nil {
-		err = unix.Exec("/proc/self/fd/"+strconv.Itoa(int(program.Fd())), os.Args, os.Environ())
-	}
-	return fmt.Errorf("%s runs in the foreground of another podinit release, which cannot be given this command: %w; "+
-		"use that release, or stop the workload and run it again", w.desired.Workload, err)
-}
-
-// refillPipes lets the next program read again the manifests that came from inherited descriptors.
-func refillPipes(sources []manifest.Source) error {
-	for _, source := range sources {
-		fd, isInherited := inheritedDescriptor(source.File)
-		if !isInherited {
-			continue
-		}
-		if _, err := unix.Seek(fd, 0, unix.SEEK_SET); err == nil {
-			continue
-		}
-		if err := fillPipe(fd, source.Text); err != nil {
-			return fmt.Errorf("pass on %s: %w", source.File, err)
-		}
-	}
-	return nil
-}
-
-// inheritedDescriptor returns the descriptor that a manifest's name stands for.
-func inheritedDescriptor(name string) (fd int, found bool) {
-	if name == "stdin" || name == "/dev/stdin" {
-		return unix.Stdin, true
-	}
-	for _, dir := range []string{"/dev/fd/", "/proc/self/fd/"} {
-		if number, found := strings.CutPrefix(name, dir); found {
-			fd, err := strconv.Atoi(number)
-			return fd, err == nil
-		}
-	}
-	return 0, false
-}
-
-// fillPipe makes fd the reading end of a pipe that holds text and has no writer.
-func fillPipe(fd int, text []byte) error {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer closeAll([]*os.File{reader, writer})
-	// Nothing reads until the next program runs, so the pipe must hold it all.
-	if _, err := unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, len(text)); err != nil {
-		return err
-	}
-	if _, err := writer.Write(text); err != nil {
-		return err
-	}
-	return unix.Dup3(int(reader.Fd()), fd, 0)
 }

@@ -105,16 +105,19 @@ var ErrRunning = errors.New("is already running")
 func errNameInUse(name string) error { return fmt.Errorf("a workload named %s %w", name, ErrRunning) }
 
 // checkOwner keeps podinit from running what another user has stored.
-func (s store) checkOwner() error {
+func (s store) checkOwner() error { return checkOwnerOf(s.root, workloadsDir(s.root)) }
+
+// checkOwnerOf checks a state root, and one of its directories.
+func checkOwnerOf(root, path string) error {
 	var dir unix.Stat_t
-	if unix.Stat(workloadsDir(s.root), &dir) == nil && (int(dir.Uid) != os.Geteuid() || dir.Mode&unix.S_IWOTH != 0) {
+	if unix.Stat(path, &dir) == nil && (int(dir.Uid) != os.Geteuid() || dir.Mode&unix.S_IWOTH != 0) {
 		const advice = "act as its owner, or choose another state root with --root"
-		return fmt.Errorf("%s belongs to another user, or is open to all; %s", workloadsDir(s.root), advice)
+		return fmt.Errorf("%s belongs to another user, or is open to all; %s", path, advice)
 	}
-	return pods.CheckOwner(s.root)
+	return pods.CheckOwner(root)
 }
 
-// hasController reports whether a controller holds the directory.
+// hasController reports whether a controller holds the directory, or a parent that is about to start one.
 func (s store) hasController() bool {
 	file, err := os.Open(s.path(lockFile))
 	if err != nil {

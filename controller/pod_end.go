@@ -86,6 +86,7 @@ func addLastWords(end *api.Pod, handle *pods.Pod) {
 func (c *controller) ended(p *pod, end *api.Pod, bytes int64) {
 	p.hasEnded, c.live = true, slices.DeleteFunc(c.live, func(other *pod) bool { return other == p })
 	c.kind.ended(p, end, time.Now())
+	c.leaveNetwork(p)
 	if p.cachedDialer != nil {
 		p.cachedDialer.Close()
 	}

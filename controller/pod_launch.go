@@ -52,7 +52,7 @@ func (c *controller) startFor(job string, rev *Revision, index int) *pod {
 	name := c.podName(cmp.Or(job, c.bareName()), rev, index)
 	observed := workload.Pod{Name: name, Revision: rev.Hash, Index: index, Created: time.Now()}
 	p := c.newPod(storedPod{Pod: observed, Job: job})
-	c.pending = append(c.pending, func() {
+	c.whenCleared(func() {
 		if p.hasEnded {
 			return
 		}
@@ -105,7 +105,11 @@ type launchOrder struct {
 func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	t, settings := &order.template, order.settings
 	c.launching <- struct{}{}
-	setUp := sync.OnceFunc(func() { <-c.launching })
+	c.group.work.begin()
+	setUp := sync.OnceFunc(func() {
+		c.group.work.end()
+		<-c.launching
+	})
 	defer setUp()
 	if p.dismissed.Load() {
 		return nil
@@ -132,8 +136,8 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	delay := traitsOf(spec.Workload()).watchDelay
 	var watch *time.Timer
 	opts.Begun = func() {
-		setUp()
 		c.post(func() { c.begun(p) })
+		setUp()
 		watch = time.AfterFunc(delay, func() { c.watch(p) })
 	}
 	defer func() {
@@ -141,7 +145,10 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 			watch.Stop()
 		}
 	}()
-	owner := stage0.Owner{PreallocCache: &c.preallocs, Dismissed: p.dismissed.Load}
+	if err := c.joinNetwork(p, spec, &opts); err != nil {
+		return err
+	}
+	owner := stage0.Owner{PreallocCache: &c.group.preallocs, Dismissed: p.dismissed.Load}
 	if settings.Attached {
 		relayed, err := c.reporter.relay(&owner)
 		if err != nil {

@@ -29,7 +29,7 @@ func (c *controller) stop(p *pod) {
 		return
 	}
 	c.note("stopping", p.Name, "")
-	p.drained = c.kind.drain(p)
+	p.drained = allOf(c.kind.drain(p), c.drainNetwork(p))
 	if p.drained == nil {
 		now := make(chan struct{})
 		close(now)

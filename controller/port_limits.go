@@ -8,16 +8,14 @@ import (
 // podDescriptors is what a controller may hold for one pod: its lock, output, watch, network and processes.
 const podDescriptors = 14
 
-// portLimits share a controller's descriptors between its pods and the clients of its published ports.
-type portLimits struct{ limits *relay.Limits }
+// workloadDescriptors is what it holds for a workload: its lock, socket, events and leases.
+const workloadDescriptors = 8
 
-// limitsOf returns the limits, with a reserve that is brought up to date for the controller's pods.
-func (l *portLimits) limitsOf(c *controller, ports int) *relay.Limits {
-	if l.limits == nil {
-		l.limits = relay.NewLimits(func(err error) { c.reporter.warn(err) })
-	}
-	l.limits.Reserve(pods.MaxUnusedSockets + ports + podDescriptors*len(c.live))
-	return l.limits
+// portLimits returns the limits of the process's clients, with the workload's reserve brought up to date.
+func (c *controller) portLimits(ports int) *relay.Limits {
+	// A port has a second descriptor, of which the parent's is a copy.
+	c.group.reserve(c, workloadDescriptors+2*ports+podDescriptors*len(c.live))
+	return c.group.limits
 }
 
 // dialerOf returns what connects to the ports of a pod that has begun.

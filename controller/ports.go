@@ -91,8 +91,31 @@ func overlap(a, b manifest.Published) bool {
 		(isWildcard(first) || isWildcard(second) || first.Unmap() == second.Unmap())
 }
 
-// bind binds a port in the host's network, or says who has it.
+// bind returns the socket of a published port, which the parent keeps until unbind.
 func (c *controller) bind(port manifest.Published) (fd int, err error) {
+	return c.bindAs(port.Address(), port)
+}
+
+// bindAs is bind for a port that goes by another address, as one does that the kernel has chosen.
+func (c *controller) bindAs(address string, port manifest.Published) (fd int, err error) {
+	if fd, found := c.group.parent.Take(c.keptPort(address)); found {
+		return fd, nil
+	}
+	if fd, err = c.bindAnew(port); err != nil {
+		return -1, err
+	}
+	if err := c.group.parent.Keep(c.keptPort(address), fd); err != nil {
+		_ = unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// unbind has the parent close its copy of a port.
+func (c *controller) unbind(address string) { c.group.parent.Drop(c.keptPort(address)) }
+
+// bindAnew binds a port in the host's network, or says who has it.
+func (c *controller) bindAnew(port manifest.Published) (fd int, err error) {
 	fd, err = pods.BindPort(c.root, port)
 	if !errors.Is(err, unix.EADDRINUSE) {
 		return fd, err

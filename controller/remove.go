@@ -79,7 +79,8 @@ func (w *Workload) removeRecords() {
 func (w *Workload) abandon() error {
 	if w.killedController {
 		// Its successor did not answer either.
-		w.killController()
+		w.killController(killParent)
+		defer w.reviveNamespace()
 	}
 	return w.removeIf(func(now *Workload) (err error) {
 		for _, p := range now.progress.Pods {
@@ -90,6 +91,19 @@ func (w *Workload) abandon() error {
 		}
 		return err
 	})
+}
+
+// reviveNamespace gives the other workloads of the namespace a controller again, once theirs has been killed.
+func (w *Workload) reviveNamespace() {
+	if w.desired == nil || w.desired.Settings.Attached {
+		return
+	}
+	hold, err := Namespace{w.root, w.Identity().Namespace}.Hold()
+	if err != nil {
+		w.warn(err)
+		return
+	}
+	_ = hold.Close()
 }
 
 // Collect removes every workload that has ended, and what is left of one that was never made.

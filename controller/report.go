@@ -24,6 +24,8 @@ type Report struct {
 	Stalled string `json:"stalled,omitempty"`
 	// Details are lines on the pods that have failed.
 	Details []string `json:"details,omitempty"`
+	// Awaited has the keys of the workloads that its pods wait for.
+	Awaited []string `json:"awaited,omitempty"`
 	// Stopped is set if it was told to stop, and ExitCode once it has ended.
 	Stopped  bool `json:"stopped,omitempty"`
 	ExitCode *int `json:"exitCode,omitempty"`

@@ -33,6 +33,8 @@ type reporter struct {
 	queued *report.Queued
 	// events is nil unless asked for.
 	stdout, stderr, events, history *logs.Sink
+	// eventsFile is that of --events, unless that is stdout or stderr.
+	eventsFile *os.File
 	// stopping is closed, by hurry, once the workload is told to stop.
 	stopping chan struct{}
 	hurry    func()
@@ -64,6 +66,9 @@ func newReporter(options runOptions, history string, settings Settings, eventsMo
 		r.events = r.stderr
 	default:
 		r.events = sinks.Writer(file)
+		if !output.IsStandard(file) {
+			r.eventsFile = file
+		}
 	}
 	r.queued = report.NewQueued(r.stderr, r.events, r.history, report.Options{
 		Format: report.FormatFor(options.LogFormat),
@@ -149,6 +154,12 @@ func (r *reporter) close(final *Report) {
 		r.queued.Final.Log(report.Info, final.Headline())
 	}
 	r.await(r.queued.Flush)
+}
+
+// closeFiles lets go of the files, for a process that outlives the workload.
+func (r *reporter) closeFiles() {
+	r.history.Close()
+	_ = r.eventsFile.Close()
 }
 
 // await waits for work that a reader can stall, but not for long after a stop.

@@ -55,6 +55,8 @@ func (w *Workload) startIf(wanted func(now *Workload) bool) (started bool, err e
 	switch isRunning := w.Live && !w.Ended(); {
 	case w.err != nil:
 		return false, w.err
+	case w.outdated && !w.desired.Settings.Attached:
+		return false, w.startController()
 	case !wanted(w), isRunning && w.progress.Stop == nil:
 		return false, nil
 	case isRunning:
@@ -134,6 +136,11 @@ func (w *Workload) reopen() error {
 	for i := range p.Records {
 		r := &p.Records[i]
 		r.Replaced, r.Last = r.Replaced || r.Last && !traits.countsPods(), false
+	}
+	isLive := func(key string) bool { return pods.Find(w.root, key).Live }
+	if !slices.ContainsFunc(w.LivePods(), isLive) {
+		p.Gate.Close(w.Interrupted())
+		p.Boot = pods.BootID()
 	}
 	if w.Ended() {
 		w.emptyResults()

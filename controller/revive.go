@@ -9,7 +9,7 @@ import (
 	"podinit/stage0/config"
 )
 
-// ErrOrphaned means that the workload's controller was killed.
+// ErrOrphaned means that the workload's controller is gone, and has no parent to start another.
 var ErrOrphaned = errors.New("has lost its controller")
 
 var errEnded = errors.New("has ended")
@@ -56,13 +56,36 @@ func withController(revive, ask func() error) error {
 	}
 }
 
-// EnsureController gives an orphaned workload a new controller. It is for a command that reads only
-// files, since the methods that ask the controller see to this themselves. It may execute podinit again.
+// EnsureController gives an orphaned workload a new controller. It may execute podinit again.
 func (w *Workload) EnsureController() error {
 	if !w.Orphaned() {
 		return w.err
 	}
 	return w.replaceController()
+}
+
+// takeOver is the revive of a command that only reports. It replaces an outdated controller, and starts
+// nothing for a workload that has none.
+func (w *Workload) takeOver() error {
+	if w.outdated {
+		return w.startController()
+	}
+	return w.ErrOrphaned()
+}
+
+// ErrOrphaned is ErrOrphaned for this workload, with what to do about it.
+func (w *Workload) ErrOrphaned() error {
+	return fmt.Errorf("%s %w; %s", w.desired.Workload, ErrOrphaned, w.orphanAdvice())
+}
+
+func (w *Workload) orphanAdvice() string {
+	if w.Interrupted() {
+		return "`podinit resume` brings it back"
+	}
+	if w.desired.Settings.Attached || w.progress.Stop != nil {
+		return "`podinit stop " + w.Name + "` clears up after it"
+	}
+	return "`podinit start " + w.Name + "` brings it back"
 }
 
 // replaceController is startController, and then waits for the end of a workload that was attached.
@@ -77,20 +100,16 @@ func (w *Workload) replaceController() error {
 	return nil
 }
 
-// startController starts a controller that adopts the workload, in place of one that was
-// killed or is outdated. It may execute podinit again.
+// startController has the namespace's controller adopt a workload whose own is gone or outdated.
+// It may execute podinit again.
 func (w *Workload) startController() error {
 	if w.outdated && w.desired.Settings.Attached {
-		return w.execOutdated()
+		return fmt.Errorf("%s runs in the foreground of an earlier podinit release; "+
+			"use that release, or stop the workload and run it again", w.desired.Workload)
 	}
 	dir, err := w.prepareHost()
 	if err != nil {
 		return err
-	}
-	if w.outdated {
-		if err := w.killOutdated(); err != nil {
-			return err
-		}
 	}
 	err = dir.spawn(nil)
 	if errors.Is(err, ErrRunning) {

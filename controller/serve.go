@@ -17,21 +17,20 @@ import (
 
 const maxClients = 256
 
-// listen makes the workload's socket, in place of that of an earlier controller.
+// listen returns the workload's socket.
 func (c *controller) listen() (*net.UnixListener, error) {
-	_ = os.Remove(c.path(control.Socket))
-	return control.Listen(c.path())
+	return listenIn(c.path(), c.group.parent, c.keptName(keptSocket))
 }
 
 // serve answers clients, and returns once the listener is closed and the last has its answer.
-func (c *controller) serve(listener *net.UnixListener) {
+func (c *controller) serve() {
 	server := &control.Server{
 		Handle:          c.answer,
 		Authorize:       authorize,
 		MaxClients:      maxClients,
 		MaxRequestBytes: maxRequestBytes,
 	}
-	server.Serve(listener)
+	server.Serve(c.listener)
 }
 
 // authorize refuses another user, and anything inside a pod, even if a volume shows it the socket.
@@ -76,6 +75,8 @@ func (c *controller) answerWatch(e *control.Exchange) {
 			}
 			select {
 			case <-now.outdated:
+			case <-c.retired:
+				return
 			case <-gone:
 				return
 			}

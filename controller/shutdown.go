@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"errors"
-	"net"
 	"os"
 	"slices"
 	"time"
@@ -64,27 +63,26 @@ func (c *controller) killAt() time.Time {
 	return c.cause.KillAt
 }
 
-// signalled stops the workload for SIGTERM or SIGINT, kills its pods for a second SIGINT, and passes any
-// other signal on.
+// signalled stops the workload for SIGTERM or SIGINT, kills its pods for SIGKILL, and passes any other signal on.
 func (c *controller) signalled(received os.Signal) {
 	number, _ := received.(unix.Signal)
-	if number != unix.SIGTERM && number != unix.SIGINT {
+	if !isStopSignal(number) {
 		for _, p := range c.live {
 			p.signal(number)
 		}
 		return
 	}
+	isKill := number == unix.SIGKILL
+	if isKill {
+		number = unix.SIGINT
+	}
 	c.stopAll(stopCause{
 		Signal:   int(number),
 		Text:     "asked by " + string(manifest.SignalOf(int(number))),
 		Shutdown: true,
-		Boot:     pods.BootID(),
+		Boot:     c.group.boot,
 	})
-	if number != unix.SIGINT {
-		return
-	}
-	c.interrupts++
-	if c.interrupts > 1 {
+	if isKill {
 		for _, p := range c.live {
 			// The second makes PID 1 kill its apps.
 			p.signal(unix.SIGINT)
@@ -109,9 +107,10 @@ func (c *controller) abandonUnkillable(now time.Time) {
 }
 
 // finish follows the end of the last pod. It writes the results, stores the end, and clears up.
-func (c *controller) finish(listener net.Listener) *Report {
+func (c *controller) finish() *Report {
 	final, settings := c.latest.Load().report, c.desired.Settings
 	c.kind.close()
+	c.group.parent.DropAll(c.keptPort(""))
 	// Before the end is stored, so that a successor would write them again.
 	err := c.writeResults(final)
 	if storeErr := c.commit(final); storeErr != nil {
@@ -124,7 +123,9 @@ func (c *controller) finish(listener net.Listener) *Report {
 	}
 	c.reporter.event(event{Type: "finished", ExitCode: final.ExitCode, Reason: final.Phase, Message: final.Summary})
 	close(c.done)
-	_ = listener.Close()
+	// A client must find the socket closed, and not wait in its queue.
+	c.group.parent.Drop(c.keptName(keptSocket))
+	_ = c.listener.Close()
 	c.tasks.Wait()
 	if settings.Remove {
 		err = errors.Join(err, c.remove())

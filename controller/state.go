@@ -77,6 +77,10 @@ type progress struct {
 	ClosedPorts []string `json:"closedPorts,omitempty"`
 	// Resumed is set by a command that brings the workload back, until a controller has adopted it.
 	Resumed bool `json:"resumed,omitempty"`
+	// Gate says for which revision the workload's dependencies have been met.
+	Gate workload.Gate `json:"gate,omitzero"`
+	// Boot is the pods.BootID of the controller that wrote this.
+	Boot string `json:"boot,omitempty"`
 }
 
 func (p *progress) isSound() bool {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"podinit/policy/workload"
 	"reflect"
 	"strings"
 	"time"
@@ -9,6 +10,8 @@ import (
 // A snapshot's channel is closed when there is a later one.
 type snapshot struct {
 	report   *Report
+	standing workload.Standing
+	member   workload.Member
 	outdated chan struct{}
 }
 
@@ -16,10 +19,14 @@ type snapshot struct {
 func (c *controller) describe(now time.Time) *Report {
 	r := c.desired.without(c.closed.addresses).report()
 	for _, p := range c.live {
+		if !p.launched && len(c.dependencies.awaited) > 0 {
+			continue
+		}
 		r.Pods = append(r.Pods, PodReport{p.Name, c.revision(p.Revision).Number, p.Ready, p.Stopping})
 	}
 	c.kind.describe(r, now)
 	r.describePorts()
+	c.describeDependencies(r)
 	c.describeClosedPorts(r)
 	if !c.stopping() || r.ExitCode != nil {
 		return r
@@ -40,10 +47,12 @@ func (c *controller) describe(now time.Time) *Report {
 // publish makes a report the latest, if it differs from the last, and announces what is new in it.
 func (c *controller) publish(r *Report) {
 	before, old := c.latest.Load(), &Report{}
-	if before != nil && reflect.DeepEqual(before.report, r) {
+	next := &snapshot{report: r, standing: c.standing(r), member: c.asMember(), outdated: make(chan struct{})}
+	if before != nil && before.standing == next.standing && reflect.DeepEqual(before.report, r) {
 		return
 	}
-	c.latest.Store(&snapshot{r, make(chan struct{})})
+	c.latest.Store(next)
+	c.group.wakeDependants(c.name)
 	if before != nil {
 		old = before.report
 		close(before.outdated)

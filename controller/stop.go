@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"podinit/controller/internal/parent"
 	"podinit/internal/lock"
 )
 
@@ -32,8 +34,8 @@ func (w *Workload) Stop(grace *time.Duration) error {
 	return w.cancelResume()
 }
 
-// stopOrKill has the controller stop the workload. It kills a controller that does not answer,
-// and then returns ErrOrphaned, so that another is started to finish the stop.
+// stopOrKill has the controller stop the workload. It kills a controller that does not answer, and then returns
+// ErrOrphaned, so that another finishes the stop.
 func (w *Workload) stopOrKill(grace *time.Duration) error {
 	// A controller that was suspended, as by Ctrl-Z, only needs to be resumed.
 	lockName := w.path(lockFile)
@@ -47,7 +49,7 @@ func (w *Workload) stopOrKill(grace *time.Duration) error {
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded) && !w.killedController:
-		w.killController()
+		w.killController(spareParent)
 		return fmt.Errorf("workload %s %w", w.Name, ErrOrphaned)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return w.errSilent()
@@ -83,16 +85,30 @@ func (w *Workload) awaitEnd() (*Report, error) {
 }
 
 func (w *Workload) errSilent() error {
-	return fmt.Errorf("the controller of %s does not answer; `podinit stop %[1]s` ends it", w.Name)
+	log := w.namespace(nil).path(logFile)
+	if info, err := os.Stat(log); err == nil && time.Since(info.ModTime()) < reportTimeout && info.Size() > 0 {
+		return fmt.Errorf("the controller of %s does not answer, and has crashed; %s says why", w.Name, log)
+	}
+	return fmt.Errorf("the controller of %s does not answer; `podinit stop %[1]s` replaces it, and ends the workload", w.Name)
 }
 
-func (w *Workload) killController() {
+// These say what killController does with the controller's parent.
+const spareParent, killParent = true, false
+
+// killController kills the process that runs the workload. The pods of a detached one go on.
+func (w *Workload) killController(sparesParent bool) {
 	w.killedController = true
-	lock.Signal(lock.Holders(w.path(lockFile)), unix.SIGKILL)
+	holders := lock.Holders(w.path(lockFile))
+	others := slices.DeleteFunc(slices.Clone(holders), parent.Is)
+	if sparesParent && len(others) < len(holders) {
+		lock.Signal(others, unix.SIGKILL)
+		return
+	}
+	lock.Signal(holders, unix.SIGKILL)
 	w.AwaitRelease()
 }
 
-// AwaitRelease waits for a controller that has finished to exit, so that its files are whole.
+// AwaitRelease waits for the controller to let go of a workload that has ended, so that its files are whole.
 // Unlike AwaitController, it does not go on to wait for the next workload of the name.
 func (w *Workload) AwaitRelease() {
 	const interval = 2 * time.Millisecond

@@ -256,7 +256,7 @@ func TestKnativeOutlivesItsController(t *testing.T) {
 	server := s.servers()
 	s.awaitFrozen()
 
-	s.Must(syscall.Kill(s.controller(), syscall.SIGKILL))
+	s.KillController()
 	s.Await("the thaw", func() bool { return s.frozenBy() == "" })
 	s.Equal(s.status().URL, s.url)
 	s.answersAs(1)

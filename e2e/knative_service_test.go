@@ -190,17 +190,3 @@ func (s *knativeService) apply(code int, annotations, spec string, flags ...stri
 	s.Write("next.yaml", knativeManifest(annotations, spec))
 	return s.Do(code, append([]string{"apply", "next.yaml", "--name", s.Name, "--image", "fs=./fs"}, flags...)...)
 }
-
-// controller gives the pid of a detached Service's.
-func (s *knativeService) controller() (pid int) {
-	names, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	for _, name := range names {
-		if text, _ := os.ReadFile(name); strings.HasPrefix(string(text), "podinit\x00__controller\x00") &&
-			strings.HasSuffix(string(text), "\x00"+s.Name+"\x00") {
-			_, _ = fmt.Sscanf(name, "/proc/%d/", &pid)
-			return pid
-		}
-	}
-	s.Fatalf("there is no controller")
-	return 0
-}

@@ -14,7 +14,7 @@ func TestATakenPortDoesNotLockAWorkload(t *testing.T) {
 	taken, free := s.freeAddress(), s.freeAddress()
 	s.apply(0, server("replicas: 1", "one"), "--wait", "-p", taken+":8080", "-p", free+":8080")
 	takePort := func() net.Listener {
-		s.killController()
+		s.KillNamespaces()
 		var listener net.Listener
 		s.Await("the port to be free", func() bool {
 			listener, _ = net.Listen("tcp", taken)
@@ -25,6 +25,7 @@ func TestATakenPortDoesNotLockAWorkload(t *testing.T) {
 	}
 
 	listener := takePort()
+	s.Contains(s.Do(125, "resume"), "cannot open "+taken)
 	status := s.Do(0, "status", s.Name)
 	s.Contains(status, "cannot open its ports", "is in use by another program")
 	if strings.Contains(status, "rm --force") {
@@ -72,7 +73,7 @@ func TestAWorkloadWithNoControllerHoldsItsImages(t *testing.T) {
 	writeImage(s, "one")
 	s.Do(0, "image", "import", "oci:one")
 	s.apply(0, strings.Replace(idlers("replicas: 0", ""), "rootfs: fs", "image: localhost/one:1", 1))
-	s.killController()
+	s.KillNamespaces()
 	s.Equal(s.Do(0, "image", "prune", "--all"), "")
 	s.Contains(s.Do(125, "image", "rm", "localhost/one:1"), "is in use by workload "+s.Name)
 	s.Contains(s.Do(0, "image", "ls", "-o", "json"), `"inUse": true`)
@@ -93,7 +94,7 @@ func TestAStoredHashDoesNotMakeAnUnchangedApplyARollout(t *testing.T) {
 			s := newSubject(t, "")
 			s.apply(0, manifest)
 			hash := strings.Fields(strings.Split(s.Do(0, "rollout", "history", s.Name), "\n")[1])[1]
-			s.killController()
+			s.KillNamespaces()
 			const other = "0123456789"
 			dir := "state/workloads/" + s.Name
 			s.Write(dir+"/templates/"+other, s.Read(dir+"/templates/"+hash))

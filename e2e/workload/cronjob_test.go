@@ -78,7 +78,7 @@ func TestForbidHoldsARunUntilTheJobHasFinished(t *testing.T) {
 	s.awaitStarts(1)
 	s.awaitWhy("waits until an active Job has finished")
 	s.says(125, "`concurrencyPolicy: Forbid` allows", "start", s.Name)
-	s.killController()
+	s.KillController()
 	if active := s.cronJob().Active; len(active) != 1 || s.lines("v/started") != 1 {
 		t.Fatalf("%v are active, and these started: %s", active, s.Read("v/started"))
 	}
@@ -108,7 +108,7 @@ func TestARunningJobKeepsItsTemplate(t *testing.T) {
 	s.Contains(s.apply(0, cronJob(yearly, "", "echo new >>/v/log; "+untilGo)), "configured: revision 2")
 	s.Do(0, "start", s.Name)
 	s.awaitStarts(2)
-	s.killController()
+	s.KillController()
 	s.Write("v/go", "")
 	s.awaitWhy("0 active")
 	s.Equal(s.Read("v/log"), "old\nnew\nold\n")
@@ -119,11 +119,11 @@ func TestOnlyTheLatestMissedRunIsMadeUp(t *testing.T) {
 	text := cronJob(eachSecond+"timeZone: Etc/UTC", "", "true")
 	s := newSubject(t, text)
 	s.apply(0, text)
-	s.killController()
+	s.KillNamespaces()
 	time.Sleep(3 * time.Second)
 	revived := time.Now().Truncate(time.Second)
-	s.cronJob()
-	_, events, _ := strings.Cut(s.Do(0, "events", s.Name), "adopted")
+	s.Do(0, "resume")
+	_, events, _ := strings.Cut(s.Do(0, "events", s.Name), "resumed")
 	first := regexp.MustCompile(`started job \S+ for the run of (.*) UTC`).FindStringSubmatch(events)
 	if first == nil {
 		t.Fatalf("no run was made up:\n%s", events)

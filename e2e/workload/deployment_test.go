@@ -267,7 +267,7 @@ func TestAnImageIsLeasedWhileARevisionNeedsIt(t *testing.T) {
 	}
 	s.apply(0, manifest("1", "one"))
 	s.apply(0, manifest("1", "two"))
-	s.killController()
+	s.KillController()
 	s.Do(0, "status", s.Name)
 	s.Contains(s.Do(125, "image", "rm", "localhost/one:1"), "in use")
 	s.apply(0, manifest("0", "two"))
@@ -286,28 +286,36 @@ func TestAPortThatIsTakenChangesNothing(t *testing.T) {
 	}
 }
 
-func TestTheNextCommandAdoptsThePodsOfAKilledController(t *testing.T) {
+func TestTheNextChangeAdoptsThePodsOfAKilledControllerAndParent(t *testing.T) {
 	s := newSubject(t, "")
 	address := s.freeAddress()
 	s.apply(0, server("replicas: 3", "one"), "--wait", "-p", address+":8080")
 	before := s.inits()
-	s.Equal(fmt.Sprint(len(before), s.killController()), "3 true")
-	s.Contains(s.Do(0, "ps"), "Unattended")
+	s.Equal(fmt.Sprint(len(before)), "3")
+	s.KillNamespaces()
+	s.Contains(s.Do(0, "ps"), "Interrupted")
+	for _, report := range []string{"status", "why"} {
+		s.Contains(s.Do(0, report, s.Name), "`podinit resume` brings it back")
+	}
+	s.Contains(s.Do(125, "wait", s.Name), "`podinit resume` brings it back")
+	s.Do(0, "logs", s.Name)
+	s.Equal(fmt.Sprint(s.Parents(), s.Controllers()), "[] []")
 	stray := "state/workloads/" + s.Name + "/templates/unlisted"
 	s.Write(stray, "a secret")
+	s.Do(0, "scale", s.Name, "3")
 	s.Equal(fmt.Sprint(s.deployment().AvailableReplicas, s.inits(), s.Exists(stray)), fmt.Sprint(3, before, false))
 	s.Equal(s.fetch(address), "one")
 
 	// One pod dies unseen, and the controller is killed in the middle of a rollout.
-	s.killController()
+	s.KillNamespaces()
 	s.Must(syscall.Kill(slices.Collect(maps.Values(before))[0], syscall.SIGKILL))
 	s.apply(0, server("replicas: 3", "two"))
-	s.killController()
+	s.KillController()
 	s.Do(0, "rollout", "status", s.Name)
 	s.Await("just three pods", func() bool { return len(s.inits()) == 3 && *s.deployment().TerminatingReplicas == 0 })
 	s.Equal(s.fetch(address), "two")
 	s.Contains(s.Do(0, "events", s.Name), "adopted", "it left no result")
-	s.killController()
+	s.KillNamespaces()
 	s.Do(0, "stop", s.Name)
 	s.Equal(fmt.Sprint(s.inits()), "map[]")
 }
@@ -344,7 +352,7 @@ func TestStoredStateIsPrivateAndVersioned(t *testing.T) {
 		s.Must(err)
 		s.Equal(info.Mode().Perm().String(), want.String())
 	}
-	s.killController()
+	s.KillNamespaces()
 	s.Must(os.Chmod(s.Path("state/workloads"), 0o777))
 	s.Contains(s.Do(125, "status", s.Name), "belongs to another user, or is open to all")
 	s.Must(os.Chmod(s.Path("state/workloads"), 0o700))

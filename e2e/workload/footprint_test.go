@@ -23,7 +23,7 @@ func TestAControllerDoesNotGrowWithItsReplicas(t *testing.T) {
 			var pid int
 			if mode == "detached" {
 				s.apply(0, manifest, "--wait")
-				pid = s.controller()
+				pid = s.Controller()
 			} else {
 				s.Start().Await("the rollout", func() bool { return strings.Contains(s.Stderr(), "is available") })
 				pid = s.Cmd.Process.Pid

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -119,19 +118,6 @@ func processes(words ...string) map[string]int {
 
 // inits gives the PID 1 of each of the workload's pods.
 func (s subject) inits() map[string]int { return processes("podinit", "pod", s.Name+"-") }
-
-// killController reports whether there was one.
-func (s subject) killController() bool {
-	pid := processes("podinit", "__controller", "--root", s.Path("state"), s.Name)[s.Name]
-	if pid == 0 || syscall.Kill(pid, syscall.SIGKILL) != nil {
-		return false
-	}
-	s.Await("the controller to die", func() bool {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		return len(text) == 0
-	})
-	return true
-}
 
 func (s subject) lines(name string) int { return strings.Count(s.Read(name), "\n") }
 

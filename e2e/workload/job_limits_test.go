@@ -12,7 +12,7 @@ var failer = template("echo >> /v/runs; until [ -e /v/fail ]; do sleep 0.02; don
 
 // withoutController keeps the controller paused from before work until the pods have ended.
 func (s subject) withoutController(work func()) {
-	controller := s.controller()
+	controller := s.Controller()
 	s.Must(syscall.Kill(controller, syscall.SIGSTOP))
 	work()
 	s.Await("the pods to end", func() bool { return len(s.inits()) == 0 })
@@ -34,9 +34,10 @@ func TestAJobsLimitsHoldWithoutItsController(t *testing.T) {
 		s := newSubject(t, "")
 		s.apply(0, job("backoffLimit: 2; parallelism: 2; completions: 9", failer), "--max-backoff", "0")
 		s.Await("both pods", func() bool { return s.lines("v/runs") == 2 })
-		s.killController()
+		s.KillNamespaces()
 		s.Write("v/fail", "")
 		s.Await("the pods to end", func() bool { return len(s.inits()) == 0 })
+		s.Do(0, "resume")
 		s.Do(3, "wait", s.Name)
 		s.Equal(tally(s.job()), "Failed BackoffLimitExceeded: 0 succeeded [], 2 failed")
 		s.Equal(fmt.Sprint(s.lines("v/runs")), "6")

@@ -171,7 +171,7 @@ func TestNoPodStartsThatCannotBePutOnRecord(t *testing.T) {
 	allowWrites := makeImmutable(t, s.Path("state/workloads/"+s.Name+"/progress.json"))
 	s.apply(0, job("suspend: false", template("echo >> /v/runs", never, "")))
 	s.Contains(s.Do(0, "events", s.Name), "no pod starts until that works")
-	s.killController()
+	s.KillController()
 	s.Equal(fmt.Sprint(s.lines("v/runs"), s.inits()), "0 map[]")
 	s.Do(0, "status", s.Name)
 	allowWrites()
@@ -217,7 +217,8 @@ func TestNoCountIsLostWheneverTheControllerIsKilled(t *testing.T) {
 	), "--max-backoff", "0")
 	kills := 0
 	// The last index holds the Job open, or gc would take that too.
-	for s.killController() {
+	for {
+		s.KillController()
 		kills++
 		if kills%2 == 0 {
 			_ = s.Command("gc").Run()

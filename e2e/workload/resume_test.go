@@ -57,10 +57,21 @@ func (s subject) signalAll(signal syscall.Signal, pids map[string]int) {
 	}
 }
 
+func (s subject) parents() map[string]int {
+	parents := map[string]int{}
+	for _, pid := range s.Parents() {
+		parents[fmt.Sprint("parent ", pid)] = pid
+	}
+	return parents
+}
+
 // reboot ends every process under the state root: with SIGTERM as systemd's shutdown does, or with SIGKILL
 // as a power cut does. What is stored then names another boot.
 func (s subject) reboot(signal syscall.Signal) {
-	s.signalAll(signal, processes("podinit", "__controller", "--root", s.Path("state"), s.Name))
+	if signal == syscall.SIGKILL {
+		s.KillNamespaces()
+	}
+	s.signalAll(signal, s.parents())
 	s.signalAll(signal, s.inits())
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	s.Must(err)

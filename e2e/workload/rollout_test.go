@@ -22,7 +22,7 @@ func TestRestartIsARevisionThatApplyKeeps(t *testing.T) {
 	s.says(0, "restarted: revision 2", "rollout", "restart", s.Name, "--wait")
 	s.says(0, "restarted: revision 3", "rollout", "restart", "deployment", s.Name, "--wait")
 	restarted := s.inits()
-	s.killController()
+	s.KillController()
 	if outcome := s.apply(0, text, "--wait"); !strings.Contains(outcome, "unchanged") {
 		t.Errorf("an apply after a restart gave %q", outcome)
 	}
@@ -44,7 +44,7 @@ func TestPauseHoldsUntilResume(t *testing.T) {
 	s.says(0, "paused", "rollout", "pause", s.Name)
 	s.says(125, "is already paused", "rollout", "pause", s.Name)
 	s.says(125, "first run `podinit rollout resume", "rollout", "restart", s.Name)
-	s.killController()
+	s.KillController()
 	s.apply(0, second)
 	s.says(1, "is paused", "rollout", "status", s.Name)
 	if status := s.deployment(); status.UpdatedReplicas != 0 || status.ReadyReplicas != 1 {

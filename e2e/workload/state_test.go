@@ -82,7 +82,7 @@ func (s subject) lacks(text string, parts ...string) {
 
 func TestCommandsThatRaceOnOneNameTellTheTruth(t *testing.T) {
 	t.Parallel()
-	lies := []string{"Lost", "left no result", "Unattended", "Unknown", "already running", "is running;", "not answer"}
+	lies := []string{"Lost", "left no result", "Interrupted", "Unknown", "already running", "is running;", "not answer"}
 	t.Run("a Job that is run again and again", func(t *testing.T) {
 		s := newSubject(t, job("completions: 1", template("true", never, "")))
 		stop := s.repeat([]string{"gc"}, []string{"ps"}, []string{"wait", s.Name}, []string{"why", s.Name})
@@ -154,7 +154,7 @@ func TestARefusedRunLeavesALiveWorkloadsReportsAlone(t *testing.T) {
 	for range 2 {
 		refuse("typo.yaml", s.Name)
 		refuse("pod.yaml", "other")
-		s.killController()
+		s.KillNamespaces()
 	}
 }
 

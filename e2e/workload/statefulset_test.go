@@ -92,8 +92,9 @@ func TestStatefulSetNeverHasTwoPodsOfAnOrdinal(t *testing.T) {
 	s.Do(0, "rollout", "status", s.Name)
 
 	// With neither left, it is as after a restart of the machine.
-	s.killController()
+	s.KillNamespaces()
 	killPod()
+	s.Do(0, "resume")
 	s.Do(0, "rollout", "status", s.Name)
 	s.logged("+0a")
 
@@ -101,7 +102,7 @@ func TestStatefulSetNeverHasTwoPodsOfAnOrdinal(t *testing.T) {
 	_, pid := s.firstPod()
 	podtest.Stick(t, pid)
 	s.apply(0, statefulSet("replicas: 1", member("b")))
-	s.killController()
+	s.KillController()
 	s.Do(0, "rollout", "status", s.Name)
 	s.logged("+0b")
 	s.Equal(fmt.Sprint(len(s.inits()), " ", s.runs(0)), "1 4")
@@ -115,7 +116,7 @@ func TestStatefulSetHoldsEachOrdinalsClaim(t *testing.T) {
   apps: [{name: a, rootfs: fs, command: [sleep, "300"], volumeMounts: [{name: d, mountPath: /d}]}]}`)
 	}
 	s.apply(0, statefulSet("replicas: 2", member("a")), "--wait")
-	s.killController()
+	s.KillNamespaces()
 	s.Do(0, "stop", s.ordinal(1))
 	other(1)
 	s.says(125, "statefulset/"+s.Name+" uses it", "run", "-d", "other.yaml", "--name", s.Name+"-other")
@@ -144,11 +145,12 @@ func TestStatefulSetHoldsEachOrdinalsClaim(t *testing.T) {
 func TestStatefulSetDoesNotAdoptAStranger(t *testing.T) {
 	s := newSubject(t, "")
 	s.apply(0, statefulSet("replicas: 1", member("a")), "--wait")
-	s.killController()
+	s.KillNamespaces()
 	s.Do(0, "stop", s.ordinal(0))
 	s.Write("lone.yaml", fmt.Sprintf(lonePod, 1))
 	s.Do(0, "run", "-d", "lone.yaml", "--name", s.ordinal(0))
 	s.AwaitFile("v/up")
+	s.Do(0, "resume")
 	s.says(1, "a pod named "+s.ordinal(0)+" is already running", "rollout", "status", s.Name)
 
 	// To move the ordinals is no new revision.
@@ -194,7 +196,7 @@ func TestDaemonSetReplacesItsPodByItsStrategy(t *testing.T) {
 	s.apply(0, daemonSet("{}", "a"), "--wait")
 	s.apply(0, daemonSet("{}", "b"), "--wait")
 	s.logged("+a -a +b")
-	s.killController()
+	s.KillController()
 	s.apply(0, daemonSet("{rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", "c"), "--wait")
 	s.logged("+c -b")
 	s.Do(0, "rollout", "undo", "ds/"+s.Name, "--wait")

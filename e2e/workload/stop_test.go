@@ -119,7 +119,7 @@ func TestAGivenGracePeriodBoundsTheDrain(t *testing.T) {
 					func() bool { return strings.Contains(s.Read("state/workloads/"+s.Name+"/progress.json"), `"stop"`) },
 				)
 				_ = stop.Process.Kill()
-				s.killController()
+				s.KillController()
 				s.Do(0, "wait", s.Name)
 			}
 			if err := stop.Wait(); !killsController {

@@ -65,7 +65,7 @@ func TestOneWriterIsReplacedStopFirst(t *testing.T) {
 		s.apply(0, deployment(surging, writer("two", claim, "")))
 		s.letGo("+-+")
 		s.Do(0, "rollout", "undo", s.Name)
-		s.killController()
+		s.KillController()
 		s.Do(0, "status", s.Name)
 		s.letGo("+-+-+")
 		s.Do(0, "scale", s.Name, "0")
@@ -119,7 +119,7 @@ func TestOneWriterIsReplacedStopFirst(t *testing.T) {
 		s.Contains(s.Do(0, "plan", "pod.yaml"), "from 0 to 1", "stop-first")
 		s.apply(0, manifest("two"))
 		s.AwaitFile("v/told")
-		s.killController()
+		s.KillController()
 		s.Do(0, "status", s.Name)
 		s.letGo("+-+")
 		s.Do(0, "rollout", "status", s.Name)
@@ -159,7 +159,7 @@ func TestAWorkloadHoldsItsClaims(t *testing.T) {
 
 	// It holds them even with neither a controller nor a pod.
 	_, pid := s.firstPod()
-	s.killController()
+	s.KillNamespaces()
 	s.Must(syscall.Kill(pid, syscall.SIGKILL))
 	s.Contains(s.Do(125, "apply", "pod.yaml", "--name", other), refusal)
 	s.Write("none.yaml", deployment("replicas: 0", writer("one", claim, "")))

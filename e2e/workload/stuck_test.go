@@ -21,10 +21,6 @@ func (s subject) firstPod() (name string, pid int) {
 	return name, inits[name]
 }
 
-func (s subject) controller() int {
-	return processes("podinit", "__controller", "--root", s.Path("state"), s.Name)[s.Name]
-}
-
 // together runs subtests at once, however few may run in parallel. They spend their time in timeouts.
 func together(t *testing.T, tests map[string]func(*testing.T, subject)) {
 	t.Parallel()
@@ -104,7 +100,7 @@ func TestNothingWaitsForeverOnAProcessThatDoesNotAnswer(t *testing.T) {
 		},
 		"a stuck controller": func(t *testing.T, s subject) {
 			s.apply(0, deaf("replicas: 2"), "--wait")
-			podtest.Stick(t, s.controller())
+			podtest.Stick(t, s.Controller())
 			s.Contains(s.Do(124, "wait", "--timeout", "1s", s.Name), "timed out")
 			s.Do(0, "stop", "-t", "1", s.Name)
 			s.wereKilled(2)
@@ -114,13 +110,13 @@ func TestNothingWaitsForeverOnAProcessThatDoesNotAnswer(t *testing.T) {
 			s.apply(0, deployment("replicas: 2", template(idler, endlessGrace, readyByFile)), "--wait")
 			_, pid := s.firstPod()
 			podtest.Stick(t, pid)
-			podtest.Stick(t, s.controller())
+			podtest.Stick(t, s.Controller())
 			s.Do(0, "rm", "-f", s.Name)
-			s.Equal(fmt.Sprint(s.inits(), s.controller()), "map[] 0")
+			s.Equal(fmt.Sprint(s.inits(), s.Controller()), "map[] 0")
 		},
 		"a change that timed out is not made later": func(t *testing.T, s subject) {
 			s.apply(0, idlers("replicas: 0", "one"))
-			release := podtest.Stick(t, s.controller())
+			release := podtest.Stick(t, s.Controller())
 			s.Contains(s.Do(125, "scale", s.Name, "1"), "does not answer")
 			release()
 			s.Do(0, "scale", s.Name, "2", "--wait")

@@ -24,7 +24,10 @@ type rotator struct {
 
 // Rotating returns a sink for whole lines, stored under name.
 func (ss *Sinks) Rotating(name string, limit int) *Sink {
-	return ss.add(-1, (&rotator{name: name, limit: limit, fd: -1}).write)
+	r := &rotator{name: name, limit: limit, fd: -1}
+	s := ss.add(-1, r.write)
+	s.closeFile = func() { _ = unix.Close(r.fd) }
+	return s
 }
 
 func (r *rotator) write(lines []byte) (err error) {

@@ -28,6 +28,8 @@ var queueBuffers bufferPool
 type Sink struct {
 	fd  int
 	put func([]byte) error
+	// closeFile is set if the sink opens its file itself.
+	closeFile func()
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -110,6 +112,19 @@ func (s *Sink) Flush() {
 	for s.writing {
 		s.changed.Wait()
 	}
+}
+
+// Close writes the queue, closes a file that the sink has opened itself, and drops all that comes later.
+func (s *Sink) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.writing {
+		s.changed.Wait()
+	}
+	if s.closeFile != nil {
+		s.closeFile()
+	}
+	s.put, s.closeFile = func([]byte) error { return nil }, nil
 }
 
 // IsTerminal reports whether the sink's file is one.

@@ -50,8 +50,8 @@ type FullCommands interface {
 	Resume(*Session) error
 	// StartOne carries out StartOneCommand.
 	StartOne(s *Session, target string, resuming bool) error
-	// Control makes this process the detached controller of the named workload.
-	Control(root, name string) error
+	// Control makes this process the controller of a namespace.
+	Control(root, namespace string) error
 }
 
 // Workloads knows the workloads under a state root.

@@ -83,5 +83,5 @@ func (Commands) RunWorkload(
 	return code, keepFromFiles(s, err)
 }
 
-// Control runs the controller of a detached workload, until that ends.
-func (Commands) Control(root, name string) error { return controller.Detached(root, name) }
+// Control runs a namespace's controller, until that ends.
+func (Commands) Control(root, namespace string) error { return controller.Serve(root, namespace) }

@@ -23,7 +23,7 @@ type reading struct {
 }
 
 func (t target) read(r reading) error {
-	if err := t.EnsureController(); err != nil {
+	if err := t.Err(); err != nil {
 		return err
 	}
 	var follower follow.Follower
@@ -45,7 +45,7 @@ func (t target) read(r reading) error {
 		}
 	}
 	if now := t.Again(); r.follow && now != nil && now.Orphaned() {
-		return fmt.Errorf("%s %w; the next command for it starts another", now.Manifest(), controller.ErrOrphaned)
+		return now.ErrOrphaned()
 	}
 	return nil
 }

@@ -147,9 +147,8 @@ static _Noreturn void become_controller(struct parent *p, int link) {
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	p->argv[1] = PARENT_CONTROLLER_COMMAND;
-	const struct kept *program = *find(p, PARENT_PROGRAM);
-	if (ready && program)
-		fexecve(program->fd, p->argv, environ);
+	if (ready)
+		fexecve((*find(p, PARENT_PROGRAM))->fd, p->argv, environ);
 	dprintf(STDERR_FILENO, "podinit: start the controller: %s\n", strerror(errno));
 	_exit(EXIT_INTERNAL);
 }
@@ -168,6 +167,9 @@ static void back_off(struct parent *p) {
 }
 
 static void start_controller(struct parent *p) {
+	// The last controller had begun to clear up.
+	if (!*find(p, PARENT_PROGRAM))
+		_exit(0);
 	if (lseek(STDERR_FILENO, 0, SEEK_END) > MAX_LOG_BYTES && ftruncate(STDERR_FILENO, 0) != 0)
 		perror("podinit: empty the controller's log");
 	p->started_at = now_ms();
@@ -200,9 +202,10 @@ static void reap(struct parent *p) {
 			_exit(0);
 		close_link(p);
 		back_off(p);
-		dprintf(STDERR_FILENO, "podinit: the controller ended with %s %d; the next starts in %lld ms\n",
-			WIFSIGNALED(status) ? "signal" : "exit code", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
-			p->start_at - now_ms() > 0 ? p->start_at - now_ms() : 0);
+		if (WIFSIGNALED(status))
+			dprintf(STDERR_FILENO, "podinit: the controller was killed by signal %d\n", WTERMSIG(status));
+		else
+			dprintf(STDERR_FILENO, "podinit: the controller exited with code %d\n", WEXITSTATUS(status));
 	}
 }
 

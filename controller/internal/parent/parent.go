@@ -27,6 +27,18 @@ import (
 // Program is the name under which the parent keeps the file that it executes controllers from.
 const Program = C.PARENT_PROGRAM
 
+// These are the first arguments of a parent and of a controller.
+const (
+	command           = "__parent"
+	ControllerCommand = C.PARENT_CONTROLLER_COMMAND
+)
+
+// Is reports whether a process is a parent.
+func Is(pid int) bool {
+	words, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	return strings.HasPrefix(string(words), "podinit\x00"+command+"\x00")
+}
+
 // Start starts a parent that keeps nothing, and has no controller until Succeed asks for one. A controller
 // gets the same arguments, and both write to the log.
 func Start(arguments []string, log *os.File) (*Link, error) {
@@ -46,7 +58,7 @@ func Start(arguments []string, log *os.File) (*Link, error) {
 	}
 	cmd := &exec.Cmd{
 		Path:        "/proc/self/exe",
-		Args:        append([]string{"podinit", "__parent"}, arguments...),
+		Args:        append([]string{"podinit", command}, arguments...),
 		Env:         append(env, C.PARENT_ROLE+"=3"),
 		Dir:         "/",
 		Stderr:      log,
