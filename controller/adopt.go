@@ -84,6 +84,7 @@ func (s store) adviseRemoval(err error) error {
 // adoptPods takes over the stored pods. It returns once it knows how each is, so that no decision rests on
 // what was stored.
 func (c *controller) adoptPods(stored []storedPod) {
+	owner := c.desired.Workload
 	for _, s := range stored {
 		if c.templates[s.Revision] == nil {
 			// A power cut has left the progress behind the desired state, and ended the pod.
@@ -93,7 +94,7 @@ func (c *controller) adoptPods(stored []storedPod) {
 		p.launched, p.awaitingStatus, p.Ready = true, true, false
 		go func() {
 			handle := p.handle()
-			if p.reusesName && isStranger(handle) {
+			if p.reusesName && isStranger(handle, owner) {
 				c.conclude(p, c.path(resultsDir, p.Name), nil)
 				return
 			}

@@ -13,6 +13,8 @@ import (
 type balancers struct {
 	c     *controller
 	ports []balanced
+	// servesUnready has the pods that are not ready take the clients while none is.
+	servesUnready bool
 }
 
 type balanced struct {
@@ -80,9 +82,10 @@ func (r *balancers) portIn(p *pod, port manifest.Published) int {
 // follow brings the balancers in line with the pods, and then carries out the plan.
 func (r *balancers) follow(plan workload.Plan) {
 	defer r.c.portLimits(len(r.ports))
+	anyWillDo := r.servesUnready && !slices.ContainsFunc(r.c.live, func(p *pod) bool { return p.Ready && !p.Stopping })
 	for _, b := range r.ports {
 		for _, p := range r.c.pods() {
-			if !p.Ready || p.Stopping {
+			if serves := p.Ready || anyWillDo && p.Begun && !p.isSilent; !serves || p.Stopping {
 				b.Remove(p.Name, r.c.grace(p))
 			} else if port := r.portIn(p, b.Published); port != 0 {
 				b.Add(p.Name, r.c.dialerOf(p), port)

@@ -75,6 +75,8 @@ type controller struct {
 	latest                   atomic.Pointer[snapshot]
 	// launching bounds the pods that are being set up at once.
 	launching chan struct{}
+	// lineage is held while a launch reads or makes a Compose service's lineageFile.
+	lineage sync.Mutex
 	// tasks must finish before the workload's lock is released.
 	tasks sync.WaitGroup
 }

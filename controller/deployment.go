@@ -48,12 +48,15 @@ func newDeployment(c *controller, saved json.RawMessage) (kind, error) {
 	return k, restore(saved, &k.state)
 }
 
-// withReplicas returns a copy of a Deployment, a ReplicaSet or a StatefulSet that has that many replicas.
+// withReplicas returns a copy of a workload that has replicas, with that many.
 func withReplicas(w *manifest.Workload, replicas int) *manifest.Workload {
 	scaled := *w
-	if w.StatefulSet != nil {
+	switch {
+	case w.StatefulSet != nil:
 		scaled.StatefulSet = new(*w.StatefulSet)
-	} else {
+	case w.Compose != nil:
+		scaled.Compose = new(*w.Compose)
+	default:
 		scaled.Deployment = new(*w.Deployment)
 	}
 	*traitsOf(&scaled).replicas = replicas

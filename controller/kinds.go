@@ -53,6 +53,8 @@ type traits struct {
 	hasOrdinals bool
 	// hasProxy is set if requests go through an HTTP proxy, which takes the KindSettings.
 	hasProxy bool
+	// isCompose is set for a Compose service. It may end by itself, and can then be started again.
+	isCompose bool
 	// isPaused is set if the manifest holds rollouts back.
 	isPaused bool
 	// isIdle is set if the workload starts no pod without a further command.
@@ -82,6 +84,8 @@ func traitsOf(w *manifest.Workload) traits {
 		return statefulSetTraits(w.StatefulSet)
 	case w.DaemonSet != nil:
 		return daemonSetTraits(w.DaemonSet)
+	case w.Compose != nil:
+		return composeTraits(w.Compose)
 	case w.Job != nil:
 		return jobTraits(w.Job)
 	case w.CronJob != nil:

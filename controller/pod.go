@@ -35,6 +35,9 @@ type pod struct {
 	killedAt time.Time
 	// wasUnready is set if it was not ready when it was dismissed.
 	wasUnready bool
+	// unhealthy is that of its last summary, and unreadySince is when it last ceased to be ready.
+	unhealthy    string
+	unreadySince time.Time
 	// allowance is the last that a Job has given it.
 	allowance *workload.Allowance
 
@@ -93,7 +96,7 @@ func (c *controller) newPod(stored storedPod) *pod {
 	p := &pod{
 		storedPod:  stored,
 		root:       c.root,
-		reusesName: c.traits().hasOrdinals,
+		reusesName: c.traits().hasOrdinals || c.traits().isCompose,
 		signals:    make(chan os.Signal, 4),
 		allowances: make(chan allowanceFunc, 1),
 	}

@@ -23,6 +23,9 @@ func (c *controller) podName(owner string, rev *Revision, index int) string {
 	if c.traits().hasOrdinals {
 		return c.podKey(workloads.OrdinalName(c.bareName(), index))
 	}
+	if c.traits().isCompose {
+		return c.composePodName(rev, index)
+	}
 	suffix := "-"
 	if index != noIndex {
 		suffix += strconv.Itoa(index) + "-"
@@ -113,6 +116,9 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 	defer setUp()
 	if p.dismissed.Load() {
 		return nil
+	}
+	if err := c.prepareContainer(t, &order.instance); err != nil {
+		return err
 	}
 	spec, err := t.Pod(order.instance, c.machine)
 	if err = errors.Join(err, t.err); err != nil {

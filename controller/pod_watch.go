@@ -80,6 +80,9 @@ func (c *controller) observe(p *pod, now api.PodSummary) {
 	if now.Stopping && !p.Stopping {
 		c.note("stopping", p.Name, "on request")
 	}
-	p.awaitingStatus, p.isSilent = false, false
+	if p.Ready && !now.Ready {
+		p.unreadySince = time.Now()
+	}
+	p.awaitingStatus, p.isSilent, p.unhealthy = false, false, now.Unhealthy
 	p.Ready, p.Stopping, p.Restarts = now.Ready, p.Stopping || now.Stopping, now.Restarts
 }

@@ -63,6 +63,9 @@ func (w *Workload) removeIf(allowed func(now *Workload) error) error {
 			return err
 		}
 		now.removeRecords()
+		if err := now.removeContainers(); err != nil {
+			return err
+		}
 	}
 	return w.remove()
 }
@@ -134,11 +137,11 @@ func Collect(root, namespace string) (removed []string, err error) {
 }
 
 // pruneEnded holds the workloads that have ended to the limit on pods that have, but for those that `resume`
-// would bring back.
+// would bring back, and Compose services, whose containers have files.
 func (c *controller) pruneEnded() {
 	all, _ := List(c.root)
 	all = slices.DeleteFunc(all, func(w *Workload) bool {
-		return w.Live || w.err != nil || !w.isOver() || w.Interrupted()
+		return w.Live || w.err != nil || !w.isOver() || w.Interrupted() || traitsOf(w.desired.Workload).isCompose
 	})
 	slices.SortFunc(all, func(a, b *Workload) int { return b.desired.Created.Compare(a.desired.Created) })
 	most, _ := pods.MostEnded(c.limits)

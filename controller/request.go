@@ -119,7 +119,7 @@ func (r *Request) createOrUpdate() (outcome string, err error) {
 		}
 	}
 	// A Job that has run its course is not run again, so that apply can be repeated.
-	if running == nil || running.wasStopped() {
+	if running == nil || running.wasStopped() || running.Ended() && r.Sample.Workload().Compose != nil {
 		_, err = r.create(Settings{})
 		return Created, err
 	}
@@ -227,6 +227,10 @@ func (r *Request) update(running *Workload) (outcome string, err error) {
 
 // compile replaces the sample with a new one. The caller has already shown the manifest's warnings.
 func (r *Request) compile() (err error) {
+	if r.Sample.Workload().Compose != nil {
+		// It has no sources, and to resolve its images again changes nothing.
+		return nil
+	}
 	r.Sample, _, err = loader.Load(r.Sources, r.Manifest, extras.Readers())
 	return err
 }

@@ -111,7 +111,7 @@ func (w *Workload) reopen() error {
 	switch {
 	case err != nil:
 		return err
-	case w.Ended() && !w.wasStopped():
+	case w.Ended() && !w.wasStopped() && !traitsOf(w.desired.Workload).isCompose:
 		return errors.New("it has run its course; " + advice)
 	case w.desired.Settings.Attached:
 		return errors.New("it ran in the foreground, so its manifests were not kept; " + advice)

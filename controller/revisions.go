@@ -17,6 +17,8 @@ import (
 type template struct {
 	*workloads.Revision
 	storage manifest.Storage
+	// files is filesOf the revision.
+	files string
 	// leases keep its images in the store. err says why one of them could not be leased.
 	leases []*os.File
 	err    error
@@ -47,7 +49,7 @@ func (c *controller) prepare(source *manifest.Template) (*template, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &template{Revision: revision, storage: revision.Sample.WrittenStorage()}
+	t := &template{Revision: revision, storage: revision.Sample.WrittenStorage(), files: filesOf(revision)}
 	for name, image := range source.Images {
 		if image.ID == "" {
 			continue

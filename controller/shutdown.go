@@ -115,7 +115,7 @@ func (c *controller) finish() *Report {
 	err := c.writeResults(final)
 	if storeErr := c.commit(final); storeErr != nil {
 		err = errors.Join(err, storeErr)
-	} else if !final.Stopped || !settings.canReturn() {
+	} else if !final.Stopped && !c.traits().isCompose || !settings.canReturn() {
 		err = errors.Join(err, remove.Tree(c.path(templatesDir)))
 	}
 	for _, t := range c.templates {

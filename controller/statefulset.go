@@ -52,10 +52,13 @@ func addsOrdinals(old, next *manifest.StatefulSetSpec) bool {
 
 // isStranger reports whether another pod has taken an ordinal's name while there was no controller.
 // A pod that does not answer counts as the set's own. It blocks, so it must not run on the loop.
-func isStranger(handle *pods.Pod) bool {
+func isStranger(handle *pods.Pod, owner *manifest.Workload) bool {
 	// Asking a Pod changes it.
 	asked := *handle
 	status, err := asked.StatusWithin(time.Second)
+	if err == nil && owner.Compose != nil {
+		return handle.Live && status.Metadata.Labels[manifest.ComposeServiceLabel] == ""
+	}
 	return err == nil && handle.Live && status.Metadata.Labels[workloads.PodNameLabel] != manifest.ParseKey(handle.Name).Name
 }
 

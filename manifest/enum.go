@@ -225,9 +225,10 @@ const (
 	Native     Dialect = ""
 	Kubernetes Dialect = "kubernetes"
 	Appc       Dialect = "appc"
+	Compose    Dialect = "compose"
 )
 
-func (Dialect) Choices() []string { return []string{"|native", "kubernetes", "appc"} }
+func (Dialect) Choices() []string { return []string{"|native", "kubernetes", "appc", "compose"} }
 
 // PullPolicy says when an image is fetched from its registry.
 type PullPolicy string

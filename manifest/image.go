@@ -24,7 +24,7 @@ type Image struct {
 	StopSignal string `json:"stopSignal,omitempty"`
 	// Volumes are the paths of the image's VOLUME instructions, as it wrote them.
 	Volumes []string `json:"volumes,omitempty"`
-	// HealthCheck is nil in App.Resolved, so that a workload's stored template does not depend on it.
+	// HealthCheck is nil in App.Resolved, but for a Compose service, so that no other stored template depends on it.
 	HealthCheck *HealthCheck `json:"healthCheck,omitempty"`
 	// AppcManifest is the image manifest of an ACI.
 	AppcManifest []byte `json:"appcManifest,omitempty"`
@@ -76,13 +76,19 @@ func (v *validator) useImage(a *App, image *Image) {
 	if a.at.Node.Has("app") {
 		image = &Image{ID: image.ID, Name: image.Name, Layers: image.Layers, AppcManifest: image.AppcManifest}
 	}
+	if v.pod.Container != nil {
+		image = v.pod.Container.overImage(image)
+	}
 	if check := image.HealthCheck; check != nil {
 		if v.pod.TakesHealthCheck(a) {
 			a.ReadinessProbe = check.Probe()
 			v.checkExecSize(a.at.Field("image"), check.Command)
 		}
-		image = new(*image)
-		image.HealthCheck = nil
+		// A Compose service's pods are made from the image that its sample has.
+		if v.pod.Container == nil {
+			image = new(*image)
+			image.HealthCheck = nil
+		}
 	}
 	a.Resolved = image
 	if argv := a.Argv(); len(argv) == 0 || argv[0] == "" {

@@ -22,7 +22,8 @@ const defaultStartInterval Seconds = 5
 // TakesHealthCheck reports whether the app's readiness probe is to be its image's HEALTHCHECK, if there is one.
 func (p *Pod) TakesHealthCheck(a *App) bool {
 	declined := a.ImageHealthCheck != nil && !*a.ImageHealthCheck
-	return p.Dialect == Native && a.Image != "" && a.Role != Init && a.ReadinessProbe == nil && !declined
+	takesIt := p.Dialect == Native || p.Dialect == Compose
+	return takesIt && a.Image != "" && a.Role != Init && a.ReadinessProbe == nil && !declined
 }
 
 // Probe returns the readiness probe that does what the check does.

@@ -58,6 +58,8 @@ type Pod struct {
 	Subdomain string `json:"subdomain,omitempty" decode:"internal"`
 	// NoServiceLinks keeps the variables that name the namespace's Services from a Kubernetes pod.
 	NoServiceLinks bool `json:"noServiceLinks,omitempty" decode:"internal"`
+	// Container is set in the pod of a Compose service.
+	Container *Container `json:"container,omitempty" decode:"internal"`
 	// Irrelevant lists the written fields that mean nothing on one machine.
 	Irrelevant []string `json:"-" decode:"internal"`
 	// Network is set by Joined.

@@ -15,6 +15,8 @@ type Template struct {
 	Images map[string]*Image `json:"images,omitempty"`
 	// RestartedAt is the time of the last `rollout restart`, if any.
 	RestartedAt string `json:"restartedAt,omitempty"`
+	// Compose takes the place of Files for a Compose service.
+	Compose *ComposeTemplate `json:"compose,omitempty"`
 }
 
 // TemplateFlags are the Options that shape a pod.

@@ -51,6 +51,8 @@ type Claim struct {
 	Local bool `json:"-" decode:"internal"`
 	// PerPod says that the claim is from a StatefulSet's template, so that no other pod of the set has it.
 	PerPod bool `json:"-" decode:"internal"`
+	// Namespace is set if the claim is not in the pod's.
+	Namespace string `json:"-" decode:"internal"`
 }
 
 // Claim returns the claim that the volume stands for, bound or not, or nil.

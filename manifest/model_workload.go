@@ -44,6 +44,7 @@ type Spec struct {
 
 	StatefulSet *StatefulSetSpec `json:"statefulSet,omitempty"`
 	DaemonSet   *DaemonSetSpec   `json:"daemonSet,omitempty"`
+	Compose     *ComposeSpec     `json:"compose,omitempty"`
 }
 
 // String is as in "deployment/web".

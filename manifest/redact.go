@@ -14,6 +14,7 @@ const redactedText = "(secret)"
 func (p *Pod) Redacted() *Pod {
 	shown := *p
 	shown.UID, shown.AppcManifest = "", nil
+	shown.Container, shown.Attachments, shown.NoServiceLinks = nil, nil, false
 	// The annotation has been compiled, and may hold secret variables.
 	shown.Annotations = maps.Clone(p.Annotations)
 	delete(shown.Annotations, SpecAnnotation)

@@ -15,6 +15,8 @@ type Rules struct {
 	KubeletStartError bool
 	// KubeletStatus words the pod's status as the kubelet does.
 	KubeletStatus bool
+	// RestartsUnhealthy treats the readiness probe of a run that has been ready as a liveness probe too.
+	RestartsUnhealthy bool
 
 	// OOMScoreByQOS sets each app's oom_score_adj by the pod's QoS class.
 	OOMScoreByQOS bool
@@ -37,6 +39,12 @@ type Rules struct {
 	ImageVolumesPerRun bool
 	// SeedsClaims fills a new claim from the image's VOLUME directory that it covers.
 	SeedsClaims bool
+	// SeedsEmptyClaims fills any empty claim from the image's directory that it covers.
+	SeedsEmptyClaims bool
+	// KeepsFiles keeps what the pod's one app writes to its root, over its runs and past the pod's end.
+	KeepsFiles bool
+	// MemoryVolumesPerRun makes an emptyDir in memory anew for each run of an app.
+	MemoryVolumesPerRun bool
 	// ScratchDirs lets any user write to /tmp and /var/log.
 	ScratchDirs bool
 	// HidesProcesses hides other users' processes from an app that shares the pod's pid namespace.
@@ -79,5 +87,9 @@ func (p *Pod) Rules() Rules {
 		ConsoleDevice:          appc,
 		IgnoresGroupFile:       appc || p.SecurityContext.SupplementalGroupsPolicy == StrictGroups,
 		MetadataService:        appc,
+		RestartsUnhealthy:      p.Container != nil && p.Container.RestartsUnhealthy,
+		SeedsEmptyClaims:       p.Container != nil,
+		KeepsFiles:             p.Container != nil && p.Container.Files != "",
+		MemoryVolumesPerRun:    p.Dialect == Compose,
 	}
 }

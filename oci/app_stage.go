@@ -48,6 +48,11 @@ func (a *App) stageVolumes(trees hostTrees) error {
 				return fmt.Errorf("volume %q: %w", m.Name, err)
 			}
 		}
+		if dir := a.memoryDir(i); dir != nil {
+			if err := a.stageMemoryDir(i, dir); err != nil {
+				return fmt.Errorf("volume %q: %w", m.Name, err)
+			}
+		}
 		if m.SubPath == "" {
 			continue
 		}
@@ -65,6 +70,9 @@ func (a *App) volumeSource(mountIndex int) string {
 	if a.pod.volume(name).HostPath != nil {
 		return hostPathSource(mountIndex)
 	}
+	if a.memoryDir(mountIndex) != nil {
+		return memorySource(mountIndex)
+	}
 	return volumesDir + "/" + name
 }
 
@@ -76,9 +84,12 @@ func (a *App) layerSources() (sources []string) {
 	return sources
 }
 
-// mountLayer puts a fresh writable layer over the app's root.
+// mountLayer puts a writable layer over the app's root. It is a fresh one, unless the pod keeps its files.
 func (r *Run) mountLayer() error {
 	a := r.app
+	if a.pod.host.containerDir(a.pod.spec) != "" {
+		return unix.Mount(keptRoot, stageRoot, "", unix.MS_BIND, "")
+	}
 	sources := a.layerSources()
 	if seesHost(a.spec) && rootless() {
 		return a.mirrorHost()
@@ -93,7 +104,8 @@ func (r *Run) mountLayer() error {
 		}
 		layer = r.layerDir
 	}
-	err := mountOverlay(sources, layer)
+	// Without volatile, each unmount would sync the whole disk for a layer that is about to be deleted.
+	err := mountOverlay(sources, layer, stageRoot, "volatile")
 	r.overlaid = err == nil
 	if r.overlaid || errors.Is(err, unix.ENOSPC) {
 		return err
@@ -120,32 +132,42 @@ func (r *Run) makeLayerDir() error {
 	return os.MkdirAll(r.layerDir, 0o700)
 }
 
-// mountOverlay mounts the app's root at stageRoot: sources, top first, under a writable layer in the
-// directory layer.
-func mountOverlay(sources []string, layer string) error {
-	// The root of an overlay takes its owner and mode from the upper layer.
+// makeUpper makes an overlay's upper layer, unless it exists. The overlay's root takes its owner and mode from that,
+// so it gets those of the top source.
+func makeUpper(upper, source string) error {
 	var top unix.Stat_t
-	upper, work := layer+"/upper", layer+"/work"
-	if err := unix.Stat(sources[0], &top); err != nil {
+	if err := unix.Stat(source, &top); err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Mkdir(upper, top.Mode&0o777), unix.Mkdir(work, 0o700)); err != nil {
+	if err := unix.Mkdir(upper, top.Mode&0o777); errors.Is(err, unix.EEXIST) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	options := "volatile"
 	if rootless() {
-		options += ",userxattr"
 		// An owner from outside the user namespace shows as this one.
 		const nobody = 65534
 		if top.Uid == nobody || top.Gid == nobody {
 			top.Uid, top.Gid = 0, 0
 		}
 	}
-	if top.Uid != 0 || top.Gid != 0 || top.Mode&0o7000 != 0 {
-		err := errors.Join(unix.Chown(upper, int(top.Uid), int(top.Gid)), unix.Chmod(upper, top.Mode&0o7777))
-		if err != nil {
-			return err
-		}
+	if top.Uid == 0 && top.Gid == 0 && top.Mode&0o7000 == 0 {
+		return nil
+	}
+	return errors.Join(unix.Chown(upper, int(top.Uid), int(top.Gid)), unix.Chmod(upper, top.Mode&0o7777))
+}
+
+// mountOverlay mounts an app's root at target: sources, top first, under a writable layer in the directory layer.
+func mountOverlay(sources []string, layer, target, options string) error {
+	upper, work := layer+"/upper", layer+"/work"
+	if err := makeUpper(upper, sources[0]); err != nil {
+		return err
+	}
+	if err := unix.Mkdir(work, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	if rootless() {
+		options += ",userxattr"
 	}
 	// Options are limited to a page, which relative paths make room in for 500 layers.
 	if err := unix.Chdir(path.Dir(sources[0])); err != nil {
@@ -155,10 +177,8 @@ func mountOverlay(sources []string, layer string) error {
 	for _, source := range sources {
 		lower += path.Base(source) + ":"
 	}
-	// Without volatile, each unmount would sync the whole disk for a layer
-	// that is about to be deleted.
 	options += ",lowerdir=" + lower + skeleton + ",upperdir=" + upper + ",workdir=" + work
-	return unix.Mount("overlay", stageRoot, "overlay", 0, options)
+	return unix.Mount("overlay", target, "overlay", 0, options)
 }
 
 func bindReadOnly(source, target string) error {

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"podinit/internal/remove"
 	"podinit/manifest"
 	"podinit/oci/internal/mount"
@@ -20,7 +18,7 @@ import (
 func ClaimsDir(root string) string { return filepath.Join(root, "claims", "v1") }
 
 func (h *Host) claimDir(pod *manifest.Pod, claim *manifest.Claim) string {
-	return filepath.Join(ClaimsDir(h.StateRoot), pod.Namespace, claim.ClaimName)
+	return filepath.Join(ClaimsDir(h.StateRoot), pod.ClaimNamespace(claim), claim.ClaimName)
 }
 
 // KeepStoredClaims unbinds each claim that already has data under the state root
@@ -47,6 +45,9 @@ func (h *Host) KeepStoredClaims(pod *manifest.Pod) (notices []error) {
 // createClaim makes a claim's directory if it is new. In a native pod, a new claim
 // over an image's VOLUME starts with the image's files and owner, as under Docker.
 func (h *Host) createClaim(pod *manifest.Pod, volume *manifest.Volume, made *madePaths) error {
+	if pod.Rules().SeedsEmptyClaims {
+		return h.seedEmptyClaim(pod, volume)
+	}
 	const openToAll = fs.ModeDir | 0o777
 	dir := h.claimDir(pod, volume.PersistentVolumeClaim)
 	seeds := claimSeeds(pod, volume.Name)
@@ -114,9 +115,5 @@ func fillClaim(dir string, seeds []claimSeed) error {
 		}
 	}
 	// After a power cut, a claim that exists must not hold empty files.
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(unix.Syncfs(int(file.Fd())), file.Close())
+	return syncFilesystem(dir)
 }

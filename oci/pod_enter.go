@@ -72,6 +72,9 @@ func Enter(spec *manifest.Pod, host *Host, reporter *report.Reporter, libcontain
 	if err := p.changeRoot(); err != nil {
 		return nil, err
 	}
+	if err := p.mountKeptRoot(); err != nil {
+		return nil, fmt.Errorf("make the container's root: %w", err)
+	}
 	return p, errors.Join(p.setSysctls(), p.open(profiles))
 }
 
@@ -146,6 +149,9 @@ func (p *Pod) cloneSources(into *imports) error {
 			what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
 			errs = append(errs, add(what, p.host.claimDir(p.spec, claim), target, true))
 		}
+	}
+	if dir := p.host.containerDir(p.spec); dir != "" {
+		errs = append(errs, add("the container's files", dir, containerDir, false))
 	}
 	if p.spec.HostIPC {
 		errs = append(errs, add("hostIPC", "/dev/shm", shmDir, false))

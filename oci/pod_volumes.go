@@ -24,7 +24,7 @@ func (p *Pod) makeVolumes(root mount.Handle) error {
 		case volume.EmptyDir != nil:
 			err = p.makeEmptyDir(root, target, volume.EmptyDir)
 		case volume.Files != nil:
-			err = p.makeFiles(root, target, volume.Files)
+			err = p.makeFiles(root, target, volume.Files, p.spec.Container.Volume(volume.Name))
 		}
 		if err != nil {
 			return fmt.Errorf("volume %q: %w", volume.Name, err)
@@ -98,7 +98,7 @@ func (p *Pod) sizeOption(dir *manifest.EmptyDir) string {
 
 // makeFiles makes a volume of files that the manifest gives. They are in a tmpfs, since they may be
 // secrets.
-func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files) error {
+func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files, owner manifest.ContainerVolume) error {
 	options, groupBits := "mode=777", uint32(0)
 	if group := p.spec.SecurityContext.FSGroup; group != nil {
 		// The setgid bit hands the group down to all that is made here.
@@ -113,7 +113,11 @@ func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files)
 	}
 	defer volume.Close()
 	for _, file := range files.Items {
-		if err := writeFile(volume, file, groupBits); err != nil {
+		err := writeFile(volume, file, groupBits)
+		if err == nil && (owner.UID != 0 || owner.GID != 0) {
+			err = unix.Fchownat(int(volume), file.Path, int(owner.UID), int(owner.GID), unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", file.Path, err)
 		}
 	}

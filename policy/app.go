@@ -100,6 +100,8 @@ type runState struct {
 	// unkillable: it has outlived SIGKILL by abandonAfter.
 	unkillable   bool
 	probeFailure string
+	// unhealthy is set from when the readiness probe reaches its failure threshold until it passes.
+	unhealthy bool
 	// stopPassed says that a wrapped command was sent TERM or INT.
 	stopPassed bool
 	// deferredFailures wait to see whether the app exits.

@@ -147,8 +147,10 @@ func (pr *prober) failure(message string) string {
 func (pr *prober) judge(message string) {
 	a := pr.app
 	passing, failing := pr.streak >= pr.spec.SuccessThreshold, -pr.streak >= pr.spec.FailureThreshold
+	actsAsLiveness := failing && a.run.everReady && a.pod.spec.Rules().RestartsUnhealthy
 	switch {
-	case pr.kind == manifest.Readiness && (passing || failing):
+	case pr.kind == manifest.Readiness && (passing || failing) && !actsAsLiveness:
+		a.run.unhealthy = failing
 		a.setReady(passing, pr.failure(message))
 	case pr.kind == manifest.Startup && passing:
 		a.pod.timers.clear(&pr.timer)

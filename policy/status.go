@@ -46,6 +46,8 @@ type AppStatus struct {
 	Previous       *Exit
 	Started, Ready bool
 	Restarts       int
+	// Unhealthy is the last failure of a readiness probe that has reached its threshold.
+	Unhealthy string
 }
 
 const reasonSkipped, reasonInitializing = "Skipped", "PodInitializing"
@@ -141,6 +143,9 @@ func (a *app) status() AppStatus {
 	switch {
 	case a.phase >= running && a.run.launched:
 		s.RunningSince, s.Started, s.Ready = new(a.run.exit.StartedAt), a.run.started, a.run.ready
+		if a.run.unhealthy {
+			s.Unhealthy = a.run.probeFailure
+		}
 	case a.stoppedByRequest && a.isDown() && a.pod.mode < stopping:
 		s.Waiting = &Waiting{Reason: ReasonStopped, Message: a.waitReason()}
 	case over && a.last != nil:

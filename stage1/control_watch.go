@@ -1,6 +1,7 @@
 package stage1
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 
@@ -23,6 +24,8 @@ func (c *controlServer) answerWatch(e *control.Exchange) {
 			now.Ready = status.Ready && !status.Stopping && c.code == nil
 			for _, app := range status.Apps {
 				now.Restarts += app.Restarts
+				now.Started = now.Started || app.RunningSince != nil || app.Previous != nil || app.Ended != nil
+				now.Unhealthy = cmp.Or(now.Unhealthy, app.Unhealthy)
 			}
 		})
 		if told == nil || now != *told {

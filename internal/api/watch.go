@@ -7,6 +7,10 @@ type PodSummary struct {
 	Stopping bool `json:"stopping,omitempty"`
 	// Restarts is the sum over all apps.
 	Restarts int `json:"restarts,omitempty"`
+	// Started says that an app has run.
+	Started bool `json:"started,omitempty"`
+	// Unhealthy says how a readiness probe that has reached its failure threshold last failed.
+	Unhealthy string `json:"unhealthy,omitempty"`
 	// AnswersPings says that PID 1 answers a Ping, so that its silence means that it is stuck.
 	AnswersPings bool `json:"answersPings,omitempty"`
 }

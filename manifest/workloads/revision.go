@@ -21,6 +21,9 @@ type Instance struct {
 	Index, Failures int
 	// Job names the one of a CronJob's Jobs that the pod belongs to.
 	Job string
+	// Files and Lineage are for a Compose service, whose replica's number is the Index. Files names the directory of
+	// the container, and Lineage goes into the names of its anonymous volumes.
+	Files, Lineage string
 
 	uid, restartedAt string
 }
@@ -54,10 +57,15 @@ type Revision struct {
 	self  *kubernetes.Object
 	// sources are the other objects that the pods are made from.
 	sources []*kubernetes.Object
+	// native takes the place of those three for a Compose service.
+	native *format.Input
 }
 
 // Compile parses a template's files and compiles its sample, once for all its pods.
 func Compile(t *manifest.Template) (*Revision, error) {
+	if t.Compose != nil {
+		return compileCompose(t)
+	}
 	r := &Revision{Template: t}
 	for _, source := range t.Files {
 		file := kubernetes.ReadFile(format.Parse(source), t.Flags.Lenient)
@@ -99,6 +107,10 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 	opts.Env = flags.Env
 	opts.Stored = true
 	instance.restartedAt = r.Template.RestartedAt
+	if r.native != nil {
+		pod, err := r.instantiateCompose(instance, opts)
+		return pod, nil, err
+	}
 	f := &document.Findings{File: r.self.In.File}
 	pod, sources := compileWorkload(f, r.self, r.files, opts, instance)
 	if err := f.Err(); err != nil {
@@ -108,12 +120,17 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 }
 
 // States reports whether the workload's spec has that field written in it.
-func (r *Revision) States(field string) bool { return r.self.At.Field("spec").Field(field).Written() }
+func (r *Revision) States(field string) bool {
+	return r.self != nil && r.self.At.Field("spec").Field(field).Written()
+}
 
 // Written returns a JSON list of what the pods are made from, as it was written and so without any default: the
 // workload's kind, namespace and spec.template or spec.jobTemplate, its podinit/spec annotation if it has one, and each
 // other object that the pods use.
 func (r *Revision) Written() []byte {
+	if r.native != nil {
+		return r.writtenCompose()
+	}
 	list := &document.Node{Kind: document.List}
 	list.Push(&document.Node{Kind: document.String, Text: r.self.Kind})
 	list.Push(&document.Node{Kind: document.String, Text: cmp.Or(r.self.Namespace, manifest.DefaultNamespace)})

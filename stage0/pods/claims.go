@@ -36,7 +36,7 @@ func ClaimUses(pod *manifest.Pod, holder string) (uses []ClaimUse) {
 			continue
 		}
 		use := ClaimUse{
-			Claim:     pod.Namespace + "/" + claim.ClaimName,
+			Claim:     pod.ClaimNamespace(claim) + "/" + claim.ClaimName,
 			Holder:    holder,
 			Exclusive: claim.AccessMode == manifest.ReadWriteOncePod,
 		}

@@ -137,6 +137,12 @@ func shortName(path string) string {
 
 // model returns the loaded project, with the place of each value.
 func (w *writtenFiles) model(loaded *types.Project) (*project.Value, error) {
+	for name, secret := range loaded.Secrets {
+		loaded.Secrets[name] = types.SecretConfig(withContent(types.FileObjectConfig(secret), loaded.Environment))
+	}
+	for name, config := range loaded.Configs {
+		loaded.Configs[name] = types.ConfigObjConfig(withContent(types.FileObjectConfig(config), loaded.Environment))
+	}
 	text, err := loaded.MarshalYAML(types.WithSecretContent)
 	if err != nil {
 		return nil, err
@@ -148,6 +154,15 @@ func (w *writtenFiles) model(loaded *types.Project) (*project.Value, error) {
 	model := (&converter{}).value(root.Content[0], "")
 	w.locate(model, w.latestFirst(), w.documents[0].At)
 	return model, nil
+}
+
+// withContent puts the value of a secret's or a config's variable in place of its name, if it is set. The content
+// that the loader has found may be from the variables of an included project.
+func withContent(file types.FileObjectConfig, variables types.Mapping) types.FileObjectConfig {
+	if value, isSet := variables[file.Environment]; isSet || file.Content != "" {
+		file.Environment, file.Content = "", cmp.Or(file.Content, value)
+	}
+	return file
 }
 
 // parseRaw reads an env_file of `format: raw`, in which a value is all that follows the equals sign.

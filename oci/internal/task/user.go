@@ -73,6 +73,13 @@ func Identity(root mount.Handle, pod *manifest.Pod, app *manifest.App) (who spec
 	for _, gid := range slices.Concat(pod.SecurityContext.SupplementalGroups, context.SupplementalGroups) {
 		gids = append(gids, int(gid))
 	}
+	for _, name := range cmp.Or(pod.Container, &manifest.Container{}).Groups {
+		gid, err := known.primaryGroup(&manifest.SecurityContext{Group: name}, account)
+		if err != nil {
+			return who, "", err
+		}
+		gids = append(gids, gid)
+	}
 	if gid := pod.SecurityContext.FSGroup; gid != nil {
 		gids = append(gids, int(*gid))
 	}
