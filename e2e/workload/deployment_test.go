@@ -497,6 +497,6 @@ func TestExampleDeployment(t *testing.T) {
 
 func TestWorkloadsOfAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	podtest.RerunAs(t, podtest.Bare, "TestTheNextCommandAdoptsThePodsOfAKilledController",
+	podtest.RerunAs(t, podtest.Bare, "TestTheNextChangeAdoptsThePodsOfAKilledControllerAndParent",
 		"TestAnIndexedJobRunsEachIndexOnce")
 }
