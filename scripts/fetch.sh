@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: fetch.sh kubelet|api-server|containerd|cri-tools|runtime-tools|peers|golangci-lint
+# Usage: fetch.sh kubelet|api-server|containerd|cri-tools|runtime-tools|peers|compose|golangci-lint
 #
 # Prints the directory under .cache that holds the tool's programs, after
 # fetching or building them if they are not there. Callers may run at once.
@@ -10,6 +10,7 @@
 #   cri-tools      crictl and critest, from their Go module
 #   runtime-tools  the OCI validation suite, from its Go module: t/*, runtimetest and a root file system
 #   peers          a current crun and runc for the benchmarks, from conda-forge
+#   compose        docker-compose from conda-forge, and from Debian what gives podman's networks their names
 #   golangci-lint  from conda-forge, or without micromamba from its Go module, which takes minutes
 set -euo pipefail
 cache=$(dirname "$(readlink -f "$0")")/../.cache
@@ -25,6 +26,15 @@ fetch_api_server() { from_conda_forge "$1" "kubernetes-server=$version" etcd; }
 
 # Debian's crun compiles the seccomp profile at each start, and so takes twice as long as a current one.
 fetch_peers() { from_conda_forge "$1" "crun=${version%-*}" "runc=${version#*-}"; }
+
+# The packages are only unpacked: once installed, netavark would be podman's default for the whole machine.
+fetch_compose() { # DIR
+  from_conda_forge "$1" "docker-compose=$version"
+  cd "$scratch"
+  apt-get download -qq netavark aardvark-dns
+  for package in ./*.deb; do dpkg-deb --extract "$package" .; done
+  install usr/lib/podman/netavark usr/lib/podman/aardvark-dns "$1/bin/"
+}
 
 fetch_golangci_lint() { # DIR
   if command -v micromamba >/dev/null; then
@@ -78,8 +88,9 @@ containerd) name=$1 version=2.4.2 last=containerd-shim-runc-v2 ;;
 cri-tools) name=$1 version=1.34.0 last=crictl ;;
 runtime-tools) name=$1 version=0.9.0 last=rootfs-amd64.tar.gz ;;
 peers) name=$1 version=1.27-1.4.1 last=runc ;;
+compose) name=$1 version=5.5.1 last=aardvark-dns ;;
 golangci-lint) name=$1 version=2.12.2 last=golangci-lint ;;
-*) echo "usage: ${0##*/} kubelet|api-server|containerd|cri-tools|runtime-tools|peers|golangci-lint" >&2; exit 2 ;;
+*) echo "usage: ${0##*/} kubelet|api-server|containerd|cri-tools|runtime-tools|peers|compose|golangci-lint" >&2; exit 2 ;;
 esac
 
 mkdir -p "$cache"
