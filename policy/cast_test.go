@@ -47,7 +47,7 @@ func (c *cast) step(at policy.Instant, e policy.Event) {
 		switch a := action.(type) {
 		case policy.Start:
 			cue(a.Run, policy.Started(a))
-			if c.spec.Apps[a.Run.App].Role == manifest.Init {
+			if c.apps[a.Run.App].Role == manifest.Init {
 				cue(a.Run, policy.Exited{Run: a.Run})
 			}
 		case policy.Signal:

@@ -19,3 +19,6 @@ func (p *Pod) Accounts() map[string]string {
 
 // OwnStatus tells a skipped app from a waiting one in a Kubernetes pod too.
 func (p *Pod) OwnStatus() Status { return p.status() }
+
+// IsChanging reports whether the pod refuses requests for a change.
+func (p *Pod) IsChanging() bool { return p.isBetweenManifests() }

@@ -3,6 +3,7 @@ package policy_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,14 +14,16 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"podinit/manifest"
+	"podinit/manifest/diff"
 	"podinit/manifest/loader"
 	"podinit/policy"
 	"podinit/policy/simulate"
 )
 
-// TestTranscripts plays the files in testdata/transcripts. They have four commands:
+// TestTranscripts plays the files in testdata/transcripts. They have these commands:
 //
 //	pod       reads a manifest, whose apps need no command
+//	next NAME reads one for `--apply NAME@SECONDS`, or for the event `change NAME`
 //	simulate  runs it under the flags of `podinit simulate`
 //	step      feeds it events by hand, as `SECONDS EVENT [APP[#RUN]] [WORD...]`,
 //	          to show races; `status`, `why`, `report` and `deadline` print those.
@@ -28,21 +31,30 @@ import (
 //	          `SECONDS ask VERB[=GRACE] [SIGNAL] [TARGET]` is a request
 //	play      is step in a world that answers every action well and at once, and
 //	          prints only notes and replies. `SECONDS mute APP` keeps that app's
-//	          answers back, and `SECONDS unmute APP` delivers them
+//	          answers back, and `SECONDS unmute APP` delivers them. With the argument
+//	          `absent`, apps need an `offer`, and `SECONDS live` begins the next life
 //
 // `go test ./policy -run Transcripts -rewrite` records new output.
 func TestTranscripts(t *testing.T) {
 	datadriven.Walk(t, "testdata/transcripts", func(t *testing.T, path string) {
 		var pod *manifest.Pod
+		later := map[string]*manifest.Pod{}
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			switch d.Cmd {
 			case "pod":
 				pod = load(t, withCommands(t, d.Input))
 				return ""
+			case "next":
+				later[d.CmdArgs[0].Key] = load(t, withCommands(t, d.Input))
+				return ""
 			case "simulate":
-				return simulateByFlags(t, pod, strings.Fields(d.Input))
+				return simulateByFlags(t, pod, later, strings.Fields(d.Input))
 			case "step", "play":
-				return stepByHand(t, pod, d.Input, d.Cmd == "play")
+				h := newHand(t, pod, later)
+				if d.HasArg("absent") {
+					return h.feed(policy.NewAbsent(pod), d.Input, d.Cmd == "play")
+				}
+				return h.feed(policy.New(pod), d.Input, d.Cmd == "play")
 			}
 			t.Fatalf("%s: unknown command %q", d.Pos, d.Cmd)
 			return ""
@@ -91,8 +103,9 @@ func withCommands(t *testing.T, text string) string {
 	return string(out)
 }
 
-func simulateByFlags(t *testing.T, pod *manifest.Pod, words []string) string {
+func simulateByFlags(t *testing.T, pod *manifest.Pod, later map[string]*manifest.Pod, words []string) string {
 	script := simulate.NewScript(pod)
+	script.Load = func(name string) (*manifest.Pod, error) { return later[name], nil }
 	for pair := range slices.Chunk(words, 2) {
 		if err := script.Add(strings.TrimPrefix(pair[0], "--"), pair[1]); err != nil {
 			t.Fatal(err)
@@ -107,16 +120,21 @@ func simulateByFlags(t *testing.T, pod *manifest.Pod, words []string) string {
 
 // A hand feeds events to a pod and writes down the answers.
 type hand struct {
-	t    *testing.T
-	spec *manifest.Pod
-	// attempts holds each app's latest run.
-	attempts []int
+	t     *testing.T
+	spec  *manifest.Pod
+	later map[string]*manifest.Pod
+	// apps holds each app by its number, and attempts its latest run.
+	apps     map[int]*manifest.App
+	attempts map[int]int
 	requests int
 	out      strings.Builder
 }
 
-func stepByHand(t *testing.T, spec *manifest.Pod, input string, prompt bool) string {
-	h, pod := &hand{t: t, spec: spec, attempts: make([]int, len(spec.Apps))}, policy.New(spec)
+func newHand(t *testing.T, spec *manifest.Pod, later map[string]*manifest.Pod) *hand {
+	return &hand{t: t, spec: spec, later: later, apps: maps.Collect(slices.All(spec.Apps)), attempts: map[int]int{}}
+}
+
+func (h *hand) feed(pod *policy.Pod, input string, prompt bool) string {
 	cast := &cast{hand: h, pod: pod, muted: map[int]bool{}}
 	for line := range strings.SplitSeq(input, "\n") {
 		switch words := strings.Fields(line); words[0] {
@@ -135,10 +153,14 @@ func stepByHand(t *testing.T, spec *manifest.Pod, input string, prompt bool) str
 		default:
 			at, err := time.ParseDuration(words[0] + "s")
 			if err != nil {
-				t.Fatal(err)
+				h.t.Fatal(err)
 			}
 			fmt.Fprintln(&h.out, line)
 			name, args := words[1], append(words[2:], "", "", "", "")
+			if name == "live" {
+				pod, name = pod.NextLife(), "begin"
+				cast.pod = pod
+			}
 			if prompt {
 				cast.play(policy.Instant(at), name, args)
 				continue
@@ -162,6 +184,18 @@ func (h *hand) event(name string, args []string) policy.Event {
 	switch name {
 	case "begin":
 		return policy.Begin{}
+	case "offer":
+		return policy.Offer{App: h.run(args[0]).App}
+	case "withdraw":
+		e := policy.Withdraw{App: h.run(args[0]).App}
+		if args[1] == "now" {
+			e.Grace = new(time.Duration(0))
+		}
+		return e
+	case "change":
+		h.requests++
+		next := h.later[args[0]]
+		return policy.Change{ID: h.requests, Pod: next, Changed: diff.Compare(h.spec, next).Apps}
 	case "tick":
 		return policy.Tick{}
 	case "term":
@@ -233,13 +267,18 @@ func (h *hand) number(text string) int {
 
 func (h *hand) run(text string) policy.Run {
 	name, attempt, _ := strings.Cut(text, "#")
-	app := slices.IndexFunc(h.spec.Apps, func(a *manifest.App) bool { return a.Name == name })
+	app := -1
+	for number, spec := range h.apps {
+		if spec.Name == name {
+			app = max(app, number)
+		}
+	}
 	return policy.Run{App: app, Attempt: h.number(cmp.Or(attempt, strconv.Itoa(h.attempts[app])))}
 }
 
 func (h *hand) name(run policy.Run) string {
 	h.attempts[run.App] = run.Attempt
-	return h.spec.Apps[run.App].Name + "#" + strconv.Itoa(run.Attempt)
+	return h.apps[run.App].Name + "#" + strconv.Itoa(run.Attempt)
 }
 
 func (h *hand) describe(action policy.Action) string {
@@ -267,6 +306,17 @@ func (h *hand) describe(action policy.Action) string {
 		return text
 	case policy.Reply:
 		return fmt.Sprintf("Reply %d: %s", a.ID, cmp.Or(a.Refusal, "ok"))
+	case policy.Adopt:
+		h.spec = a.Pod
+		for i, number := range a.Numbers {
+			h.apps[number] = a.Pod.Apps[i]
+		}
+		return fmt.Sprint("Adopt ", a.Numbers)
+	case policy.Gone:
+		if a.Exit == nil {
+			return "Gone " + h.apps[a.App].Name + ", without a run"
+		}
+		return fmt.Sprintf("Gone %s, code=%d stopped=%t", h.apps[a.App].Name, a.Exit.Code, a.Stopped)
 	case policy.Finish:
 		return "Finish " + strconv.Itoa(a.Code)
 	case policy.AllowExec:

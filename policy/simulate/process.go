@@ -17,8 +17,10 @@ const codeNotFound = 127
 
 // A process is the pretend process of an app's latest run.
 type process struct {
-	run   policy.Run
-	alive bool
+	spec       *manifest.App
+	behaviours *behaviours
+	run        policy.Run
+	alive      bool
 	// failingStart counts down as starts fail.
 	failingStart []startFailure
 	// runsAtOnce counts the runs that began at lastRunAt.
@@ -41,7 +43,7 @@ func (d death) of(run policy.Run) policy.Exited {
 
 // beginRun notes a new run, which a preStart hook or a start opens.
 func (sim *simulation) beginRun(run policy.Run) {
-	p := &sim.processes[run.App]
+	p := sim.processes[run.App]
 	if p.run == run {
 		return
 	}
@@ -54,7 +56,7 @@ func (sim *simulation) beginRun(run policy.Run) {
 		sim.failure = fmt.Errorf(
 			"%s starts more than %d times at %ss with no time passing; "+
 				"give it a back-off or a restart budget, or let each run take some time",
-			sim.pod.Apps[run.App].Name,
+			p.spec.Name,
 			maxRunsAtOnce,
 			formatSeconds(sim.now),
 		)
@@ -63,7 +65,7 @@ func (sim *simulation) beginRun(run policy.Run) {
 
 func (sim *simulation) start(run policy.Run) {
 	sim.beginRun(run)
-	p := &sim.processes[run.App]
+	p := sim.processes[run.App]
 	for i := range p.failingStart {
 		if failure := &p.failingStart[i]; failure.count > 0 && covers([]span{failure.span}, sim.now) {
 			failure.count--
@@ -73,21 +75,21 @@ func (sim *simulation) start(run policy.Run) {
 	}
 	p.alive = true
 	sim.answer(policy.Started{Run: run})
-	awaitsCue := func(c cue) bool { return c.event == nil && c.app == run.App }
-	if end := sim.behaviours[run.App].eachRun; end != nil {
+	awaitsCue := func(c cue) bool { return c.event == nil && sim.apps[c.app].Name == p.spec.Name }
+	if end := p.behaviours.eachRun; end != nil {
 		sim.delay(end.when, end.of(run))
-	} else if sim.pod.Apps[run.App].Role == manifest.Init && !slices.ContainsFunc(sim.cuesLeft, awaitsCue) {
+	} else if p.spec.Role == manifest.Init && !slices.ContainsFunc(sim.cuesLeft, awaitsCue) {
 		sim.delay(0, death{}.of(run))
 	}
 }
 
 func (sim *simulation) signal(s policy.Signal, forwarded bool) {
-	sim.remark(sim.pod.Apps[s.Run.App].Name, "gets "+string(manifest.SignalOf(s.Signal)))
-	end := sim.behaviours[s.Run.App].onStop
+	sim.remark(sim.processes[s.Run.App].spec.Name, "gets "+string(manifest.SignalOf(s.Signal)))
+	end := sim.processes[s.Run.App].behaviours.onStop
 	if s.Signal == sigkill {
 		end = killedBy(sigkill)
 	}
-	stopSignal := sim.pod.Apps[s.Run.App].Lifecycle.StopSignal.Number()
+	stopSignal := sim.processes[s.Run.App].spec.Lifecycle.StopSignal.Number()
 	if !forwarded && slices.Contains([]int{sigint, sigkill, sigterm, stopSignal}, s.Signal) {
 		sim.delay(end.when, end.of(s.Run))
 	}
@@ -95,7 +97,7 @@ func (sim *simulation) signal(s policy.Signal, forwarded bool) {
 
 func (sim *simulation) probe(p policy.Probe) {
 	done := policy.ProbeDone{Run: p.Run, Kind: p.Kind}
-	if covers(sim.behaviours[p.Run.App].failingProbe[p.Kind], sim.now) {
+	if covers(sim.processes[p.Run.App].behaviours.failingProbe[p.Kind], sim.now) {
 		done.Outcome, done.Message = policy.Fail, scripted
 	}
 	sim.answer(done)
@@ -103,10 +105,10 @@ func (sim *simulation) probe(p policy.Probe) {
 
 func (sim *simulation) hook(h policy.Hook) {
 	sim.beginRun(h.Run)
-	app := sim.pod.Apps[h.Run.App]
+	app := sim.processes[h.Run.App].spec
 	sim.remark(app.Name, "runs its "+h.Kind.String()+" hook")
 	done := policy.HookDone{Run: h.Run, Kind: h.Kind}
-	if covers(sim.behaviours[h.Run.App].failingHook[h.Kind], sim.now) {
+	if covers(sim.processes[h.Run.App].behaviours.failingHook[h.Kind], sim.now) {
 		done.Code, done.Message = 1, scripted
 	}
 	if sleep := app.Hook(h.Kind).Sleep; sleep != nil {

@@ -24,8 +24,12 @@ const (
 // A simulation is one playing of a script.
 type simulation struct {
 	*Script
-	policy    *policy.Pod
-	processes []process
+	policy *policy.Pod
+	// inForce is the pod's manifest, and numbers are those of its apps.
+	inForce *manifest.Pod
+	numbers []int
+	// processes are by the app's number.
+	processes map[int]*process
 	result    Result
 
 	now time.Duration
@@ -46,16 +50,22 @@ type delayedEvent struct {
 // Run plays the script. It fails only if the simulation is too long to finish.
 func (s *Script) Run() (*Result, error) {
 	sim := &simulation{
-		Script: s, policy: policy.New(s.pod), processes: make([]process, len(s.pod.Apps)),
+		Script: s, policy: policy.New(s.pod), processes: map[int]*process{},
 		answers:  []policy.Event{policy.Begin{}},
 		cuesLeft: slices.SortedStableFunc(slices.Values(s.cues), func(a, b cue) int { return cmp.Compare(a.at, b.at) }),
+	}
+	if s.takesOffers {
+		sim.policy = policy.NewAbsent(s.pod)
+		sim.offerAtStart()
 	}
 	if s.wrapped != nil {
 		sim.policy.Attach(*s.wrapped, policy.Wrapped)
 	}
-	for i := range sim.processes {
-		sim.processes[i].failingStart = slices.Clone(s.behaviours[i].failingStart)
+	first := policy.Adopt{Pod: s.pod}
+	for i := range s.pod.Apps {
+		first.Numbers = append(first.Numbers, i)
 	}
+	sim.adopt(first)
 	for steps := 0; !sim.result.Finished && sim.advance(); steps++ {
 		if sim.failure != nil {
 			return nil, sim.failure
@@ -144,8 +154,16 @@ func (sim *simulation) play(c cue) {
 		}
 	case policy.Thawed:
 		sim.thaw()
+	case policy.Change:
+		sim.change(c, e)
+	case policy.Offer:
+		sim.remark(sim.apps[c.app].Name, "is offered")
+		sim.step(e)
+	case policy.Withdraw:
+		sim.remark(sim.apps[c.app].Name, "is withdrawn")
+		sim.step(e)
 	default:
-		if p := &sim.processes[c.app]; p.alive {
+		if p := sim.processOf(c.app); p != nil && p.alive {
 			sim.step(c.death.of(p.run))
 		} else {
 			sim.miss(c, "it was not running")
@@ -190,6 +208,12 @@ func (sim *simulation) step(e policy.Event) {
 			sim.remark("", "is frozen")
 		case policy.Thaw:
 			sim.thaw()
+		case policy.Adopt:
+			sim.adopt(action)
+		case policy.Reply:
+			sim.reply(action)
+		case policy.Gone:
+			sim.remark(sim.apps[action.App].Name, "is gone")
 		case policy.Finish:
 			sim.result.Finished = true
 		}
@@ -209,8 +233,14 @@ func (sim *simulation) miss(c cue, why string) {
 		what = "the freeze"
 	case policy.Thawed:
 		return
+	case policy.Change:
+		what = "the change"
+	case policy.Offer:
+		what = "the offer of " + sim.apps[c.app].Name
+	case policy.Withdraw:
+		what = "the withdrawal of " + sim.apps[c.app].Name
 	default:
-		what = "the exit of " + sim.pod.Apps[c.app].Name
+		what = "the exit of " + sim.apps[c.app].Name
 	}
 	missed := fmt.Sprintf("%s at %ss did not happen: %s", what, formatSeconds(c.at), why)
 	sim.result.Missed = append(sim.result.Missed, missed)
@@ -223,7 +253,7 @@ func (sim *simulation) conclude() *Result {
 	if status.Phase == policy.Succeeded || status.Phase == policy.Failed {
 		r.Code, r.Summary = status.ExitCode, sim.policy.Report()
 	} else {
-		r.Summary, over = describeUnfinished(sim.pod, status, sim.limit(), sim.stopping), "the simulation had ended"
+		r.Summary, over = describeUnfinished(sim.inForce, status, sim.limit(), sim.stopping), "the simulation had ended"
 	}
 	for _, c := range sim.cuesLeft {
 		sim.miss(c, over)

@@ -26,10 +26,17 @@ const (
 
 // A Script says what happens to one pod, and for how long.
 type Script struct {
-	pod        *manifest.Pod
-	behaviours []behaviours
-	cues       []cue
-	until      *time.Duration
+	// Load reads the manifest of an `apply`.
+	Load func(file string) (*manifest.Pod, error)
+
+	pod *manifest.Pod
+	// apps are the pod's, and then those that changes add. behaviours are in their order.
+	apps []*manifest.App
+	// takesOffers is set if any app is offered or withdrawn.
+	takesOffers bool
+	behaviours  []behaviours
+	cues        []cue
+	until       *time.Duration
 	// wrapped, if set, is the app that gets every signal.
 	wrapped *int
 	// lastMention is the latest time that the script names.
@@ -68,7 +75,7 @@ type startFailure struct {
 // A cue is something that happens once, at a set time.
 type cue struct {
 	at time.Duration
-	// event is a signal to the pod, or the start or end of a freeze. If it is nil, app dies.
+	// event is one for the policy, such as a signal to the pod. If it is nil, app dies.
 	event policy.Event
 	app   int
 	death death
@@ -113,13 +120,16 @@ func Directives() []Directive {
 		{"signal", "SIGNAL@SECONDS", "podinit gets a signal, such as TERM", (*Script).readSignal},
 		{"wrap", "APP", "it gets every signal itself, as the command of `run -- COMMAND` does", (*Script).readWrap},
 		{"freeze", "FROM-TO", "the apps are frozen, if the pod is at rest at FROM", (*Script).readFreeze},
+		{"apply", "FILE@SECONDS", "the pod is changed in place to that manifest", (*Script).readApply},
+		{"offer", "APP@SECONDS", "it is absent until then, as under the containerd shim", (*Script).readOffer},
+		{"withdraw", "APP@SECONDS", "it is stopped, and is absent until it is offered", (*Script).readWithdraw},
 		{"until", "SECONDS", "time runs out (default: 600 after the last time named)", (*Script).readUntil},
 	}
 }
 
 // NewScript returns a script in which nothing goes wrong.
 func NewScript(pod *manifest.Pod) *Script {
-	s := &Script{pod: pod, behaviours: make([]behaviours, len(pod.Apps))}
+	s := &Script{pod: pod, apps: slices.Clone(pod.Apps), behaviours: make([]behaviours, len(pod.Apps))}
 	if pod.ActiveDeadlineSeconds != nil {
 		s.lastMention = pod.ActiveDeadlineSeconds.Duration()
 	}
@@ -203,8 +213,8 @@ func (s *Script) readFailProbe(value string) error {
 	if err != nil {
 		return err
 	}
-	if s.pod.Apps[app].Probe(kind) == nil {
-		return fmt.Errorf("%s has no %s probe", s.pod.Apps[app].Name, kind)
+	if s.apps[app].Probe(kind) == nil {
+		return fmt.Errorf("%s has no %s probe", s.apps[app].Name, kind)
 	}
 	s.behaviours[app].failingProbe[kind] = append(s.behaviours[app].failingProbe[kind], during)
 	return nil
@@ -219,8 +229,8 @@ func (s *Script) readFailHook(value string) error {
 	if err != nil {
 		return err
 	}
-	if s.pod.Apps[app].Hook(kind) == nil {
-		return fmt.Errorf("%s has no %s hook", s.pod.Apps[app].Name, kind)
+	if s.apps[app].Hook(kind) == nil {
+		return fmt.Errorf("%s has no %s hook", s.apps[app].Name, kind)
 	}
 	s.behaviours[app].failingHook[kind] = append(s.behaviours[app].failingHook[kind], during)
 	return nil

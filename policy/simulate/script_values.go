@@ -14,7 +14,7 @@ const maxNamesShown = 20
 
 func (s *Script) readApp(name string) (int, error) {
 	var names []string
-	for i, app := range s.pod.Apps {
+	for i, app := range s.apps {
 		if app.Name == name {
 			return i, nil
 		}
