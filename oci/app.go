@@ -30,7 +30,6 @@ type App struct {
 	cgroupPath      string
 	members         members
 	layers          chan struct{}
-	runs            atomic.Int64
 	extraEnv        []string
 	standby         standby
 	// init is nil until the first start, and for an app that has none.

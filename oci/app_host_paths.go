@@ -50,12 +50,8 @@ func (a *App) cloneHostPaths() (trees hostTrees, err error) {
 		return nil, err
 	}
 	defer func() { _ = unix.Close(own) }()
-	view := &a.pod.host.View
-	if err := enterMountNamespace(view.Namespace); err != nil {
+	if err := a.pod.host.View.enter(); err != nil {
 		return nil, err
-	}
-	if err := errors.Join(unix.Fchdir(view.Root), unix.Chroot(".")); err != nil {
-		return nil, fmt.Errorf("enter the host's root: %w", err)
 	}
 	trees = hostTrees{}
 	for i, m := range a.spec.VolumeMounts {
@@ -115,11 +111,14 @@ func (p *Pod) checkNotRedirected(volume *manifest.Volume, realPath string) error
 	if realPath == first {
 		return nil
 	}
-	for _, outer := range p.spec.Volumes {
-		if _, writable := p.spec.Mounts(outer.Name); outer.HostPath == nil || outer.Name == volume.Name || !writable {
+	// The app that could write there may be newer than this one.
+	latest := p.latest.Load()
+	for _, outer := range latest.spec.Volumes {
+		_, writable := latest.spec.Mounts(outer.Name)
+		if outer.HostPath == nil || outer.Name == volume.Name || !writable {
 			continue
 		}
-		top := view.RealPaths[outer.Name]
+		top := latest.host.View.RealPaths[outer.Name]
 		nested := isInside(volume.HostPath.Path, outer.HostPath.Path) || isInside(volume.HostPath.Path, top) ||
 			isInside(first, top)
 		if nested && (!isBelow(realPath, top) || view.hides(realPath)) {

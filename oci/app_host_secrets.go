@@ -30,12 +30,9 @@ func findHostSecrets() []string {
 	return append(keys, "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/root/.ssh")
 }
 
-// writeShadow makes a copy of the host's shadow file without its password hashes.
+// readShadow makes a copy of the host's shadow file without its password hashes.
 // A mask would not do, as su and cron refuse an account that has no line there.
-func (p *Pod) writeShadow() error {
-	if !slices.ContainsFunc(p.spec.Apps, hidesHostSecrets) {
-		return nil
-	}
+func (p *Pod) readShadow() error {
 	text, err := os.ReadFile(shadowFile)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
 		return nil
@@ -48,12 +45,24 @@ func (p *Pod) writeShadow() error {
 			blanked.WriteString(fields[0] + ":*:" + fields[2])
 		}
 	}
-	p.hasShadow = true
-	return os.WriteFile(p.host.Dir+filesDir+"/shadow", []byte(blanked.String()), 0o600)
+	p.shadow = []byte(blanked.String())
+	return nil
+}
+
+// writeShadow puts the copy, if there is one, in PID 1's root. Apps that have an earlier one keep that.
+func (p *Pod) writeShadow(root string) error {
+	if p.shadow == nil {
+		return nil
+	}
+	name := root + filesDir + "/shadow"
+	if _, err := os.Stat(name); err == nil {
+		return nil
+	}
+	return os.WriteFile(name, p.shadow, 0o600)
 }
 
 func (a *App) shadowMounts() []specs.Mount {
-	if !a.pod.hasShadow || !hidesHostSecrets(a.spec) {
+	if a.pod.shadow == nil || !hidesHostSecrets(a.spec) {
 		return nil
 	}
 	return []specs.Mount{bind(shadowFile, filesDir+"/shadow", true)}

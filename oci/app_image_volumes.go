@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io/fs"
 	"os"
 	"path"
@@ -78,7 +79,8 @@ func (r *Run) stageImageVolumes() error {
 			}
 			parent = r.layerDir
 		}
-		store := parent + "/volume-" + strconv.Itoa(i)
+		// The name is by the path, since the app's next image may declare other volumes.
+		store := parent + "/volume-" + strconv.FormatUint(maphash.String(a.pod.seed, dir), 16)
 		err := errors.Join(os.MkdirAll(parent, 0o700), seedDir(a.layerSources(), dir, store, 0o755))
 		if err == nil {
 			err = errors.Join(

@@ -48,7 +48,7 @@ type Run struct {
 }
 
 // NewRun begins a run. It does nothing slow; the first Start does.
-func (a *App) NewRun() *Run { return &Run{app: a, number: a.runs.Add(1)} }
+func (a *App) NewRun() *Run { return &Run{app: a, number: a.pod.runs.Add(1)} }
 
 // name is unique in the pod.
 func (r *Run) name() string { return r.app.spec.Name + "." + strconv.FormatInt(r.number, 10) }

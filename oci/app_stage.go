@@ -73,7 +73,7 @@ func (a *App) volumeSource(mountIndex int) string {
 	if a.memoryDir(mountIndex) != nil {
 		return memorySource(mountIndex)
 	}
-	return volumesDir + "/" + name
+	return a.pod.volumes[name]
 }
 
 // layerSources are where PID 1 has the layers of the app's root, top first.

@@ -40,27 +40,10 @@ func (v *HostView) Descriptors() []int {
 
 // OpenView fills in h.View, for a pod whose host paths have been made. The
 // caller closes the view once PID 1 has started, even after an error.
-func (h *Host) OpenView(pod *manifest.Pod, prealloc *Prealloc) (err error) {
+func (h *Host) OpenView(pod *manifest.Pod, prealloc *Prealloc) error {
 	view := &h.View
-	view.RealPaths = map[string]string{}
-	for _, volume := range pod.Volumes {
-		if volume.HostPath == nil {
-			continue
-		}
-		if view.RealPaths[volume.Name], err = filepath.EvalSymlinks(volume.HostPath.Path); err != nil {
-			return fmt.Errorf("volume %q: %w", volume.Name, err)
-		}
-	}
-	mounts, err := prealloc.mounts()
-	if err != nil {
+	if err := h.describeView(pod, prealloc.mounts); err != nil || len(view.RealPaths) == 0 {
 		return err
-	}
-	view.Hidden = pathsTo(h.StateRoot, mounts)
-	if system, err := filepath.EvalSymlinks(SystemStateRoot); err == nil && system != h.StateRoot {
-		view.Hidden = append(view.Hidden, pathsTo(system, mounts)...)
-	}
-	if len(view.RealPaths) == 0 {
-		return nil
 	}
 	if err := view.open(); err != nil || view.mayEnter() {
 		return err
@@ -73,6 +56,40 @@ func (h *Host) OpenView(pod *manifest.Pod, prealloc *Prealloc) (err error) {
 		}
 		return view.open()
 	})
+}
+
+// describeView fills in the paths of h.View.
+func (h *Host) describeView(pod *manifest.Pod, readMounts func() ([]*mountinfo.Info, error)) (err error) {
+	view := &h.View
+	view.RealPaths = map[string]string{}
+	for _, volume := range pod.Volumes {
+		if volume.HostPath == nil {
+			continue
+		}
+		if view.RealPaths[volume.Name], err = filepath.EvalSymlinks(volume.HostPath.Path); err != nil {
+			return fmt.Errorf("volume %q: %w", volume.Name, err)
+		}
+	}
+	mounts, err := readMounts()
+	if err != nil {
+		return err
+	}
+	view.Hidden = pathsTo(h.StateRoot, mounts)
+	if system, err := filepath.EvalSymlinks(SystemStateRoot); err == nil && system != h.StateRoot {
+		view.Hidden = append(view.Hidden, pathsTo(system, mounts)...)
+	}
+	return nil
+}
+
+// enter moves the calling thread, which must be one that is thrown away, to the host's filesystem.
+func (v *HostView) enter() error {
+	if err := enterMountNamespace(v.Namespace); err != nil {
+		return err
+	}
+	if err := errors.Join(unix.Fchdir(v.Root), unix.Chroot(".")); err != nil {
+		return fmt.Errorf("enter the host's root: %w", err)
+	}
+	return nil
 }
 
 func (v *HostView) open() error {

@@ -20,8 +20,9 @@ import (
 // for the kernel's one mount lock, so more would gain nothing.
 const maxBuilders = 4
 
-// Pod is a pod as its PID 1 holds it.
+// Pod is a pod under one manifest, as its PID 1 holds it.
 type Pod struct {
+	*lineage
 	spec *manifest.Pod
 	host *Host
 	apps []*App
@@ -35,6 +36,8 @@ type Pod struct {
 	ids      idMaps
 	// roots maps each layer of an app's root to its place in PID 1's root.
 	roots map[string]string
+	// volumes does so for each volume but a hostPath.
+	volumes map[string]string
 	// stateRootsIn says where a layer that contains a state root has it.
 	stateRootsIn map[string][]string
 	submounts    []string
@@ -43,7 +46,7 @@ type Pod struct {
 	devices      namedDevices
 	// These are for apps that see the host's files.
 	hostSecrets []string
-	hasShadow   bool
+	shadow      []byte
 	// launchOOMScore is what PID 1 started with; protected says that it has lowered its own.
 	launchOOMScore int
 	protected      bool
@@ -59,8 +62,6 @@ type Pod struct {
 
 	builders chan struct{}
 	standbys chan struct{}
-
-	warnOfCopy, warnOfReservation sync.Once
 }
 
 // open completes the pod once PID 1 is in its own root: what the apps share, the pod's limits, and an App
@@ -86,23 +87,28 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 		return fmt.Errorf("the pod's resources: %w", err)
 	}
 	for i, spec := range p.spec.Apps {
-		name := "app-" + spec.Name
-		a := &App{
-			pod:        p,
-			spec:       spec,
-			profile:    profiles[i],
-			cgroup:     p.cgroup.Child(name),
-			cgroupPath: p.cgroupPath + "/" + name,
-			layers:     make(chan struct{}, maxLayers),
-		}
-		a.members = a.cgroup
-		if len(a.cgroup) == 0 {
-			a.members = &namespaceMembers{}
-		}
-		a.containerConfig = sync.OnceValues(a.buildConfig)
-		p.apps = append(p.apps, a)
+		p.apps = append(p.apps, p.newApp(spec, profiles[i]))
 	}
+	p.latest.Store(p)
 	return nil
+}
+
+func (p *Pod) newApp(spec *manifest.App, profile func() (profile, error)) *App {
+	name := "app-" + spec.Name
+	a := &App{
+		pod:        p,
+		spec:       spec,
+		profile:    profile,
+		cgroup:     p.cgroup.Child(name),
+		cgroupPath: p.cgroupPath + "/" + name,
+		layers:     make(chan struct{}, maxLayers),
+	}
+	a.members = a.cgroup
+	if len(a.cgroup) == 0 {
+		a.members = &namespaceMembers{}
+	}
+	a.containerConfig = sync.OnceValues(a.buildConfig)
+	return a
 }
 
 // limit puts the apps under a cgroup with the pod's limits. PID 1 stays outside
@@ -144,7 +150,7 @@ func (p *Pod) App(index int) *App { return p.apps[index] }
 // Dismantle removes what it can of an ended pod's cgroups and files. It is for
 // a PID 1 that has no launcher, which would do it better.
 func (p *Pod) Dismantle() {
-	for _, a := range p.apps {
+	for _, a := range p.latest.Load().apps {
 		a.dropStandby(nil)
 		_ = a.cgroup.Remove()
 	}

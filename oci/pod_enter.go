@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"os"
 	"slices"
 	"strconv"
@@ -57,6 +58,8 @@ func Enter(spec *manifest.Pod, host *Host, reporter *report.Reporter, libcontain
 	}
 	unix.Umask(0)
 	p := &Pod{
+		lineage:      &lineage{mounted: map[string]bool{}, view: host.View, seed: maphash.MakeSeed()},
+		volumes:      map[string]string{},
 		spec:         spec,
 		host:         host,
 		reporter:     reporter,
@@ -90,6 +93,7 @@ func (p *Pod) changeRoot() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
+	p.placeVolumes()
 	if err := p.cloneSources(&imports); err != nil {
 		return err
 	}
@@ -102,15 +106,27 @@ func (p *Pod) changeRoot() error {
 		return err
 	}
 	defer root.Close()
-	for _, i := range imports {
-		if err := root.AttachAt(i.target, i.tree); err != nil {
-			return fmt.Errorf("%s: %w", i.what, err)
-		}
+	if err := p.attach(root, imports); err != nil {
+		return err
 	}
-	if err := errors.Join(p.setupMounts(root), p.makeVolumes(root)); err != nil {
+	isFile := func(name string) bool {
+		info, err := os.Stat(name)
+		return err == nil && !info.IsDir()
+	}
+	if err := errors.Join(p.setupMounts(root), p.makeVolumes(root, isFile)); err != nil {
 		return err
 	}
 	return root.Pivot()
+}
+
+func (p *Pod) attach(root mount.Handle, all imports) error {
+	for _, i := range all {
+		if err := root.AttachAt(i.target, i.tree); err != nil {
+			return fmt.Errorf("%s: %w", i.what, err)
+		}
+		p.mounted[i.target] = true
+	}
+	return nil
 }
 
 // An imported tree is part of the host's filesystem that the pod needs.
@@ -139,14 +155,19 @@ func (all *imports) close() {
 	}
 }
 
-// cloneSources clones each part of the host's filesystem that the pod needs, and notes where PID 1 will
-// have it.
+// cloneSources clones each part of the host's filesystem that the pod needs and does not yet have, and
+// notes where PID 1 will have it.
 func (p *Pod) cloneSources(into *imports) error {
-	add := into.add
+	add := func(what, source, target string, recursive bool) error {
+		if p.mounted[target] {
+			return nil
+		}
+		return into.add(what, source, target, recursive)
+	}
 	errs := []error{add("the pod's directory", p.host.Dir, PodDir, false)}
 	for _, volume := range p.spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
-			what, target := "volume "+strconv.Quote(volume.Name), volumesDir+"/"+volume.Name
+			what, target := "volume "+strconv.Quote(volume.Name), p.volumes[volume.Name]
 			errs = append(errs, add(what, p.host.claimDir(p.spec, claim), target, true))
 		}
 	}
@@ -168,7 +189,7 @@ func (p *Pod) cloneSources(into *imports) error {
 	for _, app := range p.spec.Apps {
 		for _, layer := range layersOf(app) {
 			if p.roots[layer] == "" {
-				p.roots[layer] = rootsDir + "/" + strconv.Itoa(len(p.roots))
+				p.roots[layer] = rootsDir + "/" + p.nextSerial()
 				p.stateRootsIn[layer] = p.host.View.hiddenIn(layer)
 				errs = append(errs, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
 			}
@@ -178,7 +199,7 @@ func (p *Pod) cloneSources(into *imports) error {
 		if p.host.View.hides(source) {
 			continue
 		}
-		if err := add("the host's mount", source, mountsDir+"/"+strconv.Itoa(len(p.submounts)), true); err == nil {
+		if err := into.add("the host's mount", source, mountsDir+"/"+strconv.Itoa(len(p.submounts)), true); err == nil {
 			p.submounts = append(p.submounts, source)
 		} else if !errors.Is(err, unix.ENOENT) {
 			p.reporter.Warnf("apps with no rootfs will not see %v", err)
@@ -207,7 +228,7 @@ func (p *Pod) setupMounts(root mount.Handle) error {
 		}
 	}
 	errs := []error{
-		p.writeShadow(),
+		p.writeShadow(p.host.Dir),
 		root.NewFSAt("/proc", "proc", inert, ""),
 		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
@@ -232,6 +253,9 @@ func (p *Pod) inspectHost() (err error) {
 	p.masked = maskedPaths()
 	if slices.ContainsFunc(p.spec.Apps, hidesHostSecrets) {
 		p.hostSecrets = findHostSecrets()
+		if err := p.readShadow(); err != nil {
+			return err
+		}
 	}
 	if slices.ContainsFunc(p.spec.Apps, func(a *manifest.App) bool { return a.SecurityContext.Privileged }) {
 		if p.hostDevices, err = hostDevices(); err != nil {

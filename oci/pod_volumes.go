@@ -15,27 +15,32 @@ import (
 	"podinit/oci/internal/mount"
 )
 
-// makeVolumes makes those that live only as long as the pod.
-func (p *Pod) makeVolumes(root mount.Handle) error {
+// makeVolumes makes those that live only as long as the pod, unless it has them. isHostFile reports
+// whether a path of the host is there, and is no directory.
+func (p *Pod) makeVolumes(root mount.Handle, isHostFile func(name string) bool) error {
+	var unsealed []string
 	for _, volume := range p.spec.Volumes {
 		var err error
-		target := volumesDir + "/" + volume.Name
+		target := p.volumes[volume.Name]
+		if target == "" || p.mounted[target] {
+			continue
+		}
+		p.mounted[target] = true
 		switch {
 		case volume.EmptyDir != nil:
 			err = p.makeEmptyDir(root, target, volume.EmptyDir)
 		case volume.Files != nil:
 			err = p.makeFiles(root, target, volume.Files, p.spec.Container.Volume(volume.Name))
+			unsealed = append(unsealed, volume.Name)
 		}
 		if err != nil {
 			return fmt.Errorf("volume %q: %w", volume.Name, err)
 		}
 	}
-	for _, volume := range p.spec.Volumes {
-		if volume.Files == nil {
-			continue
-		}
-		if err := p.sealFiles(root, volume.Name); err != nil {
-			return fmt.Errorf("volume %q: %w", volume.Name, err)
+	isFile := func(m manifest.VolumeMount) bool { return p.mountsFile(root, m, isHostFile) }
+	for _, name := range unsealed {
+		if err := p.sealFiles(root, name, isFile); err != nil {
+			return fmt.Errorf("volume %q: %w", name, err)
 		}
 	}
 	return nil
@@ -126,8 +131,8 @@ func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files,
 
 // sealFiles makes a volume read-only, once it has a mount point for whatever
 // apps mount inside it.
-func (p *Pod) sealFiles(root mount.Handle, name string) error {
-	volume, err := root.Resolve(volumesDir + "/" + name)
+func (p *Pod) sealFiles(root mount.Handle, name string, isFile func(manifest.VolumeMount) bool) error {
+	volume, err := root.Resolve(p.volumes[name])
 	if err != nil {
 		return err
 	}
@@ -136,7 +141,7 @@ func (p *Pod) sealFiles(root mount.Handle, name string) error {
 		for _, outer := range app.VolumeMounts {
 			if outer.Name == name {
 				p.makeMissingSubPath(volume, app, outer)
-				p.makeMountPoints(root, volume, outer, app.VolumeMounts)
+				makeMountPoints(volume, outer, app.VolumeMounts, isFile)
 			}
 		}
 	}
@@ -159,14 +164,16 @@ func (p *Pod) makeMissingSubPath(volume mount.Handle, app *manifest.App, m manif
 
 // makeMountPoints makes, in the volume of outer, a mount point for each mount that lies inside it. One
 // that it cannot make is left for the mount itself to report.
-func (p *Pod) makeMountPoints(root, volume mount.Handle, outer manifest.VolumeMount, all []manifest.VolumeMount) {
+func makeMountPoints(
+	volume mount.Handle, outer manifest.VolumeMount, all []manifest.VolumeMount, isFile func(manifest.VolumeMount) bool,
+) {
 	for _, inner := range all {
 		rest, nested := strings.CutPrefix(path.Clean(inner.MountPath), path.Clean(outer.MountPath)+"/")
 		if !nested {
 			continue
 		}
 		mode := uint32(unix.S_IFDIR | 0o755)
-		if p.mountsFile(root, inner) {
+		if isFile(inner) {
 			mode = unix.S_IFREG | 0o644
 		}
 		if point, err := volume.Make(path.Join(outer.SubPath, rest), mode); err == nil {
@@ -175,13 +182,12 @@ func (p *Pod) makeMountPoints(root, volume mount.Handle, outer manifest.VolumeMo
 	}
 }
 
-// mountsFile reports whether a mount's source is there, and is no directory. The host must still be in sight.
-func (p *Pod) mountsFile(root mount.Handle, m manifest.VolumeMount) bool {
+// mountsFile reports whether a mount's source is there, and is no directory.
+func (p *Pod) mountsFile(root mount.Handle, m manifest.VolumeMount, isHostFile func(string) bool) bool {
 	if host := p.volume(m.Name).HostPath; host != nil {
-		info, err := os.Stat(path.Join(host.Path, m.SubPath))
-		return err == nil && !info.IsDir()
+		return isHostFile(path.Join(host.Path, m.SubPath))
 	}
-	source, err := root.Resolve(path.Join(volumesDir, m.Name, m.SubPath))
+	source, err := root.Resolve(path.Join(p.volumes[m.Name], m.SubPath))
 	if err != nil {
 		return false
 	}

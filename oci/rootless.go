@@ -35,7 +35,7 @@ func readIDMaps() (ids idMaps) {
 	return ids
 }
 
-func maps(ranges []user.IDMap, id int64) bool {
+func isMapped(ranges []user.IDMap, id int64) bool {
 	return ranges == nil ||
 		slices.ContainsFunc(ranges, func(r user.IDMap) bool { return id >= r.ID && id < r.ID+r.Count })
 }
@@ -45,7 +45,7 @@ func (ids idMaps) single() bool { return len(ids.groups) == 1 && ids.groups[0].C
 
 func (ids idMaps) check(what string, ranges []user.IDMap, id int64) error {
 	switch {
-	case maps(ranges, id):
+	case isMapped(ranges, id):
 		return nil
 	case ids.single():
 		return fmt.Errorf("%s %d: without subordinate ids there is only 0; give your user a range "+
@@ -94,7 +94,7 @@ func (ids idMaps) checkPod(pod *manifest.Pod) (errs error) {
 // fit leaves out the groups that only the app's /etc/group asked for and that
 // cannot own a file here. checkPod has refused those that the manifest names.
 func (ids idMaps) fit(who *specs.User) error {
-	isUnmapped := func(gid uint32) bool { return !maps(ids.groups, int64(gid)) }
+	isUnmapped := func(gid uint32) bool { return !isMapped(ids.groups, int64(gid)) }
 	who.AdditionalGids = slices.DeleteFunc(who.AdditionalGids, isUnmapped)
 	if ids.single() {
 		who.AdditionalGids = nil

@@ -35,7 +35,7 @@ func (l *launch) initConfig(output link.Output, forwards []link.Forward, a *netw
 		Locks:          slices.Concat([]int{int(l.dir.Lock.Fd())}, a.DeathPipes, l.host.View.Descriptors()),
 	}
 	for _, lease := range l.opts.Leases {
-		config.Locks = append(config.Locks, int(lease.Fd()))
+		config.Leases = append(config.Leases, int(lease.Fd()))
 	}
 	if l.pod.Rules().MetadataService {
 		key, err := metadataKey(l.dir.Root)

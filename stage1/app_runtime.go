@@ -19,6 +19,8 @@ type appRuntime interface {
 	// Drain signals all of the app's processes, or kills them if signal is 0, and blocks until none is left.
 	Drain(signal int)
 	Usage() (memoryBytes *int64, cpuSeconds *float64)
+	// Retire frees what an app that is down holds between runs. It can still be started again.
+	Retire()
 }
 
 // An instance is what the hooks and the command of one run share, such as its writable layer.
@@ -84,6 +86,9 @@ func (i containedInstance) spawn(
 type unisolatedApp struct{ *unisolated.App }
 
 func (a unisolatedApp) newInstance() instance { return &unisolatedInstance{App: a.App} }
+
+// Retire has nothing to free.
+func (unisolatedApp) Retire() {}
 
 type unisolatedInstance struct {
 	*unisolated.App

@@ -38,18 +38,21 @@ type controlServer struct {
 	// network is nil for a pod without isolation.
 	network *podNetwork
 
+	revisions revisions
+
 	lastID  int
 	replies map[int]chan<- string
 	// changed, if a client is waiting, is closed by the next note.
 	changed chan struct{}
 }
 
-func newControlServer(l *loop) *controlServer {
+func newControlServer(l *loop, first *revision) *controlServer {
 	return &controlServer{
-		loop:    l,
-		calls:   make(chan func()),
-		ended:   make(chan struct{}),
-		replies: map[int]chan<- string{},
+		revisions: revisions{kept: []*revision{first}, holds: map[*revision]int{}, stored: first},
+		loop:      l,
+		calls:     make(chan func()),
+		ended:     make(chan struct{}),
+		replies:   map[int]chan<- string{},
 	}
 }
 
@@ -167,6 +170,10 @@ func (c *controlServer) answer(e *control.Exchange) {
 		admitted = e.LongPoll(func() { c.answerWatch(e) })
 	case "POST /v1/sockets":
 		c.network.passSockets(e)
+	case "GET /v1/revision":
+		c.answerDescription(e)
+	case "POST /v1/revision":
+		admitted = e.LongPoll(func() { c.answerChange(e) })
 	case "POST /v1/freeze":
 		c.answerFreeze(e)
 	case "POST /v1/exec":
@@ -183,25 +190,21 @@ func (c *controlServer) answer(e *control.Exchange) {
 
 func (c *controlServer) hasTarget(name string) bool {
 	return c.appNamed(name) != nil ||
-		slices.ContainsFunc(c.spec.Groups, func(group *manifest.Group) bool { return group.Name == name })
+		slices.ContainsFunc(c.roster.Load().spec.Groups, func(group *manifest.Group) bool { return group.Name == name })
 }
 
-func (c *controlServer) appNamed(name string) *app {
-	if i := slices.IndexFunc(c.apps, func(a *app) bool { return a.spec.Name == name }); i >= 0 {
-		return c.apps[i]
-	}
-	return nil
-}
+func (c *controlServer) appNamed(name string) *app { return c.roster.Load().appNamed(name) }
 
 // statusWithUsage is the pod's status, with what the cgroups of its running apps say.
 func (c *controlServer) statusWithUsage() *api.Pod {
 	var now snapshot
-	c.onLoop(func() { now = c.snapshot() })
+	var roster *roster
+	c.onLoop(func() { now, roster = c.snapshot(), c.roster.Load() })
 	pod := now.describe()
 	for _, apps := range [][]api.App{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i := range apps {
 			if apps[i].State.Running != nil {
-				memory, cpu := c.appNamed(apps[i].Name).runtime.Usage()
+				memory, cpu := roster.appNamed(apps[i].Name).runtime.Usage()
 				apps[i].Usage = &api.Usage{MemoryBytes: memory, CPUSeconds: cpu}
 			}
 		}
@@ -269,6 +272,10 @@ func (c *controlServer) answerWait(e *control.Exchange, target string) {
 		var now snapshot
 		var changed <-chan struct{}
 		c.onLoop(func() { now, changed = c.snapshot(), c.nextChange() })
+		if target != "" && !c.hasTarget(target) {
+			e.Error(control.StatusNotFound, strconv.Quote(target)+" has been removed from the pod")
+			return
+		}
 		pod := now.describe()
 		if _, ended := pod.Status.Outcome(target); ended || condition == "ready" && pod.Status.TargetReady(target) {
 			e.JSON(pod.Encode())
@@ -287,7 +294,7 @@ func (c *controlServer) answerWait(e *control.Exchange, target string) {
 // apps would cost n² to start.
 func (c *controlServer) pace() {
 	const perApp, few = 100 * time.Microsecond, 10
-	if len(c.apps) > few {
-		time.Sleep(time.Duration(len(c.apps)) * perApp)
+	if apps := len(c.roster.Load().apps); apps > few {
+		time.Sleep(time.Duration(apps) * perApp)
 	}
 }

@@ -52,12 +52,11 @@ func (p InProcess) Run(config *link.Config) (code int, err error) {
 		return 0, err
 	}
 	out := newReporter(config)
-	pod, removeFiles := unisolated.New(config.Pod, children, config.Dir, out.Warn)
+	pod, removeFiles := unisolated.New(children, config.Dir, out.Warn)
 	defer removeFiles()
-	var runtimes []appRuntime
+	runtime := newUnisolatedPod(pod, config.Pod)
 	for i, spec := range config.Pod.Apps {
-		app := pod.App(i)
-		runtimes = append(runtimes, unisolatedApp{app})
+		app := runtime.apps[i]
 		if spec.Name == console.App && console.Mode.Direct() {
 			app.Direct = &unisolated.Direct{
 				Files:  console.Files,
@@ -66,7 +65,7 @@ func (p InProcess) Run(config *link.Config) (code int, err error) {
 			}
 		}
 	}
-	l, err := newLoop(config, extras, runtimes, out, inbox)
+	l, err := newLoop(config, extras, runtime, out, inbox)
 	if err != nil {
 		return 0, err
 	}

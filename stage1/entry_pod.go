@@ -95,11 +95,7 @@ func setUpPod(
 	if err != nil {
 		return nil, nil, err
 	}
-	var runtimes []appRuntime
-	for i := range config.Pod.Apps {
-		runtimes = append(runtimes, containedApp{pod.App(i), children})
-	}
-	l, err := newLoop(config, extras, runtimes, out, in)
+	l, err := newLoop(config, extras, containedPod{pod, children}, out, in)
 	if err != nil {
 		return nil, nil, err
 	}

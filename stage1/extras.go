@@ -46,13 +46,13 @@ func (e *Extras) orCore(pod *manifest.Pod, children *reaper.Reaper) (*Extras, er
 }
 
 // startMetadata starts the metadata service of a pod that has one, and tells the apps of it.
-func (e *Extras) startMetadata(config *link.Config, runtimes []appRuntime) error {
+func (e *Extras) startMetadata(config *link.Config, runtime podRuntime) error {
 	if !config.Pod.Rules().MetadataService {
 		return nil
 	}
 	url, err := e.ServeMetadata(config.Pod, config.MetadataKey)
 	for i, app := range config.Pod.Apps {
-		runtimes[i].AddEnv("AC_APP_NAME="+app.Name, "AC_METADATA_URL="+url, "container=podinit")
+		runtime.app(i).AddEnv("AC_APP_NAME="+app.Name, "AC_METADATA_URL="+url, "container=podinit")
 	}
 	return err
 }

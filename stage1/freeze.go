@@ -24,7 +24,7 @@ func (l *loop) endFreeze() { l.step(policy.Thawed{}) }
 
 // setFrozen freezes or thaws every app, by its cgroup or else with a signal. It may block.
 func (l *loop) setFrozen(frozen bool) (err error) {
-	for _, a := range l.apps {
+	for _, a := range l.roster.Load().apps {
 		contained, isContained := a.runtime.(containedApp)
 		if !isContained {
 			return errors.New("it needs pod isolation")

@@ -2,6 +2,7 @@ package stage1
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,9 +15,18 @@ import (
 // A loop owns the policy. It never blocks: goroutines do all that might, and
 // answer with an event.
 type loop struct {
-	spec    *manifest.Pod
-	policy  *policy.Pod
-	apps    []*app
+	config *link.Config
+	extras *Extras
+	policy *policy.Pod
+	// spec and apps are those of the roster, which other goroutines must load instead.
+	spec   *manifest.Pod
+	apps   []*app
+	roster atomic.Pointer[roster]
+	// numbered holds the apps by their policy.Run.App.
+	numbered map[int]*app
+	// offered holds the revisions that the policy may adopt.
+	offered map[*manifest.Pod]*revision
+
 	out     *reporter
 	inbox   *inbox
 	events  chan policy.Event
@@ -38,28 +48,37 @@ type loop struct {
 }
 
 // newLoop prepares each app's output and sockets, and the metadata service if the pod has one.
-// runtimes are in the order of the pod's apps.
-func newLoop(config *link.Config, extras *Extras, runtimes []appRuntime, out *reporter, in *inbox) (*loop, error) {
-	if err := extras.startMetadata(config, runtimes); err != nil {
+func newLoop(config *link.Config, extras *Extras, runtime podRuntime, out *reporter, in *inbox) (*loop, error) {
+	if err := extras.startMetadata(config, runtime); err != nil {
 		return nil, err
 	}
 	l := &loop{
-		spec:   config.Pod,
-		policy: policy.New(config.Pod),
-		out:    out,
-		inbox:  in,
-		events: make(chan policy.Event, len(runtimes)),
-		timer:  time.NewTimer(0),
+		config:   config,
+		extras:   extras,
+		spec:     config.Pod,
+		numbered: make(map[int]*app, len(config.Pod.Apps)),
+		offered:  map[*manifest.Pod]*revision{},
+		policy:   policy.New(config.Pod),
+		out:      out,
+		inbox:    in,
+		events:   make(chan policy.Event, len(config.Pod.Apps)),
+		timer:    time.NewTimer(0),
 	}
-	l.control = newControlServer(l)
+	first := &revision{
+		spec:     config.Pod,
+		runtime:  runtime,
+		host:     config.Host.Described(),
+		forwards: config.Forwards,
+		leases:   config.Leases,
+	}
+	l.control = newControlServer(l, first)
+	if err := l.openOutputs(first, config.LogBytes); err != nil {
+		return nil, err
+	}
 	for i, spec := range l.spec.Apps {
-		a := &app{pod: l.spec, spec: spec, runtime: runtimes[i], extras: extras, events: l.events}
-		l.apps = append(l.apps, a)
+		a := l.newApp(first, i, i)
+		l.apps, l.numbered[i] = append(l.apps, a), a
 		var err error
-		a.output, err = out.addApp(i, spec.Name)
-		if err != nil {
-			return nil, err
-		}
 		a.sockets, err = listen(spec.Ports)
 		if err != nil {
 			return nil, fmt.Errorf("app %q: %w", spec.Name, err)
@@ -73,6 +92,9 @@ func newLoop(config *link.Config, extras *Extras, runtimes []appRuntime, out *re
 			l.policy.Attach(i, attachmentOf(settings.Mode))
 		}
 	}
+	settled := make(chan struct{})
+	close(settled)
+	l.roster.Store(&roster{revision: first, apps: l.apps, settled: settled})
 	return l, nil
 }
 
@@ -135,7 +157,9 @@ func (l *loop) step(event policy.Event) []policy.Action {
 	}
 	// A pod that may be held keeps each app's last files, for inspection.
 	if cleaned, ok := event.(policy.Cleaned); ok && !l.spec.HoldOnFailure {
-		l.apps[cleaned.Run.App].discardIfOver()
+		if a := l.numbered[cleaned.Run.App]; a != nil {
+			a.discardIfOver()
+		}
 	}
 	if l.onReady != nil && l.policy.IsReady() {
 		go l.onReady()
@@ -173,6 +197,8 @@ func (l *loop) do(action policy.Action) {
 		l.control.noteChange()
 	case policy.Reply:
 		l.control.reply(a)
+	case policy.Adopt:
+		l.adopt(a)
 	case policy.Hold:
 		l.announce()
 	case policy.Finish:
@@ -181,7 +207,7 @@ func (l *loop) do(action policy.Action) {
 	}
 }
 
-func (l *loop) runOf(id policy.Run) *run { return l.apps[id.App].runOf(id) }
+func (l *loop) runOf(id policy.Run) *run { return l.numbered[id.App].runOf(id) }
 
 // announce writes the pod's result, when the pod is held or else when it ends.
 func (l *loop) announce() {

@@ -32,7 +32,7 @@ func (l *loop) supervise(config *link.Config, begun func()) (code int, status li
 			begun()
 		}
 		if recorded {
-			record.Reserve(config.Dir, len(l.apps))
+			record.Reserve(config.Dir, len(config.Pod.Apps))
 		}
 	})
 	l.run()

@@ -4,13 +4,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/api"
 	"podinit/internal/ingress"
 	"podinit/internal/link"
 	"podinit/manifest"
@@ -33,6 +36,9 @@ type podNetwork struct {
 	// forwarder is made at its first use, which most pods never have.
 	forwarder func() *forward.Forwarder
 
+	// published holds the host's sockets. After the start, it belongs to changes.
+	published map[api.PublishedPort]io.Closer
+
 	// After the start, these belong to the goroutine that takes updates.
 	resolver *forward.Resolver
 	// deathPipes keep each pasta alive, by its device.
@@ -41,8 +47,8 @@ type podNetwork struct {
 
 // startNetwork starts the relays that the launcher has made sockets for, and follows the network helper.
 func startNetwork(config *link.Config, pod *oci.Pod, warn func(error)) (*podNetwork, error) {
-	n := &podNetwork{spec: config.Pod, pod: pod, warn: warn}
-	reserved := len(config.Forwards) + len(config.Locks)
+	n := &podNetwork{spec: config.Pod, pod: pod, warn: warn, published: map[api.PublishedPort]io.Closer{}}
+	reserved := len(config.Forwards) + len(config.Locks) + len(config.Leases)
 	n.forwarder = sync.OnceValue(func() *forward.Forwarder {
 		return forward.New(n.addresses, reserved+descriptorsOfApps(n.spec), warn)
 	})
@@ -54,15 +60,42 @@ func startNetwork(config *link.Config, pod *oci.Pod, warn func(error)) (*podNetw
 			return nil, err
 		}
 	}
-	for _, f := range config.Forwards {
-		if err := n.forwarder().Start(f.FD, f.UDP, f.Port); err != nil {
-			return nil, fmt.Errorf("publish port %d: %w", f.Port, err)
-		}
+	if err := n.publish(config.Forwards); err != nil {
+		return nil, err
 	}
 	if config.NetworkUpdates != 0 {
 		go n.takeUpdates(config.NetworkUpdates)
 	}
 	return n, nil
+}
+
+// publish takes over the sockets of those forwards that have one.
+func (n *podNetwork) publish(forwards []link.Forward) (errs error) {
+	for _, f := range forwards {
+		if f.FD == 0 {
+			continue
+		}
+		socket, err := n.forwarder().Start(f.FD, f.UDP, f.Port)
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("publish port %d: %w", f.Port, err))
+			continue
+		}
+		n.published[f.Published] = socket
+	}
+	return errs
+}
+
+// unpublishAllBut frees the host's other ports. n is nil for a pod without isolation.
+func (n *podNetwork) unpublishAllBut(kept []link.Forward) {
+	if n == nil {
+		return
+	}
+	for port, socket := range n.published {
+		if !slices.ContainsFunc(kept, func(f link.Forward) bool { return f.Published == port }) {
+			_ = socket.Close()
+			delete(n.published, port)
+		}
+	}
 }
 
 // descriptorsOfApps is how many of PID 1's descriptors the published ports must leave to the apps.

@@ -2,8 +2,9 @@ package stage1
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,11 +22,12 @@ import (
 // output, and the pod's result. Only flush blocks.
 type reporter struct {
 	*report.Queued
-	style    logs.Style
-	apps     []*logs.Output
-	logBytes int
-	dir      string
-	console  link.Console
+	style logs.Style
+	// apps holds the outputs that are open.
+	apps    map[*logs.Output]bool
+	appsMu  sync.Mutex
+	dir     string
+	console link.Console
 	// recording is set once warnings are events too, and muted once only warnings are printed.
 	recording, muted atomic.Bool
 
@@ -40,10 +42,10 @@ type reporter struct {
 func newReporter(config *link.Config) *reporter {
 	o := &config.Output
 	r := &reporter{
-		logBytes: config.LogBytes,
-		dir:      config.Dir,
-		console:  o.Console,
-		style:    logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour, Apps: len(config.Pod.Apps)},
+		apps:    map[*logs.Output]bool{},
+		dir:     config.Dir,
+		console: o.Console,
+		style:   logs.Style{Format: logs.Format(o.LogFormat), Colour: o.Colour, Apps: len(config.Pod.Apps)},
 	}
 	// Only an attached workload replaces stdout, and its pods share one output.
 	if o.Stdout != 0 && r.style.Format != logs.Raw {
@@ -90,18 +92,30 @@ func (r *reporter) store(name string, limit int) *logs.Sink {
 }
 
 // addApp makes the pipes for the output of the app with that index and name.
-func (r *reporter) addApp(index int, name string) (*logs.Output, error) {
+func (r *reporter) addApp(index int, name string, logBytes int) (*logs.Output, error) {
 	style := r.style
 	// A prompt has no newline, and a line format would wait for one.
 	if name == r.console.App && (r.console.Mode.Direct() || r.console.Mode.HasTerminal() && style.Format != logs.JSON) {
 		style.Format = logs.Raw
 	}
-	output, err := logs.NewOutput(style, index, name, r.stdout, r.stderr, r.store(api.LogFile(name), r.logBytes))
+	output, err := logs.NewOutput(style, index, name, r.stdout, r.stderr, r.store(api.LogFile(name), logBytes))
 	if err != nil {
-		return nil, fmt.Errorf("app %q: %w", name, err)
+		return nil, err
 	}
-	r.apps = append(r.apps, output)
+	r.appsMu.Lock()
+	defer r.appsMu.Unlock()
+	r.apps[output] = true
 	return output, nil
+}
+
+// removeApp closes the output of an app that has gone, in the background. Its stored lines stay.
+func (r *reporter) removeApp(output *logs.Output) {
+	r.appsMu.Lock()
+	defer r.appsMu.Unlock()
+	if r.apps[output] {
+		delete(r.apps, output)
+		go output.Close(&r.stored)
+	}
 }
 
 // An event is a line of the pod's events.
@@ -171,7 +185,10 @@ func speaksForItself(status policy.Status) bool {
 
 // flush waits until all output has been written, and warns of each file that has lost some.
 func (r *reporter) flush() {
-	for _, output := range r.apps {
+	r.appsMu.Lock()
+	outputs := slices.Collect(maps.Keys(r.apps))
+	r.appsMu.Unlock()
+	for _, output := range outputs {
 		output.Flush()
 	}
 	r.sinks.Flush()

@@ -20,6 +20,8 @@ import (
 
 // An app carries out the policy's actions on one app. Only the loop changes it.
 type app struct {
+	// number is its policy.Run.App.
+	number  int
 	pod     *manifest.Pod
 	spec    *manifest.App
 	runtime appRuntime
@@ -30,6 +32,9 @@ type app struct {
 	console *console
 	// sockets stay open between runs, so that no connection is refused.
 	sockets []*os.File
+	// settled, unless nil, is closed once it may start. unready is then why it cannot.
+	settled <-chan struct{}
+	unready error
 	current *run
 	// runs is the number of the latest.
 	runs int
@@ -81,6 +86,15 @@ func (a *app) discardIfOver() {
 // launch starts a container of the run. Deleting the previous run's files would
 // compete with it, so that comes after, unless they may be what used up the memory.
 func (r *run) launch(kind spawnKind, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error) {
+	if r.settled != nil {
+		<-r.settled
+	}
+	if r.unready != nil {
+		return nil, r.unready
+	}
+	if kind == spawnCommand {
+		cmd.Sockets = r.sockets
+	}
 	if r.previous != nil {
 		r.previous.handlers.Wait()
 	}
@@ -136,7 +150,7 @@ func exitCodeOf(err error) int {
 // start runs the app's command, and tells the policy of its start and of its exit.
 func (r *run) start() {
 	go func() {
-		cmd := oci.Command{Argv: r.spec.Argv(), Sockets: r.sockets}
+		cmd := oci.Command{Argv: r.spec.Argv()}
 		process, err := r.launch(spawnCommand, cmd, func(*reaper.Process) {})
 		if err != nil {
 			r.events <- policy.StartFailed{Run: r.id, Code: exitCodeOf(err), Message: err.Error()}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -37,12 +36,13 @@ type session struct {
 // admitSession asks the policy whether an app can take a command now, and returns no run if it cannot.
 // Otherwise dismissSession must follow. The context ends when the run's processes must.
 func (l *loop) admitSession(a *app) (r *run, ctx context.Context, exclusive bool) {
-	for _, action := range l.step(policy.ExecAsked{App: slices.Index(l.apps, a)}) {
+	for _, action := range l.step(policy.ExecAsked{App: a.number}) {
 		allowed, ok := action.(policy.AllowExec)
 		if !ok {
 			continue
 		}
-		r = a.current
+		// A change may have made the app anew since the caller found it.
+		r = l.numbered[a.number].current
 		if allowed.Exclusive {
 			r.ctx, r.cancel = context.WithCancel(context.Background())
 		}

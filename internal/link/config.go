@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/api"
 	"podinit/internal/link/internal/wire"
 	"podinit/manifest"
 	"podinit/oci"
@@ -32,14 +33,18 @@ type Config struct {
 	// Locks are descriptors that PID 1 keeps open while it lives: locks, and the pipes whose
 	// end stops pasta and the network helper.
 	Locks []int
+	// Leases are locks on the pod's images, which PID 1 keeps while it has a use for them.
+	Leases []int
 	// MetadataKey lets the appc pods of one state root check each other's signatures.
 	MetadataKey []byte
 }
 
 // Forward is a socket in the host's network, to be relayed to a port of the pod.
 type Forward struct {
-	FD, Port int
-	UDP      bool
+	// Published is the port as the status shows it.
+	Published api.PublishedPort
+	FD, Port  int
+	UDP       bool
 }
 
 // Output says what PID 1 writes, and where. A descriptor of 0 is none.
@@ -66,7 +71,7 @@ func ReadConfig(reader *bufio.Reader) (*Config, error) { return wire.Decode[Conf
 // Descriptors lists those that PID 1 must inherit, besides stdio and the link.
 func (c *Config) Descriptors() []int {
 	outputs := []int{c.Output.Result, c.Output.Events, c.Output.TerminationLog, c.Output.Stdout, c.Output.Stderr}
-	all := slices.Concat(outputs, []int{c.NetworkUpdates}, c.Locks, c.Resolver)
+	all := slices.Concat(outputs, []int{c.NetworkUpdates}, c.Locks, c.Leases, c.Resolver)
 	for _, forward := range c.Forwards {
 		all = append(all, forward.FD)
 	}

@@ -57,6 +57,8 @@ type Sinks struct {
 	// MayBeRaw says that a terminal may have been put in raw mode, for an app's pty.
 	MayBeRaw bool
 
+	// mu guards all, which is replaced and not changed when one leaves.
+	mu    sync.Mutex
 	all   []*Sink
 	files map[[2]uint64]*Sink
 }
@@ -94,13 +96,18 @@ func (ss *Sinks) Writer(w io.Writer) *Sink {
 func (ss *Sinks) add(fd int, put func([]byte) error) *Sink {
 	s := &Sink{fd: fd, put: put, backlog: backlog}
 	s.changed.L = &s.mu
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
 	ss.all = append(ss.all, s)
 	return s
 }
 
 // Flush blocks until all that was queued has been written.
 func (ss *Sinks) Flush() {
-	for _, s := range ss.all {
+	ss.mu.Lock()
+	all := ss.all
+	ss.mu.Unlock()
+	for _, s := range all {
 		s.Flush()
 	}
 }

@@ -21,8 +21,9 @@ type App struct {
 	// Direct, if set, is for the app's own command.
 	Direct *Direct
 
-	pod  *Pod
-	spec *manifest.App
+	pod     *Pod
+	podSpec *manifest.Pod
+	spec    *manifest.App
 	// env is set under the app's own variables.
 	env     []string
 	message *messageFile

@@ -30,10 +30,11 @@ func Check(pod *manifest.Pod) error {
 
 // Pod knows the process trees of all apps.
 type Pod struct {
-	spec     *manifest.Pod
 	children *reaper.Reaper
 	warn     func(error)
-	apps     []*App
+	// dir is the pod's, and messages holds the termination files.
+	dir, messages  string
+	removeMessages func()
 
 	// forking is held shared until a new keeper is among trees.
 	forking sync.RWMutex
@@ -44,19 +45,11 @@ type Pod struct {
 }
 
 // New prepares a pod whose termination messages go under dir, which may be empty.
-func New(spec *manifest.Pod, children *reaper.Reaper, dir string, warn func(error)) (p *Pod, removeFiles func()) {
-	p = &Pod{spec: spec, children: children, warn: warn, trees: map[*tree]bool{}}
-	dir, removeFiles = messageDir(spec, dir)
-	for _, appSpec := range spec.Apps {
-		app := &App{pod: p, spec: appSpec, message: newMessageFile(dir)}
-		app.AddEnv(messageVariable + "=" + app.message.name)
-		p.apps = append(p.apps, app)
-	}
-	return p, removeFiles
+func New(children *reaper.Reaper, dir string, warn func(error)) (p *Pod, removeFiles func()) {
+	p = &Pod{children: children, warn: warn, dir: dir, messages: dir, trees: map[*tree]bool{}}
+	p.removeMessages = func() {}
+	return p, func() { p.removeMessages() }
 }
-
-// App returns the app with that index in the manifest.
-func (p *Pod) App(index int) *App { return p.apps[index] }
 
 // locked calls use while no other goroutine can read or change the trees.
 func (p *Pod) locked(use func()) {

@@ -65,9 +65,19 @@ func BindPorts(root string, ports []manifest.Port) (forwards []link.Forward, err
 			}
 			return nil, fmt.Errorf("host port %s: %w", strings.TrimSpace(port.HostIP+" "+PortName(port)), err)
 		}
-		forwards = append(forwards, link.Forward{FD: fd, UDP: port.Protocol == "UDP", Port: port.ContainerPort})
+		forwards = append(forwards, ForwardOf(port, fd))
 	}
 	return forwards, nil
+}
+
+// ForwardOf is the order to relay a port, which fd is bound to.
+func ForwardOf(port manifest.Port, fd int) link.Forward {
+	return link.Forward{
+		Published: DescribePorts([]manifest.Port{port})[0],
+		FD:        fd,
+		UDP:       port.Protocol == "UDP",
+		Port:      port.ContainerPort,
+	}
 }
 
 // ClosePorts closes what BindPorts has bound.

@@ -21,12 +21,7 @@ import (
 // savedVersion is the version of Saved.
 const savedVersion = 1
 
-// A pod's Saved is in its record, so a start that fails puts it back with the rest. It has the first of
-// these names until a command stops the pod, and then the second.
-const (
-	resumeFile  = "resume.json"
-	stoppedFile = "stopped.json"
-)
+const resumeFile, stoppedFile = api.ResumeFile, api.StoppedFile
 
 // Saved is what it takes to start a detached pod again. It may hold secrets.
 type Saved struct {
@@ -77,8 +72,7 @@ func (d *Dir) Save(saved Saved) error {
 	if saved.Version != 0 {
 		durability = atomicfile.Synced
 	}
-	saved.Version, saved.Boot = savedVersion, BootID()
-	text, err := json.Marshal(saved)
+	text, err := saved.Encode()
 	if err == nil {
 		err = os.Mkdir(d.file(api.RecordDir), 0o700)
 	}

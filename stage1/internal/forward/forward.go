@@ -3,6 +3,7 @@
 package forward
 
 import (
+	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -35,22 +36,23 @@ func New(own func() []netip.Addr, reserved int, warn func(error)) *Forwarder {
 	return f
 }
 
-// Start takes over a bound socket, and relays it for as long as this process lives.
-func (f *Forwarder) Start(fd int, udp bool, port int) error {
+// Start takes over a bound socket, and relays it until it is closed. Open connections outlast that.
+func (f *Forwarder) Start(fd int, udp bool, port int) (io.Closer, error) {
 	if udp {
 		host, err := relay.UDPConn(fd)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		go f.limits.Datagrams(host, func(client netip.Addr) *relay.Flow { return f.openFlow(client, port) })
-		return nil
+		return host, nil
 	}
 	host, err := relay.TCPListener(fd)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	go f.limits.Listen(host).Serve(func(client *net.TCPConn) { f.relayStream(client, port) })
-	return nil
+	listener := f.limits.Listen(host)
+	go listener.Serve(func(client *net.TCPConn) { f.relayStream(client, port) })
+	return listener, nil
 }
 
 func (f *Forwarder) relayStream(client *net.TCPConn, port int) {
