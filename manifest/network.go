@@ -14,6 +14,10 @@ type Network struct {
 	PodIPs, HostIPs []string
 	// ResolvConf, unless nil, stands in for the host's file.
 	ResolvConf []byte
+	// Domain, if set, follows the hostname in the pod's full name.
+	Domain string
+	// Variables name the Services of the pod's namespace. An app's own come after them, and so override them.
+	Variables Env
 
 	// latest is set only in a PID 1 whose network can change. The fields above then stay as they were at the start.
 	latest *atomic.Pointer[Network]
@@ -59,7 +63,7 @@ func (p *Pod) Joined(network Network) *Pod {
 	}
 	for i, shared := range p.Apps {
 		app := *shared
-		joined.Apps[i], app.Env = &app, slices.Clone(app.Env)
+		joined.Apps[i], app.Env = &app, slices.Concat(network.Variables, app.Env)
 		for j, variable := range app.Env {
 			if variable.StatusField != "" {
 				app.Env[j].Value = Literal(values[variable.StatusField])

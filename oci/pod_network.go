@@ -28,6 +28,15 @@ func (p *Pod) setHostname() (err error) {
 	return nil
 }
 
+// NewNetwork makes a network namespace that is no pod's.
+func NewNetwork() (*os.File, error) {
+	namespace, err := newNetwork()
+	if err != nil {
+		return nil, explainNamespaceError(err)
+	}
+	return namespace, nil
+}
+
 // newNetwork makes a network namespace that has only loopback.
 func newNetwork() (namespace *os.File, err error) {
 	err = thread.OnOwn(func() (err error) {
@@ -126,8 +135,12 @@ func (p *Pod) ownHostsLines(network *manifest.Network) (lines []byte) {
 		return nil
 	}
 	own, _ := network.Reported()
+	names := p.hostname
+	if network.Domain != "" {
+		names = p.hostname + "." + network.Domain + "\t" + p.hostname
+	}
 	for _, address := range own {
-		lines = append(lines, address+"\t"+p.hostname+"\n"...)
+		lines = append(lines, address+"\t"+names+"\n"...)
 	}
 	return lines
 }

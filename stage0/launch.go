@@ -35,6 +35,10 @@ type Options struct {
 	Records                        pods.Limits
 	// Network is the one that the pod joins, unless it is on the host's. The zero value is a private one.
 	Network network.Settings
+	// Shared says that the pod is to be on its namespace's network, and Join puts it there. Network is then the way
+	// out of that.
+	Shared bool
+	Join   network.Joiner
 	// Console is what one app gets of podinit's stdio.
 	Console link.Console
 	// Publish adds to the manifest's host ports.

@@ -53,6 +53,7 @@ func (l *launch) start(output link.Output) (code int, err error) {
 		Published: ports,
 		Dir:       l.dir.Path,
 		Prealloc:  l.prealloc,
+		Join:      l.opts.Join,
 		Warn:      l.opts.Warn,
 	})
 	l.dir.Attachment = attachment

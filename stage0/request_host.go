@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/full"
 	"podinit/internal/rootless"
 	"podinit/internal/systemd"
 	"podinit/manifest"
@@ -42,7 +43,8 @@ func (h Host) Prepare() error {
 			return err
 		}
 	}
-	return h.Root.BecomeOwner()
+	// Only the full program makes a shared network.
+	return h.Root.becomeOwner(full.Entered())
 }
 
 // takeScope keeps pods out of the cgroups that systemd manages.

@@ -134,14 +134,17 @@ func (r Root) Check() error {
 
 // BecomeOwner gives an ordinary user power over all the ids that the root's files may have.
 // To do so it executes podinit again, in a user namespace. It does nothing for root.
-func (r Root) BecomeOwner() error {
+func (r Root) BecomeOwner() error { return r.becomeOwner(false) }
+
+// becomeOwner takes mayShare as rootless.Enter does.
+func (r Root) becomeOwner(mayShare bool) error {
 	// As root of a namespace, podinit would otherwise look in SystemRoot.
 	if !rootless.Begun() && os.Geteuid() != 0 {
 		if err := os.Setenv(RootVariable, r.Path); err != nil {
 			return fmt.Errorf("--root: %w", err)
 		}
 	}
-	return rootless.Enter()
+	return rootless.Enter(r.Path, mayShare)
 }
 
 // CheckClaimsLast refuses a pod with a claim if the root would not keep it: a virtual

@@ -54,6 +54,9 @@ func Enter() (state []byte) {
 	return state
 }
 
+// Entered reports whether this is the full program.
+func Entered() bool { return entered.Load() }
+
 // Environ returns env with the marker that makes a child /proc/self/exe the full program.
 // need says what the child is for, as the subject of the error's sentence.
 func Environ(need string, env []string) ([]string, error) {

@@ -38,6 +38,18 @@ static int succeeds(pid_t mapper) {
 	return mapper >= 0 && status == 0;
 }
 
+// join enters the user namespace that Enter has found, if there is one and the kernel allows it.
+static int join(void) {
+	const char *number = getenv(ROOTLESS_JOIN);
+	if (!number)
+		return 0;
+	int namespace = atoi(number), joined = setns(namespace, CLONE_NEWUSER) == 0;
+	close(namespace);
+	if (joined && unshare(CLONE_NEWNS) != 0)
+		rootless_outcome.error = errno;
+	return joined;
+}
+
 __attribute__((constructor)) static void enter(void) {
 	const char *user = getenv(ROOTLESS_INSIDE);
 	if (user) {
@@ -47,6 +59,8 @@ __attribute__((constructor)) static void enter(void) {
 	if (!getenv(ROOTLESS_ENTER))
 		return;
 	rootless_outcome = (struct rootless_outcome){.tried = 1, .uid = geteuid(), .gid = getegid()};
+	if (join())
+		return;
 	int gate[2];
 	if (pipe2(gate, O_CLOEXEC) != 0) {
 		rootless_outcome.error = errno;

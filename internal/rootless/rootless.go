@@ -1,8 +1,8 @@
 // Package rootless makes an ordinary user's podinit the root of a user
 // namespace, from where it takes the same path as the real root.
 //
-// Every command gets a namespace of its own. They all map the same ids, so one
-// can delete what another made, and no process has to keep a namespace alive.
+// Every command gets a namespace of its own, unless its state root has a shared network. They all map the same ids,
+// so one can delete what another made, and no process has to keep a namespace alive.
 package rootless
 
 // #include "enter.h"
@@ -41,15 +41,24 @@ func UserName() string {
 }
 
 // Enter does nothing for root. For anyone else it executes this program again,
-// with the same pid, and returns when that one calls it.
-func Enter() error {
+// with the same pid, and returns when that one calls it. root is the state root,
+// and mayShare says that the command may go on to make a shared network there.
+func Enter(root string, mayShare bool) error {
 	switch {
 	case Begun():
-		return finish()
+		err := finish()
+		openGate(root, err == nil)
+		return err
 	case os.Geteuid() == 0:
 		return nil
 	}
 	env := append(os.Environ(), C.ROOTLESS_ENTER+"=1")
+	if mayShare {
+		env = append(env, closeGate(root)...)
+	}
+	if shared := sharedNamespace(root); shared >= 0 {
+		env = append(env, C.ROOTLESS_JOIN+"="+strconv.Itoa(shared))
+	}
 	users := mapper("newuidmap", "/etc/subuid", os.Geteuid())
 	groups := mapper("newgidmap", "/etc/subgid", os.Getegid())
 	if users != "" && groups != "" {
@@ -120,7 +129,8 @@ func finish() error {
 	subordinate := os.Getenv(C.ROOTLESS_UID_MAPPER) != ""
 	failure := os.Getenv(failureVariable)
 	variables := []string{
-		C.ROOTLESS_ENTER, C.ROOTLESS_INSIDE, C.ROOTLESS_UID_MAPPER, C.ROOTLESS_GID_MAPPER, failureVariable,
+		C.ROOTLESS_ENTER, C.ROOTLESS_INSIDE, C.ROOTLESS_JOIN, C.ROOTLESS_UID_MAPPER, C.ROOTLESS_GID_MAPPER,
+		failureVariable,
 	}
 	for _, variable := range variables {
 		_ = os.Unsetenv(variable)

@@ -9,7 +9,7 @@ import (
 )
 
 // NetworkChoices lists the names of networks, for messages.
-const NetworkChoices = "auto, private, host, pasta, bridge, or the name of a CNI network"
+const NetworkChoices = "auto, shared, private, host, pasta, bridge, or the name of a CNI network"
 
 // networkSection chooses the default network, and says where CNI is installed.
 type networkSection struct {

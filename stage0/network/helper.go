@@ -50,6 +50,9 @@ type helper struct {
 	// Failures counts the rounds that have failed in a row, and LastWarning is not repeated.
 	Failures    int
 	LastWarning string
+
+	// receiver, if set, takes the updates and their descriptors in place of a PID 1.
+	receiver func(link.NetworkUpdate, []int)
 }
 
 func (h *helper) arguments() []string { return []string{"podinit", "network", h.PodName} }
@@ -162,6 +165,10 @@ func (h *helper) warn(err error) {
 
 // send closes the descriptors. It fails only when PID 1 has ended, and then so does the helper.
 func (h *helper) send(update link.NetworkUpdate, descriptors ...int) {
+	if h.receiver != nil {
+		h.receiver(update, descriptors)
+		return
+	}
 	defer closeAll(descriptors)
 	text, _ := json.Marshal(update)
 	var rights []byte

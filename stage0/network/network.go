@@ -51,7 +51,9 @@ type Request struct {
 	// Dir is the pod's directory, which the caller has locked.
 	Dir      string
 	Prealloc *oci.Prealloc
-	Warn     func(error)
+	// Join, if set, puts the pod on its namespace's network.
+	Join Joiner
+	Warn func(error)
 }
 
 // An Attachment is a pod's place on its network. The launcher makes it, and the pod's network helper carries
@@ -93,6 +95,11 @@ func Attach(r Request) (_ *Attachment, err error) {
 		PodNamespace: r.Pod.Namespace,
 		Dir:          r.Dir,
 		HostNetwork:  r.Pod.HostNetwork,
+	}
+	if r.Join != nil {
+		if err := a.joinShared(r); err != nil || !a.HostNetwork {
+			return a, err
+		}
 	}
 	name := cmp.Or(r.Name, Private)
 	if name == Private && !a.HostNetwork {
@@ -156,17 +163,22 @@ func (a *Attachment) join(name string, routes defaultRoutes) (err error) {
 	}
 	a.Joined = name
 	return oci.InOtherNetwork(a.namespace, func() error {
-		// By default only loopback's ports are reused, and a busy relay to the pod's address would run out.
-		// A pod that joins late keeps any value that its own sysctls have set.
-		const setting, loopbackOnly = "/proc/sys/net/ipv4/tcp_tw_reuse", "2\n"
-		if value, _ := os.ReadFile(setting); string(value) == loopbackOnly {
-			_ = os.WriteFile(setting, []byte("1"), 0)
-		}
+		ReusePorts()
 		if name != Pasta {
 			a.PodIPs = addressesOf(net.InterfaceByName(PodInterface))
 		}
 		return nil
 	})
+}
+
+// ReusePorts lets the calling thread's network namespace reuse the source ports of closed connections. By default
+// only loopback's are, and a busy relay to the pod's address would run out. A pod that joins late keeps any value
+// that its own sysctls have set.
+func ReusePorts() {
+	const setting, loopbackOnly = "/proc/sys/net/ipv4/tcp_tw_reuse", "2\n"
+	if value, _ := os.ReadFile(setting); string(value) == loopbackOnly {
+		_ = os.WriteFile(setting, []byte("1"), 0)
+	}
 }
 
 // noteAddresses notes the host's addresses. While it has no route, the last ones stay.

@@ -5,7 +5,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"podinit/internal/relay"
@@ -30,8 +32,14 @@ const (
 // A Balancer serves one port. Its methods do not block.
 type Balancer struct {
 	closeHost func() error
+	// answered is set once any pod has answered a client.
+	answered atomic.Bool
 
 	mu       sync.Mutex
+	affinity affinity
+	// onOtherProtocol may be nil.
+	onOtherProtocol func()
+
 	rotation []*backend
 	turn     int
 	// leaving has, for a pod that is out of the rotation, what Remove gave, until that is closed.
@@ -148,15 +156,38 @@ func (b *Balancer) Close() {
 	b.noteChange()
 }
 
-// pick gives u the next pod in turn, or nil.
-func (b *Balancer) pick(u user) *backend {
+// OnOtherProtocol has notify called, once, if the first answer that any pod gives is not in HTTP/1.
+func (b *Balancer) OnOtherProtocol(notify func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.onOtherProtocol = notify
+}
+
+// noteAnswer goes by the server's word, since anyone may send anything to a server of HTTP.
+func (b *Balancer) noteAnswer(data []byte) {
+	if b.answered.Load() || b.answered.Swap(true) {
+		return
+	}
+	b.mu.Lock()
+	notify := b.onOtherProtocol
+	b.mu.Unlock()
+	const version = "HTTP/1."
+	if start := data[:min(len(data), len(version))]; notify != nil && !strings.HasPrefix(version, string(start)) {
+		notify()
+	}
+}
+
+// pick gives u the client's pod or the next in turn, or nil.
+func (b *Balancer) pick(u user, client netip.Addr) *backend {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.rotation) == 0 {
 		return nil
 	}
-	b.turn = (b.turn + 1) % len(b.rotation)
-	to := b.rotation[b.turn]
+	to := b.affinity.choose(client, func() *backend {
+		b.turn = (b.turn + 1) % len(b.rotation)
+		return b.rotation[b.turn]
+	})
 	to.users[u] = struct{}{}
 	return to
 }
@@ -177,11 +208,11 @@ func (b *Balancer) connect(u user, client netip.Addr) (*backend, *net.TCPConn) {
 		pods, changed, closed := len(b.rotation), b.changed, b.closed
 		b.mu.Unlock()
 		for range pods {
-			if to := b.pick(u); to != nil {
+			if to := b.pick(u, client); to != nil {
 				if app, err := to.pod.DialTCP(client, to.port); err == nil {
 					return to, app
 				}
-				b.release(to, u)
+				b.refused(to, u, client)
 			}
 		}
 		if closed {
@@ -214,13 +245,13 @@ func (f *flow) evict(*backend) {
 
 func (b *Balancer) openFlow(client netip.Addr) *relay.Flow {
 	f := &flow{}
-	to := b.pick(f)
+	to := b.pick(f, client)
 	if to == nil {
 		return nil
 	}
 	app, err := to.pod.DialUDP(client, to.port)
 	if err != nil {
-		b.release(to, f)
+		b.refused(to, f, client)
 		return nil
 	}
 	b.mu.Lock()

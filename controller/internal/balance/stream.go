@@ -140,6 +140,7 @@ func (s *stream) passAnswer() (opaque bool, err error) {
 		return false, err
 	}
 	defer chunk.Release()
+	s.balancer.noteAnswer(chunk.Bytes())
 	s.mu.Lock()
 	s.talk.fromApp(chunk.Bytes())
 	opaque = s.talk.opaque
