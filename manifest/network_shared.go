@@ -18,6 +18,17 @@ type Attachment struct {
 	Aliases []string `json:"aliases,omitempty"`
 }
 
+// HasClusterNames reports whether the pod gets the kubelet's search domains and variables on its namespace's network.
+func (p *Pod) HasClusterNames() bool { return p.Dialect == Kubernetes }
+
+// Upstreams lists the servers that the network's name server asks for this pod, as Docker's does, if it has its own.
+func (p *Pod) Upstreams() []string {
+	if p.Dialect != "compose" || p.DNSConfig == nil {
+		return nil
+	}
+	return p.DNSConfig.Nameservers
+}
+
 // Networking is all that a namespace declares of its network. Its JSON is stored.
 type Networking struct {
 	Services []*Service       `json:"services,omitempty"`

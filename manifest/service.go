@@ -1,6 +1,9 @@
 package manifest
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // Service is a name on a namespace's network, which leads to the pods that it selects. Its JSON is stored.
 type Service struct {
@@ -56,6 +59,32 @@ func (s *Service) HasAddress() bool { return !s.Headless && s.Type != ExternalNa
 // Selects reports whether the Service leads to pods with these labels.
 func (s *Service) Selects(labels map[string]string) bool {
 	return s.Type != ExternalName && len(s.Selector) > 0 && HasLabels(labels, s.Selector)
+}
+
+// HostPorts lists where one of its ports is published. What a cluster would keep to itself is kept to the host.
+func (s *Service) HostPorts(port ServicePort) (all []Published) {
+	if !s.HasAddress() || port.Protocol == "SCTP" {
+		return nil
+	}
+	p := Published{
+		Protocol:        port.Protocol,
+		Target:          port.TargetPort,
+		Selector:        s.Selector,
+		NotReady:        s.PublishNotReadyAddresses,
+		AffinitySeconds: s.AffinitySeconds,
+	}
+	numbers := []int{port.Port, port.NodePort}
+	if s.Type == ClusterIP {
+		p.HostIP, p.Optional = LoopbackAddress, true
+	} else if s.Type == NodePort && port.NodePort != 0 {
+		numbers = numbers[1:]
+	}
+	for _, p.HostPort = range slices.Compact(numbers) {
+		if p.HostPort != 0 {
+			all = append(all, p)
+		}
+	}
+	return all
 }
 
 // Among returns the port's number, looking a name up among a pod's ports of that protocol. It is 0 if there is none.

@@ -41,13 +41,10 @@ func NewRequest(spec *manifest.Pod, settings hostnet.Settings) Request {
 		named := slices.DeleteFunc(slices.Clone(app.Ports), func(port manifest.Port) bool { return port.Name == "" })
 		pod.Ports = append(pod.Ports, named...)
 	}
-	if spec.Rules().NameserversUpstream && spec.DNSConfig != nil {
-		for _, text := range spec.DNSConfig.Nameservers {
-			// They are asked from the host, whose loopback interface is not the pod's to name.
-			server, _ := netip.ParseAddr(text)
-			if server.IsGlobalUnicast() {
-				pod.Upstreams = append(pod.Upstreams, server)
-			}
+	for _, text := range spec.Upstreams() {
+		// They are asked from the host, whose loopback interface is not the pod's to name.
+		if server, _ := netip.ParseAddr(text); server.IsGlobalUnicast() {
+			pod.Upstreams = append(pod.Upstreams, server)
 		}
 	}
 	return Request{Pod: pod, WayOut: settings}

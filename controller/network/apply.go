@@ -166,7 +166,7 @@ func (n *Network) applyIPv6(s *snapshot) {
 			continue
 		}
 		// A pod that has yet to begin gets it from its lease.
-		pid, err := s.members[pod.Name].handle().InitPid()
+		pid, err := s.members[pod.Name].handle().FindInit()
 		if err != nil {
 			continue
 		}

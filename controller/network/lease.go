@@ -61,7 +61,7 @@ func (l *Lease) Connect(spec *manifest.Pod, namespace *os.File) (hostnet.Members
 	if spec.Subdomain != "" {
 		joined.Domain = spec.Subdomain + "." + spec.Identity().Namespace + ".svc." + names.ClusterDomain
 	}
-	if spec.Rules().ClusterNames && !spec.NoServiceLinks {
+	if spec.HasClusterNames() && !spec.NoServiceLinks {
 		joined.Variables = l.Variables
 	}
 	return hostnet.Membership{Network: joined, Held: held}, nil
@@ -75,7 +75,7 @@ func resolverOf(spec *manifest.Pod, gateway netip.Addr) []byte {
 	}
 	// A name is tried as it is before any of the host's domains, one of which may have it too.
 	own := resolvconf.Config{Servers: []string{gateway.String()}, Search: file.Search, Options: []string{"ndots:0"}}
-	if spec.Rules().ClusterNames && spec.DNSPolicy != "Default" {
+	if spec.HasClusterNames() && spec.DNSPolicy != "Default" {
 		const domain = names.ClusterDomain
 		own.Search = append([]string{spec.Identity().Namespace + ".svc." + domain, "svc." + domain, domain}, file.Search...)
 		own.Options = []string{"ndots:5"}

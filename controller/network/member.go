@@ -65,7 +65,7 @@ func (m *Member) shareUserNamespace() {
 	if !rootless.Inside() {
 		return
 	}
-	if pid, err := m.handle().InitPid(); err == nil {
+	if pid, err := m.handle().FindInit(); err == nil {
 		rootless.ForgetEnded(m.network.Root)
 		rootless.Share(m.network.Root, pid)
 	}

@@ -90,9 +90,9 @@ func TestBadNetworksStartNothing(t *testing.T) {
 		run
 		ls state/pods
 		remains`, `
-podinit: --net: "../lab" is not auto, private, host, pasta, bridge, or the name of a CNI network
-podinit: PODINIT_NETWORK: "a b" is not auto, private, host, pasta, bridge, or the name of a CNI network
-podinit: there is no network "lob" in W/net.d; the networks are auto, private, host, pasta, bridge, absent, lab, path
+podinit: --net: "../lab" is not auto, shared, private, host, pasta, bridge, or the name of a CNI network
+podinit: PODINIT_NETWORK: "a b" is not auto, shared, private, host, pasta, bridge, or the name of a CNI network
+podinit: there is no network "lob" in W/net.d; the networks are auto, shared, private, host, pasta, bridge, absent, lab, path
 W/net.d/torn.conf: line 1, column 2: invalid JSON: the file ends early; a closing bracket or quote is missing
 podinit: network absent needs the CNI plugin nothing, which is not in W/plugins, CNI (the package is containernetworking-plugins)
 podinit: network path: a plugin's type must be a program's name, not "../bridge"
@@ -100,7 +100,7 @@ podinit: network lab: ADD by the CNI plugin tuning
 podinit: pasta failed: no tap today
 podinit: pasta needs a default route, and the host has none
 podinit: network bridge: its subnet 10.87.0.0/16 overlaps that of the host's uplink; choose another with the operator's network.bridgeSubnet
-config.yaml:1:20: network.default: must be auto, private, host, pasta, bridge, or the name of a CNI network
+config.yaml:1:20: network.default: must be auto, shared, private, host, pasta, bridge, or the name of a CNI network
 config.yaml:1:39: network.bridgeSubnet: must be an IPv4 subnet from /8 to /30, such as 10.87.0.0/16
 config.yaml:1:63: network.pluginDirs: expected a list, got the string "x"`)
 }

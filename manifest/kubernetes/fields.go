@@ -37,7 +37,10 @@ var table = format.Table{
 			"terminationGracePeriodSeconds activeDeadlineSeconds hostname hostnameOverride " +
 			"hostAliases>HostAlias dnsConfig>PodDNSConfig hostNetwork hostIPC shareProcessNamespace"},
 		{Honoured: "securityContext>PodSecurityContext resources>ResourceRequirements", Isolates: true},
-		{Honoured: "dnsPolicy", Note: "every policy but `None` means the host's resolver"},
+		{
+			Honoured: "dnsPolicy subdomain enableServiceLinks",
+			Note:     "off its namespace's network a pod has the host's resolver, unless the policy is `None`",
+		},
 		{
 			Irrelevant: "nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulerName " +
 				"schedulingGates schedulingGroup priority priorityClassName preemptionPolicy overhead " +
@@ -45,16 +48,15 @@ var table = format.Table{
 			Note: "nothing is scheduled or evicted",
 		},
 		{
-			Irrelevant: "serviceAccountName serviceAccount automountServiceAccountToken enableServiceLinks " +
-				"subdomain",
-			Note: "there is no API server, Service or cluster DNS",
+			Irrelevant: "serviceAccountName serviceAccount automountServiceAccountToken",
+			Note:       "there is no API server",
 		},
 		{Unsupported: "imagePullSecrets", Warns: true, Note: "pulls use Docker's credential files"},
 		{Unsupported: "hostPID", Note: "podinit is PID 1 of the pod's own namespace"},
 		{Unsupported: "hostUsers", Harmless: "true", Isolates: true, Note: format.NoUserNamespace},
 		{Unsupported: "runtimeClassName", Isolates: true, Note: "podinit is the runtime"},
 		{Unsupported: "os", Harmless: "linux", Note: "podinit runs Linux programs"},
-		{Unsupported: "setHostnameAsFQDN", Note: "there is no cluster domain; use `hostnameOverride`"},
+		{Unsupported: "setHostnameAsFQDN", Note: "give the full name as `hostnameOverride`"},
 		{
 			Unsupported: "ephemeralContainers readinessGates resourceClaims",
 			Note:        "only a cluster can act on it",

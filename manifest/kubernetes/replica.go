@@ -12,6 +12,7 @@ import (
 // A Replica is what a controller adds to a template.
 type Replica struct {
 	UID, Hostname       string
+	Subdomain           string
 	Namespace           document.Place
 	Labels, Annotations map[string]string
 	Env                 manifest.Env
@@ -19,6 +20,7 @@ type Replica struct {
 
 func (r *Replica) shape(p *manifest.Pod) {
 	p.UID = cmp.Or(r.UID, p.UID)
+	p.Subdomain = cmp.Or(r.Subdomain, p.Subdomain)
 	p.Labels = merged(p.Labels, r.Labels)
 	p.Annotations = merged(p.Annotations, r.Annotations)
 	if !p.HostNetwork {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
 	// A timeZone must mean the same on a machine that has no zone files.
 	_ "time/tzdata"
 

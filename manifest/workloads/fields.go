@@ -5,7 +5,7 @@ import (
 	"podinit/manifest/internal/format"
 )
 
-// Fields adds Kubernetes' own kinds of workload, and their Services, to kubernetes.Fields.
+// Fields adds Kubernetes' own kinds of workload, their Services and NetworkPolicies, to kubernetes.Fields.
 // docs/reference/workload-fields.md is made from it.
 func Fields() format.Table { return table }
 
@@ -45,7 +45,7 @@ var table = format.Table{
 			"volumeClaimTemplates>ClaimTemplate podManagementPolicy updateStrategy>StatefulSetUpdateStrategy " +
 			"minReadySeconds revisionHistoryLimit " +
 			"persistentVolumeClaimRetentionPolicy>ClaimRetention"},
-		{Irrelevant: "serviceName", Note: "there is no cluster DNS"},
+		{Honoured: "serviceName", Note: "it is the pods' `subdomain`"},
 	}},
 	{Name: "StatefulSetOrdinals", Model: (*manifest.Ordinals)(nil), Rows: []format.Row{{Honoured: "start"}}},
 	{Name: "StatefulSetUpdateStrategy", Model: (*manifest.StatefulStrategy)(nil), Rows: []format.Row{
@@ -135,21 +135,45 @@ var table = format.Table{
 		{Irrelevant: "status"},
 	}},
 	{Name: "ServiceSpec", Rows: []format.Row{
-		{Honoured: "selector>* type ports>ServicePort"},
-		{Honoured: "clusterIP", Note: "`None` publishes nothing; an address is not used"},
+		{Honoured: "selector>* type ports>ServicePort externalName publishNotReadyAddresses sessionAffinity " +
+			"sessionAffinityConfig>SessionAffinityConfig"},
+		{Honoured: "clusterIP clusterIPs>*", Note: "`None` makes it headless; podinit chooses any address itself"},
 		{
-			Irrelevant: "clusterIPs externalName externalTrafficPolicy internalTrafficPolicy trafficDistribution " +
-				"healthCheckNodePort ipFamilies ipFamilyPolicy allocateLoadBalancerNodePorts loadBalancerClass " +
-				"sessionAffinityConfig",
-			Note: "there is one node, and no cluster DNS",
+			Irrelevant: "externalTrafficPolicy internalTrafficPolicy trafficDistribution " +
+				"healthCheckNodePort allocateLoadBalancerNodePorts loadBalancerClass",
+			Note: "there is one node",
 		},
+		{Irrelevant: "ipFamilies ipFamilyPolicy", Note: "a Service's address is IPv4"},
 		{Unsupported: "externalIPs loadBalancerIP", Isolates: true, Note: "name the address with -p"},
 		{Unsupported: "loadBalancerSourceRanges", Isolates: true, Note: "clients are not filtered"},
-		{Unsupported: "sessionAffinity", Harmless: "None", Note: "connections take turns"},
-		{Unsupported: "publishNotReadyAddresses", Note: "only ready pods get connections"},
 	}},
-	{Name: "ServicePort", Model: (*servicePort)(nil), Rows: []format.Row{
-		{Honoured: "port targetPort nodePort protocol"},
-		{Irrelevant: "name appProtocol"},
+	{Name: "SessionAffinityConfig", Rows: []format.Row{{Honoured: "clientIP>ClientIPConfig"}}},
+	{Name: "ClientIPConfig", Rows: []format.Row{{Honoured: "timeoutSeconds"}}},
+	{Name: "ServicePort", Model: (*manifest.ServicePort)(nil), Rows: []format.Row{
+		{Honoured: "name port targetPort nodePort protocol"},
+		{Honoured: "appProtocol", Note: "`http` has podinit balance the port, and any other leaves it to the kernel"},
+	}},
+	{Name: "NetworkPolicy", Rows: []format.Row{
+		{Honoured: "apiVersion kind metadata>ObjectMeta"},
+		{Honoured: "spec>NetworkPolicySpec", Isolates: true},
+	}},
+	{Name: "NetworkPolicySpec", Rows: []format.Row{
+		{Honoured: "podSelector>LabelSelector policyTypes>* ingress>NetworkPolicyIngressRule " +
+			"egress>NetworkPolicyEgressRule"},
+	}},
+	{Name: "NetworkPolicyIngressRule", Rows: []format.Row{
+		{Honoured: "from>NetworkPolicyPeer ports>NetworkPolicyPort", Note: "published ports are open to their clients"},
+	}},
+	{Name: "NetworkPolicyEgressRule", Rows: []format.Row{{Honoured: "to>NetworkPolicyPeer ports>NetworkPolicyPort"}}},
+	{Name: "NetworkPolicyPeer", Rows: []format.Row{
+		{Honoured: "podSelector>LabelSelector ipBlock>IPBlock"},
+		{
+			Honoured: "namespaceSelector>LabelSelector",
+			Note:     "a namespace has the one label `kubernetes.io/metadata.name`",
+		},
+	}},
+	{Name: "IPBlock", Rows: []format.Row{{Honoured: "cidr except>*"}}},
+	{Name: "NetworkPolicyPort", Model: (*manifest.PolicyPort)(nil), Rows: []format.Row{
+		{Honoured: "protocol port endPort"},
 	}},
 }

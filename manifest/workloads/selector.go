@@ -6,6 +6,7 @@ import (
 
 	"podinit/internal/document"
 	"podinit/manifest"
+	"podinit/manifest/internal/format"
 )
 
 // readSelector holds the selector to the labels of the template, if that could be read.
@@ -28,15 +29,23 @@ func (r *reader) readSelector(at document.Place, pod *manifest.Pod) {
 	}
 	for i, q := range s.MatchExpressions {
 		item := at.Field("matchExpressions").Index(i)
-		switch takesValues := q.Operator == "In" || q.Operator == "NotIn"; {
-		case q.Key == "" || q.Operator == "":
-			r.Errorf(item, "needs `key` and `operator`")
-		case takesValues && len(q.Values) == 0:
-			r.Errorf(item.Field("values"), "is required with %s", q.Operator)
-		case !takesValues && len(q.Values) > 0:
-			r.Errorf(item.Field("values"), "cannot be used with %s", q.Operator)
-		case !q.Matches(pod.Labels):
+		if checkRequirement(r.Filter, item, q) && !q.Matches(pod.Labels) {
 			r.Errorf(item, "does not match the template's labels")
 		}
 	}
+}
+
+// checkRequirement reports whether one of a selector's expressions is well formed.
+func checkRequirement(s *format.Filter, at document.Place, q manifest.LabelRequirement) bool {
+	switch takesValues := q.Operator == "In" || q.Operator == "NotIn"; {
+	case q.Key == "" || q.Operator == "":
+		s.Errorf(at, "needs `key` and `operator`")
+	case takesValues && len(q.Values) == 0:
+		s.Errorf(at.Field("values"), "is required with %s", q.Operator)
+	case !takesValues && len(q.Values) > 0:
+		s.Errorf(at.Field("values"), "cannot be used with %s", q.Operator)
+	default:
+		return true
+	}
+	return false
 }

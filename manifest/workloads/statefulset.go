@@ -44,6 +44,7 @@ func (r *reader) readStatefulSet() {
 	if !template.Field("spec").Field("hostnameOverride").Written() && manifest.IsName(name) {
 		r.replica.Hostname = name
 	}
+	r.replica.Subdomain = at.Field("serviceName").Text()
 	if r.instance.uid == sampleUID {
 		r.noteBindings(spec.Claims)
 	}

@@ -7,8 +7,8 @@ import (
 	"podinit/internal/lock"
 )
 
-// InitPid returns the host's pid for the PID 1 of a pod that has begun.
-func (p *Pod) InitPid() (int, error) {
+// FindInit returns the host's pid for the PID 1 of a pod that has begun.
+func (p *Pod) FindInit() (int, error) {
 	client, err := p.client(0)
 	if err != nil {
 		return 0, err
@@ -27,7 +27,7 @@ func (p *Pod) InitPid() (int, error) {
 
 // Holders lists the processes that hold what the pod was given: its PID 1, or before it has begun, its launcher too.
 func (p *Pod) Holders() []int {
-	if pid, err := p.InitPid(); err == nil {
+	if pid, err := p.FindInit(); err == nil {
 		return []int{pid}
 	}
 	return lock.Holders(p.File(stateFile))

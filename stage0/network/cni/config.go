@@ -77,7 +77,7 @@ func findConfig(dirs []string, name string) (networkConfig, error) {
 	if len(dirs) == 0 {
 		dirs = []string{defaultConfigDir}
 	}
-	known := []string{network.Auto, network.Private, network.Host, network.Pasta, network.Bridge}
+	known := []string{network.Auto, network.Shared, network.Private, network.Host, network.Pasta, network.Bridge}
 	var unreadable error
 	for _, dir := range dirs {
 		files, err := libcni.ConfFiles(dir, []string{".conflist", ".conf", ".json"})
