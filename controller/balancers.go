@@ -1,12 +1,15 @@
 package controller
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"podinit/controller/internal/balance"
 	"podinit/manifest"
 	"podinit/manifest/workloads"
 	"podinit/policy/workload"
+	"podinit/stage0"
 )
 
 // balancers spread the clients of a workload's published ports over its ready pods.
@@ -20,37 +23,109 @@ type balancers struct {
 type balanced struct {
 	manifest.Published
 	*balance.Balancer
+	// shared is set for a Service's port, which other workloads may serve too.
+	shared *servicePort
 }
+
+// openPort binds a port. The result has no balancer if the port is optional, and cannot be had.
+func (r *balancers) openPort(port manifest.Published, count int) (opened balanced, err error) {
+	c, limits := r.c, r.c.portLimits(count)
+	opened.Published = port
+	if port.Selector != nil {
+		opened.shared, err = c.group.openServicePort(manifest.ParseKey(c.name).Namespace, port, r.bindForService)
+		if err == nil {
+			opened.Balancer = opened.shared.balancer
+		} else if port.Optional {
+			// Off the namespace's network, nothing else leads to the pods.
+			if !stage0.IsShared(c.desired.Settings.Network) {
+				c.reporter.warn(fmt.Errorf("%w, so service/%s is not published there", err, port.Service))
+			}
+			return opened, nil
+		}
+		return opened, err
+	}
+	fd, err := c.bind(port)
+	if err == nil {
+		opened.Balancer, err = balance.New(fd, port.Protocol == "UDP", limits)
+	}
+	if err != nil {
+		c.unbind(port.Address())
+	}
+	return opened, err
+}
+
+// bindForService binds a port, unless it has been taken over from the controller of an earlier release.
+func (r *balancers) bindForService(port manifest.Published) (int, error) {
+	if fd, found := r.c.group.parent.Take(r.c.keptPort(port.Address())); found {
+		r.c.unbind(port.Address())
+		return fd, nil
+	}
+	return r.c.bindAnew(port)
+}
+
+// release gives up a port for good.
+func (r *balancers) release(b balanced) {
+	if b.shared == nil {
+		r.c.unbind(b.Address())
+		b.Close()
+		return
+	}
+	for _, p := range r.c.pods() {
+		b.Remove(p.Name, r.c.grace(p))
+	}
+	r.c.group.releaseServicePort(b.shared)
+}
+
+// indexOf returns the index of the port that is open at that address, or -1.
+func (r *balancers) indexOf(address string) int {
+	return slices.IndexFunc(r.ports, func(b balanced) bool { return b.Address() == address && b.isOpen() })
+}
+
+// unpublished lists the addresses of the workload's optional ports that the host has had no room for.
+func (c *controller) unpublished() (addresses []string) {
+	kind, balances := c.kind.(interface{ indexOf(address string) int })
+	for _, port := range c.desired.Ports() {
+		if port.Optional && balances && kind.indexOf(port.Address()) < 0 {
+			addresses = append(addresses, port.Address())
+		}
+	}
+	return addresses
+}
+
+func (b balanced) isOpen() bool { return b.shared == nil || !b.shared.closed.Load() }
 
 // configure opens the ports that are new, and closes those that are no longer wanted.
 func (r *balancers) configure(d *desired) error {
 	var next, added []balanced
 	for _, port := range d.Ports() {
 		// A socket stays open for as long as its address is wanted.
-		if i := slices.IndexFunc(r.ports, func(b balanced) bool { return b.Address() == port.Address() }); i >= 0 {
-			next = append(next, balanced{port, r.ports[i].Balancer})
+		if i := r.indexOf(port.Address()); i >= 0 {
+			kept := r.ports[i]
+			kept.Published = port
+			if kept.shared != nil {
+				r.c.group.reassign(kept.shared, port)
+			}
+			next = append(next, kept)
 			continue
 		}
-		fd, err := r.c.bind(port)
-		var b *balance.Balancer
-		if err == nil {
-			b, err = balance.New(fd, port.Protocol == "UDP", r.c.portLimits(len(d.Ports())))
-		}
+		opened, err := r.openPort(port, len(d.Ports()))
 		if err != nil {
-			r.c.unbind(port.Address())
 			for _, b := range added {
-				r.c.unbind(b.Address())
-				b.Close()
+				r.release(b)
 			}
 			return err
 		}
-		next, added = append(next, balanced{port, b}), append(added, balanced{port, b})
+		if opened.Balancer != nil {
+			next, added = append(next, opened), append(added, opened)
+		}
+	}
+	for _, b := range next {
+		b.SetAffinity(time.Duration(b.AffinitySeconds) * time.Second)
 	}
 	for _, old := range r.ports {
 		i := slices.IndexFunc(next, func(b balanced) bool { return b.Balancer == old.Balancer })
 		if i < 0 {
-			r.c.unbind(old.Address())
-			old.Close()
+			r.release(old)
 			continue
 		}
 		for _, p := range r.c.pods() {
@@ -85,7 +160,7 @@ func (r *balancers) follow(plan workload.Plan) {
 	anyWillDo := r.servesUnready && !slices.ContainsFunc(r.c.live, func(p *pod) bool { return p.Ready && !p.Stopping })
 	for _, b := range r.ports {
 		for _, p := range r.c.pods() {
-			if serves := p.Ready || anyWillDo && p.Begun && !p.isSilent; !serves || p.Stopping {
+			if serves := p.Ready || (anyWillDo || b.NotReady) && p.Begun && !p.isSilent; !serves || p.Stopping {
 				b.Remove(p.Name, r.c.grace(p))
 			} else if port := r.portIn(p, b.Published); port != 0 {
 				b.Add(p.Name, r.c.dialerOf(p), port)
@@ -126,10 +201,16 @@ func allOf(each ...<-chan struct{}) <-chan struct{} {
 	return all
 }
 
-func (r *balancers) retire() { r.close() }
-
-func (r *balancers) close() {
+// retire leaves the sockets with the parent.
+func (r *balancers) retire() {
 	for _, b := range r.ports {
 		b.Close()
 	}
+}
+
+func (r *balancers) close() {
+	for _, b := range r.ports {
+		r.release(b)
+	}
+	r.ports = nil
 }

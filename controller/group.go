@@ -29,6 +29,8 @@ type group struct {
 	// limits share the process's descriptors among the clients of all its ports.
 	limits *relay.Limits
 	work   workInProgress
+	// servicePorts has locks of its own.
+	servicePorts servicePorts
 
 	mu      sync.Mutex
 	members map[string]*controller

@@ -251,6 +251,7 @@ func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struc
 func (k *knative) save() json.RawMessage { return asJSON(k.state) }
 
 func (k *knative) retire() {
+	k.front.retire()
 	for _, l := range k.open {
 		l.Close()
 	}

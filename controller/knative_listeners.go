@@ -15,6 +15,8 @@ type listeners struct {
 	c           *controller
 	open        []listener
 	certificate *activator.Certificate
+	// front is its port on the namespace's network.
+	front front
 }
 
 // listener is one of those ports. Its address is the one that was asked for, which may have the port 0.
@@ -96,6 +98,7 @@ func (e *listeners) serve(dispatcher *activator.Dispatcher) {
 	for _, d := range e.open {
 		d.Serve(dispatcher, e.certificate)
 	}
+	e.front.serve(e.c, dispatcher)
 }
 
 // url returns the URL of the first port, as this host reaches it.
@@ -115,7 +118,7 @@ func (e *listeners) url() string {
 }
 
 func (e *listeners) close() {
-	var closing []<-chan struct{}
+	closing := e.front.close()
 	for _, d := range e.open {
 		closing = append(closing, d.Close())
 	}

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
-	"podinit/stage0/pods"
 )
 
 // rebindInterval spaces out the tries at a port that another program took while the workload had no controller.
@@ -116,7 +115,7 @@ func (c *controller) unbind(address string) { c.group.parent.Drop(c.keptPort(add
 
 // bindAnew binds a port in the host's network, or says who has it.
 func (c *controller) bindAnew(port manifest.Published) (fd int, err error) {
-	fd, err = pods.BindPort(c.root, port)
+	fd, err = c.group.bindPort(c.root, port)
 	if !errors.Is(err, unix.EADDRINUSE) {
 		return fd, err
 	}

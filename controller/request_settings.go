@@ -60,6 +60,11 @@ func (r *Request) readSettings(settings *Settings) (operator config.Config, err 
 	}
 	// A stored network, or a stored operator's file, may overrule the manifest's hostNetwork.
 	network := stage0.NetworkChoice{Name: settings.Network, ByFlag: settings.NetworkByFlag}
+	network = network.For(r.Sample, r.Root)
+	if network.Name == "" && stage0.IsShared(operator.Network.Name) {
+		network = network.Shared()
+	}
+	settings.Network = network.Name
 	hostNetwork := network.HostNetwork(operator.Network.Name)
 	if !reflect.DeepEqual(hostNetwork, r.Manifest.HostNetwork) {
 		r.Manifest.HostNetwork = hostNetwork

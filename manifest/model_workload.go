@@ -113,6 +113,13 @@ type Published struct {
 	Number int `json:"number,omitempty"`
 	// Selector, if set, leaves out the pods that lack these labels.
 	Selector map[string]string `json:"selector,omitempty"`
+	// Service names the one that it is a port of, if any.
+	Service string `json:"service,omitempty"`
+	// Optional is set for a ClusterIP's port, which stays closed if the host has no room for it.
+	Optional bool `json:"optional,omitempty"`
+	// NotReady and AffinitySeconds are as its Service says.
+	NotReady        bool `json:"notReady,omitempty"`
+	AffinitySeconds int  `json:"affinitySeconds,omitempty"`
 }
 
 // Address is as in "127.0.0.1:8080/tcp", or for every address "8080/tcp".

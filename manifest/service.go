@@ -70,6 +70,7 @@ func (s *Service) HostPorts(port ServicePort) (all []Published) {
 		Protocol:        port.Protocol,
 		Target:          port.TargetPort,
 		Selector:        s.Selector,
+		Service:         s.Name,
 		NotReady:        s.PublishNotReadyAddresses,
 		AffinitySeconds: s.AffinitySeconds,
 	}

@@ -15,6 +15,7 @@ import (
 	"podinit/oci"
 	"podinit/oci/supervise"
 	"podinit/stage0/config"
+	"podinit/stage0/network"
 	"podinit/stage0/pods"
 	"podinit/stage1"
 )
@@ -52,6 +53,8 @@ type Request struct {
 	Extras *stage1.Extras
 	// WorkloadClaims lists the claims that the workloads of a root hold.
 	WorkloadClaims func(root string) []pods.ClaimUse
+	// Joiner returns what puts a lone pod on its namespace's network. It is nil in the core.
+	Joiner func(root string, warn func(error)) network.Joiner
 	// PrepareHost comes before anything else of an isolated pod. It is to call Host.Prepare, unless that has been done.
 	PrepareHost func(root Root, detached bool) error
 	Warn        func(error)
@@ -175,9 +178,16 @@ func (r *Run) prepareIsolated(pod *manifest.Pod, operator *config.Config) (err e
 	if err := r.Root.CheckClaimsLast(pod); err != nil {
 		return err
 	}
+	r.request.Network = r.request.Network.For(pod, r.Root)
 	// The rules are applied before any pull, and again to what the images have added.
 	if err := admit(pod, operator, r.request.Network.Name, r.request.Engine, &r.Options); err != nil {
 		return err
+	}
+	if r.Options.Shared {
+		if r.request.Joiner == nil {
+			return &NeedsFullError{"the namespace's network"}
+		}
+		r.Options.Join = r.request.Joiner(r.Root.Path, r.Options.Warn)
 	}
 	images := r.request.Images
 	images.Root, images.Options = r.Root.Path, operator.Images

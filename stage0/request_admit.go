@@ -59,6 +59,14 @@ func (n NetworkChoice) Shared() NetworkChoice {
 	return n
 }
 
+// For is Shared for a Kubernetes object whose namespace has a network, and otherwise leaves the choice as it is.
+func (n NetworkChoice) For(pod *manifest.Pod, root Root) NetworkChoice {
+	if pod.HasClusterNames() && root.HasNetwork(pod.Identity().Namespace) {
+		return n.Shared()
+	}
+	return n
+}
+
 // IsShared reports whether a network's name is that of the namespace's.
 func IsShared(name string) bool {
 	_, shared := cutShared(name)

@@ -179,6 +179,14 @@ func (r Root) WorkloadKeys(name string) []string {
 	return pods.KeysNamed(filepath.Join(r.Path, WorkloadsDir), name)
 }
 
+// HasNetwork reports whether a namespace has pods on its network, or has Services, policies or networks stored.
+func (r Root) HasNetwork(namespace string) bool {
+	exists := func(name string) bool {
+		return unix.Access(filepath.Join(r.Path, "namespaces", namespace, name), unix.F_OK) == nil
+	}
+	return exists("networking.json") || exists("network/pods.json")
+}
+
 // HasWorkloads reports whether there may be any workload.
 func (r Root) HasWorkloads() bool {
 	entries, _ := os.ReadDir(filepath.Join(r.Path, WorkloadsDir))

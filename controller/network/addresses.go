@@ -53,6 +53,14 @@ func (a *addresses) load(dir string) error {
 	}
 }
 
+// Forget removes the stored addresses of a network that has been closed, and its directory if that is then empty.
+func (n *Network) Forget() {
+	if _, err := os.Stat(filepath.Join(n.Dir, rosterFile)); errors.Is(err, os.ErrNotExist) {
+		_ = os.Remove(filepath.Join(n.Dir, addressesFile))
+		_ = os.Remove(n.Dir)
+	}
+}
+
 // assign gives each of the names a number, unless it has one. It leaves a name without only if all are in use.
 func (a *addresses) assign(wanted []string) {
 	numbers := hub.ServiceNumbers()

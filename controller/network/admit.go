@@ -32,6 +32,7 @@ func NewRequest(spec *manifest.Pod, settings hostnet.Settings) Request {
 		Attachments: spec.Attachments,
 		Private:     settings.Name == hostnet.Private,
 		HostNetwork: spec.HostNetwork,
+		Lone:        spec.Workload() == nil,
 		Grace:       spec.TerminationGracePeriodSeconds.Duration(),
 	}
 	if len(pod.Attachments) == 0 {

@@ -31,6 +31,9 @@ type Lease struct {
 	Descriptors []int `json:"-"`
 }
 
+// Close is for a lease that this process will not Connect.
+func (l *Lease) Close() { closeAll(l.Descriptors) }
+
 // Connect plugs the pod's network namespace into the hub. It uses up the lease's descriptors.
 func (l *Lease) Connect(spec *manifest.Pod, namespace *os.File) (hostnet.Membership, error) {
 	if spec.HostNetwork {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"podinit/controller/network/internal/topology"
+	"podinit/internal/api"
 	"podinit/internal/rootless"
 	"podinit/manifest"
 	"podinit/stage0/pods"
@@ -55,6 +56,35 @@ func (n *Network) Members() []*Member {
 
 // Name is the pod's.
 func (m *Member) Name() string { return m.name }
+
+// Pod returns what is known of the pod now. The caller must not change it.
+func (m *Member) Pod() *topology.Pod {
+	m.network.mu.Lock()
+	defer m.network.mu.Unlock()
+	return m.pod
+}
+
+// Dialer connects to the pod's ports, once it has begun.
+func (m *Member) Dialer() *pods.Dialer { return m.dialer() }
+
+// Follow keeps the state of a foreign pod up to date, and returns when the pod has ended and left.
+func (m *Member) Follow(changed func()) {
+	watcher := pods.Watcher{
+		Changed: func(now api.PodSummary) {
+			m.SetState(now.Ready, now.Stopping)
+			changed()
+		},
+		Silent: func(time.Duration) {
+			m.SetState(false, false)
+			changed()
+		},
+	}
+	handle := m.handle()
+	watcher.Watch(handle)
+	handle.AwaitEnd()
+	m.Leave()
+	changed()
+}
 
 func (m *Member) handle() *pods.Pod {
 	return pods.Find(m.network.Root, manifest.Identity{Namespace: m.network.Namespace, Name: m.name}.Key())

@@ -89,6 +89,13 @@ func (n *Network) Set(networking manifest.Networking) error {
 	return n.apply()
 }
 
+// Services returns those that were last set.
+func (n *Network) Services() []*manifest.Service {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.networking.Services
+}
+
 // change edits what is wanted. The caller then calls apply or applySoon.
 func (n *Network) change(edit func()) {
 	n.mu.Lock()

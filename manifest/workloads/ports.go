@@ -63,6 +63,7 @@ func (r *reader) readService(o *kubernetes.Object, pod *manifest.Pod) {
 		r.Irrelevant = append(r.Irrelevant, o.String()+" "+path)
 	}
 	service := &manifest.Service{Type: manifest.ClusterIP, Selector: selector}
+	service.Name = at.Field("metadata").Field("name").Text()
 	s.Decode(spec.Field("type"), &service.Type)
 	service.Ports = readServicePorts(s, spec.Field("ports"), service.Type)
 	if len(service.Ports) == 0 {
@@ -105,7 +106,7 @@ func (r *reader) publish(
 				"is not published, as host port %d already leads to port %s of the pods; give it another with -p",
 				p.HostPort, r.w.Ports[i].Target)
 		case p.HostIP == "":
-			r.w.Ports[i].HostIP, r.w.Ports[i].Optional = "", false
+			r.w.Ports[i] = p
 		}
 	}
 }

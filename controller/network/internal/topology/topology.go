@@ -39,8 +39,10 @@ type Pod struct {
 	// Private keeps the pod from reaching out, whatever its networks.
 	Private bool `json:"private,omitempty"`
 	// HostNetwork is set for a pod that Services may select, but that has no link to the network.
-	HostNetwork bool          `json:"hostNetwork,omitempty"`
-	Grace       time.Duration `json:"grace,omitempty"`
+	HostNetwork bool `json:"hostNetwork,omitempty"`
+	// Lone is set for a pod that belongs to no workload.
+	Lone  bool          `json:"lone,omitempty"`
+	Grace time.Duration `json:"grace,omitempty"`
 
 	// Link is the index of the pod's interface at the hub, or 0 if it has none.
 	Link    int        `json:"link,omitempty"`
