@@ -38,6 +38,12 @@ func (n Namespace) Networking() (manifest.Networking, error) {
 	return stored.Networking, err
 }
 
+// CheckNetworking refuses what this host cannot enforce, and warns of what --lenient lets pass. It changes nothing.
+// The caller has called stage0.Host.Prepare.
+func CheckNetworking(networking manifest.Networking, warn func(error)) error {
+	return network.Check(networking, warn)
+}
+
 // SetNetworking replaces the namespace's Services, policies and networks. It returns once a controller that is
 // running has acted on them, and starts none.
 func (n Namespace) SetNetworking(networking manifest.Networking) error {
@@ -129,6 +135,7 @@ func (n *namespaceController) answerNetwork(e *control.Exchange) bool {
 	answer := map[string]func(*control.Exchange) error{
 		routeNetworking: n.answerNetworking,
 		routeJoin:       n.answerJoin,
+		routeRelabel:    n.answerRelabel,
 		routeDrain:      n.answerDrain,
 		routeOpenFront:  n.answerOpenFront,
 		routeCloseFront: n.answerCloseFront,
@@ -184,6 +191,20 @@ func (n *namespaceController) answerJoin(e *control.Exchange) error {
 	go n.follow(m)
 	e.PassFiles(lease.Descriptors)
 	_ = e.Send(asJSON(lease))
+	return nil
+}
+
+func (n *namespaceController) answerRelabel(e *control.Exchange) error {
+	var request network.Request
+	if err := json.Unmarshal(e.Body, &request); err != nil {
+		return err
+	}
+	if m := n.network.Member(request.Pod.Name); m != nil && m.Foreign {
+		if err := errors.Join(m.Relabel(request), n.followLonePods()); err != nil {
+			return err
+		}
+	}
+	e.Text(control.StatusOK, "")
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"podinit/controller/network"
 	"podinit/internal/control"
 	"podinit/manifest"
+	"podinit/stage0"
 	hostnet "podinit/stage0/network"
 )
 
@@ -21,6 +22,8 @@ import (
 const (
 	// routeJoin takes a network.Request. Its answer passes the lease's descriptors, and the lease follows its head.
 	routeJoin = "POST /v1/network/pods"
+	// routeRelabel takes the same of a pod that has changed in place.
+	routeRelabel = "PUT /v1/network/pods"
 	// routeDrain takes a pod and a timeout, and answers when the pod can be told to stop.
 	routeDrain = "POST /v1/network/drain"
 	// routeOpenFront takes a network.Front and passes its socket. routeCloseFront takes its name.
@@ -72,6 +75,17 @@ func (n Namespace) lease(request network.Request) (*network.Lease, error) {
 		return nil, fmt.Errorf("join the network of namespace %s: its controller has ended: %w", n.Name, err)
 	}
 	return lease, nil
+}
+
+// Relabel tells the network of the new labels and ports of a lone pod that has changed in place. It does nothing if
+// the pod is not on the network.
+func Relabel(root string, spec *manifest.Pod) error {
+	n := Namespace{root, spec.Identity().Namespace}
+	if !(stage0.Root{Path: root}).HasNetwork(n.Name) {
+		return nil
+	}
+	_, err := n.call(routeRelabel, asJSON(network.NewRequest(spec, hostnet.Settings{})))
+	return err
 }
 
 // open is call for an answer that passes descriptors. The caller holds the controller.

@@ -3,6 +3,7 @@ package controller
 import (
 	"podinit/policy/workload"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -17,7 +18,7 @@ type snapshot struct {
 
 // describe returns the workload's present report.
 func (c *controller) describe(now time.Time) *Report {
-	r := c.desired.without(c.closed.addresses).report()
+	r := c.desired.without(slices.Concat(c.closed.addresses, c.unpublished())).report()
 	for _, p := range c.live {
 		if !p.launched && len(c.dependencies.awaited) > 0 {
 			continue

@@ -118,6 +118,16 @@ func (m *Member) SetState(ready, stopping bool) {
 	n.applySoon()
 }
 
+// Relabel takes the labels and the ports' names of a pod that has changed in place, and returns once they count.
+func (m *Member) Relabel(request Request) error {
+	m.network.change(func() {
+		next := *m.pod
+		next.Labels, next.Ports = request.Pod.Labels, request.Pod.Ports
+		m.pod = &next
+	})
+	return m.network.apply()
+}
+
 // Drain gives the pod no more clients. The channel is closed when it can be told to stop: its HTTP requests have been
 // answered, or the timeout has run out. It does not block.
 func (m *Member) Drain(timeout time.Duration) <-chan struct{} {
