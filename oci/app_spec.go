@@ -12,6 +12,7 @@ import (
 	"github.com/moby/sys/devices"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"podinit/manifest"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/task"
 )
@@ -89,13 +90,18 @@ func (a *App) hidesOthers() bool {
 
 // process describes the app's processes, but for their command. It reads the accounts of the staged root.
 func (a *App) process() (*specs.Process, error) {
-	p, context := a.pod, &a.spec.SecurityContext
 	root, err := mount.Open(stageRoot)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	who, home, err := task.Identity(root, p.spec, a.spec)
+	return a.processOf(a.spec, root)
+}
+
+// processOf is process with the user of another spec, and the accounts of any root.
+func (a *App) processOf(spec *manifest.App, root mount.Handle) (*specs.Process, error) {
+	p, context := a.pod, &a.spec.SecurityContext
+	who, home, err := task.Identity(root, p.spec, spec)
 	if err == nil {
 		err = p.ids.fit(&who)
 	}

@@ -170,8 +170,12 @@ func choosePidNamespace(awaitInit func() (*appInit, error)) error {
 // fork completes the plan and starts its child. lastStep, if set, comes once
 // nothing more is needed from PID 1's root.
 func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() error) (child *spawn.Child, err error) {
+	process, err := c.app.processFor(cmd, c.process, c.root)
+	if err != nil {
+		return nil, err
+	}
 	if cmd.Terminal != nil {
-		pty, err := task.OpenTerminal(cmd.Terminal, c.root, c.app.pod.proc, c.process.User.UID)
+		pty, err := task.OpenTerminal(cmd.Terminal, c.root, c.app.pod.proc, process.User.UID)
 		if err != nil {
 			return nil, fmt.Errorf("open a terminal: %w", err)
 		}
@@ -188,10 +192,10 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 			return nil, err
 		}
 	}
-	if err := c.confine(plan, cmd); err != nil {
+	if err := c.confine(plan, cmd, *process); err != nil {
 		return nil, err
 	}
-	plan.Exec(task.Candidates(cmd.Argv[0], c.process.Env), cmd.Argv, task.Environment(cmd, c.process.Env))
+	plan.Exec(task.Candidates(cmd.Argv[0], c.process.Env), cmd.Argv, task.Environment(cmd, process.Env))
 	err = cmd.Adopt(func() (int, error) {
 		if child, err = plan.Fork(); err != nil {
 			return 0, err
@@ -206,7 +210,7 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 
 // confine adds the steps that turn a child in the app's cgroup and mount namespace into one of its
 // processes.
-func (c *fastContainer) confine(plan *spawn.Plan, cmd Command) error {
+func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, process specs.Process) error {
 	pod := c.app.pod
 	profile, err := c.app.profile()
 	if err != nil {
@@ -218,7 +222,6 @@ func (c *fastContainer) confine(plan *spawn.Plan, cmd Command) error {
 		plan.Try(unix.SYS_SETNS, plan.FD(c.leader), unix.CLONE_NEWCGROUP)
 	}
 	task.SetOOMScore(plan, pod.proc, c.process.OOMScoreAdj)
-	process := *c.process
 	process.Cwd = cmp.Or(cmd.Dir, process.Cwd)
 	limits := task.Confinement{
 		Process: &process, Filter: profile.filter, Terminal: cmd.Terminal != nil,

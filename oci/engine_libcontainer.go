@@ -137,7 +137,11 @@ func (c *externalContainer) exec(cmd Command) error {
 }
 
 func (c *externalContainer) run(cmd Command, first bool) error {
-	process := *c.process
+	own, err := c.app.processFor(cmd, c.process, c.root)
+	if err != nil {
+		return err
+	}
+	process := *own
 	process.Args = cmd.Argv
 	process.Env = task.Environment(cmd, process.Env)
 	process.Cwd = cmp.Or(cmd.Dir, process.Cwd)

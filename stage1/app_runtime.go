@@ -3,6 +3,7 @@ package stage1
 import (
 	"sync"
 
+	"podinit/internal/filetree"
 	"podinit/oci"
 	"podinit/oci/unisolated"
 	"podinit/reaper"
@@ -27,6 +28,8 @@ type appRuntime interface {
 type instance interface {
 	// spawn starts a process. It calls adopted as soon as there is one, which is before its exec.
 	spawn(kind spawnKind, cmd oci.Command, adopted func(*reaper.Process)) (*reaper.Process, error)
+	// OpenRoot opens the files that the run's processes see. pid is that of its command, or 0 if that has ended.
+	OpenRoot(pid int) (filetree.Root, *filetree.Owner, error)
 	// OOM reports whether the kernel killed the command, which has ended, for memory.
 	OOM() bool
 	// Message returns the end of the termination file.

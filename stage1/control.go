@@ -176,6 +176,10 @@ func (c *controlServer) answer(e *control.Exchange) {
 		admitted = e.LongPoll(func() { c.answerChange(e) })
 	case "POST /v1/freeze":
 		c.answerFreeze(e)
+	case "GET /v1/inspect":
+		c.answerInspect(e)
+	case "POST /v1/files/read", "POST /v1/files/write":
+		admitted = c.admitCopy(e, target)
 	case "POST /v1/exec":
 		admitted = c.admitExec(e, target)
 	case "POST /v1/start", "POST /v1/stop", "POST /v1/restart", "POST /v1/signal":

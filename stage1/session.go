@@ -95,7 +95,7 @@ func (s *session) run(ctx context.Context, r *run, exclusive bool, client io.Rea
 
 // command makes the command's terminal or pipes, and keeps PID 1's ends.
 func (s *session) command() (cmd oci.Command, err error) {
-	cmd = oci.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir}
+	cmd = oci.Command{Argv: s.Command, Env: s.Env, Dir: s.Dir, User: s.User}
 	if s.Terminal {
 		cmd.Terminal = &oci.Terminal{
 			Rows:    s.Rows,

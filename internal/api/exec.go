@@ -16,6 +16,7 @@ type ExecRequest struct {
 	Command  []string `json:"command"`
 	Env      []string `json:"env,omitempty"`
 	Dir      string   `json:"workingDir,omitempty"`
+	User     string   `json:"user,omitempty"`
 	Stdin    bool     `json:"stdin,omitempty"`
 	Terminal bool     `json:"terminal,omitempty"`
 	Rows     uint16   `json:"rows,omitempty"`

@@ -44,7 +44,11 @@ func (a *App) forkKeeper(t *tree, cmd oci.Command, direct *Direct) (child *spawn
 
 // fork completes the plan with all that the command needs before its exec, and carries it out.
 func (a *App) fork(plan *spawn.Plan, cmd oci.Command, direct *Direct) (child *spawn.Child, env []string, err error) {
-	who, account, err := identity(a.podSpec, a.spec)
+	runsAs := a.spec
+	if cmd.User != "" {
+		runsAs = task.AsUser(a.spec, cmd.User)
+	}
+	who, account, err := identity(a.podSpec, runsAs)
 	if err != nil {
 		return nil, nil, err
 	}

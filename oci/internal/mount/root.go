@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/filetree"
 )
 
 // A Handle is an O_PATH descriptor.
@@ -158,15 +160,4 @@ func (h Handle) ReadFile(name string, limit int64) ([]byte, error) {
 	return text, err
 }
 
-func (h Handle) isTheKernels() bool {
-	var fs unix.Statfs_t
-	_ = unix.Fstatfs(int(h), &fs)
-	switch fs.Type {
-	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC,
-		unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC, unix.SELINUX_MAGIC,
-		unix.EFIVARFS_MAGIC, unix.PSTOREFS_MAGIC, unix.BPF_FS_MAGIC:
-		return true
-	default:
-		return false
-	}
-}
+func (h Handle) isTheKernels() bool { return filetree.IsTheKernels(int(h)) }

@@ -20,6 +20,8 @@ type Command struct {
 	Env []string
 	// Dir, unless empty, is an absolute path that replaces the app's working directory.
 	Dir string
+	// User, unless empty, is the USER or USER:GROUP that replaces the app's.
+	User string
 	// Stdin may be nil. With a Terminal, all three are unused.
 	Stdin, Stdout, Stderr *os.File
 	Terminal              *Terminal
