@@ -45,6 +45,9 @@ type Request struct {
 	LogFormat                      string
 	Result, Events, TerminationLog string
 	Stdout                         io.Writer
+
+	// images are those that UseImages has given the sample. With nil, Images is to find them.
+	images map[string]*manifest.Image
 }
 
 // Run creates a workload, in place of one of its name that has ended. It returns when a detached
@@ -69,8 +72,11 @@ func Run(r Request) (code int, err error) {
 	return code, err
 }
 
-// Created is the outcome of an Apply that has made a workload.
-const Created = "created"
+// Two of the outcomes of Apply.
+const (
+	Created           = "created"
+	UnchangedAndEnded = "unchanged: it has ended, and `podinit run` starts it anew"
+)
 
 // Apply creates a detached workload, or changes the one of its name, and says which it did.
 func Apply(r Request) (outcome string, err error) {
@@ -216,7 +222,7 @@ func (r *Request) update(running *Workload) (outcome string, err error) {
 	case traitsOf(w).runsToCompletion && running.endedWithOther(w.Template):
 		err = errTemplateFixed
 	default:
-		outcome = "unchanged: it has ended, and `podinit run` starts it anew"
+		outcome = UnchangedAndEnded
 	}
 	if errors.Is(err, errTemplateFixed) {
 		// This error has the template's place in the manifest.
@@ -227,12 +233,18 @@ func (r *Request) update(running *Workload) (outcome string, err error) {
 
 // compile replaces the sample with a new one. The caller has already shown the manifest's warnings.
 func (r *Request) compile() (err error) {
-	if r.Sample.Workload().Compose != nil {
+	if len(r.Sources) == 0 || r.Sample.Workload().Compose != nil {
 		// It has no sources, and to resolve its images again changes nothing.
 		return nil
 	}
-	r.Sample, _, err = loader.Load(r.Sources, r.Manifest, extras.Readers())
-	return err
+	sample, _, err := loader.Load(r.Sources, r.Manifest, extras.Readers())
+	if err != nil {
+		return err
+	}
+	if r.Sample = sample; r.images != nil {
+		return r.UseImages(r.images)
+	}
+	return nil
 }
 
 // prepareChange holds the sample to the operator's rules and finds its images, which stay leased
@@ -242,6 +254,11 @@ func (r *Request) prepareChange(settings Settings, operator *config.Config) (_ *
 	if _, err := stage0.Admit(r.Sample, operator, settings.Network, settings.Engine); err != nil {
 		return nil, nil, err
 	}
+	w := r.Sample.Workload()
+	change := &Change{Workload: w, Template: w.Template, Settings: settings}
+	if r.images != nil {
+		return change, func() {}, nil
+	}
 	images := r.Images
 	images.Root, images.Options = r.Root.Path, operator.Images
 	images.Options.Warn = r.Warn
@@ -249,9 +266,7 @@ func (r *Request) prepareChange(settings Settings, operator *config.Config) (_ *
 	if err != nil {
 		return nil, nil, err
 	}
-	w := r.Sample.Workload()
 	w.Template.KeepImages(r.Sample)
-	change := &Change{Workload: w, Template: w.Template, Settings: settings}
 	return change, sync.OnceFunc(func() { closeAll(leases) }), nil
 }
 

@@ -20,6 +20,16 @@ type InterruptedError struct{ Signal syscall.Signal }
 
 func (*InterruptedError) Error() string { return "interrupted" }
 
+// A NeedError says why the image that an app names cannot be had.
+type NeedError struct {
+	// App is the first that names it.
+	App, Image string
+	Err        error
+}
+
+func (e *NeedError) Error() string { return fmt.Sprintf("app %q: %v", e.App, e.Err) }
+func (e *NeedError) Unwrap() error { return e.Err }
+
 // A Fetcher brings images into a store.
 type Fetcher interface {
 	// Fetch gives each of the missing images to its Settle, and stops at the first error that one returns.
@@ -105,6 +115,12 @@ func releaseAll(leases []*os.File) {
 	for _, lease := range leases {
 		Release(lease)
 	}
+}
+
+// Maps reports whether a value of --image stands in for an image.
+func (r Resolver) Maps(image string) bool {
+	mappings, _ := parseMappings(r.Mappings)
+	return image != "" && mappingFor(mappings, image) != nil
 }
 
 // MappedToOwnRoot returns a test of whether the values of --image map an image to /.
@@ -223,9 +239,9 @@ func needsOf(pod *manifest.Pod, mappings []*mapping) (needs []*need) {
 func (n *need) settle(held *Held, err error) error {
 	switch {
 	case err != nil && n.source != "":
-		return fmt.Errorf("app %q: --image %s=%s: %w", n.app, n.written, n.source, err)
+		return &NeedError{App: n.app, Image: n.written, Err: fmt.Errorf("--image %s=%s: %w", n.written, n.source, err)}
 	case err != nil:
-		return fmt.Errorf("app %q: %w", n.app, err)
+		return &NeedError{App: n.app, Image: n.written, Err: err}
 	case held != nil:
 		n.held = *held
 	}

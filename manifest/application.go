@@ -103,3 +103,13 @@ func InDependencyOrder(workloads []*Workload) (stages [][]*Workload) {
 	}
 	return stages
 }
+
+// Lacks names the variables of an earlier environment that this one does not have.
+func (e Env) Lacks(earlier Env) (names []string) {
+	for _, v := range earlier {
+		if !slices.ContainsFunc(e, func(other EnvVar) bool { return other.Name == v.Name }) {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}

@@ -46,17 +46,18 @@ func forbidden(importer, path string) bool {
 func TestImportsPointOneWay(t *testing.T) {
 	// Any part may use internal, which is held to the rules below package by package.
 	mayUse := map[string][]string{
-		"manifest":   {},
-		"reaper":     {},
-		"internal":   {},
-		"policy":     {"manifest"},
-		"image":      {"manifest"},
-		"oci":        {"manifest", "reaper", "image"},
-		"stage1":     {"manifest", "reaper", "policy", "oci"},
-		"vm":         {"manifest", "reaper", "policy", "image"},
-		"stage0":     {"manifest", "reaper", "policy", "image", "oci", "stage1", "vm"},
-		"controller": {"manifest", "policy", "image", "oci", "stage0"},
-		"cmd":        {"manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm"},
+		"manifest":    {},
+		"reaper":      {},
+		"internal":    {},
+		"policy":      {"manifest"},
+		"image":       {"manifest"},
+		"oci":         {"manifest", "reaper", "image"},
+		"stage1":      {"manifest", "reaper", "policy", "oci"},
+		"vm":          {"manifest", "reaper", "policy", "image"},
+		"stage0":      {"manifest", "reaper", "policy", "image", "oci", "stage1", "vm"},
+		"application": {"manifest", "image", "oci", "stage0", "controller"},
+		"controller":  {"manifest", "policy", "image", "oci", "stage0"},
+		"cmd":         {"manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm", "application"},
 	}
 	// These two hold what the launcher and PID 1 share of a pod.
 	mayAlsoUse := map[string][]string{

@@ -199,7 +199,7 @@ func TestBadInputLeavesTheWorkloadUntouched(t *testing.T) {
 			"")): "spec.template.spec.restartPolicy: must be Always",
 		job("completions: 1", template("true", never,
 			"")): "pod.yaml:2:7: kind: cannot change",
-		"{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: anything}]}}": "is a pod",
+		"{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: anything}]}}": "has that name",
 	} {
 		s.Contains(s.apply(125, manifest), want)
 	}

@@ -80,15 +80,19 @@ func TestARequestIsBounded(t *testing.T) {
 	s := newSubject(t, "")
 	const refusal = "a request to a controller may be at most 32 MiB"
 	files := []string{"--name", s.Name, "pod.yaml"}
+	var uses []string
 	for i := range 7 {
+		uses = append(uses, fmt.Sprintf("{configMapRef: {name: c%d}}", i))
 		files = append(files, fmt.Sprint(i, ".json"))
 		s.Write(fmt.Sprint(i, ".json"),
 			fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c%d"}}`, i)+
 				strings.Repeat(" ", 4_000_000))
 	}
-	s.Write("pod.yaml", idlers("replicas: 0", "one"))
+	large := deployment("replicas: 0", template(idler, "", "envFrom: ["+strings.Join(uses, ", ")+"]"))
+	s.Write("pod.yaml", large)
 	s.Contains(s.Do(125, append([]string{"apply"}, files...)...), refusal)
 	s.apply(0, idlers("replicas: 0", "one"))
+	s.Write("pod.yaml", large)
 	s.Contains(s.Do(125, append([]string{"apply"}, files...)...), refusal)
 	post := func(body string) string {
 		head := fmt.Sprintf("POST /v1/scale HTTP/1.1\r\nContent-Length: %d\r\n\r\n", len(body))

@@ -37,13 +37,17 @@ type PodReader struct {
 
 // Compile compiles a Pod, which may use the objects of all the files.
 func Compile(f *document.Findings, self *Object, all []*File, opts manifest.Options) *manifest.Pod {
+	return compile(f, self, all, opts).Result
+}
+
+func compile(f *document.Findings, self *Object, all []*File, opts manifest.Options) *PodReader {
 	r := NewPodReader(NewFilter(f, Fields(), opts.Lenient), self, all, opts)
 	if r.Read() {
 		r.Result.Complete(f, self.In.File, opts, r.FillDefaults)
 		r.AccountForOthers()
 		r.Result.Irrelevant = r.Irrelevant
 	}
-	return r.Result
+	return r
 }
 
 // NewPodReader returns a reader for self, which may use the objects of all the files.

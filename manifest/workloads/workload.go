@@ -74,7 +74,7 @@ func compileWorkload(
 	r.pods.AccountForOthers()
 	pod.Irrelevant = r.Irrelevant
 	r.w.SetSample(private.At, pod)
-	r.w.Template = newTemplate(r.w.Name, self, all, opts)
+	r.w.Template = newTemplate(r.w.Name, self, r.pods.UsedFiles(all, self.In), opts)
 	return pod, r.sources
 }
 

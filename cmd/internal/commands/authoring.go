@@ -12,11 +12,12 @@ func (s *Session) planCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:     "plan",
 		Summary:  "draw a pod's tree, its start and stop order and its effective settings",
-		Operands: cmdline.Operands{Usage: "FILE... | BUNDLE | -", Needs: needsManifest},
+		Operands: cmdline.Operands{Usage: "FILE... | DIR... | -", Needs: needsManifest},
 		Description: `Nothing is started or pulled, and the paths in the manifest need not exist.
 Of a stored image, only the HEALTHCHECK is read.
 Fields that mean nothing on one machine are listed. With -o json the output is a
 native manifest of the same pod, with every default filled in and secrets hidden.
+For a folder, or several workloads, it describes each namespace and all that is in it.
 
 Examples:
   podinit plan pod.yaml configmap.yaml
@@ -30,6 +31,7 @@ func (s *Session) definePlan(f *cmdline.Flags) cmdline.Action {
 	s.declareOutputAndRoot(f)
 	s.declareConfig(f)
 	r.declare(f, stage0.Auto)
+	r.declareFolders(f)
 	return func(call *cmdline.Call) error {
 		if err := s.requireFull("`podinit plan`"); err != nil {
 			return err

@@ -54,17 +54,6 @@ func declareEngine(f *cmdline.Flags, engine *string) {
 		stage0.Auto, string(oci.Fast), string(oci.Libcontainer)).Default = stage0.Auto
 }
 
-func declarePublish(f *cmdline.Flags, ports *[]manifest.Port, usage string) {
-	f.Repeated("publish p", usage, func(text string) error {
-		port, ok := parsePort(strings.TrimSpace(text))
-		if !ok {
-			return fmt.Errorf("%q is not [IP:]HOST:POD[/tcp|/udp], as in 8080:80 or [::1]:53:53/udp", text)
-		}
-		*ports = append(*ports, port)
-		return nil
-	})
-}
-
 // declareDeadline declares the --timeout of a command that waits. deadline stays zero without it.
 func declareDeadline(f *cmdline.Flags, deadline *time.Time) {
 	f.Func("timeout", "give up after `DURATION`; 0 only looks", func(text string) error {

@@ -25,14 +25,21 @@ type ManifestRequest struct {
 	// Network is the value of --net, or its default.
 	Network      string
 	NetworkGiven bool
+	// Recursive reads the folders inside a folder too. Build makes a Compose project's images anew.
+	Recursive, Build bool
 }
 
 const needsManifest = "a manifest, or - for stdin"
 
 // declare declares the flags that change a manifest.
 func (r *ManifestRequest) declare(f *cmdline.Flags, defaultNetwork string) {
+	r.declareChoice(f)
+	r.declareOverrides(f, defaultNetwork)
+}
+
+// declareChoice declares the flags that say which pod or workload is meant.
+func (r *ManifestRequest) declareChoice(f *cmdline.Flags) {
 	opts := &r.Options
-	r.Network = defaultNetwork
 	f.Bool(new(bool), "f", "has no effect, so that -f FILE works as it does with kubectl")
 	f.Func("name", "call the pod `NAME`", func(text string) error {
 		if !manifest.IsName(text) {
@@ -42,6 +49,11 @@ func (r *ManifestRequest) declare(f *cmdline.Flags, defaultNetwork string) {
 		return nil
 	})
 	f.String(&opts.Workload, "workload", "of several Kubernetes workloads, take `KIND/NAME`")
+}
+
+func (r *ManifestRequest) declareOverrides(f *cmdline.Flags, defaultNetwork string) {
+	opts := &r.Options
+	r.Network = defaultNetwork
 	f.Bool(&opts.Lenient, "lenient",
 		"only warn of unknown and unsupported Kubernetes, appc and OCI fields, unless they isolate")
 	f.Repeated("env e", "set `KEY=VALUE` in every app", func(pair string) error {
@@ -117,6 +129,9 @@ func (s *Session) compile(r *ManifestRequest, warn func(manifest.Problem)) (*Com
 	}
 	opts.Workloads, opts.Warn = true, warn
 	pod, warnings, err := loader.Load(sources, opts, s.program.Readers)
+	if problems, is := errors.AsType[manifest.Problems](err); is && opts.Workload == "" && loader.IsApplication(sources) {
+		return nil, applicationError{problems}
+	}
 	for _, warning := range warnings {
 		warn(warning)
 	}
@@ -192,8 +207,7 @@ func manifestFile(name string) (string, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		file := filepath.Join(name, "config.json")
 		if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-			return "", fmt.Errorf("%s is a directory, and has no config.json as an OCI bundle would; "+
-				"name the manifests in it", name)
+			return "", folderError{name}
 		}
 		return file, nil
 	}

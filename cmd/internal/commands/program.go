@@ -42,7 +42,13 @@ type FullCommands interface {
 	// AddImages pulls or imports.
 	AddImages(*Session, *image.Store, *AddImagesRequest) error
 
+	// Apply is also for `up`, and for a `run` of several pods or workloads.
 	Apply(*Session, *ApplyRequest) error
+	Down(*Session, *DownRequest) error
+	// ValidateApplication checks files together, and returns their names.
+	ValidateApplication(*Session, *ManifestRequest, manifest.Options) (files []string, warnings manifest.Problems, err error)
+	// StartNew carries out StartOneCommand for a pod that is described on stdin.
+	StartNew(s *Session, target string) error
 	// RunWorkload is `run` for a manifest that has turned out to be a workload's.
 	RunWorkload(*Session, *RunRequest, *stage0.Run, *Compiled) (code int, err error)
 	// Start brings back a pod or workload that is down, which is named as for StartOneCommand.

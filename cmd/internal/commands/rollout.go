@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"podinit/cmd/internal/cmdline"
-	"podinit/manifest"
-	"podinit/stage0"
 )
 
 // This file declares the commands that are only for workloads. The full program carries them out.
@@ -15,60 +13,6 @@ import (
 func (s *Session) declareChange(f *cmdline.Flags, follow *bool) {
 	f.Bool(follow, "wait w", "follow the rollout to its end")
 	s.declareOutputAndRoot(f)
-}
-
-func (s *Session) applyCommand() cmdline.Command {
-	return cmdline.Command{
-		Name:     "apply",
-		Summary:  "start a workload in the background, or change the running one",
-		Operands: cmdline.Operands{Usage: "FILE... | -", Needs: needsManifest},
-		Description: `A changed pod template, ConfigMap, Secret or image is rolled out as a new revision.
--p, --net, --engine and --config stay as they were unless they are given. The other
-flags are part of the revision, so give them each time.
-
-Examples:
-  podinit apply deployment.yaml -p 8080:80
-  podinit apply --wait deployment.yaml service.yaml`,
-		Define: s.defineApply,
-	}
-}
-
-// An ApplyRequest is what `apply` asks for.
-type ApplyRequest struct {
-	Manifest ManifestRequest
-	Images   []string
-	Publish  []manifest.Port
-	// Engine is empty unless --engine is given.
-	Engine string
-	// Follow waits for the end of the rollout.
-	Follow bool
-}
-
-func (s *Session) defineApply(f *cmdline.Flags) cmdline.Action {
-	var r ApplyRequest
-	r.Manifest.declare(f, stage0.Auto)
-	declareImages(f, &r.Images)
-	s.declareConfig(f)
-	declarePublish(f, &r.Publish, "balance a host port over the ready pods, given as `[IP:]HOST:POD[/udp]`")
-	declareEngine(f, &r.Engine)
-	s.declareChange(f, &r.Follow)
-	return func(call *cmdline.Call) error {
-		r.Manifest.Files = call.Operands
-		return s.apply(&r)
-	}
-}
-
-func (s *Session) apply(r *ApplyRequest) error {
-	if err := s.requireFull(workloadNeed); err != nil {
-		return err
-	}
-	if err := s.chooseRoot(); err != nil {
-		return err
-	}
-	if err := s.prepareHost(s.Root(), true); err != nil {
-		return err
-	}
-	return s.program.Commands.Apply(s, r)
 }
 
 // namedWorkload finds the workload that words name: one word, or as in kubectl a kind and a name.

@@ -23,9 +23,9 @@ import (
 func (s *Session) runCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:    "run",
-		Summary: "run a pod",
+		Summary: "run a pod, a workload, or all that files and folders hold",
 		Operands: cmdline.Operands{
-			Usage: "FILE... | - | BUNDLE_DIR | -- CMD [ARG...]",
+			Usage: "FILE... | DIR... | - | -- CMD [ARG...]",
 			Needs: needsManifest,
 			Tail:  cmdline.TailOrOperands,
 		},
@@ -56,6 +56,8 @@ type RunRequest struct {
 	// Command, unless nil, is run in place of a manifest.
 	Command []string
 	Launch  stage0.Request
+	// Publish has the values of -p, which Launch has without their names.
+	Publish []Publication
 	// Engine is empty unless --engine is given.
 	Engine string
 }
@@ -64,6 +66,7 @@ func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
 	r := &RunRequest{}
 	launch := &r.Launch
 	r.Manifest.declare(f, stage0.Auto)
+	r.Manifest.declareFolders(f)
 	declareImages(f, &launch.Images.Mappings)
 	s.declareConfig(f)
 	declareIsolation(f, &launch.Isolation)
@@ -77,7 +80,7 @@ func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
 	f.String(&launch.Events, "events", "write events, as JSON lines, to `FILE`")
 	f.Optional(&launch.TerminationLog, "termination-log", "write the closing report to `FILE`").Default =
 		supervise.DefaultTerminationLog + ", if it exists or podinit is PID 1"
-	declarePublish(f, &launch.Publish, "forward a host port to the pod, given as `[IP:]HOST:POD[/udp]`")
+	declarePublications(f, &r.Publish)
 	f.Bool(&launch.Detach, "detach d", "print the pod's name and return, once it is set up")
 	f.Bool(&launch.Remove, "rm", "keep no status or logs once the pod ends")
 	s.declareRoot(f)
@@ -127,6 +130,9 @@ func levelFor(quiet bool) report.Level {
 // completeLaunch fills in the fields of r.Launch that no flag sets by itself.
 func (s *Session) completeLaunch(r *RunRequest) (err error) {
 	launch := &r.Launch
+	for _, given := range r.Publish {
+		launch.Publish = append(launch.Publish, given.Port)
+	}
 	launch.Root = s.rootFlag
 	launch.Name = r.Manifest.Options.Name
 	launch.Engine = cmp.Or(r.Engine, stage0.Auto)
@@ -151,7 +157,7 @@ func (s *Session) needsIsolation(r *RunRequest) bool {
 	}
 	compiled, err := s.compile(&r.Manifest, func(manifest.Problem) {})
 	if err != nil {
-		return needOf(err) != ""
+		return needOf(err) != "" || errors.Is(err, loader.ErrApplication)
 	}
 	plain, err := stage0.Unisolated(r.Launch.Images.Mappings)
 	return err != nil || compiled.Pod.Workload() != nil || compiled.Pod.WithoutIsolation(*plain) != nil
@@ -166,6 +172,12 @@ func (s *Session) compileAndStart(r *RunRequest, run *stage0.Run) (code int, err
 		warn = func(warning manifest.Problem) { held = append(held, warning) }
 	}
 	compiled, err := s.compileForRun(r, warn)
+	if errors.Is(err, loader.ErrApplication) {
+		return 0, s.runApplication(r, run)
+	}
+	if err == nil {
+		err = checkPublicationNames(r.Publish, compiled.Pod)
+	}
 	if err == nil && compiled.Pod.Workload() != nil {
 		if !run.Isolated {
 			return 0, errors.New("a workload's pods need isolation, and --isolation is none; " +

@@ -128,12 +128,16 @@ func (s *Session) startOneCommand() cmdline.Command {
 }
 
 func (s *Session) defineStartOne(f *cmdline.Flags) cmdline.Action {
-	var resuming bool
+	var resuming, isNew bool
+	f.Bool(&isNew, "new", "start the pod that is described on stdin")
 	f.Bool(&resuming, "resume", "only if it was interrupted")
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
 		if err := s.requireFull(startNeed); err != nil {
 			return err
+		}
+		if isNew {
+			return s.program.Commands.StartNew(s, call.Operand(0))
 		}
 		return s.program.Commands.StartOne(s, call.Operand(0), resuming)
 	}

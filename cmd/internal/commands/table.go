@@ -43,6 +43,8 @@ func (s *Session) table() *cmdline.Command {
 			s.rmCommand(),
 			s.gcCommand(),
 			s.applyCommand(),
+			s.upCommand(),
+			s.downCommand(),
 			s.scaleCommand(),
 			s.rolloutCommand(),
 			s.controllerCommand(),

@@ -49,7 +49,7 @@ func TestCompletion(t *testing.T) {
 		"--root dir ima":    "image",
 		"image -o json p":   "pull prune",
 		"image prune --a":   "--all",
-		"run pod.yaml --re": "--result",
+		"run pod.yaml --re": "--recursive --result",
 		"ps --a":            "",
 		"run --result --re": "",
 		"run -- ls --re":    "",

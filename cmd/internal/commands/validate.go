@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"podinit/cmd/internal/cmdline"
 	"podinit/internal/report"
@@ -16,10 +17,11 @@ func (s *Session) validateCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:     "validate",
 		Summary:  "report every error in manifests, and start nothing",
-		Operands: cmdline.Operands{Usage: "FILE... | BUNDLE... | -", Needs: needsManifest},
+		Operands: cmdline.Operands{Usage: "FILE... | DIR... | -", Needs: needsManifest},
 		Description: `Each error reads file:line:col: field: problem. The exit code is 0 or 125.
 Each file's pod is checked by itself, but a Kubernetes Pod may use the ConfigMaps
-and Secrets of every file. What the operator's file forbids is an error too.
+and Secrets of every file. A folder, or a file of several workloads, is checked as one
+application, as apply takes it. What the operator's file forbids is an error too.
 
 Examples:
   podinit validate pod.json
@@ -38,6 +40,7 @@ type validateRequest struct {
 func (s *Session) defineValidate(f *cmdline.Flags) cmdline.Action {
 	var r validateRequest
 	r.declare(f, stage0.Auto)
+	r.declareFolders(f)
 	s.declareOutput(f)
 	declareIsolation(f, &r.isolation)
 	declareImages(f, &r.images)
@@ -61,6 +64,9 @@ func (s *Session) validate(r *validateRequest) error {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(r.Files, IsFolder) {
+		return s.validateApplication(&r.ManifestRequest, opts)
+	}
 	var sources []manifest.Source
 	unread := manifest.Problems{}
 	for _, name := range r.Files {
@@ -69,6 +75,9 @@ func (s *Session) validate(r *validateRequest) error {
 		} else {
 			sources = append(sources, source)
 		}
+	}
+	if len(unread) == 0 && opts.Workload == "" && loader.IsValidatedWhole(sources) {
+		return s.validateApplication(&r.ManifestRequest, opts)
 	}
 	reports, err := loader.Validate(sources, opts, s.program.Readers)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"podinit/stage0"
 )
 
-// controllerRequest returns the part of a request that `run` and `apply` share.
+// controllerRequest returns the part of a request that comes from the manifest and its flags.
 func controllerRequest(
 	s *commands.Session,
 	r *commands.ManifestRequest,
@@ -27,34 +27,6 @@ func controllerRequest(
 		NetworkGiven: r.NetworkGiven,
 		Warn:         s.Report.Warn,
 	}, errors.Join(networkErr, operatorErr)
-}
-
-// Apply creates a workload or changes it, and says which it did.
-func (Commands) Apply(s *commands.Session, r *commands.ApplyRequest) error {
-	compiled, err := s.Compile(&r.Manifest)
-	if err != nil {
-		return err
-	}
-	w := compiled.Pod.Workload()
-	if w == nil {
-		return fmt.Errorf("%s is a pod, which cannot be changed while it runs; `podinit run -d` starts it",
-			compiled.Pod.Name)
-	}
-	request, err := controllerRequest(s, &r.Manifest, compiled)
-	if err != nil {
-		return err
-	}
-	request.Images = s.Resolver(r.Images)
-	request.Engine = r.Engine
-	request.Publish = r.Publish
-	outcome, err := controller.Apply(request)
-	if err != nil {
-		return err
-	}
-	if outcome == controller.Created {
-		adviseResumeUnit(s)
-	}
-	return reportChange(s, w, outcome, r.Follow)
 }
 
 // RunWorkload returns when a detached workload has begun, or one in the foreground has ended.

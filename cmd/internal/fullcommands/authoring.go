@@ -12,6 +12,7 @@ import (
 	"podinit/image"
 	"podinit/internal/report"
 	"podinit/manifest"
+	"podinit/manifest/loader"
 	"podinit/manifest/schema"
 	"podinit/policy"
 	"podinit/policy/simulate"
@@ -21,6 +22,9 @@ import (
 func (Commands) Plan(s *commands.Session, r *commands.ManifestRequest) error {
 	r.Options.SkipFiles = true
 	compiled, err := s.Compile(r)
+	if errors.Is(err, loader.ErrApplication) {
+		return planApplications(s, r)
+	}
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,8 @@ func (Commands) Resume(s *commands.Session) error {
 	}
 	var targets []string
 	workloads, workloadsErr := listWorkloads(s)
-	for _, w := range workloads {
-		if w.Interrupted() {
+	for _, w := range controller.InStartOrder(workloads) {
+		if w.Interrupted() || w.IsOutdated() {
 			targets = append(targets, commands.WorkloadPrefix+w.Name)
 		}
 	}
@@ -91,20 +91,28 @@ func startEach(s *commands.Session, targets []string, flags ...string) (failed [
 }
 
 func startInChild(s *commands.Session, target string, flags []string) error {
+	cmd, err := startCommand(s, target, flags)
+	if err != nil {
+		return err
+	}
+	return cmd.Run()
+}
+
+// startCommand returns a child that is to carry out commands.StartOneCommand.
+func startCommand(s *commands.Session, target string, flags []string) (*exec.Cmd, error) {
 	env, envErr := full.Environ("starting "+target, os.Environ())
 	// Under the name /proc/self/exe, it would not be known for podinit at a shutdown.
 	self, selfErr := os.Executable()
 	if err := cmp.Or(envErr, selfErr); err != nil {
-		return err
+		return nil, err
 	}
-	cmd := &exec.Cmd{
+	return &exec.Cmd{
 		Path:   self,
 		Args:   slices.Concat([]string{"podinit", commands.StartOneCommand, "--root", s.Root().Path, target}, flags),
 		Env:    env,
 		Stdout: s.Stdout,
 		Stderr: s.Stderr,
-	}
-	return cmd.Run()
+	}, nil
 }
 
 // StartOne brings back a pod or a workload in this process. If it is resuming, it does so only

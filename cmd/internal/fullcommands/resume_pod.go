@@ -10,6 +10,7 @@ import (
 	"podinit/controller"
 	"podinit/manifest"
 	"podinit/manifest/loader"
+	"podinit/manifest/loader/extras"
 	"podinit/stage0"
 	"podinit/stage0/config"
 	"podinit/stage0/pods"
@@ -118,7 +119,7 @@ func compileSaved(name string, saved *pods.Saved, hostNetwork *bool) (*manifest.
 		Env:         saved.Env,
 	}
 	if len(saved.Command) == 0 {
-		pod, _, err := loader.Load(saved.Files, opts, nil)
+		pod, _, err := loader.Load(saved.Files, opts, extras.Readers())
 		return pod, err
 	}
 	words := make([]string, len(saved.Command))
