@@ -5,24 +5,14 @@ import (
 	"fmt"
 
 	"podinit/manifest"
-	"podinit/manifest/workloads"
 	"podinit/stage0/pods"
 )
 
-// currentRevision compiles the template of the workload's latest revision. It returns nil if that is no longer kept.
-func (w *Workload) currentRevision() (*workloads.Revision, error) {
+// Sample returns a pod as the workload would now make it, or nil if it can make no more.
+func (w *Workload) Sample() (*manifest.Pod, error) {
 	if w.err != nil {
 		return nil, w.err
 	}
-	template, err := w.template(w.desired.current().Hash)
-	if err != nil || template == nil {
-		return nil, err
-	}
-	return workloads.Compile(template)
-}
-
-// Sample returns a pod as the workload would now make it, or nil if it can make no more.
-func (w *Workload) Sample() (*manifest.Pod, error) {
 	revision, err := w.currentRevision()
 	if revision == nil {
 		return nil, err
@@ -35,11 +25,7 @@ func (w *Workload) Sample() (*manifest.Pod, error) {
 func ClaimUsers(root string) (users []pods.ClaimUser, err error) {
 	all, err := List(root)
 	for _, w := range all {
-		revision, readErr := w.currentRevision()
-		var uses []pods.ClaimUse
-		if revision != nil {
-			uses, readErr = claimUsesOf(w.desired.Workload, revision)
-		}
+		uses, readErr := w.claimUses()
 		if readErr != nil {
 			err = errors.Join(err, fmt.Errorf("cannot tell which claims workload %s has: %w", w.Name, readErr))
 		}
@@ -49,4 +35,15 @@ func ClaimUsers(root string) (users []pods.ClaimUser, err error) {
 		}
 	}
 	return users, err
+}
+
+func (w *Workload) claimUses() ([]pods.ClaimUse, error) {
+	if w.err != nil {
+		return nil, w.err
+	}
+	revision, err := w.currentRevision()
+	if revision == nil {
+		return nil, err
+	}
+	return claimUsesOf(w.desired.Workload, revision)
 }
