@@ -55,6 +55,10 @@ const (
 	// Pods includes workloads.
 	Pods
 	Workloads
+	// CopyEnds are targets that a colon and a path follow, or else files.
+	CopyEnds
+	Claims
+	Images
 )
 
 // Most limits the number of operands.

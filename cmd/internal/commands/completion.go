@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"podinit/cmd/internal/cmdline"
-	"podinit/stage0/pods"
 )
 
 // Each script asks `podinit __complete`, and falls back on the names of files.
@@ -80,8 +79,11 @@ func (s *Session) complete(call *cmdline.Call) error {
 	return err
 }
 
-// candidates returns none for the value of a flag, and for the words of a command to run.
+// candidates returns none for the values of most flags, and for the words of a command to run.
 func (s *Session) candidates(before []string, partial string) ([]string, error) {
+	if values, isKnown, err := s.valuesOf(before); isKnown {
+		return values, err
+	}
 	typed, err := cmdline.Parse(s.table(), before)
 	isOwnWord := err == nil && typed.Tail == nil && !slices.Contains(before, "--")
 	if !isOwnWord {
@@ -91,34 +93,5 @@ func (s *Session) candidates(before []string, partial string) ([]string, error) 
 	if noun == cmdline.Files || strings.HasPrefix(partial, "-") {
 		return typed.Candidates(partial), nil
 	}
-	if err := s.requireWorkloads(s.Root()); err != nil {
-		return nil, err
-	}
-	workloads, _ := s.program.Workloads.List(s)
-	names := workloadNames(workloads)
-	if noun != cmdline.Workloads {
-		names = append(names, podCandidates(s.Root().Path, noun == cmdline.Targets, partial)...)
-	}
-	return names, nil
-}
-
-// podCandidates names pods, and with members also the apps and groups of the one that partial has come down to.
-func podCandidates(root string, members bool, partial string) (names []string) {
-	all, _ := pods.List(root)
-	podName, _, qualified := strings.Cut(partial, "/")
-	all = slices.DeleteFunc(all, func(pod *pods.Pod) bool {
-		return !strings.HasPrefix(pod.Name, podName) || qualified && pod.Name != podName
-	})
-	for _, pod := range all {
-		names = append(names, pod.Name)
-	}
-	if !members || len(all) != 1 {
-		return names
-	}
-	if status, err := all[0].Status(); err == nil {
-		for _, member := range status.Status.Targets() {
-			names = append(names, all[0].Name+"/"+member)
-		}
-	}
-	return names
+	return s.namesOf(noun, partial)
 }

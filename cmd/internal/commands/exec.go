@@ -14,12 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/cmd/internal/cmdline"
-	"podinit/cmd/internal/view"
 	"podinit/internal/api"
 	"podinit/internal/printable"
 	"podinit/internal/report"
 	"podinit/internal/winsize"
 	"podinit/manifest"
+	"podinit/stage0/pods"
 )
 
 func (s *Session) execCommand() cmdline.Command {
@@ -31,11 +31,12 @@ func (s *Session) execCommand() cmdline.Command {
 			Names: cmdline.Targets,
 			Tail:  cmdline.TailAfterOperand,
 		},
-		Description: `The target is POD/APP, or a pod with one main app. The exit code is the command's.
+		Description: `The target is POD/APP, or a pod with one main app. A workload stands for one of its
+pods, and a ready one if it has any. The exit code is the command's.
 
 Examples:
   podinit exec shop/db -- redis-cli ping
-  podinit exec -it shop/web -- sh`,
+  podinit exec -it -u root shop/web -- sh`,
 		Define: s.defineExec,
 	}
 }
@@ -51,6 +52,10 @@ func (s *Session) defineExec(f *cmdline.Flags) cmdline.Action {
 		return err
 	})
 	f.String(&r.Dir, "workdir w", "run it in `DIR`, an absolute path in the app").Default = "the app's"
+	f.Func("user u", "run it as `USER[:GROUP]`, each a name in the app or a number", func(text string) error {
+		r.User = text
+		return checkUser(text)
+	}).Default = "the app's"
 	how.declareContainer(f)
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
@@ -100,7 +105,8 @@ func (s *Session) exec(word string, how lookup, r api.ExecRequest) error {
 // A refusal starts nothing, and the long way then finds the app or says what is wrong.
 func (s *Session) openExec(word string, how lookup, r api.ExecRequest) (from io.Reader, to net.Conn, err error) {
 	name, app, _ := strings.Cut(word, "/")
-	if manifest.IsName(app) && how.app == "" && len(s.Root().WorkloadKeys(s.ParseName(name).Name)) == 0 {
+	isPlain := how.app == "" && r.User == ""
+	if manifest.IsName(app) && isPlain && len(s.Root().WorkloadKeys(s.ParseName(name).Name)) == 0 {
 		if named := s.podsNamed(name); len(named) == 1 && named[0].Live {
 			from, to, err = named[0].Exec(app, r)
 			if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -108,21 +114,17 @@ func (s *Session) openExec(word string, how lookup, r api.ExecRequest) (from io.
 			}
 		}
 	}
-	t, err := s.findTarget(word, how)
+	pod, app, err := s.findApp(word, how)
 	if err != nil {
 		return nil, nil, err
 	}
-	if t.workload != nil {
-		return nil, nil, t.notAPod()
+	if r.User != "" {
+		// An earlier release's PID 1 would pass over the user, and run the command as the app's.
+		if _, err := pod.Inspect(); errors.Is(err, pods.ErrOldInit) {
+			return nil, nil, fmt.Errorf("--user: %w", err)
+		}
 	}
-	apps := t.status.Status.Apps(t.member)
-	if len(apps) > 1 {
-		apps = slices.DeleteFunc(apps, func(a api.App) bool { return a.Role != "main" })
-	}
-	if len(apps) != 1 {
-		return nil, nil, fmt.Errorf("name an app of %s: %s", t, view.Names(t.apps()))
-	}
-	return t.pod.Exec(apps[0].Name, r)
+	return pod.Exec(app, r)
 }
 
 func (s *Session) relayOutput(from io.Reader) error {

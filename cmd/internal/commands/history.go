@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,20 +27,14 @@ type HistoryRequest struct {
 
 func (r *HistoryRequest) declare(f *cmdline.Flags) {
 	f.Bool(&r.Follow, "follow f", "go on until the pod ends")
-	f.Func("since", "leave out what is older than `WHEN`: a duration such as 10m, or an RFC 3339 time", r.setSince)
+	declareWhen(f, &r.Since, "since", "leave out what is older than `WHEN`: a duration such as 10m or 1d, a date, or a time")
 }
 
-func (r *HistoryRequest) setSince(text string) error {
-	if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
-		r.Since = at
-		return nil
-	}
-	age, err := parseDuration(text)
-	if err != nil {
-		return fmt.Errorf("%w, or a time such as 2026-01-02T15:04:05Z", err)
-	}
-	r.Since = time.Now().Add(-age)
-	return nil
+func declareWhen(f *cmdline.Flags, at *time.Time, name, usage string) {
+	f.Func(name, usage, func(text string) (err error) {
+		*at, err = parseWhen(text, time.Now())
+		return err
+	})
 }
 
 func (s *Session) eventsCommand() cmdline.Command {
@@ -83,12 +78,14 @@ func (s *Session) logsCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:     "logs",
 		Summary:  "print what apps have written",
-		Operands: optionalTarget(),
-		Description: targetHelp + `
+		Operands: anyTargets(),
+		Description: targetHelp + ` The lines of
+several targets are merged by time.
 
 Examples:
   podinit logs shop/db --previous
-  podinit logs -f --tail 20 shop`,
+  podinit logs -f --tail 20 web db
+  podinit logs shop --since 2026-01-02 --until "2026-01-02 09:30"`,
 		Define: s.defineLogs,
 	}
 }
@@ -96,6 +93,8 @@ Examples:
 // A LogsRequest is what `logs` asks for.
 type LogsRequest struct {
 	HistoryRequest
+	// Until, unless zero, leaves out what is newer.
+	Until time.Time
 	// Previous asks for an earlier run, in place of all that is stored.
 	Previous bool
 	// Tail is how many of the stored lines to start with. It is negative for all.
@@ -107,6 +106,7 @@ func (s *Session) defineLogs(f *cmdline.Flags) cmdline.Action {
 	r := LogsRequest{Tail: -1}
 	how := lookup{allowsSilence: true}
 	r.declare(f)
+	declareWhen(f, &r.Until, "until", "leave out what is newer than `WHEN`, and follow no longer")
 	s.declareOutputAndRoot(f)
 	how.declareContainer(f)
 	f.Bool(&r.Previous, "previous p", "only the last run that ended and was, or will be, followed by another")
@@ -135,6 +135,7 @@ func (r *LogsRequest) setTail(text string) (err error) {
 func (s *Session) LogPrinter(r *LogsRequest) *view.LogPrinter {
 	return view.NewLogPrinter(s.Stdout, s.Stderr, view.LogOptions{
 		Since:      r.Since,
+		Until:      r.Until,
 		Tail:       r.Tail,
 		Timestamps: r.Timestamps,
 		JSON:       s.WantsJSON(),
@@ -142,6 +143,35 @@ func (s *Session) LogPrinter(r *LogsRequest) *view.LogPrinter {
 }
 
 func (s *Session) logs(operands []string, how lookup, r *LogsRequest) error {
+	hasEnd := !r.Until.IsZero()
+	switch {
+	case hasEnd && r.Until.Before(r.Since):
+		return errors.New("--until: is earlier than --since, so no line could be printed")
+	case len(operands) > 1 && r.Previous:
+		return errors.New("--previous takes one target")
+	case len(operands) > 1, hasEnd && r.Follow && !r.Previous:
+		return s.mergeLogs(operands, how, r)
+	default:
+		return s.logsOfOne(operands, how, r)
+	}
+}
+
+func (s *Session) mergeLogs(operands []string, how lookup, r *LogsRequest) error {
+	if err := s.requireFull("merging logs"); err != nil {
+		return err
+	}
+	targets, err := s.findTargets(operands, how)
+	if err != nil {
+		return err
+	}
+	exported := make([]Target, len(targets))
+	for i, t := range targets {
+		exported[i] = t.export()
+	}
+	return s.program.Commands.MergeLogs(s, exported, r)
+}
+
+func (s *Session) logsOfOne(operands []string, how lookup, r *LogsRequest) error {
 	switch t, err := s.oneTarget(operands, how); {
 	case err == nil && t.workload != nil:
 		return t.workload.Logs(r, t.member)

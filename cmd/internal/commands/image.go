@@ -28,6 +28,7 @@ Examples:
 			s.imagePullCommand(),
 			s.imageImportCommand(),
 			s.imageListCommand(),
+			s.imageTagCommand(),
 			s.imageRemoveCommand(),
 			s.imagePruneCommand(),
 		},
@@ -36,7 +37,7 @@ Examples:
 
 func (s *Session) defineImage(f *cmdline.Flags) cmdline.Action {
 	s.declareStore(f)
-	return s.groupAction("is not an image command; use pull, import, ls, rm or prune")
+	return s.groupAction("is not an image command; use pull, import, ls, tag, rm or prune")
 }
 
 // declareStore declares the flags of every image command.
@@ -200,7 +201,7 @@ func (s *Session) imageRemoveCommand() cmdline.Command {
 		Name:     "rm",
 		Aliases:  []string{"remove"},
 		Summary:  "remove images that no pod or workload is using",
-		Operands: cmdline.Operands{Usage: "NAME... | ID...", Needs: "a name or an id"},
+		Operands: cmdline.Operands{Usage: "NAME... | ID...", Names: cmdline.Images, Needs: "a name or an id"},
 		Description: `An image goes with its last name. An id, or the start of one, removes it with
 all its names.
 

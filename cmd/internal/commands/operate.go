@@ -104,11 +104,14 @@ func (s *Session) stopPod(pod *pods.Pod, opts pods.StopOptions) error {
 
 func (s *Session) restartCommand() cmdline.Command {
 	return cmdline.Command{
-		Name:        "restart",
-		Summary:     "stop a pod, group or app, and start it again",
-		Operands:    anyTargets(),
-		Description: operateHelp,
-		Define:      s.defineRestart,
+		Name:     "restart",
+		Summary:  "stop a pod, group or app, and start it again",
+		Operands: anyTargets(),
+		Description: operateHelp + `
+
+A workload's pods are restarted in place, each once the one before is ready again.
+podinit rollout restart replaces them instead.`,
+		Define: s.defineRestart,
 	}
 }
 
@@ -118,6 +121,9 @@ func (s *Session) defineRestart(f *cmdline.Flags) cmdline.Action {
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
 		return s.forEachTarget("restart", call.Operands, lookup{}, func(t target) error {
+			if t.workload != nil {
+				return s.restartPods(t, g.seconds())
+			}
 			return t.request("restart", g.seconds())
 		})
 	}

@@ -32,6 +32,8 @@ type Program struct {
 
 // FullCommands carries out the requests that the core can only parse.
 type FullCommands interface {
+	EverydayCommands
+
 	Plan(*Session, *ManifestRequest) error
 	Simulate(*Session, *SimulateRequest) error
 	Schema(*Session) error

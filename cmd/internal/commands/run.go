@@ -26,7 +26,6 @@ func (s *Session) runCommand() cmdline.Command {
 		Summary: "run a pod, a workload, or all that files and folders hold",
 		Operands: cmdline.Operands{
 			Usage: "FILE... | DIR... | - | -- CMD [ARG...]",
-			Needs: needsManifest,
 			Tail:  cmdline.TailOrOperands,
 		},
 		Description: `TERM or INT stops the pod gracefully, and a second INT kills it. HUP, USR1,
@@ -39,6 +38,7 @@ The exit code is the deciding app's, 128+N for signal N, 124 for a deadline,
 Examples:
   podinit run pod.json
   podinit run -- nginx -g "daemon off;"
+  podinit run --rm -it --from alpine -v data:/data -- sh
   podinit run -d -p 8080:80 pod.json && podinit wait --for ready
   podinit run pod.yaml --timeout 10m --result result.json
   podinit run --net host -e PORT=8080 --log-format json pod.yaml
@@ -60,6 +60,8 @@ type RunRequest struct {
 	Publish []Publication
 	// Engine is empty unless --engine is given.
 	Engine string
+
+	image imageRun
 }
 
 func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
@@ -67,6 +69,7 @@ func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
 	launch := &r.Launch
 	r.Manifest.declare(f, stage0.Auto)
 	r.Manifest.declareFolders(f)
+	r.image.declare(f)
 	declareImages(f, &launch.Images.Mappings)
 	s.declareConfig(f)
 	declareIsolation(f, &launch.Isolation)
@@ -86,7 +89,11 @@ func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
 		r.Manifest.Files, r.Command = call.Operands, call.Tail
-		return s.run(r, call.Invalid)
+		invalid := errors.Join(call.Invalid, s.useImage(r))
+		if len(r.Manifest.Files) == 0 && r.Command == nil {
+			invalid = errors.Join(invalid, call.UsageError(errors.New("run needs "+needsManifest)))
+		}
+		return s.run(r, invalid)
 	}
 }
 
@@ -137,6 +144,8 @@ func (s *Session) completeLaunch(r *RunRequest) (err error) {
 	launch.Name = r.Manifest.Options.Name
 	launch.Engine = cmp.Or(r.Engine, stage0.Auto)
 	launch.IsCommand = r.Command != nil
+	// As under docker, the output is the app's alone. A pull still shows its progress.
+	launch.Quiet = launch.Quiet || r.image.isGiven()
 	launch.ManifestOnStdin = slices.Contains(r.Manifest.Files, "-")
 	launch.Operator = s.Operator
 	launch.NeedsIsolation = func() bool { return s.needsIsolation(r) }
@@ -235,8 +244,7 @@ func (s *Session) compileForRun(r *RunRequest, warn func(manifest.Problem)) (*Co
 	}
 	compiled, err := s.compile(&r.Manifest, warn)
 	if first := r.Manifest.Files[0]; errors.Is(err, fs.ErrNotExist) && looksLikeImage(first) {
-		const example = "`echo 'apps: [{name: main, image: %q}]' | podinit run -`"
-		return nil, fmt.Errorf("%w; an image goes in a manifest, as in "+example, err, first)
+		return nil, fmt.Errorf("%w; to run an image, write `podinit run --from %s`", err, first)
 	}
 	return compiled, err
 }
@@ -256,7 +264,7 @@ func (s *Session) commandPod(r *RunRequest) (*manifest.Pod, error) {
 	}
 	if len(r.Launch.Images.Mappings) > 0 {
 		return nil, errors.New("--image: a command after -- runs on podinit's own files; " +
-			"to run it in an image, write a manifest")
+			"to run it in an image, use --from")
 	}
 	opts, err := s.ManifestOptions(&r.Manifest)
 	if err != nil {

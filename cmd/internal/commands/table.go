@@ -29,6 +29,8 @@ func (s *Session) table() *cmdline.Command {
 			s.simulateCommand(),
 			s.psCommand(),
 			s.statusCommand(),
+			s.topCommand(),
+			s.inspectCommand(),
 			s.whyCommand(),
 			s.eventsCommand(),
 			s.logsCommand(),
@@ -39,6 +41,7 @@ func (s *Session) table() *cmdline.Command {
 			s.restartCommand(),
 			s.signalCommand(),
 			s.execCommand(),
+			s.cpCommand(),
 			s.waitCommand(),
 			s.rmCommand(),
 			s.gcCommand(),
@@ -52,6 +55,7 @@ func (s *Session) table() *cmdline.Command {
 			s.ociCommand(),
 			s.initramfsCommand(),
 			s.imageCommand(),
+			s.volumeCommand(),
 			s.schemaCommand(),
 			s.versionCommand(),
 			s.completionCommand(),
@@ -99,10 +103,12 @@ func commandElsewhere(word string) string {
 	switch word {
 	case "kill":
 		return "signal"
-	case "inspect":
-		return "status -o json"
-	case "describe", "top":
+	case "describe":
 		return "status"
+	case "stats":
+		return "top"
+	case "tag":
+		return "image tag"
 	case "get", "ls", "list":
 		return "ps"
 	case "delete":

@@ -10,8 +10,8 @@ func TestHabitsFromDockerAndKubectl(t *testing.T) {
 	for commandLine, want := range map[string]string{
 		"validate -f good.yaml -f web.yaml": "good.yaml: valid\nweb.yaml: valid\n",
 		"plan good.yaml --network host":     "network      host",
-		"run --isolation none redis:7.2":    "`echo 'apps: [{name: main, image: \"redis:7.2\"}]' | podinit run -`\n",
-		"run --isolation none busybox sh":   "an image goes in a manifest",
+		"run --isolation none redis:7.2":    "`podinit run --from redis:7.2`\n",
+		"run --isolation none busybox sh":   "to run an image, write",
 		"run --isolation none typo.yaml":    "typo.yaml: no such file or directory\n",
 		"run --isolation none ./bundle":     "./bundle: no such file or directory\n",
 	} {

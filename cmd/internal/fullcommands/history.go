@@ -76,8 +76,13 @@ func (t target) Logs(r *commands.LogsRequest, app string) error {
 	if err = cmp.Or(err, logs.printer.Close()); err != nil {
 		return err
 	}
-	if app != "" && len(logs.apps) > 0 && !slices.Contains(logs.apps, app) {
-		return view.Unknown("app with a log in "+t.Name(), app, logs.apps)
+	return logs.checkApp()
+}
+
+// checkApp comes after the reading, since an app is known only by its logs.
+func (l *workloadLogs) checkApp() error {
+	if l.app != "" && len(l.apps) > 0 && !slices.Contains(l.apps, l.app) {
+		return view.Unknown("app with a log in "+l.target.Name(), l.app, l.apps)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func Images(list []image.Summary, onlyIDs bool) string {
 		}
 		added := summary.Added.In(time.Local).Format("2006-01-02 15:04")
 		for _, name := range names {
-			table.Row(name, image.ShortID(summary.ID), decimalBytes(summary.Size), added, yesOrNo(summary.InUse))
+			table.Row(name, image.ShortID(summary.ID), Bytes(summary.Size), added, yesOrNo(summary.InUse))
 		}
 	}
 	_ = table.Flush()
@@ -42,12 +42,13 @@ func Removal(r image.Removal) string {
 		out.WriteString("removed " + image.ShortID(id) + "\n")
 	}
 	if r.Freed > 0 {
-		out.WriteString("freed " + decimalBytes(r.Freed) + "\n")
+		out.WriteString("freed " + Bytes(r.Freed) + "\n")
 	}
 	return out.String()
 }
 
-func decimalBytes(count int64) string {
+// Bytes writes a size in decimal units.
+func Bytes(count int64) string {
 	if count < 1000 {
 		return fmt.Sprintf("%d B", count)
 	}

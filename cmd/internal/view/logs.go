@@ -14,8 +14,8 @@ import (
 
 // LogOptions say which lines of a log to print, and how.
 type LogOptions struct {
-	// Since leaves out what is older.
-	Since time.Time
+	// Since leaves out what is older, and Until, unless it is zero, what is newer.
+	Since, Until time.Time
 	// Tail is how many of the lines before the first CaughtUp are printed. It is negative for all.
 	Tail             int
 	Timestamps, JSON bool
@@ -85,6 +85,7 @@ func (p *LogPrinter) take(line api.JoinedLine) {
 	}
 	switch {
 	case line.Time.Before(p.options.Since):
+	case !p.options.Until.IsZero() && line.Time.After(p.options.Until):
 	case p.options.Tail < 0:
 		p.print(line)
 	default:
