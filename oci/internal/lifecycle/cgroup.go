@@ -120,7 +120,7 @@ func (c *Container) Update(change *specs.LinuxResources) error {
 		return ErrNotRunning
 	}
 	c.runtime.warnOfIdleResources(change)
-	spec, err := c.Spec()
+	spec, err := c.storedSpec()
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"golang.org/x/sys/unix"
 
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/runspec"
@@ -22,7 +21,7 @@ type StandIn struct {
 	Argv, Env []string
 	// Files follow the caller's extra descriptors.
 	Files []*os.File
-	// Scratch is a directory in /dev that gets a tmpfs, unless /dev is the host's.
+	// Scratch, unless empty, is a directory in /dev that gets a tmpfs, unless /dev is the host's.
 	Scratch string
 }
 
@@ -56,10 +55,11 @@ type Creation struct {
 // ends that process if commit fails.
 type builder func(commit func(pid int) error) error
 
-// Create makes a container whose process waits for Start. The working directory
-// must be the bundle's. If it fails, nothing is left.
+// Create makes a container whose process waits for Start; see [Plan.NeedsWorkingDir].
+// If it fails, nothing is left.
 func (r *Runtime) Create(p *Plan, options CreateOptions) (*Container, error) {
 	c := r.container(p.id)
+	c.origin = &origin{plan: p}
 	c.record = record{
 		Version:         recordVersion,
 		ID:              p.id,
@@ -86,13 +86,7 @@ func (r *Runtime) Create(p *Plan, options CreateOptions) (*Container, error) {
 	// The record comes first, so that a delete can find all that follows.
 	err = errors.Join(c.save(), c.replace(configFile, p.bundle.text))
 	if err == nil {
-		// A process that has not been recorded ends when its creator does.
-		err = build(func(pid int) error {
-			if err := c.adopt(pid); err != nil {
-				return err
-			}
-			return options.Announce(pid)
-		})
+		err = build(c.commit(options))
 	}
 	if err != nil {
 		if err := c.destroy(); err != nil {
@@ -101,6 +95,16 @@ func (r *Runtime) Create(p *Plan, options CreateOptions) (*Container, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// commit returns the last step of a creation. A process that has not been recorded ends when its creator does.
+func (c *Container) commit(options CreateOptions) func(pid int) error {
+	return func(pid int) error {
+		if err := c.adopt(pid); err != nil {
+			return err
+		}
+		return options.Announce(pid)
+	}
 }
 
 // prepare checks all that it can, and completes the record. It changes nothing outside this process.
@@ -130,13 +134,15 @@ func (r *Runtime) complete(p *Plan, options CreateOptions) (*Creation, error) {
 	spec.Process = new(*program)
 	if standIn := options.StandIn; standIn != nil {
 		spec.Process.Args, spec.Process.Env = standIn.Argv, standIn.Env
-		spec.Mounts = withScratch(spec.Mounts, standIn.Scratch)
+		if standIn.Scratch != "" {
+			spec.Mounts = withScratch(spec.Mounts, standIn.Scratch)
+		}
 		options.Extra = slices.Concat(options.Extra, standIn.Files)
 	}
 	// As in runc, relative paths start at the bundle's real path, which the caller's name for it need not be.
-	dir, err := unix.Getwd()
+	dir, err := filepath.EvalSymlinks(p.bundle.dir)
 	if err != nil {
-		return nil, os.NewSyscallError("getcwd", err)
+		return nil, err
 	}
 	config, err := runspec.Parse(&spec, dir)
 	if err != nil {

@@ -63,6 +63,9 @@ func (c *Container) prepareFast(p *Plan, creation *Creation) (builder, error) {
 }
 
 func (f *fastCreation) makeCgroup() (cgroup.Group, error) {
+	if f.plan.keepsCgroup {
+		return f.plan.group, nil
+	}
 	err := f.plan.group.CreateAll(f.plan.limits)
 	if err == nil {
 		err = f.setLimits()

@@ -23,7 +23,9 @@ func (c *Container) execFast(spec *specs.Spec, process *specs.Process, streams S
 	l := newLaunch(process, streams)
 	defer l.release()
 	l.KeepKeyring = c.record.NoNewKeyring
-	if l.Filter, err = seccomp.Compile(spec.Linux.Seccomp); err != nil {
+	if c.origin != nil {
+		l.Filter = c.origin.plan.filter
+	} else if l.Filter, err = seccomp.Compile(spec.Linux.Seccomp); err != nil {
 		return 0, err
 	}
 	leader, err := c.openProcess()

@@ -30,6 +30,8 @@ type Plan struct {
 	limits *specs.LinuxResources
 	// rareLimits, unless empty, says why the Library has to write the limits.
 	rareLimits string
+	// keepsCgroup says that the cgroup is there from an earlier run, with its limits.
+	keepsCgroup bool
 }
 
 // Plan chooses how to make a container. It changes and logs nothing, so that
@@ -72,6 +74,9 @@ func (r *Runtime) Plan(id string, bundle *Bundle, noPivot bool) (*Plan, error) {
 func (r *Runtime) RequireEngine(noPivot bool) error {
 	return r.chooseEngine(&Plan{}, r.callerObstacle(noPivot))
 }
+
+// NeedsWorkingDir reports whether the bundle must have been entered before Create. libcontainer takes it from there.
+func (p *Plan) NeedsWorkingDir() bool { return p.engine == runspec.Libcontainer }
 
 // reason says why the bundle goes to libcontainer.
 func (p *Plan) reason() string { return cmp.Or(p.obstacle, "--engine") }

@@ -127,7 +127,9 @@ func (c *Container) killAll() error {
 	c.thaw()
 	done := make(chan struct{})
 	go func() {
-		group.Kill()
+		if group.Kill() && c.origin != nil {
+			c.origin.cgroupSpent.Store(true)
+		}
 		group.AwaitEmpty()
 		close(done)
 	}()

@@ -60,6 +60,8 @@ type Container struct {
 	record  record
 	// held is the directory, while this process has its lock.
 	held *os.File
+	// origin is nil unless this process has created the container.
+	origin *origin
 }
 
 func (r *Runtime) container(id string) *Container {
@@ -313,7 +315,15 @@ func (c *Container) State() State {
 }
 
 // Spec is the config that the container was made from, whatever has happened to its bundle.
+// The caller must not change it, and only a container that was loaded shows an update in it.
 func (c *Container) Spec() (*specs.Spec, error) {
+	if c.origin != nil {
+		return c.origin.plan.bundle.Spec, nil
+	}
+	return c.storedSpec()
+}
+
+func (c *Container) storedSpec() (*specs.Spec, error) {
 	spec, _, err := readSpec(c.path(configFile))
 	return spec, err
 }

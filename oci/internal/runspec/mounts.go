@@ -41,6 +41,11 @@ type Mount struct {
 // IsBind reports whether m is a bind mount.
 func (m *Mount) IsBind() bool { return m.Flags&unix.MS_BIND != 0 }
 
+// ParseOptions reads the options of a mount that is no part of a spec, such as a snapshot's.
+func ParseOptions(options []string) (*Mount, error) {
+	return parseMount(&specs.Mount{Options: options}, "/")
+}
+
 // parseMount reads one mount. A bind mount's relative source starts at dir.
 func parseMount(given *specs.Mount, dir string) (*Mount, error) {
 	if strings.Contains(given.Source+given.Destination+given.Type, "\x00") {

@@ -20,6 +20,9 @@ import (
 // Where no such mount can be made, the result is a sealed copy of the whole file, from
 // which the full program can be loaded too.
 func Self() (*os.File, error) {
+	if sealed := kept.Load(); sealed != nil {
+		return duplicate(sealed)
+	}
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return nil, err
