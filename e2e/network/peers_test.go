@@ -30,6 +30,10 @@ var clientRoles = map[string]func(args []string){
 	"crowd":      crowd,
 	"many-hosts": manyHosts,
 	"seal-proc":  sealProc,
+	"identify":   identify,
+	"reach":      reach,
+	"resolve":    resolve,
+	"pound":      pound,
 }
 
 func must[T any](value T, err error) T {
