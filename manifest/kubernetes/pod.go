@@ -111,6 +111,7 @@ func (r *PodReader) Read() bool {
 	r.readMetadata(metadata)
 	r.readContainers(spec)
 	r.readHostname(spec)
+	r.readServiceFields(spec)
 	if r.Replica != nil {
 		r.Replica.shape(r.Result)
 	}
@@ -208,6 +209,28 @@ func (r *PodReader) readHostname(spec document.Place) {
 		r.Decode(override, &p.Hostname)
 		spec.Node.Remove("hostname")
 		spec.Node.Alias("hostname", override)
+	}
+}
+
+// readServiceFields reads what concerns the Services of the pod's namespace.
+func (r *PodReader) readServiceFields(spec document.Place) {
+	p, subdomain, links := r.Result, spec.Field("subdomain"), spec.Field("enableServiceLinks")
+	// An earlier release did not read them, and what it has stored must still compile.
+	if r.opts.Stored {
+		enabled, isBool := document.ParseBool(links.Text())
+		p.NoServiceLinks = isBool && !enabled
+		if manifest.IsName(subdomain.Text()) {
+			p.Subdomain = subdomain.Text()
+		}
+		return
+	}
+	p.NoServiceLinks = links.Written() && !r.OptionalBool(links)
+	r.Decode(subdomain, &p.Subdomain)
+	if p.Subdomain != "" && !manifest.IsName(p.Subdomain) {
+		r.Errorf(subdomain, "%q is not a valid name: use lower-case letters, digits and inner hyphens", p.Subdomain)
+	}
+	if p.HostNetwork && p.DNSPolicy == "ClusterFirstWithHostNet" {
+		r.Warnf(spec.Field("dnsPolicy"), "a pod on the host's network gets the host's resolver, and no Service's name")
 	}
 }
 
