@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"podinit/internal/atomicfile"
 	"podinit/manifest"
+	"podinit/stage0"
 )
 
 // Change is what `run` and `apply` ask for.
@@ -33,6 +35,9 @@ func (c *controller) apply(change *Change, uid string) (outcome string, err erro
 	}
 	// No manifest has the time of a restart, and to drop it would restart the pods again.
 	change.Template.RestartedAt = c.templates[c.current().Hash].Template.RestartedAt
+	if movesPods(change.Workload, c.desired.Settings, change.Settings) {
+		change.Template.RestartedAt = time.Now().UTC().Format(time.RFC3339Nano)
+	}
 	t, err := c.prepare(change.Template)
 	if err != nil {
 		return "", err
@@ -49,6 +54,11 @@ func (c *controller) apply(change *Change, uid string) (outcome string, err erro
 	}
 	c.announce("applied", "was "+outcome)
 	return outcome, nil
+}
+
+// movesPods reports whether new settings roll a workload's pods onto the namespace's network, or off it.
+func movesPods(w *manifest.Workload, before, after Settings) bool {
+	return traitsOf(w).hasRollouts && stage0.IsShared(before.Network) != stage0.IsShared(after.Network)
 }
 
 // applyTemplate makes a change whose template is compiled. The controller keeps t only if something has changed.

@@ -155,6 +155,9 @@ func (p *Preview) compare(w *manifest.Workload, settings Settings, revision *wor
 	}
 	switch {
 	case makeSamePods(revision, current):
+		if movesPods(w, before.Settings, settings) {
+			p.Restarts = []string{"--net"}
+		}
 	case w.Job != nil && p.OwnDigest == current.OwnDigest():
 		w.Template = current.Template
 	case w.Job != nil:

@@ -166,8 +166,8 @@ func (n *Network) applyIPv6(s *snapshot) {
 			continue
 		}
 		// A pod that has yet to begin gets it from its lease.
-		pid, err := s.members[pod.Name].handle().FindInit()
-		if err != nil {
+		pid := s.members[pod.Name].handle().InitPid()
+		if pid == 0 {
 			continue
 		}
 		namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))

@@ -95,7 +95,7 @@ func (m *Member) shareUserNamespace() {
 	if !rootless.Inside() {
 		return
 	}
-	if pid, err := m.handle().FindInit(); err == nil {
+	if pid := m.handle().InitPid(); pid != 0 {
 		rootless.ForgetEnded(m.network.Root)
 		rootless.Share(m.network.Root, pid)
 	}

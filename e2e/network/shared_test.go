@@ -116,12 +116,14 @@ func TestARolloutFailsNoRequestThroughAService(t *testing.T) {
 		heard() { grep -q "/$1" direct && grep -q "/$1" proxied; }
 		await heard 1
 		# A client of UDP that never pauses must move too.
-		while sleep .05; do echo; done | inside client busybox nc -u $web 7000 >datagrams &
+		inside client bash -c "exec 5<>/dev/udp/$web/7000; while sleep .05; do echo >&5; done & while :; do cat <&5; done" \
+			>datagrams 2>&1 &
 		for next in 2 3; do
 			version $next
 			apply app
 			await heard $next
 		done
+		await grep -q /3 datagrams
 		p exec client -- touch /tmp/enough
 		wait $direct $proxied
 		grep -h failed direct proxied
