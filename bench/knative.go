@@ -181,17 +181,7 @@ func (p *proxyLab) load(title string, port int) func() time.Duration {
 	remark := p.remark()
 	return func() time.Duration {
 		p.prepared.Do(p.prepare)
-		out, err := exec.Command("wrk", "-t1", "-c32", "-d1s", "--latency", "http://127.0.0.1:"+strconv.Itoa(port)).
-			Output()
-		figures := regexp.MustCompile(`(?s)\n\s+99%\s+(\S+).*Requests/sec:\s+(\S+)`).FindStringSubmatch(string(out))
-		must(err)
-		if figures == nil || strings.Contains(string(out), "errors") || strings.Contains(string(out), "Non-2xx") {
-			log.Fatalf("%s: %s", title, out)
-		}
-		tail, err := time.ParseDuration(figures[1])
-		rate, rateErr := strconv.ParseFloat(figures[2], 64)
-		must(err, rateErr)
-		took := time.Duration(10_000 / rate * float64(time.Second))
+		took, tail := runWrk(title, nil, "127.0.0.1:"+strconv.Itoa(port))
 		each, tails = append(each, took), append(tails, tail)
 		remark(
 			fmt.Sprintf(
@@ -203,4 +193,19 @@ func (p *proxyLab) load(title string, port int) func() time.Duration {
 		)
 		return took
 	}
+}
+
+// runWrk returns the time of 10,000 requests, and the 99th percentile of one. The wrapper's words come before wrk's.
+func runWrk(title string, wrapper []string, address string) (took, tail time.Duration) {
+	words := append(wrapper, "wrk", "-t1", "-c32", "-d1s", "--latency", "http://"+address)
+	out, err := exec.Command(words[0], words[1:]...).Output()
+	figures := regexp.MustCompile(`(?s)\n\s+99%\s+(\S+).*Requests/sec:\s+(\S+)`).FindStringSubmatch(string(out))
+	must(err)
+	if figures == nil || strings.Contains(string(out), "errors") || strings.Contains(string(out), "Non-2xx") {
+		log.Fatalf("%s: %s", title, out)
+	}
+	tail, err = time.ParseDuration(figures[1])
+	rate, rateErr := strconv.ParseFloat(figures[2], 64)
+	must(err, rateErr)
+	return time.Duration(10_000 / rate * float64(time.Second)), tail
 }

@@ -126,6 +126,7 @@ func contests(lab *lab) []contest {
 		bootContests(lab),
 		pods,
 		portContests(lab),
+		networkContests(lab),
 		entrypointContests(lab),
 		runtimeContests(lab),
 		workloadContests(lab),

@@ -80,12 +80,19 @@ func (l *lab) publishByPodinit() {
 	launch := l.command("run", "-d", "--rm", "--net", "private", "--name", "ports", "-p", podinitPort+":80", manifest)
 	run(onPortsHost(launch.Args...))
 	l.await("start", 1)
+	serveSink("/proc/" + initOf("ports") + "/ns/net")
+}
+
+// initOf returns the pid of a pod's PID 1.
+func initOf(pod string) string {
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, name := range commands {
-		if command, _ := os.ReadFile(name); string(command) == "podinit\x00pod\x00ports\x00" {
-			serveSink(filepath.Dir(name) + "/ns/net")
+		if command, _ := os.ReadFile(name); string(command) == "podinit\x00pod\x00"+pod+"\x00" {
+			return filepath.Base(filepath.Dir(name))
 		}
 	}
+	log.Fatalf("pod %s has no PID 1", pod)
+	return ""
 }
 
 // publishByPasta leaves a daemon, which ends with the sandbox.
