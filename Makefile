@@ -4,7 +4,7 @@ TAGS    := seccomp,netgo,osusergo,runc_nocriu
 CHECKED := $(TAGS),conformance
 VERSION := $(shell scripts/version.sh version)
 COMMIT  := $(shell scripts/version.sh commit)
-STAMP   := -X main.version=$(VERSION) -X main.commit=$(COMMIT)
+STAMP   := -X main.version=$(VERSION) -X podinit/internal/version.number=$(VERSION) -X main.commit=$(COMMIT)
 SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 FILES   := $(CURDIR)/.cache/test
 

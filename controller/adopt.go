@@ -19,7 +19,7 @@ const adoptionTimeout = 5 * time.Second
 // adopt takes the place of a controller that was killed, and returns the workload's new socket.
 func (c *controller) adopt(w *Workload) (*net.UnixListener, error) {
 	c.desired, c.records, c.cause = w.desired, w.progress.Records, w.progress.Stop
-	c.dependencies.gate = w.progress.Gate
+	c.dependencies.gate, c.lent = w.progress.Gate, c.awaitPredecessors()
 	for _, r := range c.revisions() {
 		t, err := c.loadTemplate(w, r.Hash)
 		if err != nil {

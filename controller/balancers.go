@@ -202,10 +202,15 @@ func allOf(each ...<-chan struct{}) <-chan struct{} {
 }
 
 // retire leaves the sockets with the parent.
-func (r *balancers) retire() {
+func (r *balancers) retire() <-chan struct{} {
 	for _, b := range r.ports {
 		b.Close()
 	}
+	var each []<-chan struct{}
+	for _, p := range r.c.live {
+		each = append(each, r.drain(p))
+	}
+	return allOf(each...)
 }
 
 func (r *balancers) close() {

@@ -51,6 +51,11 @@ func (w *Workload) storedReport(err error) *Report {
 	r.Metadata.Name, r.Metadata.Namespace = w.Identity().Name, w.Identity().Namespace
 	r.Phase, r.Summary = "Unknown", err.Error()
 	switch {
+	case errors.Is(err, ErrOrphaned) && w.desired.Settings.Attached:
+		r.Phase, r.Summary = "Stopping", "its launcher died"
+		if w.isOver() {
+			r.Phase = "Stopped"
+		}
 	case errors.Is(err, ErrOrphaned):
 		r.Phase, r.Summary = "Interrupted", "its controller is gone; "+w.orphanAdvice()
 	case errors.Is(err, errOutdated):

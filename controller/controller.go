@@ -58,6 +58,8 @@ type controller struct {
 	cause        *stopCause
 	closed       closedPorts
 	dependencies dependencies
+	// lent, unless nil, is closed once no earlier controller has a request with the pods.
+	lent <-chan struct{}
 	// unkillable names the pods that the workload's stop has given up on.
 	unkillable []string
 	// stored is the progress as it was last written, and pending what must wait for the next write.

@@ -32,7 +32,7 @@ func (d *desired) revisionID() string { return d.UID + "/" + strconv.Itoa(d.curr
 func standingOf(d *desired, r *Report, pods []*pod) workload.Standing {
 	begun, ready := 0, 0
 	for _, p := range pods {
-		if p.Begun {
+		if p.hasRun {
 			begun++
 		}
 		if p.Ready {

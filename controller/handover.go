@@ -15,6 +15,9 @@ const retireTimeout = 10 * time.Second
 // handOver has the parent start a successor, and returns when this process's last connection has ended.
 func (n *namespaceController) handOver() error {
 	_ = n.listener.Close()
+	if err := n.passClients(); err != nil {
+		return err
+	}
 	if err := n.retireAll(); err != nil {
 		// To exit ends the loop that is stuck, and the parent starts the successor.
 		return err
@@ -81,7 +84,7 @@ func (c *controller) retire() {
 	}
 	close(c.retired)
 	_ = c.listener.Close()
-	c.kind.retire()
+	c.lend(c.kind.retire())
 	c.closeFiles()
 }
 

@@ -31,8 +31,9 @@ type kind interface {
 	describeStop(r *Report, cause *stopCause) (exitCode int)
 	// save returns what the kind must remember. It is stored together with the pods.
 	save() json.RawMessage
-	// retire accepts no more clients, since a successor takes over. Those that it has are served to their end.
-	retire()
+	// retire accepts no more clients, since a successor takes over. The channel, if any,
+	// is closed once the pods have no request of this process that their stop should wait for.
+	retire() <-chan struct{}
 	// close follows the end of the last pod.
 	close()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"sync"
 	"time"
 
 	"podinit/controller/internal/activator"
@@ -26,6 +27,8 @@ type knative struct {
 	generation int
 	ids        map[*pod]workload.InstanceID
 	trial      trial
+
+	holdsHandover bool
 }
 
 // A trial is what is known of why the latest revision is not ready.
@@ -109,6 +112,13 @@ func (k *knative) adopt() {
 		k.state.Serving = ""
 	}
 	k.dispatcher, k.ids = activator.NewDispatcher(serving, k.c.poke), map[*pod]workload.InstanceID{}
+	if returned := k.c.lent; returned != nil {
+		k.dispatcher.SetShared(true)
+		go func() {
+			<-returned
+			k.dispatcher.SetShared(false)
+		}()
+	}
 	// A pod that is stopping is adopted too, since its replacement may have to wait for it.
 	for _, p := range k.c.pods() {
 		k.ids[p] = k.dispatcher.Adopt(p.Revision)
@@ -142,6 +152,8 @@ func (k *knative) reconcile(now time.Time) (wakeAt time.Time) {
 	for _, order := range k.dispatcher.TakeOrders() {
 		k.do(order, now)
 	}
+	status := k.dispatcher.Status()
+	k.holdHandover(status.Queued > 0 && status.Ready < status.Instances)
 	return time.Time{}
 }
 
@@ -250,14 +262,52 @@ func afterBoot(p *pod, deadline time.Time, drained <-chan struct{}) <-chan struc
 
 func (k *knative) save() json.RawMessage { return asJSON(k.state) }
 
-func (k *knative) retire() {
-	k.front.retire()
+// idleAfterHandover is how long the client of a retired proxy has for one more request on its connection.
+const idleAfterHandover = 5 * time.Second
+
+func (k *knative) retire() <-chan struct{} {
+	if k.dispatcher == nil {
+		k.listeners.close()
+		return nil
+	}
+	k.dispatcher.SetShared(true)
+	timeout := idleAfterHandover
+	if k.dispatcher.Status().Ready == 0 {
+		// This process can start no instance for such a request.
+		timeout = 0
+	}
+	var retiring sync.WaitGroup
+	if front := k.front.server; front != nil {
+		retiring.Go(func() { front.Retire(timeout) })
+	}
 	for _, l := range k.open {
-		l.Close()
+		retiring.Go(func() { l.Retire(timeout) })
+	}
+	done := make(chan struct{})
+	go func() {
+		retiring.Wait()
+		// This closes the idle connections to the instances.
+		for _, id := range k.ids {
+			k.dispatcher.Drain(id)
+		}
+		close(done)
+	}()
+	return done
+}
+
+// holdHandover puts off a handover while requests wait for an instance to start, which a retired loop would not see.
+func (k *knative) holdHandover(hold bool) {
+	switch {
+	case hold && !k.holdsHandover:
+		k.holdsHandover = k.c.group.work.tryBegin()
+	case !hold && k.holdsHandover:
+		k.holdsHandover = false
+		k.c.group.work.end()
 	}
 }
 
 func (k *knative) close() {
+	k.holdHandover(false)
 	if k.dispatcher != nil {
 		k.dispatcher.Shut()
 	}

@@ -79,13 +79,6 @@ func (f *front) open(wanted network.Front) (fd int, err error) {
 	return response.Files[0], nil
 }
 
-// retire stops accepting, and leaves the name to a successor.
-func (f *front) retire() {
-	if f.server != nil {
-		f.server.Close()
-	}
-}
-
 // close takes the name off the network. It returns what is closed when the last requests have been answered.
 func (f *front) close() (closing []<-chan struct{}) {
 	if f.server != nil {

@@ -25,7 +25,9 @@ type namespaceController struct {
 	Namespace
 	*group
 	listener *net.UnixListener
-	network  namespaceNetwork
+	// mailbox brings the clients of earlier controllers.
+	mailbox *net.UnixConn
+	network namespaceNetwork
 
 	// requests counts those on the socket that are being answered.
 	requests atomic.Int32
@@ -68,6 +70,9 @@ func Serve(root, namespace string) error {
 		return link.Succeed()
 	}
 	if n.listener, err = listenIn(n.path(), link, keptSocket); err != nil {
+		return err
+	}
+	if n.mailbox, err = n.openMailbox(keptClientsIn); err != nil {
 		return err
 	}
 	n.recoverNetwork()
@@ -195,6 +200,7 @@ func (n *namespaceController) recoverWorkloads() {
 			n.signalled(unix.SIGTERM)
 		}
 		n.poke()
+		n.adoptClients()
 	}()
 }
 

@@ -33,6 +33,8 @@ type pod struct {
 	// isSilent is set while its PID 1 does not answer, and killedAt once it has been killed for that.
 	isSilent bool
 	killedAt time.Time
+	// hasRun is set once one of its apps has.
+	hasRun bool
 	// wasUnready is set if it was not ready when it was dismissed.
 	wasUnready bool
 	// unhealthy is that of its last summary, and unreadySince is when it last ceased to be ready.

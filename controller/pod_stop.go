@@ -29,7 +29,7 @@ func (c *controller) stop(p *pod) {
 		return
 	}
 	c.note("stopping", p.Name, "")
-	p.drained = allOf(c.kind.drain(p), c.drainNetwork(p))
+	p.drained = allOf(c.kind.drain(p), c.drainNetwork(p), c.lent)
 	if p.drained == nil {
 		now := make(chan struct{})
 		close(now)

@@ -84,5 +84,6 @@ func (c *controller) observe(p *pod, now api.PodSummary) {
 		p.unreadySince = time.Now()
 	}
 	p.awaitingStatus, p.isSilent, p.unhealthy = false, false, now.Unhealthy
+	p.hasRun = p.hasRun || now.Started || now.Ready
 	p.Ready, p.Stopping, p.Restarts = now.Ready, p.Stopping || now.Stopping, now.Restarts
 }

@@ -436,7 +436,7 @@ func TestThePodsOfAnAttachedWorkloadEndWithIt(t *testing.T) {
 	s.Keep().Start().Await("the rollout", func() bool { return strings.Contains(s.Stderr(), "is available") })
 	s.Signal(syscall.SIGKILL)
 	s.Wait()
-	s.Contains(s.Do(0, "status", s.Name), "is stopped: its launcher died")
+	s.Await("its end", func() bool { return strings.Contains(s.Do(0, "status", s.Name), "is stopped: its launcher died") })
 	s.Equal(fmt.Sprint(s.inits()), "map[]")
 }
 

@@ -151,11 +151,15 @@ func TestARefusedRunLeavesALiveWorkloadsReportsAlone(t *testing.T) {
 		s.Equal(s.Read("result")+s.Read("events"), before)
 	}
 	refuse("pod.yaml", s.Name)
-	for range 2 {
-		refuse("typo.yaml", s.Name)
-		refuse("pod.yaml", "other")
-		s.KillNamespaces()
-	}
+	refuse("typo.yaml", s.Name)
+	refuse("pod.yaml", "other")
+
+	// Without a controller, nothing holds a lock on the files.
+	s.KillNamespaces()
+	s.Do(125, append([]string{"run", "-d", "pod.yaml", "--name", "other", "-n", "other"}, reports...)...)
+	s.Equal(s.Read("result")+s.Read("events"), before)
+	s.Do(125, append([]string{"run", "-d", "typo.yaml", "--name", s.Name}, reports...)...)
+	s.Equal(s.Read("result")+s.Read("events"), before)
 }
 
 func TestAStopDoesNotWaitForeverForAReaderOfTheResult(t *testing.T) {

@@ -40,7 +40,8 @@ type Status struct {
 	HostIPs       []Address `json:"hostIPs,omitempty"`
 	PodIP         string    `json:"podIP,omitempty"`
 	PodIPs        []Address `json:"podIPs,omitempty"`
-	// Ports, and HostPorts as in "8080/tcp", are added by the client.
+	// PodinitVersion is that of a live pod's PID 1. It, Ports, and HostPorts as in "8080/tcp", are added by the client.
+	PodinitVersion        string          `json:"podinitVersion,omitempty"`
 	Ports                 []PublishedPort `json:"ports,omitempty"`
 	HostPorts             []string        `json:"hostPorts,omitempty"`
 	QOSClass              string          `json:"qosClass,omitempty"`

@@ -35,6 +35,8 @@ type Limits struct {
 	flows chan struct{}
 	// open holds each *Flow as a key.
 	open sync.Map
+
+	handover handover
 }
 
 func descriptorLimit() int {

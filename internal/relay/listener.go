@@ -14,6 +14,9 @@ const relayedDescriptors = 2
 type Listener struct {
 	host   *net.TCPListener
 	limits *Limits
+	// inode and relay are set by Serve.
+	inode uint64
+	relay func(client *net.TCPConn)
 
 	closeOnce sync.Once
 	closed    chan struct{}
@@ -56,6 +59,9 @@ func (l *Listener) accept(descriptors int, leaveShare bool) (*net.TCPConn, error
 // Serve calls relay for each client in a goroutine and then closes the client, until the listener is closed.
 // The limits allow each call one more socket.
 func (l *Listener) Serve(relay func(client *net.TCPConn)) {
+	l.inode, l.relay = inodeOf(l.host), relay
+	l.limits.handover.serving.Store(l.inode, l)
+	defer l.limits.handover.serving.Delete(l.inode)
 	for {
 		client, err := l.accept(relayedDescriptors, false)
 		if errors.Is(err, net.ErrClosed) {
@@ -66,12 +72,14 @@ func (l *Listener) Serve(relay func(client *net.TCPConn)) {
 			time.Sleep(time.Second)
 			continue
 		}
-		go func() {
-			relay(client)
-			_ = client.Close()
-			l.limits.release(relayedDescriptors)
-		}()
+		go l.relayAndClose(client)
 	}
+}
+
+func (l *Listener) relayAndClose(client *net.TCPConn) {
+	l.relay(client)
+	_ = client.Close()
+	l.limits.release(relayedDescriptors)
 }
 
 // Accept is for a proxy that makes its connections to the app with Limits.Dial. It leaves a share of the

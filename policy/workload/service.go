@@ -14,6 +14,8 @@ type Service struct {
 	trialBegan      time.Time
 	trialFailed     bool
 	shut            bool
+	// shared is set while the instances may have requests that this Service has not granted.
+	shared bool
 
 	instances []*serviceInstance
 	lastID    InstanceID
@@ -201,6 +203,18 @@ func (s *Service) Ended(now time.Time, id InstanceID) []ServiceOrder {
 func (s *Service) Shut(now time.Time) []ServiceOrder {
 	s.begin(now)
 	s.shut = true
+	return s.settle()
+}
+
+// SetShared says whether another Service also sends requests to the instances, as while one controller hands over
+// to the next. For that time no instance counts as idle, or stays frozen.
+func (s *Service) SetShared(now time.Time, shared bool) []ServiceOrder {
+	s.begin(now)
+	s.shared = shared
+	for _, i := range s.instances {
+		i.idleSince = now
+		s.thaw(i)
+	}
 	return s.settle()
 }
 

@@ -173,7 +173,7 @@ func (s *Service) rest(live, wanted, wantedAwake int) {
 		if !i.isOf(r) {
 			continue
 		}
-		idle, stopAfter := i.requests == 0 && len(s.queue) == 0, r.StopAfter
+		idle, stopAfter := i.requests == 0 && len(s.queue) == 0 && !s.shared, r.StopAfter
 		if live == 1 {
 			stopAfter = r.LastStopAfter
 		}

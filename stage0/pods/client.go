@@ -140,6 +140,7 @@ func (p *Pod) StatusWithin(timeout time.Duration) (*api.Pod, error) {
 	status, err := p.callForStatus("GET /v1/status", nil, timeout)
 	if err == nil && status.Status.ExitCode == nil {
 		status.Status.HostPorts, status.Status.Ports = p.state.Ports, p.state.Published
+		status.Status.PodinitVersion = cmp.Or(p.state.Podinit, "earlier")
 	}
 	return status, err
 }

@@ -16,6 +16,7 @@ import (
 	"podinit/internal/api"
 	"podinit/internal/lock"
 	"podinit/internal/remove"
+	"podinit/internal/version"
 	"podinit/stage0/network"
 )
 
@@ -234,7 +235,7 @@ func (d *Dir) Release() {
 
 // Record marks the pod as alive, and lets other commands see it.
 func (d *Dir) Record(s State) error {
-	s.Version, s.Life = stateVersion, rand.Int32()
+	s.Version, s.Podinit, s.Life = stateVersion, version.Number(), rand.Int32()
 	d.life, d.cleared = s.lifeByte(), false
 	if err := d.life.Take(d.Lock); err != nil {
 		return err

@@ -32,6 +32,8 @@ type State struct {
 	Cgroup  oci.Cgroup `json:"cgroup"`
 	// Namespace is empty for a pod of an earlier release.
 	Namespace string `json:"namespace,omitempty"`
+	// Podinit is the version of the program that started the pod, and so of its PID 1. Earlier releases left it out.
+	Podinit string `json:"podinit,omitempty"`
 	// StartTime is Unix time.
 	StartTime int64 `json:"startTime"`
 	// Ports are the published ones, as in "8080/tcp".

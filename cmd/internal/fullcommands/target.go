@@ -73,8 +73,28 @@ func (t target) Why() error {
 	return t.s.Write(explanation{r.Kind, r.Metadata.Name, t.Identity().Namespace, r.Phase, r.ExitCode, why}, why)
 }
 
-// explain returns the workload's own account, and then those of its newest few pods that are not ready.
+// explain returns the workload's own account, and then that of each workload that it waits for.
 func (t target) explain(r *controller.Report) string {
+	text := t.explainAlone(r)
+	awaited := slices.Clone(r.Awaited)
+	for i := 0; i < len(awaited); i++ {
+		other := controller.Find(t.s.Root().Path, awaited[i])
+		if other == nil {
+			continue
+		}
+		report, _ := other.Peek()
+		text += t.explainAlone(report)
+		for _, key := range report.Awaited {
+			if key != t.Workload.Name && !slices.Contains(awaited, key) {
+				awaited = append(awaited, key)
+			}
+		}
+	}
+	return text
+}
+
+// explainAlone returns a workload's report, and then the accounts of its newest few pods that are not ready.
+func (t target) explainAlone(r *controller.Report) string {
 	const most = 3
 	text, shown := r.Closing()+"\n", 0
 	for _, reported := range slices.Backward(r.Pods) {

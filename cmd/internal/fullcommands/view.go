@@ -58,13 +58,14 @@ func writeWorkload(w io.Writer, r *controller.Report, pods []*api.Pod, now time.
 	if err != nil || len(pods) == 0 {
 		return err
 	}
-	table := view.NewTable(w, append(view.PodHeader(), "REVISION")...)
+	table := view.NewTable(w, append(view.PodHeader(), "REVISION", "PODINIT")...)
 	for _, pod := range pods {
 		i := slices.IndexFunc(r.Pods, func(p controller.PodReport) bool {
 			return manifest.ParseKey(p.Name).Name == pod.Metadata.Name
 		})
 		pod.Status.Stopping = pod.Status.Stopping || r.Pods[i].Stopping
-		table.Row(append(view.PodRow(pod, now), strconv.Itoa(r.Pods[i].Revision))...)
+		version := cmp.Or(printable.Field(pod.Status.PodinitVersion), "-")
+		table.Row(append(view.PodRow(pod, now), strconv.Itoa(r.Pods[i].Revision), version)...)
 	}
 	return table.Flush()
 }

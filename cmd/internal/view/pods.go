@@ -84,6 +84,9 @@ func Tree(w io.Writer, pod *api.Pod, member string, now time.Time) error {
 	if ports := publishedPorts(s); len(ports) > 0 {
 		_, _ = fmt.Fprint(w, ", publishes ", printable.Field(strings.Join(ports, ", ")))
 	}
+	if s.PodinitVersion != "" {
+		_, _ = fmt.Fprint(w, " (podinit ", printable.Field(s.PodinitVersion), ")")
+	}
 	if s.Message != "" {
 		_, _ = fmt.Fprint(w, ": ", printable.Field(s.Message))
 	}

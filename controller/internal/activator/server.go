@@ -38,6 +38,9 @@ type Server struct {
 	start    sync.Once
 	// proxies are those, besides loopback, whose forwarding headers are believed.
 	proxies atomic.Pointer[[]netip.Prefix]
+	// requests are those that are being answered, and retired is set by Retire.
+	requests sync.WaitGroup
+	retired  atomic.Bool
 }
 
 // NewServer takes over a listening socket. Clients wait in its queue until Serve.
@@ -79,6 +82,11 @@ func (s *Server) Serve(d *Dispatcher, certificate *Certificate) {
 	s.listener.certificate.Store(certificate)
 	s.start.Do(func() {
 		s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			s.requests.Add(1)
+			defer s.requests.Done()
+			if s.retired.Load() && r.Header.Get("Upgrade") == "" {
+				w.Header().Set("Connection", "close")
+			}
 			d.serveHTTP(w, r, s.originOf(r))
 		})
 		go func() { _ = s.http.Serve(s.listener) }()

@@ -32,6 +32,8 @@ const (
 // A Balancer serves one port. Its methods do not block.
 type Balancer struct {
 	closeHost func() error
+	// listener is nil for UDP.
+	listener *relay.Listener
 	// answered is set once any pod has answered a client.
 	answered atomic.Bool
 
@@ -80,7 +82,7 @@ func New(fd int, udp bool, limits *relay.Limits) (*Balancer, error) {
 		return nil, err
 	}
 	listener := limits.Listen(host)
-	b.closeHost = listener.Close
+	b.listener, b.closeHost = listener, listener.Close
 	go listener.Serve(b.serveStream)
 	return b, nil
 }
@@ -147,9 +149,12 @@ func (b *Balancer) Remove(name string, timeout time.Duration) <-chan struct{} {
 	return drained
 }
 
-// Close frees the port. Connections that have a pod keep it.
+// Close frees the port. Connections that have a pod keep it, unless they can move to a successor.
 func (b *Balancer) Close() {
 	_ = b.closeHost()
+	if b.isRetired() {
+		b.evictAll()
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true

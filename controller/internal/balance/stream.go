@@ -30,6 +30,8 @@ type stream struct {
 	talk    conversation
 	// sending is set while bytes that talk has counted are on their way to app.
 	sending bool
+	// answering is the same for the other way.
+	answering bool
 }
 
 func (b *Balancer) serveStream(client *net.TCPConn) {
@@ -52,6 +54,9 @@ func (b *Balancer) serveStream(client *net.TCPConn) {
 // connect resets the client if it fails, as the nearest thing to a refusal.
 func (s *stream) connect() bool {
 	to, app := s.balancer.connect(s, relay.ClientOf(s.client))
+	if to == nil && s.app == nil && s.balancer.listener.HandOver(s.client) {
+		return false
+	}
 	if to == nil {
 		_ = s.client.SetLinger(0)
 		_ = s.client.Close()
@@ -86,6 +91,11 @@ func (s *stream) wake() {
 func (s *stream) passRequests() {
 	for {
 		chunk, err := relay.Receive(s.client)
+		if isInterruption(err) && s.handOverIfIdle() {
+			return
+		} else if isInterruption(err) {
+			continue
+		}
 		s.mu.Lock()
 		s.talk.fromClient(chunk.Bytes())
 		if err != nil {
@@ -104,6 +114,8 @@ func (s *stream) passRequests() {
 			return
 		}
 		if opaque {
+			// An interruption may have come just before the bytes that made the stream opaque.
+			_ = s.client.SetReadDeadline(time.Time{})
 			s.ending.Pour(app, s.client)
 			return
 		}
@@ -143,9 +155,12 @@ func (s *stream) passAnswer() (opaque bool, err error) {
 	s.balancer.noteAnswer(chunk.Bytes())
 	s.mu.Lock()
 	s.talk.fromApp(chunk.Bytes())
-	opaque = s.talk.opaque
+	opaque, s.answering = s.talk.opaque, true
 	s.mu.Unlock()
 	_, err = s.client.Write(chunk.Bytes())
+	s.mu.Lock()
+	s.answering = false
+	s.mu.Unlock()
 	return opaque, err
 }
 
@@ -155,6 +170,11 @@ func (s *stream) moveIfEvicted() bool {
 	for s.evicted.Load() == s.backend {
 		s.mu.Lock()
 		if !s.talk.idle() || s.sending {
+			s.mu.Unlock()
+			break
+		}
+		if s.balancer.isRetired() {
+			s.interruptRequests()
 			s.mu.Unlock()
 			break
 		}
