@@ -199,7 +199,7 @@ const openTimeout = changeTimeout + claimTimeout + adoptionTimeout
 // spawn has the namespace's controller run the workload, and returns once that answers. With
 // a change the controller creates the workload, and without one it adopts it.
 func (s store) spawn(change *Change) error {
-	r := openRequest{Key: s.name, Change: change, UID: manifest.NewUID()}
+	r := openRequest{Key: s.name, Change: change, UID: manifest.NewUID(), Caller: ownPlace()}
 	if change != nil {
 		if err := change.checkSize(); err != nil {
 			return err

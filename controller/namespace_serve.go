@@ -17,7 +17,8 @@ type openRequest struct {
 	Key    string  `json:"key"`
 	Change *Change `json:"change,omitempty"`
 	// UID is for a new workload. It keeps a request that is sent again from finding its own name in use.
-	UID string `json:"uid,omitempty"`
+	UID    string `json:"uid,omitempty"`
+	Caller place  `json:"caller"`
 }
 
 func (n *namespaceController) serve() {
@@ -73,10 +74,14 @@ func (n *namespaceController) open(dir store, r *openRequest) error {
 	if w := dir.find(); w != nil && w.desired != nil && w.desired.UID == r.UID {
 		return nil
 	}
+	var err error
 	if r.Change == nil {
-		if err := n.takeOverOutdated(dir); err != nil {
-			return err
-		}
+		err = n.takeOverOutdated(dir)
+	} else {
+		err = n.checkPlace(r.Caller, r.Change.Settings)
+	}
+	if err != nil {
+		return err
 	}
 	options := detached()
 	options.UID = r.UID

@@ -44,16 +44,17 @@ func mustApply(p *podtest.Pod, manifest string, flags ...string) {
 	}
 }
 
-// killController strikes within span. If there is none, a command first sets one adopting.
+// killController strikes within span, while a command asks. A controller that its parent has just started is then
+// still adopting.
 func (t trial) killController(p *podtest.Pod, span time.Duration) {
 	t.Helper()
-	adopter := p.Command("status", p.Name)
-	p.Must(adopter.Start())
+	asker := p.Command("status", p.Name)
+	p.Must(asker.Start())
 	var found []int
 	await(t.T, "a controller", func() bool { found = podinits("__controller"); return len(found) > 0 })
 	t.pauseUpTo(span)
 	p.Must(syscall.Kill(found[0], syscall.SIGKILL))
-	_ = adopter.Wait()
+	_ = asker.Wait()
 	await(t.T, "the controller's end", func() bool { return !slices.Contains(others(), found[0]) })
 }
 
@@ -90,6 +91,8 @@ func TestFaultKillDeploymentController(t *testing.T) {
 			}
 			t.killController(p, span)
 			if kill%3 == 0 {
+				p.KillNamespaces()
+				p.Do(0, "resume")
 				p.Do(0, "gc")
 			}
 			if kill%4 != 3 {
@@ -130,7 +133,9 @@ func TestFaultKillJobController(t *testing.T) {
 			p.Write(fmt.Sprint("v/go", i), "")
 			t.killController(p, span)
 			if i%2 == 0 {
+				p.KillNamespaces()
 				p.Do(0, "gc")
+				p.Do(0, "resume")
 			}
 			if alive := len(podinits("pod")); alive > 3 {
 				p.Fatalf("%d pods are alive", alive)

@@ -171,10 +171,11 @@ func TestFaultPostgresDeployment(t *testing.T) {
 			d.goesOn("a killed controller")
 
 			// With neither left, as after a reboot, the claim is still the workload's.
-			d.kill("podinit", "__controller")
+			d.KillNamespaces()
 			d.kill("podinit", "pod")
 			d.Do(0, "gc")
 			d.refusesAnotherWriter()
+			d.Do(0, "resume")
 			d.Do(0, "rollout", "status", d.Name)
 			d.goesOn("both were killed")
 		}

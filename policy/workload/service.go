@@ -211,6 +211,10 @@ func (s *Service) Shut(now time.Time) []ServiceOrder {
 func (s *Service) SetShared(now time.Time, shared bool) []ServiceOrder {
 	s.begin(now)
 	s.shared = shared
+	if s.latest == nil {
+		// Nothing is decided before the first Deploy.
+		return nil
+	}
 	for _, i := range s.instances {
 		i.idleSince = now
 		s.thaw(i)
