@@ -12,15 +12,12 @@ import (
 // Commit carries the plan out, and says what became of each object. A member that fails does not hold up the others;
 // its outcome is Failed, and the error says why.
 func (p *Plan) Commit() (results []Result, err error) {
-	for _, n := range p.namespaces {
-		// The members are recorded before they are made, so that a prune finds them even if this command is killed.
-		if err := p.store(n, func(r *record) { n.recordIn(r, true) }); err != nil {
-			return nil, err
-		}
+	if err := p.storeObjects(); err != nil {
+		return nil, err
 	}
 	early, late := p.removals()
 	removed, removeErr := removeAll(early)
-	outcomes, applyErr := p.commitMembers()
+	outcomes, applyErr := commitMembers(p.stages())
 	// What replaces a pruned member may not have come up.
 	if applyErr == nil {
 		more, err := removeAll(late)
@@ -50,6 +47,17 @@ func (p *Plan) Commit() (results []Result, err error) {
 		}))
 	}
 	return results, err
+}
+
+// storeObjects gives each namespace its objects. The members are recorded too, before they are made, so that a prune
+// finds them even if this command is killed.
+func (p *Plan) storeObjects() error {
+	for _, n := range p.namespaces {
+		if err := p.store(n, func(r *record) { n.recordIn(r, true) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // store edits a namespace's record.
@@ -120,11 +128,11 @@ func (p *Plan) findPruned(namespace string, e *entry) *removal {
 	return findRecorded(p.request.root(), namespace, e, p.request.Workload.Warn)
 }
 
-// commitMembers creates and changes the members, as many at once as their dependencies, ports and claims allow.
-func (p *Plan) commitMembers() (outcomes map[*member]string, errs error) {
+// commitMembers creates and changes the members, all of a stage at once.
+func commitMembers(stages [][]*member) (outcomes map[*member]string, errs error) {
 	outcomes = map[*member]string{}
 	var mutex sync.Mutex
-	for _, stage := range p.stages() {
+	for _, stage := range stages {
 		errs = errors.Join(errs, errors.Join(inParallel(stage, func(m *member) error {
 			outcome, err := m.change.commit()
 			if _, hasPlace := errors.AsType[manifest.Problems](err); err != nil && !hasPlace {
@@ -159,11 +167,8 @@ func (p *Plan) stages() (stages [][]*member) {
 
 func (m *member) dependsOn(other *member) bool {
 	w := m.change.pod().Workload()
-	return w != nil && m.namespace == other.namespace && namesDependency(w, other.entry.Name)
-}
-
-func namesDependency(w *manifest.Workload, name string) bool {
-	return slices.ContainsFunc(w.DependsOn, func(d manifest.Dependency) bool { return d.Name == name })
+	isOther := func(d manifest.Dependency) bool { return d.Name == other.entry.Name }
+	return w != nil && m.namespace == other.namespace && slices.ContainsFunc(w.DependsOn, isOther)
 }
 
 // inStages sorts items so that each is in a later stage than those that it waits for. The members of a cycle share

@@ -2,16 +2,13 @@ package application
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"podinit/controller"
-	"podinit/internal/remove"
 	"podinit/manifest"
-	"podinit/oci"
 	"podinit/stage0/pods"
 )
 
@@ -118,42 +115,31 @@ func (t *teardown) forget(shared controller.Request) (results []Result, err erro
 
 // settleClaims deletes the claims that exist and are the teardown's alone, or says that they are kept.
 func (t *teardown) settleClaims(root string, deletes bool) (results []Result, errs error) {
-	for _, name := range claimNames(root, t.namespace) {
-		isOf := func(e *entry) bool { return e.hasClaim(name) }
-		if !slices.ContainsFunc(t.entries, isOf) {
+	claims, errs := pods.ListClaims(root)
+	users := sync.OnceValues(func() ([]pods.ClaimUser, error) { return controller.ClaimUsers(root) })
+	for _, claim := range claims {
+		isOf := func(e *entry) bool { return e.hasClaim(claim.Name) }
+		if claim.Namespace != t.namespace || !slices.ContainsFunc(t.entries, isOf) {
 			continue
 		}
-		result := Result{Kind: claimKind, Name: name, Namespace: t.namespace, Outcome: Removed}
+		result := Result{Kind: claimKind, Name: claim.Name, Namespace: t.namespace, Outcome: Removed}
 		switch other := slices.IndexFunc(t.others, isOf); {
 		case !deletes:
 			result.Outcome = Kept + ", with its data; `podinit down --volumes` deletes it"
 		case other >= 0:
 			result.Outcome = Kept + ", since other files have it too, as " + t.others[other].result(t.namespace, "").String()
 		default:
-			if err := removeClaim(root, result.Identity()); err != nil {
+			workloads, err := users()
+			if err == nil {
+				err = claim.Remove(workloads)
+			}
+			if err != nil {
 				result.Outcome, errs = Failed, errors.Join(errs, err)
 			}
 		}
 		results = append(results, result)
 	}
 	return results, errs
-}
-
-func removeClaim(root string, id manifest.Identity) error {
-	alone := pods.ClaimUse{Claim: id.Namespace + "/" + id.Name, Exclusive: true}
-	if err := pods.CheckClaims(root, []pods.ClaimUse{alone}, controller.ClaimUses(root)); err != nil {
-		return err
-	}
-	return remove.Tree(filepath.Join(oci.ClaimsDir(root), id.Namespace, id.Name))
-}
-
-// claimNames lists the claims that exist in a namespace.
-func claimNames(root, namespace string) (names []string) {
-	entries, _ := os.ReadDir(filepath.Join(oci.ClaimsDir(root), namespace))
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
 }
 
 // hasClaim reports whether the entry declares a claim, or is for a member that mounts it.

@@ -12,6 +12,7 @@ import (
 	"podinit/internal/document"
 	"podinit/manifest"
 	"podinit/manifest/kubernetes"
+	"podinit/oci"
 )
 
 // A Plan is an apply that has passed its checks. It holds the images in the store until it is closed.
@@ -46,7 +47,15 @@ func NewPlan(r *Request) (*Plan, error) {
 	}
 	p.assignPublications()
 	for _, m := range p.members() {
-		p.blame(m, m.change.check())
+		if r.Foreground {
+			p.checkForeground(m)
+		}
+		if !m.isRefused {
+			p.blame(m, m.change.check())
+		}
+	}
+	for _, n := range p.namespaces {
+		p.checkNetworking(n)
 	}
 	// A slip in any file is found before the first download.
 	if p.err() == nil {
@@ -250,8 +259,10 @@ func (p *Plan) blameUser(user Result, err error) {
 func (p *Plan) previewMembers() {
 	ready := slices.DeleteFunc(p.members(), func(m *member) bool { return m.isRefused || !m.hasImages })
 	for i, err := range inParallel(ready, func(m *member) (err error) {
-		m.effect, err = m.change.preview()
-		return err
+		if m.effect, err = m.change.preview(); err != nil {
+			return err
+		}
+		return p.checkHost(m)
 	}) {
 		p.blame(ready[i], err)
 	}
@@ -260,6 +271,18 @@ func (p *Plan) previewMembers() {
 			return m.isUser && m.effect != nil && m.effect.outcome == Unchanged
 		})
 	}
+}
+
+// checkHost refuses a member that would have new pods, if this host cannot give them all that they ask for.
+func (p *Plan) checkHost(m *member) error {
+	if m.isUser || m.effect.outcome != Created && m.effect.outcome != Restarted {
+		return nil
+	}
+	engine := oci.Fast
+	if p.request.Workload.Engine == string(oci.Libcontainer) {
+		engine = oci.Libcontainer
+	}
+	return oci.CheckHost(m.change.pod(), engine, m.change.operator().Confinement)
 }
 
 // Results say what Commit would do.

@@ -3,7 +3,6 @@ package application
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"podinit/controller"
 	"podinit/internal/document"
 	"podinit/manifest"
-	"podinit/manifest/kubernetes"
 	"podinit/stage0/pods"
 )
 
@@ -70,11 +68,6 @@ func asPublished(ports []manifest.Port) (published []manifest.Published) {
 	return published
 }
 
-// isOptional reports whether a port is opened only where it is free, as a ClusterIP Service's is.
-func isOptional(port manifest.Published) bool {
-	return port.Selector != nil && port.HostIP == "127.0.0.1"
-}
-
 func overlapsAny(port manifest.Published, others []manifest.Published) bool {
 	return slices.ContainsFunc(others, func(other manifest.Published) bool { return controller.PortsOverlap(port, other) })
 }
@@ -100,7 +93,7 @@ func (m *member) wantedPorts() []manifest.Published {
 		own, _ := pods.PublishedPorts(pod, nil)
 		ports = asPublished(own)
 	}
-	return slices.DeleteFunc(slices.Clone(ports), isOptional)
+	return slices.DeleteFunc(slices.Clone(ports), func(port manifest.Published) bool { return port.Optional })
 }
 
 // checkPorts refuses a host port that two members want, or that anything holds which the plan does not replace.
@@ -114,12 +107,14 @@ func (p *Plan) checkPorts() {
 	for _, n := range p.namespaces {
 		for _, m := range n.members {
 			for _, port := range m.wantedPorts() {
-				rival := slices.IndexFunc(earlier, func(other *member) bool { return overlapsAny(port, other.wantedPorts()) })
+				rival := slices.IndexFunc(earlier, func(other *member) bool {
+					return m.clashes(port, other.namespace, other.wantedPorts())
+				})
 				var err error
 				if rival >= 0 {
 					err = fmt.Errorf("host port %s is also wanted by %s", port.Address(), earlier[rival])
 				} else if !overlapsAny(port, replaceable) {
-					err = checkFree(root, port)
+					err = m.checkFree(root, port)
 				}
 				if err != nil {
 					p.blameAt(m, n.placeOf(m, port), err)
@@ -145,8 +140,17 @@ func (p *Plan) identities() (ids []manifest.Identity) {
 	return ids
 }
 
+// clashes reports whether the member's port is in the way of those of another in that namespace. The workloads that
+// one Service selects share its ports.
+func (m *member) clashes(port manifest.Published, namespace string, others []manifest.Published) bool {
+	return slices.ContainsFunc(others, func(other manifest.Published) bool {
+		isShared := port.Service != "" && port.Service == other.Service && m.namespace == namespace
+		return controller.PortsOverlap(port, other) && !isShared
+	})
+}
+
 // checkFree binds a port for a moment, or says who has it.
-func checkFree(root string, port manifest.Published) error {
+func (m *member) checkFree(root string, port manifest.Published) error {
 	fd, err := pods.BindPort(root, port)
 	if err == nil {
 		return unix.Close(fd)
@@ -156,6 +160,9 @@ func checkFree(root string, port manifest.Published) error {
 		for _, w := range all {
 			if overlapsAny(port, w.HostPorts()) {
 				holder := Result{Kind: w.Manifest().Kind, Name: w.Identity().Name, Namespace: w.Identity().Namespace}
+				if !m.clashes(port, holder.Namespace, w.HostPorts()) {
+					return nil
+				}
 				return fmt.Errorf("host port %s is in use by %s", port.Address(), holder)
 			}
 		}
@@ -173,16 +180,10 @@ func (n *namespacePlan) placeOf(m *member, port manifest.Published) document.Pla
 			}
 		}
 	}
-	for _, service := range n.Services {
-		i := slices.IndexFunc(n.Objects, func(o manifest.Object) bool { return o.Kind == "Service" && o.Name == service.Name })
-		if i < 0 || !maps.Equal(service.Selector, port.Selector) {
-			continue
-		}
-		for _, item := range kubernetes.PlaceOf(n.Objects[i]).Field("spec").Field("ports").Items() {
-			for _, key := range []string{"nodePort", "port"} {
-				if item.Field(key).Text() == number {
-					return item.Field(key)
-				}
+	for _, item := range n.placeOfObject("Service", port.Service).Field("spec").Field("ports").Items() {
+		for _, key := range []string{"nodePort", "port"} {
+			if item.Field(key).Text() == number {
+				return item.Field(key)
 			}
 		}
 	}

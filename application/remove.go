@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"podinit/controller"
 	"podinit/manifest"
@@ -17,6 +19,8 @@ type removal struct {
 	result   Result
 	workload *controller.Workload
 	pod      *pods.Pod
+	// err says why the pod did not stop.
+	err error
 }
 
 // findNamed returns the removal of the pod or workload that has an entry's name and kind, or nil.
@@ -67,33 +71,46 @@ func isFrom(pod *pods.Pod, origin Origin) bool {
 
 // removeAll stops and removes pods and workloads: dependants first, and otherwise all at once.
 func removeAll(all []*removal) (results []Result, errs error) {
-	for _, stage := range inStages(all, (*removal).isNeededBy) {
-		for i, err := range inParallel(stage, (*removal).remove) {
-			result := stage[i].result
-			if err != nil {
-				result.Outcome, errs = Failed, errors.Join(errs, fmt.Errorf("%s: %w", result, err))
-			}
-			results = append(results, result)
+	// Nothing can depend on a lone pod, which may well be a client of the workloads.
+	inParallel(all, func(r *removal) error {
+		if r.pod != nil && r.pod.Live {
+			_, r.err = r.pod.Stop(pods.StopOptions{Force: true})
 		}
+		return nil
+	})
+	byNamespace := map[string][]*controller.Workload{}
+	for _, r := range all {
+		if r.workload != nil && r.workload.IsWanted() {
+			byNamespace[r.result.Namespace] = append(byNamespace[r.result.Namespace], r.workload)
+		}
+	}
+	inParallel(slices.Collect(maps.Values(byNamespace)), func(workloads []*controller.Workload) error {
+		// The removal forces one that has not stopped.
+		controller.StopAll(workloads, nil, func(*controller.Workload, error) {})
+		return nil
+	})
+	for i, err := range inParallel(all, (*removal).remove) {
+		result := all[i].result
+		if err != nil {
+			result.Outcome, errs = Failed, errors.Join(errs, fmt.Errorf("%s: %w", result, err))
+		}
+		results = append(results, result)
 	}
 	return results, errs
 }
 
-// isNeededBy reports whether the other must stop first.
-func (r *removal) isNeededBy(other *removal) bool {
-	return r != other && r.result.Namespace == other.result.Namespace &&
-		other.workload != nil && other.workload.Err() == nil &&
-		namesDependency(other.workload.Manifest(), r.result.Name)
-}
-
 func (r *removal) remove() error {
 	if r.workload != nil {
-		return r.workload.ForceRemove()
-	}
-	if r.pod.Live {
-		if _, err := r.pod.Stop(pods.StopOptions{Force: true}); err != nil {
-			return err
+		// One that ran with --rm has gone by itself.
+		now := r.workload.Again()
+		if now == nil {
+			return nil
 		}
+		now.Warn = r.workload.Warn
+		return now.ForceRemove()
+	}
+	if r.err != nil {
+		return r.err
 	}
 	if err := r.pod.Remove(); !errors.Is(err, pods.ErrRemoved) {
 		return err

@@ -24,6 +24,8 @@ type Request struct {
 	Prune bool
 	// DryRun keeps the plan from fetching any image. Such a plan is not to be committed.
 	DryRun bool
+	// Foreground is for a plan that is to be Run, and not committed.
+	Foreground bool
 
 	// Workload has the root and the flags that all workloads share. It has no Sample, Sources or Publish.
 	Workload controller.Request
@@ -35,6 +37,8 @@ type Request struct {
 
 	// StartPod starts a detached pod in a process of its own.
 	StartPod func(manifest.Identity, *pods.Saved) error
+	// RunPod runs a pod in the foreground, likewise.
+	RunPod func(manifest.Identity, *pods.Saved) (code int, err error)
 	// CompilePod makes a saved pod again.
 	CompilePod func(manifest.Identity, *pods.Saved) (*manifest.Pod, error)
 }

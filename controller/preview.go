@@ -39,7 +39,7 @@ func (r *Request) existing() (*Workload, error) {
 		return nil, err
 	}
 	switch w := Find(r.Root.Path, key); {
-	case w == nil:
+	case w == nil, r.Anew:
 		return nil, nil
 	case w.err != nil:
 		return nil, w.err
@@ -171,6 +171,9 @@ func (p *Preview) compare(w *manifest.Workload, settings Settings, revision *wor
 
 // currentRevision compiles the revision that is wanted. It returns nil if the workload no longer has its templates.
 func (w *Workload) currentRevision() (*workloads.Revision, error) {
+	if w.err != nil {
+		return nil, w.err
+	}
 	template, err := w.template(w.desired.current().Hash)
 	if template == nil || err != nil {
 		return nil, err

@@ -46,6 +46,8 @@ type Request struct {
 	Result, Events, TerminationLog string
 	Stdout                         io.Writer
 
+	// Anew has Check and Preview take the request for one to Run, which passes over a namesake that has ended.
+	Anew bool
 	// images are those that UseImages has given the sample. With nil, Images is to find them.
 	images map[string]*manifest.Image
 }

@@ -65,6 +65,9 @@ func (r *PodReader) AccountForOthers() {
 		case r.Used[o] || r.ofOtherWorkload[o.In]:
 		case o.Kind == "NetworkPolicy" || o.Kind == "LimitRange" || o.Kind == "ResourceQuota":
 			r.Warnf(o.At.Field("kind"), "%s is not enforced", o)
+		case o.Kind == "Ingress":
+			r.Warnf(o.At.Field("kind"), "%s is not served, since podinit routes no requests by host or path; "+
+				"publish the port behind it with -p, as in `-p 8080:80`", o)
 		default:
 			r.Irrelevant = append(r.Irrelevant, o.String())
 		}

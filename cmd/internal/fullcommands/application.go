@@ -35,7 +35,8 @@ func (Commands) Apply(s *commands.Session, r *commands.ApplyRequest) error {
 		return writeResults(s, plan.Results(), true)
 	}
 	if r.Foreground {
-		return runInForeground(s, r, request, plan)
+		code, err := plan.Run()
+		return cmp.Or(reportRefusal(s, err), error(commands.ExitCode(code)))
 	}
 	results, err := plan.Commit()
 	plan.Close()
@@ -72,6 +73,7 @@ func applicationRequest(s *commands.Session, r *commands.ApplyRequest) (*applica
 	}
 	// ManifestOptions has checked it.
 	network, _ := stage0.ChooseNetwork(r.Manifest.Network)
+	network = network.Shared()
 	request := &application.Request{
 		Applications: l.applications,
 		Scope:        l.scope,
@@ -93,6 +95,9 @@ func applicationRequest(s *commands.Session, r *commands.ApplyRequest) (*applica
 	}
 	for _, given := range r.Publish {
 		request.Publish = append(request.Publish, application.Publication(given))
+	}
+	if r.Foreground {
+		inForeground(s, r, request)
 	}
 	return request, nil
 }

@@ -18,18 +18,33 @@ import (
 
 // This file starts the lone pods of an application. Each has a launcher of its own, as if by `run -d`.
 
+// A newPod is what StartNew reads.
+type newPod struct {
+	Saved *pods.Saved
+	// Attached runs it in the foreground, and Remove then keeps no record of it.
+	Attached, Remove bool
+}
+
+// command returns the child that is to launch the pod.
+func (order newPod) command(s *commands.Session, id manifest.Identity) (*exec.Cmd, error) {
+	text, err := json.Marshal(order)
+	if err != nil {
+		return nil, err
+	}
+	cmd, err := startCommand(s, commands.PodPrefix+pods.Locate(s.Root().Path, id), []string{"--new"})
+	if err == nil {
+		cmd.Stdin = bytes.NewReader(text)
+	}
+	return cmd, err
+}
+
 // podStarter returns what has a child start a detached pod.
 func podStarter(s *commands.Session) func(manifest.Identity, *pods.Saved) error {
 	return func(id manifest.Identity, saved *pods.Saved) error {
-		text, err := json.Marshal(saved)
+		cmd, err := newPod{Saved: saved}.command(s, id)
 		if err != nil {
 			return err
 		}
-		cmd, err := startCommand(s, commands.PodPrefix+pods.Locate(s.Root().Path, id), []string{"--new"})
-		if err != nil {
-			return err
-		}
-		cmd.Stdin = bytes.NewReader(text)
 		err = cmd.Run()
 		if exit, is := errors.AsType[*exec.ExitError](err); is && exit.ExitCode() == policy.CodeInternal {
 			// The child has said why.
@@ -39,24 +54,25 @@ func podStarter(s *commands.Session) func(manifest.Identity, *pods.Saved) error 
 	}
 }
 
-// StartNew starts the pod whose pods.Saved is on stdin.
+// StartNew launches the newPod on stdin.
 func (Commands) StartNew(s *commands.Session, target string) error {
-	key, saved := strings.TrimPrefix(target, commands.PodPrefix), &pods.Saved{}
-	err := json.NewDecoder(s.Stdin).Decode(saved)
-	if err == nil && (!manifest.IsKey(key) || len(saved.Files) == 0) {
+	var order newPod
+	key, code := strings.TrimPrefix(target, commands.PodPrefix), 0
+	err := json.NewDecoder(s.Stdin).Decode(&order)
+	if err == nil && (!manifest.IsKey(key) || order.Saved == nil || len(order.Saved.Files) == 0) {
 		err = errors.New("that is not a pod")
 	}
 	if err == nil {
 		err = controller.FreeName(s.Root().Path, key)
 	}
 	if err == nil {
-		err = runSaved(s, key, saved)
+		code, err = launchSaved(s, key, order)
 	}
 	if err != nil {
 		s.Report.Error(fmt.Errorf("start %s: %w", target, err))
-		return commands.ExitCode(policy.CodeInternal)
+		code = policy.CodeInternal
 	}
-	return nil
+	return commands.ExitCode(code)
 }
 
 // compileAgain makes a saved pod as its launcher would.

@@ -39,35 +39,45 @@ func startPod(s *commands.Session, name string, resuming bool) (started bool, er
 }
 
 func runSaved(s *commands.Session, name string, saved *pods.Saved) error {
+	_, err := launchSaved(s, name, newPod{Saved: saved})
+	return err
+}
+
+// launchSaved returns once a detached pod is set up, or with the exit code of an attached one.
+func launchSaved(s *commands.Session, name string, order newPod) (code int, err error) {
+	saved := order.Saved
 	operator, err := savedOperator(saved)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	request := savedRequest(s, name, saved)
+	request.Detach, request.Remove = !order.Attached, order.Remove
 	request.Operator = func() (config.Config, error) { return operator, nil }
 	request.PrepareHost = func(root stage0.Root, detached bool) error {
 		return stage0.Host{Root: root, Operator: request.Operator, Detached: detached, Warn: s.Report.Warn}.Prepare()
 	}
 	run, err := stage0.Begin(request)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer run.Release()
 	// This comes after Begin, which may execute podinit again, so that each warning is given once.
 	run.Options.Result = usableOutput(s, "result", saved.Result)
 	run.Options.Events = usableOutput(s, "events", saved.Events)
 	run.Options.TerminationLog = usableOutput(s, "termination-log", saved.TerminationLog)
-	run.Options.Key, run.Options.Saved = name, saved
+	run.Options.Key = name
+	if !order.Attached {
+		run.Options.Saved = saved
+	}
 	pod, err := compileSaved(name, saved, request.Network.HostNetwork(operator.Network.Name))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// The app's terminal is of the type that the first caller had.
 	if err := errors.Join(os.Setenv("TERM", saved.Term), run.Prepare(pod)); err != nil {
-		return err
+		return 0, err
 	}
-	_, err = run.Start(pod)
-	return err
+	return run.Start(pod)
 }
 
 // savedOperator returns the settings of --config as they were, or else the default file's as they are.

@@ -1,10 +1,9 @@
 package extras
 
 import (
-	"podinit/internal/document"
 	"podinit/manifest"
-	"podinit/manifest/kubernetes"
 	"podinit/manifest/loader"
+	"podinit/manifest/workloads"
 )
 
 // ApplicationOptions returns options for loader.LoadApplications, with all the readers that it needs.
@@ -12,10 +11,7 @@ func ApplicationOptions(opts manifest.Options) loader.ApplicationOptions {
 	return loader.ApplicationOptions{
 		Options:     opts,
 		Readers:     Readers(),
-		ReadService: func(*document.Findings, *kubernetes.Object, bool) *manifest.Service { return nil },
-		ReadPolicy: func(f *document.Findings, o *kubernetes.Object, _ bool) *manifest.NetworkPolicy {
-			f.Warnf(o.At.Field("kind"), "%s is not enforced", o)
-			return nil
-		},
+		ReadService: workloads.ReadService,
+		ReadPolicy:  workloads.ReadNetworkPolicy,
 	}
 }
