@@ -45,15 +45,22 @@ func (d *Compiler) Prepare(p *Pod, dir string, opts Options) bool {
 // ones. A pod that has no name takes that of the file.
 func (p *Pod) Complete(f *document.Findings, file string, opts Options, fillFormatDefaults func()) {
 	v := &validator{Findings: f, pod: p, stored: opts.Stored}
+	p.gatherVariables(&opts)
 	v.checkWritten()
 	if fillFormatDefaults != nil {
 		fillFormatDefaults()
 	}
 	p.fillDefaults(file, opts.MaxBackoff)
 	v.checkEffective()
+	if len(v.Errors) == 0 {
+		v.shape(&opts)
+	}
 	v.checkUnisolated(opts.Unisolated)
 	if !opts.SkipFiles {
 		v.checkFiles()
+		for _, app := range p.Apps {
+			v.checkEnvFiles(app, &opts)
+		}
 	}
 }
 

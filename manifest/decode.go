@@ -20,6 +20,8 @@ type Compiler struct {
 	Dialect      Dialect
 	inlineApps   []*App
 	inlineGroups []*Group
+	// variables are the options from which $(NAME) is filled in.
+	variables Options
 }
 
 // NewCompiler returns a Compiler that reports to f.

@@ -134,7 +134,17 @@ func (e *Env) decode(d *Compiler, at document.Place) {
 	}
 	for _, variable := range d.Entries(at) {
 		d.CheckVariableName(document.KeyPlace(at, variable), variable.Key)
-		*e = append(*e, EnvVar{Name: variable.Key, Value: Literal(d.Literal(at.Enter(variable)))})
+		v := EnvVar{Name: variable.Key}
+		if value := at.Enter(variable); value.Node.Has("default", "value") {
+			d.Fields(value, reflect.ValueOf(&v).Elem())
+			v.checkDefault(d, value)
+			if v.Name != variable.Key {
+				d.Errorf(value.Field("name"), "is already given by the key; remove it")
+			}
+		} else {
+			v.Value = Literal(d.Literal(value))
+		}
+		*e = append(*e, v)
 	}
 }
 
@@ -146,6 +156,13 @@ func (v *EnvVar) decode(d *Compiler, at document.Place) {
 	}
 	d.Fields(at, reflect.ValueOf(v).Elem())
 	d.CheckVariableName(at.Field("name"), v.Name)
+	v.checkDefault(d, at)
+}
+
+func (v *EnvVar) checkDefault(d *Compiler, at document.Place) {
+	if v.Default != nil && v.Value != "" {
+		d.Errorf(at.Field("default"), "cannot be used with `value`; keep one")
+	}
 }
 
 // CheckVariableName demands a name that an environment can hold.
@@ -182,6 +199,7 @@ func (f *File) decode(d *Compiler, at document.Place) {
 
 func (a *App) decode(d *Compiler, at document.Place) {
 	a.at = at
+	d.fillIn(a)
 	d.Fields(at, reflect.ValueOf(a).Elem())
 }
 

@@ -34,6 +34,10 @@ func (p *Pod) fillDefaults(file string, maxBackoff *Seconds) {
 		p.Volumes[i].FillDefaults(0o755)
 	}
 
+	for i := range p.OnEvent {
+		p.OnEvent[i].fillDefaults()
+	}
+
 	parents := p.Parents()
 	for _, group := range p.Groups {
 		group.fillDefaults(parents[group.Name] != nil)
@@ -142,6 +146,8 @@ func (a *App) fillDefaults(p *Pod) {
 // InheritedRestartPolicy returns the policy of an app that states none.
 func (p *Pod) InheritedRestartPolicy(a *App, inGroup bool) RestartPolicy {
 	switch {
+	case a.Schedule != "":
+		return Never
 	case a.Role == Sidecar:
 		return Always
 	case a.Role == Init && p.RestartPolicy == Always:

@@ -70,7 +70,7 @@ func admitExpansion(f *document.Findings, p *Pod) bool {
 			return expanded
 		}
 		for _, v := range a.Env {
-			values[v.Name] = spend(string(v.Value))
+			values[v.Name] = spend(v.text())
 		}
 		for _, word := range a.expandedWords() {
 			spend(word)
@@ -100,6 +100,17 @@ func (a *App) expandedWords() []string {
 	return words
 }
 
+// expandAmong expands text with the given variables, and then with those that the app has inherited.
+func (a *App) expandAmong(text string, values map[string]string) string {
+	return ExpandWith(text, func(name string) (string, bool) {
+		value, known := values[name]
+		if !known {
+			value, known = a.Inherited[name]
+		}
+		return value, known
+	})
+}
+
 // Variables expands each value against those before it. The last of a name wins.
 func (a *App) Variables() (names []string, values map[string]string) {
 	values = make(map[string]string, len(a.Env))
@@ -109,7 +120,11 @@ func (a *App) Variables() (names []string, values map[string]string) {
 			names = append(names, v.Name)
 		}
 		total -= len(values[v.Name])
-		values[v.Name] = Expand(string(v.Value), values)
+		if inherited, set := a.Inherited[v.Name]; set && v.Default != nil {
+			values[v.Name] = inherited
+		} else {
+			values[v.Name] = a.expandAmong(v.text(), values)
+		}
 		total += len(values[v.Name])
 		if total > maxEnvironBytes {
 			break
@@ -166,7 +181,7 @@ func (a *App) Expand(words []string) []string {
 	expanded := make([]string, 0, len(words))
 	total := 0
 	for _, word := range words {
-		word = Expand(word, values)
+		word = a.expandAmong(word, values)
 		expanded = append(expanded, word)
 		total += len(word)
 		if total > maxEnvironBytes {

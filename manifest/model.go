@@ -45,6 +45,10 @@ type Pod struct {
 
 	Apps   []*App   `json:"apps"`
 	Groups []*Group `json:"groups,omitempty"`
+	// Include and EnvFile are empty after loading, which moves what they give to the lists and to the apps.
+	Include []string       `json:"include,omitempty"`
+	EnvFile EnvFiles       `json:"envFile,omitempty"`
+	OnEvent []EventHandler `json:"onEvent,omitempty"`
 
 	// AppcManifest is the pod manifest as appc's metadata service serves it.
 	AppcManifest []byte `json:"appcManifest,omitempty" decode:"internal"`
@@ -68,6 +72,11 @@ type Pod struct {
 	at          document.Place
 	workload    *Workload
 	statedGrace statedGrace
+	// sharedEnvFiles is EnvFile as it was written.
+	sharedEnvFiles EnvFiles
+	needed         []NeededVariable
+	commandApp     string
+	lacksZone      bool
 	// withImages reads an appc pod again, with what its images say of its apps.
 	withImages func(*document.Findings, map[string]*Image) *Pod
 }
@@ -77,6 +86,26 @@ type App struct {
 	Name  string   `json:"name"`
 	Role  Role     `json:"role"`
 	After []string `json:"after,omitempty"`
+
+	// After loading, no app is left that is not Enabled, and each copy that Replicas asks for is an app.
+	Enabled  *bool    `json:"enabled,omitempty"`
+	Profiles []string `json:"profiles,omitempty"`
+	Replicas *int     `json:"replicas,omitempty"`
+	// ReplicaOf is the name that the manifest gives to all the copies.
+	ReplicaOf string `json:"replicaOf,omitempty" decode:"internal"`
+	// Dormant says that only a request starts the app. IsRunner says that only an EventHandler does.
+	Dormant  bool `json:"dormant,omitempty" decode:"internal"`
+	IsRunner bool `json:"isRunner,omitempty" decode:"internal"`
+
+	Schedule string `json:"schedule,omitempty"`
+	TimeZone string `json:"timeZone,omitempty"`
+	// Zone is the one in which Schedule is read.
+	Zone []ZonePeriod `json:"zone,omitempty" decode:"internal"`
+
+	EnvFile EnvFiles `json:"envFile,omitempty"`
+	// Inherited are the variables of podinit's environment that $(NAME) and `default` use.
+	Inherited map[string]string `json:"inherited,omitempty" decode:"internal"`
+	Umask     *Umask            `json:"umask,omitempty"`
 
 	Annotations map[string]string `json:"annotations,omitempty"`
 
@@ -128,6 +157,8 @@ type App struct {
 	at document.Place
 	// stopSignalProvisional says that the image may still replace the default.
 	stopSignalProvisional bool
+	// filledIn are the references that were expanded as the app was decoded.
+	filledIn []string
 }
 
 // Group is an OTP supervisor over apps and other groups.

@@ -9,10 +9,20 @@ type Env []EnvVar
 type EnvVar struct {
 	Name  string  `json:"name"`
 	Value Literal `json:"value"`
+	// Default, if set, is the value unless podinit's environment, an `envFile` or -e gives one.
+	Default *Literal `json:"default,omitempty"`
 	// Secret keeps the value out of reports.
 	Secret bool `json:"secret,omitempty"`
 	// StatusField, such as "status.podIP", gives the value once the pod has joined its network.
 	StatusField string `json:"-" decode:"internal"`
+}
+
+// text is the variable's value or default, as it is written.
+func (v *EnvVar) text() string {
+	if v.Default != nil {
+		return string(*v.Default)
+	}
+	return string(v.Value)
 }
 
 // Literal is text that a manifest may also write as a bare number or boolean.

@@ -28,6 +28,7 @@ type TemplateFlags struct {
 	Grace       *Seconds   `json:"grace,omitempty"`
 	HostNetwork *bool      `json:"hostNetwork,omitempty"`
 	Env         Env        `json:"env,omitempty"`
+	Profiles    []string   `json:"profiles,omitempty"`
 }
 
 // TemplateFlagsOf returns those among the options.
@@ -40,6 +41,7 @@ func TemplateFlagsOf(opts *Options) TemplateFlags {
 		Grace:       opts.Grace,
 		HostNetwork: opts.HostNetwork,
 		Env:         opts.Env,
+		Profiles:    opts.Profiles,
 	}
 }
 

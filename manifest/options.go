@@ -41,6 +41,12 @@ type Options struct {
 	Hold        bool
 	// Env is set in every app.
 	Env Env
+	// Environment, if set, is podinit's own, which $(NAME) and `default` then use.
+	Environment func(name string) (value string, set bool)
+	// Profiles are those whose apps start.
+	Profiles []string
+	// Command, if set, is added as an app that starts last, and whose end is the pod's.
+	Command []string
 }
 
 // Machine describes the host.

@@ -69,7 +69,13 @@ func (p *Pod) resolvePaths(dir string) {
 	if profile := p.SecurityContext.SeccompProfile; profile != nil {
 		resolve(&profile.LocalhostProfile)
 	}
+	for i := range p.EnvFile {
+		resolve(&p.EnvFile[i].Path)
+	}
 	for _, app := range p.Apps {
+		for i := range app.EnvFile {
+			resolve(&app.EnvFile[i].Path)
+		}
 		resolve(&app.Rootfs)
 		if profile := app.SecurityContext.SeccompProfile; profile != nil {
 			resolve(&profile.LocalhostProfile)

@@ -24,8 +24,12 @@ func (p *Pod) Redacted() *Pod {
 			shown.Volumes[i].Files = volume.Files.redacted()
 		}
 	}
-	shown.Apps = slices.Clone(p.Apps)
-	for i, app := range p.Apps {
+	shown.OnEvent = slices.Clone(p.OnEvent)
+	for i := range shown.OnEvent {
+		shown.OnEvent[i].Runner = ""
+	}
+	shown.Apps = slices.DeleteFunc(slices.Clone(p.Apps), func(a *App) bool { return a.IsRunner })
+	for i, app := range shown.Apps {
 		shown.Apps[i] = app.Redacted()
 	}
 	return &shown
@@ -45,13 +49,16 @@ func (f *Files) redacted() *Files {
 // needs no change.
 func (a *App) Redacted() *App {
 	shown := *a
-	shown.Resolved = nil
+	shown.Resolved, shown.Inherited, shown.Zone = nil, nil, nil
+	shown.ReplicaOf, shown.Dormant = "", false
 	if a.stopSignalProvisional {
 		shown.Lifecycle.StopSignal = ""
 	}
 	shown.Env = slices.Clone(a.Env)
 	for i := range shown.Env {
-		if shown.Env[i].Secret {
+		if shown.Env[i].Secret && shown.Env[i].Default != nil {
+			shown.Env[i].Default = new(Literal(redactedText))
+		} else if shown.Env[i].Secret {
 			shown.Env[i].Value = redactedText
 		}
 	}

@@ -55,6 +55,10 @@ func (v *validator) checkWritten() {
 	v.checkResources(p.at.Field("resources"), p.Resources)
 	v.checkSeccomp(p.at.Field("securityContext"), p.SecurityContext.SeccompProfile)
 	volumes := v.checkVolumes()
+	v.checkEventHandlers()
+	if len(p.Include) > 0 {
+		v.Errorf(p.at.Field("include"), "is only for a native manifest's own file")
+	}
 	for _, group := range p.Groups {
 		v.checkBackoff(group.at.Field("backoff"), group.Backoff)
 	}
@@ -79,7 +83,10 @@ func (v *validator) checkEffective() {
 	for _, app := range v.pod.Apps {
 		v.checkSignificant(app.at, app.Significant, app.OnExit.Restarts(), parents[app.Name])
 		v.checkNonRoot(app)
+		v.checkShape(app)
+		v.checkSchedule(app, parents[app.Name])
 	}
+	v.checkNotAfterSchedules()
 	for _, group := range v.pod.Groups {
 		v.checkSignificant(group.at, group.Significant, group.RestartPolicy == Always, parents[group.Name])
 	}
@@ -110,7 +117,11 @@ func (v *validator) checkNames() {
 
 func (v *validator) claimName(taken map[string]document.Place, at document.Place, name string) {
 	if first, duplicate := taken[name]; duplicate && name != "" {
-		v.Errorf(at, "duplicate name %q, also used on line %d; rename one", name, first.Position().Line)
+		elsewhere := ""
+		if first.File() != at.File() {
+			elsewhere = " of " + first.File()
+		}
+		v.Errorf(at, "duplicate name %q, also used on line %d%s; rename one", name, first.Position().Line, elsewhere)
 		return
 	}
 	taken[name] = at

@@ -123,7 +123,11 @@ func (v *validator) checkHTTPGet(a *App, at document.Place, get *HTTPGetAction) 
 	if err != nil || strings.HasPrefix(get.Path, "http://") || strings.HasPrefix(get.Path, "https://") {
 		v.Errorf(at.Field("path"), "%q is not a path such as /healthz", get.Path)
 	}
-	for i, header := range get.HTTPHeaders {
+	v.checkHeaders(at, get.HTTPHeaders)
+}
+
+func (v *validator) checkHeaders(at document.Place, headers []HTTPHeader) {
+	for i, header := range headers {
 		at := at.Field("httpHeaders").Index(i)
 		if header.Name == "" || strings.ContainsFunc(header.Name, isNotHTTPToken) {
 			v.Errorf(at.Field("name"), "%q is not a header name such as X-Probe", header.Name)

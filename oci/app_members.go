@@ -17,6 +17,7 @@ type members interface {
 	// Kill reports whether a cgroup has to be renewed.
 	Kill() (spent bool)
 	AwaitEmpty()
+	Any() bool
 }
 
 // namespaceMembers finds processes in the pod's /proc, for a pod with no cgroup.
@@ -117,6 +118,11 @@ func (m *namespaceMembers) untilNone(visit func(pidfd int)) {
 
 func (m *namespaceMembers) Signal(signal unix.Signal) {
 	m.each(func(pidfd int) { _ = unix.PidfdSendSignal(pidfd, signal, nil, 0) })
+}
+
+func (m *namespaceMembers) Any() bool {
+	found, _ := m.each(func(int) {})
+	return found
 }
 
 func (m *namespaceMembers) Kill() (spent bool) {

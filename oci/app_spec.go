@@ -108,6 +108,9 @@ func (a *App) processOf(spec *manifest.App, root mount.Handle) (*specs.Process, 
 	if err != nil {
 		return nil, err
 	}
+	if umask := a.spec.Umask; umask != nil {
+		who.Umask = new(uint32(*umask))
+	}
 	granted := grantedCapabilities(context, p.held).Names()
 	ambient := task.CapabilitiesOf(context.AmbientCapabilities).Names()
 	capabilities := &specs.LinuxCapabilities{

@@ -195,7 +195,8 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 	if err := c.confine(plan, cmd, *process); err != nil {
 		return nil, err
 	}
-	plan.Exec(task.Candidates(cmd.Argv[0], c.process.Env), cmd.Argv, task.Environment(cmd, process.Env))
+	env := task.Environment(cmd, process.Env)
+	plan.Exec(task.Candidates(cmd.Argv[0], env), cmd.Argv, env)
 	err = cmd.Adopt(func() (int, error) {
 		if child, err = plan.Fork(); err != nil {
 			return 0, err

@@ -24,7 +24,7 @@ const SystemStateRoot = "/var/lib/podinit"
 // again for each start. It also says what no app may find there.
 type HostView struct {
 	// Namespace and Root are descriptors of the launcher's mount namespace and root
-	// directory. They are 0 for a pod that has no hostPath.
+	// directory. They are 0 for a pod that has no hostPath, and no `envFile` of the host.
 	Namespace, Root int
 	// RealPaths says where each hostPath led when the pod started, by volume.
 	RealPaths map[string]string
@@ -42,7 +42,8 @@ func (v *HostView) Descriptors() []int {
 // caller closes the view once PID 1 has started, even after an error.
 func (h *Host) OpenView(pod *manifest.Pod, prealloc *Prealloc) error {
 	view := &h.View
-	if err := h.describeView(pod, prealloc.mounts); err != nil || len(view.RealPaths) == 0 {
+	err := h.describeView(pod, prealloc.mounts)
+	if err != nil || len(view.RealPaths) == 0 && !slices.ContainsFunc(pod.Apps, (*manifest.App).ReadsHostFiles) {
 		return err
 	}
 	if err := view.open(); err != nil || view.mayEnter() {

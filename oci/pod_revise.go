@@ -121,7 +121,8 @@ func (p *Pod) takeHost(r Revision, view HostView) {
 	if !p.mounted[hostDir] {
 		host.Submounts = r.Host.Submounts
 	}
-	if p.view.Namespace == 0 && len(r.Host.View.RealPaths) > 0 {
+	needsView := len(r.Host.View.RealPaths) > 0 || slices.ContainsFunc(p.spec.Apps, (*manifest.App).ReadsHostFiles)
+	if p.view.Namespace == 0 && needsView {
 		p.view = view
 	}
 	host.View = r.Host.View

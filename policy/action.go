@@ -65,6 +65,9 @@ type Note struct {
 	Text string `json:"-"`
 	// Routine marks a note that a watcher of the pod's output need not see.
 	Routine bool `json:"-"`
+
+	// failure marks an exit that failed unasked, and the failed probe that reaches its threshold.
+	failure bool
 }
 
 // NoteType is the `type` of a line of --events.

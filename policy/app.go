@@ -66,6 +66,10 @@ type app struct {
 	// inspected is set while a command runs over the files of its last run, in a held pod.
 	inspected bool
 
+	// awakened is set once a request has started a dormant app.
+	awakened bool
+	schedule schedule
+
 	budget    budget
 	backoff   backoff
 	wake      timer
@@ -127,6 +131,7 @@ func (a *app) leaves() []*app { return []*app{a} }
 
 func (a *app) revive() {
 	a.retired, a.completed, a.gaveUp, a.pastPostStart = false, false, false, false
+	a.schedule.called = false
 }
 
 func (a *app) retire() {
@@ -160,6 +165,9 @@ func (a *app) start(notBefore Instant) {
 		}
 		return
 	}
+	if a.rest() {
+		return
+	}
 	a.phase = waiting
 	a.count(+1)
 	if notBefore > a.pod.now {
@@ -168,7 +176,9 @@ func (a *app) start(notBefore Instant) {
 	a.startIfClear()
 }
 
-func (a *app) satisfiesAfter() bool { return a.completed || (a.phase == running && a.run.ready) }
+func (a *app) satisfiesAfter() bool {
+	return a.completed || a.isDormant() || (a.phase == running && a.run.ready)
+}
 
 // startIfClear starts a run of a waiting app, unless something still holds it up.
 func (a *app) startIfClear() {
@@ -293,6 +303,9 @@ func (a *app) markReady(ready bool) {
 	}
 	p, before := a.pod, a.pod.unready
 	a.run.ready = ready
+	if !a.decidesReadiness() {
+		return
+	}
 	if ready {
 		p.unready--
 	} else {

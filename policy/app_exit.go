@@ -29,7 +29,9 @@ type Exit struct {
 	fromLog bool
 	// failedCheck says that the app was stopped because a probe or a hook failed.
 	failedCheck bool
-	stoppedBy   stopper
+	// daemonised says that it succeeded at once, and left a process running.
+	daemonised bool
+	stoppedBy  stopper
 }
 
 func (e *Exit) failed() bool          { return e.Code != 0 || e.failedCheck }
@@ -136,6 +138,9 @@ func (a *app) cleaned(e Cleaned) {
 	a.pod.timers.clear(&a.stopTimer)
 	a.pod.timers.clear(&a.killWatch)
 	a.run.unkillable = false
+	if e.LeftRunning {
+		a.adviseForeground()
+	}
 	exit := &a.run.exit
 	switch {
 	case e.Message != "":
@@ -173,7 +178,8 @@ func (a *app) endRun() {
 		Type: noteExited, ExitCode: &exit.Code, Reason: exit.Reason, Message: exit.FullMessage(),
 		Detail:  exit.Detail,
 		Text:    exit.sentence(""),
-		Routine: exit.stoppedBy != nobody && exit.Reason != reasonGracePeriodExpired || !exit.failed(),
+		Routine: exit.stoppedBy != nobody && exit.Reason != reasonGracePeriodExpired || !exit.failed() && !exit.daemonised,
+		failure: exit.stoppedBy == nobody && exit.failed(),
 	})
 	a.becomeIdle()
 	if exit.stoppedBy == nobody {
@@ -225,7 +231,7 @@ func (a *app) react(exit *Exit) {
 	report := departure{cause: a.blame("", exit.failed(), a.name()+" "+exit.verb())}
 	switch {
 	case reaction == manifest.StopPod:
-		p.stop(report.cause.because(reasonStopPod, "it is set to stop the pod"))
+		p.stop(report.cause.because(ReasonStopPod, "it is set to stop the pod"))
 	case a.parent != nil && !a.proven && !a.run.started && exit.failed():
 		report.failedToStart = true
 		a.reportDeparture(a, report)
@@ -293,6 +299,11 @@ func (p *Pod) noteRestart(n Note, what string, from, notBefore Instant) {
 // endForGood handles a final exit: one that leads to no restart.
 func (a *app) endForGood(report departure) {
 	p, why := a.pod, report.cause
+	if a.isScheduled() {
+		// It runs again at its next time.
+		a.schedule.called = false
+		return
+	}
 	a.completed = !why.failed && (a.run.everReady || a.spec.Role == manifest.Init)
 	switch {
 	case a.spec.Role == manifest.Init && why.failed:

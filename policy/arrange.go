@@ -24,7 +24,7 @@ func (p *Pod) arrange(spec *manifest.Pod, known map[string]member) {
 		a.spec, a.links = appSpec, links{}
 		a.backoff.settings = cmp.Or(appSpec.Backoff, spec.Backoff)
 		p.apps, p.members[a.name()], p.numbered[a.id.App] = append(p.apps, a), a, a
-		if appSpec.Role != manifest.Init && !a.run.ready {
+		if a.decidesReadiness() && !a.run.ready {
 			p.unready++
 		}
 	}
@@ -97,6 +97,7 @@ func (p *Pod) link(order manifest.Order) {
 
 // renew gives an app that is down the budget, back-off and probes of its settings.
 func (a *app) renew() {
+	a.endSchedule()
 	a.budget = budget{limit: a.spec.MaxRestarts, window: a.spec.WithinSeconds}
 	a.backoff = backoff{settings: cmp.Or(a.spec.Backoff, a.pod.spec.Backoff)}
 	for kind := manifest.Startup; kind <= manifest.Liveness; kind++ {

@@ -228,6 +228,7 @@ func (p *Pod) adopt(r *request) {
 // forget takes an app that is down out of the pod's counts and of the pending requests.
 func (p *Pod) forget(a *app) {
 	p.overrule(a)
+	a.endSchedule()
 	a.setStoppedByRequest(false)
 	delete(p.numbered, a.id.App)
 }

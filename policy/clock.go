@@ -4,7 +4,7 @@ import "time"
 
 // SetClock tells the pod the clock time of its Instant 0, so that reports can say
 // when an app failed. Without it they give no times.
-func (p *Pod) SetClock(began time.Time) { p.began = began }
+func (p *Pod) SetClock(began time.Time) { p.began, p.clock.zero = began, began.Round(0) }
 
 // when gives the clock time of a failure that nobody asked for, as " at TIME". It is empty for any other exit.
 func (p *Pod) when(exit *Exit) string {

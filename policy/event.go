@@ -62,6 +62,8 @@ type Cleaned struct {
 	Run Run
 	// Message is the end of the termination file, and Log of the run's output.
 	Message, Log string
+	// LeftRunning says that the app's command succeeded, and that another of its processes had to be killed.
+	LeftRunning bool
 }
 
 // Outcome is the result of one probe.

@@ -46,7 +46,7 @@ func (p *Pod) isAtRest() bool {
 	serving := false
 	for _, a := range p.apps {
 		succeeded := a.isOver() && !a.stoppedByRequest && a.last != nil && a.last.Code == 0
-		if !a.run.ready && !succeeded {
+		if !a.run.ready && !succeeded && !a.isDormant() {
 			return false
 		}
 		serving = serving || a.run.ready

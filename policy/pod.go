@@ -67,6 +67,7 @@ type Pod struct {
 
 	// began is the clock time of Instant 0, if it is known.
 	began    time.Time
+	clock    clock
 	now      Instant
 	timers   timers
 	deadline timer
@@ -140,6 +141,8 @@ func (p *Pod) handle(e Event) {
 		p.allow(e.Allowance)
 	case Signalled:
 		p.routeSignal(e)
+	case ClockSet:
+		p.setClock(e.Now)
 	case FreezeAsked:
 		p.beginFreeze()
 	case Thawed:
@@ -269,7 +272,8 @@ func (p *Pod) settle() {
 		p.woken = p.woken[:0]
 		switch {
 		case acted && len(p.requests) > 0:
-		case p.mode == supervising && p.essential == 0 && p.stoppedByRequest == 0 && !p.isBetweenManifests():
+		case p.mode == supervising && p.essential == 0 && p.stoppedByRequest == 0 && !p.isBetweenManifests() &&
+			!p.hasSchedule():
 			p.stop(cause{})
 		case p.mode == restartingAll && p.active == 0:
 			p.startAll(p.startOverAt)

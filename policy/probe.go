@@ -122,6 +122,7 @@ func (pr *prober) count(e ProbeDone) {
 		pr.streak, pr.countsAt = min(pr.streak, 0)-1, max(pr.countsAt, pr.launchedAt).add(period)
 		a.note(Note{
 			Type: noteProbeFailed, Reason: pr.kind.String(), Message: e.Message, Text: pr.failure(e.Message),
+			failure: -pr.streak == pr.spec.FailureThreshold,
 			// Tell once of an app that is not getting ready, as nothing else will.
 			Routine: pr.kind != manifest.Readiness || a.run.everReady || -pr.streak != pr.spec.FailureThreshold,
 		})

@@ -23,7 +23,7 @@ func (p *Pod) Report() string {
 	if len(why.chain) > 2 {
 		writeChain(&out, why.chain)
 	}
-	apps := slices.Clone(p.apps)
+	apps := slices.DeleteFunc(slices.Clone(p.apps), func(a *app) bool { return a.spec.IsRunner })
 	rank := func(a *app) int {
 		switch {
 		case a == why.app:

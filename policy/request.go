@@ -116,7 +116,7 @@ func (p *Pod) refusalOf(r *request) string {
 	switch {
 	case !slices.Contains([]Verb{VerbStart, VerbStop, VerbRestart, VerbSignal}, r.Verb):
 		return strconv.Quote(string(r.Verb)) + " is not one of start, stop, restart and signal"
-	case r.Target != "" && r.target == nil:
+	case r.Target != "" && r.target == nil, isApp && a.spec.IsRunner:
 		return "pod " + p.spec.Name + " has no app or group " + strconv.Quote(r.Target)
 	case r.Verb == VerbSignal && (r.Signal < 1 || r.Signal > maxSignal):
 		return strconv.Itoa(r.Signal) + " is not a signal"

@@ -7,7 +7,7 @@ import "slices"
 func (p *Pod) blockedReason(r *request, afresh bool) string {
 	search := blockerSearch{pod: p, request: r, seen: map[*app]bool{}}
 	for _, a := range r.apps {
-		if !r.wanted[a] {
+		if !r.wanted[a] || r.target != member(a) && a.isResting() {
 			continue
 		}
 		if a.run.unkillable {
@@ -121,7 +121,12 @@ func (p *Pod) isWanted(a *app) bool {
 // needs lists the apps that have yet to be ready, succeed or start before this one can.
 func (a *app) needs() []*app {
 	needed := slices.DeleteFunc(slices.Clone(a.after), (*app).satisfiesAfter)
-	return append(needed, a.pod.prelude[min(a.pod.through, a.gate):a.gate]...)
+	for _, ahead := range a.pod.prelude[min(a.pod.through, a.gate):a.gate] {
+		if !ahead.passed {
+			needed = append(needed, ahead)
+		}
+	}
+	return needed
 }
 
 // queuesBehind lists the apps that go first if they are due, and are passed over if not.

@@ -1,8 +1,9 @@
 package policy
 
 import (
-	"podinit/manifest"
 	"slices"
+
+	"podinit/manifest"
 )
 
 // serveStart reports whether the request moved on.
@@ -64,6 +65,9 @@ func (p *Pod) resume(r *request) {
 			delete(r.wanted, a)
 		case a.isDown():
 			a.revive()
+			if r.target == member(a) {
+				a.call()
+			}
 		}
 	}
 	if r.target != nil {

@@ -48,6 +48,9 @@ const (
 	Supervised
 	// SupervisedAnySignal is Supervised, but any signal from the engine stops the pod.
 	SupervisedAnySignal
+	// Foreground is for a command that is run beside a manifest's apps. It is Supervised, but the
+	// engine's QUIT stops the pod, as it would without the command.
+	Foreground
 )
 
 // attached is the app that takes podinit's signals, and what has come of them.
@@ -94,7 +97,7 @@ func (p *Pod) routeSignal(e Signalled) {
 			to.stopPassedAt = new(p.now)
 		}
 		to.app.passToWrapped(e.Signal)
-	case stops || engineQuits && to.app == nil:
+	case stops || engineQuits && (to.app == nil || to.as == Foreground):
 		to.stopSignal = e.Signal
 		p.stopOnRequest(Stop{Signal: e.Signal, FromEngine: e.FromEngine}, nil)
 	case to.app != nil:

@@ -115,7 +115,9 @@ func (p *Pod) status() Status {
 	return s
 }
 
-func (a *app) awaitsFirstRun() bool { return a.runs == 0 && !a.retired && !a.stoppedByRequest }
+func (a *app) awaitsFirstRun() bool {
+	return a.runs == 0 && !a.retired && !a.stoppedByRequest && !a.isScheduled() && !a.isDormant()
+}
 
 // isOver reports whether the app is down, and only a request could start it.
 func (a *app) isOver() bool { return a.phase == idle && (a.retired || a.pod.mode >= stopping) }
@@ -138,7 +140,7 @@ func (a *app) backsOffUntil() *Instant {
 }
 
 func (a *app) status() AppStatus {
-	s := AppStatus{Previous: a.last, Restarts: max(0, a.runs-1)}
+	s := AppStatus{Previous: a.last, Restarts: a.restarts()}
 	over, until := a.isOver(), a.backsOffUntil()
 	switch {
 	case a.phase >= running && a.run.launched:
@@ -152,6 +154,9 @@ func (a *app) status() AppStatus {
 		s.Ended, s.Previous = a.last, a.previous
 	case over:
 		s.Waiting = &Waiting{Reason: reasonSkipped, Message: cmp.Or(a.skipped, a.waitReason())}
+	case a.isResting():
+		s.Waiting = &Waiting{}
+		s.Waiting.Reason, s.Waiting.Message = a.describeRest()
 	case a.phase > waiting:
 		s.Waiting = &Waiting{Reason: "ContainerCreating"}
 	case until != nil:
@@ -167,6 +172,10 @@ func (a *app) waitReason() string {
 	p := a.pod
 	if a.stoppedByRequest {
 		return "stopped " + a.stopOrigin
+	}
+	if a.isResting() {
+		_, text := a.describeRest()
+		return text
 	}
 	if a.presence == absent {
 		return "waiting to be offered"

@@ -12,7 +12,7 @@ import (
 // Reasons for the end of a pod or group.
 const (
 	ReasonStopped           = "Stopped"
-	reasonStopPod           = "StopPod"
+	ReasonStopPod           = "StopPod"
 	reasonExitPolicy        = "ExitPolicy"
 	reasonAppFailed         = "AppFailed"
 	reasonInitFailed        = "InitFailed"
@@ -147,7 +147,9 @@ func (p *Pod) stop(why cause) {
 			if a.phase > waiting {
 				a.skipped = "stopped during its preStart hook"
 			}
-			a.note(Note{Type: noteSkipped, Message: a.skipped, Text: "never started: " + a.skipped, Routine: true})
+			if !a.isResting() {
+				a.note(Note{Type: noteSkipped, Message: a.skipped, Text: "never started: " + a.skipped, Routine: true})
+			}
 		}
 	}
 	grace := p.grace()
@@ -279,7 +281,9 @@ func (p *Pod) conclude() {
 // judgeByApps finds the result of a pod that no one exit stopped.
 func (p *Pod) judgeByApps(why *cause) {
 	verdict := p.firstFailure(byPod)
-	neverRan := func(a *app) bool { return a.spec.Role == manifest.Main && a.runs == 0 && !a.stoppedByRequest }
+	neverRan := func(a *app) bool {
+		return a.spec.Role == manifest.Main && a.runs == 0 && !a.stoppedByRequest && !a.isResting()
+	}
 	switch {
 	case why.reason != ReasonStopped:
 		*why = verdict
@@ -303,7 +307,9 @@ func (p *Pod) judgeByApps(why *cause) {
 // Exits that a later stopper than upTo asked for do not count.
 func (p *Pod) firstFailure(upTo stopper) cause {
 	for _, a := range p.apps {
-		if a.spec.Role == manifest.Main && a.last != nil && p.spoilsResult(a.last) && a.last.stoppedBy <= upTo {
+		// A scheduled run that failed is no more the pod's result than one that was restarted.
+		counts := a.spec.Role == manifest.Main && !a.isScheduled()
+		if counts && a.last != nil && p.spoilsResult(a.last) && a.last.stoppedBy <= upTo {
 			return a.failure()
 		}
 	}

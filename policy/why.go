@@ -51,9 +51,10 @@ func (p *Pod) condition(uneventful bool) string {
 	}
 	ready, all := 0, 0
 	for _, a := range p.apps {
-		if a.spec.Role != manifest.Init {
-			all++
+		if !a.decidesReadiness() {
+			continue
 		}
+		all++
 		if a.run.ready {
 			ready++
 		}
@@ -87,7 +88,9 @@ func (a *app) explain() (r row, notable bool) {
 		r.summary += ", " + plural(a.runs, "run")
 	}
 	switch exit := a.lastOwn; {
-	case exit != nil && (exit.failed() || a.runs > 1 || a.wake.isSet()):
+	case a.isScheduled() && (exit == nil || !exit.failed()):
+		return r, !well
+	case exit != nil && (exit.failed() || exit.daemonised || a.runs > 1 || a.wake.isSet()):
 		r.summary += "; "
 		if exit != a.last || a.phase > waiting {
 			r.summary += "earlier "
@@ -126,6 +129,8 @@ func (a *app) condition() (state string, well bool) {
 		return "stopped " + a.stopOrigin, false
 	case a.gaveUp:
 		return "gave up after " + a.budget.String(), false
+	case a.isResting():
+		return a.waitReason(), true
 	case a.completed:
 		return "succeeded", true
 	case a.isOver() && a.runs == 0:

@@ -73,3 +73,6 @@ func Unisolated(imageMappings []string) (*manifest.Unisolated, error) {
 	isOwnRoot, err := image.MappedToOwnRoot(imageMappings)
 	return &manifest.Unisolated{IsOwnRoot: isOwnRoot}, err
 }
+
+// InheritsEnvironment reports whether podinit's own variables shape the manifest.
+func (r *Run) InheritsEnvironment() bool { return !r.Isolated || isEntrypoint() }

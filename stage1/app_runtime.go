@@ -20,6 +20,11 @@ type appRuntime interface {
 	// Drain signals all of the app's processes, or kills them if signal is 0, and blocks until none is left.
 	Drain(signal int)
 	Usage() (memoryBytes *int64, cpuSeconds *float64)
+	HasProcesses() bool
+	// ReadEnvFile reads a file that the app's `envFile` names.
+	ReadEnvFile(name string) ([]byte, error)
+	// Inherited finds a variable that the app has from podinit's own environment.
+	Inherited(name string) (value string, set bool)
 	// Retire frees what an app that is down holds between runs. It can still be started again.
 	Retire()
 }

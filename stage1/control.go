@@ -174,6 +174,8 @@ func (c *controlServer) answer(e *control.Exchange) {
 		c.answerDescription(e)
 	case "POST /v1/revision":
 		admitted = e.LongPoll(func() { c.answerChange(e) })
+	case "POST /v1/scale":
+		admitted = e.LongPoll(func() { c.answerScale(e) })
 	case "POST /v1/freeze":
 		c.answerFreeze(e)
 	case "GET /v1/inspect":
@@ -193,7 +195,8 @@ func (c *controlServer) answer(e *control.Exchange) {
 }
 
 func (c *controlServer) hasTarget(name string) bool {
-	return c.appNamed(name) != nil ||
+	a := c.appNamed(name)
+	return a != nil && !a.spec.IsRunner ||
 		slices.ContainsFunc(c.roster.Load().spec.Groups, func(group *manifest.Group) bool { return group.Name == name })
 }
 

@@ -60,7 +60,7 @@ func (p InProcess) Run(config *link.Config) (code int, err error) {
 		if spec.Name == console.App && console.Mode.Direct() {
 			app.Direct = &unisolated.Direct{
 				Files:  console.Files,
-				Logged: !out.stdout.IsTerminal(),
+				Logged: !out.stdout.IsTerminal() && !console.Foreground,
 				Job:    console.Mode == link.WrappedDirect,
 			}
 		}

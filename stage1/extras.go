@@ -3,6 +3,8 @@ package stage1
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"podinit/internal/link"
 	"podinit/manifest"
@@ -21,6 +23,9 @@ type Extras struct {
 	CheckGRPC func(ctx context.Context, prober netprobe.Prober, action *manifest.GRPCAction) error
 	// ServeMetadata starts appc's metadata service, and returns its URL.
 	ServeMetadata func(pod *manifest.Pod, key []byte) (url string, err error)
+	// Post makes the HTTP call of an event handler, and LoadAuthorities prepares for one that uses TLS.
+	Post            func(ctx context.Context, action *manifest.HTTPPostAction, body []byte) error
+	LoadAuthorities func()
 	// Libcontainer is the engine of that name.
 	Libcontainer oci.ExternalEngine
 }
@@ -37,6 +42,11 @@ func (e *Extras) libcontainer() oci.ExternalEngine {
 // have been given to the full program.
 func (e *Extras) orCore(pod *manifest.Pod, children *reaper.Reaper) (*Extras, error) {
 	if e != nil {
+		if slices.ContainsFunc(pod.OnEvent, func(h manifest.EventHandler) bool {
+			return h.HTTPPost != nil && !strings.HasPrefix(h.HTTPPost.URL, "http:")
+		}) {
+			e.LoadAuthorities()
+		}
 		return e, nil
 	}
 	if need := link.NeedsFull(pod, oci.Fast); need != "" {

@@ -45,11 +45,11 @@ func killOnCancel(ctx context.Context) (adopted func(*reaper.Process), release f
 }
 
 // runExclusive runs a hook while the app is down. Its output is the app's.
-func (r *run) runExclusive(ctx context.Context, argv []string) error {
+func (r *run) runExclusive(ctx context.Context, cmd oci.Command) error {
 	defer r.runtime.Drain(0)
 	adopted, release := killOnCancel(ctx)
 	defer release()
-	process, err := r.launch(spawnExclusive, oci.Command{Argv: argv}, adopted)
+	process, err := r.launch(spawnExclusive, cmd, adopted)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,11 @@ package stage1
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"podinit/manifest"
+	"podinit/oci"
 	"podinit/policy"
 	"podinit/stage1/internal/netprobe"
 )
@@ -57,7 +59,7 @@ func (r *run) probe(kind manifest.ProbeKind) {
 func (r *run) runProbe(ctx context.Context, probe *manifest.Probe) error {
 	switch {
 	case probe.Exec != nil:
-		return r.exec(ctx, r.spec.Expand(probe.Exec.Command), killLeftovers)
+		return r.exec(ctx, r.settings().Expand(probe.Exec.Command), killLeftovers)
 	case probe.HTTPGet != nil:
 		return r.prober().HTTP(ctx, probe.HTTPGet)
 	case probe.TCPSocket != nil:
@@ -73,6 +75,9 @@ func (r *run) hook(kind manifest.HookKind) {
 	appIsDown := kind == manifest.PreStart || kind == manifest.PostStop
 	r.goHandler(func(ctx context.Context) policy.Event {
 		done := policy.HookDone{Run: r.id, Kind: kind}
+		if kind == manifest.PreStart {
+			_ = r.loadVariables(true)
+		}
 		err := r.runHook(ctx, hook, appIsDown)
 		if err == nil {
 			return done
@@ -98,10 +103,14 @@ func (r *run) runHook(ctx context.Context, hook *manifest.Hook, appIsDown bool) 
 		}
 		return nil
 	case hook.HTTPGet != nil:
-		return r.prober().HTTPHook(ctx, hook.HTTPGet)
+		get := *hook.HTTPGet
+		if appIsDown {
+			get.HTTPHeaders = slices.Concat(get.HTTPHeaders, r.exitHeaders)
+		}
+		return r.prober().HTTPHook(ctx, &get)
 	case appIsDown:
-		return r.runExclusive(ctx, r.spec.Expand(hook.Exec.Command))
+		return r.runExclusive(ctx, oci.Command{Argv: r.settings().Expand(hook.Exec.Command)})
 	default:
-		return r.exec(ctx, r.spec.Expand(hook.Exec.Command), keepLeftovers)
+		return r.exec(ctx, r.settings().Expand(hook.Exec.Command), keepLeftovers)
 	}
 }

@@ -33,6 +33,8 @@ type loop struct {
 	control *controlServer
 	// console is nil unless an app is attached to podinit's stdio.
 	console *console
+	// notifiers are by the index of their handler in `onEvent`.
+	notifiers []*notifier
 	// onReady, if set, is called when the pod is first ready.
 	onReady func()
 	// ownNamespaceOnly is as in InProcess.
@@ -89,7 +91,7 @@ func newLoop(config *link.Config, extras *Extras, runtime podRuntime, out *repor
 				return nil, err
 			}
 			a.console = l.console
-			l.policy.Attach(i, attachmentOf(settings.Mode))
+			l.policy.Attach(i, attachmentOf(settings))
 		}
 	}
 	settled := make(chan struct{})
@@ -99,8 +101,10 @@ func newLoop(config *link.Config, extras *Extras, runtime podRuntime, out *repor
 }
 
 // attachmentOf says how the app of a console takes podinit's signals.
-func attachmentOf(mode link.ConsoleMode) policy.Attachment {
-	switch {
+func attachmentOf(console link.Console) policy.Attachment {
+	switch mode := console.Mode; {
+	case console.Foreground:
+		return policy.Foreground
 	case mode.Wrapped():
 		return policy.Wrapped
 	case mode == link.Supervised:
@@ -187,13 +191,19 @@ func (l *loop) do(action policy.Action) {
 	case policy.Probe:
 		l.runOf(a.Run).probe(a.Kind)
 	case policy.Hook:
+		if a.Kind == manifest.PostStop {
+			l.runOf(a.Run).tellExit(l.policy.ExitOf(a.Run))
+		}
 		l.runOf(a.Run).hook(a.Kind)
+	case policy.WatchClock:
+		go l.watchClock()
 	case policy.Freeze:
 		l.thaw = make(chan struct{})
 	case policy.Thaw:
 		close(l.thaw)
 	case policy.Note:
 		l.out.note(a)
+		l.notify(a)
 		l.control.noteChange()
 	case policy.Reply:
 		l.control.reply(a)

@@ -51,6 +51,7 @@ func (l *loop) supervise(config *link.Config, begun func()) (code int, status li
 			l.out.Warnf("store the pod's result: %v", err)
 		}
 	}
+	l.finishNotices(deadline)
 	l.out.stored.Flush()
 	l.drainOutput(deadline)
 	code = *l.code

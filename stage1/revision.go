@@ -118,6 +118,8 @@ func (r *roster) settle(dropped, made []*app) {
 
 // retire deletes the files of the last run of an app that is down, and frees its runtime.
 func (a *app) retire() {
+	a.handling.Lock()
+	defer a.handling.Unlock()
 	if r := a.current; r != nil {
 		r.handlers.Wait()
 		r.discardPrevious()

@@ -36,6 +36,8 @@ type app struct {
 	settled <-chan struct{}
 	unready error
 	current *run
+	// handling is held while the app runs the command of an event handler.
+	handling sync.Mutex
 	// runs is the number of the latest.
 	runs int
 }
@@ -51,6 +53,12 @@ type run struct {
 	oom     bool
 	// noStopHandler is as in policy.Exited. It is found out just before a kill.
 	noStopHandler atomic.Bool
+	// succeeded is set before Exited.
+	succeeded bool
+	// withFiles, once set, is the app with the variables that only this run has.
+	withFiles atomic.Pointer[manifest.App]
+	// exitHeaders tell an HTTP postStop hook how the run has ended.
+	exitHeaders []manifest.HTTPHeader
 	// previous is the run before, until its files have been dealt with.
 	previous *run
 	// over is set by the run's last Clean.
@@ -126,16 +134,21 @@ func (r *run) spawn(kind spawnKind, cmd oci.Command, adopted func(*reaper.Proces
 	if kind != spawnExec {
 		cmd.Log[0], cmd.Log[1] = r.output.Writers(r.id.Attempt)
 	}
+	cmd.Env = r.environment(cmd.Env)
 	process, err := r.instance.spawn(kind, cmd, adopted)
-	if failure, ok := errors.AsType[*oci.CommandError](err); ok && r.holdsSecret(cmd.Argv[0]) {
+	if failure, ok := errors.AsType[*oci.CommandError](err); ok && holdsSecret(r.settings(), cmd.Argv[0]) {
 		failure.Message = "its command, whose name holds a secret, cannot be found or run"
 	}
 	return process, err
 }
 
-func (a *app) holdsSecret(text string) bool {
-	return slices.ContainsFunc(a.spec.Env, func(v manifest.EnvVar) bool {
-		return v.Secret && v.Value != "" && strings.Contains(text, a.spec.Expand([]string{"$(" + v.Name + ")"})[0])
+func (a *app) holdsSecret(text string) bool { return holdsSecret(a.spec, text) }
+
+// holdsSecret reports whether text has the value of a secret variable in it, other than by chance.
+func holdsSecret(spec *manifest.App, text string) bool {
+	_, values := spec.Variables()
+	return !slices.Contains(spec.Command, text) && slices.ContainsFunc(spec.Env, func(v manifest.EnvVar) bool {
+		return v.Secret && values[v.Name] != "" && strings.Contains(text, values[v.Name])
 	})
 }
 
@@ -150,8 +163,11 @@ func exitCodeOf(err error) int {
 // start runs the app's command, and tells the policy of its start and of its exit.
 func (r *run) start() {
 	go func() {
-		cmd := oci.Command{Argv: r.spec.Argv()}
-		process, err := r.launch(spawnCommand, cmd, func(*reaper.Process) {})
+		var process *reaper.Process
+		err := r.loadVariables(false)
+		if err == nil {
+			process, err = r.launch(spawnCommand, oci.Command{Argv: r.settings().Argv()}, func(*reaper.Process) {})
+		}
 		if err != nil {
 			r.events <- policy.StartFailed{Run: r.id, Code: exitCodeOf(err), Message: err.Error()}
 			return
@@ -165,7 +181,8 @@ func (r *run) start() {
 
 func (r *run) awaitExit() {
 	status := r.process.Wait()
-	r.oom = status.Code != 0 && r.instance.OOM()
+	r.succeeded = status.Code == 0
+	r.oom = !r.succeeded && r.instance.OOM()
 	r.events <- policy.Exited{
 		Run:           r.id,
 		Code:          status.Code,
@@ -196,10 +213,16 @@ func (r *run) clean(order policy.Clean) {
 	go func() {
 		r.handlers.Wait()
 		r.discardPrevious()
+		leftRunning := r.succeeded && order.Signal == 0 && r.runtime.HasProcesses()
 		r.runtime.Drain(order.Signal)
 		if r.console != nil {
 			r.console.endRun()
 		}
-		r.events <- policy.Cleaned{Run: r.id, Message: r.instance.Message(), Log: r.output.EndRun()}
+		r.events <- policy.Cleaned{
+			Run:         r.id,
+			Message:     r.instance.Message(),
+			Log:         r.output.EndRun(),
+			LeftRunning: leftRunning,
+		}
 	}()
 }

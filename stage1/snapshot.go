@@ -41,6 +41,9 @@ func (s snapshot) describe() *api.Pod {
 		out.ExitCode = &status.ExitCode
 	}
 	for i := range status.Apps {
+		if pod.Apps[i].IsRunner {
+			continue
+		}
 		if pod.Apps[i].Role == manifest.Main {
 			out.ContainerStatuses = append(out.ContainerStatuses, s.app(i))
 		} else {

@@ -69,7 +69,7 @@ func Parse(name string, data []byte, limits Limits) (File, *SyntaxError) {
 	if len(data) > limits.Bytes {
 		return File{}, &SyntaxError{Message: fmt.Sprintf("the %s is larger than %d MiB", limits.Noun, limits.Bytes>>20)}
 	}
-	text, syntaxErr := decodeText(data)
+	text, syntaxErr := DecodeText(data)
 	if syntaxErr != nil {
 		return File{}, syntaxErr
 	}
@@ -85,8 +85,8 @@ func Parse(name string, data []byte, limits Limits) (File, *SyntaxError) {
 	return file, syntaxErr
 }
 
-// decodeText returns a file's text as UTF-8 with no byte-order marks.
-func decodeText(data []byte) ([]byte, *SyntaxError) {
+// DecodeText returns a file's text as UTF-8 with no byte-order marks.
+func DecodeText(data []byte) ([]byte, *SyntaxError) {
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
 	if err != nil {
 		return nil, &SyntaxError{newCursor(text).advance(len(text)), notUTF8}
@@ -101,7 +101,7 @@ func decodeText(data []byte) ([]byte, *SyntaxError) {
 // JSONText returns a file as UTF-8 if it is one JSON value, and otherwise says where and why it is not. It is for a
 // file that another library decodes, whose errors have no position.
 func JSONText(data []byte) ([]byte, error) {
-	text, err := decodeText(data)
+	text, err := DecodeText(data)
 	if err == nil && !json.Valid(text) {
 		err = jsonSyntaxError(text)
 	}

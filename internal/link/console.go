@@ -6,6 +6,8 @@ type Console struct {
 	Mode ConsoleMode
 	// Files are further descriptors that the app inherits in a direct mode, under their numbers.
 	Files []int
+	// Foreground is for the command of `run FILE -- COMMAND`, which has stdout to itself.
+	Foreground bool
 }
 
 // A ConsoleMode is one way to attach an app to podinit's own stdio and signals.

@@ -7,6 +7,7 @@ package link
 
 import (
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -48,6 +49,9 @@ func NeedsFull(pod *manifest.Pod, engine oci.Engine) (need string) {
 	}
 	if pod.Dialect == manifest.Appc {
 		return "an appc pod's metadata service"
+	}
+	if slices.ContainsFunc(pod.OnEvent, func(h manifest.EventHandler) bool { return h.HTTPPost != nil }) {
+		return "an event's HTTP call"
 	}
 	isHTTPS := func(get *manifest.HTTPGetAction) bool { return get != nil && get.Scheme == "HTTPS" }
 	for _, app := range pod.Apps {

@@ -2,6 +2,7 @@
 package loader
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -26,6 +27,10 @@ var (
 	ErrWorkload = errors.New("the manifest is a workload")
 	ErrAppc     = errors.New("the manifest is an appc pod")
 )
+
+// ErrTimeZone says that a time zone has no file here, and that there are no Readers. The program that has them also
+// has every zone.
+var ErrTimeZone = errors.New("the manifest names a time zone that has no file here")
 
 // A kind is the format of a file.
 type kind int
@@ -61,6 +66,9 @@ func recognise(source manifest.Source, lenient bool) file {
 	if !in.IsOneMap() {
 		found = unreadable
 	}
+	if found == nativePod {
+		readIncludes(in)
+	}
 	return file{Input: in, kind: found}
 }
 
@@ -74,8 +82,10 @@ type batch struct {
 
 func newBatch(sources []manifest.Source, opts manifest.Options, readers *Readers) *batch {
 	b := &batch{readers: readers}
-	for _, source := range sources {
+	for i, source := range sources {
 		file := recognise(source, opts.Lenient)
+		// The caller may store its sources.
+		sources[i].Included = file.Included
 		b.files = append(b.files, file)
 		if file.objects != nil {
 			file.objects.PutInNamespace(opts.Namespace)
@@ -106,7 +116,7 @@ func Load(
 	default:
 		pod, err = b.compileWholePod(f, b.files[0], opts)
 	}
-	if err != nil {
+	if err := cmp.Or(err, b.checkZone(pod)); err != nil {
 		return nil, nil, err
 	}
 	if err := f.Err(); err != nil {
@@ -115,8 +125,18 @@ func Load(
 	return pod, f.Warnings.Sorted(), nil
 }
 
-// Report lists what is wrong with one source.
-type Report struct{ Errors, Warnings manifest.Problems }
+func (b *batch) checkZone(pod *manifest.Pod) error {
+	if b.readers == nil && pod != nil && pod.LacksZone() {
+		return ErrTimeZone
+	}
+	return nil
+}
+
+// Report lists what is wrong with one source, and the variables that its pod takes from outside.
+type Report struct {
+	Errors, Warnings manifest.Problems
+	Variables        []manifest.NeededVariable
+}
 
 // Validate checks the pod of each source that holds one, and returns a report for each source. A Kubernetes pod may use
 // the objects of all of them. The only errors are ErrWorkload and ErrAppc.
@@ -142,11 +162,14 @@ func Validate(sources []manifest.Source, opts manifest.Options, readers *Readers
 		case !someHasIt || len(kubernetes.Workloads(own, opts.Workload)) > 0:
 			pod, err = b.compileObjects(f, own, opts)
 		}
-		if err != nil {
+		if err := cmp.Or(err, b.checkZone(pod)); err != nil {
 			return nil, err
 		}
 		admit(f, pod, opts.Admit)
-		reports[i] = Report{f.Errors.Sorted(), f.Warnings.Sorted()}
+		reports[i] = Report{Errors: f.Errors.Sorted(), Warnings: f.Warnings.Sorted()}
+		if pod != nil {
+			reports[i].Variables = pod.NeededVariables()
+		}
 	}
 	return reports, nil
 }
@@ -202,8 +225,12 @@ func (b *batch) compileWholePod(f *document.Findings, file file, opts manifest.O
 // compileNative reads podinit's own format, which is the model as it stands.
 func compileNative(f *document.Findings, in *format.Input, opts manifest.Options) *manifest.Pod {
 	in.Root.Node.RemoveExtensions()
+	if !mergeIncludes(f, in) {
+		return nil
+	}
 	irrelevant := bundle.Expand(f, in, in.Root, in.Root.Field("apps").Items(), opts.Lenient)
 	d := manifest.NewCompiler(f)
+	d.UseVariables(opts)
 	pod := d.Pod(in.Root)
 	pod.Irrelevant = irrelevant
 	if d.Prepare(pod, in.Dir, opts) {

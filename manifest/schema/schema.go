@@ -157,11 +157,18 @@ func (d definitions) writtenForms(t reflect.Type) *schema {
 		}
 		return s
 	case reflect.TypeFor[manifest.Env]():
+		keyed := d.object(t.Elem())
+		keyed.Required, keyed.AnyOf = nil, requiring("default", "value")
 		return &schema{
 			Type:                 []string{"array", "object"},
 			Items:                d.reference(t.Elem()),
-			AdditionalProperties: &others{scalar()},
+			AdditionalProperties: &others{&schema{AnyOf: []*schema{scalar(), keyed}}},
 		}
+	case reflect.TypeFor[manifest.EnvFiles]():
+		file := &schema{AnyOf: []*schema{typed("string"), d.reference(t.Elem())}}
+		return &schema{AnyOf: []*schema{file, {Type: []string{"array"}, Items: file}}}
+	case reflect.TypeFor[manifest.Umask]():
+		return &schema{Type: []string{"string", "integer"}, Pattern: `^(0o)?0*[0-7]{1,3}$|\$\(`}
 	case reflect.TypeFor[manifest.Members]():
 		app, group := d.reference(reflect.TypeFor[manifest.App]()), d.reference(reflect.TypeFor[manifest.Group]())
 		member := []*schema{scalar(), app, group}
@@ -212,7 +219,7 @@ func (d definitions) object(t reflect.Type) *schema {
 
 // orNull lets a field ask for its default.
 func orNull(s *schema) *schema {
-	if s.Ref != "" {
+	if s.Ref != "" || len(s.AnyOf) > 0 {
 		return &schema{AnyOf: []*schema{s, typed("null")}}
 	}
 	s.Type = append(s.Type, "null")
@@ -233,6 +240,9 @@ func requiredFields() map[string]string {
 		"File":            "path",
 		"VolumeMount":     "name mountPath",
 		"EnvVar":          "name",
+		"EnvFile":         "path",
+		"EventHandler":    "events",
+		"HTTPPostAction":  "url",
 		"Port":            "containerPort",
 		"Rlimit":          "soft hard",
 		"SeccompProfile":  "type",
@@ -253,11 +263,18 @@ func requiredFields() map[string]string {
 // narrowedFields allow less than their Go types do.
 func narrowedFields() map[string]*schema {
 	name := func() *schema { return matching(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`, "string") }
+	orVariable := func(s *schema) *schema {
+		s.Type, s.Pattern = append(s.Type, "string"), `\$\(`
+		return s
+	}
 	return map[string]*schema{
-		"Pod.name": name(), "Pod.namespace": name(), "App.name": name(), "Group.name": name(), "Volume.name": name(),
+		"App.enabled":  orVariable(typed("boolean")),
+		"App.replicas": orVariable(between(0, manifest.MaxReplicas, "integer")),
+		"Pod.include":  {Type: []string{"string", "array"}, Items: typed("string")},
+		"Pod.name":     name(), "Pod.namespace": name(), "App.name": name(), "Group.name": name(), "Volume.name": name(),
 		"Pod.version": between(1, 1, "integer"), "App.oomScoreAdj": between(-1000, 1000, "integer"),
-		"Port.containerPort": between(1, manifest.MaxPort, "integer"), "Port.count": between(1, manifest.MaxPort,
-			"integer"),
+		"Port.containerPort":    orVariable(between(1, manifest.MaxPort, "integer")),
+		"Port.count":            between(1, manifest.MaxPort, "integer"),
 		"VolumeMount.mountPath": matching("^/", "string"),
 	}
 }

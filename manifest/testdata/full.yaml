@@ -148,6 +148,20 @@ apps:
       seccompProfile: {type: Inline, profile: '{"defaultAction": "SCMP_ACT_LOG"}'}
   - name: tool
     bundle: bundle
+  - name: report
+    command: [report]
+    enabled: true
+    profiles: [reports]
+    replicas: 2
+    schedule: 30 2 * * *
+    timeZone: UTC
+    umask: 027
+    env: {FORMAT: {default: csv}}
+include: pod.d/*.yaml
+envFile: {path: local.env, required: false}
+onEvent:
+  - {events: [gaveUp], exec: {command: [alert]}, like: job, timeoutSeconds: 2, maxPerMinute: 3}
+  - {events: [oomKilled], httpPost: {url: "https://example.com/hook"}}
 groups:
   - name: root
     members: [db, batch]

@@ -104,7 +104,7 @@ func (r *Revision) instantiate(instance Instance, opts manifest.Options) (*manif
 	opts.MaxBackoff = flags.MaxBackoff
 	opts.Grace = flags.Grace
 	opts.HostNetwork = flags.HostNetwork
-	opts.Env = flags.Env
+	opts.Env, opts.Profiles = flags.Env, flags.Profiles
 	opts.Stored = true
 	instance.restartedAt = r.Template.RestartedAt
 	if r.native != nil {

@@ -140,6 +140,9 @@ func detach(plan *spawn.Plan, cmd oci.Command, who *specs.User) (release func(),
 // restrict applies the app's limits, directory and user.
 func (a *App) restrict(plan *spawn.Plan, who *specs.User) {
 	task.SetRlimits(plan, task.Rlimits(a.spec))
+	if umask := a.spec.Umask; umask != nil {
+		plan.Call("set the umask", unix.SYS_UMASK, uintptr(*umask))
+	}
 	if dir := a.spec.WorkingDir; dir != "" {
 		plan.Call("workingDir "+dir, unix.SYS_CHDIR, plan.String(dir))
 	}

@@ -109,6 +109,9 @@ func (f forbidden) refusalsOf(app *manifest.App) (errs []error) {
 	if f.hostPaths && app.Image == "" {
 		refuse("a root that is not an image", "hostPaths")
 	}
+	if f.hostPaths && app.ReadsHostFiles() {
+		refuse("an envFile outside its volumes", "hostPaths")
+	}
 	if f.unconfined && context.SeccompProfile.Type != manifest.RuntimeDefault {
 		refuse("a seccompProfile other than RuntimeDefault", "unconfined")
 	}

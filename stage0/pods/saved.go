@@ -29,7 +29,7 @@ type Saved struct {
 	// Boot is the BootID at the pod's start.
 	Boot string `json:"boot"`
 
-	// A pod has Files, or else a Command, whose words need not be text.
+	// A pod has Files, a Command or both. The words of that need not be text.
 	Files   []manifest.Source `json:"files,omitempty"`
 	Command [][]byte          `json:"command,omitempty"`
 	// Images are keyed as the apps name them.

@@ -12,10 +12,12 @@ import (
 // New returns what the full program passes to stage1's entry points.
 func New() *stage1.Extras {
 	return &stage1.Extras{
-		ExchangeTLS:   fullprobe.ExchangeTLS,
-		CheckGRPC:     fullprobe.GRPC,
-		ServeMetadata: metadata.Serve,
-		Libcontainer:  runc.Pods{},
+		ExchangeTLS:     fullprobe.ExchangeTLS,
+		Post:            fullprobe.Post,
+		LoadAuthorities: fullprobe.LoadAuthorities,
+		CheckGRPC:       fullprobe.GRPC,
+		ServeMetadata:   metadata.Serve,
+		Libcontainer:    runc.Pods{},
 	}
 }
 

@@ -77,7 +77,7 @@ type Tail int
 const (
 	// NoTail has "--" end the flags, and no more.
 	NoTail Tail = iota
-	// TailOrOperands has the tail follow a "--" that comes before any operand.
+	// TailOrOperands has the tail follow "--". There need then be no operand.
 	TailOrOperands
 	// TailAfterOperand has the tail follow "--", or begin at the second operand.
 	TailAfterOperand

@@ -96,7 +96,7 @@ func (c *Call) sortWords(words []string) (flagWords []string) {
 	}
 	for len(words) > 0 {
 		switch word := words[0]; {
-		case word == "--" && (tail == TailAfterOperand || tail == TailOrOperands && len(c.Operands) == 0):
+		case word == "--" && tail != NoTail:
 			c.Tail = words[1:]
 			return flagWords
 		case word == "--":

@@ -70,6 +70,8 @@ func needOf(err error) string {
 		return lack.Need
 	case errors.Is(err, loader.ErrWorkload):
 		return workloadNeed
+	case errors.Is(err, loader.ErrTimeZone):
+		return "a time zone that has no file in /usr/share/zoneinfo"
 	case errors.Is(err, loader.ErrAppc):
 		return "an appc pod"
 	case errors.Is(err, image.ErrNeedsFetch):

@@ -22,6 +22,8 @@ type ManifestRequest struct {
 	Files []string
 	// Options has what the flags say outright. Session.ManifestOptions adds the rest.
 	Options manifest.Options
+	// EnvFiles are the values of --env-file.
+	EnvFiles []string
 	// Network is the value of --net, or its default.
 	Network      string
 	NetworkGiven bool
@@ -56,11 +58,7 @@ func (r *ManifestRequest) declareOverrides(f *cmdline.Flags, defaultNetwork stri
 	r.Network = defaultNetwork
 	f.Bool(&opts.Lenient, "lenient",
 		"only warn of unknown and unsupported Kubernetes, appc and OCI fields, unless they isolate")
-	f.Repeated("env e", "set `KEY=VALUE` in every app", func(pair string) error {
-		name, value, err := parseVariable(pair)
-		opts.Env = append(opts.Env, manifest.EnvVar{Name: name, Value: manifest.Literal(value)})
-		return err
-	})
+	r.declareVariables(f)
 	f.Func("net network", "`NETWORK`: "+config.NetworkChoices, func(text string) error {
 		r.Network, r.NetworkGiven = text, true
 		return nil
@@ -103,6 +101,7 @@ func (s *Session) ManifestOptions(r *ManifestRequest) (manifest.Options, error) 
 		operator, _ = s.Operator()
 	}
 	opts.HostNetwork = network.HostNetwork(operator.Network.Name)
+	err = errors.Join(err, s.completeVariables(r, &opts))
 	return opts, err
 }
 

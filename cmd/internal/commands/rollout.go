@@ -47,8 +47,8 @@ func (s *Session) onWorkload(do func(Workload) error) cmdline.Action {
 func (s *Session) scaleCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:     "scale",
-		Summary:  "set the replicas of a Deployment, ReplicaSet or StatefulSet",
-		Operands: cmdline.Operands{Usage: "WORKLOAD N | WORKLOAD --replicas N", Names: cmdline.Workloads},
+		Summary:  "set the replicas of a Deployment, ReplicaSet or StatefulSet, or of a pod's app",
+		Operands: cmdline.Operands{Usage: "WORKLOAD N | WORKLOAD --replicas N | POD/APP N", Names: cmdline.Workloads},
 		Define:   s.defineScale,
 	}
 }
@@ -62,6 +62,9 @@ func (s *Session) defineScale(f *cmdline.Flags) cmdline.Action {
 		words := call.Operands
 		if last := len(words) - 1; count == nil && last >= 0 {
 			words, count = words[:last], &words[last]
+		}
+		if pod, app := s.replicatedApp(words); pod != nil {
+			return scaleApp(pod, app, *count)
 		}
 		w, err := s.namedWorkload(call, words)
 		if err != nil {

@@ -25,12 +25,13 @@ func (s *Session) runCommand() cmdline.Command {
 		Name:    "run",
 		Summary: "run a pod, a workload, or all that files and folders hold",
 		Operands: cmdline.Operands{
-			Usage: "FILE... | DIR... | - | -- CMD [ARG...]",
+			Usage: "FILE... -- CMD [ARG...] | FILE... | DIR... | - | -- CMD [ARG...]",
 			Tail:  cmdline.TailOrOperands,
 		},
 		Description: `TERM or INT stops the pod gracefully, and a second INT kills it. HUP, USR1,
 USR2, QUIT and WINCH go to the main apps. A command after -- gets podinit's stdio
-and terminal, and every signal.
+and terminal, and by itself every signal. After a manifest, it starts once the
+other apps are ready, their output goes to stderr, and its end is the pod's.
 
 The exit code is the deciding app's, 128+N for signal N, 124 for a deadline,
 125 for podinit's own errors, or 126 or 127 if a command cannot be run or found.
@@ -39,6 +40,7 @@ Examples:
   podinit run pod.json
   podinit run -- nginx -g "daemon off;"
   podinit run --rm -it --from alpine -v data:/data -- sh
+  podinit run pod.yaml -- bash
   podinit run -d -p 8080:80 pod.json && podinit wait --for ready
   podinit run pod.yaml --timeout 10m --result result.json
   podinit run --net host -e PORT=8080 --log-format json pod.yaml
@@ -88,7 +90,12 @@ func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
 	f.Bool(&launch.Remove, "rm", "keep no status or logs once the pod ends")
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
-		r.Manifest.Files, r.Command = call.Operands, call.Tail
+		r.Manifest.Files = call.Operands
+		if len(call.Operands) > 0 {
+			r.Manifest.Options.Command = call.Tail
+		} else {
+			r.Command = call.Tail
+		}
 		invalid := errors.Join(call.Invalid, s.useImage(r))
 		if len(r.Manifest.Files) == 0 && r.Command == nil {
 			invalid = errors.Join(invalid, call.UsageError(errors.New("run needs "+needsManifest)))
@@ -106,6 +113,9 @@ func (s *Session) run(r *RunRequest, invalid error) error {
 		return errors.Join(invalid, err)
 	}
 	s.root = &run.Root
+	if run.InheritsEnvironment() {
+		r.Manifest.Options.Environment = os.LookupEnv
+	}
 	if run.WritesFiles() {
 		// Only the full program can tell whether they are a workload's.
 		err = s.requireWorkloads(run.Root)
@@ -164,6 +174,7 @@ func (s *Session) needsIsolation(r *RunRequest) bool {
 	if len(r.Manifest.Files) == 0 {
 		return false
 	}
+	r.Manifest.Options.Environment = os.LookupEnv
 	compiled, err := s.compile(&r.Manifest, func(manifest.Problem) {})
 	if err != nil {
 		return needOf(err) != "" || errors.Is(err, loader.ErrApplication)
@@ -188,6 +199,9 @@ func (s *Session) compileAndStart(r *RunRequest, run *stage0.Run) (code int, err
 		err = checkPublicationNames(r.Publish, compiled.Pod)
 	}
 	if err == nil && compiled.Pod.Workload() != nil {
+		if len(r.Manifest.Options.Command) > 0 {
+			return 0, errors.New("a command after -- needs one pod, and this is a workload; use `podinit exec`")
+		}
 		if !run.Isolated {
 			return 0, errors.New("a workload's pods need isolation, and --isolation is none; " +
 				"run its pod template as a Pod")
@@ -241,6 +255,9 @@ func (s *Session) compileForRun(r *RunRequest, warn func(manifest.Problem)) (*Co
 	if r.Command != nil {
 		pod, err := s.commandPod(r)
 		return &Compiled{Pod: pod}, err
+	}
+	if words := r.Manifest.Options.Command; len(words) > 0 && words[0] == "" {
+		return nil, errors.New("the command after -- is empty; its first word names the program")
 	}
 	compiled, err := s.compile(&r.Manifest, warn)
 	if first := r.Manifest.Files[0]; errors.Is(err, fs.ErrNotExist) && looksLikeImage(first) {

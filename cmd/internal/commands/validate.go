@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"podinit/cmd/internal/cmdline"
@@ -22,6 +23,7 @@ func (s *Session) validateCommand() cmdline.Command {
 Each file's pod is checked by itself, but a Kubernetes Pod may use the ConfigMaps
 and Secrets of every file. A folder, or a file of several workloads, is checked as one
 application, as apply takes it. What the operator's file forbids is an error too.
+A valid manifest is followed by the variables that it takes from outside.
 
 Examples:
   podinit validate pod.json
@@ -56,6 +58,8 @@ type validation struct {
 	Valid    bool              `json:"valid"`
 	Errors   manifest.Problems `json:"errors"`
 	Warnings manifest.Problems `json:"warnings"`
+	// Variables are those that the manifests take from outside.
+	Variables []manifest.NeededVariable `json:"variables,omitempty"`
 }
 
 // validate checks every manifest that can be read, and prints all that is wrong with them and the others.
@@ -87,6 +91,7 @@ func (s *Session) validate(r *validateRequest) error {
 	for _, one := range reports {
 		all.Errors = append(all.Errors, one.Errors...)
 		all.Warnings = append(all.Warnings, one.Warnings...)
+		all.Variables = append(all.Variables, one.Variables...)
 	}
 	all.Valid = len(all.Errors) == 0
 	if s.WantsJSON() {
@@ -105,6 +110,7 @@ func (s *Session) validationOptions(r *validateRequest) (manifest.Options, error
 	operator, operatorErr := s.Operator()
 	var imagesErr error
 	if r.isolation == stage0.IsolationNone {
+		opts.Environment = os.LookupEnv
 		opts.Unisolated, imagesErr = stage0.Unisolated(r.images)
 	} else {
 		opts.Admit = operator.Admit
@@ -123,7 +129,7 @@ func (s *Session) printValidation(unread manifest.Problems, sources []manifest.S
 		if len(one.Errors) > 0 {
 			s.Report.Print(report.Error, one.Errors.Error())
 		} else {
-			_, _ = fmt.Fprintln(s.Stdout, sources[i].File+": valid")
+			_, _ = fmt.Fprint(s.Stdout, sources[i].File+": valid\n"+describeVariables(one.Variables))
 		}
 	}
 }

@@ -51,6 +51,9 @@ func (g Group) tracker() Dir {
 	return g[0]
 }
 
+// Any reports whether g holds a process.
+func (g Group) Any() bool { return len(g.tracker().pids()) > 0 }
+
 // pids lists the processes in d and below it, sorted.
 func (d Dir) pids() (pids []int) {
 	text, _ := d.read("cgroup.procs")
