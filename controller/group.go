@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/controller/internal/parent"
+	"podinit/controller/internal/trim"
 	"podinit/internal/link"
 	"podinit/internal/relay"
 	"podinit/oci"
@@ -29,6 +30,8 @@ type group struct {
 	// limits share the process's descriptors among the clients of all its ports.
 	limits *relay.Limits
 	work   workInProgress
+	// trimmer is nil in the foreground.
+	trimmer *trim.Trimmer
 	// servicePorts has locks of its own.
 	servicePorts servicePorts
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/controller/internal/parent"
+	"podinit/controller/internal/trim"
 	"podinit/internal/control"
 	"podinit/internal/lock"
 	"podinit/stage0/pods"
@@ -63,7 +64,7 @@ func Serve(root, namespace string) error {
 		finished:  make(chan *controller),
 		poked:     make(chan struct{}, 1),
 	}
-	n.group.namespace = n
+	n.namespace, n.trimmer = n, trim.New()
 	upgrades := newProgramWatch(link)
 	// The newer program may mend what makes this one crash.
 	if link.Crashes > 0 && upgrades.install() == nil {

@@ -33,6 +33,7 @@ func (n *namespaceController) serve() {
 
 func (n *namespaceController) answer(e *control.Exchange) {
 	n.requests.Add(1)
+	defer n.trimmer.Worked()
 	defer n.poke()
 	defer n.requests.Add(-1)
 	if e.Route() == routeOpen {

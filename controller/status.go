@@ -54,6 +54,7 @@ func (c *controller) publish(r *Report) {
 	}
 	c.latest.Store(next)
 	c.group.wakeDependants(c.name)
+	c.group.trimmer.Worked()
 	if before != nil {
 		old = before.report
 		close(before.outdated)

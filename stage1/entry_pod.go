@@ -68,7 +68,13 @@ func runPod(extras *Extras) int {
 	} else {
 		inbox.launcherGone = launcherGone
 	}
-	code, status := l.supervise(config, func() { launcher.tell(link.Begun, "") })
+	code, status := l.supervise(config, func() {
+		launcher.tell(link.Begun, "")
+		if config.Detach {
+			// The wait keeps the disk's work out of the way of the apps' starts.
+			time.AfterFunc(10*time.Millisecond, func() { syncSaved(oci.PodDir) })
+		}
+	})
 	if config.Detach || !launcher.tell(status, "") {
 		// No launcher is left to clear up.
 		pod.Dismantle()

@@ -10,6 +10,8 @@ field() { grep -m1 -o "\"$1\": *\"[^\"]*\"" | cut -d'"' -f4; }
 get() { await fs/bin/wget -qO- -Y off "127.0.0.1:$1/word" && fs/bin/wget -qO- -Y off "127.0.0.1:$1/word"; }
 # inits names the PID 1 of each pod, with its pid.
 inits() { grep -al '^podinit.pod.' /proc/[0-9]*/cmdline 2>/dev/null | while read -r file; do echo "$file $(tr '\0' ' ' <"$file")"; done; }
+controllers() { grep -al '^podinit.__controller.' /proc/[0-9]*/cmdline 2>/dev/null | wc -l; }
+listener() { ss -Htlne "sport = :$1" | grep -o 'ino:[0-9]*'; }
 pod() { podinit ps | awk -v name="$1" 'index($1, name "-") == 1 && / Running/ { print $1; exit }'; }
 
 server() { echo "{rootfs: /run/pods/fs, name: a, command: [sh, -c, 'trap exit TERM; echo $1 | tee /tmp/word; httpd -f -p 8080 -h /tmp & wait']}"; }
@@ -40,24 +42,28 @@ for kind in deployment service job; do
   $kind fg$kind one >fg$kind.yaml
   { podinit run -q -p 127.0.0.1:$((port + 10)):8080 fg$kind.yaml >/dev/null 2>&1; echo $? >fg$kind.code; } &
 done
-# This one meets no command but stop.
-deployment untouched one | podinit apply --wait - >/dev/null
+# The first command that this one meets is stop, and the other is named by none.
+for name in stopped resumed; do deployment $name one | podinit apply --wait - >/dev/null; done
 for port in 8001 8002 8003 8011 8012 8013; do get $port >/dev/null; done
-inits >before
 install "$FILES/podinit"
+podinit stop stopped
+inits >before
 
-names='deployment service job fgdeployment fgservice fgjob'
+detached='deployment service job' attached='fgdeployment fgservice fgjob'
 show 'podinit ps | awk "\$2 ~ /^(Deployment|Service|Job)\$/ { print \$1, \$4 }"'
-show 'for name in $names; do podinit logs $name | grep -ow one; podinit exec $(pod $name) -- cat /tmp/word; done | xargs'
-show 'for kind in deployment service job; do $kind $kind one | podinit apply -; $kind fg$kind one | podinit apply -; done'
-show 'podinit apply <(deployment fgdeployment one); podinit apply fgjob.yaml; finished | podinit apply -'
-show 'for name in $names; do podinit wait --for ready $name && podinit status $name -o json | field kind; done | xargs'
+show 'for name in $detached $attached; do podinit logs $name | grep -ow one; podinit exec $(pod $name) -- cat /tmp/word; done | xargs'
+socket=$(listener 8001)
+show 'for kind in deployment service; do $kind $kind one | podinit apply -; done; finished | podinit apply -'
+show 'podinit resume; [ "$(listener 8001)" = "$socket" ] && echo the same socket; job job one | podinit apply -'
+show 'podinit scale fgdeployment 2'
+show 'for name in $detached; do podinit wait --for ready $name && podinit status $name -o json | field kind; done | xargs'
 show 'for port in 8001 8002 8003 8011 8012 8013; do get $port; done | xargs'
-show 'inits | diff before - && wc -l <before'
+show 'inits | diff before - && wc -l <before; controllers'
 show 'podinit ps | awk "\$2 ~ /^(Deployment|Service|Job)\$/ { print \$1, \$4 }"'
-show 'for name in deployment fgdeployment; do podinit scale $name 2; done'
-show 'for name in job fgjob; do job $name one 2 | podinit apply -; job $name two 2 | podinit apply - 2>&1 | grep -o "cannot change"; done'
-show 'for kind in deployment service; do for name in $kind fg$kind; do $kind $name two | podinit apply --wait - | sed -n 1p; done; done'
-show 'for port in 8001 8002 8011 8012; do get $port; done | xargs'
+show 'podinit status $(pod deployment) -o json | field podinitVersion'
+show 'podinit scale deployment 2'
+show 'job job one 2 | podinit apply -; job job two 2 | podinit apply - 2>&1 | grep -o "cannot change"'
+show 'for kind in deployment service; do $kind $kind two | podinit apply --wait - | sed -n 1p; done'
+show 'for port in 8001 8002; do get $port; done | xargs'
 show 'deployment deployment one | podinit apply -; podinit rollout history deployment | wc -l'
-show 'podinit stop $names untouched; echo $?; wait; cat fg*.code | xargs; inits | wc -l'
+show 'podinit stop $detached $attached resumed; echo $?; wait; cat fg*.code | xargs; inits | wc -l'
