@@ -16,12 +16,12 @@ func tarOf(h host, entries ...string) string {
 	w := tar.NewWriter(&out)
 	for _, entry := range entries {
 		header, content := &tar.Header{Name: entry, Mode: 0o755, Typeflag: tar.TypeDir}, ""
-		if name, target, is := strings.Cut(entry, "->"); is {
+		if name, text, is := strings.Cut(entry, "="); is && !strings.HasPrefix(text, ">") {
+			header.Typeflag, header.Name, header.Size, content = tar.TypeReg, name, int64(len(text)), text
+		} else if name, target, is := strings.Cut(entry, "->"); is {
 			header.Typeflag, header.Name, header.Linkname = tar.TypeSymlink, name, target
 		} else if name, target, is := strings.Cut(entry, "=>"); is {
 			header.Typeflag, header.Name, header.Linkname = tar.TypeLink, name, target
-		} else if name, text, is := strings.Cut(entry, "="); is {
-			header.Typeflag, header.Name, header.Size, content = tar.TypeReg, name, int64(len(text)), text
 		}
 		h.Must(w.WriteHeader(header))
 		_, err := w.Write([]byte(content))

@@ -26,6 +26,7 @@ func newHost(t *testing.T) host {
 			}
 		}
 		h.Do(0, "gc")
+		h.Equal(h.out("ps", "-q"), "")
 		// Without root, the test could not delete the files of other ids.
 		if claims := strings.Fields(h.out("volume", "ls", "-q")); len(claims) > 0 {
 			h.Do(0, append([]string{"volume", "rm"}, claims...)...)

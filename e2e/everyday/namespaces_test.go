@@ -95,6 +95,7 @@ func TestResumeOfOneNamespace(t *testing.T) {
 	h.Contains(words(h.out("ps")), "a web 0/0 Lost")
 	h.Equal(h.out("resume", "-n", "b"), "pod/web.b resumed\n")
 	h.Equal(h.out("resume"), "pod/web.a resumed\n")
+	h.Equal(h.out("ps", "-q"), "web.a\nweb.b\n")
 }
 
 // An earlier release stored a pod under its bare name, with no namespace in its state.

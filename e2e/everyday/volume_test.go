@@ -54,7 +54,7 @@ func TestVolumeInUseStays(t *testing.T) {
 	h.Do(0, "wait", "db", "--for", "ready")
 	h.Equal(h.sh("db", "cat /data/log"), "restored\nstart\n")
 	h.Do(0, "rm", "--force", "db")
-	h.refused(`no claim named "dta"; did you mean default/data`, "volume", "rm", "dta")
+	h.refused(`no claim named "dta"; did you mean data?`, "volume", "rm", "dta")
 	h.Equal(h.out("volume", "rm", "data", "spare"), "default/data\ndefault/spare\n")
 	h.Equal(h.out("volume", "ls", "-q"), "")
 }

@@ -150,7 +150,7 @@ func (s *Session) saved(r *RunRequest, run *stage0.Run, compiled *Compiled) *pod
 		Files:          compiled.Sources,
 		Images:         compiled.Pod.UsedImages(),
 		TemplateFlags:  manifest.TemplateFlagsOf(opts),
-		Namespace:      opts.Namespace,
+		Namespace:      s.Namespace,
 		Workload:       opts.Workload,
 		Timeout:        opts.Timeout,
 		Hold:           opts.Hold,

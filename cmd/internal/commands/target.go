@@ -199,7 +199,8 @@ func (s *Session) findImplied(word string, how lookup) (target, error) {
 	name, _, qualified := strings.Cut(word, "/")
 	isAmbiguous := word == "" && slices.ContainsFunc(workloads, func(w Workload) bool { return !w.Ended() })
 	t := target{pod: onlyPod(all), member: word}
-	if t.pod == nil || qualified || isAmbiguous {
+	// No member has a dot in its name.
+	if t.pod == nil || qualified || isAmbiguous || strings.Contains(word, ".") {
 		return target{}, s.noSuchTarget(name, names, len(workloads) > 0)
 	}
 	if known, err := t.hasMember(how); known || err != nil {

@@ -67,7 +67,12 @@ func findClaim(s *commands.Session, all []pods.StoredClaim, word string, mayBeNe
 	}
 	var known, namespaces []string
 	for _, claim := range all {
-		known = append(known, claim.String())
+		// A suggestion is spelled as the word is.
+		if strings.Contains(word, "/") {
+			known = append(known, claim.String())
+		} else if !slices.Contains(known, claim.Name) {
+			known = append(known, claim.Name)
+		}
 		if claim.Name == wanted.Name && (wanted.Namespace == "" || claim.Namespace == wanted.Namespace) {
 			namespaces = append(namespaces, claim.Namespace)
 		}

@@ -91,17 +91,11 @@ func Tree(w io.Writer, pod *api.Pod, member string, now time.Time) error {
 		_, _ = fmt.Fprint(w, ": ", printable.Field(s.Message))
 	}
 	_, err := fmt.Fprintln(w)
-	tops := []string{member}
-	if member == "" {
-		tops = slices.DeleteFunc(s.Targets(), func(name string) bool {
-			return slices.ContainsFunc(s.Groups, func(g api.Group) bool { return slices.Contains(g.Members, name) })
-		})
-	}
 	if err != nil || len(s.Targets()) == 0 {
 		return err
 	}
 	t := tree{NewTable(w, "NAME", "STATE", "READY", "RESTARTS", "MEMORY", "CPU", "LAST EXIT"), s, now}
-	for _, name := range tops {
+	for _, name := range topMembers(s, member) {
 		t.write(name, "", "")
 	}
 	return t.table.Flush()
@@ -157,7 +151,7 @@ func (t tree) writeApp(branch string, app api.App) {
 		ready = "-"
 	}
 	if u := app.Usage; u != nil && u.MemoryBytes != nil {
-		memory = fmt.Sprintf("%.1fMi", float64(*u.MemoryBytes)/(1<<20))
+		memory = mebibytes(*u.MemoryBytes)
 	}
 	if u := app.Usage; u != nil && u.CPUSeconds != nil {
 		cpu = fmt.Sprintf("%.2fs", *u.CPUSeconds)
