@@ -7,6 +7,8 @@ COMMIT  := $(shell scripts/version.sh commit)
 STAMP   := -X main.version=$(VERSION) -X podinit/internal/version.number=$(VERSION) -X main.commit=$(COMMIT)
 SUDO    := $(if $(filter 0,$(shell id -u)),,sudo)
 FILES   := $(CURDIR)/.cache/test
+# podinit's other names.
+LINKS   := podinit-oci containerd-shim-podinit-v2
 
 # One set of flags for every build, so that they share Go's cache.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
@@ -15,7 +17,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS)
 
 build:
 	scripts/build.sh bin '$(STAMP)'
-	@ln -sf podinit bin/podinit-oci
+	@for name in $(LINKS); do ln -sf podinit bin/$$name; done
 
 # The demo's pod is meant to fail, with exit code 3.
 demo:
@@ -30,7 +32,7 @@ test:
 
 test-files: build $(FILES)/rootfs/bin/busybox
 	@for name in podinit podinit-core; do cmp -s bin/$$name $(FILES)/$$name || install bin/$$name $(FILES)/$$name; done
-	@ln -sf podinit $(FILES)/podinit-oci
+	@for name in $(LINKS); do ln -sf podinit $(FILES)/$$name; done
 	go build -o $(FILES)/rootfs/bin/payload -ldflags '-s -w' ./testdata/payload
 
 $(FILES)/rootfs/bin/busybox: scripts/rootfs.sh
@@ -48,7 +50,8 @@ bench:
 	go build -o .cache/bench ./bench
 	go build -o .cache/empty -ldflags '-s -w -linkmode external -extldflags -static' ./testdata/empty
 	CGO_ENABLED=0 go build -o .cache/empty-pure -ldflags '-s -w' ./testdata/empty
-	peers=$$(scripts/fetch.sh peers) && $(SUDO) env PEERS="$$peers" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
+	peers=$$(scripts/fetch.sh peers) && node=$$(scripts/fetch.sh containerd):$$(scripts/fetch.sh kubelet) && \
+		$(SUDO) env PEERS="$$peers" NODE_TOOLS="$$node" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
 	go test -run '^$$' -bench Step ./policy
 
 record-kubelet:

@@ -129,6 +129,7 @@ func contests(lab *lab) []contest {
 		networkContests(lab),
 		entrypointContests(lab),
 		runtimeContests(lab),
+		shimContests(lab),
 		workloadContests(lab),
 		knativeContests(lab),
 		scaleContests(lab),

@@ -185,6 +185,9 @@ func (g *group) startNext() {
 		return
 	}
 	for ; g.next < len(g.members); g.next++ {
+		if a, isApp := g.members[g.next].(*app); isApp && a.staysDone() {
+			a.due = false
+		}
 		if m := g.members[g.next]; m.place().due {
 			if m.isDown() || m.place().awaitsTurn {
 				m.start(m.place().notBefore)

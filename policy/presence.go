@@ -60,7 +60,8 @@ func NewAbsent(spec *manifest.Pod) *Pod {
 
 // NextLife returns the policy with which a pod from NewAbsent starts over once it has finished.
 // It needs a Begin. Budgets are unspent and every app is absent, but runs go on counting, and
-// init apps that have succeeded are not waited for again.
+// init apps that have succeeded are not waited for again. After a failure, nor are other apps
+// that had done their job and gone, since a kubelet that restarts only on failure never brings them back.
 func (p *Pod) NextLife() *Pod {
 	next := NewAbsent(p.spec)
 	next.began = p.began
@@ -68,14 +69,15 @@ func (p *Pod) NextLife() *Pod {
 		b := next.apps[i]
 		b.id.Attempt, b.runs, b.last, b.previous = a.id.Attempt, a.runs, a.last, a.previous
 		b.earlierRuns = a.runs
-		b.passed = a.spec.Role == manifest.Init && a.passed
+		didItsJob := a.spec.Role == manifest.Main && a.completed && !a.mayBeRevived()
+		b.passed = a.spec.Role == manifest.Init && a.passed || didItsJob && p.ending.cause.failed
 	}
 	return next
 }
 
-// staysDone reports whether the app is an init app that has succeeded and cannot be run again.
+// staysDone reports whether the app has succeeded and cannot be run again.
 func (a *app) staysDone() bool {
-	return a.presence == absent && a.spec.Role == manifest.Init && a.passed
+	return a.presence == absent && a.spec.Role != manifest.Sidecar && a.passed
 }
 
 // isMissing reports whether the app would have to be offered before it could start.
@@ -89,6 +91,7 @@ func (a *app) offer() {
 	}
 	p := a.pod
 	a.presence, a.runsAtOffer, a.withdrawSignal = offered, a.runs, 0
+	a.passed = a.passed && a.spec.Role != manifest.Main
 	a.setStoppedByRequest(false)
 	switch {
 	case p.mode != supervising, a.isFinishedInit():

@@ -18,7 +18,7 @@ dist) wanted="$build $cross git" ;;
 check-dist) wanted="$build $cross $podman $shells dnsmasq-base bsdutils git file busybox-static skopeo rpm" ;;
 arm64) wanted="$build $cross busybox-static qemu-system-arm qemu-efi-aarch64 cpio kmod" ;;
 bench) wanted="$build busybox-static crun runc podman conmon catatonit util-linux $networks
-	tini supervisor s6 nginx-light libnginx-mod-stream wrk iperf3" ;;
+	containerd tini supervisor s6 nginx-light libnginx-mod-stream wrk iperf3" ;;
 *) echo "usage: $0 build|test|bench|dist|check-dist|arm64" >&2; exit 2 ;;
 esac
 

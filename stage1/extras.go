@@ -28,6 +28,9 @@ type Extras struct {
 	LoadAuthorities func()
 	// Libcontainer is the engine of that name.
 	Libcontainer oci.ExternalEngine
+
+	// inNetwork is set for a pod whose network this process is not in.
+	inNetwork func(func()) error
 }
 
 // libcontainer returns that engine, or in the core nil.

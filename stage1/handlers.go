@@ -27,6 +27,7 @@ func (a *app) prober() netprobe.Prober {
 		PodAddresses: a.pod.Network.Current().PodIPs,
 		NamesPod:     a.pod.Rules().ProbesNamePod,
 		TLS:          a.extras.ExchangeTLS,
+		InNetwork:    a.extras.inNetwork,
 	}
 }
 

@@ -31,9 +31,9 @@ func forbidden(importer, path string) bool {
 	// In a pod's PID 1 only the reaper waits.
 	case path == "os/exec":
 		return from == "stage1" || importer == "podinit/oci"
-	// Flags become plain requests in cmd, and podinit-oci has a command line of its own.
+	// Flags become plain requests in cmd, and podinit-oci and the shim have command lines of their own.
 	case path == "flag":
-		return from != "cmd" && importer != "podinit/oci/verbs"
+		return from != "cmd" && importer != "podinit/oci/verbs" && importer != "podinit/shim/boot"
 	case from == "policy" && part(path) == "internal":
 		return path != "podinit/internal/printable"
 	case from == "policy":
@@ -57,7 +57,10 @@ func TestImportsPointOneWay(t *testing.T) {
 		"stage0":      {"manifest", "reaper", "policy", "image", "oci", "stage1", "vm"},
 		"application": {"manifest", "image", "oci", "stage0", "controller"},
 		"controller":  {"manifest", "policy", "image", "oci", "stage0"},
-		"cmd":         {"manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm", "application"},
+		"shim":        {"manifest", "reaper", "policy", "oci", "stage1", "stage0"},
+		"cmd": {
+			"manifest", "reaper", "policy", "image", "oci", "stage1", "stage0", "controller", "vm", "application", "shim",
+		},
 	}
 	// These two hold what the launcher and PID 1 share of a pod.
 	mayAlsoUse := map[string][]string{
@@ -86,7 +89,8 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestReferenceLibrariesStayOutOfTheBinary(t *testing.T) {
 	for _, path := range goList(t, "-deps", ".") {
-		for _, heavy := range []string{"k8s.io/", "google.golang.org/grpc", "github.com/prometheus/"} {
+		// containerd's ttrpc takes only gRPC's status codes.
+		for _, heavy := range []string{"k8s.io/", "google.golang.org/grpc/internal/transport", "github.com/prometheus/"} {
 			if strings.HasPrefix(path, heavy) {
 				t.Errorf("the binary links %s", path)
 			}

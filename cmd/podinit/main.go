@@ -10,6 +10,8 @@ import (
 	"podinit/internal/full"
 	readers "podinit/manifest/loader/extras"
 	"podinit/oci/runc"
+	"podinit/shim"
+	"podinit/shim/boot"
 	"podinit/stage0/hostcalls"
 	"podinit/stage1/extras"
 )
@@ -25,6 +27,10 @@ func main() {
 	}
 	if extras.IsProbeHelper() {
 		os.Exit(extras.RunProbeHelper())
+	}
+	if len(os.Args) > 0 && boot.IsName(os.Args[0]) {
+		program := boot.Program{Version: version, Server: shim.Server{Extras: extras.New()}, Library: runc.Bundles{}}
+		os.Exit(program.Main(os.Args[1:]))
 	}
 	os.Exit(commands.Main(commands.Program{
 		Version:   version,

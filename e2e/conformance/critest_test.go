@@ -26,8 +26,24 @@ const leftOut = "Image Manager|Image Consistency|AppArmor|SELinux|HostPID|Contai
 	"Stop.* if not found|execSync with timeout"
 
 // TestCritest runs the CRI validation suite against containerd. $FOCUS chooses specs by a regular expression.
-func TestCritest(t *testing.T) {
-	const specs = 69
+func TestCritest(t *testing.T) { testCritest(t, containerdConfig, specsOnContainerd1) }
+
+// containerd 2 has more of CRI, and so skips fewer specs.
+const specsOnContainerd1, specsOnContainerd2 = 69, 81
+
+// TestShimCritest is TestCritest through podinit's shim.
+func TestShimCritest(t *testing.T) { testCritest(t, shimConfig, specsOnContainerd1) }
+
+func TestShimCritestOnContainerd2(t *testing.T) {
+	testCritest(t, shimConfig, specsOnContainerd2, "containerd")
+}
+
+func shimConfig(t *testing.T) string {
+	node.InstallShim(t)
+	return node.ShimConfig(t)
+}
+
+func testCritest(t *testing.T, config func(*testing.T) string, specs int, tools ...string) {
 	node.Sandboxed(t, func(t *testing.T) {
 		server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 		defer server.Close()
@@ -41,7 +57,7 @@ func TestCritest(t *testing.T) {
 			must(t, err)
 			must(t, remote.Write(tag, image.Build(t)))
 		}
-		node.StartContainerd(t, containerdConfig(t)+fmt.Sprintf(
+		node.StartContainerd(t, config(t)+fmt.Sprintf(
 			"[plugins.\"io.containerd.grpc.v1.cri\".registry]\nconfig_path = %q\n", filepath.Dir(filepath.Dir(hosts))),
 			images...)
 
@@ -53,7 +69,7 @@ func TestCritest(t *testing.T) {
 		const racy = "OOMKilled reason"
 		critest(t, host, "-ginkgo.skip", leftOut+"|"+racy).Says(fmt.Sprintf("-- %d Passed | 0 Failed", specs-1))
 		critest(t, host, "-ginkgo.focus", racy, "-ginkgo.flake-attempts", "3").Says("-- 1 Passed | 0 Failed")
-	}, "cri-tools")
+	}, append(tools, "cri-tools")...)
 }
 
 func critest(t *testing.T, registry string, flags ...string) node.Result {
@@ -88,7 +104,14 @@ func standIns(t *testing.T) []node.Image {
 		}
 		return image
 	}
+	grouped := as(node.Busybox(t), "gcr.io/k8s-staging-cri-tools/test-image-predefined-group:latest")
+	grouped.Dir, grouped.Config.User = t.TempDir(), "default-user"
+	node.Run(t, "sh", "-c", `cp -a "$1/." "$2" && cd "$2" && mkdir -p etc &&
+		printf 'root:x:0:0::/:/bin/sh\ndefault-user:x:1000:1000::/:/bin/sh\n' >etc/passwd &&
+		printf 'root:x:0:\ndefault-user:x:1000:\ngroup-defined-in-image:x:50000:default-user\n' >etc/group`,
+		"sh", node.Busybox(t).Dir, grouped.Dir).Exits(0)
 	return []node.Image{
+		grouped,
 		as(node.Busybox(t), public+"busybox:1.29-2"),
 		as(node.Pause(t), "registry.k8s.io/pause:3.10"),
 		web(public+"nginx:1.14-2", 80),

@@ -30,6 +30,8 @@ const (
 	podFields    = "version apps groups exitPolicy activeDeadlineSeconds holdOnFailure" + budgetFields + otherNames
 	appFields    = "name role after onExit onFailure restartPolicyRules significant startupProbe readinessProbe " +
 		"livenessProbe lifecycle terminationMessagePolicy" + budgetFields + otherNames
+	groupFields = "name members strategy autoShutdown significant restart_strategy max_restarts max_time auto_shutdown" +
+		budgetFields
 )
 
 // LoadPod compiles the annotation of a whole Pod, whose apps are that Pod's containers. They have no command,
@@ -56,6 +58,11 @@ func (r *reader) compileWhole(root document.Place) {
 		r.Errorf(root, "has more than %d values once its aliases are expanded", maxNodes)
 		return
 	}
+	// This comes before any field is decoded, so that none of the others has an effect, such as reading a file.
+	r.refuseOtherFields(root, podFields)
+	if len(r.Errors) > 0 {
+		return
+	}
 	p := r.Pod(root)
 	r.pod = p
 	if !r.Prepare(p, "/", manifest.Options{}) {
@@ -69,9 +76,7 @@ func (r *reader) compileWhole(root document.Place) {
 	case len(p.Apps) > MaxContainers || len(p.Groups) > MaxContainers:
 		r.Errorf(root.Field("apps"), "at most %d containers and %[1]d groups can be supervised", MaxContainers)
 	}
-	r.refuseOtherFields(root, podFields)
 	for _, app := range p.Apps {
-		r.refuseOtherFields(app.At(), appFields)
 		// The checks want one. It is never run.
 		app.Command = []string{app.Name}
 	}
@@ -129,16 +134,33 @@ func (r *reader) addMentionedContainers() {
 }
 
 // refuseOtherFields works from a list of what is allowed, so a field that the model gains later is refused.
-func (r *reader) refuseOtherFields(owner document.Place, allowed string) {
+func (r *reader) refuseOtherFields(owner document.Place, fields string) {
 	if !owner.IsMap() {
 		return
 	}
+	allowed := strings.Fields(fields)
 	for i := range owner.Node.Entries {
 		entry := &owner.Node.Entries[i]
-		if !slices.Contains(strings.Fields(allowed), entry.Key) && !strings.HasPrefix(entry.Key, "x-") {
-			r.Unreadablef(document.KeyPlace(owner, entry),
-				"cannot be set here: under containerd the annotation holds only policy, probes and hooks; "+
-					"set it in the Pod's spec")
+		if slices.Contains(allowed, entry.Key) || strings.HasPrefix(entry.Key, "x-") {
+			continue
+		}
+		message := "cannot be set here: under containerd the annotation holds only policy, probes and hooks"
+		if advice := document.DidYouMean(entry.Key, allowed); advice != "" {
+			message = "unknown field" + advice
+		}
+		r.Errorf(document.KeyPlace(owner, entry), "%s", message)
+	}
+	for _, app := range owner.Field("apps").Items() {
+		r.refuseOtherFields(app, appFields)
+	}
+	for _, group := range owner.Field("groups").Items() {
+		r.refuseOtherFields(group, groupFields)
+	}
+	for _, member := range owner.Field("members").Items() {
+		if member.IsMap() && member.Node.Has("members") {
+			r.refuseOtherFields(member, groupFields)
+		} else {
+			r.refuseOtherFields(member, appFields)
 		}
 	}
 }

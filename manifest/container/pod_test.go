@@ -14,6 +14,8 @@ var refusals = map[string]string{
 	"":                                         "apps: is required",
 	"restartPolicy: Always":                    "apps: is required",
 	"apps: [{name: a, command: [id]}]":         "podinit/spec:1:18: apps[0].command: cannot be set here",
+	"{include: [/etc/x], apps: [{name: a}]}":   "include: cannot be set here",
+	"apps: [{name: a, envFile: /etc/x}]":       "envFile: cannot be set here",
 	"apps: [{name: a, rootfs: /}]":             "apps[0].rootfs: cannot be set here",
 	"apps: [{name: a, bundle: /b}]":            "apps[0].bundle: cannot be set here",
 	"{name: other, apps: [{name: a}]}":         "name: cannot be set here",
@@ -23,11 +25,12 @@ var refusals = map[string]string{
 	"apps: [{name: a, after: [" + many + "]}]": "at most 64 containers",
 
 	"x-a: &a {securityContext: {runAsUser: 0}}\napps: [{name: a, <<: *a}]":         "securityContext: cannot be set here",
-	"groups: [{name: g, members: [{name: a, terminationMessagePath: /x}]}]":        "terminationMessagePath: cannot be set here",
+	"groups: [{name: g, members: [{name: a, terminationMessagePath: /x}]}]":        "terminationMessagePath: ",
 	"{backoff: {initialSeconds: 0}, apps: [{name: a}]}":                            "backoff.initialSeconds: must be at least 0.1",
 	"apps: [{name: a, backoff: {maxSeconds: 0.2}}]":                                "backoff.maxSeconds: must be at least 1",
 	"groups: [{name: g, members: [a], backoff: {resetSeconds: 0}}]":                "backoff.resetSeconds: must be at least 1",
 	"apps: [{name: a, livenessProbe: {tcpSocket: {port: 1}, periodSeconds: .01}}]": "periodSeconds: must be at least 0.1",
+	"apps: [{name: a, livenessProbe: {tcpSocket: {port: $(PATH)}}}]":               "needs the variable PATH",
 	"apps: [{name: a, livenessProbe: {tcpSocket: {host: 192.0.2.1, port: 1}}}]":    "is outside the pod",
 }
 

@@ -4,6 +4,7 @@
 # Starts a cluster of one node, with no scheduler or controllers, and runs the
 # recorder against it. WORK-DIR has the recorder and the images. record.sh calls
 # it from the top of the repository, and so does machine.sh, with OWN_MACHINE=true.
+# $MORE_CONFIG is added to containerd's configuration.
 set -euo pipefail
 [ -n "${IN_SANDBOX:-}" ] || { echo "${0##*/} runs only under sandbox.sh" >&2; exit 1; }
 
@@ -16,7 +17,7 @@ cd "$W"
 await() { for _ in $(seq 300); do [ -e "$1" ] || sleep 1; done; }
 
 sh "$testdata/host.sh"
-"$daemon" containerd >containerd.log 2>&1 &
+"$daemon" containerd "${MORE_CONFIG:-}" >containerd.log 2>&1 &
 await /run/containerd/containerd.sock
 for archive in "$work"/images/*.tar; do ctr -n k8s.io images import "$archive" >/dev/null; done
 if ${OWN_MACHINE:-false}; then

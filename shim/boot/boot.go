@@ -3,6 +3,7 @@
 package boot
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -64,6 +65,7 @@ func (p Program) Main(words []string) int {
 }
 
 func (p Program) run(words []string) error {
+	p.Version = cmp.Or(p.Version, "devel")
 	call := Call{Version: p.Version, Events: os.Getenv("TTRPC_ADDRESS")}
 	flags := flag.NewFlagSet(Name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)

@@ -45,9 +45,14 @@ type State struct {
 	GraceSeconds *manifest.Seconds `json:"graceSeconds,omitempty"`
 	// Claims are those that the pod uses.
 	Claims []ClaimUse `json:"claims,omitempty"`
+	// Sandbox is containerd's id for a Pod that the kubelet runs through podinit's shim.
+	Sandbox string `json:"sandbox,omitempty"`
 	// Life tells pods of one name apart.
 	Life int32 `json:"life,omitempty"`
 }
+
+// IsKubelets reports whether the kubelet runs the pod, or ran it.
+func (p *Pod) IsKubelets() bool { return p.state.Sandbox != "" }
 
 var (
 	errForeignDir  = errors.New("was not made by podinit, which leaves it alone")

@@ -14,6 +14,7 @@ import (
 	"podinit/oci/supervise"
 	"podinit/oci/verbs"
 	"podinit/policy"
+	"podinit/shim/boot"
 	"podinit/stage0"
 	"podinit/stage0/config"
 	"podinit/stage1"
@@ -45,6 +46,9 @@ func Main(program Program) int {
 		return program.runVerb(words)
 	case len(words) > 0 && words[0] == "oci":
 		return program.runVerb(words[1:])
+	case boot.IsName(name):
+		// The full program's main has taken this role, with the shim's server.
+		return boot.Program{Version: program.Version}.Main(words)
 	case tini.IsName(name):
 		return tini.Main(filepath.Base(name), words, program.versions().Version)
 	case vm.IsStage():

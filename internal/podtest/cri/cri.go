@@ -59,6 +59,8 @@ type PodOptions struct {
 	// Spec, unless empty, is its podinit/spec.
 	Spec                   string
 	HostNetwork, SharePids bool
+	// FirstID, unless 0, gives it a user namespace whose ids start there.
+	FirstID uint32
 }
 
 // A Pod is a sandbox that runs.
@@ -80,6 +82,10 @@ func (c *Client) Run(o PodOptions) (*Pod, error) {
 	}
 	if o.SharePids {
 		namespaces.Pid = runtime.NamespaceMode_POD
+	}
+	if o.FirstID != 0 {
+		ids := []*runtime.IDMapping{{HostId: o.FirstID, Length: 1 << 16}}
+		namespaces.UsernsOptions = &runtime.UserNamespace{Mode: runtime.NamespaceMode_POD, Uids: ids, Gids: ids}
 	}
 	config := &runtime.PodSandboxConfig{
 		Metadata:     &runtime.PodSandboxMetadata{Name: o.Name, Namespace: "default", Uid: o.Name},
@@ -114,8 +120,12 @@ func (p *Pod) ContainerConfig(name, image string, command ...string) *runtime.Co
 		Command:  command,
 		LogPath:  name + ".log",
 		Linux: &runtime.LinuxContainerConfig{SecurityContext: &runtime.LinuxContainerSecurityContext{
-			NamespaceOptions: &runtime.NamespaceOption{Network: shared.Network, Pid: shared.Pid},
-			Seccomp:          defaultSeccomp(),
+			NamespaceOptions: &runtime.NamespaceOption{
+				Network:       shared.Network,
+				Pid:           shared.Pid,
+				UsernsOptions: shared.UsernsOptions,
+			},
+			Seccomp: defaultSeccomp(),
 		}},
 	}
 }

@@ -119,7 +119,8 @@ func completeRlimits(limits []specs.POSIXRlimit) ([]specs.POSIXRlimit, error) {
 			seen[number] = true
 		}
 	}
-	if seen[unix.RLIMIT_MEMLOCK] {
+	// Without the right to raise it, nothing has. Nor could libcontainer then set it for another user's process.
+	if seen[unix.RLIMIT_MEMLOCK] || !task.HeldCapabilities().MayExceedLimits() {
 		return limits, nil
 	}
 	inherited := spawn.InheritedLimit(unix.RLIMIT_MEMLOCK)

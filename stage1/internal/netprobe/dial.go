@@ -23,6 +23,8 @@ type Prober struct {
 	NamesPod bool
 	// TLS makes each https request.
 	TLS Exchange
+	// InNetwork, if set, calls its argument on a thread that is in the pod's network.
+	InNetwork func(func()) error
 }
 
 // TCP passes if the port accepts a connection.
@@ -50,7 +52,18 @@ func (p Prober) Dial(ctx context.Context, host, port string) (conn net.Conn, han
 
 // connect makes every connection of a check. It never asks a resolver, and
 // reaches only loopback and the pod's own addresses.
-func (p Prober) connect(ctx context.Context, host, port string) (net.Conn, error) {
+func (p Prober) connect(ctx context.Context, host, port string) (conn net.Conn, err error) {
+	if p.InNetwork == nil {
+		return p.connectHere(ctx, host, port)
+	}
+	if err := p.InNetwork(func() { conn, err = p.connectHere(ctx, host, port) }); err != nil {
+		return nil, err
+	}
+	return conn, err
+}
+
+// connectHere makes its sockets in the network of the calling thread.
+func (p Prober) connectHere(ctx context.Context, host, port string) (net.Conn, error) {
 	addresses, err := loopbackAddresses(host)
 	if err != nil {
 		return nil, err
