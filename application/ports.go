@@ -180,6 +180,12 @@ func (n *namespacePlan) placeOf(m *member, port manifest.Published) document.Pla
 			}
 		}
 	}
+	// A Compose service has its own.
+	for _, item := range m.change.at().Field("ports").Items() {
+		if item.Field("published").Text() == number {
+			return item
+		}
+	}
 	for _, item := range n.placeOfObject("Service", port.Service).Field("spec").Field("ports").Items() {
 		for _, key := range []string{"nodePort", "port"} {
 			if item.Field(key).Text() == number {

@@ -151,10 +151,17 @@ func (c *controller) launch(p *pod, order *launchOrder, result string) error {
 			watch.Stop()
 		}
 	}()
+	borrowed, err := c.applyNetworkMode(spec, &opts)
+	if err != nil {
+		return err
+	}
+	if borrowed != nil {
+		defer func() { _ = borrowed.Close() }()
+	}
 	if err := c.joinNetwork(p, spec, &opts); err != nil {
 		return err
 	}
-	owner := stage0.Owner{PreallocCache: &c.group.preallocs, Dismissed: p.dismissed.Load}
+	owner := stage0.Owner{PreallocCache: &c.group.preallocs, Dismissed: p.dismissed.Load, Network: borrowed}
 	if settings.Attached {
 		relayed, err := c.reporter.relay(&owner)
 		if err != nil {

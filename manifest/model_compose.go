@@ -17,6 +17,9 @@ const (
 	ComposeServiceLabel = "com.docker.compose.service"
 )
 
+// AnonymousClaimPrefix begins the name of the claim of each anonymous volume.
+const AnonymousClaimPrefix = "anonymous."
+
 // ComposeSpec says how many containers a Compose service has, and how they are replaced. Each is a pod of one app.
 type ComposeSpec struct {
 	Replicas int `json:"replicas"`

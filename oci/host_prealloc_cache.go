@@ -23,13 +23,17 @@ type PreallocCache struct {
 	filters defaultFilters
 }
 
-// New returns a Prealloc for one more pod.
-func (c *PreallocCache) New() *Prealloc {
+// New returns a Prealloc for one more pod. That gets a network namespace of its own, unless one is given.
+func (c *PreallocCache) New(network *os.File) *Prealloc {
+	openNetwork := newNetwork
+	if network != nil {
+		openNetwork = func() (*os.File, error) { return duplicate(network) }
+	}
 	spawn.MarkDontForkOnce()
 	c.slack.Do(spawn.WidenSlack)
 	return &Prealloc{
 		sealedBinary: sync.OnceValues(c.copyOfSealed),
-		network:      thread.InBackground(newNetwork),
+		network:      thread.InBackground(openNetwork),
 		mounts:       c.mounts.read,
 		filters:      &c.filters,
 	}
@@ -45,11 +49,15 @@ func (c *PreallocCache) copyOfSealed() (*os.File, error) {
 		}
 		c.sealed = sealed
 	}
-	fd, err := unix.FcntlInt(c.sealed.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	return duplicate(c.sealed)
+}
+
+func duplicate(file *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("dup", err)
 	}
-	return os.NewFile(uintptr(fd), c.sealed.Name()), nil
+	return os.NewFile(uintptr(fd), file.Name()), nil
 }
 
 // A mountTable is read again only when it has changed.

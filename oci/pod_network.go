@@ -111,6 +111,12 @@ func (p *Pod) networkFiles() map[string][]byte {
 	for _, alias := range p.spec.HostAliases {
 		hosts = append(hosts, alias.IP+"\t"+strings.Join(alias.Hostnames, "\t")+"\n"...)
 	}
+	if container := p.spec.Container; container != nil {
+		_, host := p.spec.Network.Reported()
+		for _, name := range container.HostNames {
+			hosts = append(hosts, host[0]+"\t"+name+"\n"...)
+		}
+	}
 	return map[string][]byte{
 		"hosts":       hosts,
 		"hostname":    []byte(p.hostname + "\n"),

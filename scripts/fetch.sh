@@ -88,7 +88,8 @@ containerd) name=$1 version=2.4.2 last=containerd-shim-runc-v2 ;;
 cri-tools) name=$1 version=1.34.0 last=crictl ;;
 runtime-tools) name=$1 version=0.9.0 last=rootfs-amd64.tar.gz ;;
 peers) name=$1 version=1.27-1.4.1 last=runc ;;
-compose) name=$1 version=5.5.1 last=aardvark-dns ;;
+# Over the socket of Debian 12's podman, docker-compose 5 makes every container anew at each `up`.
+compose) name=$1 version=2.29.7 last=aardvark-dns ;;
 golangci-lint) name=$1 version=2.12.2 last=golangci-lint ;;
 *) echo "usage: ${0##*/} kubelet|api-server|containerd|cri-tools|runtime-tools|peers|compose|golangci-lint" >&2; exit 2 ;;
 esac

@@ -21,6 +21,8 @@ type Owner struct {
 	Signals chan os.Signal
 	// Dismissed, if set, reports that the pod is no longer wanted, which cuts a slow set-up short.
 	Dismissed func() bool
+	// Network, if set, is another pod's network namespace, which this one shares. The owner closes it.
+	Network *os.File
 }
 
 var errDismissed = errors.New("the pod was dismissed")
@@ -34,7 +36,7 @@ func (o Owner) Run(pod *manifest.Pod, opts Options) error {
 		pod.Shed()
 		begun()
 	}
-	launcher := &Launcher{prealloc: o.PreallocCache.New(), signals: signalsFrom(o.Signals)}
+	launcher := &Launcher{prealloc: o.PreallocCache.New(o.Network), signals: signalsFrom(o.Signals)}
 	l := &launch{Launcher: launcher, pod: pod, opts: opts, owner: &o}
 	_, err := l.run()
 	launcher.Close()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"podinit/internal/document"
+	"podinit/manifest"
 )
 
 // A Build says how to make a service's image. docker, podman and buildah all take the same arguments.
@@ -20,16 +21,24 @@ type Build struct {
 	Env []string
 	// Always is set by `pull_policy: build`. MayPull says that the image may be pulled if nothing can build it.
 	Always, MayPull bool
+
+	workload *manifest.Workload
+}
+
+// AllowAbsence has a dry run take the image for one that is yet to be fetched.
+func (b *Build) AllowAbsence() {
+	b.workload.Sample().Apps[0].ImagePullPolicy = manifest.PullIfNotPresent
 }
 
 func (s *service) readBuild(at document.Place, image string) {
 	policy, context := s.at.Field("pull_policy").Text(), at.Field("context").Text()
 	b := Build{
-		Image:   image,
-		At:      at,
-		Input:   at.Field("dockerfile_inline").Text(),
-		Always:  policy == "build",
-		MayPull: s.at.Field("image").Written() && policy != "build" && policy != "never",
+		Image:    image,
+		At:       at,
+		workload: s.w,
+		Input:    at.Field("dockerfile_inline").Text(),
+		Always:   policy == "build",
+		MayPull:  s.at.Field("image").Written() && policy != "build" && policy != "never",
 	}
 	// A value is joined to its flag, so that none can be taken for a flag.
 	add := func(flag, value string) {

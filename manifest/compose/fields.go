@@ -137,11 +137,12 @@ func Fields() format.Table {
 		}},
 		{Name: "volume", Rows: []format.Row{
 			{Honoured: "name", Note: "It names the claim, within the project"},
-			{Honoured: "external", Note: "The claim of that name in the namespace `default`, which must exist"},
+			{Honoured: "external>external", Note: "The claim of that name in the namespace `default`, which must exist"},
 			{Honoured: "driver_opts>*", Note: "Only `o: bind` with a `device`"},
 			{Irrelevant: "labels"},
 			{Unsupported: "driver", Harmless: "local", Note: "mount the storage on the host, and bind it"},
 		}},
+		{Name: "external", Rows: []format.Row{{Honoured: "name"}}},
 		{Name: "secret or config", Rows: []format.Row{
 			{Honoured: "file environment content"},
 			{Irrelevant: "name labels"},

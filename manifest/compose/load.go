@@ -21,10 +21,12 @@ import (
 
 // Options say which project to load, and how.
 type Options struct {
-	// Manifest's Namespace, if set, is the project's name.
+	// Manifest's Namespace, if set, is the project's name. Its Workload selects one service, with those that it needs.
 	Manifest manifest.Options
 	Profiles []string
 	EnvFiles []string
+	// ForRemoval passes over what is wrong inside a service, since only the names are wanted.
+	ForRemoval bool
 	// Loader, if set, stands in for the loader's program.
 	Loader func(*project.Request) *project.Reply
 }
@@ -32,8 +34,10 @@ type Options struct {
 // A Project is an application, with what must be settled on the host before it can be applied.
 type Project struct {
 	*manifest.Application
-	Builds []Build
-	Ports  []Port
+	// File is the first of its files, and Selected the service that the options name, if any.
+	File, Selected string
+	Builds         []Build
+	Ports          []Port
 	// External are the claims of the default namespace that must exist.
 	External []ExternalVolume
 }
@@ -51,6 +55,7 @@ var ErrNoFile = errors.New("there is no compose.yaml in this folder or above it"
 // is ErrNoFile or a Problems, unless the loader could not be run.
 func Load(sources []manifest.Source, opts Options) (_ *Project, warnings manifest.Problems, err error) {
 	request := &project.Request{Name: opts.Manifest.Namespace, Profiles: opts.Profiles, EnvFiles: opts.EnvFiles}
+	request.Service = strings.TrimPrefix(opts.Manifest.Workload, strings.ToLower(manifest.ComposeKind)+"/")
 	for _, source := range sources {
 		request.Files = append(request.Files, project.File{Name: source.File, Dir: source.Dir, Text: source.Text})
 	}
@@ -68,6 +73,17 @@ func Load(sources []manifest.Source, opts Options) (_ *Project, warnings manifes
 	}
 	f := &document.Findings{File: reply.Model.At.File, Warnings: reply.Warnings}
 	result := readProject(f, reply, opts.Manifest)
+	result.File, result.Selected = f.File, request.Service
+	if opts.ForRemoval {
+		// What the service needs may be needed by others too.
+		result.Workloads = slices.DeleteFunc(result.Workloads, func(w *manifest.Workload) bool {
+			return result.Selected != "" && w.Labels[manifest.ComposeServiceLabel] != result.Selected
+		})
+		if result.Selected != "" {
+			result.Inactive = nil
+		}
+		return result, nil, nil
+	}
 	if err := f.Err(); err != nil {
 		return nil, f.Warnings.Sorted(), err
 	}

@@ -94,9 +94,8 @@ func readProject(f *document.Findings, reply *project.Reply, opts manifest.Optio
 		claims:    map[string]string{},
 	}
 	r.opts.Namespace = namespace
-	if opts.Name != "" || opts.Workload != "" {
-		f.Errorf(r.root, "--name and --workload are not for a Compose file; -n names the project, "+
-			"and --profile chooses services")
+	if opts.Name != "" {
+		f.Errorf(r.root, "--name is not for a Compose file; -n names the project")
 	}
 	for _, name := range reply.Inactive {
 		r.result.Inactive = append(r.result.Inactive, manifest.NameFromText(name))
@@ -122,12 +121,21 @@ func readProject(f *document.Findings, reply *project.Reply, opts manifest.Optio
 		}
 	}
 	r.checkPorts()
+	if opts.Admit != nil && len(f.Errors) == 0 {
+		for _, w := range r.result.Workloads {
+			if err := opts.Admit(w.Sample()); err != nil {
+				for line := range strings.SplitSeq(err.Error(), "\n") {
+					f.Errorf(w.At(), "%s", line)
+				}
+			}
+		}
+	}
 	return r.result
 }
 
-// claimName gives the workload of a service its name, which has none of the capitals, dots and underscores that a
+// workloadName gives the workload of a service its name, which has none of the capitals, dots and underscores that a
 // service's may.
-func (r *reader) claimName(service entry) string {
+func (r *reader) workloadName(service entry) string {
 	name := manifest.NameFromText(service.key)
 	if other, taken := r.workloads[name]; taken {
 		r.Errorf(service.at, "podinit would call both this service and %q %s; rename one", other, name)

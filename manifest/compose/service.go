@@ -29,7 +29,7 @@ type service struct {
 }
 
 func (r *reader) newService(e entry, common document.Place) *service {
-	name := r.claimName(e)
+	name := r.workloadName(e)
 	if common.Written() {
 		common.Node = common.Node.Clone()
 	}

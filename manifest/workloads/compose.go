@@ -103,7 +103,7 @@ func addAnonymousVolumes(pod *manifest.Pod, instance Instance) {
 	claimName := func(target string) string {
 		hash := fnv.New32a()
 		_, _ = hash.Write([]byte(instance.Lineage + path.Clean(target)))
-		return fmt.Sprintf("%s-%d-%s-%08x", pod.Container.Service, instance.Index,
+		return fmt.Sprintf("%s%s-%d-%s-%08x", manifest.AnonymousClaimPrefix, pod.Container.Service, instance.Index,
 			manifest.NameFromText(path.Base(target)), hash.Sum32())
 	}
 	for _, m := range app.VolumeMounts {

@@ -3,10 +3,12 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
 	"podinit/cmd/internal/cmdline"
+	"podinit/internal/rootless"
 	"podinit/manifest"
 	"podinit/stage0"
 	"podinit/stage0/pods"
@@ -54,6 +56,8 @@ type ApplyRequest struct {
 	Quiet      bool
 	// Remove removes what has run in the foreground.
 	Remove bool
+	// OnlyBuild has Apply stop once a Compose project has its images, and HasBuilt says that it has done so.
+	OnlyBuild, HasBuilt bool
 }
 
 // A Publication is one value of -p.
@@ -131,6 +135,15 @@ func (s *Session) apply(r *ApplyRequest) error {
 	if err := s.chooseRoot(); err != nil {
 		return err
 	}
+	// Without root, a builder makes a user namespace of its own, so it must run before podinit has entered one.
+	if os.Geteuid() != 0 && !rootless.Begun() {
+		first := *r
+		first.OnlyBuild = true
+		if err := s.program.Commands.Apply(s, &first); err != nil {
+			return err
+		}
+	}
+	r.HasBuilt = rootless.Begun()
 	if err := s.prepareHost(s.Root(), !r.Foreground); err != nil {
 		return err
 	}

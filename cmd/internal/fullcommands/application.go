@@ -19,6 +19,9 @@ import (
 
 // Apply creates or changes all that the request's files hold, and says what became of each object.
 func (Commands) Apply(s *commands.Session, r *commands.ApplyRequest) error {
+	if r.OnlyBuild {
+		return onlyBuild(s, r)
+	}
 	request, err := applicationRequest(s, r)
 	if err != nil {
 		return err
@@ -65,6 +68,9 @@ func applicationRequest(s *commands.Session, r *commands.ApplyRequest) (*applica
 	opts.Workloads, opts.Warn = true, s.WarnOf
 	l, err := load(s, &loadRequest{ManifestRequest: &r.Manifest, options: opts, usesApplied: true, prunes: r.Prune})
 	l.warn(s)
+	if err == nil && l.project != nil {
+		err = settleProject(s, r, l.project)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"podinit/application"
 	"podinit/cmd/internal/commands"
 	"podinit/manifest"
+	"podinit/manifest/compose"
 	"podinit/manifest/loader"
 	"podinit/manifest/loader/extras"
 )
@@ -18,6 +19,8 @@ type loaded struct {
 	// files names the sources, and isPiped says that one of them is no regular file.
 	files   []string
 	isPiped bool
+	// project is set if the one application is Compose's.
+	project *compose.Project
 }
 
 // errNoOperand means that a command has no operand, and has found no Compose file.
@@ -35,9 +38,8 @@ type loadRequest struct {
 // load reads the applications that a command's operands hold. If the error is a manifest.Problems, the result has
 // what could be read.
 func load(s *commands.Session, r *loadRequest) (*loaded, error) {
-	// A Compose project is to be recognised here. Its scope is application.Scope{Project: app.Project}.
-	if len(r.Files) == 0 {
-		return nil, errNoOperand
+	if l, err := loadCompose(s, r); l != nil || err != nil {
+		return l, err
 	}
 	manifests, err := s.ReadManifests(r.ManifestRequest)
 	if err != nil {

@@ -71,11 +71,17 @@ func (Commands) Schema(s *commands.Session) error {
 // Simulate prints what the policy would do, and gives the exit code that the pod would have.
 func (Commands) Simulate(s *commands.Session, r *commands.SimulateRequest) error {
 	r.Manifest.Options.SkipFiles = true
-	compiled, err := s.Compile(&r.Manifest)
+	pod, err := composePod(s, &r.Manifest)
+	if pod == nil && err == nil {
+		var compiled *commands.Compiled
+		if compiled, err = s.Compile(&r.Manifest); err == nil {
+			pod = compiled.Pod
+		}
+	}
 	if err != nil {
 		return err
 	}
-	script := simulate.NewScript(compiled.Pod)
+	script := simulate.NewScript(pod)
 	for _, directive := range r.Directives {
 		err = errors.Join(err, script.Add(directive.Name, directive.Value))
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"podinit/manifest"
 	"podinit/policy/workload"
@@ -26,6 +27,8 @@ func (p page) workloadSettings(w *manifest.Workload) {
 	case w.DaemonSet != nil:
 		stopsFirst = exclusive
 		p.daemonSetSettings(w.DaemonSet, exclusive)
+	case w.Compose != nil:
+		p.composeSettings(w.Compose)
 	case w.Knative != nil:
 		stopsFirst = exclusive && w.Knative.Scaling.Max == 1
 		p.row("instances", fmt.Sprintf("from %d to %d", w.Knative.Scaling.Min, w.Knative.Scaling.Max))
@@ -40,8 +43,24 @@ func (p page) workloadSettings(w *manifest.Workload) {
 		p.row("stop-first", "a pod ends before its replacement starts", "since it writes to "+describeStorage(storage))
 	}
 	for _, port := range w.Ports {
-		p.row("port", printable(port.Address()+" -> "+string(port.Target)))
+		address := port.Address()
+		if port.HostPort == 0 {
+			address = strings.Replace(address, "0/", "any free port/", 1)
+		}
+		p.row("port", printable(address+" -> "+string(port.Target)))
 	}
+}
+
+func (p page) composeSettings(c *manifest.ComposeSpec) {
+	p.row("replicas", strconv.Itoa(c.Replicas))
+	order, atOnce := "stop-first", "all at once"
+	if c.StartFirst {
+		order = "start-first"
+	}
+	if c.Parallelism > 0 {
+		atOnce = strconv.Itoa(c.Parallelism) + " at a time"
+	}
+	p.row("update", order, atOnce, when(c.DelaySeconds > 0, c.DelaySeconds.Duration().String()+" apart"))
 }
 
 func (p page) deploymentSettings(d *manifest.DeploymentSpec) {

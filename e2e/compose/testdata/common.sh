@@ -3,7 +3,7 @@ mkdir -p out && chmod 777 out
 
 # await CMD...: wait until the command succeeds.
 await() {
-	deadline=$(($(date +%s) + 90))
+	deadline=$(($(date +%s) + 60))
 	until "$@" >/dev/null 2>&1; do
 		[ "$(date +%s)" -lt $deadline ] || { echo "timed out: $*"; return 1; }
 		sleep 0.1
@@ -24,10 +24,11 @@ lines() { [ "$(wc -l <"$1")" -ge "$2" ]; }
 vars() { x "$1" sh -c 'tr "\0" "\n" </proc/1/environ | grep ^T_ | sort'; }
 
 # get SERVICE HOST: print the name of the service that answers at port 80 of the host.
-get() { x "$1" timeout 3 wget -qO- "http://$2/name"; }
+get() { x "$1" sh -c 'wget -qO- "http://$0/name" & get=$!; (sleep 4; kill $get) >/dev/null 2>&1 & wait $get' "$2"; }
 
 # reaches SERVICE HOST: wait until the host answers, and print who did.
-reaches() { await get "$1" "$2" && echo "$1 -> $2: $(get "$1" "$2")"; }
+reaches() { await answers "$1" "$2" && echo "$1 -> $2: $answer"; }
+answers() { answer=$(get "$1" "$2"); }
 
 # fetch PORT: as reaches, for a port of the host.
 fetch() { await busybox wget -qO- "http://127.0.0.1:$1/name" && busybox wget -qO- "http://127.0.0.1:$1/name"; }

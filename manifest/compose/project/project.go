@@ -14,6 +14,8 @@ type Request struct {
 	Name     string
 	Profiles []string
 	EnvFiles []string
+	// Service, if set, leaves active only that one and those that it depends on.
+	Service string
 }
 
 // A File is a Compose file that has been read.

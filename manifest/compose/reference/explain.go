@@ -38,7 +38,8 @@ func (w *writtenFiles) explainError(err error) (problems document.Problems) {
 		}
 		return problems
 	}
-	return document.Problems{w.explain(noise.ReplaceAllString(err.Error(), ""))}
+	message := strings.Replace(noise.ReplaceAllString(err.Error(), ""), "must be a array", "must be a list", 1)
+	return document.Problems{w.explain(message)}
 }
 
 func (w *writtenFiles) explain(message string) document.Problem {
@@ -48,6 +49,13 @@ func (w *writtenFiles) explain(message string) document.Problem {
 	if m := envFileLine.FindStringSubmatch(message); m != nil {
 		at := project.Location{File: shortName(m[1])}
 		at.Line, _ = strconv.Atoi(m[2])
+		if _, value, isOpen := strings.Cut(m[3], "unterminated quoted value "); isOpen {
+			// The parser names the line at which it gave up.
+			file, _ := readFile(m[1])
+			if before, _, found := strings.Cut(string(file.Text), value); found {
+				at.Line = 1 + strings.Count(before, "\n")
+			}
+		}
 		return problemAt(at, withoutValue(m[3]))
 	}
 	if m := interpolation.FindStringSubmatch(message); m != nil {

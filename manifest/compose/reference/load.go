@@ -78,6 +78,9 @@ func load(request *project.Request, files *writtenFiles) (*types.Project, error)
 		name := cmp.Or(request.Name, options.Environment[consts.ComposeProjectName])
 		// A name that is not explicit yields to the files' own.
 		o.SetProjectName(cmp.Or(name, loader.NormalizeProjectName(filepath.Base(details.WorkingDir))), name != "")
+		if request.Service != "" {
+			o.SelectedServices = []string{request.Service}
+		}
 		o.Profiles = request.Profiles
 		if len(o.Profiles) == 0 {
 			o.Profiles = strings.Fields(strings.ReplaceAll(options.Environment[consts.ComposeProfiles], ",", " "))

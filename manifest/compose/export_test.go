@@ -1,0 +1,3 @@
+package compose
+
+var NamedSections = namedSections
