@@ -52,10 +52,8 @@ func (f *EnvFile) decode(d *Compiler, at document.Place) {
 	if at.IsMap() {
 		f.at = at.Field("path")
 		d.Fields(at, reflect.ValueOf(f).Elem())
-	} else {
-		if d.Expect(at, document.String, "the path of a file") {
-			f.Path = d.Literal(at)
-		}
+	} else if d.Expect(at, document.String, "the path of a file") {
+		f.Path = d.Literal(at)
 	}
 	if f.Path == "" {
 		d.Errorf(f.at, "needs the path of a file")

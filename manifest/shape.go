@@ -198,3 +198,8 @@ func (p *Pod) addCommand(opts *Options) {
 	a.fillDefaults(p)
 	p.Apps, p.commandApp = append(p.Apps, a), a.Name
 }
+
+// SplitProfiles reads a list of profiles that has commas or spaces between them.
+func SplitProfiles(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata" // The schedules' zones must not depend on the machine.
 
 	"github.com/cockroachdb/datadriven"
 	"go.yaml.in/yaml/v4"
@@ -196,6 +197,12 @@ func (h *hand) event(name string, args []string) policy.Event {
 		h.requests++
 		next := h.later[args[0]]
 		return policy.Change{ID: h.requests, Pod: next, Changed: diff.Compare(h.spec, next).Apps}
+	case "clock":
+		now, err := time.Parse(time.RFC3339, args[0])
+		if err != nil {
+			h.t.Fatal(err)
+		}
+		return policy.ClockSet{Now: now}
 	case "tick":
 		return policy.Tick{}
 	case "term":

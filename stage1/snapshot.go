@@ -118,6 +118,7 @@ func (s snapshot) app(index int) api.App {
 		Name: spec.Name, Role: string(spec.Role), Image: spec.Image,
 		Ready: app.Ready, Started: app.Started, RestartCount: app.Restarts, Run: s.runs[index],
 	}
+	out.OnDemand = spec.Dormant || spec.Schedule != ""
 	if spec.Resolved != nil {
 		out.ImageID = spec.Resolved.ID
 	}

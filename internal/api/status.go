@@ -74,6 +74,8 @@ type App struct {
 	Ready        bool   `json:"ready"`
 	Started      bool   `json:"started"`
 	RestartCount int    `json:"restartCount"`
+	// OnDemand marks an app that a schedule or a request starts. The pod is ready without it.
+	OnDemand bool `json:"onDemand,omitempty"`
 	// Run is the number that the latest run has in the app's log.
 	Run       int    `json:"run"`
 	State     State  `json:"state"`
@@ -190,7 +192,10 @@ func (s *Status) Ready() bool { return s.TargetReady("") }
 // TargetReady reports whether each app of target is ready or has succeeded. Of
 // those that are not init apps, not all may have succeeded.
 func (s *Status) TargetReady(target string) bool {
-	apps := s.Apps(target)
+	apps := slices.DeleteFunc(slices.Clone(s.Apps(target)), func(a App) bool { return a.OnDemand && a.Name != target })
+	if len(apps) == 0 {
+		return s.Phase == "Running" && !s.Stopping
+	}
 	serving := !s.Stopping && slices.ContainsFunc(apps, func(a App) bool { return a.Ready })
 	return !slices.ContainsFunc(apps, func(a App) bool {
 		return !a.Ready &&

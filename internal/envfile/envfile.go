@@ -47,6 +47,9 @@ func Parse(name string, data []byte, lookup Lookup) ([]Variable, error) {
 		return nil, problem(name, syntaxErr.Position, syntaxErr.Message)
 	}
 	whole := strings.ReplaceAll(string(text), "\r\n", "\n")
+	if !strings.Contains(whole, "\n") {
+		whole = strings.ReplaceAll(whole, "\r", "\n")
+	}
 	p := &parser{rest: whole, outer: lookup, values: map[string]string{}}
 	for p.skipToStatement() {
 		if err := p.statement(); err != nil {

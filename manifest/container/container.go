@@ -18,6 +18,8 @@ type Container struct {
 	// Command and StopSignal are those of the container's own process.
 	Command    []string
 	StopSignal manifest.Signal
+	// Environment finds the container's variables.
+	Environment func(name string) (value string, set bool)
 	// PodName names the pod, unless the annotation does.
 	PodName string
 	// Name is the container's among those of a Pod, for all of which the
@@ -85,6 +87,12 @@ func (r *reader) parse() (root document.Place, ok bool) {
 
 // compile makes the pod, in which the container's own process is one app.
 func (r *reader) compile(root document.Place) *Supervised {
+	opts := manifest.Options{SkipFiles: true, Environment: r.Environment}
+	if r.Environment != nil {
+		profiles, _ := r.Environment(manifest.ProfilesVariable)
+		opts.Profiles = manifest.SplitProfiles(profiles)
+	}
+	r.UseVariables(opts)
 	p := r.Pod(root)
 	r.pod = p
 	if !r.Prepare(p, "/", manifest.Options{}) {
@@ -108,9 +116,14 @@ func (r *reader) compile(root document.Place) *Supervised {
 	for _, word := range r.Command {
 		r.own.Command = append(r.own.Command, manifest.Verbatim(word))
 	}
+	for _, field := range []string{"enabled", "profiles", "replicas", "schedule"} {
+		if at := r.own.At().Field(field); at.Written() {
+			r.Unreadablef(at, "is not for %s, the container's own process; use it on an extra app", r.own.Name)
+		}
+	}
 	r.refuseIsolation()
 	endsWithOwn := p.ExitPolicy == "" && len(p.Apps) > 1 && !r.own.Significant
-	p.Complete(r.Findings, r.File, manifest.Options{SkipFiles: true}, func() {
+	p.Complete(r.Findings, r.File, opts, func() {
 		p.Name = cmp.Or(p.Name, manifest.NameFromText(r.PodName))
 		r.own.Lifecycle.StopSignal = cmp.Or(r.own.Lifecycle.StopSignal, r.StopSignal)
 	})

@@ -13,6 +13,7 @@ import (
 
 	"podinit/manifest"
 	"podinit/manifest/container"
+	"podinit/oci/internal/task"
 )
 
 // What container engines say of a bundle in its annotations.
@@ -54,6 +55,7 @@ func describeContainer(id string, spec *specs.Spec) (c container.Container, err 
 		Name:    nameUnderCRI(spec),
 		PodName: cmp.Or(annotations[containerdPodName], annotations[kubeletPodName], hostname, shortID),
 	}
+	c.Environment = func(name string) (string, bool) { return task.LookupEnv(spec.Process.Env, name) }
 	if signal := annotations[imageStopSignalName]; signal != "" {
 		if c.StopSignal, err = manifest.ParseSignal(signal); err != nil {
 			return c, fmt.Errorf("the annotation %s: %w", imageStopSignalName, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"podinit/cmd/internal/cmdline"
@@ -170,7 +171,7 @@ func (s *Session) saved(r *RunRequest, run *stage0.Run, compiled *Compiled) *pod
 	if launch.TTY {
 		saved.Term = os.Getenv("TERM")
 	}
-	for _, word := range r.Command {
+	for _, word := range slices.Concat(r.Command, opts.Command) {
 		saved.Command = append(saved.Command, []byte(word))
 	}
 	return saved

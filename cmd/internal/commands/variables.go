@@ -31,13 +31,9 @@ func (r *ManifestRequest) declareVariables(f *cmdline.Flags) {
 	})
 	f.Strings(&r.EnvFiles, "env-file", "set the variables of `FILE` in every app, unless -e does")
 	f.Repeated("profile", "start the apps that have the profile `NAME`, or with '*' any", func(text string) error {
-		opts.Profiles = append(opts.Profiles, splitProfiles(text)...)
+		opts.Profiles = append(opts.Profiles, manifest.SplitProfiles(text)...)
 		return nil
 	}).Default = "$" + manifest.ProfilesVariable
-}
-
-func splitProfiles(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 // completeVariables adds to a request's options what its files and podinit's environment give.
@@ -67,7 +63,7 @@ func (s *Session) completeVariables(r *ManifestRequest, opts *manifest.Options) 
 	}
 	opts.Env = slices.Concat(fromFiles, opts.Env)
 	if opts.Profiles == nil {
-		opts.Profiles = splitProfiles(os.Getenv(manifest.ProfilesVariable))
+		opts.Profiles = manifest.SplitProfiles(os.Getenv(manifest.ProfilesVariable))
 	}
 	if len(opts.Profiles) == 0 {
 		opts.Profiles = nil

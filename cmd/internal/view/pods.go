@@ -47,6 +47,9 @@ func PodRow(pod *api.Pod, now time.Time) []string {
 func readiness(apps []api.App) string {
 	ready, all := 0, 0
 	for _, app := range apps {
+		if app.OnDemand {
+			continue
+		}
 		if app.Role != "init" {
 			all++
 		}
@@ -147,7 +150,7 @@ func (t tree) writeApp(branch string, app api.App) {
 	if app.Role != "main" {
 		name += " (" + app.Role + ")"
 	}
-	if !app.Ready && app.Role == "init" {
+	if !app.Ready && (app.Role == "init" || app.OnDemand && app.State.Running == nil) {
 		ready = "-"
 	}
 	if u := app.Usage; u != nil && u.MemoryBytes != nil {
