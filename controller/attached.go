@@ -153,9 +153,3 @@ func (g *group) openAttached(w attachedWorkload) (*controller, error) {
 	}
 	return c, nil
 }
-
-// runController runs one workload in the foreground, and returns a report that has its exit code.
-func runController(dir store, change *Change, options runOptions) (*Report, error) {
-	code, err := runAttached([]attachedWorkload{{dir, change, options}}, options.Begun)
-	return &Report{ExitCode: &code}, err
-}

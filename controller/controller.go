@@ -22,8 +22,6 @@ import (
 type runOptions struct {
 	// UID, if set, is that of a new workload.
 	UID string
-	// Begun is called once an attached workload answers.
-	Begun func()
 	// Changed, if set, is called with each new state.
 	Changed func(*Report)
 

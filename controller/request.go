@@ -145,14 +145,14 @@ func (r *Request) findWithController() (*Workload, error) {
 		return nil, nil
 	}
 	w.Warn = r.Warn
-	if err := w.EnsureController(); err != nil {
+	if err := w.ensureController(); err != nil {
 		return nil, err
 	}
 	w = w.Again()
 	if w == nil {
 		return nil, nil
 	}
-	w.Warn, w.sources = r.Warn, r.Sources
+	w.Warn = r.Warn
 	return w, w.err
 }
 
@@ -179,26 +179,11 @@ func (r *Request) create(settings Settings) (code int, err error) {
 	if !settings.Attached {
 		return 0, dir.spawn(change)
 	}
-	options := runOptions{Begun: release, Stdout: r.Stdout, Stderr: os.Stderr, LogFormat: r.LogFormat, Quiet: r.Quiet}
+	options := runOptions{Stdout: r.Stdout, Stderr: os.Stderr, LogFormat: r.LogFormat, Quiet: r.Quiet}
 	if systemd.Listening() {
-		options.Changed = notifySystemd(change.Workload)
+		options.Changed = whenStarted(change.Workload, systemd.Ready)
 	}
-	final, err := runController(dir, change, options)
-	if err != nil {
-		return 0, err
-	}
-	return *final.ExitCode, nil
-}
-
-// notifySystemd returns what tells systemd that the workload has started: at once for
-// one that runs to completion, and for any other when it is available.
-func notifySystemd(w *manifest.Workload) func(*Report) {
-	ready := sync.OnceFunc(systemd.Ready)
-	return func(r *Report) {
-		if r.Settled || traitsOf(w).runsToCompletion {
-			ready()
-		}
-	}
+	return runAttached([]attachedWorkload{{dir, change, options}}, release)
 }
 
 // update sends the request to the controller of a workload that exists.

@@ -56,8 +56,8 @@ func withController(revive, ask func() error) error {
 	}
 }
 
-// EnsureController gives an orphaned workload a new controller. It may execute podinit again.
-func (w *Workload) EnsureController() error {
+// ensureController gives an orphaned workload a new controller. It may execute podinit again.
+func (w *Workload) ensureController() error {
 	if !w.Orphaned() {
 		return w.err
 	}

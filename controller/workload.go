@@ -25,8 +25,6 @@ type Workload struct {
 	err      error
 	// outdated is set if its controller speaks another protocol.
 	outdated bool
-	// sources are the manifests that this command has read, if any.
-	sources []manifest.Source
 	// killedController is set once Stop has killed one, which it does only once.
 	killedController bool
 }

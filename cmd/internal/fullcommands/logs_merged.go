@@ -55,7 +55,7 @@ func (m *mergedLogs) include(t commands.Target, namesPod bool) error {
 	if w, isWorkload := t.Workload.(target); isWorkload {
 		m.workloads = append(m.workloads, &workloadLogs{target: w, app: t.Member, printer: m.printer})
 		m.ends = append(m.ends, w.AwaitController)
-		return w.EnsureController()
+		return w.Err()
 	}
 	m.podDirs = append(m.podDirs, t.Pod.File(""))
 	if t.Pod.Live {
