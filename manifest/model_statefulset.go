@@ -8,9 +8,25 @@ type StatefulSetSpec struct {
 	UpdateStrategy       StatefulStrategy `json:"updateStrategy"`
 	MinReadySeconds      Seconds          `json:"minReadySeconds,omitempty"`
 	RevisionHistoryLimit int              `json:"revisionHistoryLimit"`
+	ClaimRetention       ClaimRetention   `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
 	// Claims are the volumeClaimTemplates, of which each pod has a claim of its own.
 	Claims []ClaimTemplate `json:"claims,omitempty" decode:"internal"`
 }
+
+// ClaimRetention says what becomes of a StatefulSet's claims when it is removed, and when it is scaled down.
+type ClaimRetention struct {
+	WhenDeleted Retention `json:"whenDeleted,omitempty"`
+	WhenScaled  Retention `json:"whenScaled,omitempty"`
+}
+
+// A Retention is "Retain" or DeleteClaims. The zero value retains too.
+type Retention string
+
+// DeleteClaims deletes the claims, with their data.
+const DeleteClaims Retention = "Delete"
+
+// Choices lists the values.
+func (Retention) Choices() []string { return []string{"Retain", string(DeleteClaims)} }
 
 // Ordinals say how a StatefulSet's pods are numbered.
 type Ordinals struct {

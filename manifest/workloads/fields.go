@@ -54,8 +54,9 @@ var table = format.Table{
 	{Name: "RollingUpdateStatefulSetStrategy", Model: (*manifest.StatefulBounds)(nil), Rows: []format.Row{
 		{Honoured: "partition maxUnavailable"},
 	}},
-	{Name: "ClaimRetention", Rows: []format.Row{
-		{Unsupported: "whenDeleted whenScaled", Harmless: "Retain", Note: "podinit never deletes a claim"},
+	{Name: "ClaimRetention", Model: (*manifest.ClaimRetention)(nil), Rows: []format.Row{
+		{Honoured: "whenScaled"},
+		{Honoured: "whenDeleted", Note: "by `podinit rm`; `down` and `--prune` keep claims"},
 	}},
 	{Name: "ClaimTemplate", Rows: []format.Row{
 		{Honoured: "metadata>ObjectMeta spec>ClaimTemplateSpec"},

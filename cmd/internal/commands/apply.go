@@ -231,6 +231,13 @@ func (s *Session) runApplication(r *RunRequest, run *stage0.Run) error {
 	})
 }
 
+// hasSeveral reports whether there is more than one pod or workload that a command could mean.
+func (s *Session) hasSeveral() bool {
+	all, _ := s.listPods()
+	workloads, _ := s.program.Workloads.List(s)
+	return len(all)+len(workloads) > 1
+}
+
 func (s *Session) downCommand() cmdline.Command {
 	return cmdline.Command{
 		Name:     "down",

@@ -183,10 +183,11 @@ func (s *Session) status(call *cmdline.Call) error {
 
 func (s *Session) whyCommand() cmdline.Command {
 	return cmdline.Command{
-		Name:     "why",
-		Summary:  "say what has gone wrong in a pod or workload, live or ended",
-		Operands: cmdline.Operands{Usage: "[POD | WORKLOAD]", Names: cmdline.Pods, Most: cmdline.OneTarget},
-		Define:   s.defineReport(s.why),
+		Name:        "why",
+		Summary:     "say what has gone wrong in a pod or workload, live or ended",
+		Operands:    cmdline.Operands{Usage: "[POD | WORKLOAD]", Names: cmdline.Pods, Most: cmdline.OneTarget},
+		Description: "If there are several and none is named, it explains each that is not ready or has failed.",
+		Define:      s.defineReport(s.why),
 	}
 }
 
@@ -202,6 +203,12 @@ type explanation struct {
 
 func (s *Session) why(call *cmdline.Call) error {
 	t, err := s.oneWhole(call.Operands, lookup{})
+	if err != nil && len(call.Operands) == 0 && needOf(err) == "" && s.hasSeveral() {
+		if err := s.requireFull(applicationNeed); err != nil {
+			return err
+		}
+		return s.program.Commands.WhyAll(s)
+	}
 	if err != nil {
 		return err
 	}

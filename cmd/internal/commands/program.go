@@ -47,6 +47,8 @@ type FullCommands interface {
 	// Apply is also for `up`, and for a `run` of several pods or workloads.
 	Apply(*Session, *ApplyRequest) error
 	Down(*Session, *DownRequest) error
+	// WhyAll is `why` for several workloads and pods, none of which is named.
+	WhyAll(*Session) error
 	// ValidateApplication checks files together, and returns their names.
 	ValidateApplication(*Session, *ManifestRequest, manifest.Options) (files []string, warnings manifest.Problems, err error)
 	// StartNew carries out StartOneCommand for a pod that is described on stdin.

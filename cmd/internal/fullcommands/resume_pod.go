@@ -106,6 +106,7 @@ func savedRequest(s *commands.Session, name string, saved *pods.Saved) *stage0.R
 		TerminationLog: new(""),
 		Images:         images,
 		WorkloadClaims: controller.ClaimUses,
+		Joiner:         controller.Joiner,
 		Warn:           s.Report.Warn,
 	}
 }

@@ -174,8 +174,12 @@ func (t target) Signal(signal, app string) error {
 func (t target) StartJob() error { return t.change(false, t.Workload.StartJob) }
 
 func (t target) Remove(force bool) error {
+	remove := t.Workload.Remove
 	if force {
-		return t.ForceRemove()
+		remove = t.ForceRemove
 	}
-	return t.Workload.Remove()
+	if err := remove(); err != nil {
+		return err
+	}
+	return t.RemoveScopedClaims()
 }
