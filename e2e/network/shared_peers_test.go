@@ -39,6 +39,9 @@ func identify([]string) {
 		}
 	}()
 	_ = http.ListenAndServe(":8080", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := os.Stat("/tmp/unready"); err == nil {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
 		if r.Method == http.MethodPost {
 			time.Sleep(10 * time.Millisecond)
 		}

@@ -6,8 +6,7 @@ mkdir app
 spec() {
   echo "{terminationGracePeriodSeconds: 5, ${1:-} containers: [{name: app, image: fs, command: [peer, peer, identify, now],
     ports: [{name: http, containerPort: 8080}, {name: sql, containerPort: 5432}], ${2:-}
-    readinessProbe: {exec: {command: [sh, -c, '[ ! -e /tmp/unready ] && nc -z 127.0.0.1 8080']},
-      periodSeconds: 0.2, timeoutSeconds: 60, failureThreshold: 1}}]}"
+    readinessProbe: {httpGet: {port: 8080}, periodSeconds: 0.2, timeoutSeconds: 60, failureThreshold: 1}}]}"
 }
 
 # Each of these writes an object to app/. A pod's label is its name.

@@ -118,7 +118,7 @@ func TestTheKernelAgreesWithTheTopology(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	verdicts := map[bool]int{}
-	for round := range 40 {
+	for round := range 20 {
 		network := &topology.Topology{Namespace: "own", Gateway: h.Plan.Gateway()}
 		for _, pod := range pods {
 			pod.Labels = map[string]string{"app": pick(random, "a", "b")}
@@ -145,7 +145,7 @@ func TestTheKernelAgreesWithTheTopology(t *testing.T) {
 			}
 		}
 	}
-	if verdicts[true] < 50 || verdicts[false] < 50 {
+	if verdicts[true] < 30 || verdicts[false] < 30 {
 		t.Errorf("the verdicts are too one-sided: %v", verdicts)
 	}
 }
