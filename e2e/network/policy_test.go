@@ -31,7 +31,7 @@ func TestNetworkPoliciesAreEnforced(t *testing.T) {
 		out='{to: [{ipBlock: {cidr: 198.51.100.0/24, except: [198.51.100.2/32]}}], ports: [{port: 80}]}'
 		policy web "podSelector: {matchLabels: {app: web}}, policyTypes: [Egress], egress: [$out]"
 		apply app
-		service=$(p exec web -- printenv DB_SERVICE_HOST)
+		service=$(variable web DB_SERVICE_HOST)
 		from web reach http:198.51.100.1:80 no-http:198.51.100.2:80 no-tcp:198.51.100.1:53 no-tcp:$db:5432 \
 			no-tcp:$service:5432 no-http:$service:80 no-tcp:10.86.0.1:53 | named db | sed "s/$service/SERVICE/"
 		policy web "podSelector: {matchLabels: {app: web}}, policyTypes: [Egress], egress: [$out,

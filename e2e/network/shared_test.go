@@ -102,7 +102,7 @@ func TestARolloutFailsNoRequestThroughAService(t *testing.T) {
 		lone client
 		service web "selector: {app: web}, $PORTS"
 		apply app
-		web=$(p exec client -- printenv WEB_SERVICE_HOST)
+		web=$(variable client WEB_SERVICE_HOST)
 		echo "daemon off; master_process off; pid $W/nginx.pid; events {} http { access_log off;
 			upstream web { server $web:80 max_fails=0; keepalive 8; }
 			server { listen 9000; location / { proxy_pass http://web; proxy_http_version 1.1;
@@ -139,7 +139,7 @@ func TestTheNetworkOutlivesItsController(t *testing.T) {
 		workload StatefulSet client
 		service db "selector: {app: db}, $PORTS"
 		apply app
-		db=$(p exec client-0 -- printenv DB_SERVICE_HOST)
+		db=$(variable client-0 DB_SERVICE_HOST)
 		# Port 7000 is not known for any protocol, so its first answer decides.
 		from client-0 reach tcp:db:7000 | named client-0
 		await grep -q db:7000 state/namespaces/default/network/addresses.json

@@ -25,6 +25,7 @@ PORTS='ports: [{name: web, port: 80, targetPort: http}, {name: store, port: 5432
 p() { $AS podinit "$@"; }
 from() { p exec "$1" -- peer peer "${@:2}"; }
 address() { p exec "$1" -- hostname -i; }
+variable() { p exec "$1" -- sh -c "echo \$$2"; }
 
 # named POD...: a filter that puts these pods' names for their addresses, and hides the suffixes of other pods' names.
 named() {
