@@ -169,6 +169,11 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 	matters["ObjectMeta.generateName"] = strings.HasPrefix(pod.Name, "job-") && len(pod.Name) == len("job-12345")
 	matters["PodSpec.hostnameOverride"] = pod.Hostname == "a.b"
 
+	// These two have no native form, and the sample is compared with a native pod.
+	pod = load(t, "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {subdomain: b, enableServiceLinks: false, "+
+		"containers: [{name: a, image: i}]}}")
+	matters["PodSpec.subdomain"], matters["PodSpec.enableServiceLinks"] = pod.Subdomain == "b", pod.NoServiceLinks
+
 	walkUpstream(t, kubernetes.Fields(), reflect.TypeFor[corev1.Pod](), "Pod", func(owner reflect.Type, name string) {
 		if field := owner.Name() + "." + name; !matters[field] {
 			t.Errorf("%s is called honoured, but it changes nothing or %s lacks it", field, kubernetesSample)

@@ -19,6 +19,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 )
 
 func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
@@ -27,6 +28,7 @@ func TestEveryUpstreamFieldOfAWorkloadHasAVerdict(t *testing.T) {
 		reflect.TypeFor[appsv1.Deployment](), reflect.TypeFor[appsv1.ReplicaSet](), reflect.TypeFor[batchv1.Job](),
 		reflect.TypeFor[appsv1.StatefulSet](), reflect.TypeFor[appsv1.DaemonSet](),
 		reflect.TypeFor[batchv1.CronJob](), reflect.TypeFor[corev1.Service](),
+		reflect.TypeFor[networkingv1.NetworkPolicy](),
 	} {
 		walkUpstream(t, s, upstream, upstream.Name(),
 			func(owner reflect.Type, _ string) { reached[owner.Name()] = true })

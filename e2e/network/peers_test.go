@@ -24,16 +24,17 @@ import (
 
 // clientRoles are the programs that tell who an app takes its clients for, and how many it can have.
 var clientRoles = map[string]func(args []string){
-	"mirror":     mirror,
-	"ask":        ask,
-	"keep-alive": keepAlive,
-	"crowd":      crowd,
-	"many-hosts": manyHosts,
-	"seal-proc":  sealProc,
-	"identify":   identify,
-	"reach":      reach,
-	"resolve":    resolve,
-	"pound":      pound,
+	"mirror":      mirror,
+	"ask":         ask,
+	"keep-alive":  keepAlive,
+	"crowd":       crowd,
+	"many-hosts":  manyHosts,
+	"seal-proc":   sealProc,
+	"identify":    identify,
+	"reach":       reach,
+	"resolve":     resolve,
+	"pound":       pound,
+	"no-nftables": withoutNftables,
 }
 
 func must[T any](value T, err error) T {

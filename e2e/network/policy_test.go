@@ -78,3 +78,48 @@ no-http:fn:80: silence
 tcp:<db>:7000: db <web>
 http:fn:80: fn`)
 }
+
+func TestAHostWithoutNftablesRefusesAPolicy(t *testing.T) {
+	inSharedLab(t, `
+		AS="files/peer peer no-nftables"
+		lone db; lone client
+		service db "selector: {app: db}, $PORTS"
+		policy db "podSelector: {}"
+		apply app | sed 's/nftables: .*;/...;/'
+		p ps -q
+		p apply --wait --lenient --image fs=./fs app 2>&1 | grep -o 'networkpolicy/db is not enforced on this host' | uniq
+		from client reach http:db:80 tcp:db:5432 udp:db:7000 | named client
+		finish app`, `
+podinit: networkpolicy/db cannot be enforced on this host: ...; load the kernel's nf_tables module, or run without the policy with --lenient
+networkpolicy/db is not enforced on this host
+http:db:80: db <client>
+tcp:db:5432: db <client>
+udp:db:7000: db <client>`)
+}
+
+func TestComposeNetworksKeepPodsApart(t *testing.T) {
+	inSharedLab(t, `
+		server='image: fs, command: [peer, peer, identify, now], stop_grace_period: 1s,
+			healthcheck: {test: [CMD, wget, -qO-, "http://127.0.0.1:8080/"], interval: 200ms, retries: 1000}'
+		echo "services:
+		  proxy: {$server, hostname: proxy, networks: [front]}
+		  api: {$server, hostname: api, networks: {front: {}, back: {aliases: [My_API]}}}
+		  db: {$server, hostname: db, networks: [back]}
+		networks: {front: {}, back: {internal: true}}" | tr -d '\t' | sed '/^health/s/^/    /' >compose.yaml
+		p up -d --image fs=./fs >log 2>&1 || cat log
+		db=$(address db)
+		from proxy reach tcp:api:5432 no-tcp:$db:5432 http:web.example:80 | named proxy db
+		from api reach tcp:db:7000 udp:proxy:7000 | named api
+		from db reach tcp:my_api:5432 tcp:proxy:5432 http:198.51.100.1:80 | named db
+		p rollout restart db >log 2>&1 && p rollout status db >log || cat log
+		[ $(address db) = $db ] || echo "db has moved"
+		finish`, `
+tcp:api:5432: api <proxy>
+no-tcp:<db>:5432: silence
+http:web.example:80: hello from afar
+tcp:db:7000: db <api>
+udp:proxy:7000: proxy <api>
+tcp:my_api:5432: api <db>
+tcp:proxy:5432: no such name
+http:198.51.100.1:80: no route`)
+}

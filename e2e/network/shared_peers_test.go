@@ -5,15 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"podinit/internal/podtest"
 )
@@ -175,4 +181,28 @@ func post(client *http.Client, url string) (name string, err error) {
 	}
 	name, _, _ = strings.Cut(string(body), " ")
 	return name, err
+}
+
+// withoutNftables runs a command to which the kernel seems to lack netfilter's netlink.
+func withoutNftables(command []string) {
+	const load, ifEqual = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ
+	// These are offsets in struct seccomp_data.
+	const number, domain, protocol = 0, 16, 32
+	filter := []unix.SockFilter{
+		{Code: load, K: number},
+		{Code: ifEqual, K: unix.SYS_SOCKET, Jf: 5},
+		{Code: load, K: domain},
+		{Code: ifEqual, K: unix.AF_NETLINK, Jf: 3},
+		{Code: load, K: protocol},
+		{Code: ifEqual, K: unix.NETLINK_NETFILTER, Jf: 1},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPROTONOSUPPORT)},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	runtime.LockOSThread()
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		log.Fatal(errno)
+	}
+	log.Fatal(syscall.Exec(must(exec.LookPath(command[0])), command, os.Environ()))
 }

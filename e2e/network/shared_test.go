@@ -104,6 +104,7 @@ func TestARolloutFailsNoRequestThroughAService(t *testing.T) {
 		apply app
 		web=$(variable client WEB_SERVICE_HOST)
 		echo "daemon off; master_process off; pid $W/nginx.pid; events {} http { access_log off;
+			$(printf "%s_temp_path $W; " client_body proxy fastcgi uwsgi scgi)
 			upstream web { server $web:80 max_fails=0; keepalive 8; }
 			server { listen 9000; location / { proxy_pass http://web; proxy_http_version 1.1;
 				proxy_set_header Connection ''; proxy_next_upstream off; } } }" >nginx.conf
@@ -200,7 +201,7 @@ a new one has taken over: db-0 db-0
 
 func TestWhoJoinsTheNetwork(t *testing.T) {
 	asRootAndNot(t, `
-		pod ask 'wget -qO- http://fn/ | cut -c1-3 || true' 'exitPolicy: onFirstExit'
+		pod ask 'wget -qO- http://fn/ | cut -c1-3'
 		pod place 'hostname -i'
 		lone visitor; mv app/visitor.yaml .
 		echo "- with no network"
@@ -292,7 +293,7 @@ func TestTheSharedNetworkFollowsTheHost(t *testing.T) {
 
 		echo "- through CNI"
 		PODINIT_NETWORK=bridge apply app
-		from client reach http:web.example:80
+		from client reach http:198.51.100.1:80
 		pasta_runs && echo "pasta runs"
 		ip route add 10.86.0.0/16 via 10.87.0.2
 		files/peer peer reach no-tcp:$(address client):5432 | named client
@@ -302,6 +303,6 @@ a:big.example.: [203.0.113.7]
 a:host.docker.internal.: [192.0.2.2]
 0
 - through CNI
-http:web.example:80: hello from afar
+http:198.51.100.1:80: hello from afar
 no-tcp:<client>:5432: silence`)
 }
