@@ -198,8 +198,8 @@ func (s *service) delete(_ context.Context, r *taskapi.DeleteRequest) (*taskapi.
 
 func pids(t *task, _ *taskapi.PidsRequest) (*taskapi.PidsResponse, error) {
 	all := t.container.Pids()
-	// containerd 2.4 takes a live task that has no pid for one that was leaked.
-	if len(all) == 0 && !t.hasEnded() {
+	// When containerd 2.4 restarts, it discards a task that has no pid, and with it an exit that it has missed.
+	if len(all) == 0 {
 		all = []int{t.pid()}
 	}
 	response := &taskapi.PidsResponse{}
