@@ -80,11 +80,11 @@ func (l *lab) publishByPodinit() {
 	launch := l.command("run", "-d", "--rm", "--net", "private", "--name", "ports", "-p", podinitPort+":80", manifest)
 	run(onPortsHost(launch.Args...))
 	l.await("start", 1)
-	serveSink("/proc/" + initOf("ports") + "/ns/net")
+	serveSink("/proc/" + initOfPod("ports") + "/ns/net")
 }
 
-// initOf returns the pid of a pod's PID 1.
-func initOf(pod string) string {
+// initOfPod returns the pid of a pod's PID 1.
+func initOfPod(pod string) string {
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, name := range commands {
 		if command, _ := os.ReadFile(name); string(command) == "podinit\x00pod\x00"+pod+"\x00" {
