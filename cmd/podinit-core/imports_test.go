@@ -40,7 +40,7 @@ var (
 	fullOnly = strings.Fields(`
 		podinit/cmd/internal/fullcommands podinit/cmd/internal/plan podinit/controller/ podinit/image/fetch
 		podinit/manifest/appc podinit/manifest/schema podinit/manifest/workloads podinit/policy/workload
-		podinit/vm/initramfs`)
+		podinit/shim podinit/vm/initramfs`)
 )
 
 func isAmong(path string, patterns []string) bool {

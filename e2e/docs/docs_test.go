@@ -97,7 +97,8 @@ func TestManifestsOfThePagesAreValid(t *testing.T) {
 	const bundle = `{"ociVersion": "1.0.2", "root": {"path": "../fs"}, "process": {"args": ["sh"], "cwd": "/"}}`
 	p.Write("bundle/config.json", bundle)
 	all := pages(t)
-	// Its objects are for a cluster, and e2e/conformance gives them to one.
+	// Their objects are for a cluster, and e2e/conformance gives them to one.
+	delete(all, "docs/guides/containerd.md")
 	delete(all, "docs/guides/container-engines.md")
 	checked := 0
 	for name, page := range all {
