@@ -11,9 +11,10 @@ import (
 // bareName is the workload's name without its namespace.
 func (s store) bareName() string { return manifest.ParseKey(s.name).Name }
 
-// podKey returns the key of a new pod of the workload.
+// podKey returns the key of a new pod of the workload. One that is stored under its
+// bare name keeps its pods so too, or a StatefulSet would have two directories for an ordinal.
 func (c *controller) podKey(name string) string {
-	return manifest.Identity{Namespace: c.desired.Workload.Namespace, Name: name}.Key()
+	return manifest.Identity{Namespace: manifest.ParseKey(c.name).Namespace, Name: name}.Key()
 }
 
 // Identity returns the workload's namespace and name. Its key need not tell

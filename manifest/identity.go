@@ -28,10 +28,10 @@ func ParseKey(key string) Identity {
 	return Identity{Namespace: cmp.Or(namespace, DefaultNamespace), Name: name}
 }
 
-// IsKey reports whether Key gives this text for some valid name and namespace.
+// IsKey reports whether the text is a name, or a name and a namespace with a dot between them.
 func IsKey(text string) bool {
-	id := ParseKey(text)
-	return IsName(id.Name) && IsName(id.Namespace) && id.Key() == text
+	name, namespace, isQualified := strings.Cut(text, ".")
+	return IsName(name) && (!isQualified || IsName(namespace))
 }
 
 // Identity returns the pod's namespace and name.

@@ -121,3 +121,14 @@ func TestCopyAndExecWithoutIsolation(t *testing.T) {
 	h.Equal(h.Read("copy"), "text")
 	h.Equal(p.Do(0, "exec", "-u", "1234:5678", "--", "sh", "-c", "id -u; id -g"), "1234\n5678\n")
 }
+
+func TestCopyFromAHeldPod(t *testing.T) {
+	h := newHost(t)
+	h.Write("held.yaml", "apps: [{name: main, rootfs: fs, command: [sh, -c, 'echo evidence >/core; exit 1']}]")
+	h.Do(0, "run", "-d", "--hold", "held.yaml")
+	h.Await("the hold", func() bool { return strings.Contains(h.out("ps"), "Held") })
+	h.Do(0, "cp", "held:/core", ".")
+	h.Equal(h.Read("core"), "evidence\n")
+	h.Do(0, "cp", "core", "held:/again")
+	h.Equal(h.out("exec", "-u", "5", "held", "--", "sh", "-c", "id -u; cat /again"), "5\nevidence\n")
+}

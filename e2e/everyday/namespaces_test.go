@@ -3,7 +3,6 @@ package everyday
 import (
 	"os"
 	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 )
@@ -112,5 +111,14 @@ func TestAPodUnderItsBareName(t *testing.T) {
 	h.Equal(h.out("logs", "web.shop"), "hello\n")
 	h.Do(0, "start", "web.shop")
 	h.refused("is already running", "run", "-d", "web.yaml")
-	h.Equal(strings.TrimSpace(h.out("ps", "-q")), "web.shop")
+	h.Equal(h.out("ps", "-q"), "web.shop\n")
+
+	// A pod of the default namespace leaves it its directory, even while it is down.
+	h.Do(0, "stop", "web")
+	h.Equal(h.start("web", pod("", "", "echo other")), "web.default")
+	h.Do(0, "stop", "web.default")
+	h.Do(0, "start", "web.default", "web.shop")
+	h.Do(0, "wait", "web.default", "--for", "ready")
+	h.Equal(h.out("logs", "web.default"), "other\n")
+	h.Equal(h.out("ps", "-q"), "web.shop\nweb.default\n")
 }

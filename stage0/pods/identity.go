@@ -37,16 +37,22 @@ func ListIn(root, namespace string) ([]*Pod, error) {
 	return slices.DeleteFunc(all, func(p *Pod) bool { return !p.IsIn(namespace) }), err
 }
 
-// Locate returns the key under which a pod is stored, or would be.
+// Locate returns the key under which a pod is stored, or would be. An earlier release may have given the
+// bare name to a pod of any namespace. If so, that pod keeps it, and one of the default namespace goes without.
 func Locate(root string, id manifest.Identity) string {
-	key := id.Key()
-	if key == id.Name || Find(root, key).Exists() {
-		return key
+	id.Namespace = cmp.Or(id.Namespace, manifest.DefaultNamespace)
+	qualified := id.Name + "." + id.Namespace
+	if Find(root, qualified).Exists() {
+		return qualified
 	}
-	if earlier := Find(root, id.Name); earlier.Exists() && earlier.Identity() == id {
+	switch bare := Find(root, id.Name); {
+	case !bare.Exists():
+		return id.Key()
+	case bare.Identity() == id:
 		return id.Name
+	default:
+		return qualified
 	}
-	return key
 }
 
 // Named returns the pods that have that name, in any namespace.
