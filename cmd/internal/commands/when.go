@@ -10,7 +10,9 @@ import (
 // parseWhen reads the value of --since or --until: how long ago, or a time. One with no zone is local.
 func parseWhen(text string, now time.Time) (time.Time, error) {
 	stamp := strings.Replace(text, " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	const toTheMinute = "2006-01-02T15:04"
+	layouts := []string{time.RFC3339, toTheMinute + "Z07:00", toTheMinute + ":05", toTheMinute, time.DateOnly}
+	for _, layout := range layouts {
 		if at, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil {
 			return at, nil
 		}
