@@ -17,6 +17,7 @@ import (
 	"podinit/internal/full"
 	"podinit/manifest"
 	"podinit/manifest/compose/project"
+	"podinit/manifest/loader"
 )
 
 // Options say which project to load, and how.
@@ -130,16 +131,9 @@ func withUnknownFields(reply *project.Reply) manifest.Problems {
 	return append(unknown, slices.DeleteFunc(reply.Errors, isAboutUnknown)...)
 }
 
-// The names of a project's file and of its override, as Compose prefers them.
-func standardNames() (files, overrides []string) {
-	return []string{"compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"},
-		[]string{"compose.override.yml", "compose.override.yaml", "docker-compose.override.yml",
-			"docker-compose.override.yaml"}
-}
-
 // FilesIn returns the Compose file of a directory and its override file, as far as it has them.
 func FilesIn(dir string) (paths []string) {
-	files, overrides := standardNames()
+	files, overrides := loader.ComposeNames()
 	for _, names := range [][]string{files, overrides} {
 		i := slices.IndexFunc(names, func(name string) bool {
 			_, err := os.Stat(filepath.Join(dir, name))
@@ -151,21 +145,4 @@ func FilesIn(dir string) (paths []string) {
 		paths = append(paths, filepath.Join(dir, names[i]))
 	}
 	return paths
-}
-
-// Recognises reports whether a source is a Compose file. It goes by the keys and, if they do not tell, by the name.
-func Recognises(source manifest.Source) bool {
-	if file, err := source.Parse(); err == nil && len(file.Documents) > 0 {
-		switch root := file.Documents[0]; {
-		case root.Has("apps", "groups", "kind", "apiVersion", "acKind", "ociVersion"):
-			return false
-		case root.Has("services", "include"):
-			return true
-		}
-	} else if bytes.HasPrefix(source.Text, []byte("services:")) || bytes.Contains(source.Text, []byte("\nservices:")) {
-		// Only Compose has tags such as !reset.
-		return true
-	}
-	files, overrides := standardNames()
-	return slices.Contains(slices.Concat(files, overrides), filepath.Base(source.File))
 }

@@ -2,6 +2,7 @@ package compose
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -83,6 +84,11 @@ func (s *service) readResolver() {
 		config(at).Carry("nameservers", at)
 		if s.pod.Has("hostNetwork") {
 			setText(s.pod, "dnsPolicy", at, string(manifest.DNSNone))
+		}
+		for _, server := range at.Items() {
+			if address, _ := netip.ParseAddr(server.Text()); address.IsLoopback() && !s.pod.Has("hostNetwork") {
+				s.Warnf(server, "is ignored: the project's resolver asks other servers from outside the container")
+			}
 		}
 	}
 	if at := s.at.Field("dns_search"); at.Written() {

@@ -21,7 +21,7 @@ func IsApplication(sources []manifest.Source) bool {
 	b := newBatch(sources, manifest.Options{Lenient: true}, nil)
 	members := len(kubernetes.Workloads(b.objects, "")) + len(b.files) - len(b.objects)
 	isMixed := len(b.objects) > 0 && len(b.objects) < len(b.files)
-	return members > 1 || isMixed || slices.ContainsFunc(b.files, file.hasServices)
+	return members > 1 || isMixed || slices.ContainsFunc(sources, IsCompose)
 }
 
 // IsValidatedWhole reports whether Validate, which takes each file for one pod or workload, cannot check the files.
@@ -29,13 +29,8 @@ func IsValidatedWhole(sources []manifest.Source) bool {
 	b := newBatch(sources, manifest.Options{Lenient: true}, nil)
 	hasSeveral := func(in *kubernetes.File) bool { return len(kubernetes.Workloads([]*kubernetes.File{in}, "")) > 1 }
 	hasKept := func(in *kubernetes.File) bool { return slices.ContainsFunc(in.Objects, isKept) }
-	return slices.ContainsFunc(b.files, file.hasServices) || slices.ContainsFunc(b.objects, hasSeveral) ||
+	return slices.ContainsFunc(sources, IsCompose) || slices.ContainsFunc(b.objects, hasSeveral) ||
 		len(kubernetes.Workloads(b.objects, "")) == 0 && slices.ContainsFunc(b.objects, hasKept)
-}
-
-// hasServices reports whether the file looks like Compose's.
-func (f file) hasServices() bool {
-	return f.kind == nativePod && f.Root.Node.Has("services") && !f.Root.Node.Has("apps")
 }
 
 // ApplicationOptions say how to load applications.

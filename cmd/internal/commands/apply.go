@@ -266,6 +266,8 @@ func (s *Session) defineDown(f *cmdline.Flags) cmdline.Action {
 	r.Manifest.Network = stage0.Auto
 	r.Manifest.declareChoice(f)
 	r.Manifest.declareFolders(f)
+	f.Strings(&r.Manifest.EnvFiles, "env-file", "read a Compose file's variables from `FILE`, and not from .env")
+	f.Strings(new([]string), "profile", "has no effect, since the services of every profile `NAME` are removed")
 	f.Bool(&r.Volumes, "volumes v", "also delete the application's claims, with their data")
 	s.declareOutputAndRoot(f)
 	return func(call *cmdline.Call) error {

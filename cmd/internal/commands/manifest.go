@@ -128,7 +128,8 @@ func (s *Session) compile(r *ManifestRequest, warn func(manifest.Problem)) (*Com
 	}
 	opts.Workloads, opts.Warn = true, warn
 	pod, warnings, err := loader.Load(sources, opts, s.program.Readers)
-	if problems, is := errors.AsType[manifest.Problems](err); is && opts.Workload == "" && loader.IsApplication(sources) {
+	problems, isRefused := errors.AsType[manifest.Problems](err)
+	if isRefused && (opts.Workload == "" && loader.IsApplication(sources) || loader.IsCompose(sources[0])) {
 		return nil, applicationError{problems}
 	}
 	for _, warning := range warnings {

@@ -12,6 +12,7 @@ import (
 	"podinit/internal/document"
 	"podinit/manifest"
 	"podinit/manifest/compose"
+	"podinit/manifest/loader"
 	"podinit/oci"
 )
 
@@ -35,7 +36,7 @@ func composeSources(s *commands.Session, operands []string) (sources []manifest.
 		return nil, true, nil
 	}
 	// The reader of the other formats reports a file that cannot be read, with all else that is wrong.
-	if first, _ := s.ReadSources(names[:1]); first == nil || !compose.Recognises(first[0]) {
+	if first, _ := s.ReadSources(names[:1]); first == nil || !loader.IsCompose(first[0]) {
 		return nil, false, nil
 	}
 	sources, err = s.ReadSources(names)
@@ -49,7 +50,9 @@ func loadCompose(s *commands.Session, r *loadRequest) (*loaded, error) {
 		return nil, err
 	}
 	opts := compose.Options{Manifest: r.options}
-	opts.ForRemoval = r.forRemoval
+	opts.Profiles, opts.EnvFiles, opts.ForRemoval = r.options.Profiles, r.EnvFiles, r.forRemoval
+	// To Compose, --env-file gives the variables of the files, and not those of the containers.
+	opts.Manifest.Env, opts.Manifest.Profiles = r.Options.Env, nil
 	project, warnings, err := compose.Load(sources, opts)
 	if errors.Is(err, compose.ErrNoFile) {
 		return nil, errNoOperand

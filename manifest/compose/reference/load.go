@@ -4,6 +4,7 @@ package reference
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -74,7 +75,10 @@ func load(request *project.Request, files *writtenFiles) (*types.Project, error)
 		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{Filename: name, Content: file.Text})
 	}
 	files.addReferenced(details.WorkingDir)
-	return loader.LoadWithContext(context.Background(), details, func(o *loader.Options) {
+	if err := checkLineEnds(options.EnvFiles...); err != nil {
+		return nil, err
+	}
+	loaded, err := loader.LoadWithContext(context.Background(), details, func(o *loader.Options) {
 		name := cmp.Or(request.Name, options.Environment[consts.ComposeProjectName])
 		// A name that is not explicit yields to the files' own.
 		o.SetProjectName(cmp.Or(name, loader.NormalizeProjectName(filepath.Base(details.WorkingDir))), name != "")
@@ -85,7 +89,33 @@ func load(request *project.Request, files *writtenFiles) (*types.Project, error)
 		if len(o.Profiles) == 0 {
 			o.Profiles = strings.Fields(strings.ReplaceAll(options.Environment[consts.ComposeProfiles], ",", " "))
 		}
-	}, loader.WithDiscardEnvFiles)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for name, service := range loaded.Services {
+		for _, file := range service.EnvFiles {
+			if err := checkLineEnds(file.Path); err != nil {
+				return nil, err
+			}
+		}
+		// Their variables are in its environment now.
+		service.EnvFiles = nil
+		loaded.Services[name] = service
+	}
+	return loaded, nil
+}
+
+// checkLineEnds refuses an env file whose lines end in a carriage return alone. compose-go would take it for one line.
+func checkLineEnds(paths ...string) error {
+	for _, path := range paths {
+		file, _ := readFile(path)
+		if text := bytes.TrimSpace(file.Text); bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")) {
+			const problem = "its lines end in a carriage return alone; save it with Unix or Windows line ends"
+			return document.Problems{problemAt(project.Location{File: file.Name}, problem)}
+		}
+	}
+	return nil
 }
 
 // settle finds the variables and the files in Docker's order: a .env in the working directory may name the files, and
