@@ -51,7 +51,9 @@ func (s *service) mounts(target string) bool {
 
 // mount adds a volume, and its mount at the target. It returns the volume's source, which is a map of that kind, and
 // the mount.
-func (s *service) mount(at document.Place, target, kind string, extra manifest.ContainerVolume) (source, mount *document.Node) {
+func (s *service) mount(
+	at document.Place, target, kind string, extra manifest.ContainerVolume,
+) (source, mount *document.Node) {
 	volumes := s.pod.Child("volumes", document.List, at)
 	// Docker takes a relative target to start at the root.
 	target = path.Join("/", target)

@@ -59,7 +59,8 @@ func (s *service) attach(network string, at document.Place) {
 	}
 	s.template.Attachments = append(s.template.Attachments, manifest.Attachment{Network: network, Aliases: aliases})
 	internal := isTrue(s.root.Field("networks").Field(network).Field("internal"))
-	if declared := (manifest.NamedNetwork{Name: network, Internal: internal}); !slices.Contains(s.result.Networks, declared) {
+	declared := manifest.NamedNetwork{Name: network, Internal: internal}
+	if !slices.Contains(s.result.Networks, declared) {
 		s.result.Networks = append(s.result.Networks, declared)
 	}
 }
