@@ -208,8 +208,8 @@ func TestBadInputStartsNothing(t *testing.T) {
 		`pod.yaml:1:55: apps[0].schedule: "61 * * * *" is not a cron line`: "apps: [" + app + `, schedule: "61 * * * *"}]`,
 		`apps[0].timeZone: "Mars/Olympus" is not the name of a time zone`: "apps: [" + app +
 			`, schedule: "@daily", timeZone: Mars/Olympus}]`,
-		`apps[0].schedule: "0 0 30 2 *" names no date`: "apps: [" + app + `, schedule: "0 0 30 2 *"}]`,
-		"broken.yaml:2:": "include: [b*.yaml]\napps: [" + app + "}]",
+		`apps[0].schedule: "0 0 30 2 *" names no date`:          "apps: [" + app + `, schedule: "0 0 30 2 *"}]`,
+		"broken.yaml:3:1: invalid YAML":                         "include: [b*.yaml]\napps: [" + app + "}]",
 		"wrong.yaml:1:18: apps[0].comand: unknown field":        "include: [w*.yaml]\napps: [" + app + "}]",
 		`pod.yaml:1:54: apps[0].enabled: $(ON) is "maybe", whi`: "apps: [" + app + ", enabled: $(ON)}]",
 		"apps[0].replicas: needs the variable MANY":             "apps: [" + app + ", replicas: $(MANY)}]",

@@ -97,6 +97,7 @@ func checkShop(t *testing.T, name string) {
 		return strings.TrimSpace(inside("busybox", "stat", "-c", "%a", "/tmp/backup.tar.gz").Stdout) == "600"
 	})
 	node.Podman(t, "stop", "-t", "60", name).Exits(0)
-	node.Podman(t, "inspect", "-f", "{{.State.ExitCode}}", name).Exits(0).Says("0")
+	// busybox's httpd dies of TERM.
+	node.Podman(t, "inspect", "-f", "{{.State.ExitCode}}", name).Exits(0).Says("143")
 	node.Podman(t, "logs", name).Exits(0).Says("port=7000", `"GET / HTTP/1.1" 200`)
 }

@@ -98,7 +98,7 @@ func savedRequest(s *commands.Session, name string, saved *pods.Saved) *stage0.R
 		Engine:         saved.Engine,
 		Network:        stage0.NetworkChoice{Name: saved.Network, ByFlag: saved.NetworkByFlag},
 		Publish:        saved.Publish,
-		IsCommand:      len(saved.Command) > 0,
+		IsCommand:      len(saved.Files) == 0,
 		TTY:            saved.TTY,
 		Detach:         true,
 		Quiet:          saved.Quiet,
@@ -128,16 +128,18 @@ func compileSaved(name string, saved *pods.Saved, hostNetwork *bool) (*manifest.
 		HostNetwork: hostNetwork,
 		Hold:        saved.Hold,
 		Env:         saved.Env,
-	}
-	if len(saved.Command) == 0 {
-		pod, _, err := loader.Load(saved.Files, opts, extras.Readers())
-		return pod, err
+		Profiles:    saved.Profiles,
 	}
 	words := make([]string, len(saved.Command))
 	for i, word := range saved.Command {
 		words[i] = string(word)
 	}
-	return commands.CommandPod(words, opts)
+	if len(saved.Files) == 0 {
+		return commands.CommandPod(words, opts)
+	}
+	opts.Command = words
+	pod, _, err := loader.Load(saved.Files, opts, extras.Readers())
+	return pod, err
 }
 
 // usableOutput returns the name of a report file, or "" for one that would keep the pod from
