@@ -122,7 +122,7 @@ func (n *networkLab) preparePods() {
 		"balanced":   inPod("client", "printenv", "BALANCED_SERVICE_HOST"),
 	}
 	server := "shared-server-" + strconv.Itoa(n.round)
-	run(exec.Command("ip", "netns", "attach", n.client(), initOf("client")))
-	run(exec.Command("ip", "netns", "attach", server, initOf("server")))
+	run(exec.Command("ip", "netns", "attach", n.client(), initOfPod("client")))
+	run(exec.Command("ip", "netns", "attach", server, initOfPod("server")))
 	n.serveIn(server)
 }

@@ -56,7 +56,7 @@ func testRecordedPods(t *testing.T, tools ...string) {
 }
 
 // Each runtime has its own words for a command that it cannot run, but they must name the same command.
-var startError = regexp.MustCompile(`message: .*failed to create containerd task: .*(exec: \\?"[^"]+").*`)
+var startError = regexp.MustCompile(`message: 'failed to create containerd task: [^']*exec:\s+("[^"]+")[^']*'`)
 
 func withoutRuntimesWords(record string) string {
 	_, record, _ = strings.Cut(record, "phase:")

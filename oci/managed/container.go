@@ -124,6 +124,7 @@ func (c *Container) build(
 	made, err := create(lifecycle.CreateOptions{
 		Streams:      streams,
 		NoNewKeyring: c.options.NoNewKeyring,
+		FailsAsRunc:  true,
 		StandIn:      c.options.StandIn,
 		Announce:     func(child int) error { pid = child; return nil },
 	})

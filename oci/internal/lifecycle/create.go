@@ -29,6 +29,8 @@ type StandIn struct {
 type CreateOptions struct {
 	Streams
 	NoNewKeyring bool
+	// FailsAsRunc has a program that cannot be executed at the start exit 255 under the fast engine too.
+	FailsAsRunc bool
 	// StandIn may be nil.
 	StandIn *StandIn
 	// Announce is given the pid of the container's process, a child of the

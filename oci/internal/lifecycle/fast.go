@@ -261,7 +261,7 @@ func (f *fastCreation) fork() error {
 		return err
 	}
 	plan.Pause()
-	plan.AwaitByte(fifo, "exec "+f.Spec.Process.Args[0])
+	plan.AwaitByte(fifo, "exec "+f.Spec.Process.Args[0], f.FailsAsRunc)
 	if self >= 0 {
 		plan.ExecFile(self, f.Spec.Process.Args, l.env)
 	} else {

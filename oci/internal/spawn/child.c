@@ -92,12 +92,15 @@ static void write_pid(char *text) {
 }
 
 // complain is for a child that has no parent to tell. The codes are a shell's.
-static _Noreturn void complain(const char *subject) {
+// runc has one code for all, and Go's words, which start in lower case.
+static _Noreturn void complain(const char *subject, int as_runc) {
 	int error = errno;
-	const char *parts[] = {subject, strerror(error), "\n"};
-	for (int i = 0; i < 3; i++)
+	const char *words = strerror(error);
+	const char initial[] = {as_runc ? words[0] | ('a' - 'A') : words[0], 0};
+	const char *parts[] = {subject, initial, words + 1, "\n"};
+	for (int i = 0; i < 4; i++)
 		syscall(SYS_write, STDERR_FILENO, parts[i], strlen(parts[i]));
-	leave(error == ENOENT ? 127 : 126);
+	leave(as_runc ? 255 : error == ENOENT ? 127 : 126);
 }
 
 static void leave_by(int number) { leave(128 + number); }
@@ -149,12 +152,12 @@ static long take(const struct spawn_step *step, int index, int link) {
 }
 
 static void take_all(int link, const struct spawn_step *steps, int first, int end) {
-	const char *subject = NULL;
+	const struct spawn_step *await = NULL;
 	for (int i = first; i < end; i++) {
 		if (take(&steps[i], i, link) == -1 && !steps[i].optional)
-			subject ? complain(subject) : fail(link, i);
+			await ? complain((const char *)await->args[1], await->args[2]) : fail(link, i);
 		if (steps[i].number == SPAWN_AWAIT)
-			subject = (const char *)steps[i].args[1];
+			await = &steps[i];
 	}
 }
 
@@ -191,7 +194,7 @@ __attribute__((constructor)) static void become_intermediate(void) {
 	const struct spawn_script *script = (void *)SPAWN_SCRIPT_ADDRESS;
 	const off_t size = lseek(fd, 0, SEEK_END);
 	if (mmap((void *)script, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED_NOREPLACE, fd, 0) != script)
-		complain("podinit: read " SPAWN_SCRIPT_VARIABLE ": ");
+		complain("podinit: read " SPAWN_SCRIPT_VARIABLE ": ", 0);
 	const struct spawn_step *steps = (const void *)(script + 1);
 	reset_signals();
 	take_all(script->link, steps, 0, script->split);

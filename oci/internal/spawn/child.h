@@ -14,7 +14,7 @@ enum {
 	// Call the spawn_routine at args[0] with the other arguments.
 	SPAWN_ROUTINE = -4,
 	// Leave the parent, and wait for a byte on descriptor args[0]. A later
-	// failure goes to stderr, after the text at args[1].
+	// failure goes to stderr, after the text at args[1]. If args[2] is set, it is told as runc would.
 	SPAWN_AWAIT = -5,
 };
 

@@ -50,9 +50,13 @@ func (c *Child) ResumeWith(fds [3]int, variable string) error {
 
 // AwaitByte has the child do without its parent from here on, and go on once it
 // can read from fd. It then tells of a failure on stderr, after subject. It is
-// for ForkThrough.
-func (p *Plan) AwaitByte(fd int, subject string) {
-	p.Call("", C.SPAWN_AWAIT, p.FD(fd), p.String(subject+": "))
+// for ForkThrough. With asRunc the child then exits 255, and otherwise as a shell would.
+func (p *Plan) AwaitByte(fd int, subject string, asRunc bool) {
+	var manner uintptr
+	if asRunc {
+		manner = 1
+	}
+	p.Call("", C.SPAWN_AWAIT, p.FD(fd), p.String(subject+": "), manner)
 }
 
 // ForkThrough is Fork for a caller whose binary, memory and root must stay out of the child's reach. It
