@@ -4,15 +4,21 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"runtime/debug"
 
 	"podinit/internal/api"
 	"podinit/internal/control"
 	"podinit/policy"
 )
 
+// watchedGCPercent has the garbage collected at 1 MB. A controller's pings and
+// the probes would otherwise fill the runtime's first 4 MB, in each of many pods.
+const watchedGCPercent = 25
+
 // answerWatch tells a controller of each change that it acts on, until the pod ends.
 func (c *controlServer) answerWatch(e *control.Exchange) {
 	e.Upgrade(api.WatchProtocol)
+	debug.SetGCPercent(watchedGCPercent)
 	var told *api.PodSummary
 	var gone <-chan struct{}
 	for out := json.NewEncoder(e.Conn); ; {
