@@ -11,6 +11,9 @@ show() { echo "\$ $1"; eval "$1" 2>&1 | plain; }
 field() { grep -o "\"$1\": *\"[^\"]*\"" | cut -d'"' -f4 | xargs; }
 columns() { tr -s ' ' | cut -d' ' -f"$1"; }
 get() { await fs/bin/wget -qO- -Y off "$1" && fs/bin/wget -qO- -Y off "$1"; }
+# reapply: applies a workload on the network that it has. Releases without namespaces had no shared one.
+[ -d /var/lib/podinit/namespaces ] || network=--net=private
+reapply() { podinit apply ${network:-} - 2>&1 | sed -E '/^configmap/d; s/ (configured|unchanged)$/ keeps its revision/'; }
 # run COMMAND: runs the stored image, with the claim.
 run() {
   echo "{volumes: [$volume, {name: data, persistentVolumeClaim: {claimName: data}}],
@@ -46,7 +49,7 @@ show 'podinit events shards -o json | field type'
 show 'podinit resume'
 show 'podinit wait halfway >/dev/null; podinit status halfway -o json | grep -E "(completed|failed)Indexes" | xargs'
 show 'podinit wait --for ready web; get http://127.0.0.1:8001/low'
-show 'web two | podinit apply -; fn | podinit apply -; shards | podinit apply -; halfway | podinit apply -'
+show 'web two | reapply; fn | reapply; shards | podinit apply -; halfway | podinit apply -'
 show 'podinit rollout history web | grep -owE "one|two"'
 show 'podinit rollout undo --wait web >/dev/null; await sh -c "podinit logs web | grep -w one"; podinit rollout history web | grep -owE "one|two"'
 show 'podinit wait --for ready fn; get http://127.0.0.1:8002/low'
