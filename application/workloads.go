@@ -116,6 +116,7 @@ func (c *workloadChange) preview() (*effect, error) {
 		ports:      preview.Ports,
 		claims:     preview.Claims,
 	}
+	e.reasons = withoutRepeats(e.reasons)
 	switch {
 	case preview.Creates:
 		e.outcome = Created
@@ -125,6 +126,15 @@ func (c *workloadChange) preview() (*effect, error) {
 		e.outcome = Configured
 	}
 	return e, nil
+}
+
+func withoutRepeats(all []string) (unique []string) {
+	for _, text := range all {
+		if !slices.Contains(unique, text) {
+			unique = append(unique, text)
+		}
+	}
+	return unique
 }
 
 func (c *workloadChange) commit() (outcome string, err error) {

@@ -20,6 +20,7 @@ func (r *PodReader) normaliseSpec(spec document.Place) {
 	}
 	for _, container := range Containers(spec) {
 		r.dropUnknownCapabilities(container.Field("securityContext").Field("capabilities"))
+		r.allowReadOnlyPropagation(container)
 		if path := container.Field("terminationMessagePath"); isRelative(path) {
 			path.Node.Text = "/" + path.Text()
 		}
