@@ -260,7 +260,8 @@ func (p *Pod) want(r *request) {
 	}
 	p.countPassed()
 	for _, a := range p.apps {
-		if a.parent == nil && r.wanted[a] {
+		// One that a failed change held back may be waiting already.
+		if a.parent == nil && r.wanted[a] && a.isDown() {
 			a.start(p.now)
 		}
 	}

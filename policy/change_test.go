@@ -237,6 +237,7 @@ func (s *stage) change(next *manifest.Pod) (id int) {
 func (s *stage) end() {
 	s.step(policy.Stop{Signal: 15})
 	s.calm(func() bool { return false })
+	s.require(s.pod.Status().Reason != policy.ReasonUnkillable, "a pod whose apps obey stops in time")
 	for _, app := range s.apps {
 		s.require(!app.open && !app.offered, "a pod that has finished has no app left")
 	}
