@@ -27,6 +27,8 @@ type Options struct {
 	// LogFormat is prefix, raw or json.
 	LogFormat     string
 	Colour, Quiet bool
+	// Journal sends all output to systemd's journal under each app's name, if that is where stdout and stderr lead.
+	Journal bool
 	// Detach returns once the pod is set up. Remove keeps no record of it.
 	Detach, Remove bool
 	// Each of these names a file, or is empty. "-" is stdout.

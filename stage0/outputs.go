@@ -12,13 +12,16 @@ import (
 	"podinit/internal/link"
 	"podinit/internal/output"
 	"podinit/internal/record"
+	"podinit/internal/systemd"
 	"podinit/policy"
 	"podinit/stage0/pods"
 )
 
 // outputFiles are opened by the launcher, since PID 1 cannot see the host.
 type outputFiles struct {
-	all []*os.File
+	// journal is nil unless the pod writes to systemd's.
+	journal *os.File
+	all     []*os.File
 }
 
 func openOutputs(opts Options) (*outputFiles, link.Output, error) {
@@ -46,6 +49,11 @@ func openOutputs(opts Options) (*outputFiles, link.Output, error) {
 	opened.Result = open("result", opts.Result)
 	opened.Events = open("events", opts.Events)
 	opened.TerminationLog = open("termination-log", opts.TerminationLog)
+	if opts.Journal {
+		if files.journal = systemd.OpenJournal(); files.journal != nil {
+			opened.Journal = int(files.journal.Fd())
+		}
+	}
 	return files, opened, errors.Join(errs...)
 }
 
@@ -77,7 +85,8 @@ func (f *outputFiles) close() {
 	for _, file := range f.all {
 		_ = file.Close()
 	}
-	f.all = nil
+	_ = f.journal.Close()
+	f.all, f.journal = nil, nil
 }
 
 // ReportFailure tells the files in opts why podinit failed when no PID 1 could,

@@ -159,6 +159,7 @@ func (r *Run) Prepare(pod *manifest.Pod) (err error) {
 		return err
 	}
 	if r.Options.LogFormat == "" {
+		r.Options.Journal = !r.request.Detach && !r.request.IsCommand && r.Options.Console.Mode == link.NoConsole
 		r.Options.LogFormat = "prefix"
 		if len(pod.Apps) == 1 {
 			r.Options.LogFormat = "raw"

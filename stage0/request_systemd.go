@@ -7,7 +7,7 @@ import (
 	"podinit/stage0/pods"
 )
 
-// notifyWhenReady tells systemd when the pod is ready, if systemd has asked to be told.
+// notifyWhenReady tells systemd when the pod is ready, and its state at each change, if systemd has asked to be told.
 func notifyWhenReady(root, name string) {
 	if !systemd.Listening() {
 		return
@@ -17,20 +17,12 @@ func notifyWhenReady(root, name string) {
 		if !pod.Exists() {
 			return
 		}
-		systemd.Status("waiting for pod " + name + " to be ready")
-		switch latest, err := pod.Wait("", "ready", 0); {
-		case err != nil:
-		case latest.Status.Ready():
-			notifyReady(name)
-		case latest.Status.Held:
-			systemd.Status("pod " + name + " has failed, and is held: " + latest.Status.Message)
+		// Asking a Pod changes it, so each question has its own.
+		go pods.Find(root, name).FollowHeadline(func(line string) { systemd.Status("pod " + name + ": " + line) })
+		if latest, err := pod.Wait("", "ready", 0); err == nil && latest.Status.Ready() {
+			systemd.Ready()
 		}
 	}()
-}
-
-func notifyReady(name string) {
-	systemd.Status("pod " + name + " has started")
-	systemd.Ready()
 }
 
 // readyNotifier tells systemd of a pod that has no socket to ask. It is nil unless systemd listens.
@@ -38,13 +30,22 @@ func readyNotifier(name string) func() {
 	if !systemd.Listening() {
 		return nil
 	}
-	return func() { notifyReady(name) }
+	return func() {
+		systemd.Status("pod " + name + " has started")
+		systemd.Ready()
+	}
 }
 
 // End turns the exit code of the pod or workload into podinit's own, and tells systemd of a success.
 func (r *Run) End(code int) int {
 	if r.isCleanStop(code) {
 		code = 0
+	}
+	if code != 0 && systemd.Listening() {
+		// A failed unit goes on showing this.
+		if why, err := pods.Find(r.Root.Path, r.name).Why(); err == nil {
+			systemd.Status(why)
+		}
 	}
 	// A pod that succeeds before it is ever ready counts as started.
 	if code == 0 && systemd.Listening() {

@@ -170,6 +170,8 @@ func (c *controlServer) answer(e *control.Exchange) {
 		admitted = e.LongPoll(func() { c.answerWatch(e) })
 	case "POST /v1/sockets":
 		c.network.passSockets(e)
+	case "GET /v1/headline":
+		admitted = e.LongPoll(func() { c.answerHeadlines(e) })
 	case "GET /v1/revision":
 		c.answerDescription(e)
 	case "POST /v1/revision":

@@ -28,6 +28,8 @@ type reporter struct {
 	appsMu  sync.Mutex
 	dir     string
 	console link.Console
+	// journal is as in link.Output.
+	journal int
 	// recording is set once warnings are events too, and muted once only warnings are printed.
 	recording, muted atomic.Bool
 
@@ -54,10 +56,17 @@ func newReporter(config *link.Config) *reporter {
 	for _, app := range config.Pod.Apps {
 		r.style.NameWidth = max(r.style.NameWidth, len(app.Name))
 	}
+	if o.Journal != 0 {
+		r.journal, r.style.Format = o.Journal, logs.Journal
+	}
 	r.sinks.MayBeRaw = o.Console.Mode.HasTerminal()
 	r.history = r.store(api.EventsFile, cmp.Or(config.EventBytes, report.EventBytes))
 	r.stdout = r.sinks.For(cmp.Or(o.Stdout, unix.Stdout))
 	r.stderr = r.sinks.For(cmp.Or(o.Stderr, unix.Stderr))
+	if r.journal != 0 {
+		r.stdout = r.sinks.Journal(r.journal, config.Pod.Name)
+		r.stderr = r.stdout
+	}
 	optional := func(fd int) *logs.Sink {
 		if fd == 0 {
 			return nil
@@ -69,7 +78,7 @@ func newReporter(config *link.Config) *reporter {
 		r.terminationLog = r.sinks.Ahead(o.TerminationLog, api.MaxTerminationMessage, record.Truncate)
 	}
 	r.Queued = report.NewQueued(r.stderr, r.events, r.history, report.Options{
-		Format:    report.FormatFor(o.LogFormat),
+		Format:    report.FormatFor(string(r.style.Format)),
 		Level:     report.LevelFor(o.Quiet),
 		Colour:    o.Colour && r.stderr.IsTerminal(),
 		Pod:       r.style.Pod,
@@ -199,6 +208,9 @@ func (r *reporter) flush() {
 	r.warnIfIncomplete("the pod's record", r.history)
 	r.stored.Flush()
 	r.sinks.Flush()
+	if r.journal != 0 {
+		logs.AwaitJournal(r.journal)
+	}
 }
 
 func (r *reporter) warnIfIncomplete(name string, sink *logs.Sink) {

@@ -20,6 +20,8 @@ type Config struct {
 	Output Output
 	// Detach has the pod outlive its launcher. Remove keeps no record of it.
 	Detach, Remove bool
+	// Owned says that the pod is a workload's.
+	Owned bool
 	// Dir is the pod's directory, for a pod without isolation.
 	Dir string
 	// LogBytes is the most that is stored of each app's output, and EventBytes,
@@ -56,7 +58,9 @@ type Output struct {
 	Result         int
 	Events         int
 	TerminationLog int
-	Console        Console
+	// Journal is a socket to systemd's journal, which then takes all that would go to stdout and stderr.
+	Journal int
+	Console Console
 	// Stdout and Stderr, unless 0, stand in for the inherited ones. They are those of an attached
 	// workload, whose pods share them, so each line then names the pod.
 	Stdout, Stderr int
@@ -71,7 +75,7 @@ func ReadConfig(reader *bufio.Reader) (*Config, error) { return wire.Decode[Conf
 // Descriptors lists those that PID 1 must inherit, besides stdio and the link.
 func (c *Config) Descriptors() []int {
 	outputs := []int{c.Output.Result, c.Output.Events, c.Output.TerminationLog, c.Output.Stdout, c.Output.Stderr}
-	all := slices.Concat(outputs, []int{c.NetworkUpdates}, c.Locks, c.Leases, c.Resolver)
+	all := slices.Concat(outputs, []int{c.Output.Journal, c.NetworkUpdates}, c.Locks, c.Leases, c.Resolver)
 	for _, forward := range c.Forwards {
 		all = append(all, forward.FD)
 	}

@@ -19,6 +19,8 @@ const (
 	Prefix Format = "prefix"
 	// JSON writes one object for each line.
 	JSON Format = "json"
+	// Journal is for a sink from Sinks.Journal.
+	Journal Format = "journal"
 )
 
 // A lineWriter appends lines that were read together. Each ends in a newline,
@@ -57,6 +59,8 @@ func (st Style) lineWriter(sink *Sink, index int, app, stream string) lineWriter
 			out, _ = appendPrefixed(out, start, lines, math.MaxInt)
 			return out
 		}
+	case Journal:
+		return journalLines(app, stream)
 	case JSON:
 		return jsonLines(st.Pod, app, stream)
 	default:

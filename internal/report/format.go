@@ -20,14 +20,29 @@ const (
 	RuncText
 	// RuncJSON is an object with level, msg and time. containerd reads a runtime's errors from it.
 	RuncJSON
+	// Journal is Text with a priority such as "<3>" before each line, for systemd's journal.
+	Journal
 )
 
 // FormatFor returns the format of messages that goes with a value of --log-format.
 func FormatFor(logFormat string) Format {
-	if logFormat == "json" {
+	switch logs.Format(logFormat) {
+	case logs.JSON:
 		return JSON
+	case logs.Journal:
+		return Journal
+	default:
+		return Text
 	}
-	return Text
+}
+
+// prioritised gives each line of text the syslog priority of its level: debug, notice, warning or err.
+func prioritised(level Level, text string) (lines []byte) {
+	priority := [...]string{"<7>", "<5>", "<4>", "<3>"}[level-Debug]
+	for line := range strings.SplitSeq(text, "\n") {
+		lines = append(lines, priority+line+"\n"...)
+	}
+	return lines
 }
 
 // The terminal escapes for colour.
@@ -56,6 +71,8 @@ func (o Options) line(level Level, message string) []byte {
 	switch o.Format {
 	case JSON:
 		return logs.AppendJSON(nil, jsonMessage{o.Pod, now.UTC(), level.String(), message})
+	case Journal:
+		return prioritised(level, message)
 	case RuncJSON:
 		return logs.AppendJSON(nil, runcMessage{level.String(), message, now.Format(time.RFC3339)})
 	case RuncText:
