@@ -361,7 +361,7 @@ func (p *Plan) Warnings() (warnings []string) {
 // droppedMappings names the member's images that --image stood in for at the last apply, and no longer does.
 func (n *namespacePlan) droppedMappings(m *member) (names []string) {
 	before := n.record.find(m.entry)
-	if before == nil || m.isUser || m.effect.outcome != Restarted {
+	if before == nil || m.isUser || m.effect.outcome != Restarted && m.effect.outcome != Configured {
 		return nil
 	}
 	for _, name := range before.Member.Mapped {

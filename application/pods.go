@@ -86,10 +86,8 @@ func (c *podChange) check() (err error) {
 		return fmt.Errorf("%s has that name; to replace it, first run `podinit rm --force %s`", w.Manifest(), id.Key())
 	}
 	c.existing = findPod(root, id)
-	c.last, err = c.existing.LastSaved()
-	if c.existing.Live && errors.Is(err, pods.ErrNotSaved) {
-		return errors.New("a pod of that name runs in the foreground, or with --rm, or for a workload; stop it first")
-	}
+	// One that ran in the foreground, with --rm or under an earlier release has kept nothing.
+	c.last, _ = c.existing.LastSaved()
 	if c.last != nil && (c.existing.Live || c.existing.Interrupted()) {
 		c.keepFlags()
 	}
@@ -141,14 +139,14 @@ func (c *podChange) preview() (*effect, error) {
 		return nil, err
 	}
 	e := &effect{outcome: Created, ports: asPublished(published), claims: pods.ClaimUses(c.compiled, "pod/"+c.compiled.Name)}
-	if c.last != nil && (c.existing.Live || c.hasSucceeded()) {
-		switch e.reasons = c.differences(); {
-		case e.reasons == nil && !c.existing.Live:
+	switch {
+	case c.existing.Live:
+		if err := c.previewLive(e); err != nil {
+			return nil, err
+		}
+	case c.last != nil && c.hasSucceeded():
+		if e.reasons = c.differences(); e.reasons == nil {
 			e = &effect{outcome: Unchanged}
-		case e.reasons == nil:
-			e.outcome = Unchanged
-		case c.existing.Live:
-			e.outcome, e.droppedEnv = Restarted, c.saved.Env.Lacks(c.last.Env)
 		}
 	}
 	c.outcome = e.outcome
@@ -178,20 +176,12 @@ func (c *podChange) differences() []string {
 }
 
 func (c *podChange) commit() (outcome string, err error) {
-	id := c.compiled.Identity()
 	switch {
-	case c.outcome == Unchanged && c.existing.Live:
-		return Unchanged, nil
+	case c.existing.Live:
+		return c.commitLive()
 	case c.outcome == Unchanged:
 		return controller.UnchangedAndEnded, nil
-	case c.outcome == Created:
-		return Created, c.request.StartPod(id, &c.saved)
+	default:
+		return Created, c.request.StartPod(c.compiled.Identity(), &c.saved)
 	}
-	if _, err := c.existing.Stop(pods.StopOptions{}); err != nil {
-		return "", err
-	}
-	if err := c.request.StartPod(id, &c.saved); err != nil {
-		return "", errors.Join(err, c.request.StartPod(id, c.last))
-	}
-	return Restarted, nil
 }

@@ -12,10 +12,12 @@ import (
 // systemdTree fills $1 with this machine's systemd, the programs beside it, and what they link to.
 const systemdTree = `
 cd "$1" && mkdir -p system/usr/bin system/etc/systemd/system
-for program in /lib/systemd/systemd /bin/systemctl /usr/bin/systemd-run /usr/bin/dbus-daemon /usr/bin/pasta; do
+for program in /lib/systemd/systemd /lib/systemd/systemd-journald /bin/systemctl /bin/journalctl \
+	/usr/bin/systemd-run /usr/bin/dbus-daemon /usr/bin/pasta; do
 	cp -L --parents "$program" $(ldd "$program" | grep -o '/[^ ]*' | grep -v ':$') system
 done
 mkdir system/etc/systemd/user && cp "$4/podinit-resume.user.service" system/etc/systemd/user/podinit-resume.service
+cp "$4/podinit@.user.service" system/etc/systemd/user/podinit@.service
 cp "$4/podinit@.service" "$4/podinit-resume.service" system/etc/systemd/system
 cp "$2" system/usr/bin/podinit && cp -a "$3" rootfs && cp -r "$5"/. .`
 
@@ -30,9 +32,9 @@ func TestSystemdUnderCgroupV2(t *testing.T) {
 		podtest.Project(t, "packaging"), podtest.Project(t, "e2e/testdata/systemd")))
 	vm := exec.Command(podtest.Project(t, "scripts/vm.sh"), p.Path("v"), "sh /files/boot.sh")
 	vm.Env = append(os.Environ(), "VM_MODULES=tun dummy")
-	p.Equal(output(p, vm), `unit: active once ready, pod web has started
+	p.Equal(output(p, vm), `unit: active once ready, pod web: 1 of 1 app ready
 unit: /system.slice/system-podinit.slice/podinit@web.service/podinit-web-ID/app-a 33554432
-reload: refused, 1 app runs on
+reload: 1 app runs on
 stray TERM: restarted
 systemctl stop: inactive success
 podinit stop: inactive success
@@ -40,6 +42,12 @@ job: inactive success
 failing unit: failed exit-code 3
 own unit: client db
 own unit that has exited: 209715200, client db
+system: status pod talk: 1 of 2 apps ready; web: stopped on request of uid 0
+system: reload starts db 0 and web 1 times, and web says new
+system: a bad manifest fails the reload, and the unit is active
+system: journal 6 db ready, 4 db warns, 3 db breaks, 6 web old, 6 web old, 6 web new
+system: ends as pod talk failed (exit 7): db exited with code 7, and exitPolicy is onAnyFailure
+system: report 3 podinit pod talk failed (exit 7): db exited with code 7, and exitPolicy is onAnyFailure
 slice: /pods.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 scope: outlives its launcher and a reload, 33554432, max tasks
 scope: weighs as its pod, 174 174
@@ -54,6 +62,12 @@ user's caller's slice: 137
 user's caller stopped: client db
 user: /system.slice/user.service/app.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 user's stop: inactive
+user: status pod talk: 1 of 2 apps ready; web: stopped on request of the pod's owner
+user: reload starts db 0 and web 1 times, and web says new
+user: a bad manifest fails the reload, and the unit is active
+user: journal 6 db ready, 4 db warns, 3 db breaks, 6 web old, 6 web old, 6 web new
+user: ends as pod talk failed (exit 7): db exited with code 7, and exitPolicy is onAnyFailure
+user: report 3 podinit pod talk failed (exit 7): db exited with code 7, and exitPolicy is onAnyFailure
 claim with no home: kept in /tmp/podinit-1000
 piped rules: forbidden by the operator's
 strays: 0 0

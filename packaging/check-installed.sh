@@ -77,6 +77,7 @@ is_installed() { # PREFIX
 	expect 3 'worker gave up' podinit run --engine libcontainer "$1/share/doc/podinit/examples/demo.yaml"
 	expect 0 "$1/bin/podinit" readlink -f "$1/bin/podinit-oci"
 	expect 0 "ExecStart=$1/bin/podinit " cat "$1/lib/systemd/system/podinit@.service"
+	expect 0 "ExecReload=$1/bin/podinit reload" cat "$1/lib/systemd/user/podinit@.service"
 	expect 0 "ExecStart=$1/bin/podinit resume" cat "$1/lib/systemd/system/podinit-resume.service"
 	expect 0 "ExecStart=$1/bin/podinit resume" cat "$1/lib/systemd/user/podinit-resume.service"
 	has_manual "$1"

@@ -54,7 +54,7 @@ check_install() {
 
 	quietly make -C "$clone" install DESTDIR="$work/staged tree" PREFIX="$work/absent"
 	[ ! -e "$work/absent" ] || fail "make install wrote outside DESTDIR"
-	for unit in system/podinit@ system/podinit-resume user/podinit-resume; do
+	for unit in system/podinit@ user/podinit@ system/podinit-resume user/podinit-resume; do
 		grep -q "^ExecStart=$work/absent/bin/podinit " "$work/staged tree$work/absent/lib/systemd/$unit.service" ||
 			fail "$unit.service does not start PREFIX/bin/podinit"
 	done

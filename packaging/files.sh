@@ -17,6 +17,7 @@ each_file() {
 	"$1" bin/podinit 755 "$2"
 	"$1" bin/podinit-oci link podinit
 	"$1" lib/systemd/system/podinit@.service unit "$project/packaging/podinit@.service"
+	"$1" lib/systemd/user/podinit@.service unit "$project/packaging/podinit@.user.service"
 	"$1" lib/systemd/system/podinit-resume.service unit "$project/packaging/podinit-resume.service"
 	"$1" lib/systemd/user/podinit-resume.service unit "$project/packaging/podinit-resume.user.service"
 	"$1" share/man/man1/podinit.1.gz 644 "$generated/podinit.1.gz"

@@ -32,6 +32,7 @@ func (l *launch) initConfig(output link.Output, forwards []link.Forward, a *netw
 		Forwards:       forwards,
 		Detach:         l.opts.Detach,
 		Remove:         l.opts.Remove,
+		Owned:          l.owner != nil,
 		Locks:          slices.Concat([]int{int(l.dir.Lock.Fd())}, a.DeathPipes, l.host.View.Descriptors()),
 	}
 	for _, lease := range l.opts.Leases {

@@ -44,6 +44,7 @@ func (c *controlServer) answerDescription(e *control.Exchange) {
 		Pod:      link.Comparable(now.spec),
 		Host:     now.host,
 		Detach:   c.config.Detach,
+		Owned:    c.config.Owned,
 		Full:     c.extras.ServeMetadata != nil,
 		Console:  c.config.Output.Console,
 		LogBytes: c.config.LogBytes,
@@ -110,7 +111,7 @@ func (c *controlServer) prepare(change *link.Change) (from, to *revision, err er
 		change.Close()
 		return from, to, errOvertaken
 	}
-	to.spec, to.saved = change.Pod.Joined(from.spec.Network), change.Saved
+	to.spec, to.saved = change.Pod.Unjoined().Joined(from.spec.Network), change.Saved
 	var portsErr error
 	if change.Host != nil {
 		to.host, to.forwards, to.leases = change.Host.Described(), change.Forwards, change.Leases

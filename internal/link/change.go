@@ -35,6 +35,8 @@ type Description struct {
 	// Host is nil for a pod without isolation.
 	Host   *oci.Host `json:"host,omitempty"`
 	Detach bool      `json:"detach,omitempty"`
+	// Owned is as in Config.
+	Owned bool `json:"owned,omitempty"`
 	// Full says that PID 1 is the full program.
 	Full    bool    `json:"full,omitempty"`
 	Console Console `json:"console"`
@@ -44,9 +46,9 @@ type Description struct {
 	Published []api.PublishedPort `json:"published,omitempty"`
 }
 
-// Comparable returns a copy of the pod in which no variable depends on the addresses that it was given.
+// Comparable returns a copy of the pod in which no variable depends on the network that it has joined.
 func Comparable(pod *manifest.Pod) *manifest.Pod {
-	return pod.Joined(manifest.Network{PodIPs: []string{"podIP"}, HostIPs: []string{"hostIP"}})
+	return pod.Unjoined().Joined(manifest.Network{PodIPs: []string{"podIP"}, HostIPs: []string{"hostIP"}})
 }
 
 // A Change is a new manifest for a running pod.

@@ -31,7 +31,7 @@ type Pod struct {
 func isSetting(field string) bool {
 	return slices.Contains([]string{
 		"version", "labels", "annotations", "exitPolicy", "execPolicy", "restartPolicy", "maxRestarts",
-		"withinSeconds", "backoff", "terminationGracePeriodSeconds", "activeDeadlineSeconds", "groups",
+		"withinSeconds", "backoff", "terminationGracePeriodSeconds", "activeDeadlineSeconds", "groups", "onEvent",
 	}, field)
 }
 
@@ -120,6 +120,8 @@ func (d *Pod) compareVolumes(from, to *manifest.Pod) map[string][]string {
 
 func compareApps(from, to *manifest.App) []string {
 	fields := compare("", encode(from), encode(to))
+	// That is only the table of timeZone's offsets, from the time of the loading on.
+	fields = slices.DeleteFunc(fields, func(field string) bool { return field == "zone" })
 	// All that an image brings along is one change.
 	isOfImage := func(field string) bool { return field == "image" || strings.HasPrefix(field, "resolved") }
 	if slices.ContainsFunc(fields, isOfImage) {

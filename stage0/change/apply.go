@@ -38,14 +38,14 @@ func (p *Plan) Apply() error {
 		return p.applyIsolated(change)
 	}
 	result, err := p.live.Change(change, func() {})
-	return errors.Join(err, p.errorOf(result))
+	return errors.Join(err, errorOf(result))
 }
 
-func (p *Plan) errorOf(result link.ChangeResult) error {
+func errorOf(result link.ChangeResult) error {
 	if result.Error == "" {
 		return nil
 	}
-	return fmt.Errorf("change pod %s: %s", p.request.Pod.Name, result.Error)
+	return errors.New(result.Error)
 }
 
 // applyIsolated first makes on the host what the new apps need. It undoes that if the change does not hold.
@@ -95,7 +95,7 @@ func (p *Plan) applyIsolated(change *link.Change) (err error) {
 	}
 	result, err = p.live.Change(change, letGo)
 	answered = err == nil
-	return errors.Join(err, p.errorOf(result))
+	return errors.Join(err, errorOf(result))
 }
 
 // createVolumes makes the claims and host paths that are new to the pod, and warns as `run` does of the new apps' images.

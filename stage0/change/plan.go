@@ -34,7 +34,9 @@ type Request struct {
 	ImageMappings []string
 	// WorkloadClaims are those that the root's workloads hold.
 	WorkloadClaims []pods.ClaimUse
-	Warn           func(error)
+	// SkipClaims leaves it to Apply to find that another pod is using a claim.
+	SkipClaims bool
+	Warn       func(error)
 }
 
 // A Plan is what a Request would do.
@@ -63,7 +65,9 @@ func NewPlan(r Request) (*Plan, error) {
 	case errors.Is(err, pods.ErrOutdated):
 		p.Replace, err = err.Error(), p.inheritFlags()
 	case err != nil:
-	case p.now.Console.Mode.Direct() && len(p.now.Pod.Apps) == 1, p.now.Console.Mode >= link.Supervised:
+	case p.now.Owned:
+		err = fmt.Errorf("pod %s belongs to a workload; apply that, or choose another name", r.Pod.Name)
+	case p.now.Console.Mode.Wrapped(), p.now.Console.Mode.Direct() && !p.now.Console.Foreground:
 		err = fmt.Errorf("pod %s runs a command, and has no manifest to change", r.Pod.Name)
 	case p.now.Host == nil:
 		err = p.planUnisolated()
@@ -81,14 +85,42 @@ func NewPlan(r Request) (*Plan, error) {
 func (p *Plan) compare() {
 	pod := p.request.Pod
 	pod.TakeUID(p.now.Pod.UID)
+	p.keepTerm()
 	p.diff = diff.Compare(p.now.Pod, link.Comparable(pod))
+}
+
+// keepTerm gives the app that has a terminal the $TERM that `run` gave it.
+func (p *Plan) keepTerm() {
+	console := p.now.Console
+	was, is := appNamed(p.now.Pod, console.App), appNamed(p.request.Pod, console.App)
+	if !console.Mode.HasTerminal() || was == nil || is == nil {
+		return
+	}
+	count := func(env manifest.Env) int {
+		return len(slices.DeleteFunc(slices.Clone(env), func(v manifest.EnvVar) bool { return v.Name != "TERM" }))
+	}
+	if count(was.Env) > count(is.Env) && was.Env[0].Name == "TERM" {
+		is.Env = slices.Insert(is.Env, 0, was.Env[0])
+	}
+}
+
+func appNamed(pod *manifest.Pod, name string) *manifest.App {
+	if i := slices.Index(pod.AppNames(), name); i >= 0 {
+		return pod.Apps[i]
+	}
+	return nil
 }
 
 // planApps finds the apps to restart, and what of that PID 1 cannot do.
 func (p *Plan) planApps() {
 	pod, now := p.request.Pod, p.now
+	if now.Console.Foreground {
+		// The command of `run FILE -- COMMAND` is after all other apps, whichever those are.
+		delete(p.diff.Apps, now.Console.App)
+	}
 	p.Apps = policy.PlanChange(now.Pod, pod, p.diff.Apps)
 	p.Settings = p.diff.Settings
+	isOfConsole := func(change policy.AppChange) bool { return change.App == now.Console.App }
 	need := link.NeedsFull(pod, oci.Fast)
 	switch {
 	case p.Replace != "" || p.Unchanged():
@@ -98,6 +130,8 @@ func (p *Plan) planApps() {
 		p.Replace = "an appc pod's metadata service cannot change"
 	case need != "" && !now.Full:
 		p.Replace = "its PID 1 was started without what " + need + " needs"
+	case now.Console.Foreground && slices.ContainsFunc(p.Apps, isOfConsole):
+		p.Replace = "its command " + now.Console.App + " would have to run again"
 	case slices.Contains(p.Apps, policy.AppChange{App: now.Console.App, Kind: policy.Removed}):
 		p.Replace = "app " + now.Console.App + " has its terminal or stdin"
 	}
@@ -144,8 +178,10 @@ func (p *Plan) planIsolated() error {
 	if p.ports, err = pods.PublishedPorts(r.Pod, r.Saved.Publish); err != nil {
 		return err
 	}
-	if err := p.live.CheckNewClaims(p.claims(), r.WorkloadClaims); err != nil {
-		return err
+	if !r.SkipClaims {
+		if err := p.live.CheckNewClaims(p.claims(), r.WorkloadClaims); err != nil {
+			return err
+		}
 	}
 	now.Host.KeepStoredClaims(r.Pod)
 	p.compare()
@@ -156,8 +192,8 @@ func (p *Plan) planIsolated() error {
 		return err
 	}
 	for _, app := range now.Pod.Apps {
-		i := slices.IndexFunc(r.Pod.Apps, func(a *manifest.App) bool { return a.Name == app.Name })
-		if i >= 0 && now.Host.ProfileOf(now.Pod, app) != p.host.ProfileOf(r.Pod, r.Pod.Apps[i]) {
+		next := appNamed(r.Pod, app.Name)
+		if next != nil && now.Host.ProfileOf(now.Pod, app) != p.host.ProfileOf(r.Pod, next) {
 			p.diff.Apps[app.Name] = cmp.Or(p.diff.Apps[app.Name], "the file of its seccomp profile")
 		}
 	}
@@ -199,9 +235,13 @@ func (p *Plan) claims() []pods.ClaimUse {
 // checkReplacement finds what would keep the new pod from starting, while the old one still runs.
 func (p *Plan) checkReplacement() error {
 	r := p.request
-	if p.now != nil && !p.now.Detach || p.now == nil && p.live.IsInForeground() {
+	if p.now != nil && !p.now.Detach || p.now == nil && p.live.RunPid() != 0 {
 		return fmt.Errorf("pod %s runs in the foreground, and cannot be changed in place: %s; "+
 			"restart its service, container or command", r.Pod.Name, p.Replace)
+	}
+	if p.now != nil && p.live.State().Remove {
+		return fmt.Errorf("pod %s was run with --rm, and cannot be changed in place: %s; stop it first",
+			r.Pod.Name, p.Replace)
 	}
 	options, err := stage0.Admit(r.Pod, r.Operator, r.Saved.Network, r.Saved.Engine)
 	if err != nil {
@@ -223,7 +263,7 @@ func (p *Plan) Unchanged() bool { return p.Replace == "" && len(p.Apps)+len(p.Se
 // Lines says what becomes of each app that is touched, and which field is the reason.
 func (p *Plan) Lines() (lines []string) {
 	if p.Replace != "" {
-		return []string{"replaced, since " + p.Replace}
+		return []string{p.Replace}
 	}
 	for _, app := range p.Apps {
 		line := app.App + " " + string(app.Kind)
@@ -231,12 +271,12 @@ func (p *Plan) Lines() (lines []string) {
 			line = app.App + " restarted"
 		}
 		if app.Reason != "" {
-			line += ": " + app.Reason
+			line += " (" + app.Reason + ")"
 		}
 		lines = append(lines, line)
 	}
 	if len(p.Settings) > 0 {
-		lines = append(lines, "changed with no restart: "+diff.Summary(p.Settings))
+		lines = append(lines, "no restart for "+diff.Summary(p.Settings))
 	}
 	return lines
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"podinit/internal/control"
 	"podinit/internal/link"
 	"podinit/internal/lock"
+	"podinit/internal/procstat"
 )
 
 // This file has what a command needs to give a live pod a new manifest.
@@ -36,16 +38,36 @@ func (p *Pod) Describe() (*link.Description, error) {
 	return description, nil
 }
 
-// IsInForeground reports whether a `podinit run` is the pod's PID 1, or waits for that. It is for
-// a pod that cannot be described.
-func (p *Pod) IsInForeground() bool {
-	for _, pid := range lock.Holders(p.File(stateFile)) {
-		words, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
-		if _, rest, _ := strings.Cut(string(words), "\x00"); strings.HasPrefix(rest, "run\x00") {
-			return true
-		}
+// RunPid returns the pid of the `podinit run` that is the pod's PID 1 or waits for that, or 0 if there is none.
+func (p *Pod) RunPid() int {
+	client, err := p.client(answerTimeout)
+	if err != nil {
+		return 0
 	}
-	return false
+	conn, err := client.Dial()
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = conn.Close() }()
+	peer := control.Peer(conn)
+	if peer == nil || peer.Pid == 0 {
+		return 0
+	}
+	pid := int(peer.Pid)
+	if stat, err := procstat.Read(pid); err == nil && strings.HasPrefix(commandLine(pid), "podinit\x00pod\x00") {
+		pid = stat.Parent
+	}
+	// The parent of a detached PID 1 may be any subreaper.
+	if program, words, _ := strings.Cut(commandLine(pid), "\x00"); !strings.Contains(program, "podinit") ||
+		!slices.Contains(strings.Split(words, "\x00"), "run") {
+		return 0
+	}
+	return pid
+}
+
+func commandLine(pid int) string {
+	words, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	return string(words)
 }
 
 // Change sends PID 1 a change, calls sent, and waits until the change is over. After an error other than

@@ -132,6 +132,10 @@ func (s *Session) apply(r *ApplyRequest) error {
 	if err := s.requireFull(applicationNeed); err != nil {
 		return err
 	}
+	// In a container there is no host to prepare.
+	if isOne, err := s.changer().ApplyToEntrypoint(s, r); isOne {
+		return err
+	}
 	if err := s.chooseRoot(); err != nil {
 		return err
 	}

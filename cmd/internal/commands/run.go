@@ -10,9 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"podinit/cmd/internal/cmdline"
 	"podinit/image"
 	"podinit/internal/report"
+	"podinit/internal/systemd"
 	"podinit/manifest"
 	"podinit/manifest/loader"
 	"podinit/oci/supervise"
@@ -106,7 +109,14 @@ func (s *Session) defineRun(f *cmdline.Flags) cmdline.Action {
 
 // run runs a pod or a workload, and tells the request's files of a failure that no PID 1 could report.
 func (s *Session) run(r *RunRequest, invalid error) error {
-	s.reportAs(report.Options{Format: report.FormatFor(r.Launch.LogFormat), Level: levelFor(r.Launch.Quiet)})
+	if s.insteadOfRun != nil {
+		return s.insteadOfRun(r)
+	}
+	format := report.FormatFor(r.Launch.LogFormat)
+	if r.Launch.LogFormat == "" && systemd.IsJournal(unix.Stderr) {
+		format = report.Journal
+	}
+	s.reportAs(report.Options{Format: format, Level: levelFor(r.Launch.Quiet)})
 	networkErr := s.completeLaunch(r)
 	run, err := stage0.Begin(&r.Launch)
 	if err != nil {

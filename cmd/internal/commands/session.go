@@ -25,6 +25,8 @@ type Session struct {
 
 	program Program
 	carried carried
+	// insteadOfRun, if set, takes the request of a `run`, which is then not carried out.
+	insteadOfRun func(*RunRequest) error
 	// reporting is how Report was made.
 	reporting report.Options
 

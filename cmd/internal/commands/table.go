@@ -46,6 +46,7 @@ func (s *Session) table() *cmdline.Command {
 			s.rmCommand(),
 			s.gcCommand(),
 			s.applyCommand(),
+			s.reloadCommand(),
 			s.upCommand(),
 			s.downCommand(),
 			s.scaleCommand(),

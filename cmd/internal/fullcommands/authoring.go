@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"podinit/cmd/internal/commands"
 	"podinit/cmd/internal/plan"
@@ -82,6 +83,18 @@ func (Commands) Simulate(s *commands.Session, r *commands.SimulateRequest) error
 		return err
 	}
 	script := simulate.NewScript(pod)
+	script.Load = func(file string) (*manifest.Pod, error) {
+		next := r.Manifest
+		next.Files, next.Options.Name = []string{file}, pod.Name
+		changed, err := s.Compile(&next)
+		if err != nil {
+			return nil, err
+		}
+		return changed.Pod, nil
+	}
+	// These come first, since the other directives may name the apps that they add.
+	rank := map[string]int{"apply": -1}
+	slices.SortStableFunc(r.Directives, func(a, b commands.Directive) int { return rank[a.Name] - rank[b.Name] })
 	for _, directive := range r.Directives {
 		err = errors.Join(err, script.Add(directive.Name, directive.Value))
 	}

@@ -28,6 +28,30 @@ RestartPreventExitStatus=3
 StandardOutput=append:/tmp/v/output
 END
 
+# The pod "talk" writes to the journal, as a unit does by default.
+mkdir $units/podinit@talk.service.d
+printf '[Service]\nRestart=no\nStandardOutput=journal\n' >$units/podinit@talk.service.d/verbose.conf
+printf '[Journal]\nStorage=volatile\nReadKMsg=no\n' >/etc/systemd/journald.conf
+cat >$units/systemd-journald.socket <<END
+[Unit]
+DefaultDependencies=no
+[Socket]
+ListenStream=/run/systemd/journal/stdout
+ListenDatagram=/run/systemd/journal/socket
+SocketMode=0666
+PassCredentials=yes
+END
+cat >$units/systemd-journald.service <<END
+[Unit]
+DefaultDependencies=no
+Requires=systemd-journald.socket
+After=systemd-journald.socket
+[Service]
+Type=notify
+ExecStart=/lib/systemd/systemd-journald
+StandardOutput=null
+END
+
 cat >$units/check.service <<END
 [Unit]
 FailureAction=exit-force

@@ -41,9 +41,13 @@ user="-p User=u -E XDG_RUNTIME_DIR=/run/user/1000"
 check_template() {
 	systemctl start podinit@web
 	rm /tmp/v/ready
-	echo "unit: $(show podinit@web ActiveState) once ready, $(show podinit@web StatusText)"
+	state=$(show podinit@web ActiveState)
+	await 'show podinit@web StatusText | grep -q "1 of 1"'
+	echo "unit: $state once ready, $(show podinit@web StatusText)"
 	echo "unit: $(placed)"
-	systemctl reload podinit@web 2>/dev/null || echo "reload: refused, $(pidof sleep | wc -w) app runs on"
+	app=$(pidof sleep)
+	systemctl reload podinit@web
+	echo "reload: $(pidof sleep | grep -cx "$app") app runs on"
 	kill "$(show podinit@web MainPID)"
 	await '[ "$(show podinit@web NRestarts) $(show podinit@web ActiveState)" = "1 active" ]'
 	echo "stray TERM: restarted"
@@ -69,6 +73,52 @@ check_template() {
 	systemctl stop once
 	echo "own unit that has exited: $limit, $(stops once)"
 	podinit rm once
+}
+
+# entries UNIT_FIELD MATCH... prints the priority, the name and the text of each entry of the unit podinit@talk.
+entries() {
+	field=$1
+	shift
+	journalctl -q -o export "$field=podinit@talk.service" PODINIT_POD=talk "$@" | awk '
+		/^PRIORITY=/ { priority = substr($0, 10) }
+		/^SYSLOG_IDENTIFIER=/ { name = substr($0, 19) }
+		/^MESSAGE=/ { message = substr($0, 9) }
+		/^$/ { print priority, name, message }'
+}
+
+# check_reload_and_journal MANAGER MANIFEST UNIT_FIELD [PREFIX] takes a pod through its life under either manager.
+check_reload_and_journal() {
+	manager=$1 manifest=$2 field=$3 as=${4:-}
+	ctl="$as systemctl --$manager"
+	status() { $ctl show --value -p StatusText podinit@talk; }
+	runs() { $as podinit events talk | grep -c "$1 started"; }
+	rm -f /tmp/v/talk.*
+	$ctl start podinit@talk
+	await "entries $field | grep -q 'web old'"
+	$as podinit stop talk/web
+	await 'status | grep -q "web: stopped"'
+	echo "$manager: status $(status)"
+	$as podinit start talk/web
+	await "[ \$(entries $field | grep -c 'web old') = 2 ]"
+
+	db=$(runs db) web=$(runs web)
+	sed -i s/old/new/ "$manifest"
+	$ctl reload podinit@talk
+	await "entries $field | grep -q 'web new'"
+	echo "$manager: reload starts db $(($(runs db) - db)) and web $(($(runs web) - web)) times," \
+		"and web says $($as podinit logs talk/web | tail -1)"
+	echo 'nonsense: true' >>"$manifest"
+	$ctl reload podinit@talk 2>/dev/null ||
+		echo "$manager: a bad manifest fails the reload, and the unit is $($ctl is-active podinit@talk)"
+	echo "$manager: journal $( (entries "$field" PODINIT_APP=db | sort -r; entries "$field" PODINIT_APP=web) |
+		sed '$!s/$/,/' | xargs)"
+
+	touch /tmp/v/talk.fail
+	await "$ctl -q is-failed podinit@talk"
+	echo "$manager: ends as $(status)"
+	await "entries $field PRIORITY=3 | grep -q failed"
+	echo "$manager: report $(entries "$field" PRIORITY=3 SYSLOG_IDENTIFIER=podinit | head -1)"
+	$ctl reset-failed podinit@talk
 }
 
 check_detached() {
@@ -126,6 +176,10 @@ check_user() {
 	as_user systemctl --user stop web
 	echo "user's stop: $(as_user systemctl --user is-failed web)"
 
+	as_user mkdir -p /home/u/.config/podinit/pods
+	cp /files/pods/talk.yaml /home/u/.config/podinit/pods
+	check_reload_and_journal user /home/u/.config/podinit/pods/talk.yaml _SYSTEMD_USER_UNIT as_user
+
 	echo "claim with no home: $(as_user HOME=/ podinit run claim.yaml 2>&1 | grep -o 'kept in [^,]*')"
 	echo "piped rules: $(echo 'allow: {hostPaths: false}' |
 		su u -c 'cat | podinit run --config /dev/stdin job.yaml' 2>&1 | grep -o "forbidden by the operator's")"
@@ -162,6 +216,8 @@ start_pods_for_poweroff() {
 }
 
 check_template
+systemctl start systemd-journald
+check_reload_and_journal system /etc/podinit/pods/talk.yaml _SYSTEMD_UNIT
 check_detached
 check_root_caller
 check_user

@@ -1,0 +1,2 @@
+// Package change tests `apply` and `reload` of a pod that is running.
+package change
