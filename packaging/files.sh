@@ -16,6 +16,7 @@ index=INSTALLED-FILES
 each_file() {
 	"$1" bin/podinit 755 "$2"
 	"$1" bin/podinit-oci link podinit
+	"$1" bin/containerd-shim-podinit-v2 link podinit
 	"$1" lib/systemd/system/podinit@.service unit "$project/packaging/podinit@.service"
 	"$1" lib/systemd/user/podinit@.service unit "$project/packaging/podinit@.user.service"
 	"$1" lib/systemd/system/podinit-resume.service unit "$project/packaging/podinit-resume.service"

@@ -172,6 +172,7 @@ func (s *Session) completeLaunch(r *RunRequest) (err error) {
 	launch.Images = s.Resolver(launch.Images.Mappings)
 	launch.Extras = s.program.PodExtras
 	launch.WorkloadClaims = s.program.Workloads.ClaimUses
+	launch.Joiner = s.joiner()
 	launch.PrepareHost = s.prepareHost
 	launch.Warn = s.Report.Warn
 	launch.Network, err = stage0.ChooseNetwork(r.Manifest.Network)
