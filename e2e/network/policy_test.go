@@ -90,7 +90,7 @@ func TestAHostWithoutNftablesRefusesAPolicy(t *testing.T) {
 		p apply --wait --lenient --image fs=./fs app 2>&1 | grep -o 'networkpolicy/db is not enforced on this host' | uniq
 		from client reach http:db:80 tcp:db:5432 udp:db:7000 | named client
 		finish app`, `
-podinit: networkpolicy/db cannot be enforced on this host: ...; load the kernel's nf_tables module, or run without the policy with --lenient
+app/policy-db.yaml:1:1: networkpolicy/db cannot be enforced on this host: ...; load the kernel's nf_tables module, or run without the policy with --lenient
 networkpolicy/db is not enforced on this host
 http:db:80: db <client>
 tcp:db:5432: db <client>
