@@ -90,6 +90,10 @@ func (n *Network) snapshot() *snapshot {
 		Policies:  n.networking.Policies,
 		Networks:  n.networking.Networks,
 	}
+	if n.live.unfiltered != nil {
+		// The balancer must not enforce what the kernel cannot, and the user has been told will not be.
+		t.Policies = nil
+	}
 	if len(n.way.HostIPs) > 0 {
 		t.Host, _ = netip.ParseAddr(n.way.HostIPs[0])
 	}
