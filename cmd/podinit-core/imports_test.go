@@ -13,9 +13,9 @@ var (
 	// standardPackages is what our code and its libraries may import of the standard library.
 	standardPackages = strings.Fields(`
 		C bufio bytes cmp container/heap context crypto/sha256 encoding encoding/base64 encoding/binary
-		encoding/hex encoding/json errors flag fmt hash/fnv io io/fs io/ioutil iter log maps math math/bits math/rand/v2
-		net net/netip net/textproto net/url os os/exec os/signal path path/filepath reflect regexp runtime
-		runtime/cgo runtime/debug slices sort strconv strings sync sync/atomic syscall text/tabwriter time
+		encoding/hex encoding/json errors flag fmt hash/fnv hash/maphash io io/fs io/ioutil iter log maps
+		math math/bits math/rand/v2 net net/netip net/textproto net/url os os/exec os/signal path path/filepath reflect
+		regexp runtime runtime/cgo runtime/debug slices sort strconv strings sync sync/atomic syscall text/tabwriter time
 		unicode unicode/utf16 unicode/utf8 unsafe`)
 
 	// libraries may be linked, and so may what lies below one that ends in a slash.

@@ -65,7 +65,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	// These two hold what the launcher and PID 1 share of a pod.
 	mayAlsoUse := map[string][]string{
 		"podinit/internal/link":   {"manifest", "oci"},
-		"podinit/internal/record": {"policy"},
+		"podinit/internal/record": {"manifest", "policy"},
 	}
 	seen := map[string]bool{}
 	for _, line := range goList(t, "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".") {

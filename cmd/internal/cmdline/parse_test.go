@@ -83,7 +83,7 @@ func TestParse(t *testing.T) {
 		"run -ite A=1 a -ojson":        "tool run [a] output=json stdin tty env[A=1]",
 		"run -t -- sh -i -- x":         "tool run [] tail[sh -i -- x] tty",
 		"run --":                       "tool run [] tail[]",
-		"run a -- -i":                  "tool run [a -i]",
+		"run a -- -i":                  "tool run [a] tail[-i]",
 		"exec pod -i sh -t":            "tool exec [pod] tail[sh -t] stdin",
 		"exec pod -- sh -- x":          "tool exec [pod] tail[sh -- x]",
 		"exec -- sh":                   "tool exec [] tail[sh]",

@@ -23,7 +23,7 @@ func TestHabitsFromDockerAndKubectl(t *testing.T) {
 
 func TestHelpSpellsARepeatableFlagOnce(t *testing.T) {
 	help, _, _ := runOnManifest("", "run --help")
-	if strings.Count(help, "--env") != 1 || !strings.Contains(help, "in every app (may be repeated)") {
+	if strings.Count(help, "--env,") != 1 || !strings.Contains(help, "podinit's own (may be repeated)") {
 		t.Error(help)
 	}
 }
