@@ -3,6 +3,7 @@
 # with Debian's kernel, cgroup v2 alone and no network. TREE is at /files there.
 # Prints the command's output and exits with its status, or 125 without one.
 # VM_ARCH is amd64, the default, or arm64. VM_MODULES names kernel modules to load, besides overlay.
+# VM_DISK names a raw disk image, which is /dev/vda once virtio_pci and virtio_blk are loaded.
 set -eu
 tree=$1 command=$2 arch=${VM_ARCH:-amd64}
 kernel=$("$(dirname "$0")/kernel.sh" "$arch")
@@ -19,8 +20,10 @@ cp -a "$tree" "$root/files"
 printf '%s\n' "$command" >"$root/command"
 mkdir "$root/modules"
 read -ra modules <<<"overlay ${VM_MODULES:-}"
+# The numbers have each module loaded after those that it needs.
 modprobe -d "$kernel" -S "$release" --show-depends --all "${modules[@]}" |
-	awk '$1 == "insmod" {print $2}' | xargs -r cp -t "$root/modules"
+	awk '$1 == "insmod" && !seen[$2]++ {print $2, 100 + NR}' |
+	while read -r file number; do cp "$file" "$root/modules/$number-${file##*/}"; done
 cat >"$root/init" <<'END'
 #!/bin/sh
 export PATH=/bin
@@ -52,6 +55,7 @@ case $arch in
 amd64) qemu=(qemu-system-x86_64 -cpu qemu64 -device isa-serial,chardev=console -device isa-serial,chardev=output -device isa-serial,chardev=status) ;;
 arm64) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72 -device pci-serial-4x,chardev1=console,chardev2=output,chardev3=status) ;;
 esac
+[ -z "${VM_DISK:-}" ] || qemu+=(-drive "file=$VM_DISK,format=raw,if=virtio")
 timeout "${VM_TIMEOUT:-800}" "${qemu[@]}" -accel tcg -m 1536 -nodefaults -nic none -display none -no-reboot \
 	-kernel "$kernel/boot/vmlinuz-$release" -initrd "$work/initrd" -append "console=ttyS0 quiet panic=-1" \
 	-chardev "file,id=console,path=$work/console" -chardev "file,id=output,path=$work/output" -chardev "file,id=status,path=$work/status" || :
