@@ -103,11 +103,17 @@ func (r *reporter) store(name string, limit int) *logs.Sink {
 // addApp makes the pipes for the output of the app with that index and name.
 func (r *reporter) addApp(index int, name string, logBytes int) (*logs.Output, error) {
 	style := r.style
+	stdout := r.stdout
+	switch console := r.console; {
+	case name != console.App:
+		if console.Foreground {
+			stdout = r.stderr
+		}
 	// A prompt has no newline, and a line format would wait for one.
-	if name == r.console.App && (r.console.Mode.Direct() || r.console.Mode.HasTerminal() && style.Format != logs.JSON) {
+	case console.Mode.Direct(), (console.Mode.HasTerminal() || console.Foreground) && style.Format != logs.JSON:
 		style.Format = logs.Raw
 	}
-	output, err := logs.NewOutput(style, index, name, r.stdout, r.stderr, r.store(api.LogFile(name), logBytes))
+	output, err := logs.NewOutput(style, index, name, stdout, r.stderr, r.store(api.LogFile(name), logBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +141,8 @@ type event struct {
 
 // note prints what the policy has to tell, and records it as an event.
 func (r *reporter) note(n policy.Note) {
-	if !n.Routine && !r.muted.Load() {
+	isCommandsExit := r.console.Foreground && n.App == r.console.App && n.Reason == policy.ReasonError
+	if !n.Routine && !isCommandsExit && !r.muted.Load() {
 		r.Log(report.Info, n.String())
 	}
 	if n.Type == policy.NoteFinished {
@@ -169,7 +176,7 @@ func (r *reporter) announce(now snapshot, why string) {
 		if now.status.OnlyStopped {
 			level = report.Info
 		}
-		if !r.muted.Load() && (!r.console.Mode.Wrapped() || !speaksForItself(now.status)) {
+		if !r.muted.Load() && !r.commandSpeaksForItself(now) {
 			r.Final.Print(level, why)
 		}
 		if r.terminationLog != nil && r.terminationLog != r.stderr {
@@ -181,15 +188,19 @@ func (r *reporter) announce(now snapshot, why string) {
 	}
 }
 
-// speaksForItself reports whether podinit has nothing to add to an exit code.
-func speaksForItself(status policy.Status) bool {
-	return !status.Held && slices.ContainsFunc(status.Apps, func(app policy.AppStatus) bool {
-		end := app.Ended
-		if end == nil || end.Code != status.ExitCode {
-			return false
-		}
-		return end.Reason == policy.ReasonError || end.Reason == policy.ReasonStopped
-	})
+// commandSpeaksForItself reports whether the pod ends with the exit code of the command
+// after `--`, and podinit has nothing to add to that.
+func (r *reporter) commandSpeaksForItself(now snapshot) bool {
+	i := slices.Index(now.pod.AppNames(), r.console.App)
+	if i < 0 || now.status.Held || !r.console.Mode.Wrapped() && !r.console.Foreground {
+		return false
+	}
+	end := now.status.Apps[i].Ended
+	if end == nil || end.Code != now.status.ExitCode {
+		return false
+	}
+	// Beside a manifest, another app's failure may be what has stopped the command.
+	return end.Reason == policy.ReasonError || end.Reason == policy.ReasonStopped && !r.console.Foreground
 }
 
 // flush waits until all output has been written, and warns of each file that has lost some.
