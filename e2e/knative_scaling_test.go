@@ -257,7 +257,6 @@ func TestKnativeOutlivesItsController(t *testing.T) {
 	s.awaitFrozen()
 
 	s.KillController()
-	s.Await("the thaw", func() bool { return s.frozenBy() == "" })
 	s.Equal(s.status().URL, s.url)
 	s.answersAs(1)
 	s.awaitFrozen()

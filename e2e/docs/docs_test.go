@@ -111,7 +111,7 @@ func TestManifestsOfThePagesAreValid(t *testing.T) {
 			file := "example." + language
 			p.Write(file, text)
 			out, err := p.Command("validate", file).CombinedOutput()
-			if err != nil || string(out) != file+": valid\n" {
+			if err != nil || variableLine.ReplaceAllString(string(out), "") != file+": valid\n" {
 				t.Errorf("%s: %v\n%s\n%s", name, err, text, out)
 			}
 		}
@@ -121,7 +121,10 @@ func TestManifestsOfThePagesAreValid(t *testing.T) {
 	}
 }
 
-// A test names an example by its path, or to the function `example`. A file that
+// variableLine matches what `validate` says of a variable that a manifest uses.
+var variableLine = regexp.MustCompile(`(?m)^  (needs|takes) .*\n`)
+
+// A test names an example by its path or its folder's, or to the function `example`. A file that
 // an example mounts runs with it.
 func TestEveryExampleIsRun(t *testing.T) {
 	tests, examples := read(t, "e2e/*_test.go", "e2e/*/*_test.go"), read(t, "examples/*", "examples/*/*")
@@ -137,7 +140,9 @@ func TestEveryExampleIsRun(t *testing.T) {
 		name := strings.TrimPrefix(path, "examples/")
 		isNamed := anyHas(tests, `"`+path+`"`) || anyHas(tests, `example(t, "`+name+`")`)
 		isMounted := anyHas(examples, "hostPath: {path: "+name)
-		if !isNamed && !isMounted {
+		folder := filepath.Dir(path)
+		isInFolder := folder != "examples" && anyHas(tests, `"`+folder+`"`)
+		if !isNamed && !isMounted && !isInFolder {
 			t.Errorf("no end-to-end test runs %s", path)
 		}
 	}

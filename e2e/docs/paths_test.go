@@ -13,8 +13,8 @@ import (
 // sourcePath matches a path or a glob that starts at one of the project's top folders.
 var sourcePath = regexp.MustCompile(
 	`(?:^|[\s"'` + "`" + `(])(?:\./)?` +
-		`((?:bench|cmd|controller|docs|e2e|examples|image|internal|manifest|mk|oci|packaging|policy|reaper|` +
-		`scripts|stage0|stage1|testdata|vm)/[\w*./-]*[\w*])`)
+		`((?:application|bench|cmd|controller|docs|e2e|examples|image|internal|manifest|mk|oci|packaging|policy|reaper|` +
+		`scripts|shim|stage0|stage1|testdata|vm)/[\w*./-]*[\w*])`)
 
 // placeholder matches the part of a path that the reader fills in, such as POD.
 var placeholder = regexp.MustCompile(`\b[A-Z]{3,}\b`)

@@ -113,7 +113,7 @@ func TestTheCoreAloneNamesWhatItLacks(t *testing.T) {
 	for commandLine, need := range map[string]string{
 		"run job.yaml":                   "a workload",
 		"validate job.yaml":              "a workload",
-		"apply job.yaml":                 "a workload",
+		"apply job.yaml":                 "an application",
 		"scale web 2":                    "a workload",
 		"rollout status web":             "a workload",
 		"image pull app":                 "pulling an image",
