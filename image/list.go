@@ -2,10 +2,11 @@ package image
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/order"
 )
 
 // A Summary describes a stored image.
@@ -41,7 +42,7 @@ func (s *Store) List() ([]Summary, error) {
 		}
 		return errors.Join(damage, err, heldErr)
 	})
-	slices.SortStableFunc(summaries, func(a, b Summary) int { return b.Added.Compare(a.Added) })
+	order.By(summaries, func(a, b Summary) int { return b.Added.Compare(a.Added) })
 	return summaries, err
 }
 

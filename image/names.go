@@ -1,8 +1,6 @@
 package image
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +9,8 @@ import (
 	"strings"
 
 	"podinit/internal/atomicfile"
+	"podinit/internal/checksum"
+	"podinit/internal/order"
 )
 
 const (
@@ -49,12 +49,6 @@ func Same(a, b string) bool {
 
 func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
 
-// hashOf returns the SHA-256 of a text, in hexadecimal.
-func hashOf(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}
-
 // FirstName returns the name that an image was asked for by, or "" if it has none.
 func FirstName(names []Alias) string {
 	if len(names) == 0 {
@@ -65,7 +59,7 @@ func FirstName(names []Alias) string {
 
 // aliasPath hashes the name, which may be longer than a file's.
 func (s *Store) aliasPath(name string) string {
-	return s.path(namesDir, hashOf(name))
+	return s.path(namesDir, checksum.Of(name))
 }
 
 // readAlias takes a damaged file for a missing one, so the next pull mends it.
@@ -93,7 +87,7 @@ func (s *Store) aliases() ([]Alias, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(all, func(a, b Alias) int { return strings.Compare(a.Name, b.Name) })
+	order.By(all, func(a, b Alias) int { return strings.Compare(a.Name, b.Name) })
 	return all, err
 }
 

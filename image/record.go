@@ -1,7 +1,6 @@
 package image
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/atomicfile"
+	"podinit/internal/checksum"
 	"podinit/manifest"
 )
 
@@ -122,7 +122,7 @@ func decodeRecord(id string, file io.Reader) (*Record, error) {
 }
 
 // isBadKey reports whether a text cannot be the name of a layer.
-func isBadKey(key string) bool { return len(key) != 2*sha256.Size || !isHex(key) }
+func isBadKey(key string) bool { return len(key) != checksum.Length || !isHex(key) }
 
 func (s *Store) readRecord(id string) (*Record, error) {
 	file, err := os.Open(s.recordPath(id))

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/checksum"
 	"podinit/internal/remove"
 )
 
@@ -30,7 +31,7 @@ func ChainKey(below, digest string) string {
 	if digits, isSHA256 := strings.CutPrefix(digest, ociPrefix); isSHA256 && below == "" {
 		return digits
 	}
-	return hashOf(ociPrefix + below + " " + digest)
+	return checksum.Of(ociPrefix + below + " " + digest)
 }
 
 // A Size is what layers take on the disk.

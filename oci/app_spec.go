@@ -12,6 +12,7 @@ import (
 	"github.com/moby/sys/devices"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"podinit/internal/order"
 	"podinit/manifest"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/task"
@@ -211,7 +212,7 @@ func (a *App) ownMounts() []specs.Mount {
 		}
 		mounts = append(mounts, bind(m.MountPath, source, m.ReadOnly || a.pod.isReadOnly(m.Name)))
 	}
-	slices.SortStableFunc(mounts, func(a, b specs.Mount) int {
+	order.By(mounts, func(a, b specs.Mount) int {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})
 	return mounts

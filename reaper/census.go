@@ -3,12 +3,12 @@ package reaper
 import (
 	"cmp"
 	"os"
-	"slices"
 	"strconv"
 
-	"podinit/internal/procstat"
-
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/order"
+	"podinit/internal/procstat"
 )
 
 // An Entry is what /proc says of a live process.
@@ -105,7 +105,7 @@ func (c Census) Trees(isRoot func(Entry) bool) (members []Entry) {
 			ancestor, known = c[ancestor.Parent]
 		}
 	}
-	slices.SortFunc(members, func(a, b Entry) int {
+	order.By(members, func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(a.StartTime, b.StartTime), a.Pid-b.Pid)
 	})
 	return members

@@ -1,11 +1,11 @@
 package stage1
 
 import (
-	"slices"
 	"strings"
 	"time"
 
 	"podinit/internal/api"
+	"podinit/internal/order"
 	"podinit/internal/record"
 	"podinit/manifest"
 	"podinit/policy"
@@ -50,7 +50,7 @@ func (s snapshot) describe() *api.Pod {
 			out.InitContainerStatuses = append(out.InitContainerStatuses, s.app(i))
 		}
 	}
-	slices.SortFunc(out.ContainerStatuses, func(a, b api.App) int { return strings.Compare(a.Name, b.Name) })
+	order.By(out.ContainerStatuses, func(a, b api.App) int { return strings.Compare(a.Name, b.Name) })
 	for i, group := range status.Groups {
 		spec := pod.Groups[i]
 		out.Groups = append(out.Groups, api.Group{

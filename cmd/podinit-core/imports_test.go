@@ -12,7 +12,7 @@ import (
 var (
 	// standardPackages is what our code and its libraries may import of the standard library.
 	standardPackages = strings.Fields(`
-		C bufio bytes cmp container/heap context crypto/sha256 encoding encoding/base64 encoding/binary
+		C bufio bytes cmp container/heap context encoding encoding/base64 encoding/binary
 		encoding/hex encoding/json errors flag fmt hash/fnv hash/maphash io io/fs io/ioutil iter log maps
 		math math/bits math/rand/v2 net net/netip net/textproto net/url os os/exec os/signal path path/filepath reflect
 		regexp runtime runtime/cgo runtime/debug slices sort strconv strings sync sync/atomic syscall text/tabwriter time

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"podinit/internal/order"
 	"podinit/internal/printable"
 )
 
@@ -154,7 +155,7 @@ func Displayable(text string) string {
 
 // Sorted puts the problems in file order, in place, and drops repeats.
 func (ps Problems) Sorted() Problems {
-	slices.SortStableFunc(ps, func(a, b Problem) int {
+	order.By(ps, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	return slices.Compact(ps)

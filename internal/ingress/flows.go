@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/order"
 )
 
 // A UDP reply does not inherit a mark, so it is recognised by three things together: it comes from a published
@@ -136,7 +137,7 @@ func (f *flowRoutes) forgetOldest() {
 			idle = append(idle, client)
 		}
 	}
-	slices.SortFunc(idle, func(a, b netip.Addr) int { return int(f.clients[a] - f.clients[b]) })
+	order.By(idle, func(a, b netip.Addr) int { return int(f.clients[a] - f.clients[b]) })
 	devices := otherDevices()
 	for _, client := range idle[:min(len(idle), maxClients/8)] {
 		removeLocal(hostPrefix(client), clientsTable, devices)

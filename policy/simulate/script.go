@@ -82,48 +82,45 @@ type cue struct {
 }
 
 // A Directive is one kind of line in a script, and a flag of `podinit simulate`.
-type Directive struct {
-	Name, Form, Meaning string
-	read                func(s *Script, value string) error
-}
+type Directive struct{ Name, Form, Meaning string }
 
 // Directives lists all that a script can say.
 func Directives() []Directive {
 	return []Directive{
-		{"exit", "APP=CODE@SECONDS", "the app exits at that time", (*Script).readExit},
-		{"exit-each", "APP=CODE@SECONDS", "every run exits that long after its start", (*Script).readExitEach},
-		{
-			"fail-start",
-			"APP[=COUNT][@FROM[-TO]]",
-			"its command cannot be run, COUNT times or always",
-			(*Script).readFailStart,
-		},
-		{
-			"fail-probe",
-			"APP=KIND[@FROM[-TO]]",
-			"its startup, readiness or liveness probe fails",
-			(*Script).readFailProbe,
-		},
-		{
-			"fail-hook",
-			"APP=KIND[@FROM[-TO]]",
-			"its preStart, postStart, preStop or postStop hook fails",
-			(*Script).readFailHook,
-		},
-		{
-			"on-stop",
-			"APP=CODE@SECONDS",
-			"it exits that long after its stop signal (default: 0@0)",
-			(*Script).readOnStop,
-		},
-		{"ignore-stop", "APP", "it ignores its stop signal", (*Script).readIgnoreStop},
-		{"signal", "SIGNAL@SECONDS", "podinit gets a signal, such as TERM", (*Script).readSignal},
-		{"wrap", "APP", "it gets every signal itself, as the command of `run -- COMMAND` does", (*Script).readWrap},
-		{"freeze", "FROM-TO", "the apps are frozen, if the pod is at rest at FROM", (*Script).readFreeze},
-		{"apply", "FILE@SECONDS", "the pod is changed in place to that manifest", (*Script).readApply},
-		{"offer", "APP@SECONDS", "it is absent until then, as under the containerd shim", (*Script).readOffer},
-		{"withdraw", "APP@SECONDS", "it is stopped, and is absent until it is offered", (*Script).readWithdraw},
-		{"until", "SECONDS", "time runs out (default: 600 after the last time named)", (*Script).readUntil},
+		{"exit", "APP=CODE@SECONDS", "the app exits at that time"},
+		{"exit-each", "APP=CODE@SECONDS", "every run exits that long after its start"},
+		{"fail-start", "APP[=COUNT][@FROM[-TO]]", "its command cannot be run, COUNT times or always"},
+		{"fail-probe", "APP=KIND[@FROM[-TO]]", "its startup, readiness or liveness probe fails"},
+		{"fail-hook", "APP=KIND[@FROM[-TO]]", "its preStart, postStart, preStop or postStop hook fails"},
+		{"on-stop", "APP=CODE@SECONDS", "it exits that long after its stop signal (default: 0@0)"},
+		{"ignore-stop", "APP", "it ignores its stop signal"},
+		{"signal", "SIGNAL@SECONDS", "podinit gets a signal, such as TERM"},
+		{"wrap", "APP", "it gets every signal itself, as the command of `run -- COMMAND` does"},
+		{"freeze", "FROM-TO", "the apps are frozen, if the pod is at rest at FROM"},
+		{"apply", "FILE@SECONDS", "the pod is changed in place to that manifest"},
+		{"offer", "APP@SECONDS", "it is absent until then, as under the containerd shim"},
+		{"withdraw", "APP@SECONDS", "it is stopped, and is absent until it is offered"},
+		{"until", "SECONDS", "time runs out (default: 600 after the last time named)"},
+	}
+}
+
+// readers has what reads each directive. It is apart from Directives, which is all that the core links of this package.
+func readers() map[string]func(s *Script, value string) error {
+	return map[string]func(*Script, string) error{
+		"exit":        (*Script).readExit,
+		"exit-each":   (*Script).readExitEach,
+		"fail-start":  (*Script).readFailStart,
+		"fail-probe":  (*Script).readFailProbe,
+		"fail-hook":   (*Script).readFailHook,
+		"on-stop":     (*Script).readOnStop,
+		"ignore-stop": (*Script).readIgnoreStop,
+		"signal":      (*Script).readSignal,
+		"wrap":        (*Script).readWrap,
+		"freeze":      (*Script).readFreeze,
+		"apply":       (*Script).readApply,
+		"offer":       (*Script).readOffer,
+		"withdraw":    (*Script).readWithdraw,
+		"until":       (*Script).readUntil,
 	}
 }
 
@@ -142,7 +139,7 @@ func (s *Script) Add(name, value string) error {
 		if d.Name != name {
 			continue
 		}
-		err := d.read(s, value)
+		err := readers()[name](s, value)
 		if errors.Is(err, errForm) {
 			err = fmt.Errorf("write it as %s", d.Form)
 		}

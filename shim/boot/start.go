@@ -2,8 +2,6 @@ package boot
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/atomicfile"
+	"podinit/internal/checksum"
 	"podinit/internal/full"
 )
 
@@ -49,8 +48,8 @@ func start(call Call) error {
 	if err != nil {
 		return err
 	}
-	sum := sha256.Sum256([]byte(strings.Join([]string{RuntimeType, call.Address, call.Namespace, group}, "\x00")))
-	call.Socket = filepath.Join(cmp.Or(params.socketDir, defaultSocketDir), hex.EncodeToString(sum[:]))
+	sum := checksum.Of(strings.Join([]string{RuntimeType, call.Address, call.Namespace, group}, "\x00"))
+	call.Socket = filepath.Join(cmp.Or(params.socketDir, defaultSocketDir), sum)
 	address := "unix://" + call.Socket
 	// This comes first, so that a delete can find the socket.
 	if err := atomicfile.Write(addressFile, []byte(address), 0o644, atomicfile.Unsynced); err != nil {

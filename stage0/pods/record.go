@@ -3,12 +3,12 @@ package pods
 import (
 	"cmp"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"podinit/internal/api"
 	"podinit/internal/follow"
+	"podinit/internal/order"
 	"podinit/internal/remove"
 )
 
@@ -68,7 +68,7 @@ func Prune(root string, limits Limits) {
 			count(previous)
 		}
 	}
-	slices.SortStableFunc(records, func(a, b record) int { return b.latest.Compare(a.latest) })
+	order.By(records, func(a, b record) int { return b.latest.Compare(a.latest) })
 	most, room := MostEnded(limits)
 	for i, r := range records {
 		room -= r.bytes

@@ -10,6 +10,7 @@ import (
 
 	"podinit/cmd/internal/view"
 	"podinit/internal/api"
+	"podinit/internal/order"
 	"podinit/stage0/pods"
 )
 
@@ -61,7 +62,7 @@ func (s *Session) runningPods(whole target) (own []target, errs error) {
 	if len(own) == 0 {
 		return nil, cmp.Or(errs, fmt.Errorf("%s has no running pod; `podinit why %[1]s` says more", whole.workload.Name()))
 	}
-	slices.SortFunc(own, func(a, b target) int { return cmp.Or(a.rank()-b.rank(), cmp.Compare(a.pod.Name, b.pod.Name)) })
+	order.By(own, func(a, b target) int { return cmp.Or(a.rank()-b.rank(), cmp.Compare(a.pod.Name, b.pod.Name)) })
 	return own, nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"podinit/internal/order"
 )
 
 // Offsets in struct seccomp_data. Every ABI here is little-endian.
@@ -38,7 +40,7 @@ func (d decider) decide(rules []rule, fallback label) label {
 			return d.give(r.verdict)
 		}
 	}
-	slices.SortStableFunc(rules, func(a, b rule) int { return cmp.Compare(a.verdict.leniency(), b.verdict.leniency()) })
+	order.By(rules, func(a, b rule) int { return cmp.Compare(a.verdict.leniency(), b.verdict.leniency()) })
 	next := fallback
 	for len(rules) > 0 {
 		if run := trailingComparisons(rules); len(run) > 0 {
