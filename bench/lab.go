@@ -52,6 +52,17 @@ func newLab() *lab {
 	return l
 }
 
+// withOther has another build of podinit do an entrant's work. Pods that the contest keeps running are
+// those of the first build.
+func (l *lab) withOther(podinit string, e entrant) entrant {
+	return entrant{name: "the other podinit", once: func() time.Duration {
+		own := l.podinit
+		defer func() { l.podinit = own }()
+		l.podinit = podinit
+		return e.once()
+	}}
+}
+
 // servePeers hides a hybrid host's unified hierarchy, on which crun gives up.
 func (l *lab) servePeers() {
 	runtime.LockOSThread()

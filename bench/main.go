@@ -38,6 +38,7 @@ func main() {
 	rounds := flag.Int("rounds", 31, "samples of each figure")
 	only := flag.String("only", "", "run the contests whose names match this `pattern`")
 	peers := flag.Bool("peers", true, "measure the peers too")
+	other := flag.String("beside", "", "time the podinit at this `path` too, in turns, as for a change's effect")
 	out := flag.String(
 		"out",
 		"",
@@ -55,6 +56,9 @@ func main() {
 	for _, c := range contests(lab) {
 		if !*peers {
 			c.entrants = c.entrants[:1]
+		}
+		if *other != "" {
+			c.entrants = slices.Insert(c.entrants, 1, lab.withOther(*other, c.entrants[0]))
 		}
 		if wanted.MatchString(c.name) {
 			report.Figures = append(report.Figures, c.hold(*rounds)...)
