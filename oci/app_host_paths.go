@@ -39,17 +39,12 @@ func (a *App) mountsHostPath() bool {
 }
 
 // cloneHostPaths looks up the app's host paths. An editor or a deployment may have
-// replaced any of them since the last start. The calling thread must be one that is
-// thrown away. It visits the host's mount namespace, and is left in PID 1's.
+// replaced any of them since the last start. The calling thread must be one from
+// onThread. It visits the host's mount namespace, and is left in PID 1's.
 func (a *App) cloneHostPaths() (trees hostTrees, err error) {
 	if !a.mountsHostPath() {
 		return nil, nil
 	}
-	own, err := a.pod.threadNamespace("mnt")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = unix.Close(own) }()
 	if err := a.pod.host.View.enter(); err != nil {
 		return nil, err
 	}
@@ -67,7 +62,7 @@ func (a *App) cloneHostPaths() (trees hostTrees, err error) {
 		}
 		trees[i] = cloned
 	}
-	return trees, enterMountNamespace(own)
+	return trees, enterMountNamespace(a.pod.mountNamespace)
 }
 
 func isRecursive(h *manifest.HostPath) bool { return h.Recursive == nil || *h.Recursive }

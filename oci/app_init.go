@@ -15,7 +15,6 @@ import (
 	"podinit/oci/internal/seccomp"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
-	"podinit/oci/internal/thread"
 )
 
 // appInitDir holds only the init's program, and is the root of each app's init.
@@ -86,30 +85,22 @@ func (p *Pod) writeAppInit() (err error) {
 	return nil
 }
 
-// ensureInit starts the app's init in the background, unless it is running.
-// What it returns waits for that, and gives nil for an app that has none.
-func (a *App) ensureInit(process *specs.Process, cmd Command) func() (*appInit, error) {
+// ensureInit starts the app's init, unless it is running. It returns nil for an app that has none, and
+// needs a thread from onThread.
+func (a *App) ensureInit(process *specs.Process, cmd Command) (_ *appInit, err error) {
 	if !hasInit(a.pod.spec) || a.init != nil && a.init.isAlive() {
-		return func() (*appInit, error) { return a.init, nil }
-	}
-	return thread.InBackground(func() (*appInit, error) {
-		if a.init != nil {
-			a.init.close()
-			a.init = nil
-		}
-		err := thread.OnOwn(func() (err error) {
-			a.init, err = a.pod.startAppInit(process, cmd.Log)
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("start the app's init: %w", err)
-		}
 		return a.init, nil
-	})
+	}
+	if a.init != nil {
+		a.init.close()
+	}
+	if a.init, err = a.pod.startAppInit(process, cmd.Log); err != nil {
+		return nil, fmt.Errorf("start the app's init: %w", err)
+	}
+	return a.init, nil
 }
 
-// startAppInit starts an init in a new pid namespace. It needs a thread that is in PID 1's mount
-// namespace, and is thrown away.
+// startAppInit starts an init in a new pid namespace.
 func (p *Pod) startAppInit(process *specs.Process, log [2]*os.File) (*appInit, error) {
 	filter, err := p.appInitFilter()
 	if err != nil {
@@ -120,10 +111,9 @@ func (p *Pod) startAppInit(process *specs.Process, log [2]*os.File) (*appInit, e
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
-	read, write := os.NewFile(uintptr(ends[0]), "signals"), os.NewFile(uintptr(ends[1]), "signals")
-	defer func() { _ = write.Close() }()
-	started := &appInit{signals: read, command: -1}
-	if err := started.fork(p, p.planAppInit(process, filter, log, write)); err != nil {
+	defer func() { _ = unix.Close(ends[1]) }()
+	started := &appInit{signals: os.NewFile(uintptr(ends[0]), "signals"), command: -1}
+	if err := started.fork(p, p.planAppInit(process, filter, log, ends[1])); err != nil {
 		started.close()
 		return nil, err
 	}
@@ -132,9 +122,11 @@ func (p *Pod) startAppInit(process *specs.Process, log [2]*os.File) (*appInit, e
 }
 
 // planAppInit returns the steps that confine a child as an app's init, and execute that program.
-func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.File, signals *os.File) *spawn.Plan {
+func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.File, signals int) *spawn.Plan {
 	const signalSetBytes, ignore, stackBytes = 8, 1, 8 << 20
-	plan := &spawn.Plan{}
+	plan := &spawn.Plan{SharesMemory: p.staysUndumpableAs(process.User)}
+	// It outlives the run, whose mounts it must not hold.
+	plan.Call("leave the run's mount namespace", unix.SYS_SETNS, plan.FD(p.mountNamespace), unix.CLONE_NEWNS)
 	plan.Call("enter its root", unix.SYS_FCHDIR, plan.FD(int(p.appInitRoot)))
 	plan.Call("enter its root", unix.SYS_CHROOT, plan.String("."))
 	plan.Call("block signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, plan.Words(^uintptr(0)), 0, signalSetBytes)
@@ -146,7 +138,7 @@ func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.Fil
 		Process: &specs.Process{User: process.User, Capabilities: &specs.LinuxCapabilities{}, NoNewPrivileges: true},
 		Filter:  filter,
 		Stdio:   [3]int{int(p.null.Fd()), int(log[0].Fd()), int(log[1].Fd())},
-		Extra:   []int{int(signals.Fd())},
+		Extra:   []int{signals},
 	}
 	limits.StartSession(plan)
 	limits.Restrict(plan)
@@ -154,18 +146,37 @@ func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.Fil
 	return plan
 }
 
+// staysUndumpableAs reports whether a process that takes on those ids stays closed to other users throughout.
+// The flag belongs to the memory, so only such a child may share PID 1's.
+func (p *Pod) staysUndumpableAs(who specs.User) bool {
+	if who.UID == 0 && who.GID == 0 {
+		return true
+	}
+	fd, err := unix.Openat(int(p.proc), "sys/fs/suid_dumpable", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = unix.Close(fd) }()
+	var setting [1]byte
+	_, _ = unix.Read(fd, setting[:])
+	return setting[0] == '0' || setting[0] == '2'
+}
+
 // fork makes the pid namespace, and starts the init in it. The child is left to the reaper, which takes it
 // for an orphan.
-func (i *appInit) fork(p *Pod, plan *spawn.Plan) error {
+func (i *appInit) fork(p *Pod, plan *spawn.Plan) (err error) {
 	if err := unix.Unshare(unix.CLONE_NEWPID); err != nil {
 		return fmt.Errorf("make a pid namespace: %w", err)
 	}
+	defer func() {
+		err = errors.Join(err, os.NewSyscallError("setns", unix.Setns(p.pidNamespace, unix.CLONE_NEWPID)))
+	}()
 	child, err := plan.Fork()
 	if err != nil {
 		return err
 	}
 	defer child.Close()
-	if err := child.Await(); err != nil {
+	if err := child.AwaitOnThread(); err != nil {
 		return err
 	}
 	namespace, err := p.threadNamespace("pid_for_children")

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -91,15 +90,10 @@ func (r *Run) start(cmd Command) error {
 		r.begun = true
 	}
 	r.releaseContainer()
-	// The cgroup and the mounts wait on different kernel locks, so make both at once.
-	cgroupDone := make(chan error, 1)
-	go func() { cgroupDone <- r.readyCgroup() }()
-	awaitCgroup := sync.OnceValue(func() error { return <-cgroupDone })
-	defer func() { _ = awaitCgroup() }()
 	if a.pod.host.Engine == Libcontainer {
-		return r.startLibcontainer(cmd, awaitCgroup)
+		return r.startLibcontainer(cmd)
 	}
-	return r.startFast(cmd, awaitCgroup)
+	return r.startFast(cmd)
 }
 
 // Exec starts cmd in the container of the last Start.
@@ -112,9 +106,12 @@ func (r *Run) Exec(cmd Command) error {
 
 var errNotRunning = errors.New("the app is not running")
 
-// inNewNamespace calls build in a new mount namespace that holds the run's files and volumes.
+// inNewNamespace readies the cgroup, and calls build in a new mount namespace that holds the run's files and volumes.
 func (r *Run) inNewNamespace(build func(*containerConfig) error) error {
 	return r.app.pod.onBuilder(func() error {
+		if err := r.readyCgroup(); err != nil {
+			return err
+		}
 		if err := r.enterStage(); err != nil {
 			return err
 		}
@@ -126,12 +123,23 @@ func (r *Run) inNewNamespace(build func(*containerConfig) error) error {
 	})
 }
 
-// onBuilder calls work on a thread that is then thrown away, once one of the pod's places for that is
-// free.
+// onBuilder is onThread, once one of the pod's places for that is free.
 func (p *Pod) onBuilder(work func() error) error {
 	p.builders <- struct{}{}
 	defer func() { <-p.builders }()
-	return thread.OnOwn(work)
+	return p.onThread(work)
+}
+
+// onThread calls work on a thread whose root, working directory, mount namespace and children's pid
+// namespace it may change.
+func (p *Pod) onThread(work func() error) error {
+	if p.host.Engine != Fast {
+		// libcontainer may change more than that.
+		return thread.OnOwn(work)
+	}
+	return thread.OnBorrowed(work, func() error {
+		return errors.Join(enterMountNamespace(p.mountNamespace), unix.Setns(p.pidNamespace, unix.CLONE_NEWPID))
+	})
 }
 
 // followNamespace makes the calling thread's mount namespace the mark of the

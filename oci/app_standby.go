@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
 )
 
@@ -83,7 +82,7 @@ func (r *Run) prepareStandby() error {
 	if err != nil {
 		return err
 	}
-	return c.setupMounts(b, func() (cgroup.Group, error) { return r.app.cgroup, nil })
+	return c.setupMounts(b, r.app.init)
 }
 
 func tryTake(places chan<- struct{}) bool {
@@ -124,9 +123,10 @@ func (r *Run) adoptStandby() (prepared *fastContainer) {
 		return nil
 	}
 	a.mu.Lock()
-	// The standby shows the cgroup that is about to be replaced.
+	// The standby shows the cgroup, or the pid namespace, that is about to be replaced.
 	stale := a.spent
 	a.mu.Unlock()
+	stale = stale || a.init != nil && !a.init.isAlive()
 	if stale || !slices.Equal(mountParents, a.mountParents()) {
 		go next.close()
 		return nil

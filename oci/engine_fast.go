@@ -12,7 +12,6 @@ import (
 	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
-	"podinit/oci/internal/thread"
 )
 
 // A fastContainer's mount namespace is built in Go, on a thread of PID 1.
@@ -20,6 +19,9 @@ type fastContainer struct {
 	app *App
 	*containerConfig
 	files *mount.Container
+	// init is nil if the app has none. hasProc is set once /proc shows its pid namespace.
+	init    *appInit
+	hasProc bool
 	// Holding the mount namespace also keeps its teardown out of the app's exit.
 	root                         mount.Handle
 	mountNamespace, pidNamespace int
@@ -34,16 +36,18 @@ func (r *Run) newFastContainer() *fastContainer {
 }
 
 // startFast builds a container on a thread of PID 1, and starts cmd in it.
-func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
+func (r *Run) startFast(cmd Command) error {
 	c := r.newFastContainer()
 	var child *spawn.Child
-	err := r.inNewNamespace(func(b *containerConfig) (err error) {
-		awaitInit := c.app.ensureInit(b.process, cmd)
-		defer func() { _, _ = awaitInit() }()
-		if err := c.setupMounts(b, func() (cgroup.Group, error) { return c.app.cgroup, awaitCgroup() }); err != nil {
+	err := r.inNewNamespace(func(b *containerConfig) error {
+		init, err := c.app.ensureInit(b.process, cmd)
+		if err != nil {
 			return err
 		}
-		child, err = c.start(cmd, awaitInit)
+		if err := c.setupMounts(b, init); err != nil {
+			return err
+		}
+		child, err = c.start(cmd)
 		return err
 	})
 	return c.awaitExec(child, err, cmd)
@@ -53,8 +57,6 @@ func (r *Run) startFast(cmd Command, awaitCgroup func() error) error {
 func (c *fastContainer) startStandby(cmd Command) error {
 	var child *spawn.Child
 	err := c.app.pod.onBuilder(func() (err error) {
-		awaitInit := c.app.ensureInit(c.process, cmd)
-		defer func() { _, _ = awaitInit() }()
 		trees, err := c.app.cloneHostPaths()
 		defer trees.close()
 		if err != nil {
@@ -66,7 +68,7 @@ func (c *fastContainer) startStandby(cmd Command) error {
 		if err := c.app.stageVolumes(trees); err != nil {
 			return err
 		}
-		child, err = c.start(cmd, awaitInit)
+		child, err = c.start(cmd)
 		return err
 	})
 	return c.awaitExec(child, err, cmd)
@@ -83,9 +85,9 @@ func (c *fastContainer) splitMounts() (early, late []*runspec.Mount) {
 	return c.config.Mounts[:at], c.config.Mounts[at:]
 }
 
-// setupMounts makes the app's early mounts in the calling thread's mount namespace.
-func (c *fastContainer) setupMounts(b *containerConfig, awaitCgroup func() (cgroup.Group, error)) (err error) {
-	c.containerConfig = b
+// setupMounts makes the app's early mounts in the calling thread's mount namespace. init is the app's, or nil.
+func (c *fastContainer) setupMounts(b *containerConfig, init *appInit) (err error) {
+	c.containerConfig, c.init = b, init
 	if c.root, err = mount.Open(c.config.Rootfs); err != nil {
 		return err
 	}
@@ -97,14 +99,19 @@ func (c *fastContainer) setupMounts(b *containerConfig, awaitCgroup func() (cgro
 		Config:   c.config,
 		Null:     "/dev/null",
 		EmptyDir: emptyDir,
-		Cgroup:   awaitCgroup,
+		Cgroup:   func() (cgroup.Group, error) { return c.app.cgroup, nil },
+	}
+	if init != nil {
+		if c.hasProc, err = c.files.MountProcOf(int(init.namespace.Fd())); err != nil {
+			return err
+		}
 	}
 	early, _ := c.splitMounts()
 	return c.files.Mount(early)
 }
 
 // start completes and seals the calling thread's mount namespace, and forks in it.
-func (c *fastContainer) start(cmd Command, awaitInit func() (*appInit, error)) (child *spawn.Child, err error) {
+func (c *fastContainer) start(cmd Command) (child *spawn.Child, err error) {
 	files := c.files
 	_, late := c.splitMounts()
 	if err := files.Mount(late); err != nil {
@@ -124,6 +131,12 @@ func (c *fastContainer) start(cmd Command, awaitInit func() (*appInit, error)) (
 	if !c.config.Namespaces.Makes(specs.PIDNamespace) {
 		return c.fork(plan, cmd, files.Seal)
 	}
+	if err := c.choosePidNamespace(); err != nil {
+		return nil, err
+	}
+	if c.hasProc {
+		return c.fork(plan, cmd, files.Seal)
+	}
 
 	dir, err := mount.ProcByChild(plan, files)
 	if err != nil {
@@ -131,17 +144,17 @@ func (c *fastContainer) start(cmd Command, awaitInit func() (*appInit, error)) (
 	}
 	defer dir.Close()
 	plan.Pause()
-	if err := choosePidNamespace(awaitInit); err != nil {
-		return nil, err
-	}
 	if child, err = c.fork(plan, cmd, nil); err != nil {
 		return child, err
 	}
-	if err := child.Await(); err != nil {
+	if err := child.AwaitOnThread(); err != nil {
 		return child, err
 	}
-	if c.pidNamespace, err = c.app.pod.threadNamespace("pid_for_children"); err != nil {
-		return child, err
+	if c.init == nil {
+		// It can be opened only once it has a process.
+		if c.pidNamespace, err = c.app.pod.threadNamespace("pid_for_children"); err != nil {
+			return child, err
+		}
 	}
 	if err := files.Seal(); err != nil {
 		return child, err
@@ -151,15 +164,11 @@ func (c *fastContainer) start(cmd Command, awaitInit func() (*appInit, error)) (
 }
 
 // choosePidNamespace has the calling thread's next child born under the app's init, or else as an init itself.
-func choosePidNamespace(awaitInit func() (*appInit, error)) error {
-	init, err := awaitInit()
-	if err != nil {
-		return err
-	}
-	if init != nil {
-		err = unix.Setns(int(init.namespace.Fd()), unix.CLONE_NEWPID)
-	} else {
+func (c *fastContainer) choosePidNamespace() (err error) {
+	if c.init == nil {
 		err = unix.Unshare(unix.CLONE_NEWPID)
+	} else if c.pidNamespace, err = unix.FcntlInt(c.init.namespace.Fd(), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		err = unix.Setns(c.pidNamespace, unix.CLONE_NEWPID)
 	}
 	if err != nil {
 		return fmt.Errorf("make a pid namespace: %w", err)
@@ -244,7 +253,7 @@ func (c *fastContainer) exec(cmd Command) error {
 		return c.awaitExec(child, err, cmd)
 	}
 	var child *spawn.Child
-	err := thread.OnOwn(func() (err error) {
+	err := c.app.pod.onThread(func() (err error) {
 		if err := unix.Setns(c.pidNamespace, unix.CLONE_NEWPID); err != nil {
 			return fmt.Errorf("enter the pid namespace: %w", err)
 		}

@@ -48,7 +48,7 @@ type externalContainer struct {
 }
 
 // startLibcontainer stages the run's files, and has libcontainer make a container of them for cmd.
-func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
+func (r *Run) startLibcontainer(cmd Command) error {
 	c := &externalContainer{app: r.app, id: r.name(), root: -1}
 	r.container = c
 	return r.inNewNamespace(func(b *containerConfig) (err error) {
@@ -56,10 +56,10 @@ func (r *Run) startLibcontainer(cmd Command, awaitCgroup func() error) error {
 		if c.root, err = mount.Open(b.config.Rootfs); err != nil {
 			return err
 		}
-		if err := errors.Join(awaitCgroup(), c.root.CheckKernelDirs(b.config.Mounts), c.checkWorkingDir()); err != nil {
+		if err := errors.Join(c.root.CheckKernelDirs(b.config.Mounts), c.checkWorkingDir()); err != nil {
 			return err
 		}
-		init, err := c.app.ensureInit(b.process, cmd)()
+		init, err := c.app.ensureInit(b.process, cmd)
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func NewPrealloc() *Prealloc {
 		_, _ = p.mounts()
 		_, _ = p.network()
 		_, _ = p.sealedBinary()
-		spawn.MarkDontForkOnce()
+		spawn.MarkDontFork()
 	}()
 	return p
 }

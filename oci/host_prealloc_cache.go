@@ -29,7 +29,7 @@ func (c *PreallocCache) New(network *os.File) *Prealloc {
 	if network != nil {
 		openNetwork = func() (*os.File, error) { return duplicate(network) }
 	}
-	spawn.MarkDontForkOnce()
+	spawn.MarkDontFork()
 	c.slack.Do(spawn.WidenSlack)
 	return &Prealloc{
 		sealedBinary: sync.OnceValues(c.copyOfSealed),

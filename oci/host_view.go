@@ -82,7 +82,7 @@ func (h *Host) describeView(pod *manifest.Pod, readMounts func() ([]*mountinfo.I
 	return nil
 }
 
-// enter moves the calling thread, which must be one that is thrown away, to the host's filesystem.
+// enter moves the calling thread, which must be one that it may change, to the host's filesystem.
 func (v *HostView) enter() error {
 	if err := enterMountNamespace(v.Namespace); err != nil {
 		return err

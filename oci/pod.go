@@ -56,6 +56,8 @@ type Pod struct {
 	cgroupPath string
 	proc       mount.Handle
 	null       *os.File
+	// These are PID 1's own, to which a thread returns.
+	mountNamespace, pidNamespace int
 	// These are for apps' inits.
 	appInitRoot   mount.Handle
 	appInitFilter func() (*filter, error)
@@ -73,6 +75,12 @@ func (p *Pod) open(profiles []func() (profile, error)) (err error) {
 		return err
 	}
 	if p.null, err = os.OpenFile("/dev/null", os.O_RDWR, 0); err != nil {
+		return err
+	}
+	if p.mountNamespace, err = p.threadNamespace("mnt"); err != nil {
+		return err
+	}
+	if p.pidNamespace, err = p.threadNamespace("pid"); err != nil {
 		return err
 	}
 	if err := p.writeAppInit(); err != nil {

@@ -24,7 +24,7 @@ func (a *App) forkKeeper(t *tree, cmd oci.Command, direct *Direct) (child *spawn
 		return nil, nil, err
 	}
 	// A keeper would hold on to a copy of the heap for as long as its app lives.
-	spawn.MarkDontForkOnce()
+	spawn.MarkDontFork()
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, fmt.Errorf("make a socket pair: %w", err)

@@ -1,6 +1,7 @@
 package mount
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,47 @@ func ProcByChild(plan *spawn.Plan, files *Container) (dir Handle, err error) {
 	fsType, flags := plan.String("proc"), uintptr(proc.Flags)
 	plan.Call("mount /proc", unix.SYS_MOUNT, fsType, plan.String("."), fsType, flags, plan.String(proc.Data))
 	return dir, nil
+}
+
+// MountProcOf mounts /proc for a pid namespace that the caller is not in. That takes Linux 6.18. Before
+// it, nothing is done, and the first process has to mount /proc.
+func (c *Container) MountProcOf(pidNamespace int) (done bool, err error) {
+	proc := ProcOf(c.Config)
+	tree, err := newProc(proc, pidNamespace)
+	if err != nil {
+		// If the cause is not the kernel's age, the first process meets it too.
+		return false, nil
+	}
+	defer tree.Close()
+	dir, err := c.KernelDir(proc.Destination)
+	if err == nil {
+		defer dir.Close()
+		err = dir.attach(tree)
+	}
+	if err != nil {
+		return false, fmt.Errorf("mount %s: %w", proc.Destination, err)
+	}
+	return true, nil
+}
+
+// newProc makes a detached /proc. It takes no options of the filesystem's own.
+func newProc(m *runspec.Mount, pidNamespace int) (Handle, error) {
+	if m.Data != "" {
+		return -1, errors.ErrUnsupported
+	}
+	fs, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer Handle(fs).Close()
+	if err := unix.FsconfigSetFd(fs, "pidns", pidNamespace); err != nil {
+		return -1, err
+	}
+	if err := errors.Join(unix.FsconfigSetString(fs, "source", "proc"), unix.FsconfigCreate(fs)); err != nil {
+		return -1, err
+	}
+	tree, err := unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, int(attributes(m.Flags)))
+	return Handle(tree), err
 }
 
 // ProcOf finds the mount of /proc, if there is one.

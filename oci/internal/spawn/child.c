@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -218,14 +219,27 @@ static void include_in_forks(const void *start, size_t size) {
 
 // A thread's own variables, errno among them, lie at the top of its stack.
 static void include_own_stack(void) {
+	static __thread void *stack;
+	static __thread size_t size;
 	pthread_attr_t attributes;
-	void *stack;
-	size_t size;
-	if (getpid() == syscall(SYS_gettid) || pthread_getattr_np(pthread_self(), &attributes) != 0)
-		return;
-	if (pthread_attr_getstack(&attributes, &stack, &size) == 0)
+	if (size == 0 && getpid() != syscall(SYS_gettid) && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+		pthread_attr_getstack(&attributes, &stack, &size);
+		pthread_attr_destroy(&attributes);
+	}
+	if (size != 0)
 		include_in_forks(stack, size);
-	pthread_attr_destroy(&attributes);
+}
+
+int spawn_is_static(void) { return getauxval(AT_BASE) == 0; }
+
+// The kernel marks each mapping in the range, and only reports the gaps. The main stack holds the
+// arguments that ps shows, and no other mapping is placed within 128 MiB below it.
+void spawn_mark_dont_fork(void) {
+	extern char edata[];
+	const uintptr_t page = sysconf(_SC_PAGESIZE), gap = 64 << 20;
+	const uintptr_t first = ((uintptr_t)edata + page - 1) & -page, end = (getauxval(AT_RANDOM) - gap) & -page;
+	if (spawn_is_static())
+		madvise((void *)first, end - first, MADV_DONTFORK);
 }
 
 // Memory is copied, not shared: an OOM kill takes every process that shares
@@ -243,6 +257,33 @@ long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *s
 		take_all(link, steps, 0, count);
 		leave(0);
 	}
+	if (pid < 0)
+		pid = -errno;
+	slack_after_fork();
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+	return pid;
+}
+
+struct vfork_work {
+	const struct spawn_step *steps;
+	int link, count;
+};
+
+static int run_vforked(void *argument) {
+	const struct vfork_work *work = argument;
+	reset_signals();
+	take_all(work->link, work->steps, 0, work->count);
+	leave(0);
+}
+
+long spawn_vfork(uint64_t flags, int link, const struct spawn_step *steps, int count) {
+	// The child has this thread's errno too, which is safe while the thread sleeps.
+	_Alignas(16) char stack[16 << 10];
+	struct vfork_work work = {steps, link, count};
+	uint64_t all = ~0ULL, before;
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+	slack_before_fork();
+	long pid = clone(run_vforked, stack + sizeof stack, flags | CLONE_VM | CLONE_VFORK | SIGCHLD, &work);
 	if (pid < 0)
 		pid = -errno;
 	slack_after_fork();

@@ -44,6 +44,15 @@ struct spawn_report {
 // block of size bytes, which holds all that they point to.
 long spawn_fork(uint64_t flags, int cgroup, int link, const struct spawn_step *steps, int count, size_t size);
 
+// spawn_vfork is spawn_fork for a child that shares its parent's memory. It returns once
+// the child has executed its program or ended.
+long spawn_vfork(uint64_t flags, int link, const struct spawn_step *steps, int count);
+
+// spawn_mark_dont_fork leaves all that a static program has allocated out of forks, but for
+// its main stack. It does nothing in any other program.
+void spawn_mark_dont_fork(void);
+int spawn_is_static(void);
+
 // A script is a plan for an intermediate process: it takes the steps before split itself,
 // and forks a sibling for the rest.
 struct spawn_script {

@@ -36,6 +36,7 @@ func (e *Error) AtExec() bool { return e.Step == execLabel }
 type Child struct {
 	Pid    int
 	link   *os.File
+	linkFD int
 	labels []string
 	// early is a report that came ahead of the intermediate process's, whose pid is intermediate.
 	early        *report
@@ -51,21 +52,7 @@ func (p *Plan) Fork() (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := C.size_t(p.size())
-	block := C.malloc(size)
-	p.layOut(unsafe.Slice((*byte)(block), size), uintptr(block))
-	refreshDontFork()
-	forking.RLock()
-	pid := C.spawn_fork(
-		C.uint64_t(p.Namespaces),
-		C.int(p.cgroupFD()),
-		C.int(theirs),
-		(*C.struct_spawn_step)(block),
-		C.int(len(p.steps)),
-		size,
-	)
-	forking.RUnlock()
-	C.free(block)
+	pid := p.fork(theirs)
 	p.releaseSteps()
 	_ = unix.Close(theirs)
 	if pid < 0 {
@@ -74,6 +61,28 @@ func (p *Plan) Fork() (*Child, error) {
 	}
 	child.Pid = int(pid)
 	return child, nil
+}
+
+// fork returns the child's pid, or a negative errno.
+func (p *Plan) fork(link int) C.long {
+	// The block is on the heap, where it does not move, since it is passed to C.
+	block := make([]byte, p.size())
+	steps := (*C.struct_spawn_step)(unsafe.Pointer(&block[0]))
+	p.layOut(block, uintptr(unsafe.Pointer(steps)))
+	if p.SharesMemory {
+		return C.spawn_vfork(C.uint64_t(p.Namespaces), C.int(link), steps, C.int(len(p.steps)))
+	}
+	refreshDontFork()
+	forking.RLock()
+	defer forking.RUnlock()
+	return C.spawn_fork(
+		C.uint64_t(p.Namespaces),
+		C.int(p.cgroupFD()),
+		C.int(link),
+		steps,
+		C.int(len(p.steps)),
+		C.size_t(len(block)),
+	)
 }
 
 func (p *Plan) cgroupFD() int {
@@ -101,8 +110,8 @@ func (p *Plan) link() (child *Child, theirs int, err error) {
 	p.FD(theirs)
 	p.closeUnused()
 	// So that waiting for the child takes no thread.
-	_ = unix.SetNonblock(ours, true)
-	return &Child{link: os.NewFile(uintptr(ours), "child"), labels: p.labels}, theirs, nil
+	_, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK)
+	return &Child{link: os.NewFile(uintptr(ours), "child"), linkFD: ours, labels: p.labels}, theirs, nil
 }
 
 // Await returns when the child has paused, failed, exec'd or been killed. The
@@ -112,6 +121,14 @@ func (c *Child) Await() error {
 		return err
 	}
 	return nil
+}
+
+// AwaitOnThread is Await for a goroutine that is locked to its thread. If that waited as others do, the
+// runtime would wake a second thread only to poll, and to wake the first again.
+func (c *Child) AwaitOnThread() error {
+	const briefMilliseconds = 2
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(c.linkFD), Events: unix.POLLIN}}, briefMilliseconds)
+	return c.Await()
 }
 
 var errGone = errors.New("the new process was killed; its memory limit may be too low")

@@ -5,59 +5,8 @@ import "C"
 
 import (
 	"encoding/binary"
-	"os"
-	"strconv"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
-
-var (
-	// forking is held shared by each fork, since MarkDontFork would take its stack away.
-	forking sync.RWMutex
-	// forksSinceMark is 0 until MarkDontFork is called, and then counts forks.
-	forksSinceMark atomic.Int64
-)
-
-// refreshDontFork repeats MarkDontFork now and then. What the heap has gained is in forks again, so each
-// app would else cost more to start than the last.
-func refreshDontFork() {
-	const forksBetween = 64
-	if forksSinceMark.Load() > 0 && forksSinceMark.Add(1)%forksBetween == 0 {
-		// On another thread, since this one's /proc may be an app's.
-		go MarkDontFork()
-	}
-}
-
-// MarkDontForkOnce is MarkDontFork, unless that has been called.
-func MarkDontForkOnce() {
-	if forksSinceMark.Load() == 0 {
-		MarkDontFork()
-	}
-}
-
-// MarkDontFork leaves the Go runtime's memory out of later forks. That saves copying its page tables and
-// then faulting each page back in. After it the main thread must not fork.
-func MarkDontFork() {
-	forking.Lock()
-	defer forking.Unlock()
-	forksSinceMark.Add(1)
-	text, _ := os.ReadFile("/proc/self/maps")
-	for line := range strings.Lines(string(text)) {
-		const nameField = 5
-		fields := strings.Fields(line)
-		if len(fields) > nameField && !strings.HasPrefix(fields[nameField], "[anon:") {
-			continue
-		}
-		first, last, _ := strings.Cut(fields[0], "-")
-		start, _ := strconv.ParseUint(first, 16, 64)
-		end, _ := strconv.ParseUint(last, 16, 64)
-		_, _, _ = unix.RawSyscall(unix.SYS_MADVISE, uintptr(start), uintptr(end-start), unix.MADV_DONTFORK)
-	}
-}
 
 // An argument with this bit is an offset into a plan's data, until layOut.
 const dataTag = 1 << 62

@@ -17,6 +17,10 @@ type Plan struct {
 	Namespaces uint64
 	// PidVariable, if set, is added to the environment with the child's pid.
 	PidVariable string
+	// SharesMemory has the child run in this process's memory until it execs, and Fork wait for that. It
+	// saves most of a fork, but is only for a child that does not pause, joins no cgroup, and that no app
+	// can see until then.
+	SharesMemory bool
 
 	steps  []C.struct_spawn_step
 	labels []string
