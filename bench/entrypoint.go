@@ -29,7 +29,7 @@ func entrypointContests(l *lab) []contest {
 	several := []entrypoint{
 		{"podinit", services, []string{l.podinit, "run", "-q", "--isolation", "none", l.path("entry/pod.json")}, 0},
 		{"supervisord", services, []string{"supervisord", "-c", l.path("entry/supervisord.conf")}, 20},
-		{"s6", services, []string{"s6-svscan", l.path("entry/s6")}, 0},
+		{"s6", services, []string{"s6-svscan", l.path("entry/s6")}, 1},
 	}
 	single := []entrypoint{
 		{"podinit run --", 1, []string{l.podinit, "run", "--", program, fifo}, 0},
@@ -167,9 +167,10 @@ func (l *lab) remarkOnTini(index int, later time.Duration) int {
 		index, l.remarks = len(l.remarks), append(l.remarks, "")
 	}
 	l.remarks[index] = fmt.Sprintf(
-		"run -- CMD: %.1f ms later than tini; target at most 6, %s",
+		"run -- CMD: %.1f ms later than tini; target at most 4, %s; aim 2, %s",
 		milliseconds(later),
-		verdict(milliseconds(later) <= 6),
+		verdict(milliseconds(later) <= 4),
+		verdict(milliseconds(later) <= 2),
 	)
 	return index
 }

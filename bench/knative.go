@@ -41,7 +41,7 @@ func knativeContests(l *lab) []contest {
 		{"proxy 10,000 requests", []entrant{
 			{"podinit, Knative", proxies.load("Knative proxy", servicePort), 0},
 			{"podinit, Deployment", proxies.load("Deployment balancer", deploymentPort), 0},
-			{"nginx", proxies.load("nginx as a proxy", nginxProxyPort), 0},
+			{"nginx", proxies.load("nginx as a proxy", nginxProxyPort), 0.8},
 		}, 8},
 	}
 }

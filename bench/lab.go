@@ -25,8 +25,8 @@ type lab struct {
 	// peerThread runs functions in the mount namespace that peers start in.
 	peerThread chan func()
 
-	loadImages, makeLargeImage func()
-	importPeakKB               int64
+	loadImages, makeLargeImage, makeFloor func()
+	importPeakKB                          int64
 	// detached are the pods that a contest has left running.
 	detached []string
 	remarks  []string
@@ -48,6 +48,7 @@ func newLab() *lab {
 	must(err)
 	l.stamps = bufio.NewReader(l.fifo)
 	l.loadImages, l.makeLargeImage = sync.OnceFunc(l.prepareImages), sync.OnceFunc(l.writeLargeImage)
+	l.makeFloor = sync.OnceFunc(l.buildFloor)
 	go l.servePeers()
 	return l
 }

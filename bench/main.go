@@ -73,6 +73,8 @@ func main() {
 	if peak := megabytes(lab.importPeakKB); peak > 0 {
 		lab.remarkf("image import: peak RSS %.1f MB; target at most 64, %s", peak, verdict(peak <= 64))
 	}
+	lab.remarkOnFloors(report)
+	lab.remarkOnDailyUse(report)
 	lab.remarkOnCore(report)
 	if wanted.MatchString("idle") {
 		lab.remarkOnIdle()
@@ -87,7 +89,14 @@ func main() {
 const published = "docs/internals/performance"
 
 // aims are beyond the targets: how many times podinit's time crun's should be.
-var aims = map[string]float64{"start 1 app": 5, "start 10 apps": 10, restartOne: 20, "exec probe": 15}
+var aims = map[string]float64{
+	"start 1 app":   3,
+	"start 10 apps": 6,
+	restartOne:      20,
+	"exec probe":    15,
+	jobWork:         2.3,
+	ociWork:         2,
+}
 
 func contests(lab *lab) []contest {
 	crun := lab.runtime(peer("crun"), true)
@@ -109,16 +118,15 @@ func contests(lab *lab) []contest {
 				func(r *ociRuntime) time.Duration { return r.start(apps) },
 			),
 			entrant{"podman kube play", func() time.Duration { return lab.kubePlay(apps) }, 0},
+			entrant{floorName, func() time.Duration { return lab.floorStart(apps) }, 0},
 		)
 	}
 	pods := []contest{
-		{"start 1 app", start(1, 3), 1},
-		{"start 10 apps", start(10, 5), 2},
-		{restartOne, against(lab.restart, 10, (*ociRuntime).restart), 1},
-		{"exec probe", against(lab.probe, 8, (*ociRuntime).exec), 1},
-		{"exec command", against(lab.exec, 2, (*ociRuntime).exec), 1},
-		{"ps of 10 pods", []entrant{{"podinit", lab.listing(10), 0}}, 1},
-		{"ps of 100 pods", []entrant{{"podinit", lab.listing(100), 0}}, 1},
+		{"start 1 app", start(1, 2), 1},
+		{"start 10 apps", start(10, 4), 2},
+		{restartOne, append(against(lab.restart, 10, (*ociRuntime).restart), entrant{floorName, lab.floorRestart, 0}), 1},
+		{"exec probe", append(against(lab.probe, 10, (*ociRuntime).exec), entrant{floorName, lab.floorProbe, 0}), 1},
+		{execWork, against(lab.exec, 2, (*ociRuntime).exec), 1},
 		{restartGroup, []entrant{{"podinit", lab.restartGroup, 0}}, 1},
 		{"Kubernetes Pod of 3", []entrant{
 			{"podinit", func() time.Duration { return lab.startKubernetes(3) }, 0},
@@ -129,6 +137,7 @@ func contests(lab *lab) []contest {
 	return slices.Concat(
 		bootContests(lab),
 		pods,
+		dailyContests(lab),
 		portContests(lab),
 		networkContests(lab),
 		entrypointContests(lab),

@@ -33,12 +33,16 @@ func runtimeContests(l *lab) []contest {
 			return l.runtime(program, true).life(l.path(bundle))
 		}
 	}
+	// It does all in one call, and also makes a layer and a second level of cgroups.
+	floor := entrant{floorName, func() time.Duration { return l.floorJob(1, 1) }, 0}
 	return []contest{
-		{"OCI create, start, delete", all(2, life(podmansBundle)), 1},
+		{ociWork, append(all(1.6, life(podmansBundle)), floor), 1},
 		{"OCI, no seccomp", all(0, life(bareBundle)), 2},
 		{"OCI under podman run --rm", all(0, l.podmanRun), 3},
 	}
 }
+
+const ociWork = "OCI create, start, delete"
 
 const podmansBundle, bareBundle = "bundles/podman", "bundles/podman-bare"
 

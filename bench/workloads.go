@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const jobPods = 1000
+const jobPods, jobWork = 1000, "Job of 1000 pods"
 
 // jobParallelism keeps every core busy, under each entrant.
 func jobParallelism() int { return 2 * runtime.NumCPU() }
@@ -27,21 +27,12 @@ func workloadContests(l *lab) []contest {
 			return took
 		}, target}
 	}
-	return []contest{
-		{
-			fmt.Sprintf("Job of %d pods", jobPods),
-			[]entrant{
-				metered(
-					"podinit",
-					l.indexedJob,
-					0,
-				),
-				metered("crun", l.runtime(peer("crun"), true).runMany, 3),
-				metered("crun, no seccomp", l.runtime(peer("crun"), false).runMany, 0),
-			},
-			longRuns,
-		},
-	}
+	return []contest{{jobWork, []entrant{
+		metered("podinit", l.indexedJob, 0),
+		metered("crun", l.runtime(peer("crun"), true).runMany, 1.6),
+		metered("crun, no seccomp", l.runtime(peer("crun"), false).runMany, 0),
+		metered(floorName, func() time.Duration { return l.floorJob(jobPods, jobParallelism()) }, 0),
+	}, longRuns}}
 }
 
 func childrensCPU() time.Duration {
