@@ -239,7 +239,7 @@ func TestTheStatusShowsWherePortsAreBound(t *testing.T) {
 		apply web.yaml --net private -p 9080:80 -p 127.0.0.1:9081:80/udp
 		apply fn.yaml --net private
 		for name in lone web fn; do
-			podinit status $name | grep -o 'publishes.*\|ports:.*'
+			podinit status $name | sed 's/ (podinit .*//' | grep -o 'publishes.*\|ports:.*'
 			podinit status -o json $name | tr -d ' \n' |
 				grep -oE '"(ports|hostPorts)":\[[^]]*\]|"podinit/ports":"[^"]*"'
 		done | sed -E 's/[0-9]{5}/FREE/'
