@@ -23,6 +23,8 @@ type client struct {
 	small []byte
 	// stallTimeout is how long it may take no data.
 	stallTimeout time.Duration
+	// begun is the try that is under way.
+	begun *begun
 
 	// uploaded and broken say how its body has ended.
 	uploaded, broken atomic.Bool

@@ -289,43 +289,55 @@ func (d *Dispatcher) freeze(i *instance) {
 	}()
 }
 
-// admit waits for an instance, which the caller must release. The request came at since.
-func (d *Dispatcher) admit(ctx context.Context, since time.Time) (*instance, error) {
+// A ticket is a request's verdict, or else its place in the queue.
+type ticket struct {
+	verdict
+	id       workload.RequestID
+	turn     <-chan verdict
+	deadline time.Time
+}
+
+// arrive counts a request that came at since. It does not wait, and await must follow unless it gives an instance.
+func (d *Dispatcher) arrive(since time.Time) ticket {
 	d.mu.Lock()
-	now := time.Now()
-	deadline := since.Add(d.queueTimeout)
+	defer d.mu.Unlock()
+	now, deadline := time.Now(), since.Add(d.queueTimeout)
 	if now.After(deadline) {
-		d.mu.Unlock()
-		return nil, errNoTurn
+		return ticket{verdict: verdict{err: errNoTurn}}
 	}
 	d.lastRequest++
 	id := d.lastRequest
 	d.latest = verdict{}
 	d.obey(d.policy.Arrived(now, id))
 	if d.latest != (verdict{}) {
-		defer d.mu.Unlock()
-		return d.latest.instance, d.latest.err
+		return ticket{verdict: d.latest}
 	}
 	turn := make(chan verdict, 1)
 	d.queued[id] = turn
-	d.mu.Unlock()
+	return ticket{id: id, turn: turn, deadline: deadline}
+}
 
-	timer := time.NewTimer(deadline.Sub(now))
+// await waits for the ticket's instance, which the caller must release.
+func (d *Dispatcher) await(ctx context.Context, t ticket) (*instance, error) {
+	if t.turn == nil {
+		return t.instance, t.err
+	}
+	timer := time.NewTimer(time.Until(t.deadline))
 	defer timer.Stop()
 	select {
-	case v := <-turn:
+	case v := <-t.turn:
 		return v.instance, v.err
 	case <-ctx.Done():
 	case <-timer.C:
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.queued[id] == nil {
-		v := <-turn
+	if d.queued[t.id] == nil {
+		v := <-t.turn
 		return v.instance, v.err
 	}
-	delete(d.queued, id)
-	d.obey(d.policy.Abandoned(time.Now(), id))
+	delete(d.queued, t.id)
+	d.obey(d.policy.Abandoned(time.Now(), t.id))
 	return nil, cmp.Or(ctx.Err(), errNoTurn)
 }
 

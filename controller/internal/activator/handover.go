@@ -18,7 +18,7 @@ func (s *Server) Retire(timeout time.Duration) {
 	s.retired.Store(true)
 	_ = s.listener.Close()
 	time.Sleep(timeout)
-	_ = s.http.Shutdown(context.Background())
+	s.shutDown(context.Background())
 	// Shutdown does not wait for a connection that has been upgraded.
 	s.requests.Wait()
 }

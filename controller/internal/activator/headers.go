@@ -88,7 +88,7 @@ func prepareHeaders(r *http.Request, from origin) {
 	extend(h, "X-Forwarded-For", peer)
 	h["X-Forwarded-Proto"] = []string{scheme}
 	if h["Traceparent"] == nil {
-		h["Traceparent"] = []string{newTraceParent()}
+		h["Traceparent"] = []string{string(appendTraceParent(nil))}
 	}
 }
 
@@ -99,15 +99,15 @@ func extend(h http.Header, name, hop string) {
 	h[name] = []string{hop}
 }
 
-// newTraceParent begins a W3C trace. It is marked as sampled, or a tracer that follows its parent would record nothing.
-func newTraceParent() string {
+// appendTraceParent begins a W3C trace. It is marked as sampled, or a tracer that follows its parent would record
+// nothing.
+func appendTraceParent(text []byte) []byte {
 	var ids [24]byte
 	for i := 0; i < len(ids); i += 8 {
 		binary.BigEndian.PutUint64(ids[i:], rand.Uint64()|1)
 	}
-	text := append(make([]byte, 0, 55), "00-"...)
-	text = append(hex.AppendEncode(text, ids[:16]), '-')
-	return string(append(hex.AppendEncode(text, ids[16:]), "-01"...))
+	text = append(hex.AppendEncode(append(text, "00-"...), ids[:16]), '-')
+	return append(hex.AppendEncode(text, ids[16:]), "-01"...)
 }
 
 // keepEscapes escapes what the client should have. net/url would start again

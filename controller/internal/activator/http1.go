@@ -86,11 +86,18 @@ func (u *upstream) serveHTTP1(c *client, deadline time.Time, buffer []byte) erro
 	}
 	if !e.streamed {
 		if err := c.readSmall(deadline); err != nil {
+			if l := c.begun.link; l != nil {
+				_ = l.Close()
+			}
 			return err
 		}
 	}
 	e.request = append(appendHead(buffer[:0], c), c.small...)
-	if l := u.links.take(c.origin.address); l != nil {
+	l := c.begun.link
+	if l == nil {
+		l = u.links.take(c.origin.address)
+	}
+	if l != nil {
 		// The app may have closed the link just as the request left.
 		if heard, err := e.over(l); heard || e.streamed || !isSafe(c.r.Method) {
 			return err
@@ -118,8 +125,10 @@ func (e *exchange) over(l *link) (heard bool, err error) {
 	_ = l.SetDeadline(e.deadline)
 	l.limit.N = maxHeaderBytes
 	// A write may fail because the app has answered and closed, so only a read can tell.
-	_, err = l.Write(e.request)
-	l.sent.Store(err == nil && !e.streamed)
+	if l != e.begun.link {
+		_, err = l.Write(e.request)
+		l.sent.Store(err == nil && !e.streamed)
+	}
 	if err == nil && e.streamed {
 		e.invite()
 		go upload(l, e.client)

@@ -34,6 +34,7 @@ type origin struct {
 // serveHTTP passes a request to an instance.
 func (d *Dispatcher) serveHTTP(w http.ResponseWriter, r *http.Request, from origin) {
 	c := newClient(w, r, from, d.stallTimeout)
+	c.begun = begunOf(r)
 	defer c.finish()
 	if err := d.pass(c); err != nil {
 		c.explain(err)
@@ -64,7 +65,11 @@ func (d *Dispatcher) pass(c *client) error {
 
 // try has written no final answer if it returns an error.
 func (d *Dispatcher) try(c *client, since time.Time) error {
-	i, err := d.admit(c.r.Context(), since)
+	if c.begun == nil {
+		c.begun = &begun{ticket: d.arrive(since)}
+	}
+	defer func() { c.begun = nil }()
+	i, err := d.await(c.r.Context(), c.begun.ticket)
 	if err != nil {
 		return err
 	}

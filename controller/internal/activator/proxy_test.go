@@ -64,6 +64,16 @@ func proxyTo(
 	app http.HandlerFunc,
 	changes ...func(*Dispatcher, *Revision),
 ) (*localPod, string) {
+	pod, server := serveProxyTo(t, protocol, app, changes...)
+	return pod, server.Address().String()
+}
+
+func serveProxyTo(
+	t *testing.T,
+	protocol string,
+	app http.HandlerFunc,
+	changes ...func(*Dispatcher, *Revision),
+) (*localPod, *Server) {
 	backend := bothProtocols(httptest.NewUnstartedServer(app))
 	t.Cleanup(backend.Close)
 	pod, d := &localPod{address: backend.Listener.Addr()}, NewDispatcher(nil, func() {})
@@ -86,7 +96,7 @@ func proxyTo(
 		await(t, "every place to be free", func() bool { return d.Status().InFlight+d.Status().Queued == 0 })
 		_ = server.http.Close()
 	})
-	return pod, server.Address().String()
+	return pod, server
 }
 
 func await(t *testing.T, what string, done func() bool) {

@@ -41,6 +41,11 @@ type Server struct {
 	// requests are those that are being answered, and retired is set by Retire.
 	requests sync.WaitGroup
 	retired  atomic.Bool
+	// dispatcher is set before the first connection.
+	dispatcher *Dispatcher
+	// direct is held shared for each request of which net/http does not know yet, and alone from the shutdown on.
+	direct    sync.RWMutex
+	endDirect func() <-chan struct{}
 }
 
 // NewServer takes over a listening socket. Clients wait in its queue until Serve.
@@ -64,7 +69,18 @@ func NewServer(fd int, limits *relay.Limits) (*Server, error) {
 		IdleTimeout:                  idleTimeout,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     quiet(),
+		ConnState:                    followState,
+		ConnContext:                  withConn,
 	}}
+	s.listener.server = s
+	s.endDirect = sync.OnceValue(func() <-chan struct{} {
+		ended := make(chan struct{})
+		go func() {
+			s.direct.Lock()
+			close(ended)
+		}()
+		return ended
+	})
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetHTTP2(true)
 	s.http.Protocols.SetUnencryptedHTTP2(true)
@@ -81,13 +97,15 @@ func (s *Server) Address() netip.AddrPort {
 func (s *Server) Serve(d *Dispatcher, certificate *Certificate) {
 	s.listener.certificate.Store(certificate)
 	s.start.Do(func() {
+		s.dispatcher = d
 		s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.requests.Add(1)
 			defer s.requests.Done()
 			if s.retired.Load() && r.Header.Get("Upgrade") == "" {
 				w.Header().Set("Connection", "close")
 			}
-			d.serveHTTP(w, r, s.originOf(r))
+			peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+			d.serveHTTP(w, r, s.originOf(peer.Addr()))
 		})
 		go func() { _ = s.http.Serve(s.listener) }()
 	})
@@ -96,9 +114,8 @@ func (s *Server) Serve(d *Dispatcher, certificate *Certificate) {
 // Trust names the proxies, besides those on loopback, that may say for whom they forward a request.
 func (s *Server) Trust(proxies []netip.Prefix) { s.proxies.Store(&proxies) }
 
-func (s *Server) originOf(r *http.Request) origin {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	from := origin{address: peer.Addr().Unmap().WithZone(""), limits: s.limits}
+func (s *Server) originOf(peer netip.Addr) origin {
+	from := origin{address: peer.Unmap().WithZone(""), limits: s.limits}
 	from.trusted = from.address.IsLoopback()
 	if proxies := s.proxies.Load(); proxies != nil && !from.trusted {
 		from.trusted = slices.ContainsFunc(*proxies, func(proxy netip.Prefix) bool {
@@ -110,15 +127,20 @@ func (s *Server) originOf(r *http.Request) origin {
 
 type switchedListener struct {
 	net.Listener
+	server      *Server
 	certificate atomic.Pointer[Certificate]
 }
 
 func (l *switchedListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	if certificate := l.certificate.Load(); err == nil && certificate != nil {
+	if err != nil {
+		return nil, err
+	}
+	if certificate := l.certificate.Load(); certificate != nil {
 		return tls.Server(conn, certificate.config), nil
 	}
-	return conn, err
+	peer, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return &directConn{Conn: conn, server: l.server, peer: peer.AddrPort().Addr(), isFresh: true}, nil
 }
 
 // quiet drops what net/http says of bad clients, who could otherwise fill the log.
@@ -133,7 +155,16 @@ func (s *Server) Close() <-chan struct{} {
 		defer close(done)
 		ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
 		defer cancel()
-		_ = s.http.Shutdown(ctx)
+		s.shutDown(ctx)
 	}()
 	return done
+}
+
+// shutDown closes each connection once it is idle. net/http takes one that is passing a request directly for idle.
+func (s *Server) shutDown(ctx context.Context) {
+	select {
+	case <-s.endDirect():
+	case <-ctx.Done():
+	}
+	_ = s.http.Shutdown(ctx)
 }

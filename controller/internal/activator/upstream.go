@@ -62,6 +62,9 @@ func (u *upstream) dial(from origin) (*relay.Conn, error) {
 func (u *upstream) serve(c *client) error {
 	deadline, buffer := time.Now().Add(u.revision.ResponseStartTimeout), getBuffer()
 	defer buffers.Put(buffer)
+	if c.begun.link != nil {
+		return u.serveHTTP1(c, c.begun.deadline, buffer[:])
+	}
 	if u.http2.Load() != nil && c.upgrade == nil {
 		return u.serveHTTP2(c, deadline, buffer[:])
 	}
