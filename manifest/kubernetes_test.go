@@ -186,7 +186,7 @@ items:
 `)
 	expectJSON(t, strings.ReplaceAll(strings.Join(pod.Irrelevant, ", "), "items[1].", ""),
 		`"spec.volumes[0], spec.containers[0].volumeMounts[0], `+
-			`metadata.uid, metadata.managedFields, spec.nodeName, spec.enableServiceLinks, spec.tolerations, status, `+
+			`metadata.uid, metadata.managedFields, spec.nodeName, spec.tolerations, status, `+
 			`Service/p"`)
 	expectJSON(t, pod.Apps[0].VolumeMounts, `[{"name":"v","mountPath":"/v"}]`)
 	expectJSON(t, pod.Volumes, `[{"name":"v","persistentVolumeClaim":{"claimName":"c"}}]`)

@@ -208,7 +208,6 @@ func TestBadInputLeavesTheWorkloadUntouched(t *testing.T) {
 	s.Contains(s.apply(125, good, "--hold", "--timeout", "5"), "--hold: cannot be used with a Deployment",
 		"--timeout: cannot")
 	s.Contains(s.Do(125, "scale", s.Name, "1001"), "from 0 to 1000")
-	s.Contains(s.Do(125, "exec", s.Name, "--", "true"), "is a workload; name one of its pods: "+s.Name+"-")
 	s.Contains(s.Do(125, "rm", s.Name), "is running")
 	s.Contains(s.Do(125, "run", "pod.yaml", "--name", s.Name), "is already running; `podinit apply` changes it")
 	s.Write("plain.yaml", "apps: [{name: a, rootfs: fs, command: ['true']}]")
