@@ -184,7 +184,7 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 		return nil, err
 	}
 	if cmd.Terminal != nil {
-		pty, err := task.OpenTerminal(cmd.Terminal, c.root, c.app.pod.proc, process.User.UID)
+		pty, err := task.OpenTerminal(cmd.Terminal, c.root, c.app.pod.proc, int(process.User.UID))
 		if err != nil {
 			return nil, fmt.Errorf("open a terminal: %w", err)
 		}

@@ -231,7 +231,7 @@ func (p *Pod) setupMounts(root mount.Handle) error {
 		p.writeShadow(p.host.Dir),
 		root.NewFSAt("/proc", "proc", inert, ""),
 		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
-		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert),
+		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert, ""),
 	}
 	if !p.spec.HostIPC {
 		flags := inert

@@ -22,10 +22,15 @@ cat /proc/keys /proc/timer_list; ls /sys/firmware; payload syscalls
 `
 
 // alike leaves out what docs/reference/oci-runtime.md lists as different.
-func alike(picture string) []string {
+func alike(picture string, mapped bool) []string {
 	different := []string{
 		"/sys/fs/cgroup ", "/sys/fs/cgroup/unified ", "/proc/keys ", "/proc/timer_list ", "/sys/firmware ",
 		"/sys/dev/block ",
+	}
+	if mapped {
+		different = append(different, "/dev/null ", "/dev/zero ", "/dev/full ", "/dev/tty ", "/dev/random ", "/dev/urandom ")
+		// runc makes the IPC namespace before it takes the group of the container's root.
+		picture = strings.Replace(picture, "/dev/mqueue directory 1777 0 65534", "/dev/mqueue directory 1777 0 0", 1)
 	}
 	return slices.DeleteFunc(strings.Split(picture, "\n"), func(line string) bool {
 		return slices.ContainsFunc(different, func(name string) bool { return strings.HasPrefix(line, "mount "+name) })
@@ -65,6 +70,12 @@ func TestEnginesAgreeWithRunc(t *testing.T) {
 				{Type: "RLIMIT_NOFILE", Soft: 50, Hard: 60}, {Type: "RLIMIT_CORE", Soft: 1, Hard: 2},
 			}
 			b.Linux.Sysctl = map[string]string{"kernel.shmmni": "77", "net/ipv4/ip_default_ttl": "9"}
+		}, false},
+		{"user namespace", func(b *box) {
+			b.mapIDs()
+			b.Process.User = specs.User{UID: 7, GID: 12, AdditionalGids: []uint32{3}}
+			b.Process.Cwd, b.Process.OOMScoreAdj = "/made/here", new(500)
+			b.Linux.Sysctl = map[string]string{"kernel.shmmni": "77", "net.ipv4.ip_default_ttl": "9"}
 		}, false},
 		{"no capabilities, no seccomp", func(b *box) { b.Process.Capabilities, b.Linux.Seccomp = nil, nil }, false},
 		{"a profile older than statx", func(b *box) {
@@ -109,7 +120,7 @@ func TestEnginesAgreeWithRunc(t *testing.T) {
 			draw := func(engine string) []string {
 				b := newBox(t, engine)
 				c.change(b)
-				return alike(b.run(portrait))
+				return alike(b.run(portrait), b.Linux.UIDMappings != nil)
 			}
 			ours := draw(fast)
 			for _, other := range []string{libcontainer, runc} {
@@ -137,10 +148,9 @@ func TestLibcontainerTakesTheRest(t *testing.T) {
 		reason, script, want string
 		change               func(b *box)
 	}{
-		{"a user namespace", "echo $(cat /proc/self/uid_map)", "0 100000 65536\n", func(b *box) {
-			b.Linux.Namespaces = append(b.Linux.Namespaces, specs.LinuxNamespace{Type: "user"})
-			b.Linux.UIDMappings, b.Linux.GIDMappings = ids, ids
-			b.must(os.Mkdir(b.path("rootfs/v"), 0o755))
+		{"createContainer hooks in a user namespace", "echo $(cat /proc/self/uid_map)", "0 100000 65536\n", func(b *box) {
+			b.mapIDs()
+			b.Hooks = &specs.Hooks{CreateContainer: []specs.Hook{{Path: "/bin/true"}}}
 		}},
 		{
 			"linux.personality", "uname -m | grep -c 64; :", "0\n", func(b *box) {
@@ -204,5 +214,8 @@ func TestTheFastEngineIsTheDefault(t *testing.T) {
 	b.contains(b.run("true"), "engine: fast")
 	b.shell("sleep 999")
 	b.start()
-	b.refuses("process.apparmorProfile needs the libcontainer engine", "exec", "--apparmor", "some", b.id, "true")
+	// The reason depends on which security modules this host has.
+	b.refuses("AppArmor", "exec", "--apparmor", "missing", b.id, "true")
+	b.refuses("SELinux", "exec", "--process-label", "missing", b.id, "true")
+	b.do("exec", "--apparmor", "unconfined", b.id, "true")
 }

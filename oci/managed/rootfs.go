@@ -14,6 +14,7 @@ import (
 
 	"podinit/oci/internal/runspec"
 	"podinit/oci/internal/thread"
+	"podinit/oci/internal/users"
 )
 
 const (
@@ -86,7 +87,7 @@ func (m RootMount) mount(target, scratch string) error {
 	if err != nil {
 		return err
 	}
-	defer ids.close()
+	defer ids.Close()
 	// The kernel takes one page of options, which an image of many layers exceeds.
 	fits := len(strings.Join(m.Options, ",")) < os.Getpagesize()
 	switch {
@@ -96,7 +97,7 @@ func (m RootMount) mount(target, scratch string) error {
 		if err := m.mountPlain(target); err != nil {
 			return err
 		}
-		return ids.mount(target, target)
+		return mountMapped(ids, target, target)
 	default:
 		return m.mountPlain(target)
 	}
@@ -118,7 +119,7 @@ func (m RootMount) mountPlain(target string) error {
 }
 
 // mountOverlayByShortNames gives each lower layer a number in dir: a link to it, or with ids a mount that maps them.
-func (m RootMount) mountOverlayByShortNames(target, dir string, ids *idMap) (err error) {
+func (m RootMount) mountOverlayByShortNames(target, dir string, ids *users.Namespace) (err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func (m RootMount) mountOverlayByShortNames(target, dir string, ids *idMap) (err
 		if ids == nil {
 			err = os.Symlink(layer, short)
 		} else if err = os.Mkdir(short, 0o700); err == nil {
-			err = ids.mount(layer, short)
+			err = mountMapped(ids, layer, short)
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"reflect"
 
+	sd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/manager"
 	"github.com/opencontainers/cgroups/systemd"
@@ -35,6 +37,35 @@ func (Bundles) PrepareLimits(h lifecycle.Handle, limits *specs.LinuxResources) (
 	}
 	m, err := manager.NewWithPaths(config, h.Cgroup)
 	return func() error { return m.Set(config.Resources) }, err
+}
+
+// PrepareUnit checks a cgroup that systemd is to make for the fast engine. It changes nothing.
+func (Bundles) PrepareUnit(h lifecycle.Handle, spec *specs.Spec, limits *specs.LinuxResources) (*lifecycle.Unit, error) {
+	config, err := cgroupConfig(h, &specs.Spec{
+		Annotations: spec.Annotations,
+		Linux:       &specs.Linux{CgroupsPath: spec.Linux.CgroupsPath, Resources: limits},
+	})
+	if err != nil {
+		return nil, err
+	}
+	// A unit that has failed, as after an OOM kill, would else stay until it is reset.
+	collect := sd.Property{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")}
+	config.SystemdProps = append(config.SystemdProps, collect)
+	if err := validate.Validate(&configs.Config{Rootfs: "/", Cgroups: config}); err != nil {
+		return nil, err
+	}
+	m, err := manager.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return &lifecycle.Unit{
+		Cgroup: m.GetPaths(),
+		Start: func(pid int, owner *int) error {
+			config.OwnerUID = owner
+			return m.Apply(pid)
+		},
+		SetLimits: func() error { return m.Set(config.Resources) },
+	}, nil
 }
 
 func cgroupConfig(h lifecycle.Handle, spec *specs.Spec) (*cgroups.Cgroup, error) {

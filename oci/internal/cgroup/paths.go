@@ -59,6 +59,15 @@ func At(name string) (Group, error) {
 	return g, nil
 }
 
+// InEach names the cgroup that has these paths, which are as Paths gives them. It need not exist.
+func InEach(paths map[string]string) (Group, error) {
+	g, err := At("/")
+	for i, d := range g {
+		g[i].Path = paths[append(slices.Clip(d.Controllers), "")[0]]
+	}
+	return slices.DeleteFunc(g, func(d Dir) bool { return d.Path == "" }), err
+}
+
 // Paths gives g in the form that the opencontainers managers take.
 func (g Group) Paths() map[string]string {
 	paths := map[string]string{}

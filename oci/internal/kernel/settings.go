@@ -27,16 +27,21 @@ func RaiseLoopback() error {
 
 // SetSysctl changes a setting of the calling thread's namespaces. In its name, a slash stands for a dot.
 func SetSysctl(dotted, value string) error {
-	name := runspec.SwapSeparators(dotted)
-	// No symlink is on the way, and ".." could only lead to another namespace's setting.
-	if slices.Contains(strings.Split(name, "/"), "..") {
-		return unix.ENOENT
-	}
-	fd, err := unix.Open("/proc/sys/"+name, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(SysctlFile(dotted), unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = unix.Close(fd) }()
 	_, err = unix.Write(fd, []byte(value))
 	return err
+}
+
+// SysctlFile returns the path of a setting, or "" for a name that no setting can have.
+func SysctlFile(dotted string) string {
+	name := runspec.SwapSeparators(dotted)
+	// No symlink is on the way, and ".." could only lead to another namespace's setting.
+	if slices.Contains(strings.Split(name, "/"), "..") {
+		return ""
+	}
+	return "/proc/sys/" + name
 }

@@ -55,7 +55,7 @@ func (r *Runtime) warnOfIdleResources(resources *specs.LinuxResources) {
 
 func (c *Container) removeCgroup() error {
 	remove := func() error { return c.cgroup().RemoveOnceIdle() }
-	if c.record.SystemdCgroup && len(c.record.Cgroup) > 0 {
+	if c.record.SystemdCgroup && len(c.record.Cgroup) > 0 && c.hasForeignParts() {
 		// Without its config, the creation had not come to the unit.
 		if spec, err := c.Spec(); err == nil {
 			remove = func() error { return c.runtime.Library.RemoveUnit(c.Handle(), spec) }

@@ -117,6 +117,7 @@ func (c *Container) prepare(p *Plan, options CreateOptions) (builder, error) {
 	}
 	c.record.Rootfs = creation.Config.Rootfs
 	c.record.OwnPids = creation.Config.Namespaces.Makes(specs.PIDNamespace)
+	c.record.OwnUsers = creation.Config.Namespaces.Has(specs.UserNamespace)
 	if p.engine == runspec.Fast {
 		c.runtime.Reporter.Debugf("engine: fast")
 		return c.prepareFast(p, creation)

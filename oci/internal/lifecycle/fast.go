@@ -17,6 +17,7 @@ import (
 	"podinit/oci/internal/spawn"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
+	"podinit/oci/internal/users"
 )
 
 // A fastCreation builds a bundle's container on a thread that is then thrown away.
@@ -32,6 +33,10 @@ type fastCreation struct {
 	// awaitCgroup returns once the cgroup exists and has its limits.
 	awaitCgroup func() (cgroup.Group, error)
 	child       *spawn.Child
+	// users is nil unless the container has a user namespace.
+	users *users.Namespace
+	// placeholder keeps a unit of systemd's alive until the child is in it.
+	placeholder *spawn.Child
 }
 
 // prepareFast makes the checks that libcontainer would, and returns the fast engine's builder.
@@ -50,8 +55,15 @@ func (c *Container) prepareFast(p *Plan, creation *Creation) (builder, error) {
 	if err := runspec.Check(creation.Spec); err != nil {
 		return nil, err
 	}
-	c.record.Cgroup = p.group.Paths()
+	if label := creation.Config.MountLabel; label != "" && !task.HasSELinux() {
+		return nil, fmt.Errorf("linux.mountLabel is %q, and this host has no SELinux policy", label)
+	}
 	f := &fastCreation{Creation: creation, plan: p, container: c}
+	if p.unit != nil {
+		c.record.Cgroup = p.unit.Cgroup
+		return f.create, nil
+	}
+	c.record.Cgroup = p.group.Paths()
 	if p.rareLimits == "" {
 		f.setLimits = func() error { return p.group.Set(p.limits) }
 		return f.create, nil
@@ -66,6 +78,9 @@ func (f *fastCreation) makeCgroup() (cgroup.Group, error) {
 	if f.plan.keepsCgroup {
 		return f.plan.group, nil
 	}
+	if f.plan.unit != nil {
+		return f.plan.group, f.startUnit()
+	}
 	err := f.plan.group.CreateAll(f.plan.limits)
 	if err == nil {
 		err = f.setLimits()
@@ -77,15 +92,22 @@ func (f *fastCreation) makeCgroup() (cgroup.Group, error) {
 }
 
 // create is the fast engine's builder.
-func (f *fastCreation) create(commit func(pid int) error) error {
+func (f *fastCreation) create(commit func(pid int) error) (err error) {
 	f.launch = newLaunch(f.Spec.Process, f.Streams)
 	f.launch.Filter = f.plan.filter
 	f.launch.KeepKeyring = f.NoNewKeyring
 	defer f.launch.release()
+	if f.users, err = f.openUsers(); err != nil {
+		return err
+	} else if f.users != nil {
+		defer f.users.Close()
+		f.launch.ids = f.users.IDs
+	}
 	// The cgroup and the mounts wait on different kernel locks, so make both at once.
 	f.awaitCgroup = thread.InBackground(f.makeCgroup)
-	err := thread.OnOwn(f.build)
+	err = thread.OnOwn(f.build)
 	_, _ = f.awaitCgroup()
+	f.dropPlaceholder()
 	if f.child == nil {
 		return err
 	}
@@ -112,6 +134,12 @@ func (f *fastCreation) build() error {
 	}
 	unix.Umask(0)
 	f.files = &mount.Container{Config: f.Config, Null: "/dev/null", Cgroup: f.visibleCgroup, MountProc: f.fork}
+	if f.users != nil {
+		f.files.IDs, f.files.UserNamespace, f.files.ConfinedToIDs = f.users.IDs, f.users.FD, true
+	}
+	if err := f.users.OwnNewFiles(); err != nil {
+		return err
+	}
 	if err := f.files.TakeRoot(); err != nil {
 		return err
 	}
@@ -120,7 +148,7 @@ func (f *fastCreation) build() error {
 	if err := f.files.Mount(f.Config.Mounts); err != nil {
 		return err
 	}
-	cwd, err := root.Make(f.Spec.Process.Cwd, unix.S_IFDIR|0o755)
+	cwd, err := f.files.Make(f.Spec.Process.Cwd, unix.S_IFDIR|0o755)
 	if err != nil {
 		return fmt.Errorf("process.cwd %s: %w", f.Spec.Process.Cwd, err)
 	}
@@ -153,12 +181,12 @@ func (f *fastCreation) build() error {
 	return f.child.AwaitPause()
 }
 
-// enterNamespaces moves this thread to all but the pid and cgroup namespaces, and sets them up.
+// enterNamespaces moves this thread to all but the pid, cgroup and user namespaces, and sets them up.
 func (f *fastCreation) enterNamespaces() error {
 	flags := 0
 	for _, n := range f.Config.Namespaces {
 		switch {
-		case n.Type == specs.PIDNamespace || n.Type == specs.CgroupNamespace:
+		case n.Type == specs.PIDNamespace || n.Type == specs.CgroupNamespace || n.Type == specs.UserNamespace:
 		case n.Path == "":
 			flags |= runspec.CloneFlag(n.Type)
 		default:
@@ -171,7 +199,11 @@ func (f *fastCreation) enterNamespaces() error {
 			}
 		}
 	}
-	if err := unix.Unshare(flags); err != nil {
+	unshare := unix.Unshare
+	if f.users != nil {
+		unshare = f.users.Unshare
+	}
+	if err := unshare(flags); err != nil {
 		return fmt.Errorf("make the container's namespaces: %w", err)
 	}
 	var errs []error
@@ -190,10 +222,21 @@ func (f *fastCreation) enterNamespaces() error {
 // setSysctls applies linux.sysctl. It follows the hooks, which may make the interfaces that the settings
 // name.
 func (f *fastCreation) setSysctls() error {
+	fromInside := map[string]string{}
 	for name, value := range f.Spec.Linux.Sysctl {
-		if err := kernel.SetSysctl(runspec.DottedSysctl(name), value); err != nil {
+		dotted := runspec.DottedSysctl(name)
+		// Only the host's root may write the files of a UTS namespace.
+		if f.users != nil && dotted != "kernel.domainname" {
+			fromInside[kernel.SysctlFile(dotted)] = value
+		} else if err := kernel.SetSysctl(dotted, value); err != nil {
 			return fmt.Errorf("linux.sysctl: set %s to %q: %w", name, value, err)
 		}
+	}
+	if len(fromInside) == 0 {
+		return nil
+	}
+	if err := f.users.WriteFiles(fromInside); err != nil {
+		return fmt.Errorf("linux.sysctl: %w", err)
 	}
 	return nil
 }
@@ -223,12 +266,19 @@ func (f *fastCreation) fork() error {
 	} else if namespaces.Has(specs.PIDNamespace) {
 		plan.Namespaces = unix.CLONE_NEWPID
 	}
+	if f.users != nil {
+		// A new pid namespace belongs to the user namespace of whoever forks into it.
+		task.EnterUsers(plan, f.users.FD, l.Process.Rlimits)
+	}
 	group, err := f.awaitCgroup()
 	if err == nil {
 		err = l.split(group)
 	}
 	if err != nil {
 		return err
+	}
+	if f.users != nil {
+		task.BecomeRoot(plan)
 	}
 	if namespaces.Has(specs.CgroupNamespace) {
 		plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
@@ -251,6 +301,11 @@ func (f *fastCreation) fork() error {
 	if err != nil {
 		return err
 	}
+	if f.users != nil {
+		if err := unix.Fchown(fifo, 0, 0); err != nil {
+			return fmt.Errorf("take %s back from the container's root: %w", name, err)
+		}
+	}
 	self := -1
 	if f.StandIn != nil {
 		if self, err = l.self(); err != nil {
@@ -270,7 +325,15 @@ func (f *fastCreation) fork() error {
 	if f.child, err = l.fork(); err != nil {
 		return err
 	}
-	return f.child.AwaitPause()
+	if err := f.child.AwaitPause(); err != nil || f.plan.unit == nil {
+		return err
+	}
+	// The placeholder would count against a limit on pids. The libraries expect the host's namespaces.
+	f.dropPlaceholder()
+	if err := thread.OnOwn(f.plan.unit.SetLimits); err != nil {
+		return fmt.Errorf("linux.resources: %w", err)
+	}
+	return nil
 }
 
 // findCommand looks for the process's program, so that the creation fails, as callers expect, where the

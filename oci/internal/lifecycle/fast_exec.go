@@ -12,6 +12,7 @@ import (
 	"podinit/oci/internal/seccomp"
 	"podinit/oci/internal/task"
 	"podinit/oci/internal/thread"
+	"podinit/oci/internal/users"
 )
 
 // execFast starts another process in a container that the fast engine made.
@@ -52,6 +53,14 @@ func (c *Container) enter(l *launch, pid, pidfd int) error {
 	if err := l.begin(); err != nil {
 		return err
 	}
+	if c.record.OwnUsers {
+		if l.ids, err = users.IDsOf(pid); err != nil {
+			return ErrNotRunning
+		}
+		if err := checkMapped(l.ids, &l.Process.User); err != nil {
+			return err
+		}
+	}
 	if l.Stdio, err = l.openStdio(root, false); err != nil {
 		return err
 	}
@@ -72,6 +81,10 @@ func (c *Container) enter(l *launch, pid, pidfd int) error {
 	}
 	// From inside it, the host's cgroup could not be left.
 	l.plan.Call(label, unix.SYS_SETNS, l.plan.FD(pidfd), unix.CLONE_NEWCGROUP)
+	if c.record.OwnUsers {
+		task.EnterUsers(l.plan, pidfd, l.Process.Rlimits)
+		task.BecomeRoot(l.plan)
+	}
 	return nil
 }
 

@@ -30,6 +30,8 @@ type launch struct {
 	streams Streams
 	proc    mount.Handle
 	env     []string
+	// ids are nil unless the container has a user namespace.
+	ids *runspec.IDMaps
 	// lacksHome says that env has no HOME, or an empty one, and is to get the homeVariable.
 	lacksHome bool
 	// handOver passes on the terminal, if there is one.
@@ -132,6 +134,7 @@ func (l *launch) begin() (err error) {
 		l.plan.PidVariable = "LISTEN_PID"
 	}
 	l.plan.Call("become non-dumpable", unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
+	task.SetLabels(l.plan, l.proc, l.Process)
 	task.SetOOMScore(l.plan, l.proc, l.Process.OOMScoreAdj)
 	return nil
 }
@@ -150,7 +153,7 @@ func (l *launch) openStdio(root mount.Handle, first bool) (fds [3]int, err error
 	var terminal *task.Terminal
 	terminal, l.handOver = l.streams.NewTerminal(l.Process)
 	if terminal != nil {
-		pty, err := task.OpenTerminal(terminal, root, l.proc, l.Process.User.UID)
+		pty, err := task.OpenTerminal(terminal, root, l.proc, l.ids.HostUID(l.Process.User.UID))
 		if err != nil {
 			return fds, fmt.Errorf("open a terminal: %w", err)
 		}
@@ -170,7 +173,7 @@ func (l *launch) openStdio(root mount.Handle, first bool) (fds [3]int, err error
 			}
 		} else if mount.IsPipe(fd) {
 			// Or the process could not open it again as /dev/stdout.
-			_ = unix.Fchown(fd, int(l.Process.User.UID), -1)
+			_ = unix.Fchown(fd, l.ids.HostUID(l.Process.User.UID), -1)
 		}
 		if fds[i], err = l.lift(fd); err != nil {
 			return fds, err

@@ -49,7 +49,8 @@ func (c *Container) startLibcontainer() error {
 // unit of systemd's, or an Intel RDT group.
 func (c *Container) hasForeignParts() bool {
 	if c.record.Engine != runspec.Libcontainer {
-		return false
+		// systemd forgets the fast engine's unit as it removes the cgroup.
+		return c.record.SystemdCgroup && len(c.cgroup()) > 0
 	}
 	if c.record.SystemdCgroup {
 		return true

@@ -16,6 +16,8 @@ type Library interface {
 
 	// PrepareLimits checks limits that package cgroup cannot write. set writes them, once the cgroup exists.
 	PrepareLimits(h Handle, limits *specs.LinuxResources) (set func() error, err error)
+	// PrepareUnit checks a cgroup that systemd is to make for the fast engine. It changes nothing.
+	PrepareUnit(h Handle, spec *specs.Spec, limits *specs.LinuxResources) (*Unit, error)
 	// Update changes limits, in the cgroup and in spec.
 	Update(h Handle, spec *specs.Spec, change *specs.LinuxResources) error
 	// RemoveUnit has systemd remove the cgroup that it made.
@@ -39,6 +41,16 @@ type Prepared struct {
 	Cgroup map[string]string
 	// Create makes the container. It returns the process, which waits for Start, and the cgroups that it got.
 	Create func() (pid int, cgroup map[string]string, err error)
+}
+
+// A Unit is a scope that systemd has yet to make.
+type Unit struct {
+	// Cgroup is where it will be.
+	Cgroup map[string]string
+	// Start makes it around a process. owner, unless nil, is the user to whom it is delegated.
+	Start func(pid int, owner *int) error
+	// SetLimits tells systemd the limits, which would else undo them at its next reload, and writes them.
+	SetLimits func() error
 }
 
 // A NeedsLibraryError comes from a Runtime that has no Library, before it has changed or

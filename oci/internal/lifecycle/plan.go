@@ -30,6 +30,8 @@ type Plan struct {
 	limits *specs.LinuxResources
 	// rareLimits, unless empty, says why the Library has to write the limits.
 	rareLimits string
+	// unit is nil unless systemd makes the cgroup.
+	unit *Unit
 	// keepsCgroup says that the cgroup is there from an earlier run, with its limits.
 	keepsCgroup bool
 }
@@ -72,6 +74,9 @@ func (r *Runtime) Plan(id string, bundle *Bundle, noPivot bool) (*Plan, error) {
 // RequireEngine returns a NeedsLibraryError if this program lacks the engine that the caller
 // needs, whatever the bundle. It spares a hand-over the time to read that twice.
 func (r *Runtime) RequireEngine(noPivot bool) error {
+	if r.SystemdCgroup {
+		return r.RequireLibrary("--systemd-cgroup")
+	}
 	return r.chooseEngine(&Plan{}, r.callerObstacle(noPivot))
 }
 
@@ -114,8 +119,6 @@ func (r *Runtime) callerObstacle(noPivot bool) string {
 	switch {
 	case os.Geteuid() != 0 || r.RootlessCgroups:
 		return "a rootless container"
-	case r.SystemdCgroup:
-		return "--systemd-cgroup"
 	case noPivot:
 		return "--no-pivot"
 	default:
@@ -133,10 +136,13 @@ func kernelObstacle() string {
 // planCgroup finds the cgroup of a container of the fast engine, and sees whether package cgroup can limit it.
 func (r *Runtime) planCgroup(p *Plan) (err error) {
 	linux := p.bundle.Spec.Linux
+	p.limits = runspec.Resources(linux)
+	if r.SystemdCgroup {
+		return r.planUnit(p)
+	}
 	if p.group, err = cgroup.At(runspec.CgroupName(linux, p.id)); err != nil {
 		return err
 	}
-	p.limits = runspec.Resources(linux)
 	if field := p.group.Unsupported(p.limits); field != "" {
 		p.rareLimits = "this bundle's linux.resources." + field
 	} else if len(cgroup.FromPaths(p.group.Paths())) > 0 {

@@ -54,7 +54,7 @@ func (r *Runtime) completeProcess(given *specs.Process, spec *specs.Spec) (*spec
 	var envErr, limitsErr error
 	p.Env, envErr = uniqueEnv(p.Env)
 	p.Rlimits, limitsErr = completeRlimits(p.Rlimits)
-	return &p, errors.Join(envErr, limitsErr)
+	return &p, errors.Join(envErr, limitsErr, task.CheckLabels(&p))
 }
 
 // noID is the id that the syscalls take to mean no change.

@@ -239,6 +239,8 @@ func (c *Container) Exec(process *specs.Process, options ExecOptions) (pid int, 
 	own.ExecCPUAffinity = cmp.Or(own.ExecCPUAffinity, spec.Process.ExecCPUAffinity)
 	own.Scheduler = cmp.Or(own.Scheduler, spec.Process.Scheduler)
 	own.IOPriority = cmp.Or(own.IOPriority, spec.Process.IOPriority)
+	own.ApparmorProfile = cmp.Or(own.ApparmorProfile, spec.Process.ApparmorProfile)
+	own.SelinuxLabel = cmp.Or(own.SelinuxLabel, spec.Process.SelinuxLabel)
 	own.User.Umask = cmp.Or(own.User.Umask, spec.Process.User.Umask)
 	if len(own.Rlimits) == 0 {
 		own.Rlimits = spec.Process.Rlimits

@@ -45,7 +45,9 @@ type record struct {
 	Pid       int    `json:"pid,omitempty"`
 	StartTime uint64 `json:"startTime,omitempty"`
 	OwnPids   bool   `json:"ownPids,omitempty"`
-	HasHooks  bool   `json:"hasHooks,omitempty"`
+	// OwnUsers says that it has a user namespace.
+	OwnUsers bool `json:"ownUsers,omitempty"`
+	HasHooks bool `json:"hasHooks,omitempty"`
 	// Cgroup gives the directory for each controller, and for "" the unified one.
 	Cgroup          map[string]string `json:"cgroup"`
 	SystemdCgroup   bool              `json:"systemdCgroup,omitempty"`

@@ -25,6 +25,11 @@ type Container struct {
 	Null, EmptyDir string
 	// MountProc, if set, has the first process mount /proc when its turn comes.
 	MountProc func() error
+	// IDs are nil unless the container has a user namespace. UserNamespace is then its descriptor, for
+	// the mounts that are IDMapped. ConfinedToIDs is explained at Make.
+	IDs           *runspec.IDMaps
+	UserNamespace int
+	ConfinedToIDs bool
 
 	// lateReadOnly are filesystems that stay writable until all is mounted in them.
 	lateReadOnly []string
@@ -74,7 +79,7 @@ func (c *Container) Mount(mounts []*runspec.Mount) error {
 func (c *Container) KernelDir(name string) (Handle, error) {
 	dir, err := c.Root.resolve(name, unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
 	if errors.Is(err, unix.ENOENT) {
-		return c.Root.Make(name, unix.S_IFDIR|0o755)
+		return c.Make(name, unix.S_IFDIR|0o755)
 	}
 	if errors.Is(err, unix.ELOOP) {
 		err = errLinkedKernelDir
@@ -101,7 +106,7 @@ func (h Handle) CheckKernelDirs(mounts []*runspec.Mount) error {
 func (c *Container) newFS(m *runspec.Mount) error {
 	var target Handle
 	var err error
-	flags, data := m.Flags, m.Data
+	flags, data := m.Flags, c.IDs.HostOptions(m.Data)
 	if m.Type == "tmpfs" {
 		if !strings.Contains(data, "mode=") {
 			data = strings.TrimSuffix(c.modeOption(m.Destination)+data, ",")
@@ -119,7 +124,23 @@ func (c *Container) newFS(m *runspec.Mount) error {
 		return err
 	}
 	defer target.Close()
-	return target.NewFS(m.Type, m.Source, flags, data)
+	if m.Type == "tmpfs" || m.Type == "devpts" {
+		data = WithLabel(data, c.Config.MountLabel)
+	}
+	if err := target.NewFS(m.Type, m.Source, flags, data); err != nil {
+		return err
+	}
+	// mqueue has no option for its label, nor devpts for the owner of its top.
+	switch {
+	case m.Type == "mqueue" && c.Config.MountLabel != "":
+		return c.cover(m.Destination, func(top Handle) error { return top.SetLabel(c.Config.MountLabel) })
+	case m.Type == "devpts" && c.IDs != nil:
+		return c.cover(m.Destination, func(top Handle) error {
+			return unix.Fchownat(int(top), "", c.IDs.HostUID(0), c.IDs.HostGID(0), unix.AT_EMPTY_PATH)
+		})
+	default:
+		return nil
+	}
 }
 
 // modeOption gives a tmpfs the mode of the directory that it hides, if there is one.
@@ -141,7 +162,7 @@ func (c *Container) adjust(m *runspec.Mount) error {
 
 // target opens or makes a mount point, wherever symlinks lead but the root or /proc.
 func (c *Container) target(name string, mode uint32) (Handle, error) {
-	target, err := c.Root.Make(name, mode)
+	target, err := c.Make(name, mode)
 	if err != nil {
 		return -1, err
 	}
@@ -192,6 +213,11 @@ func (c *Container) bind(m *runspec.Mount) error {
 		return err
 	}
 	defer tree.Close()
+	if m.IDMapped {
+		if err := tree.MapIDs(c.UserNamespace, m.IDMappedBelow); err != nil {
+			return err
+		}
+	}
 	if err := tree.takeOptions(m); err != nil {
 		return err
 	}
@@ -210,13 +236,18 @@ func (c *Container) showCgroup(m *runspec.Mount) error {
 	if err != nil {
 		return cgroupError{err}
 	}
-	return c.Root.ShowCgroup(m.Destination, g, m.Flags)
+	target, err := c.Make(m.Destination, unix.S_IFDIR|0o755)
+	if err != nil {
+		return err
+	}
+	target.Close()
+	return c.Root.ShowCgroup(m.Destination, g, m.Flags, c.Config.MountLabel)
 }
 
-// ShowCgroup mounts g at a path under h, laid out like the host's /sys/fs/cgroup.
-func (h Handle) ShowCgroup(name string, g cgroup.Group, flags int) error {
+// ShowCgroup mounts g at a path under h, laid out like the host's /sys/fs/cgroup. label may be empty.
+func (h Handle) ShowCgroup(name string, g cgroup.Group, flags int, label string) error {
 	if !g.OnlyV2() {
-		if err := h.NewFSAt(name, "tmpfs", flags&^unix.MS_RDONLY, "mode=755"); err != nil {
+		if err := h.NewFSAt(name, "tmpfs", flags&^unix.MS_RDONLY, WithLabel("mode=755", label)); err != nil {
 			return err
 		}
 	}
@@ -273,7 +304,8 @@ func (c *Container) fillDev() error {
 		}
 		number := unix.Mkdev(uint32(device.Major), uint32(device.Minor))
 		err := unix.Mknodat(int(dev), name, device.Mode, int(number))
-		if err == nil && (device.UID != 0 || device.GID != 0) {
+		// In a user namespace too the ids are the host's, as under runc, which binds the host's nodes there.
+		if err == nil && (device.UID != 0 || device.GID != 0 || c.IDs != nil) {
 			err = unix.Fchownat(int(dev), name, int(device.UID), int(device.GID), unix.AT_SYMLINK_NOFOLLOW)
 		}
 		if err != nil && !errors.Is(err, unix.EEXIST) {

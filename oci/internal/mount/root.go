@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/filetree"
+	"podinit/oci/internal/runspec"
 )
 
 // A Handle is an O_PATH descriptor.
@@ -81,12 +82,18 @@ const maxDanglingLinks = 40
 // Make is Resolve, but creates what is missing with the type and permissions
 // in mode. A dangling symlink is followed, and its target created.
 func (h Handle) Make(name string, mode uint32) (Handle, error) {
-	links := maxDanglingLinks
-	return h.make(name, mode, &links)
+	return h.make(name, mode, &making{linksLeft: maxDanglingLinks})
 }
 
-// make is Make, with a count of the dangling links that it may still follow.
-func (h Handle) make(name string, mode uint32, linksLeft *int) (Handle, error) {
+// A making is the state of one Make.
+type making struct {
+	// linksLeft counts the dangling links that it may still follow.
+	linksLeft int
+	// ids, unless nil, are those of the user namespace to whose rights it keeps.
+	ids *runspec.IDMaps
+}
+
+func (h Handle) make(name string, mode uint32, m *making) (Handle, error) {
 	found, err := h.Resolve(name)
 	if !errors.Is(err, unix.ENOENT) {
 		return found, err
@@ -100,14 +107,17 @@ func (h Handle) make(name string, mode uint32, linksLeft *int) (Handle, error) {
 	if mode&unix.S_IFMT == unix.S_IFDIR {
 		parentMode = mode
 	}
-	parent, err := h.make("/"+dir, parentMode, linksLeft)
+	parent, err := h.make("/"+dir, parentMode, m)
 	if err != nil {
 		return -1, err
 	}
 	defer parent.Close()
-	if mode&unix.S_IFMT == unix.S_IFDIR {
+	switch {
+	case !m.mayCreateIn(parent) && parent.linkTarget(base) == "":
+		err = unix.EACCES
+	case mode&unix.S_IFMT == unix.S_IFDIR:
 		err = unix.Mkdirat(int(parent), base, mode&^unix.S_IFMT)
-	} else {
+	default:
 		err = unix.Mknodat(int(parent), base, mode, 0)
 	}
 	if err != nil && !errors.Is(err, unix.EEXIST) {
@@ -117,14 +127,14 @@ func (h Handle) make(name string, mode uint32, linksLeft *int) (Handle, error) {
 	if target == "" {
 		return h.Resolve(name)
 	}
-	*linksLeft--
-	if *linksLeft < 0 {
+	m.linksLeft--
+	if m.linksLeft < 0 {
 		return -1, unix.ELOOP
 	}
 	if !path.IsAbs(target) {
 		target = dir + target
 	}
-	return h.make(target, mode, linksLeft)
+	return h.make(target, mode, m)
 }
 
 func (h Handle) linkTarget(name string) string {

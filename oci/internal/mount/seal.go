@@ -98,7 +98,7 @@ func (c *Container) mask() error {
 			case emptyDir >= 0:
 				return target.Bind(emptyDir, 0)
 			}
-			if emptyDir, err = newEmptyDir(); err != nil {
+			if emptyDir, err = newEmptyDir(c.Config.MountLabel); err != nil {
 				return err
 			}
 			return target.attach(emptyDir)
@@ -110,13 +110,17 @@ func (c *Container) mask() error {
 	return nil
 }
 
-func newEmptyDir() (Handle, error) {
+func newEmptyDir(label string) (Handle, error) {
 	fs, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
 	if err != nil {
 		return -1, err
 	}
 	defer Handle(fs).Close()
+	if label != "" {
+		err = unix.FsconfigSetString(fs, "context", label)
+	}
 	err = errors.Join(
+		err,
 		unix.FsconfigSetString(fs, "source", "tmpfs"),
 		unix.FsconfigSetFlag(fs, "ro"),
 		unix.FsconfigCreate(fs),

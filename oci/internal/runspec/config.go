@@ -8,6 +8,8 @@ package runspec
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 )
@@ -36,6 +38,8 @@ type Config struct {
 	MaskedPaths   []string
 	ReadOnlyPaths []string
 	Namespaces    Namespaces
+	// MountLabel, unless empty, is the SELinux label of the filesystems that are made for the container.
+	MountLabel string
 }
 
 // Parse reads a spec that has a root and a linux section. Relative paths start at dir.
@@ -48,9 +52,13 @@ func Parse(spec *specs.Spec, dir string) (*Config, error) {
 		MaskedPaths:     linux.MaskedPaths,
 		ReadOnlyPaths:   linux.ReadonlyPaths,
 		Namespaces:      linux.Namespaces,
+		MountLabel:      linux.MountLabel,
 	}
 	if linux.RootfsPropagation != "" && config.RootPropagation == 0 {
 		return nil, fmt.Errorf("rootfsPropagation=%s is not supported", linux.RootfsPropagation)
+	}
+	if strings.ContainsAny(linux.MountLabel, "\"\x00") {
+		return nil, fmt.Errorf("linux.mountLabel: %q is no SELinux label", linux.MountLabel)
 	}
 	if err := config.Namespaces.check(); err != nil {
 		return nil, err
@@ -60,11 +68,21 @@ func Parse(spec *specs.Spec, dir string) (*Config, error) {
 		if err != nil {
 			return nil, err
 		}
+		if m.IDMapped && !hasContainersIDs(&spec.Mounts[i], linux) {
+			m.extended = true
+		}
 		config.Mounts = append(config.Mounts, m)
 	}
 	var err error
 	config.Devices, err = parseDevices(linux.Devices)
 	return config, err
+}
+
+// hasContainersIDs reports whether a mount's id map is that of the container's user namespace.
+func hasContainersIDs(m *specs.Mount, linux *specs.Linux) bool {
+	isLeftOut := m.UIDMappings == nil && m.GIDMappings == nil
+	isSame := slices.Equal(m.UIDMappings, linux.UIDMappings) && slices.Equal(m.GIDMappings, linux.GIDMappings)
+	return Namespaces(linux.Namespaces).Has(specs.UserNamespace) && (isLeftOut || isSame)
 }
 
 func absolute(name, dir string) string {

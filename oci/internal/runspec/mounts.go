@@ -33,8 +33,11 @@ type Mount struct {
 	Recursive *unix.MountAttr
 	// Data holds the options that are left for the filesystem.
 	Data string
+	// IDMapped says that the source's owners are to be taken as ids of a user namespace, and
+	// IDMappedBelow that those of the mounts below it are too.
+	IDMapped, IDMappedBelow bool
 
-	// extended says that it asks for an id map or for tmpcopyup.
+	// extended says that it asks for tmpcopyup, or for another id map than the container's.
 	extended bool
 }
 
@@ -55,7 +58,7 @@ func parseMount(given *specs.Mount, dir string) (*Mount, error) {
 		Source:      given.Source,
 		Destination: given.Destination,
 		Type:        given.Type,
-		extended:    given.UIDMappings != nil || given.GIDMappings != nil,
+		IDMapped:    given.UIDMappings != nil || given.GIDMappings != nil,
 	}
 	if !strings.Contains(m.Destination, "..") {
 		m.Destination = path.Join("/", m.Destination)
@@ -83,7 +86,10 @@ func (m *Mount) take(option string) bool {
 	switch option {
 	case "defaults":
 		return true
-	case "tmpcopyup", "idmap", "ridmap":
+	case "idmap", "ridmap":
+		m.IDMapped, m.IDMappedBelow = true, option == "ridmap"
+		return true
+	case "tmpcopyup":
 		m.extended = true
 		return true
 	}

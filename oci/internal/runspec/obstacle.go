@@ -15,7 +15,15 @@ import (
 // Obstacle names something in a spec that the fast engine does not enforce, or returns "".
 // It works from a list of what the engine does, so a field that a later specification adds is an obstacle.
 func Obstacle(spec *specs.Spec, config *Config) string {
-	return cmp.Or(ProcessObstacle(spec.Process), linuxObstacle(spec.Linux), config.MountObstacle())
+	return cmp.Or(ProcessObstacle(spec.Process), linuxObstacle(spec.Linux), hookObstacle(spec), config.MountObstacle())
+}
+
+// hookObstacle names the hooks that would have to run in a user namespace before its container has a root.
+func hookObstacle(spec *specs.Spec) string {
+	if len(Value(spec.Hooks).CreateContainer) > 0 && Namespaces(spec.Linux.Namespaces).Has(specs.UserNamespace) {
+		return "createContainer hooks in a user namespace"
+	}
+	return ""
 }
 
 // FirstSetField returns the JSON name of a field that holds something, in the struct that
@@ -39,6 +47,7 @@ func ProcessObstacle(process *specs.Process) string {
 	rest.Terminal, rest.ConsoleSize = false, nil
 	rest.User, rest.Args, rest.Env, rest.Cwd = specs.User{}, nil, nil, ""
 	rest.Capabilities, rest.Rlimits, rest.NoNewPrivileges, rest.OOMScoreAdj = nil, nil, false, nil
+	rest.ApparmorProfile, rest.SelinuxLabel = "", ""
 	rest.Scheduler, rest.IOPriority, rest.ExecCPUAffinity = nil, nil, nil
 	if field := FirstSetField(&rest); field != "" {
 		return "process." + field
@@ -50,7 +59,7 @@ func ProcessObstacle(process *specs.Process) string {
 func linuxObstacle(linux *specs.Linux) string {
 	for _, n := range linux.Namespaces {
 		switch n.Type {
-		case specs.PIDNamespace, specs.NetworkNamespace, specs.IPCNamespace, specs.UTSNamespace:
+		case specs.PIDNamespace, specs.NetworkNamespace, specs.IPCNamespace, specs.UTSNamespace, specs.UserNamespace:
 		case specs.MountNamespace, specs.CgroupNamespace:
 			if n.Path != "" {
 				return fmt.Sprintf("a %s namespace joined by path", n.Type)
@@ -69,6 +78,7 @@ func linuxObstacle(linux *specs.Linux) string {
 	rest := *linux
 	rest.Namespaces, rest.Sysctl, rest.Devices, rest.Seccomp = nil, nil, nil, nil
 	rest.Resources, rest.CgroupsPath = nil, ""
+	rest.UIDMappings, rest.GIDMappings, rest.MountLabel = nil, nil, ""
 	rest.RootfsPropagation, rest.MaskedPaths, rest.ReadonlyPaths = "", nil, nil
 	if field := FirstSetField(&rest); field != "" {
 		return "linux." + field
@@ -104,7 +114,7 @@ func (c *Config) MountObstacle() string {
 func (m *Mount) isPlain() bool {
 	const bindFlags = unix.MS_BIND | unix.MS_REC | Restrictions | AtimeModes
 	switch {
-	case m.extended || m.Flags&unix.MS_REMOUNT != 0 || strings.Contains(m.Destination, ".."):
+	case m.extended || m.IDMapped && !m.IsBind() || m.Flags&unix.MS_REMOUNT != 0 || strings.Contains(m.Destination, ".."):
 		return false
 	case strings.HasPrefix(m.Destination+"/", "/proc/") || m.Type == "proc":
 		return m.Destination == "/proc" && m.Type == "proc" && m.Recursive == nil

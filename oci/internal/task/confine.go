@@ -75,18 +75,13 @@ func (c *Confinement) Restrict(plan *spawn.Plan) {
 	}
 }
 
-// SetOOMScore leaves the score alone if it is nil. It must come before Settle.
+// SetOOMScore leaves the score alone if it is nil. It closes proc in the child, and must come before Settle.
 func SetOOMScore(plan *spawn.Plan, proc mount.Handle, score *int) {
-	if score == nil {
-		return
+	if score != nil {
+		WriteFile(plan, "set oom_score_adj", int(proc), "self/oom_score_adj", strconv.Itoa(*score))
 	}
-	// With stdin closed, the file opens as descriptor 0.
-	const label = "set oom_score_adj"
-	plan.Call(label, unix.SYS_CLOSE, 0)
-	plan.Call(label, unix.SYS_OPENAT, plan.FD(int(proc)), plan.String("self/oom_score_adj"), unix.O_WRONLY)
-	plan.Write(label, 0, strconv.Itoa(*score))
 	// Closing on exec is too late: the command's path could lead through it.
-	plan.Call(label, unix.SYS_CLOSE, uintptr(proc))
+	plan.Try(unix.SYS_CLOSE, uintptr(proc))
 }
 
 // enterWorkingDir resolves the path in the child, since only by then are all the

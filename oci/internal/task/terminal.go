@@ -24,8 +24,8 @@ func (t *Terminal) Adopt(master int) {
 	t.Opened(os.NewFile(uintptr(master), "pty"))
 }
 
-// OpenTerminal makes t in a root's devpts, and returns the end that its user gets.
-func OpenTerminal(t *Terminal, root, proc mount.Handle, uid uint32) (*os.File, error) {
+// OpenTerminal makes t in a root's devpts, and returns the end that its user gets. uid is the host's.
+func OpenTerminal(t *Terminal, root, proc mount.Handle, uid int) (*os.File, error) {
 	ptmx, err := root.Resolve("/dev/pts/ptmx")
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func OpenTerminal(t *Terminal, root, proc mount.Handle, uid uint32) (*os.File, e
 	if err != nil {
 		return nil, err
 	}
-	return t.peer(master, int(uid))
+	return t.peer(master, uid)
 }
 
 // OpenOwnTerminal is OpenTerminal in podinit's own root. A uid of -1 is podinit's.
