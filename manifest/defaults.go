@@ -130,6 +130,8 @@ func (a *App) fillDefaults(p *Pod) {
 		own.SeccompProfile = cmp.Or(own.SeccompProfile, &SeccompProfile{Type: Unconfined})
 	}
 	own.SeccompProfile = cmp.Or(own.SeccompProfile, pod.SeccompProfile, &SeccompProfile{Type: RuntimeDefault})
+	own.AppArmorProfile = cmp.Or(own.AppArmorProfile, pod.AppArmorProfile)
+	own.SELinuxOptions = cmp.Or(own.SELinuxOptions, pod.SELinuxOptions)
 
 	for kind := Startup; kind <= Liveness; kind++ {
 		if probe := a.Probe(kind); probe != nil {

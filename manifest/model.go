@@ -33,6 +33,7 @@ type Pod struct {
 	Hostname    string      `json:"hostname,omitempty"`
 	HostNetwork bool        `json:"hostNetwork,omitempty"`
 	HostIPC     bool        `json:"hostIPC,omitempty"`
+	HostUsers   *bool       `json:"hostUsers,omitempty"`
 	HostAliases []HostAlias `json:"hostAliases,omitempty"`
 	DNSPolicy   DNSPolicy   `json:"dnsPolicy,omitempty"`
 	DNSConfig   *DNSConfig  `json:"dnsConfig,omitempty"`

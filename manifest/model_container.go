@@ -69,13 +69,15 @@ const Unlimited RlimitValue = -1
 
 // PodSecurityContext gives the defaults for each app's SecurityContext.
 type PodSecurityContext struct {
-	RunAsUser          *ID             `json:"runAsUser,omitempty"`
-	RunAsGroup         *ID             `json:"runAsGroup,omitempty"`
-	RunAsNonRoot       *bool           `json:"runAsNonRoot,omitempty"`
-	SupplementalGroups []ID            `json:"supplementalGroups,omitempty"`
-	FSGroup            *ID             `json:"fsGroup,omitempty"`
-	SeccompProfile     *SeccompProfile `json:"seccompProfile,omitempty"`
-	Sysctls            []Sysctl        `json:"sysctls,omitempty"`
+	RunAsUser          *ID              `json:"runAsUser,omitempty"`
+	RunAsGroup         *ID              `json:"runAsGroup,omitempty"`
+	RunAsNonRoot       *bool            `json:"runAsNonRoot,omitempty"`
+	SupplementalGroups []ID             `json:"supplementalGroups,omitempty"`
+	FSGroup            *ID              `json:"fsGroup,omitempty"`
+	SeccompProfile     *SeccompProfile  `json:"seccompProfile,omitempty"`
+	AppArmorProfile    *AppArmorProfile `json:"appArmorProfile,omitempty"`
+	SELinuxOptions     *SELinuxOptions  `json:"seLinuxOptions,omitempty"`
+	Sysctls            []Sysctl         `json:"sysctls,omitempty"`
 
 	SupplementalGroupsPolicy GroupsPolicy        `json:"supplementalGroupsPolicy,omitempty"`
 	FSGroupChangePolicy      FSGroupChangePolicy `json:"fsGroupChangePolicy,omitempty"`
@@ -90,14 +92,16 @@ type Sysctl struct {
 
 // SecurityContext says who an app runs as and what it may do.
 type SecurityContext struct {
-	RunAsUser                *ID             `json:"runAsUser,omitempty"`
-	RunAsGroup               *ID             `json:"runAsGroup,omitempty"`
-	RunAsNonRoot             *bool           `json:"runAsNonRoot,omitempty"`
-	ReadOnlyRootFilesystem   bool            `json:"readOnlyRootFilesystem,omitempty"`
-	AllowPrivilegeEscalation *bool           `json:"allowPrivilegeEscalation,omitempty"`
-	Privileged               bool            `json:"privileged,omitempty"`
-	Capabilities             Capabilities    `json:"capabilities,omitzero"`
-	SeccompProfile           *SeccompProfile `json:"seccompProfile,omitempty"`
+	RunAsUser                *ID              `json:"runAsUser,omitempty"`
+	RunAsGroup               *ID              `json:"runAsGroup,omitempty"`
+	RunAsNonRoot             *bool            `json:"runAsNonRoot,omitempty"`
+	ReadOnlyRootFilesystem   bool             `json:"readOnlyRootFilesystem,omitempty"`
+	AllowPrivilegeEscalation *bool            `json:"allowPrivilegeEscalation,omitempty"`
+	Privileged               bool             `json:"privileged,omitempty"`
+	Capabilities             Capabilities     `json:"capabilities,omitzero"`
+	SeccompProfile           *SeccompProfile  `json:"seccompProfile,omitempty"`
+	AppArmorProfile          *AppArmorProfile `json:"appArmorProfile,omitempty"`
+	SELinuxOptions           *SELinuxOptions  `json:"seLinuxOptions,omitempty"`
 
 	// User and Group are each a name or number to look up in the app's root, or
 	// the absolute path of a file there, for its owner. RunAsUser and RunAsGroup win.

@@ -11,7 +11,7 @@ import (
 // mountPath, as in "/data:Z". Left on, they would put the volume at a path that
 // the app never uses, and what it saved would be lost. Any other colon is part of the path.
 func (p *Pod) takeOffMountSuffixes(f *document.Findings) {
-	// podinit gives apps no SELinux label, so there is nothing for z or Z to relabel.
+	// podinit labels the volumes of an app that has seLinuxOptions, and never a hostPath, whatever z or Z say.
 	harmless := []string{"z", "Z", "rw", "ro", "bind", "rbind", "private", "rprivate"}
 	unsupported := []string{
 		"U", "O", "copy", "nocopy", "dev", "nodev", "exec", "noexec", "suid", "nosuid", "idmap",

@@ -59,6 +59,8 @@ func (v *validator) checkUnisolated(u *Unisolated) {
 	v.needsIsolation(p.ShareProcessNamespace != nil && !*p.ShareProcessNamespace && sharing.Written(), sharing,
 		"remove it")
 	v.needsIsolation(len(p.SecurityContext.Sysctls) > 0, at.Field("securityContext").Field("sysctls"), onTheContainer)
+	refuse(p.HasOwnUsers(), "hostUsers")
+	v.checkUnlabelled(at, p.SecurityContext.AppArmorProfile, p.SecurityContext.SELinuxOptions)
 	v.checkUnfiltered(at, p.SecurityContext.SeccompProfile)
 	for i := range p.Volumes {
 		v.needsIsolation(true, at.Field("volumes").Index(i), mountInstead)
@@ -97,6 +99,7 @@ func (v *validator) checkUnisolatedApp(a *App) {
 	refuse(len(s.AmbientCapabilities) > 0, "ambientCapabilities")
 	refuse(s.MaskedPaths != nil && len(*s.MaskedPaths) > 0, "maskedPaths")
 	refuse(s.ReadonlyPaths != nil && len(*s.ReadonlyPaths) > 0, "readonlyPaths")
+	v.checkUnlabelled(a.at, s.AppArmorProfile, s.SELinuxOptions)
 	if s.SeccompProfile != v.pod.SecurityContext.SeccompProfile {
 		v.checkUnfiltered(a.at, s.SeccompProfile)
 	}

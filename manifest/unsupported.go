@@ -13,7 +13,7 @@ const UnsupportedMark = "(unsupported)"
 // refusedFields lists, by the model's type, the Kubernetes fields that podinit cannot honour.
 var refusedFields = []struct{ in, names, advice string }{
 	{"Pod", "initContainers", "; give an app `role: init`"},
-	{"Pod", "hostPID hostUsers subdomain setHostnameAsFQDN nodeName nodeSelector affinity tolerations " +
+	{"Pod", "hostPID subdomain setHostnameAsFQDN nodeName nodeSelector affinity tolerations " +
 		"serviceAccountName automountServiceAccountToken imagePullSecrets priority priorityClassName " +
 		"runtimeClassName schedulerName enableServiceLinks readinessGates ephemeralContainers os overhead " +
 		"preemptionPolicy resourceClaims schedulingGates serviceAccount topologySpreadConstraints", ""},
@@ -25,8 +25,8 @@ var refusedFields = []struct{ in, names, advice string }{
 	{"VolumeMount", "mountPropagation subPathExpr recursiveReadOnly", ""},
 	{"Resources", "claims", ""},
 	{"ResourceList", "ephemeral-storage hugepages-2Mi hugepages-1Gi", ""},
-	{"PodSecurityContext", "seLinuxOptions seLinuxChangePolicy appArmorProfile windowsOptions", ""},
-	{"SecurityContext", "seLinuxOptions appArmorProfile procMount windowsOptions", ""},
+	{"PodSecurityContext", "seLinuxChangePolicy windowsOptions", ""},
+	{"SecurityContext", "procMount windowsOptions", ""},
 	{"Hook", "tcpSocket", "; a hook is `exec`, `httpGet` or `sleep`"},
 }
 

@@ -54,6 +54,8 @@ func (v *validator) checkWritten() {
 	v.checkBackoff(p.at.Field("backoff"), p.Backoff)
 	v.checkResources(p.at.Field("resources"), p.Resources)
 	v.checkSeccomp(p.at.Field("securityContext"), p.SecurityContext.SeccompProfile)
+	v.checkLabels(p.at.Field("securityContext"), p.SecurityContext.AppArmorProfile, p.SecurityContext.SELinuxOptions)
+	v.checkOwnUsers()
 	volumes := v.checkVolumes()
 	v.checkEventHandlers()
 	if len(p.Include) > 0 {

@@ -15,6 +15,13 @@ import (
 func (v *validator) checkSecurityContext(a *App) {
 	at, security := a.at.Field("securityContext"), &a.SecurityContext
 	v.checkSeccomp(at, security.SeccompProfile)
+	v.checkLabels(at, security.AppArmorProfile, security.SELinuxOptions)
+	if security.Privileged && security.SELinuxOptions.Confines() {
+		v.Warnf(at.Field("privileged"), "leaves the app without the label of seLinuxOptions, as under the kubelet")
+	}
+	if profile := security.AppArmorProfile; security.Privileged && profile != nil && profile.Type == AppArmorDefault {
+		v.Warnf(at.Field("privileged"), "leaves the app without the default appArmorProfile, as under the kubelet")
+	}
 	v.checkProtectedPaths(at.Field("maskedPaths"), security.MaskedPaths)
 	v.checkProtectedPaths(at.Field("readonlyPaths"), security.ReadonlyPaths)
 	if score := a.OOMScoreAdj; score != nil && (*score < -1000 || *score > 1000) {

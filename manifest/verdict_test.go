@@ -24,6 +24,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podinit/internal/document"
+	"podinit/manifest"
 )
 
 const kubernetesSample = "testdata/kubernetes.yaml"
@@ -173,6 +174,28 @@ func TestNoHonouredFieldIsDropped(t *testing.T) {
 	pod = load(t, "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {subdomain: b, enableServiceLinks: false, "+
 		"containers: [{name: a, image: i}]}}")
 	matters["PodSpec.subdomain"], matters["PodSpec.enableServiceLinks"] = pod.Subdomain == "b", pod.NoServiceLinks
+
+	// These show what a container takes from its pod.
+	pod = load(t, `{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {hostUsers: false,
+		securityContext: {appArmorProfile: {type: RuntimeDefault}, seLinuxOptions: {level: s0}},
+		containers: [{name: a, image: i}, {name: b, image: i, securityContext: {
+			appArmorProfile: {type: Localhost, localhostProfile: p}, seLinuxOptions: {user: u, role: r, type: t}}}]}}`)
+	heir, own := pod.Apps[0].SecurityContext, pod.Apps[1].SecurityContext
+	for field, holds := range map[string]bool{
+		"PodSpec.hostUsers":                  pod.HasOwnUsers(),
+		"PodSecurityContext.appArmorProfile": heir.AppArmorProfile.Type == manifest.AppArmorDefault,
+		"PodSecurityContext.seLinuxOptions":  heir.SELinuxOptions.Confines(),
+		"SecurityContext.appArmorProfile":    own.AppArmorProfile != heir.AppArmorProfile,
+		"SecurityContext.seLinuxOptions":     own.SELinuxOptions.Level == "",
+		"AppArmorProfile.type":               own.AppArmorProfile.Type == manifest.AppArmorLocalhost,
+		"AppArmorProfile.localhostProfile":   own.AppArmorProfile.LocalhostProfile == "p",
+		"SELinuxOptions.user":                own.SELinuxOptions.User == "u",
+		"SELinuxOptions.role":                own.SELinuxOptions.Role == "r",
+		"SELinuxOptions.type":                own.SELinuxOptions.Type == "t",
+		"SELinuxOptions.level":               heir.SELinuxOptions.Level == "s0",
+	} {
+		matters[field] = holds
+	}
 
 	walkUpstream(t, kubernetes.Fields(), reflect.TypeFor[corev1.Pod](), "Pod", func(owner reflect.Type, name string) {
 		if field := owner.Name() + "." + name; !matters[field] {

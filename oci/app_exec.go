@@ -39,7 +39,7 @@ func (a *App) processFor(cmd Command, own *specs.Process, root mount.Handle) (*s
 // OpenRoot opens the root of the run's container, with its mounts, and says whose the app's own files are.
 // pid is that of the app's command, or 0 if it has ended.
 func (r *Run) OpenRoot(pid int) (root filetree.Root, owner *filetree.Owner, err error) {
-	root.FollowsLinks = true
+	root.FollowsLinks, root.FirstID = true, r.app.pod.host.Users.FirstID
 	var who specs.User
 	switch c := r.container.(type) {
 	case *fastContainer:

@@ -94,7 +94,14 @@ func (p *Pod) cloneHostPath(volume *manifest.Volume, follow bool) (hostTree, err
 	if errors.Is(err, unix.EINVAL) && rootless() {
 		err = errors.New("it has mounts below it, which only the real root can leave out")
 	}
-	return hostTree{tree, realPath}, err
+	if err != nil {
+		return hostTree{}, err
+	}
+	if err := p.mapIDs(tree); err != nil {
+		tree.Close()
+		return hostTree{}, err
+	}
+	return hostTree{tree, realPath}, nil
 }
 
 // checkNotRedirected refuses a hostPath that lies in another, writable one, and

@@ -84,6 +84,7 @@ func (r *Run) stageImageVolumes() error {
 		err := errors.Join(os.MkdirAll(parent, 0o700), seedDir(a.layerSources(), dir, store, 0o755))
 		if err == nil {
 			err = errors.Join(
+				mount.Relabel(store, a.fileLabel(), nil),
 				unix.Mkdir(imageVolumeSource(i), 0o700),
 				unix.Mount(store, imageVolumeSource(i), "", unix.MS_BIND, ""),
 			)

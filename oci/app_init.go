@@ -140,6 +140,11 @@ func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.Fil
 		Stdio:   [3]int{int(p.null.Fd()), int(log[0].Fd()), int(log[1].Fd())},
 		Extra:   []int{signals},
 	}
+	// The default profile lets an app reach only its own kind. Any other might not let the init run.
+	if process.ApparmorProfile == defaultAppArmor {
+		task.SetLabels(plan, p.proc, &specs.Process{ApparmorProfile: defaultAppArmor})
+	}
+	p.enterUsers(plan, nil)
 	limits.StartSession(plan)
 	limits.Restrict(plan)
 	plan.Exec([]string{"/" + appInitName}, []string{appInitName}, slices.Clone(process.Env))

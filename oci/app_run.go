@@ -163,7 +163,7 @@ func (r *Run) enterStage() error {
 		if err := enterMountNamespace(r.staging); err != nil {
 			return err
 		}
-		return newMountNamespace()
+		return errors.Join(newMountNamespace(), r.app.pod.users.OwnNewFiles())
 	}
 	trees, err := r.app.cloneHostPaths()
 	defer trees.close()

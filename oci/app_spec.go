@@ -30,6 +30,7 @@ func (a *App) runtimeSpec() (*specs.Spec, error) {
 		Namespaces:  []specs.LinuxNamespace{{Type: specs.MountNamespace}, {Type: specs.CgroupNamespace}},
 		CgroupsPath: a.cgroupPath,
 		Resources:   a.resources(),
+		MountLabel:  a.fileLabel(),
 	}
 	if hasOwnPids(p.spec, a.spec) {
 		linux.Namespaces = append(linux.Namespaces, specs.LinuxNamespace{Type: specs.PIDNamespace})
@@ -128,6 +129,7 @@ func (a *App) processOf(spec *manifest.App, root mount.Handle) (*specs.Process, 
 		capabilities.Permitted = granted
 	}
 	env := task.WithDefaults(a.spec.Environ(), "PATH="+task.DefaultPath, "HOSTNAME="+p.hostname, "HOME="+home)
+	label, _ := p.host.SELinux.labelsOf(a.spec)
 	return &specs.Process{
 		User:            who,
 		Env:             task.WithDefaults(a.extraEnv, env...),
@@ -136,6 +138,8 @@ func (a *App) processOf(spec *manifest.App, root mount.Handle) (*specs.Process, 
 		Rlimits:         task.Rlimits(a.spec),
 		NoNewPrivileges: context.AllowPrivilegeEscalation != nil && !*context.AllowPrivilegeEscalation,
 		OOMScoreAdj:     a.oomScore(),
+		ApparmorProfile: appArmorProfile(a.spec),
+		SelinuxLabel:    label,
 	}, nil
 }
 

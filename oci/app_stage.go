@@ -16,11 +16,12 @@ const layersDir = PodDir + "/layers"
 
 // stage moves the calling thread to a new mount namespace, and prepares the run's files there.
 func (r *Run) stage() error {
-	if err := newMountNamespace(); err != nil {
+	if err := errors.Join(newMountNamespace(), r.app.pod.users.OwnNewFiles()); err != nil {
 		return err
 	}
 	// The size is also the cap on the termination file.
-	if err := unix.Mount("stage", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700,size=1m"); err != nil {
+	options := mount.WithLabel("mode=700,size=1m", r.app.fileLabel())
+	if err := unix.Mount("stage", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("mount a tmpfs: %w", err)
 	}
 	message, err := unix.Open(stageMessage, unix.O_RDONLY|unix.O_CREAT|unix.O_CLOEXEC, 0o666)
@@ -105,7 +106,7 @@ func (r *Run) mountLayer() error {
 		layer = r.layerDir
 	}
 	// Without volatile, each unmount would sync the whole disk for a layer that is about to be deleted.
-	err := mountOverlay(sources, layer, stageRoot, "volatile")
+	err := mountOverlay(sources, layer, stageRoot, mount.WithLabel("volatile", a.fileLabel()))
 	r.overlaid = err == nil
 	if r.overlaid || errors.Is(err, unix.ENOSPC) {
 		return err
@@ -122,6 +123,9 @@ func (r *Run) mountLayer() error {
 		}
 	}
 	if err := image.Flatten(sources, r.layerDir+"/copy"); err != nil {
+		return err
+	}
+	if err := mount.Relabel(r.layerDir+"/copy", a.fileLabel(), nil); err != nil {
 		return err
 	}
 	return unix.Mount(r.layerDir+"/copy", stageRoot, "", unix.MS_BIND, "")

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -62,7 +63,7 @@ func (c *fastContainer) startStandby(cmd Command) error {
 		if err != nil {
 			return err
 		}
-		if err := enterMountNamespace(c.mountNamespace); err != nil {
+		if err := errors.Join(enterMountNamespace(c.mountNamespace), c.app.pod.users.OwnNewFiles()); err != nil {
 			return err
 		}
 		if err := c.app.stageVolumes(trees); err != nil {
@@ -99,6 +100,7 @@ func (c *fastContainer) setupMounts(b *containerConfig, init *appInit) (err erro
 		Config:   c.config,
 		Null:     "/dev/null",
 		EmptyDir: emptyDir,
+		IDs:      c.app.pod.host.Users.maps(),
 		Cgroup:   func() (cgroup.Group, error) { return c.app.cgroup, nil },
 	}
 	if init != nil {
@@ -184,7 +186,7 @@ func (c *fastContainer) fork(plan *spawn.Plan, cmd Command, lastStep func() erro
 		return nil, err
 	}
 	if cmd.Terminal != nil {
-		pty, err := task.OpenTerminal(cmd.Terminal, c.root, c.app.pod.proc, int(process.User.UID))
+		pty, err := task.OpenTerminal(cmd.Terminal, c.root, c.app.pod.proc, c.files.IDs.HostUID(process.User.UID))
 		if err != nil {
 			return nil, fmt.Errorf("open a terminal: %w", err)
 		}
@@ -226,12 +228,9 @@ func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, process specs.Pro
 	if err != nil {
 		return fmt.Errorf("seccomp profile: %w", err)
 	}
-	plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
-	if c.leader >= 0 {
-		// The leader's has the same root, but joining it needs CAP_SYS_PTRACE.
-		plan.Try(unix.SYS_SETNS, plan.FD(c.leader), unix.CLONE_NEWCGROUP)
-	}
+	task.SetLabels(plan, pod.proc, &process)
 	task.SetOOMScore(plan, pod.proc, c.process.OOMScoreAdj)
+	c.enterLastNamespaces(plan)
 	process.Cwd = cmp.Or(cmd.Dir, process.Cwd)
 	limits := task.Confinement{
 		Process: &process, Filter: profile.filter, Terminal: cmd.Terminal != nil,
@@ -243,6 +242,24 @@ func (c *fastContainer) confine(plan *spawn.Plan, cmd Command, process specs.Pro
 	limits.Settle(plan)
 	limits.Restrict(plan)
 	return nil
+}
+
+// enterLastNamespaces adds the steps for the cgroup namespace, and for the pod's user namespace if it has one. The
+// app then gets its own copy of the mounts, which it may add to if it has SYS_ADMIN, but cannot take apart.
+func (c *fastContainer) enterLastNamespaces(plan *spawn.Plan) {
+	pod, own := c.app.pod, uintptr(unix.CLONE_NEWCGROUP)
+	if pod.users != nil {
+		own |= unix.CLONE_NEWNS
+	}
+	if c.leader < 0 {
+		pod.enterUsers(plan, c.process.Rlimits)
+		plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, own)
+		return
+	}
+	plan.Call("make a cgroup namespace", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+	// The leader's has the same root, but joining it needs CAP_SYS_PTRACE.
+	plan.Try(unix.SYS_SETNS, plan.FD(c.leader), own)
+	pod.enterUsers(plan, c.process.Rlimits)
 }
 
 func (c *fastContainer) exec(cmd Command) error {

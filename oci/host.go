@@ -68,6 +68,8 @@ type Host struct {
 	// AppPids, unless 0, is the most tasks that the apps may have together: the
 	// default limit, or what a pids limit above the pod leaves for them.
 	AppPids int64
+	SELinux SELinux
+	Users   Users
 	// View is how PID 1 finds host paths.
 	View HostView
 }
@@ -121,7 +123,12 @@ func (p *Prealloc) Inspect(pod *manifest.Pod, engine Engine, confinement Confine
 	_, err = findDevices(pod)
 	errs = append(errs, err)
 	h.Profiles, err = confinement.readProfiles(pod)
-	errs = append(errs, err, task.CheckLimits(pod), checkEngine(pod, engine), readIDMaps().checkPod(pod))
+	errs = append(errs, err, task.CheckLimits(pod), checkEngine(pod, engine), idsOf(pod).checkPod(pod))
+	h.SELinux, err = findSELinux(pod, engine)
+	errs = append(errs, err, checkAppArmor(pod), checkOwnUsers(pod, engine))
+	if pod.HasOwnUsers() {
+		p.mapped = &mappedNetwork{}
+	}
 	return h, errors.Join(errs...)
 }
 

@@ -17,6 +17,8 @@ type Prealloc struct {
 	sealedBinary, network func() (*os.File, error)
 	mounts                func() ([]*mountinfo.Info, error)
 	filters               *defaultFilters
+	// mapped takes the place of network for a pod that has its own users. Inspect sets it.
+	mapped *mappedNetwork
 }
 
 // NewPrealloc starts to make them, in the background.
@@ -38,7 +40,7 @@ func NewPrealloc() *Prealloc {
 
 // Network opens the pod's network namespace, which outlives Release.
 func (p *Prealloc) Network() (*os.File, error) {
-	own, err := p.network()
+	own, err := p.podNetwork()
 	if err != nil {
 		return nil, explainNamespaceError(err)
 	}
@@ -49,9 +51,17 @@ func (p *Prealloc) Network() (*os.File, error) {
 	return os.NewFile(uintptr(fd), own.Name()), nil
 }
 
+func (p *Prealloc) podNetwork() (*os.File, error) {
+	if p.mapped != nil {
+		return p.mapped.open()
+	}
+	return p.network()
+}
+
 // Release closes what p has made, and may be called more than once. A PID 1 that has started holds its
 // own.
 func (p *Prealloc) Release() {
+	p.mapped.release()
 	for _, await := range []func() (*os.File, error){p.sealedBinary, p.network} {
 		if file, err := await(); err == nil {
 			_ = file.Close()

@@ -27,6 +27,9 @@ func (h *Host) Lacks(pod *manifest.Pod) string {
 	if h.AppPids == 0 && h.Cgroup.Dirs.Has(cgroup.Pids) && defaultPids(pod, cgroup.KernelTasks()) > 0 {
 		return "resources.limits.pids: the pod was started without a limit for apps that state none"
 	}
+	if !h.SELinux.suits(pod) {
+		return "seLinuxOptions: the pod's files were labelled for the options that it was started with"
+	}
 	return ""
 }
 
@@ -44,7 +47,7 @@ func (h *Host) Revised(pod *manifest.Pod) (*Host, error) {
 	next.Profiles, err = h.Confinement.readProfiles(pod)
 	_, devicesErr := findDevices(pod)
 	return &next, errors.Join(err, devicesErr, checkPrivilege(pod), task.CheckLimits(pod),
-		checkEngine(pod, h.Engine), readIDMaps().checkPod(pod))
+		checkEngine(pod, h.Engine), idsOf(pod).checkPod(pod), checkAppArmor(pod))
 }
 
 func readMounts() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) }

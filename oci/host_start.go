@@ -56,11 +56,15 @@ func (h *Host) StartInit(pod *manifest.Pod, cmd InitCommand) (pid int, err error
 		plan.Namespaces |= unix.CLONE_NEWIPC
 	}
 	if !pod.HostNetwork {
-		network, err := cmd.Prealloc.network()
+		network, err := cmd.Prealloc.podNetwork()
 		if err != nil {
 			return 0, explainNamespaceError(err)
 		}
 		plan.Call("enter the network namespace", unix.SYS_SETNS, plan.FD(int(network.Fd())), unix.CLONE_NEWNET)
+	}
+	if mapped := cmd.Prealloc.mapped; mapped != nil {
+		h.Users = Users{FirstID: mapped.firstID, Lock: int(mapped.lock.Fd())}
+		plan.Inherit(h.Users.Lock)
 	}
 	namespace := -1
 	if home.OnlyV2() {

@@ -11,12 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/manifest"
+	"podinit/oci/internal/mount"
 )
 
-// CreateVolumes makes the claims and host paths that are missing. undo removes
-// them again, for a pod that then fails to start. fsGroup can take minutes on a
+// CreateVolumes makes the claims, host paths and AppArmor profile that are missing. undo removes
+// the paths again, for a pod that then fails to start. fsGroup can take minutes on a
 // large claim, so an error from interrupted ends it.
 func (h *Host) CreateVolumes(pod *manifest.Pod, interrupted func() error) (undo func(), err error) {
+	if err := loadDefaultAppArmor(pod); err != nil {
+		return nil, err
+	}
 	made := &madePaths{}
 	for i := range pod.Volumes {
 		volume := &pod.Volumes[i]
@@ -45,7 +49,10 @@ func (h *Host) createVolume(
 		err = h.createClaim(pod, volume, made)
 	}
 	// The kubelet leaves the owners of a hostPath alone, even one that is a PersistentVolume.
-	if err != nil || claim == nil || claim.ReadOnly || volume.HostPath != nil && !claim.Local {
+	if err != nil || claim == nil || volume.HostPath != nil && !claim.Local {
+		return err
+	}
+	if err := mount.Relabel(dir, h.SELinux.claimLabel(), interrupted); err != nil || claim.ReadOnly {
 		return err
 	}
 	return applyFSGroup(dir, &pod.SecurityContext, interrupted)

@@ -14,6 +14,7 @@ import (
 	"podinit/oci/internal/cgroup"
 	"podinit/oci/internal/mount"
 	"podinit/oci/internal/task"
+	"podinit/oci/internal/users"
 )
 
 // maxBuilders bounds the threads that set apps up at once. They mostly queue
@@ -34,6 +35,8 @@ type Pod struct {
 	hostname string
 	held     task.Capabilities
 	ids      idMaps
+	// users is nil unless the pod has a user namespace of its own.
+	users *users.Namespace
 	// roots maps each layer of an app's root to its place in PID 1's root.
 	roots map[string]string
 	// volumes does so for each volume but a hostPath.

@@ -67,9 +67,9 @@ func Enter(spec *manifest.Pod, host *Host, reporter *report.Reporter, libcontain
 		roots:        map[string]string{},
 		stateRootsIn: map[string][]string{},
 		held:         task.HeldCapabilities(),
-		ids:          readIDMaps(),
+		ids:          idsOf(spec),
 	}
-	if err := p.setHostname(); err != nil {
+	if err := errors.Join(p.openUsers(), p.setHostname()); err != nil {
 		return nil, err
 	}
 	if err := p.changeRoot(); err != nil {
@@ -97,7 +97,8 @@ func (p *Pod) changeRoot() error {
 	if err := p.cloneSources(&imports); err != nil {
 		return err
 	}
-	err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID|unix.MS_STRICTATIME, "mode=755,size=16m")
+	options := p.sharedOptions("mode=755,size=16m")
+	err := unix.Mount("podinit", p.host.Dir, "tmpfs", unix.MS_NOSUID|unix.MS_STRICTATIME, options)
 	if err != nil {
 		return fmt.Errorf("mount PID 1's root: %w", err)
 	}
@@ -164,11 +165,22 @@ func (p *Pod) cloneSources(into *imports) error {
 		}
 		return into.add(what, source, target, recursive)
 	}
+	// addMapped is for the files that apps are to own as the host's users do.
+	addMapped := func(what, source, target string, recursive bool) error {
+		count := len(*into)
+		if err := add(what, source, target, recursive); err != nil || len(*into) == count {
+			return err
+		}
+		if err := p.mapIDs((*into)[count].tree); err != nil {
+			return fmt.Errorf("%s: %s: %w", what, source, err)
+		}
+		return nil
+	}
 	errs := []error{add("the pod's directory", p.host.Dir, PodDir, false)}
 	for _, volume := range p.spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
 			what, target := "volume "+strconv.Quote(volume.Name), p.volumes[volume.Name]
-			errs = append(errs, add(what, p.host.claimDir(p.spec, claim), target, true))
+			errs = append(errs, addMapped(what, p.host.claimDir(p.spec, claim), target, true))
 		}
 	}
 	if dir := p.host.containerDir(p.spec); dir != "" {
@@ -191,7 +203,7 @@ func (p *Pod) cloneSources(into *imports) error {
 			if p.roots[layer] == "" {
 				p.roots[layer] = rootsDir + "/" + p.nextSerial()
 				p.stateRootsIn[layer] = p.host.View.hiddenIn(layer)
-				errs = append(errs, add("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
+				errs = append(errs, addMapped("app "+strconv.Quote(app.Name), layer, p.roots[layer], false))
 			}
 		}
 	}
@@ -230,7 +242,7 @@ func (p *Pod) setupMounts(root mount.Handle) error {
 	errs := []error{
 		p.writeShadow(p.host.Dir),
 		root.NewFSAt("/proc", "proc", inert, ""),
-		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, "nr_blocks=1,nr_inodes=2"),
+		root.NewFSAt(emptyDir, "tmpfs", unix.MS_RDONLY, p.sharedOptions("nr_blocks=1,nr_inodes=2")),
 		root.ShowCgroup(cgroupDir, p.host.Cgroup.Dirs, inert, ""),
 	}
 	if !p.spec.HostIPC {
@@ -238,12 +250,15 @@ func (p *Pod) setupMounts(root mount.Handle) error {
 		if p.spec.Rules().ExecutableShm {
 			flags &^= unix.MS_NOEXEC
 		}
-		errs = append(errs, root.NewFSAt(shmDir, "tmpfs", flags, "mode=1777,size=65536k"))
+		errs = append(errs, root.NewFSAt(shmDir, "tmpfs", flags, p.sharedOptions("mode=1777,size=65536k")))
 	}
 	for name, text := range p.networkFiles() {
 		errs = append(errs,
 			os.WriteFile(p.host.Dir+filesDir+"/"+name, text, 0o644),
 			unix.Mknodat(int(root), skeleton[1:]+"/etc/"+name, unix.S_IFREG|0o644, 0))
+	}
+	for _, dir := range []string{filesDir, skeleton, shmDir} {
+		errs = append(errs, p.shiftIDs(root, dir))
 	}
 	return errors.Join(errs...)
 }

@@ -38,9 +38,12 @@ func NewNetwork() (*os.File, error) {
 }
 
 // newNetwork makes a network namespace that has only loopback.
-func newNetwork() (namespace *os.File, err error) {
+func newNetwork() (*os.File, error) { return newNetworkBy(unix.Unshare) }
+
+// newNetworkBy is newNetwork, with a function that moves the calling thread to new namespaces.
+func newNetworkBy(unshare func(flags int) error) (namespace *os.File, err error) {
 	err = thread.OnOwn(func() (err error) {
-		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		if err := unshare(unix.CLONE_NEWNET); err != nil {
 			return err
 		}
 		if err := kernel.RaiseLoopback(); err != nil {

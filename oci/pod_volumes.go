@@ -59,7 +59,7 @@ func (p *Pod) isReadOnly(volume string) bool {
 // mode.
 func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.EmptyDir) error {
 	if dir.Medium == manifest.Memory {
-		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, p.sizeOption(dir)); err != nil {
+		if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV, p.sharedOptions(p.sizeOption(dir))); err != nil {
 			return err
 		}
 	} else {
@@ -68,7 +68,7 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 			return err
 		}
 		defer store.Close()
-		if err := root.BindAt(target, store, 0); err != nil {
+		if err := errors.Join(store.SetLabel(p.host.SELinux.Shared), root.BindAt(target, store, 0)); err != nil {
 			return err
 		}
 	}
@@ -83,6 +83,7 @@ func (p *Pod) makeEmptyDir(root mount.Handle, target string, dir *manifest.Empty
 	return errors.Join(
 		unix.Fchownat(int(root), target[1:], int(dir.UID), int(gid), 0),
 		unix.Fchmodat(int(root), target[1:], mode, 0),
+		p.shiftIDs(root, target),
 	)
 }
 
@@ -109,7 +110,7 @@ func (p *Pod) makeFiles(root mount.Handle, target string, files *manifest.Files,
 		// The setgid bit hands the group down to all that is made here.
 		options, groupBits = fmt.Sprintf("mode=2777,gid=%d", *group), 0o440
 	}
-	if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV|unix.MS_NOSUID, options); err != nil {
+	if err := root.NewFSAt(target, "tmpfs", unix.MS_NODEV|unix.MS_NOSUID, p.sharedOptions(options)); err != nil {
 		return err
 	}
 	volume, err := root.Resolve(target)
@@ -145,7 +146,7 @@ func (p *Pod) sealFiles(root mount.Handle, name string, isFile func(manifest.Vol
 			}
 		}
 	}
-	return volume.MakeReadOnly()
+	return errors.Join(p.shiftIDs(volume, "/"), volume.MakeReadOnly())
 }
 
 // makeMissingSubPath makes a directory for a subPath that has no file. The kubelet does so for a key that

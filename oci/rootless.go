@@ -24,8 +24,11 @@ const hostSysDir = "/hostsys"
 // make device nodes there, and may have few ids and no cgroup.
 func rootless() bool { return userns.RunningInUserNS() }
 
-// idMaps are the ids of podinit's user namespace. The zero value has all.
-type idMaps struct{ users, groups []user.IDMap }
+// idMaps are the ids of podinit's user namespace, or if isPods of the pod's. The zero value has all.
+type idMaps struct {
+	users, groups []user.IDMap
+	isPods        bool
+}
 
 func readIDMaps() (ids idMaps) {
 	if rootless() {
@@ -47,6 +50,8 @@ func (ids idMaps) check(what string, ranges []user.IDMap, id int64) error {
 	switch {
 	case isMapped(ranges, id):
 		return nil
+	case ids.isPods:
+		return fmt.Errorf("%s %d: with hostUsers: false, the ids end at %d", what, id, idsPerPod-1)
 	case ids.single():
 		return fmt.Errorf("%s %d: without subordinate ids there is only 0; give your user a range "+
 			"in /etc/subuid and /etc/subgid, and install newuidmap (package uidmap)", what, id)

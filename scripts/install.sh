@@ -13,7 +13,7 @@ podman="podman conmon runc catatonit util-linux iproute2"
 case $1 in
 build) wanted=$build ;;
 test) wanted="$build $programs erlang-base qemu-system-x86 cpio kmod libcap2-bin util-linux curl crun runc docker-registry podman skopeo umoci xz-utils bzip2 $networks
-	conmon catatonit containerd tini uidmap e2fsprogs systemd dbus-daemon procps openssl dnsmasq-base bsdutils git file $shells" ;;
+	apparmor checkpolicy conmon catatonit containerd tini uidmap e2fsprogs systemd dbus-daemon procps openssl dnsmasq-base bsdutils git file $shells" ;;
 dist) wanted="$build $cross git" ;;
 check-dist) wanted="$build $cross $podman $shells dnsmasq-base bsdutils git file busybox-static skopeo rpm" ;;
 arm64) wanted="$build $cross busybox-static qemu-system-arm qemu-efi-aarch64 cpio kmod" ;;

@@ -8,6 +8,7 @@ import (
 
 	"podinit/internal/control"
 	"podinit/internal/filetree"
+	"podinit/oci"
 )
 
 // This file answers `podinit cp`. PID 1 reads and writes the files itself, so the app needs no program.
@@ -61,5 +62,7 @@ func (c *controlServer) answerCopy(e *control.Exchange, target string) {
 		KeepOwners: e.Query.Get("owners") == "keep",
 		Warn:       sender.Skip,
 	}
-	sender.End(errors.Join(filetree.Receive(e.Rest, writer), writer.Close()))
+	sender.End(oci.WithFileIDs(root.FirstID, func() error {
+		return errors.Join(filetree.Receive(e.Rest, writer), writer.Close())
+	}))
 }

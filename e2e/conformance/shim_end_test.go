@@ -129,15 +129,8 @@ var endRows = map[string]func(row){
 	},
 	"always-starts-over":     testKubeletStartsOver("Always"),
 	"on-failure-starts-over": testKubeletStartsOver("OnFailure"),
-	"always-held-on-failure": func(r row) {
-		p := r.pod("Always", "{holdOnFailure: true, apps: [{name: app}]}", container("app", "echo up; exit 3"))
-		p.Await("CrashLoopBackOff, with the shim's text", func(s corev1.PodStatus) bool {
-			app := statusOf(s, "app")
-			last := app.LastTerminationState.Terminated
-			return s.Phase == corev1.PodRunning && app.State.Waiting != nil && app.State.Waiting.Reason == "CrashLoopBackOff" &&
-				last != nil && last.Reason == "StartError" && strings.Contains(last.Message, "failed (exit 3)")
-		})
-	},
+	"always-held-on-failure": testHeldOnFailure("Always"),
+	"on-failure-held":        testHeldOnFailure("OnFailure"),
 	"always-new-sandbox": func(r row) {
 		p := r.pod("Always", "apps: [{name: app, onFailure: restart, maxRestarts: 1}]", container("app", untilCrash))
 		p.crash("app", 1)
@@ -152,4 +145,16 @@ var endRows = map[string]func(row){
 			r.Errorf("want a restart in place, in a new sandbox: %s", &status)
 		}
 	},
+}
+
+func testHeldOnFailure(restartPolicy string) func(row) {
+	return func(r row) {
+		p := r.pod(restartPolicy, "{holdOnFailure: true, apps: [{name: app}]}", container("app", "echo up; exit 3"))
+		p.Await("CrashLoopBackOff, with the shim's text", func(s corev1.PodStatus) bool {
+			app := statusOf(s, "app")
+			last, waiting := app.LastTerminationState.Terminated, app.State.Waiting
+			return s.Phase == corev1.PodRunning && waiting != nil && waiting.Reason == "CrashLoopBackOff" &&
+				last != nil && last.Reason == "StartError" && strings.Contains(last.Message, "failed (exit 3)")
+		})
+	}
 }

@@ -49,6 +49,27 @@ type Root struct {
 	FD int
 	// FollowsLinks resolves symbolic links as if the root were "/". Without it, a link on the way to a file is an error.
 	FollowsLinks bool
+	// FirstID, unless 0, is the id that the caller sees for the root's user and group 0.
+	FirstID uint32
+}
+
+// mappedIDs is how many ids a Root with a FirstID has. The kernel shows any other as nobody.
+const mappedIDs, nobody = 1 << 16, 65534
+
+// inner returns the root's own id for one that the caller sees.
+func (r Root) inner(id uint32) uint32 {
+	if r.FirstID != 0 && id-r.FirstID >= mappedIDs {
+		return nobody
+	}
+	return id - r.FirstID
+}
+
+// outer is the reverse of inner.
+func (r Root) outer(id uint32) int {
+	if r.FirstID != 0 && id >= mappedIDs {
+		id = nobody
+	}
+	return int(id) + int(r.FirstID)
 }
 
 var (

@@ -44,7 +44,8 @@ func (r *Reader) visit(fd int, name string) (err error) {
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return at(shown, err)
 	}
-	e := &Entry{Name: name, Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, ModTime: time.Unix(stat.Mtim.Unix())}
+	e := &Entry{Name: name, Mode: stat.Mode, ModTime: time.Unix(stat.Mtim.Unix())}
+	e.UID, e.GID = r.Root.inner(stat.Uid), r.Root.inner(stat.Gid)
 	if r.Exact && e.Type() != unix.S_IFLNK {
 		if e.Xattrs, err = readXattrs(pathOf(fd)); err != nil {
 			return at(shown, err)

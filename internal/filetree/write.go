@@ -288,7 +288,7 @@ func (w *Writer) setAttributes(fd int, e *Entry) error {
 		owner, permissions = &Owner{e.UID, e.GID}, e.Mode&0o7777
 	}
 	if owner != nil {
-		err := unix.Fchownat(fd, "", int(owner.UID), int(owner.GID), unix.AT_EMPTY_PATH)
+		err := unix.Fchownat(fd, "", w.Root.outer(owner.UID), w.Root.outer(owner.GID), unix.AT_EMPTY_PATH)
 		if errors.Is(err, unix.EINVAL) {
 			err = errors.New("that is past your subordinate ids")
 		}

@@ -182,7 +182,7 @@ func (r *reader) refuseIsolation() {
 		}
 	}
 	refuse(r.pod.At(),
-		"hostname hostNetwork hostIPC hostAliases dnsPolicy dnsConfig shareProcessNamespace resources volumes")
+		"hostname hostNetwork hostIPC hostUsers hostAliases dnsPolicy dnsConfig shareProcessNamespace resources volumes")
 	for _, app := range r.pod.Apps {
 		refuse(app.At(), "image imagePullPolicy bundle rootfs createWorkingDir volumeMounts resources")
 		for _, port := range app.At().Field("ports").Items() {

@@ -53,7 +53,7 @@ var table = format.Table{
 		},
 		{Unsupported: "imagePullSecrets", Warns: true, Note: "pulls use Docker's credential files"},
 		{Unsupported: "hostPID", Note: "podinit is PID 1 of the pod's own namespace"},
-		{Unsupported: "hostUsers", Harmless: "true", Isolates: true, Note: format.NoUserNamespace},
+		{Honoured: "hostUsers", Isolates: true, Note: "`false` needs the real root"},
 		{Unsupported: "runtimeClassName", Isolates: true, Note: "podinit is the runtime"},
 		{Unsupported: "os", Harmless: "linux", Note: "podinit runs Linux programs"},
 		{Unsupported: "setHostnameAsFQDN", Note: "give the full name as `hostnameOverride`"},
@@ -72,13 +72,18 @@ var table = format.Table{
 			"fsGroupChangePolicy seccompProfile>SeccompProfile"},
 		{Honoured: "sysctls>Sysctl", Note: "any of the pod's own network and IPC namespaces"},
 		{Irrelevant: "seLinuxChangePolicy windowsOptions"},
-		{Unsupported: "seLinuxOptions", Isolates: true, Note: format.NoLSM},
-		{Unsupported: "appArmorProfile", Harmless: "Unconfined", Isolates: true, Note: format.NoLSM},
+		labelsRow(),
 	}},
 	{Name: "Sysctl", Model: (*manifest.Sysctl)(nil), Rows: []format.Row{{Honoured: "name value"}}},
 	{Name: "SeccompProfile", Model: (*manifest.SeccompProfile)(nil), Rows: []format.Row{
 		{Honoured: "type"},
 		{Honoured: "localhostProfile", Note: "a path from the manifest's folder"},
+	}},
+	{Name: "AppArmorProfile", Model: (*manifest.AppArmorProfile)(nil), Rows: []format.Row{
+		{Honoured: "type localhostProfile"},
+	}},
+	{Name: "SELinuxOptions", Model: (*manifest.SELinuxOptions)(nil), Rows: []format.Row{
+		{Honoured: "user role type level"},
 	}},
 	{Name: "ResourceRequirements", Model: (*manifest.Resources)(nil), Rows: []format.Row{
 		{Honoured: "limits>ResourceList requests>ResourceList"},
@@ -107,9 +112,8 @@ var table = format.Table{
 		{Honoured: "runAsUser runAsGroup runAsNonRoot readOnlyRootFilesystem allowPrivilegeEscalation " +
 			"privileged capabilities>Capabilities seccompProfile>SeccompProfile"},
 		{Irrelevant: "windowsOptions"},
-		{Unsupported: "procMount", Harmless: "Default", Note: "it needs a user namespace"},
-		{Unsupported: "seLinuxOptions", Isolates: true, Note: format.NoLSM},
-		{Unsupported: "appArmorProfile", Harmless: "Unconfined", Isolates: true, Note: format.NoLSM},
+		{Unsupported: "procMount", Harmless: "Default", Note: "give `maskedPaths` and `readonlyPaths` in `podinit/spec`"},
+		labelsRow(),
 	}},
 	{Name: "Capabilities", Model: (*manifest.Capabilities)(nil), Rows: []format.Row{{Honoured: "add drop"}}},
 	{Name: "ContainerPort", Model: (*manifest.Port)(nil), Rows: []format.Row{
@@ -287,4 +291,13 @@ var table = format.Table{
 		{Honoured: "name namespace"},
 		{Irrelevant: "apiVersion kind uid resourceVersion fieldPath"},
 	}},
+}
+
+// labelsRow is the same in a pod's securityContext and in a container's.
+func labelsRow() format.Row {
+	return format.Row{
+		Honoured: "appArmorProfile>AppArmorProfile seLinuxOptions>SELinuxOptions",
+		Isolates: true,
+		Note:     "refused on a host that would not enforce it",
+	}
 }

@@ -192,11 +192,33 @@ func (r *PodReader) readMetadata(metadata document.Place) {
 	p.Namespace = cmp.Or(r.opts.Namespace, p.Namespace)
 	p.At().Node.Alias("namespace", namespace)
 	p.Labels, p.Annotations = r.TextMap(metadata.Field("labels")), r.TextMap(metadata.Field("annotations"))
-	for key, profile := range p.Annotations {
-		if strings.HasPrefix(key, "container.apparmor.security.beta.kubernetes.io/") && profile != "unconfined" {
-			r.Refuse(metadata.Field("annotations").Field(key), format.NoLSM, true)
-		}
+}
+
+// readAppArmorAnnotation reads the older way to give a container a profile. Its own field wins.
+func (r *PodReader) readAppArmorAnnotation(app *manifest.App) {
+	key := "container.apparmor.security.beta.kubernetes.io/" + app.Name
+	value := r.Result.Annotations[key]
+	if value == "" || app.SecurityContext.AppArmorProfile != nil {
+		return
 	}
+	at := r.Self.At.Field("metadata").Field("annotations").Field(key)
+	profile := &manifest.AppArmorProfile{}
+	switch name, isLocal := strings.CutPrefix(value, "localhost/"); {
+	case value == "unconfined":
+		// The pod's own field is all that it could undo.
+		if r.Result.SecurityContext.AppArmorProfile == nil {
+			return
+		}
+		profile.Type = manifest.AppArmorUnconfined
+	case value == "runtime/default":
+		profile.Type = manifest.AppArmorDefault
+	case isLocal && strings.TrimSpace(name) != "" && !strings.ContainsAny(name, "\x00\n"):
+		profile.Type, profile.LocalhostProfile = manifest.AppArmorLocalhost, name
+	default:
+		r.Errorf(at, "must be runtime/default, unconfined or localhost/PROFILE")
+		return
+	}
+	app.SecurityContext.AppArmorProfile = profile
 }
 
 func (r *PodReader) readHostname(spec document.Place) {
@@ -272,6 +294,7 @@ func (r *PodReader) readContainers(spec document.Place) {
 		if app.SecurityContext.Privileged {
 			r.readPrivileged(&app.SecurityContext, app.At().Field("securityContext"))
 		}
+		r.readAppArmorAnnotation(app)
 		readResources(&app.Resources)
 	}
 	requestWhatAppsDo(r.Result)

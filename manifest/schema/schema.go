@@ -246,6 +246,7 @@ func requiredFields() map[string]string {
 		"Port":            "containerPort",
 		"Rlimit":          "soft hard",
 		"SeccompProfile":  "type",
+		"AppArmorProfile": "type",
 		"Sysctl":          "name value",
 		"HostAlias":       "ip",
 		"DNSOption":       "name",

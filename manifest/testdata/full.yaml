@@ -17,6 +17,7 @@ activeDeadlineSeconds: 3600
 hostname: shop.local
 hostNetwork: true
 hostIPC: false
+hostUsers: true
 hostAliases: [{ip: 10.0.0.7, hostnames: [db.local]}]
 dnsPolicy: None
 dnsConfig:
@@ -34,6 +35,8 @@ securityContext:
   supplementalGroupsPolicy: Strict
   sysctls: [{name: kernel/shmmax, value: "65536"}]
   seccompProfile: {type: Localhost, localhostProfile: full.json}
+  appArmorProfile: {type: Localhost, localhostProfile: strict}
+  seLinuxOptions: {user: system_u, role: system_r, type: container_t, level: "s0:c1,c2"}
 resources:
   limits: {cpu: 2, memory: 1Gi, pids: 512}
 volumes:
@@ -85,6 +88,8 @@ apps:
       allowPrivilegeEscalation: false
       capabilities: {add: [NET_BIND_SERVICE], drop: [ALL]}
       seccompProfile: {type: RuntimeDefault}
+      appArmorProfile: {type: RuntimeDefault}
+      seLinuxOptions: {level: s0}
     execPolicy: runForever
     restartPolicy: Always
     restartPolicyRules:

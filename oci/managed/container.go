@@ -74,6 +74,8 @@ type Container struct {
 	options Options
 	// latest has the record of the latest run. It is only ever copied.
 	latest atomic.Pointer[lifecycle.Container]
+	// scope is nil unless systemd makes the cgroup.
+	scope atomic.Pointer[scopeWatch]
 }
 
 // isSystemdPath reports whether a cgroupsPath is SLICE:PREFIX:NAME. containerd
@@ -132,6 +134,9 @@ func (c *Container) build(
 		return nil, err
 	}
 	c.latest.Store(made)
+	if made.Handle().SystemdCgroup {
+		c.scope.Swap(watchScope(made.Cgroup())).close()
+	}
 	return reaper.Watch(pid, false)
 }
 
@@ -180,7 +185,9 @@ func (c *Container) Update(change *specs.LinuxResources) error { return c.curren
 func (c *Container) CgroupPaths() map[string]string { return c.current().Handle().Cgroup }
 
 // OOMKills counts the processes in the container's cgroup that the kernel has killed for memory.
-func (c *Container) OOMKills() int { return c.current().Cgroup().OOMKills() }
+func (c *Container) OOMKills() int {
+	return max(c.current().Cgroup().OOMKills(), c.scope.Load().oomKills())
+}
 
 // WatchOOM calls notify each time that the container runs out of memory, until stop.
 func (c *Container) WatchOOM(notify func()) (stop func(), err error) {
@@ -193,7 +200,10 @@ func (c *Container) Usage() (memoryBytes *int64, cpuSeconds *float64) {
 }
 
 // Delete kills the container's processes, and removes its cgroup and state.
-func (c *Container) Delete() error { return c.current().Delete(true) }
+func (c *Container) Delete() error {
+	c.scope.Load().close()
+	return c.current().Delete(true)
+}
 
 // Remove is Delete for a container that another process may have made. It is no error if there is none.
 func (h *Host) Remove(id, bundleDir string) error { return h.runtime(bundleDir).Delete(id, true) }

@@ -27,6 +27,7 @@ func (p page) podSettings(pod *manifest.Pod) {
 	p.row("network", cmp.Or(when(pod.HostNetwork, "host"), "own"), labelled("hostname", pod.Hostname))
 	p.row("limits", limits(pod.Resources.Limits)...)
 	p.row("IPC", when(pod.HostIPC, "host"))
+	p.row("users", when(pod.HasOwnUsers(), "own"))
 	for _, sysctl := range pod.SecurityContext.Sysctls {
 		p.row("sysctl", sysctl.Name+"="+quoted(sysctl.Value))
 	}

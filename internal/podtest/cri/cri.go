@@ -61,6 +61,8 @@ type PodOptions struct {
 	HostNetwork, SharePids bool
 	// FirstID, unless 0, gives it a user namespace whose ids start there.
 	FirstID uint32
+	// CgroupParent, if it is a slice, has systemd make the cgroups.
+	CgroupParent string
 }
 
 // A Pod is a sandbox that runs.
@@ -91,6 +93,7 @@ func (c *Client) Run(o PodOptions) (*Pod, error) {
 		Metadata:     &runtime.PodSandboxMetadata{Name: o.Name, Namespace: "default", Uid: o.Name},
 		LogDirectory: filepath.Join(c.LogDir, o.Name),
 		Linux: &runtime.LinuxPodSandboxConfig{
+			CgroupParent:    o.CgroupParent,
 			SecurityContext: &runtime.LinuxSandboxSecurityContext{NamespaceOptions: namespaces, Seccomp: defaultSeccomp()},
 		},
 	}

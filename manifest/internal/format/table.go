@@ -46,8 +46,8 @@ type Row struct {
 
 // Notes that several formats give.
 const (
-	NoLSM           = "podinit sets no SELinux label or AppArmor profile"
-	NoUserNamespace = "a pod has no user namespace of its own"
+	NoLSM           = "only a native or Kubernetes manifest can set a label or profile"
+	NoUserNamespace = "only `hostUsers: false` gives a pod a user namespace"
 )
 
 // Section returns the section of that name, which must exist.

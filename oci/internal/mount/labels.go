@@ -2,14 +2,13 @@ package mount
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// LabelAttribute is the extended attribute that holds a file's SELinux label.
-const LabelAttribute = "security.selinux"
+// labelAttribute is the extended attribute that holds a file's SELinux label.
+const labelAttribute = "security.selinux"
 
 // WithLabel adds the option that gives all of a new filesystem an SELinux label, unless that is empty.
 func WithLabel(data, label string) string {
@@ -25,7 +24,7 @@ func (h Handle) SetLabel(label string) error {
 	if label == "" {
 		return nil
 	}
-	if err := unix.Setxattr("/proc/self/fd/"+strconv.Itoa(int(h)), LabelAttribute, []byte(label), 0); err != nil {
+	if err := unix.Setxattr(h.path(), labelAttribute, []byte(label), 0); err != nil {
 		return fmt.Errorf("set the SELinux label %s: %w", label, err)
 	}
 	return nil

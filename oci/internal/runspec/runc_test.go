@@ -71,15 +71,17 @@ func sameMount(t *rapid.T, given specs.Mount) {
 	}
 	m := theirs.Mounts[0]
 	equal(t, "mount", *ours.Mounts[0], Mount{
-		Source:       m.Source,
-		Destination:  path.Join("/", m.Destination),
-		Type:         m.Device,
-		Flags:        m.Flags,
-		ClearedFlags: m.ClearedFlags,
-		Propagation:  m.PropagationFlags,
-		Recursive:    m.RecAttr,
-		Data:         m.Data,
-		extended:     m.Extensions != 0 || m.IDMapping != nil,
+		Source:        m.Source,
+		Destination:   path.Join("/", m.Destination),
+		Type:          m.Device,
+		IDMapped:      m.IDMapping != nil,
+		IDMappedBelow: m.IDMapping != nil && m.IDMapping.Recursive,
+		Flags:         m.Flags,
+		ClearedFlags:  m.ClearedFlags,
+		Propagation:   m.PropagationFlags,
+		Recursive:     m.RecAttr,
+		Data:          m.Data,
+		extended:      m.Extensions != 0 || m.IDMapping != nil,
 	})
 }
 
