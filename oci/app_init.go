@@ -154,7 +154,7 @@ func (p *Pod) planAppInit(process *specs.Process, filter *filter, log [2]*os.Fil
 // staysUndumpableAs reports whether a process that takes on those ids stays closed to other users throughout.
 // The flag belongs to the memory, so only such a child may share PID 1's.
 func (p *Pod) staysUndumpableAs(who specs.User) bool {
-	if who.UID == 0 && who.GID == 0 {
+	if who.UID == 0 && who.GID == 0 && p.users == nil {
 		return true
 	}
 	fd, err := unix.Openat(int(p.proc), "sys/fs/suid_dumpable", unix.O_RDONLY|unix.O_CLOEXEC, 0)

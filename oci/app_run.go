@@ -133,8 +133,8 @@ func (p *Pod) onBuilder(work func() error) error {
 // onThread calls work on a thread whose root, working directory, mount namespace and children's pid
 // namespace it may change.
 func (p *Pod) onThread(work func() error) error {
-	if p.host.Engine != Fast {
-		// libcontainer may change more than that.
+	if p.host.Engine != Fast || p.users != nil {
+		// libcontainer may change more than that, and with its own users a pod changes the thread's file ids.
 		return thread.OnOwn(work)
 	}
 	return thread.OnBorrowed(work, func() error {
