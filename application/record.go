@@ -200,6 +200,17 @@ func asJSON[T any](value T) []byte {
 	return text
 }
 
+// Namespaces lists those to which anything has been applied.
+func Namespaces(root string) (names []string) {
+	files, _ := os.ReadDir(filepath.Join(root, recordsDir))
+	for _, file := range files {
+		if name, isRecord := strings.CutSuffix(file.Name(), ".json"); isRecord && manifest.IsName(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // AppliedObjects returns the objects that a namespace has from earlier applies, but for those that the scope, unless
 // it is nil, would prune. NewPlan reports a record that cannot be read.
 func AppliedObjects(root, namespace string, pruning *Scope) (objects []manifest.Object) {

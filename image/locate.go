@@ -40,7 +40,7 @@ func (s *Store) locate(n *need) (*Held, *Missing, error) {
 
 // holdAgain leases an image that a pod has had, whatever its name stands for now.
 func (s *Store) holdAgain(image *manifest.Image) (*Held, error) {
-	if image.ID == "" {
+	if image.ID == "" || isPacked(image) {
 		return &Held{Image: image}, nil
 	}
 	held, err := s.Hold(image.ID, image.Name)

@@ -43,3 +43,12 @@ func ReadPacked(name string) (*manifest.Image, error) {
 	}
 	return packed.Image, nil
 }
+
+// isPacked reports whether an image came from ReadPacked, and its files are still there.
+func isPacked(image *manifest.Image) bool {
+	if len(image.Layers) != 1 {
+		return false
+	}
+	packed, err := ReadPacked(image.Layers[0] + PackedSuffix)
+	return err == nil && packed.ID == image.ID
+}

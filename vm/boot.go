@@ -30,7 +30,12 @@ func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	signals := make(chan unix.Signal, 16)
+	var dog watchdog
 	pass := func(signal unix.Signal) {
+		if signal == HeartbeatSignal {
+			dog.feed()
+			return
+		}
 		if signal == unix.SIGPWR {
 			insistOnPowerOff()
 			signal = unix.SIGTERM
@@ -38,7 +43,10 @@ func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 		if signal == unix.SIGTERM || signal == unix.SIGINT {
 			cancel(errStopped)
 		}
-		signals <- signal
+		select {
+		case signals <- signal:
+		default:
+		}
 	}
 	go relaySignals(fromPID1, pass)
 
@@ -64,8 +72,9 @@ func boot(readFile func(*Settings) error, fromPID1 io.Reader) {
 		err = prepare(ctx, &settings, err)
 	}
 	if err == nil {
-		n.Code, err = runPod(&settings, signals)
+		n.Code, err = runPod(ctx, &settings, signals, &dog)
 	}
+	dog.disarm()
 	if err != nil {
 		report.Stderr().Error(err)
 		n.Code, n.Failure = policy.CodeInternal, err.Error()
@@ -82,7 +91,7 @@ func relaySignals(fromPID1 io.Reader, pass func(unix.Signal)) {
 			return
 		}
 		switch signal := unix.Signal(number[0]); signal {
-		case unix.SIGPWR, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2:
+		case unix.SIGPWR, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, HeartbeatSignal:
 			pass(signal)
 		}
 	}
@@ -115,10 +124,10 @@ func loadModules(s *Settings) error {
 // earlier error, it only makes way for the result.
 func prepare(stop context.Context, s *Settings, earlier error) error {
 	deadline := time.Now().Add(s.timeout())
-	expired := fmt.Errorf("gave up after %v; podinit.wait allows longer", s.timeout())
+	expired := s.expired()
 	ctx, cancel := context.WithDeadlineCause(stop, deadline, expired)
 	defer cancel()
-	if err := mountDisks(ctx, s, earlier); err != nil {
+	if err := mountDisks(ctx, stop, s, earlier); err != nil {
 		return err
 	}
 	if s.result != "" {
@@ -128,12 +137,21 @@ func prepare(stop context.Context, s *Settings, earlier error) error {
 	}
 	// The child keeps the deadline itself, so that it can say what it was waiting for.
 	request := netconf.Request{Specs: s.networks, Deadline: deadline, Expired: expired.Error(), Scratch: runDir}
+	if s.appliance {
+		// A name that the network gives may come at any time from now on.
+		request.Background, request.SetsHostname = true, s.hostname == ""
+		if err := setHostname(s.hostname); err != nil {
+			return err
+		}
+		_, err := netconf.Configure(stop, request)
+		return cmp.Or(err, context.Cause(stop))
+	}
 	offered, err := netconf.Configure(stop, request)
 	if err != nil {
 		return err
 	}
 	if err := setHostname(cmp.Or(s.hostname, offered)); err != nil {
-		return fmt.Errorf("set the hostname: %w", err)
+		return err
 	}
 	return context.Cause(stop)
 }
@@ -147,5 +165,8 @@ func setHostname(name string) error {
 	if current, _ := os.Hostname(); name == "" && current != "(none)" && current != "" {
 		return nil
 	}
-	return unix.Sethostname([]byte(cmp.Or(name, "podinit")))
+	if err := unix.Sethostname([]byte(cmp.Or(name, "podinit"))); err != nil {
+		return fmt.Errorf("set the hostname: %w", err)
+	}
+	return nil
 }

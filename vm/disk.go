@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/fullcall"
 	"podinit/vm/internal/retry"
 )
 
@@ -84,14 +85,31 @@ func (d disk) isDevice() bool {
 		strings.HasPrefix(d.source, "UUID=")
 }
 
-// mount waits for the device, if the disk has one, and mounts it.
-func (d disk) mount(ctx context.Context) error {
+// DiskCall names the call that package disks answers.
+const DiskCall = "disk"
+
+// A DiskRequest asks for a device to be formatted if it is blank, or checked if it was not unmounted.
+type DiskRequest struct {
+	Device string
+	// Type is empty if the setting names none.
+	Type string
+}
+
+func readyDisk(ctx context.Context, request DiskRequest) error {
+	return fullcall.Call{Name: DiskCall, Need: "an appliance's disk"}.Do(ctx, request, nil)
+}
+
+// mount waits for the device, if the disk has one, gives it to ready unless that is nil, and mounts it.
+func (d disk) mount(ctx context.Context, ready func(device string) error) error {
 	source := d.source
 	if d.isDevice() {
 		err := retry.Until(ctx, func() (err error) {
 			source, err = findDevice(d.source)
 			return err
 		})
+		if err == nil && ready != nil {
+			err = ready(source)
+		}
 		if err != nil {
 			return err
 		}

@@ -17,11 +17,14 @@ const (
 // command line can hold secrets, in -e, and the token of the last line. Outside
 // a machine there are none.
 func MaskedPaths() []string {
-	if os.Getenv(launcherVariable) == "" {
+	if !IsLauncher() {
 		return nil
 	}
 	return []string{"/proc/cmdline", "/proc/bootconfig"}
 }
+
+// IsLauncher reports whether this process was started by a machine's init.
+func IsLauncher() bool { return os.Getenv(launcherVariable) != "" }
 
 // IsVolatile reports whether a state root is a machine's memory, which no setting has asked for.
 func IsVolatile(root string) bool { return root != "" && root == os.Getenv(volatileRootVariable) }

@@ -43,7 +43,7 @@ func (d disk) holds(name string) bool {
 // mountDisks mounts the disks in order, and clears the result file as soon as its
 // disk is there. After an error, such as earlier, it mounts only those on the way
 // to that file, so that the error still replaces the result of the boot before.
-func mountDisks(ctx context.Context, s *Settings, earlier error) error {
+func mountDisks(ctx, stop context.Context, s *Settings, earlier error) error {
 	lastForResult := -1
 	for i, d := range s.mounts {
 		if s.resultIsFile() && d.holds(s.result) {
@@ -62,7 +62,12 @@ func mountDisks(ctx context.Context, s *Settings, earlier error) error {
 		if err != nil && (i > lastForResult || !d.holds(s.result)) {
 			continue
 		}
-		if mountErr := d.mount(ctx); mountErr != nil {
+		var ready func(device string) error
+		if s.appliance && d.flags&unix.MS_RDONLY == 0 {
+			// This takes as long as the disk is large, so the wait for devices does not bound it.
+			ready = func(device string) error { return readyDisk(stop, DiskRequest{device, d.kind}) }
+		}
+		if mountErr := d.mount(ctx, ready); mountErr != nil {
 			err = errors.Join(err, fmt.Errorf("mount %s on %s: %w", d.source, d.target, mountErr))
 		} else if i == lastForResult {
 			err = errors.Join(err, s.clearResult())

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"podinit/internal/report"
 	"podinit/manifest"
 	"podinit/reaper"
 )
@@ -45,14 +47,17 @@ func stateRoot() string {
 	return runDir + "/state"
 }
 
-// runPod runs the ordinary launcher. An error means that it left no result.
-func runPod(s *Settings, signals <-chan unix.Signal) (code int, err error) {
+// runPod runs the ordinary launcher, or for an appliance the steward. An error means that it left no result.
+func runPod(ctx context.Context, s *Settings, signals <-chan unix.Signal, dog *watchdog) (code int, err error) {
 	manifests, err := findManifests(s.manifests)
 	if err != nil {
 		return 0, err
 	}
-	// By path, since /proc/self/exe leads to the root that was left behind.
-	self, err := os.Executable()
+	root := stateRoot()
+	// The machine is the pod's own, and so is its network. Of two flags, the later wins.
+	flags := slices.Concat([]string{"--root", root, "--net", "host"}, s.run)
+	// No app runs yet, so none can take a port first.
+	steward, err := newSteward(ctx, s, dog, Order{Manifests: manifests, Flags: flags}, launcherEnv(s, root))
 	if err != nil {
 		return 0, err
 	}
@@ -60,28 +65,56 @@ func runPod(s *Settings, signals <-chan unix.Signal) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	// The machine is the pod's own, and so is its network. Of two flags, the later wins.
-	root := stateRoot()
-	command := []string{"podinit", "run", "--root", root, "--net", "host", "--result", podResultFile}
-	argv := slices.Concat(command, manifests, s.run)
-	env := launcherEnv(s, root)
-	launcher, err := children.Spawn(func() (int, error) {
-		return syscall.ForkExec(self, argv, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
-	})
-	if err != nil {
-		return 0, fmt.Errorf("start `podinit run`: %w", err)
+	if s.appliance {
+		if err := steward.keep(children, signals); err != nil {
+			return 0, err
+		}
+		return judge(reaper.Status{})
 	}
-	// Not sooner, or the pod would inherit it.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0)
+	argv := slices.Concat([]string{"podinit", "run", "--result", podResultFile}, manifests, flags)
+	launcher, err := spawn(children, argv, launcherEnv(s, root))
+	if err != nil {
+		return 0, err
+	}
+	if steward != nil {
+		go func() {
+			if err := steward.keep(children, nil); err != nil {
+				report.Stderr().Error(err)
+			}
+		}()
+	}
 	for {
 		select {
 		case signal := <-signals:
 			launcher.Signal(int(signal))
 		case <-launcher.Done():
+			steward.dismiss()
 			return judge(launcher.Wait())
 		}
 	}
 }
+
+// spawn starts podinit, with more descriptors after the console's.
+func spawn(children *reaper.Reaper, argv, env []string, files ...uintptr) (*reaper.Process, error) {
+	// By path, since /proc/self/exe leads to the root that was left behind.
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	attributes := &syscall.ProcAttr{Env: env, Files: append([]uintptr{0, 1, 2}, files...)}
+	child, err := children.Spawn(func() (int, error) {
+		// The kernel must never choose this process for want of memory, but the pods must not inherit that.
+		_ = os.WriteFile(oomScoreFile, []byte("0"), 0)
+		defer func() { _ = os.WriteFile(oomScoreFile, []byte("-1000"), 0) }()
+		return syscall.ForkExec(self, argv, attributes)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start `podinit %s`: %w", argv[1], err)
+	}
+	return child, nil
+}
+
+const oomScoreFile = "/proc/self/oom_score_adj"
 
 // judge returns the exit code of a launcher that has left a result, and else why it has not.
 func judge(launcher reaper.Status) (code int, err error) {

@@ -23,7 +23,7 @@ const SettingsVersion = 1
 // Settings say how to boot and end a machine.
 type Settings struct {
 	manifests []string
-	// run holds more arguments for `podinit run`.
+	// run holds more arguments for `podinit run`, or in an appliance for `podinit apply`.
 	run      []string
 	hostname string
 	modules  []string
@@ -34,11 +34,17 @@ type Settings struct {
 	result        string
 	reboot        bool
 	wait          time.Duration
+	appliance     bool
+	controls      []Control
+	// watchdog is zero for the default, and negative for none.
+	watchdog time.Duration
 }
 
 // Keys lists the settings.
 func Keys() []string {
-	return []string{"end", "hostname", "ip", "manifest", "modules", "mount", "result", "run", "wait"}
+	return []string{
+		"control", "end", "hostname", "ip", "manifest", "mode", "modules", "mount", "result", "run", "wait", "watchdog",
+	}
 }
 
 // Modules lists the kernel modules to load.
@@ -52,7 +58,49 @@ func (s *Settings) MountPoints() (dirs []string) {
 	return dirs
 }
 
+// IsAppliance reports whether the machine stays up, and keeps what is applied to it.
+func (s *Settings) IsAppliance() bool { return s.appliance }
+
+// KeepsState reports whether anything is mounted for the state root.
+func (s *Settings) KeepsState() bool {
+	return slices.ContainsFunc(s.mounts, func(d disk) bool { return d.holds(diskStateRoot) })
+}
+
+// Devices is what the settings ask of the kernel's drivers.
+type Devices struct {
+	Mounts   []Mount
+	Controls []Control
+	// Network is set if an interface is to be configured, and ResultPort if the result goes to a virtio port.
+	Network, ResultPort, Watchdog bool
+}
+
+// A Mount is the source of a disk or a share, and its filesystem if the setting names that.
+type Mount struct {
+	Source, Type string
+	IsDevice     bool
+}
+
+// Devices says what the settings need drivers for.
+func (s *Settings) Devices() Devices {
+	usesInterface := func(spec netconf.Spec) bool { return spec.DHCP || spec.Static.Address.IsValid() }
+	devices := Devices{
+		Controls:   s.controls,
+		Network:    slices.ContainsFunc(s.networks, usesInterface),
+		ResultPort: s.result != "" && !path.IsAbs(s.result),
+		Watchdog:   s.watchdog > 0,
+	}
+	for _, d := range s.mounts {
+		devices.Mounts = append(devices.Mounts, Mount{d.source, d.kind, d.isDevice()})
+	}
+	return devices
+}
+
 func (s *Settings) timeout() time.Duration { return cmp.Or(s.wait, 30*time.Second) }
+
+// expired is the cause of a wait that has lasted the timeout.
+func (s *Settings) expired() error {
+	return fmt.Errorf("gave up after %v; podinit.wait allows longer", s.timeout())
+}
 
 // Set adds to a setting that is a list, and replaces any other. A bad value changes nothing.
 func (s *Settings) Set(key, value string) error {
@@ -115,16 +163,37 @@ func (s *Settings) Set(key, value string) error {
 		}
 		s.reboot = value == "reboot"
 	case "wait":
-		wait, err := time.ParseDuration(value)
-		if strings.Trim(value, "0123456789.") == "" {
-			wait, err = time.ParseDuration(value + "s")
-		}
-		if err != nil || wait <= 0 {
+		wait := parseDuration(value)
+		if wait <= 0 {
 			return errors.New("must be a duration above 0, such as 30, 500ms or 2m")
 		}
 		s.wait = wait
+	case "mode":
+		if value != "job" && value != "appliance" {
+			return errors.New("must be job or appliance")
+		}
+		s.appliance = value == "appliance"
+	case "control":
+		return s.addControl(value)
+	case "watchdog":
+		timeout := parseDuration(value)
+		if value == "off" {
+			timeout = -1
+		} else if timeout < 10*time.Second || timeout > time.Hour {
+			return errors.New("must be off, or a duration from 10s to 1h")
+		}
+		s.watchdog = timeout
 	}
 	return nil
+}
+
+// parseDuration reads a bare number as seconds, and gives 0 for what is no duration.
+func parseDuration(text string) time.Duration {
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	duration, _ := time.ParseDuration(text)
+	return duration
 }
 
 // load reads the file and then the kernel's command line. It keeps every
@@ -142,9 +211,9 @@ func (s *Settings) readCommandLine(line string) (errs error) {
 			errs = errors.Join(errs, fmt.Errorf("kernel command line: %q: %w", word, err))
 		}
 	}
-	// These two replace the file's.
-	manifests, networks := s.manifests, s.networks
-	s.manifests, s.networks, s.moduleOptions = nil, nil, map[string]string{}
+	// These lists replace the file's.
+	manifests, networks, controls := s.manifests, s.networks, s.controls
+	s.manifests, s.networks, s.controls, s.moduleOptions = nil, nil, nil, map[string]string{}
 	words := splitWords(line)
 	for i, word := range words {
 		if word == "--" {
@@ -178,6 +247,9 @@ func (s *Settings) readCommandLine(line string) (errs error) {
 	}
 	if s.networks == nil {
 		s.networks = networks
+	}
+	if s.controls == nil {
+		s.controls = controls
 	}
 	return errs
 }

@@ -39,7 +39,7 @@ func TestCommandLine(t *testing.T) {
 
 func TestEachBadWordIsNamedAndGoodOnesAreKept(t *testing.T) {
 	for word, want := range map[string]string{
-		"podinit.mnt=x":               "is not a setting; those are end, hostname,",
+		"podinit.mnt=x":               "is not a setting; those are control, end,",
 		"podinit.manifest":            "needs a value",
 		"podinit.manifest=pod.yaml":   "must be an absolute path",
 		"podinit.hostname=a/b":        "must be up to 64 letters",
@@ -51,6 +51,10 @@ func TestEachBadWordIsNamedAndGoodOnesAreKept(t *testing.T) {
 		"podinit.mount=share:/share":  "share is not a device, so it needs a type",
 		"podinit.result=dev/ttyS1":    "must be an absolute path, or the name",
 		"podinit.end=halt":            "must be poweroff or reboot",
+		"podinit.mode=server":         "must be job or appliance",
+		"podinit.control=vsock:x":     "must be vsock, vsock:PORT",
+		"podinit.control=/dev/ttyS1":  "must be vsock, vsock:PORT",
+		"podinit.watchdog=1":          "must be off, or a duration",
 		"podinit.wait=0":              "must be a duration above 0",
 		"podinit.run=--result=/x":     "is not for a machine",
 		"podinit.run=-d":              "is not for a machine",
@@ -64,6 +68,19 @@ func TestEachBadWordIsNamedAndGoodOnesAreKept(t *testing.T) {
 		}
 		if !reflect.DeepEqual(s, Settings{reboot: true, result: "/r", moduleOptions: map[string]string{}}) {
 			t.Errorf("%s left %+v", word, s)
+		}
+	}
+}
+
+func TestTheCommandLineReplacesOrClosesStoredControls(t *testing.T) {
+	for line, want := range map[string][]Control{
+		"":                    {{Port: "stored"}},
+		"podinit.control=off": {},
+		"podinit.control=vsock podinit.control=vsock:9 podinit.control=a.b": {{Vsock: 703}, {Vsock: 9}, {Port: "a.b"}},
+	} {
+		s := Settings{controls: []Control{{Port: "stored"}}}
+		if err := s.readCommandLine(line); err != nil || !reflect.DeepEqual(s.controls, want) {
+			t.Errorf("%q gave %v, %v", line, s.controls, err)
 		}
 	}
 }

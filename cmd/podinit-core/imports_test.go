@@ -40,7 +40,7 @@ var (
 	fullOnly = strings.Fields(`
 		podinit/cmd/internal/fullcommands podinit/cmd/internal/plan podinit/controller/ podinit/image/fetch
 		podinit/manifest/appc podinit/manifest/schema podinit/manifest/workloads podinit/policy/workload
-		podinit/shim podinit/vm/initramfs`)
+		podinit/shim podinit/vm/initramfs podinit/vm/delivery podinit/vm/disks podinit/vm/remote`)
 )
 
 func isAmong(path string, patterns []string) bool {

@@ -7,6 +7,7 @@ import (
 
 	"podinit/cmd/internal/commands"
 	"podinit/cmd/internal/fullcommands"
+	"podinit/cmd/internal/steward"
 	"podinit/internal/full"
 	readers "podinit/manifest/loader/extras"
 	"podinit/oci/runc"
@@ -23,6 +24,9 @@ func main() {
 	state := full.Enter()
 	runc.BecomeInit()
 	if code, taken := hostcalls.Serve(); taken {
+		os.Exit(code)
+	}
+	if code, taken := steward.Main(); taken {
 		os.Exit(code)
 	}
 	if extras.IsProbeHelper() {

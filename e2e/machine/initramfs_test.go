@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -82,5 +83,38 @@ func TestBadInputWritesNothing(t *testing.T) {
 		v.contains(string(out), want)
 		left, _ := filepath.Glob(v.path("*written*"))
 		v.equal(fmt.Sprint(args, cmd.ProcessState.ExitCode(), left), args+"125 []")
+	}
+}
+
+func TestAMissingDriverIsNamed(t *testing.T) {
+	v := newVM(t)
+	v.write("pod.yaml", "apps: [{name: a, rootfs: fs, command: [sh]}]")
+	modules := "--kernel-modules=" + v.kernelFile("lib/modules/*")
+	named := regexp.MustCompile(`such as (\w+)|built in: ([\w, ]+)`)
+	// This kernel has ext4 and nvme built in.
+	for settings, want := range map[string]string{
+		"mount=/dev/vda:/d": "virtio_blk virtio_pci",
+		"mount=/dev/vda:/d:xfs modules=virtio_blk,virtio_mmio":          "xfs",
+		"mount=LABEL=d:/d modules=virtio_blk":                           "virtio_pci",
+		"mount=/dev/nvme0n1:/d mount=tmpfs:/t:tmpfs ip=off":             "",
+		"mount=code:/d:virtiofs result=port modules=virtio_pci":         "virtiofs virtio_console",
+		"ip=dhcp control=vsock watchdog=20 modules=virtio_pci":          "virtio_net vmw_vsock_virtio_transport i6300esb",
+		"ip=dhcp control=vsock watchdog=20 modules=ena,hv_sock,softdog": "",
+		"ip=dhcp no-modules": "virtio_net, virtio_pci",
+	} {
+		cmd := v.command(podtest.Binary(t), "initramfs", "pod.yaml", "--out", os.DevNull, modules)
+		for setting := range strings.FieldsSeq(settings) {
+			if cmd.Args = append(cmd.Args, "--set="+setting); setting == "no-modules" {
+				cmd.Args[len(cmd.Args)-1] = "--kernel-modules="
+			}
+		}
+		out, err := cmd.CombinedOutput()
+		var got []string
+		for _, match := range named.FindAllStringSubmatch(string(out), -1) {
+			got = append(got, match[1]+match[2])
+		}
+		if err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s: want %q, got %v:\n%s", settings, want, err, out)
+		}
 	}
 }

@@ -41,6 +41,8 @@ type Project struct {
 	Ports          []Port
 	// External are the claims of the default namespace that must exist.
 	External []ExternalVolume
+
+	reply *project.Reply
 }
 
 // An ExternalVolume is one that the project uses, and does not own.
@@ -74,7 +76,7 @@ func Load(sources []manifest.Source, opts Options) (_ *Project, warnings manifes
 	}
 	f := &document.Findings{File: reply.Model.At.File, Warnings: reply.Warnings}
 	result := readProject(f, reply, opts.Manifest)
-	result.File, result.Selected = f.File, request.Service
+	result.File, result.Selected, result.reply = f.File, request.Service, reply
 	if opts.ForRemoval {
 		// What the service needs may be needed by others too.
 		result.Workloads = slices.DeleteFunc(result.Workloads, func(w *manifest.Workload) bool {

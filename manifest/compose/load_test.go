@@ -38,6 +38,7 @@ func TestTranscripts(t *testing.T) {
 					out += err.Error() + "\n"
 				} else if d.Cmd == "load" {
 					out += describe(t, project)
+					checkRendering(t, project, dir, opts)
 				}
 				out = strings.ReplaceAll(out, dir, "DIR")
 			})
@@ -98,6 +99,23 @@ func describe(t *testing.T, project *compose.Project) string {
 		}
 	}
 	return out.String()
+}
+
+// checkRendering needs the rendered file alone to give the same workloads.
+func checkRendering(t *testing.T, project *compose.Project, dir string, opts compose.Options) {
+	text := project.Render(func(text string) string { return text })
+	_ = os.Remove(filepath.Join(dir, ".env"))
+	again, _, err := compose.Load([]manifest.Source{{File: "rendered.yaml", Dir: dir, Text: text}}, opts)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	again.Inactive, again.Builds = project.Inactive, project.Builds
+	// An image that was built is no longer kept from being pulled.
+	pullPolicy := regexp.MustCompile(`"imagePullPolicy":"\w+",?|  irrelevant: .*\n`)
+	got, want := pullPolicy.ReplaceAllString(describe(t, again), ""), pullPolicy.ReplaceAllString(describe(t, project), "")
+	if got != want {
+		t.Errorf("%s gives\n%s\nand not\n%s", text, got, want)
+	}
 }
 
 func TestEveryFieldOfTheSpecificationHasAVerdict(t *testing.T) {

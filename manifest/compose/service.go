@@ -114,7 +114,7 @@ func integer(at document.Place) int {
 
 func (s *service) readImage() {
 	image, build, policy := s.at.Field("image"), s.at.Field("build"), s.at.Field("pull_policy")
-	name := cmp.Or(image.Text(), strings.ToLower(s.name+"-"+s.key))
+	name := imageName(s.name, entry{s.key, s.at})
 	setText(s.app, "image", s.at.FirstOf("image", "build"), name)
 	switch text := policy.Text(); {
 	case text == "never" || build.Written() && !image.Written():

@@ -10,6 +10,8 @@ import (
 	"podinit/policy"
 	"podinit/stage0/network"
 	"podinit/stage0/network/cni"
+	"podinit/vm"
+	"podinit/vm/disks"
 	"podinit/vm/netconf"
 	"podinit/vm/netd"
 )
@@ -30,6 +32,8 @@ func Serve() (code int, taken bool) {
 		err = fullcall.Serve(withoutReply(manager.WeighScope))
 	case netconf.Call:
 		err = netd.Serve()
+	case vm.DiskCall:
+		err = fullcall.Serve(withoutReply(disks.Ready))
 	default:
 		return 0, false
 	}

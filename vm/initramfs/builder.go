@@ -3,6 +3,7 @@ package initramfs
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"podinit/internal/remove"
 	"podinit/internal/rootless"
 	"podinit/vm"
+	"podinit/vm/delivery"
 	"podinit/vm/internal/cpio"
 	"podinit/vm/internal/kmod"
 )
@@ -34,15 +36,26 @@ type builder struct {
 	processor elf.Machine
 	warn      func(error)
 
-	// images counts those that have been packed. Their leases and the scratch directory last until close.
-	images  int
+	// isForRunningMachine leaves to the machine all that has an absolute path.
+	isForRunningMachine bool
+	listing             delivery.Listing
+	// manifests has the machine's paths of those, and is true for one that another includes.
+	manifests map[string]bool
+
+	// The images' leases and the scratch directory last until close.
 	leases  []*os.File
 	scratch string
 }
 
 // newBuilder returns a builder that leaves the file earlier, which may be nil, out of every tree.
 func newBuilder(earlier fs.FileInfo, warn func(error)) *builder {
-	return &builder{archive: cpio.Archive{Skip: earlier, Warn: warn}, written: map[string][]string{}, warn: warn}
+	return &builder{
+		archive:   cpio.Archive{Skip: earlier, Warn: warn},
+		written:   map[string][]string{},
+		warn:      warn,
+		listing:   delivery.Listing{Version: delivery.Version, Images: map[string]delivery.Image{}},
+		manifests: map[string]bool{},
+	}
 }
 
 func (b *builder) close() {
@@ -83,7 +96,7 @@ func (b *builder) addInit(binary string) error {
 	if err != nil {
 		return err
 	}
-	if program.dynamic {
+	if program.loader != "" {
 		return fmt.Errorf("%s needs shared libraries; "+
 			"name a static podinit, as `make build` writes, with --init", binary)
 	}
@@ -93,12 +106,13 @@ func (b *builder) addInit(binary string) error {
 
 // addModules copies the modules that the settings list, and those that every
 // machine has a use for, from a kernel's directory of them. It follows addInit.
-func (b *builder) addModules(dir string) error {
+func (b *builder) addModules(dir string, hasOwnNetwork bool) error {
 	asked := b.settings.Modules()
 	if dir == "" {
 		if len(asked) > 0 && !b.archive.Has(kmod.Dir) {
 			return fmt.Errorf("is needed for the modules %s", strings.Join(asked, ", "))
 		}
+		b.warnOfDrivers(nil, nil)
 		return nil
 	}
 	// The directory's own name is the kernel's release.
@@ -117,10 +131,17 @@ func (b *builder) addModules(dir string) error {
 		_, err := index.Files(module)
 		return err != nil
 	})
-	files, dep, err := index.Subset(append(helpful, asked...))
+	for _, module := range sharedNetworkModules() {
+		if files, _ := index.Files(module); hasOwnNetwork && len(files) > 0 {
+			// These names are sound.
+			_ = b.set("modules", module)
+		}
+	}
+	files, dep, err := index.Subset(append(helpful, b.settings.Modules()...))
 	if err != nil {
 		return err
 	}
+	b.warnOfDrivers(index, files)
 	target := filepath.Join(kmod.Dir, filepath.Base(dir))
 	builtIn, _ := os.ReadFile(filepath.Join(dir, "modules.builtin"))
 	err = errors.Join(
@@ -165,12 +186,18 @@ func (b *builder) write(to io.Writer) error {
 	if b.archive.Has(vm.SettingsFile) {
 		return fmt.Errorf("an added %s would be replaced; give its settings with --set", vm.SettingsFile)
 	}
+	if err := b.finishListing(); err != nil {
+		return err
+	}
+	// These types always encode.
+	listing, _ := json.Marshal(b.listing)
 	const consoleMajor, consoleMinor = 5, 1
 	console := cpio.Entry{Mode: unix.S_IFCHR | 0o600, Device: unix.Mkdev(consoleMajor, consoleMinor)}
 	errs := []error{
 		b.archive.Add("/dev/console", console),
 		b.archive.Add("/tmp", cpio.Entry{Mode: unix.S_IFDIR | 0o1777}),
 		b.addText(vm.SettingsFile, b.settingsText(), 0o600),
+		b.addText(delivery.ListingFile, string(listing), 0o600),
 	}
 	for _, dir := range append(b.settings.MountPoints(), "/proc", "/sys", "/run") {
 		errs = append(errs, b.archive.Mkdir(dir))

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"strings"
 )
 
 // An elfFile is what matters here of a program or a kernel module.
 type elfFile struct {
 	processor elf.Machine
-	dynamic   bool
+	// loader is empty for a static program.
+	loader string
 }
 
 func readELF(name string) (elfFile, error) {
@@ -33,6 +34,12 @@ func parseELF(content io.ReaderAt) (_ elfFile, ok bool) {
 	if err != nil || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
 		return elfFile{}, false
 	}
-	namesLoader := func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }
-	return elfFile{processor: file.Machine, dynamic: slices.ContainsFunc(file.Progs, namesLoader)}, true
+	parsed := elfFile{processor: file.Machine}
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_INTERP {
+			name, _ := io.ReadAll(segment.Open())
+			parsed.loader = strings.TrimRight(string(name), "\x00")
+		}
+	}
+	return parsed, true
 }

@@ -6,24 +6,30 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
+	"strings"
 
 	"podinit/image"
 	"podinit/manifest"
+	"podinit/vm/delivery"
 )
 
-// addImages packs the images that the pod's apps name.
-func (b *builder) addImages(pod *manifest.Pod, resolver image.Resolver) error {
+// findImages returns the images that the apps name. They last until close.
+func (b *builder) findImages(apps []*manifest.App, resolver image.Resolver) (map[string]*manifest.Image, error) {
 	resolver.RefuseUnused = true
 	// The machine's `podinit run` gives the other warnings, where they apply.
 	resolver.Warn = func(string) {}
-	images, leases, err := resolver.Find(pod)
+	images, leases, err := resolver.Find(&manifest.Pod{Apps: apps})
 	b.leases = leases
-	if err != nil || len(images) == 0 {
-		return err
+	if err == nil && len(images) > 0 {
+		b.scratch, err = os.MkdirTemp("", "podinit-initramfs-")
 	}
-	b.scratch, err = os.MkdirTemp("", "podinit-initramfs-")
-	if err != nil {
+	return images, err
+}
+
+// addImages packs the images that the pods' apps name.
+func (b *builder) addImages(l loaded, resolver image.Resolver) error {
+	images, err := b.findImages(l.apps(), resolver)
+	if err != nil || len(images) == 0 {
 		return err
 	}
 	for _, reference := range slices.Sorted(maps.Keys(images)) {
@@ -31,18 +37,59 @@ func (b *builder) addImages(pod *manifest.Pod, resolver image.Resolver) error {
 			return fmt.Errorf("image %s: %w", reference, err)
 		}
 	}
-	return pod.UseImages(images)
+	for _, pod := range l.pods {
+		if err := pod.UseImages(images); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// addImage packs an image as one directory, and maps the reference to that.
-func (b *builder) addImage(reference string, from *manifest.Image) error {
-	if len(from.Layers) == 0 {
-		return b.set("run", "--image="+reference+"=/")
+// identify returns what tells an image from any other.
+func identify(from *manifest.Image) (delivery.Image, error) {
+	switch {
+	case len(from.Layers) == 0:
+		return delivery.Image{ID: "/", Source: "/"}, nil
+	case from.ID != "":
+		return delivery.Image{ID: from.ID}, nil
+	default:
+		id, err := directoryID(from.Layers[0])
+		return delivery.Image{ID: id}, err
 	}
-	b.images++
-	number := strconv.Itoa(b.images)
-	target := "/images/" + number
-	if err := b.addLayers(from, target, filepath.Join(b.scratch, number)); err != nil {
+}
+
+// shortName is a file's name for an image.
+func shortName(id string) string {
+	const length = 16
+	return id[strings.IndexAny(id, ":-")+1:][:length]
+}
+
+// addImage packs an image as one directory, and maps the reference to that. The directory is named for the
+// content, so that what a disk has from an earlier initramfs never takes one image for another.
+func (b *builder) addImage(reference string, from *manifest.Image) error {
+	if slices.ContainsFunc(slices.Collect(maps.Keys(b.listing.Images)), func(other string) bool {
+		return image.Same(other, reference)
+	}) {
+		return nil
+	}
+	listed, err := identify(from)
+	if err == nil && listed.Source == "" {
+		target := "/images/" + shortName(listed.ID)
+		listed.Source = target + image.PackedSuffix
+		if !b.archive.Has(target) {
+			err = b.addMerged(from, target)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	b.listing.Images[reference] = listed
+	return b.set("run", "--image="+reference+"="+listed.Source)
+}
+
+// addMerged adds an image's files at target, and its description beside that.
+func (b *builder) addMerged(from *manifest.Image, target string) error {
+	if err := b.addLayers(from, target, filepath.Join(b.scratch, filepath.Base(target))); err != nil {
 		return err
 	}
 	packed := *from
@@ -51,11 +98,7 @@ func (b *builder) addImage(reference string, from *manifest.Image) error {
 	if err != nil {
 		return err
 	}
-	description := target + image.PackedSuffix
-	if err := b.addText(description, string(text), 0o644); err != nil {
-		return err
-	}
-	return b.set("run", "--image="+reference+"="+description)
+	return b.addText(target+image.PackedSuffix, string(text), 0o644)
 }
 
 // addLayers adds an image's files at target. It may use a new directory, merged, which must last until write.

@@ -1,5 +1,5 @@
-// Package initramfs packs podinit, a pod and all that it needs into a bootable archive.
-// Only the full program imports it.
+// Package initramfs packs podinit, a pod or an application, and all that it needs into a bootable archive.
+// It also gathers the same for a machine that is running. Only the full program imports it.
 package initramfs
 
 import (
@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"podinit/image"
 	"podinit/internal/atomicfile"
-	"podinit/manifest"
-	"podinit/manifest/loader"
-	"podinit/manifest/loader/extras"
+	"podinit/vm/delivery"
 )
 
 // A Request says what to pack, and where.
@@ -30,37 +29,46 @@ type Request struct {
 	Init string
 	// KernelModules is the /lib/modules/RELEASE of the kernel to boot.
 	KernelModules string
-	// RunFlags are for the `podinit run` in the machine, and Options is what they mean for the Sources.
+	// RunFlags are for the `podinit run` in the machine, but for those about variables and profiles.
+	// The Options of Manifests have what all of them mean.
 	RunFlags []string
-	Sources  []manifest.Source
-	Options  manifest.Options
-	Images   image.Resolver
-	Warn     func(error)
+	// Network is the value of --net, if that is among them.
+	Network string
+	Manifests
+	Images image.Resolver
+	Warn   func(error)
 }
 
 // Make writes an archive that boots the request's pod. The same input gives the same bytes.
 func Make(r Request) error {
 	earlier, _ := os.Stat(r.Out)
+	if r.isApplication() && r.Network == "" {
+		r.leaveNetworkOpen()
+	}
 	b := newBuilder(earlier, r.Warn)
 	defer b.close()
 	if err := b.addMachine(r); err != nil {
 		return err
 	}
-	// Absolute host paths are the machine's; the rest are looked for as they are packed.
-	r.Options.SkipFiles = true
-	r.Options.Workloads = true
-	pod, warnings, err := loader.Load(r.Sources, r.Options, extras.Readers())
-	for _, warning := range warnings {
-		r.Options.Warn(warning)
+	l, err := r.load("")
+	if err != nil {
+		return err
+	}
+	operands, err := b.addManifests(&r.Manifests, layout{lasts: b.settings.IsAppliance()})
+	for _, operand := range operands {
+		err = errors.Join(err, b.set("manifest", operand))
 	}
 	if err != nil {
 		return err
 	}
-	if err := b.addPod(r.Sources, r.Options); err != nil {
+	if err := b.addImages(l, r.Images); err != nil {
 		return err
 	}
-	if err := b.addImages(pod, r.Images); err != nil {
-		return err
+	b.warnOfMissingPrograms(l.apps())
+	b.addHelpers(r.hasOwnNetwork())
+	if b.settings.IsAppliance() && !b.settings.KeepsState() {
+		b.warn(errors.New("no disk is mounted on /var/lib/podinit, so the appliance will forget its data and " +
+			"all that is applied to it; add one with --set mount=DEVICE:/var/lib/podinit"))
 	}
 	if r.Out == "-" {
 		return b.write(r.Stdout)
@@ -69,6 +77,14 @@ func Make(r Request) error {
 		return fmt.Errorf("write %s: %w", r.Out, err)
 	}
 	return nil
+}
+
+// hasOwnNetwork reports whether the pods are to have a network of their own, with a way out.
+func (r *Request) hasOwnNetwork() bool {
+	if r.Network == "" {
+		return r.isApplication()
+	}
+	return !slices.Contains([]string{"host", "private", "none"}, r.Network)
 }
 
 // addMachine adds all that is not the pod's, and reports every error in that part of the request.
@@ -82,7 +98,17 @@ func (b *builder) addMachine(r Request) (errs error) {
 		key, value, _ := strings.Cut(pair, "=")
 		check("--set "+pair, b.set(key, value))
 	}
-	for _, flag := range r.RunFlags {
+	flags, secrets := r.splitVariables()
+	if len(secrets) > 0 {
+		const file = "/etc/podinit/variables.env"
+		flags = append(flags, "--env-file="+file)
+		check("--env-file", b.addText(file, delivery.EnvFile(secrets), 0o600))
+	}
+	if r.isApplication() && r.Network == "" {
+		// Its pods find each other by name, which they cannot on the machine's own network.
+		flags = append(flags, "--net=auto")
+	}
+	for _, flag := range append(flags, r.RunFlags...) {
 		check(flag, b.set("run", flag))
 	}
 	for _, pair := range r.Files {
@@ -95,7 +121,7 @@ func (b *builder) addMachine(r Request) (errs error) {
 	if err := b.addInit(cmp.Or(r.Init, self)); err != nil {
 		return errors.Join(errs, err)
 	}
-	check("--kernel-modules", b.addModules(r.KernelModules))
+	check("--kernel-modules", b.addModules(r.KernelModules, r.hasOwnNetwork()))
 	return errs
 }
 

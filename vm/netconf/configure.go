@@ -21,6 +21,9 @@ type Request struct {
 	Expired  string
 	// Scratch is a directory that can be written, even if the root cannot.
 	Scratch string
+	// Background waits for no interface and no lease, and never gives up. SetsHostname then
+	// has the first hostname that is given or offered become the machine's.
+	Background, SetsHostname bool
 }
 
 // Configure brings up loopback and then each interface, and returns the first hostname that was given or

@@ -23,6 +23,10 @@ func Serve() error {
 	d := &daemon{reporter: report.Stderr()}
 	err := fullcall.Serve(func(request netconf.Request) (hostname string, err error) {
 		d.writeResolver = func(text []byte) error { return writeResolvConf(text, request.Scratch) }
+		if request.Background {
+			d.configureInBackground(request.Specs, request.SetsHostname)
+			return "", nil
+		}
 		ctx, cancel := context.WithDeadlineCause(context.Background(), request.Deadline, errors.New(request.Expired))
 		defer cancel()
 		return d.configure(ctx, request.Specs)

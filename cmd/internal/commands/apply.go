@@ -12,6 +12,7 @@ import (
 	"podinit/manifest"
 	"podinit/stage0"
 	"podinit/stage0/pods"
+	"podinit/vm"
 )
 
 // This file declares the commands for whole applications. The full program carries them out.
@@ -56,6 +57,8 @@ type ApplyRequest struct {
 	Quiet      bool
 	// Remove removes what has run in the foreground.
 	Remove bool
+	// Result, in a virtual machine, is the file that tells how that has ended.
+	Result string
 	// OnlyBuild has Apply stop once a Compose project has its images, and HasBuilt says that it has done so.
 	OnlyBuild, HasBuilt bool
 }
@@ -129,6 +132,10 @@ func (s *Session) defineApply(f *cmdline.Flags) cmdline.Action {
 }
 
 func (s *Session) apply(r *ApplyRequest) error {
+	if s.host.Address != nil {
+		s.host.Apply = r
+		return s.program.Commands.OnHost(s, &s.host)
+	}
 	if err := s.requireFull(applicationNeed); err != nil {
 		return err
 	}
@@ -215,7 +222,7 @@ func (s *Session) runApplication(r *RunRequest, run *stage0.Run) error {
 	refuse("isolation none", !run.Isolated)
 	refuse("interactive", launch.Interactive)
 	refuse("tty", launch.TTY)
-	refuse("result", launch.Result != "")
+	refuse("result", launch.Result != "" && !vm.IsLauncher())
 	refuse("events", launch.Events != "")
 	refuse("termination-log", launch.TerminationLog != nil)
 	refuse("rm with --detach", launch.Remove && launch.Detach)
@@ -232,6 +239,7 @@ func (s *Session) runApplication(r *RunRequest, run *stage0.Run) error {
 		LogFormat:  launch.LogFormat,
 		Quiet:      launch.Quiet,
 		Remove:     launch.Remove,
+		Result:     launch.Result,
 	})
 }
 

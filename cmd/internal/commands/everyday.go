@@ -84,6 +84,10 @@ func (s *Session) defineCp(f *cmdline.Flags) cmdline.Action {
 		if err := s.requireFull("copying files"); err != nil {
 			return err
 		}
+		if s.host.Address != nil {
+			s.host.Copy = &r
+			return s.program.Commands.OnHost(s, &s.host)
+		}
 		if r.Pod, r.App, err = s.findApp(word, how); err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func (s *Session) exec(word string, how lookup, r api.ExecRequest) error {
 		go forwardResizes(notifyTerminalSignals(), frames, to)
 	}
 	if r.Terminal && r.Stdin {
-		defer rawTerminal()()
+		defer RawTerminal()()
 	}
 	if r.Stdin {
 		go func() {

@@ -77,9 +77,14 @@ func (s *Session) stopCommand() cmdline.Command {
 
 func (s *Session) defineStop(f *cmdline.Flags) cmdline.Action {
 	var g grace
+	var isMachine bool
 	g.declare(f)
+	f.Bool(&isMachine, "machine", "with --host, stop all that the machine runs, and then the machine")
 	s.declareRoot(f)
 	return func(call *cmdline.Call) error {
+		if isMachine {
+			return errors.New("--machine: is for a virtual machine; write `podinit --host ADDRESS stop --machine`")
+		}
 		s.becomeOwner()
 		return s.forEachTarget("stop", call.Operands, lookup{skipsStatus: true}, func(t target) error {
 			switch {

@@ -38,6 +38,7 @@ type FullCommands interface {
 	Simulate(*Session, *SimulateRequest) error
 	Schema(*Session) error
 	Initramfs(*Session, *InitramfsRequest) error
+	OnHost(*Session, *HostRequest) error
 
 	// Fetcher pulls and unpacks images, and shows its progress.
 	Fetcher(*Session) image.Fetcher

@@ -234,7 +234,7 @@ func (s *Session) compileAndStart(r *RunRequest, run *stage0.Run) (code int, err
 		run.Options.Saved = s.saved(r, run, compiled)
 	}
 	if mode := run.Options.Console.Mode; mode.ReadsStdin() && mode.HasTerminal() {
-		defer rawTerminal()()
+		defer RawTerminal()()
 	}
 	if code, err = run.Start(compiled.Pod); err == nil && r.Launch.Detach {
 		_, _ = fmt.Fprintln(s.Stdout, s.Address(compiled.Pod.Identity()))

@@ -25,6 +25,8 @@ type Session struct {
 
 	program Program
 	carried carried
+	// host has no Address unless --host is given.
+	host HostRequest
 	// insteadOfRun, if set, takes the request of a `run`, which is then not carried out.
 	insteadOfRun func(*RunRequest) error
 	// reporting is how Report was made.
@@ -77,6 +79,9 @@ func (s *Session) dispatch(words []string) error {
 	}
 	if call.WantsHelp() {
 		return call.WriteHelp(s.Stdout)
+	}
+	if s.host.Address != nil && len(call.Command.Subcommands) == 0 && call.Command.Name != "help" {
+		return s.onHost(call)
 	}
 	return call.Run()
 }

@@ -72,6 +72,8 @@ func (s *Session) table() *cmdline.Command {
 func (s *Session) defineProgram(f *cmdline.Flags) cmdline.Action {
 	var wantsVersion bool
 	s.declareRoot(f)
+	f.Optional(&s.host.Address, "host", "carry the command out in the virtual machine at `ADDRESS`: "+
+		"unix:PATH, vsock:CID[:PORT] or vsock:PATH[:PORT]")
 	f.Bool(&wantsVersion, "version v", "print the version")
 	return func(call *cmdline.Call) error {
 		switch {

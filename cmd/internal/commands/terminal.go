@@ -10,9 +10,9 @@ import (
 	"podinit/internal/winsize"
 )
 
-// rawTerminal passes every key on, if stdin is a terminal, and leaves the handling of output to
+// RawTerminal passes every key on, if stdin is a terminal, and leaves the handling of output to
 // the pty at the other end.
-func rawTerminal() (restore func()) {
+func RawTerminal() (restore func()) {
 	terminal, err := console.ConsoleFromFile(os.Stdin)
 	if err != nil || terminal.SetRaw() != nil {
 		return func() {}

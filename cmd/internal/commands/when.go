@@ -9,13 +9,8 @@ import (
 
 // parseWhen reads the value of --since or --until: how long ago, or a time. One with no zone is local.
 func parseWhen(text string, now time.Time) (time.Time, error) {
-	stamp := strings.Replace(text, " ", "T", 1)
-	const toTheMinute = "2006-01-02T15:04"
-	layouts := []string{time.RFC3339, toTheMinute + "Z07:00", toTheMinute + ":05", toTheMinute, time.DateOnly}
-	for _, layout := range layouts {
-		if at, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil {
-			return at, nil
-		}
+	if at, isTime := ParseTime(text, now.Location()); isTime {
+		return at, nil
 	}
 	age, err := parseAge(text)
 	if err != nil {
@@ -23,6 +18,19 @@ func parseWhen(text string, now time.Time) (time.Time, error) {
 			"a date such as 2026-01-02, or a time such as 2026-01-02T15:04:05Z", text)
 	}
 	return now.Add(-age), nil
+}
+
+// ParseTime reads a date or a time. One with no zone is in that location.
+func ParseTime(text string, local *time.Location) (at time.Time, isTime bool) {
+	stamp := strings.Replace(text, " ", "T", 1)
+	const toTheMinute = "2006-01-02T15:04"
+	layouts := []string{time.RFC3339, toTheMinute + "Z07:00", toTheMinute + ":05", toTheMinute, time.DateOnly}
+	for _, layout := range layouts {
+		if at, err := time.ParseInLocation(layout, stamp, local); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 // parseAge is parseDuration, but a number of days may come first.

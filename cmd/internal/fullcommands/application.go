@@ -9,6 +9,7 @@ import (
 
 	"podinit/application"
 	"podinit/cmd/internal/commands"
+	"podinit/cmd/internal/steward"
 	"podinit/controller"
 	"podinit/internal/printable"
 	"podinit/internal/report"
@@ -39,6 +40,9 @@ func (Commands) Apply(s *commands.Session, r *commands.ApplyRequest) error {
 	}
 	if r.Foreground {
 		code, err := plan.Run()
+		if r.Result != "" {
+			err = cmp.Or(err, steward.WriteResult(r.Result, s.Root().Path, code))
+		}
 		return cmp.Or(reportRefusal(s, err), error(commands.ExitCode(code)))
 	}
 	results, err := plan.Commit()

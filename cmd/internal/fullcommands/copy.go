@@ -18,18 +18,33 @@ import (
 
 // Copy copies files between the host and an app. The app's side is PID 1's work.
 func (Commands) Copy(s *commands.Session, r *commands.CopyRequest) error {
+	if os.Getenv(treeVariable) != "" {
+		return copyForHost(s, r)
+	}
+	return copyFiles(s, r, r.Pod)
+}
+
+// appFiles is the app's side of a copy.
+type appFiles interface {
+	ReadFiles(app, path string, sink filetree.Sink) error
+	WriteFiles(to pods.Destination, send func(filetree.Sink) error, warn func(message string)) error
+}
+
+func copyFiles(s *commands.Session, r *commands.CopyRequest, app appFiles) error {
 	t := beginTransfer(s, "copied")
 	var err error
 	switch {
 	case r.ToApp:
-		err = copyToApp(r, t)
+		err = copyToApp(r, app, t)
 	case r.HostPath == "-":
-		err = copyToArchive(r, t)
+		err = copyToArchive(r, app, t)
 	default:
-		err = copyToHost(r, t)
+		err = copyToHost(r, app, t)
 	}
 	counts := t.end()
-	if err != nil {
+	if code, isReported := errors.AsType[commands.ExitCode](err); isReported {
+		return code
+	} else if err != nil {
 		return fmt.Errorf("cp: %w", plainError(err))
 	}
 	return s.Write(counts, "")
@@ -43,14 +58,14 @@ func nameOfCopy(source string) string {
 	return ""
 }
 
-func copyToApp(r *commands.CopyRequest, t *transfer) error {
+func copyToApp(r *commands.CopyRequest, app appFiles, t *transfer) error {
 	to := pods.Destination{App: r.App, Path: r.AppPath, KeepOwners: r.KeepOwners}
 	if r.HostPath == "-" {
 		if err := checkArchiveInput(t.s); err != nil {
 			return err
 		}
 		send := func(sink filetree.Sink) error { return readArchive(t.s.Stdin, 0o755, t.counting(sink)) }
-		return r.Pod.WriteFiles(to, send, t.warn)
+		return app.WriteFiles(to, send, t.warn)
 	}
 	source, err := filepath.Abs(r.HostPath)
 	if err != nil {
@@ -63,23 +78,23 @@ func copyToApp(r *commands.CopyRequest, t *transfer) error {
 	defer closeRoot()
 	root.FollowsLinks, to.Name = true, nameOfCopy(r.HostPath)
 	send := func(sink filetree.Sink) error { return filetree.Reader{Root: root}.Read(source, t.counting(sink)) }
-	return r.Pod.WriteFiles(to, send, t.warn)
+	return app.WriteFiles(to, send, t.warn)
 }
 
-func copyToArchive(r *commands.CopyRequest, t *transfer) error {
+func copyToArchive(r *commands.CopyRequest, app appFiles, t *transfer) error {
 	if err := checkArchiveOutput(t.s); err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(t.s.Stdout, 64<<10)
 	archive := tarfile.NewWriter(out, cmp.Or(nameOfCopy(r.AppPath), "."), t.warn)
-	if err := r.Pod.ReadFiles(r.App, r.AppPath, t.counting(archive)); err != nil {
+	if err := app.ReadFiles(r.App, r.AppPath, t.counting(archive)); err != nil {
 		return err
 	}
 	return cmp.Or(archive.Close(), out.Flush())
 }
 
 // copyToHost follows the links in the path that the user has typed, and none below it.
-func copyToHost(r *commands.CopyRequest, t *transfer) error {
+func copyToHost(r *commands.CopyRequest, app appFiles, t *transfer) error {
 	dest := r.HostPath
 	if real, err := filepath.EvalSymlinks(dest); err == nil {
 		dest = real
@@ -102,5 +117,5 @@ func copyToHost(r *commands.CopyRequest, t *transfer) error {
 	}
 	defer closeRoot()
 	writer.Root, writer.ShownRoot = root, dir
-	return errors.Join(r.Pod.ReadFiles(r.App, r.AppPath, t.counting(writer)), writer.Close())
+	return errors.Join(app.ReadFiles(r.App, r.AppPath, t.counting(writer)), writer.Close())
 }

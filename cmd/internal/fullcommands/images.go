@@ -8,7 +8,6 @@ import (
 	"podinit/image"
 	"podinit/image/fetch"
 	"podinit/internal/report"
-	"podinit/vm/initramfs"
 )
 
 // Fetcher returns what pulls and unpacks the images of a pod.
@@ -42,34 +41,4 @@ func (Commands) AddImages(s *commands.Session, store *image.Store, r *commands.A
 		text.WriteString(strings.TrimSpace(strings.Join(words, " ")) + "\n")
 	}
 	return errors.Join(err, s.Write(added, text.String()))
-}
-
-// Initramfs packs a pod and its images into an archive that boots it.
-func (Commands) Initramfs(s *commands.Session, r *commands.InitramfsRequest) error {
-	opts, optionsErr := s.ManifestOptions(&r.Manifest)
-	operator, operatorErr := s.Operator()
-	if err := errors.Join(optionsErr, operatorErr); err != nil {
-		return err
-	}
-	opts.Warn = s.WarnOf
-	sources, err := s.ReadSources(r.Manifest.Files)
-	if err != nil {
-		return err
-	}
-	images := s.Resolver(r.Images)
-	images.Root, images.Options = s.Root().Path, operator.Images
-	images.Options.Warn = s.Report.Warn
-	return initramfs.Make(initramfs.Request{
-		Out:           r.Out,
-		Stdout:        s.Stdout,
-		Settings:      r.Settings,
-		Files:         r.Files,
-		Init:          r.Init,
-		KernelModules: r.KernelModules,
-		RunFlags:      r.RunFlags,
-		Sources:       sources,
-		Options:       opts,
-		Images:        images,
-		Warn:          s.Report.Warn,
-	})
 }

@@ -55,6 +55,31 @@ func (a *Archive) Has(name string) bool {
 	return found
 }
 
+// Get returns what is at a path, and follows links as Has does.
+func (a *Archive) Get(name string) (e Entry, found bool) {
+	e, found = a.entries[a.follow(name)]
+	return e, found
+}
+
+// Below returns a directory and all that it holds, by their paths from there.
+func (a *Archive) Below(top string) map[string]Entry {
+	below := map[string]Entry{}
+	for name, e := range a.entries {
+		if rest, isBelow := strings.CutPrefix(name+"/", top+"/"); isBelow {
+			below[path.Clean(rest)] = e
+		}
+	}
+	return below
+}
+
+// Open returns the content of a regular file.
+func (e Entry) Open() (io.ReadCloser, error) {
+	if e.Source == "" {
+		return io.NopCloser(strings.NewReader(e.Text)), nil
+	}
+	return os.Open(e.Source)
+}
+
 // follow resolves a path's symlinks within the archive.
 func (a *Archive) follow(name string) string {
 	const maxLinks = 40

@@ -22,7 +22,8 @@ func Helpful() []string { return []string{"overlay", "evdev", "button", "gpio_pl
 // Canonical is the one spelling of a name, in which the kernel takes - for _.
 func Canonical(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
-func nameOf(file string) string {
+// NameOf returns the canonical name of the module in a file.
+func NameOf(file string) string {
 	name, _, _ := strings.Cut(path.Base(file), ".")
 	return Canonical(name)
 }
@@ -60,13 +61,13 @@ func Open(dir string) (*Index, error) {
 	}
 	err := x.read("modules.dep", func(words []string) {
 		words[0] = strings.TrimSuffix(words[0], ":")
-		x.files[nameOf(words[0])] = words
+		x.files[NameOf(words[0])] = words
 	})
 	if err != nil {
 		return nil, fmt.Errorf("there are no modules for this kernel: %w", err)
 	}
 	// The other lists are optional.
-	_ = x.read("modules.builtin", func(words []string) { x.builtIn[nameOf(words[0])] = true })
+	_ = x.read("modules.builtin", func(words []string) { x.builtIn[NameOf(words[0])] = true })
 	_ = x.read("modules.softdep", func(words []string) {
 		if len(words) > 3 && words[0] == "softdep" && words[2] == "pre:" {
 			name, before := Canonical(words[1]), words[3:]
@@ -95,6 +96,9 @@ func (x *Index) read(list string, line func(words []string)) error {
 	return err
 }
 
+// IsBuiltIn reports whether the kernel has a module built in.
+func (x *Index) IsBuiltIn(module string) bool { return x.builtIn[Canonical(module)] }
+
 // Files lists what to load for a module, in order and with its own file last.
 // The paths start at the index's directory. A module that is built in has none.
 func (x *Index) Files(module string) ([]string, error) {
@@ -112,7 +116,7 @@ func (x *Index) Files(module string) ([]string, error) {
 		}
 		seen[name] = true
 		for _, file := range slices.Backward(files[1:]) {
-			visit(nameOf(file))
+			visit(NameOf(file))
 		}
 		for _, soft := range x.softDeps[name] {
 			visit(Canonical(soft))
@@ -137,7 +141,7 @@ func (x *Index) Subset(modules []string) (files []string, dep string, errs error
 	slices.Sort(files)
 	files = slices.Compact(files)
 	for _, file := range files {
-		needed, _ := x.Files(nameOf(file))
+		needed, _ := x.Files(NameOf(file))
 		slices.Reverse(needed)
 		for i := range needed {
 			needed[i] = Plain(needed[i])
@@ -153,8 +157,8 @@ func (x *Index) Load(module string, options map[string]string) error {
 	// A soft dependency may fail, as a driver for another CPU does; only the last one decides.
 	var earlier error
 	for _, file := range files {
-		if err = insert(path.Join(x.dir, file), options[nameOf(file)]); err != nil {
-			earlier = errors.Join(earlier, fmt.Errorf("load the module %s: %w", nameOf(file), err))
+		if err = insert(path.Join(x.dir, file), options[NameOf(file)]); err != nil {
+			earlier = errors.Join(earlier, fmt.Errorf("load the module %s: %w", NameOf(file), err))
 			err = earlier
 		}
 	}
