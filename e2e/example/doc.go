@@ -1,0 +1,2 @@
+// Package example runs examples/application, with real nginx, PostgreSQL and Redis.
+package example
