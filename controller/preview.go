@@ -155,9 +155,6 @@ func (p *Preview) compare(w *manifest.Workload, settings Settings, revision *wor
 	}
 	switch {
 	case makeSamePods(revision, current):
-		if movesPods(w, before.Settings, settings) {
-			p.Restarts = []string{"--net"}
-		}
 	case w.Job != nil && p.OwnDigest == current.OwnDigest():
 		w.Template = current.Template
 	case w.Job != nil:
@@ -165,6 +162,15 @@ func (p *Preview) compare(w *manifest.Workload, settings Settings, revision *wor
 	default:
 		p.Restarts = revision.Differences(current)
 		p.DroppedEnv = revision.Template.Flags.Env.Lacks(current.Template.Flags.Env)
+	}
+	if movesPods(w, before.Settings, settings) {
+		// The user may have given no flag: an earlier release had no such network.
+		p.Configures = slices.DeleteFunc(p.Configures, func(flag string) bool { return flag == "--net" })
+		reason := "its pods leave the namespace's network"
+		if stage0.IsShared(settings.Network) {
+			reason = "its pods join the namespace's network"
+		}
+		p.Restarts = append(p.Restarts, reason)
 	}
 	return nil
 }
