@@ -52,6 +52,7 @@ func (c *controller) composePodName(rev *Revision, replica int) string {
 func (k *composeService) reconcile(now time.Time) time.Time {
 	c, update := k.c, k.c.current().Hash
 	k.forgetCauses()
+	c.stopStranded()
 	sharesFiles := func(hash string) bool { return c.templates[hash].files == c.templates[update].files }
 	plan := k.state.Step(c.desired.Workload.Compose, update, sharesFiles, c.observed(), now)
 	k.follow(plan)

@@ -40,6 +40,45 @@ func (c *controller) applyNetworkMode(spec *manifest.Pod, opts *stage0.Options) 
 	return borrowed, nil
 }
 
+// stopStranded stops each container that has been left in the network of another service's earlier pod, once that
+// service runs again. Its successor keeps its files, and joins the new pod.
+func (c *controller) stopStranded() {
+	container := c.sample(c.current().Hash).Container
+	if container == nil || container.NetworkOf == "" {
+		return
+	}
+	lender := c.group.member(c.siblingKey(container.NetworkOf))
+	if lender == nil {
+		return
+	}
+	latest := lender.latest.Load()
+	if latest == nil || !latest.standing.Started || latest.standing.Down {
+		return
+	}
+	var offered []string
+	for _, p := range latest.report.Pods {
+		offered = append(offered, networkID(pods.Find(c.root, p.Name)))
+	}
+	if len(offered) == 0 || slices.Contains(offered, "") {
+		return
+	}
+	for _, p := range c.pods() {
+		if !p.Begun || p.Stopping || p.Revision != c.current().Hash {
+			continue
+		}
+		if own := networkID(p.handle()); own != "" && !slices.Contains(offered, own) {
+			c.announce("restarting", "restarts, to join the new network of "+container.NetworkOf)
+			c.stop(p)
+		}
+	}
+}
+
+// networkID names a pod's network namespace. It is "" for a pod that is not running.
+func networkID(pod *pods.Pod) string {
+	id, _ := os.Readlink("/proc/" + strconv.Itoa(pod.InitPid()) + "/ns/net")
+	return id
+}
+
 // newestPodOf returns the first pod of another workload's latest revision that is not stopping, or nil.
 func (c *controller) newestPodOf(id manifest.Identity) *pods.Pod {
 	other := c.group.member(id.Key())
