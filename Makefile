@@ -51,7 +51,8 @@ bench:
 	go build -o .cache/empty -ldflags '-s -w -linkmode external -extldflags -static' ./testdata/empty
 	CGO_ENABLED=0 go build -o .cache/empty-pure -ldflags '-s -w' ./testdata/empty
 	peers=$$(scripts/fetch.sh peers) && node=$$(scripts/fetch.sh containerd):$$(scripts/fetch.sh kubelet) && \
-		$(SUDO) env PEERS="$$peers" NODE_TOOLS="$$node" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
+		compose=$$(scripts/fetch.sh compose) && \
+		$(SUDO) env PEERS="$$peers" NODE_TOOLS="$$node" COMPOSE_TOOLS="$$compose" SANDBOX_TIMEOUT=2400 scripts/sandbox.sh .cache/bench $(BENCH)
 	go test -run '^$$' -bench Step ./policy
 
 record-kubelet:

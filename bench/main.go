@@ -140,6 +140,7 @@ func contests(lab *lab) []contest {
 		dailyContests(lab),
 		portContests(lab),
 		networkContests(lab),
+		applicationContests(lab),
 		entrypointContests(lab),
 		runtimeContests(lab),
 		shimContests(lab),
