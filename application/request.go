@@ -134,5 +134,11 @@ func (r Result) Identity() manifest.Identity {
 	return manifest.Identity{Namespace: r.Namespace, Name: r.Name}
 }
 
-// String is as in "deployment/web", or outside the default namespace "deployment/web.shop".
-func (r Result) String() string { return strings.ToLower(r.Kind) + "/" + r.Identity().Key() }
+// String is as in "deployment/web", or outside the default namespace "deployment/web.shop". What is ignored is in no
+// namespace, and may be one.
+func (r Result) String() string {
+	if r.Outcome == Ignored {
+		return strings.ToLower(r.Kind) + "/" + r.Name
+	}
+	return strings.ToLower(r.Kind) + "/" + r.Identity().Key()
+}

@@ -59,6 +59,8 @@ type PodReport struct {
 	Revision int    `json:"revision"`
 	Ready    bool   `json:"ready,omitempty"`
 	Stopping bool   `json:"stopping,omitempty"`
+	// Unprobed is set for a pod that is meant to stay, and is ready as soon as it runs.
+	Unprobed bool `json:"unprobed,omitempty"`
 }
 
 // String is as in "deployment web".

@@ -23,7 +23,13 @@ func (c *controller) describe(now time.Time) *Report {
 		if !p.launched && len(c.dependencies.awaited) > 0 {
 			continue
 		}
-		r.Pods = append(r.Pods, PodReport{p.Name, c.revision(p.Revision).Number, p.Ready, p.Stopping})
+		r.Pods = append(r.Pods, PodReport{
+			Name:     p.Name,
+			Revision: c.revision(p.Revision).Number,
+			Ready:    p.Ready,
+			Stopping: p.Stopping,
+			Unprobed: p.Unprobed && !c.traits().countsPods() && !c.traits().hasProxy,
+		})
 	}
 	c.kind.describe(r, now)
 	r.describePorts()

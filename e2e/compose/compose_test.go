@@ -32,13 +32,14 @@ func differences() []difference {
 
 // A bench runs projects under podinit.
 type bench struct {
-	// bin has podinit and no builder, and images is a state root that has only the images.
+	// bin has podinit, the payload and no builder, and images is a state root that has only the images.
 	bin, images string
 }
 
 func newBench(t *testing.T) bench {
 	b := bench{bin: t.TempDir(), images: filepath.Join(t.TempDir(), "state")}
 	must(t, os.Symlink(podtest.Binary(t), filepath.Join(b.bin, "podinit")))
+	must(t, os.Symlink(podtest.Rootfs(t)+"/bin/payload", filepath.Join(b.bin, "payload")))
 	for _, image := range images(t) {
 		node.Run(t, podtest.Binary(t), "image", "import", "--root", b.images, image.Archive(t)).Exits(0)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ const (
 type awaited interface {
 	// await returns once it is ready or has ended, or cannot get there, or at the deadline unless that is zero.
 	await(deadline time.Time) verdict
+	// hasFailed reports whether it has by now ended with a failure, or has stalled.
+	hasFailed() bool
 	// cause says, in whole lines, why it is not ready.
 	cause() string
 }
@@ -37,6 +40,8 @@ type verdict struct {
 	headline string
 	// err is errNotReady, os.ErrDeadlineExceeded, or why it could not be asked.
 	err error
+	// unproven are the pods that are ready with no probe to show it.
+	unproven []*pods.Pod
 }
 
 var errNotReady = errors.New("it is not ready")
@@ -55,31 +60,41 @@ func awaitMembers(s *commands.Session, results []application.Result, deadline ti
 	}
 	if len(names) == 1 {
 		if only, isWorkload := waiting[names[0]].(target); isWorkload {
-			_, err := only.showProgress(deadline)
-			return err
+			return awaitOnly(s, only, deadline)
 		}
 	}
 	verdicts := make(chan verdict, len(names))
 	for name, a := range waiting {
 		go func() {
-			v := a.await(deadline)
+			v := awaitSettled(a, deadline)
 			v.name = name
 			verdicts <- v
 		}()
 	}
 	var failed []string
 	code, reminder := 0, time.NewTimer(firstReminder)
+	ready := maps.Clone(waiting)
+	note := func(v verdict, a awaited) {
+		if v.err != nil {
+			failed, code = append(failed, v.name), max(code, v.exitCode())
+			delete(ready, v.name)
+		}
+		tell(s, v, a)
+	}
 	for len(waiting) > 0 {
 		select {
 		case <-reminder.C:
 			remind(s, names, waiting)
 			reminder.Reset(reminderInterval)
 		case v := <-verdicts:
-			if v.err != nil {
-				failed, code = append(failed, v.name), max(code, v.exitCode())
-			}
-			tell(s, v, waiting[v.name])
+			note(v, waiting[v.name])
 			delete(waiting, v.name)
+		}
+	}
+	// One that was ready early may have failed during the wait for the others.
+	for _, name := range names {
+		if a := ready[name]; a != nil && a.hasFailed() {
+			note(verdict{name: name, err: errNotReady}, a)
 		}
 	}
 	if failed != nil {
@@ -87,6 +102,21 @@ func awaitMembers(s *commands.Session, results []application.Result, deadline ti
 		s.Report.Error(fmt.Errorf("%d of %d did not get ready: %s", len(failed), len(names), strings.Join(failed, ", ")))
 	}
 	return commands.ExitCode(code)
+}
+
+// awaitOnly is awaitMembers for a single workload, whose progress it shows.
+func awaitOnly(s *commands.Session, only target, deadline time.Time) error {
+	last, err := only.showProgress(deadline)
+	if err != nil && !errors.Is(err, commands.ExitCode(0)) || only.unproven(last) == nil {
+		return err
+	}
+	v := awaitSettled(only, deadline)
+	if v.err == nil {
+		return nil
+	}
+	v.name = only.Name()
+	tell(s, v, only)
+	return commands.ExitCode(v.exitCode())
 }
 
 func (v verdict) exitCode() int {
@@ -149,8 +179,26 @@ func (t target) await(deadline time.Time) verdict {
 	case last.ExitCode != nil && (*last.ExitCode != 0 || last.Stopped), last.ExitCode == nil && !last.Settled:
 		return verdict{err: errNotReady}
 	default:
-		return verdict{headline: last.Headline()}
+		return verdict{headline: last.Headline(), unproven: t.unproven(last)}
 	}
+}
+
+func (t target) unproven(r *controller.Report) (all []*pods.Pod) {
+	for _, pod := range r.Pods {
+		if pod.Unprobed && pod.Ready && !pod.Stopping {
+			all = append(all, t.pod(pod.Name))
+		}
+	}
+	return all
+}
+
+func (t target) hasFailed() bool {
+	w := t.Again()
+	if w == nil {
+		return false
+	}
+	r, err := w.Peek()
+	return err == nil && (r.Stalled != "" || r.ExitCode != nil && *r.ExitCode != 0)
 }
 
 func (t target) cause() string {
@@ -179,7 +227,7 @@ func (a awaitedPod) await(deadline time.Time) verdict {
 	}
 	switch code, hasEnded := pod.Status.Outcome(""); {
 	case pod.Status.TargetReady(""):
-		return verdict{headline: "pod " + a.key + " is ready"}
+		return verdict{headline: "pod " + a.key + " is ready", unproven: []*pods.Pod{pods.Find(a.root, a.key)}}
 	case !hasEnded:
 		return verdict{err: os.ErrDeadlineExceeded}
 	case code == 0 && !pod.Status.StopRequested:
@@ -187,6 +235,11 @@ func (a awaitedPod) await(deadline time.Time) verdict {
 	default:
 		return verdict{err: errNotReady}
 	}
+}
+
+func (a awaitedPod) hasFailed() bool {
+	pod, err := pods.Find(a.root, a.key).Status()
+	return err == nil && pod.Status.ExitCode != nil && *pod.Status.ExitCode != 0
 }
 
 func (a awaitedPod) cause() string {
