@@ -6,6 +6,8 @@ export PATH=/bin:/usr/bin
 units=/etc/systemd/system
 
 cp -a /files/system/. /
+# A probe each second would leave an emulated machine no time for anything else.
+sed -i 's/periodSeconds: 1/&5/; s/sleep 0.2/sleep 5/' /files/application/k8s/*.yaml
 mkdir -p /var/lib/podinit /run
 mount -t ext4 /dev/vda /var/lib/podinit || exit
 for target in sysinit basic network-online remote-fs; do echo '[Unit]' >$units/$target.target; done
@@ -55,11 +57,12 @@ container=other unshare -pfm --mount-proc /lib/systemd/systemd --unit=operator.s
 systemd=$!
 
 await() {
-	deadline=$(($(date +%s) + 1200))
+	deadline=$(($(date +%s) + 900))
 	until eval "$1"; do
 		if [ -e /tmp/failed ] || [ "$(date +%s)" -gt $deadline ]; then
 			echo "never saw: $1"
 			cat /tmp/systemd /tmp/log
+			top -b -n 1
 			exit 1
 		fi
 		sleep 1
