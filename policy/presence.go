@@ -146,7 +146,7 @@ func (p *Pod) reportGone() {
 	}
 	for _, a := range p.apps {
 		over := a.presence == withdrawn || p.mode >= stopping || a.retired && !a.mayBeRevived()
-		if a.presence == absent || p.mode != finished && !(a.isDown() && over) {
+		if a.presence == absent || p.mode != finished && (!a.isDown() || !over) {
 			continue
 		}
 		a.presence = absent

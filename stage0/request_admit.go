@@ -86,7 +86,7 @@ func cutShared(name string) (wayOut string, shared bool) {
 // for the host's network goes through here into the pod, where the operator's rules see it.
 func (n NetworkChoice) HostNetwork(operatorDefault string) *bool {
 	name, shared := cutShared(n.Name)
-	isHost := cmp.Or(name, operatorDefault) == network.Host && !(shared && n.ByFlag)
+	isHost := cmp.Or(name, operatorDefault) == network.Host && (!shared || !n.ByFlag)
 	if !isHost && !n.ByFlag {
 		return nil
 	}

@@ -82,7 +82,7 @@ var restartRows = map[string]func(row){
 		config.Linux.SecurityContext.NamespaceOptions = &runtime.NamespaceOption{Pid: runtime.NamespaceMode_TARGET, TargetId: c.ID}
 		debugger, err := sandbox.Start(config)
 		must(r.T, err)
-		criTest{r.T, r.client}.awaitLines(debugger, namespace, 1)
+		criTest(r).awaitLines(debugger, namespace, 1)
 	},
 	"gap-exec-probes-are-discarded": func(r row) {
 		// A probe that the crash cuts short fails, so one failure must not count.

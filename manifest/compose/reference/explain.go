@@ -32,7 +32,7 @@ func (w *writtenFiles) explainError(err error) (problems document.Problems) {
 	if own, isOwn := errors.AsType[document.Problems](err); isOwn {
 		return own
 	}
-	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined { //nolint:errorlint // Only the outermost.
+	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
 		for _, each := range joined.Unwrap() {
 			problems = append(problems, w.explainError(each)...)
 		}
