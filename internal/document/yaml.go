@@ -108,6 +108,8 @@ func yamlAdvice(message, lineBefore, line string) string {
 		return `; check the indentation, or quote text that contains ": "`
 	case says("expected key") || says("expected '-'"):
 		return "; check the indentation and quotes"
+	case says("expected ','") && strings.Contains(line, "${"):
+		return "; inside brackets or braces, text that has ${NAME} needs quotes"
 	case says("expected ','"):
 		return "; is a comma or a closing bracket missing?"
 	case says("unknown anchor"):
