@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: fetch.sh kubelet|api-server|containerd|cri-tools|runtime-tools|peers|compose|golangci-lint
+# Usage: fetch.sh kubelet|api-server|containerd|containerd-1.7|cri-tools|runtime-tools|peers|compose|golangci-lint
 #
 # Prints the directory under .cache that holds the tool's programs, after
 # fetching or building them if they are not there. Callers may run at once.
@@ -7,6 +7,7 @@
 #   kubelet        kubelet, from conda-forge (needs micromamba)
 #   api-server     kube-apiserver and etcd, likewise
 #   containerd     containerd 2 and its shim, from their Go module, which takes minutes
+#   containerd-1.7 that older daemon alone, likewise
 #   cri-tools      crictl and critest, from their Go module
 #   runtime-tools  the OCI validation suite, from its Go module: t/*, runtimetest and a root file system
 #   peers          a current crun and runc for the benchmarks, from conda-forge
@@ -59,6 +60,13 @@ fetch_containerd() { # DIR
     $module/cmd/containerd $module/cmd/containerd-shim-runc-v2
 }
 
+fetch_containerd_1.7() { # DIR
+  local program=github.com/containerd/containerd/cmd/containerd
+  new_module
+  go get "$program@v$version"
+  go build -tags no_btrfs,no_devmapper,no_zfs,no_aufs -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o "$1/bin/" $program
+}
+
 fetch_cri_tools() { # DIR
   local module=sigs.k8s.io/cri-tools
   new_module
@@ -85,13 +93,14 @@ case ${1:-} in
 kubelet) name=kubernetes version=$kubernetes last=kubelet ;;
 api-server) name=kubernetes-server version=$kubernetes last=kube-apiserver ;;
 containerd) name=$1 version=2.4.2 last=containerd-shim-runc-v2 ;;
+containerd-1.7) name=containerd version=1.7.28 last=containerd ;;
 cri-tools) name=$1 version=1.34.0 last=crictl ;;
 runtime-tools) name=$1 version=0.9.0 last=rootfs-amd64.tar.gz ;;
 peers) name=$1 version=1.27-1.4.1 last=runc ;;
 # Over the socket of Debian 12's podman, docker-compose 5 makes every container anew at each `up`.
 compose) name=$1 version=2.29.7 last=aardvark-dns ;;
 golangci-lint) name=$1 version=2.12.2 last=golangci-lint ;;
-*) echo "usage: ${0##*/} kubelet|api-server|containerd|cri-tools|runtime-tools|peers|compose|golangci-lint" >&2; exit 2 ;;
+*) echo "usage: ${0##*/} kubelet|api-server|containerd|containerd-1.7|cri-tools|runtime-tools|peers|compose|golangci-lint" >&2; exit 2 ;;
 esac
 
 mkdir -p "$cache"

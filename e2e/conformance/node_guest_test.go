@@ -186,7 +186,7 @@ apps: [{<<: *app, name: app, securityContext: %s}]`
 const podScript = report + `until [ -e /scratch/done ]; do sleep .1; done; echo hook $(cat /scratch/hook);
 	echo kept >>/claim/a; cat /claim/a /given/a /etc/hosts >/dev/termination-log && echo volumes;
 	cat /etc/passwd >/dev/null || echo no passwd; cat /host/secret >/dev/null || echo no secret;
-	mount -t tmpfs own /tmp || echo no mount; ls /proc/1/fd/1 && echo init`
+	mount -t tmpfs new /tmp || echo no mount; ls /proc/1/fd/1 && echo init`
 
 func testPodOnNode(t *testing.T, module securityModule) {
 	must(t, os.MkdirAll("/var/host", 0o755))

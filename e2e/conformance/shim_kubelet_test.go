@@ -18,6 +18,9 @@ import (
 // TestShimOnContainerd2 is TestShim on a current containerd.
 func TestShimOnContainerd2(t *testing.T) { node.Sandboxed(t, testShim, "containerd") }
 
+// TestShimOnContainerd17 is TestShim on the release between the two.
+func TestShimOnContainerd17(t *testing.T) { node.Sandboxed(t, testShim, "containerd-1.7") }
+
 // TestShimUserNamespace is for hostUsers: false, which only containerd 2 has.
 func TestShimUserNamespace(t *testing.T) {
 	node.Sandboxed(t, func(plain *testing.T) {
