@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/report"
+	"podinit/internal/systemd"
 	"podinit/oci/internal/lifecycle"
 	"podinit/oci/internal/seal"
 	"podinit/reaper"
@@ -79,9 +80,10 @@ type Container struct {
 }
 
 // isSystemdPath reports whether a cgroupsPath is SLICE:PREFIX:NAME. containerd
-// tells only runc's shim in any other way that systemd is to make the cgroup.
+// tells only runc's shim in any other way that systemd is to make the cgroup. On a host
+// without systemd such a path is a cgroup's name, as it is to that shim.
 func isSystemdPath(path string) bool {
-	return strings.Count(path, ":") == 2 && !strings.Contains(path, "/")
+	return strings.Count(path, ":") == 2 && !strings.Contains(path, "/") && systemd.Booted()
 }
 
 // Create makes a container, and returns its process, which waits for Start.

@@ -71,4 +71,4 @@ END
 container=other unshare -pfm --mount-proc --propagation shared /lib/systemd/systemd --unit=check.service \
 	--log-target=console >/tmp/systemd 2>&1
 cat /tmp/out
-grep -q '^PASS' /tmp/out || { tail -n 20 /tmp/systemd /tmp/containerd.log; dmesg | grep -i 'denied\|selinux' | tail -n 30; }
+grep -q '^PASS' /tmp/out || { tail -n 20 /tmp/systemd /tmp/containerd.log; dmesg | grep -i denied | tail -n 30; }
