@@ -20,8 +20,8 @@ const (
 )
 
 // A standby is the layer and the mounts of an app's next run, which are made while
-// this one lives and are half of a restart. The volumes and the masks go on only
-// at the start, as a path may have appeared or been replaced by then.
+// this one lives and are half of a restart. The volumes, and the masks outside
+// /proc, go on only at the start, as a path may have appeared or been replaced by then.
 type standby struct {
 	mu sync.Mutex
 	// after is the run that it is to follow.
@@ -82,7 +82,10 @@ func (r *Run) prepareStandby() error {
 	if err != nil {
 		return err
 	}
-	return c.setupMounts(b, r.app.init)
+	if err := c.setupMounts(b, r.app.init); err != nil || !c.hasProc {
+		return err
+	}
+	return c.files.RestrictProc()
 }
 
 func tryTake(places chan<- struct{}) bool {

@@ -101,6 +101,8 @@ func Begin(request *Request) (*Run, error) {
 			return nil, err
 		}
 		r.launcher = NewLauncher()
+	} else if !request.IsCommand {
+		threads.BeginToReserve()
 	}
 	r.Options = Options{
 		Engine:         oci.Fast,

@@ -14,6 +14,7 @@ import (
 
 	"podinit/internal/api"
 	"podinit/internal/control"
+	"podinit/internal/logs"
 	"podinit/manifest"
 	"podinit/policy"
 )
@@ -157,7 +158,7 @@ func (c *controlServer) answer(e *control.Exchange) {
 	admitted := true
 	switch e.Route() {
 	case "GET /v1/status":
-		e.JSON(c.statusWithUsage().Encode())
+		c.answerStatus(e)
 	case "GET /v1/metrics":
 		e.Answer(control.StatusOK, "text/plain; version=0.0.4; charset=utf-8", api.Metrics(c.statusWithUsage()))
 	case "GET /v1/why":
@@ -203,6 +204,19 @@ func (c *controlServer) hasTarget(name string) bool {
 }
 
 func (c *controlServer) appNamed(name string) *app { return c.roster.Load().appNamed(name) }
+
+// answerStatus leaves out of a brief status what most of its cost goes to.
+func (c *controlServer) answerStatus(e *control.Exchange) {
+	if !e.Query.Has("brief") {
+		e.JSON(c.statusWithUsage().Encode())
+		return
+	}
+	var now snapshot
+	c.onLoop(func() { now = c.snapshot() })
+	pod := now.describe()
+	pod.Metadata.Labels, pod.Metadata.Annotations, pod.Status.Conditions = nil, nil, nil
+	e.JSON(logs.AppendJSON(nil, pod))
+}
 
 // statusWithUsage is the pod's status, with what the cgroups of its running apps say.
 func (c *controlServer) statusWithUsage() *api.Pod {

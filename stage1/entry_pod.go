@@ -14,6 +14,7 @@ import (
 	"podinit/internal/link"
 	"podinit/internal/remove"
 	"podinit/internal/report"
+	"podinit/internal/stack"
 	"podinit/oci"
 	"podinit/policy"
 	"podinit/reaper"
@@ -27,7 +28,10 @@ func IsPodInit() bool { return os.Getenv(link.Variable) != "" && os.Getpid() == 
 func RunPodInit(extras *Extras) int {
 	code := make(chan int)
 	// Every switch to or from a goroutine that is locked to a thread is slow.
-	go func() { code <- runPod(extras) }()
+	go func() {
+		stack.Grow()
+		code <- runPod(extras)
+	}()
 	return <-code
 }
 

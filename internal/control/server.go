@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/stack"
 )
 
 // ClientTimeout is how long a client has to send its request, and to take each answer.
@@ -74,6 +76,7 @@ func (s *Server) Serve(listener net.Listener) {
 		case s.clients.Take(s.MaxClients):
 			serving.Go(func() {
 				defer s.clients.Release()
+				stack.Grow()
 				s.serve(conn)
 				_ = conn.Close()
 			})

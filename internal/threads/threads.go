@@ -62,9 +62,20 @@ func ReservePids(apps int, loneCommand bool) error {
 			limit, least)
 	}
 	if limit > 0 || !loneCommand {
-		Reserve()
+		reserveOnce()
 	}
 	return nil
+}
+
+var reserveOnce = sync.OnceFunc(Reserve)
+
+// BeginToReserve starts the work of ReservePids in the background, if the limit has room for it.
+func BeginToReserve() {
+	go func() {
+		if limit := pidsLimit(); limit == 0 || limit >= PidsFor(1) {
+			reserveOnce()
+		}
+	}()
 }
 
 // pidsLimit returns the container's limit, or 0 if none can be seen.

@@ -145,6 +145,11 @@ func (p *Pod) StatusWithin(timeout time.Duration) (*api.Pod, error) {
 	return status, err
 }
 
+// BriefStatus is as much of Status as a row of `ps` needs, which costs a live pod less.
+func (p *Pod) BriefStatus() (*api.Pod, error) {
+	return p.callForStatus("GET /v1/status", url.Values{"brief": {"1"}}, answerTimeout)
+}
+
 // Why gives the chain of causes.
 func (p *Pod) Why() (string, error) {
 	body, err := p.call("GET /v1/why", nil, answerTimeout)

@@ -7,11 +7,13 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"podinit/cmd/internal/cmdline"
 	"podinit/cmd/internal/view"
 	"podinit/internal/api"
+	"podinit/internal/stack"
 	"podinit/stage0/pods"
 )
 
@@ -59,7 +61,7 @@ func (s *Session) definePs(f *cmdline.Flags) cmdline.Action {
 }
 
 func (s *Session) listNames() error {
-	statuses, err := s.allStatuses()
+	statuses, err := s.allStatuses((*pods.Pod).BriefStatus)
 	for _, pod := range statuses {
 		_, _ = fmt.Fprintln(s.Stdout, s.Address(view.IdentityOf(pod)))
 	}
@@ -70,7 +72,11 @@ func (s *Session) list() error {
 	if err := s.requireWorkloads(s.Root()); err != nil {
 		return err
 	}
-	statuses, err := s.allStatuses()
+	ask := (*pods.Pod).BriefStatus
+	if s.WantsJSON() {
+		ask = (*pods.Pod).Status
+	}
+	statuses, err := s.allStatuses(ask)
 	if err != nil {
 		return err
 	}
@@ -90,9 +96,12 @@ func (s *Session) list() error {
 	return errors.Join(err, view.List(s.Stdout, statuses, time.Now()))
 }
 
-func (s *Session) allStatuses() ([]*api.Pod, error) {
+// A question gets a pod's status.
+type question func(*pods.Pod) (*api.Pod, error)
+
+func (s *Session) allStatuses(ask question) ([]*api.Pod, error) {
 	all, err := s.listPods()
-	return statusesOf(all), err
+	return statusesOf(all, ask), err
 }
 
 // Statuses returns those of the named pods, but for any that is yet to be launched or has been removed.
@@ -103,28 +112,29 @@ func (s *Session) Statuses(names []string) []*api.Pod {
 			existing = append(existing, pod)
 		}
 	}
-	return statusesOf(existing)
+	return statusesOf(existing, (*pods.Pod).Status)
 }
 
 // statusesOf asks many pods at once. It leaves out one that has been removed.
-func statusesOf(all []*pods.Pod) []*api.Pod {
+func statusesOf(all []*pods.Pod, ask question) []*api.Pod {
 	statuses := make([]*api.Pod, len(all))
 	var asking sync.WaitGroup
 	const atOnce = 32
-	slots := make(chan struct{}, atOnce)
-	for i, pod := range all {
-		slots <- struct{}{}
+	var taken atomic.Int64
+	for range min(atOnce, len(all)) {
 		asking.Go(func() {
-			statuses[i] = statusOf(pod)
-			<-slots
+			stack.Grow()
+			for i := taken.Add(1) - 1; i < int64(len(all)); i = taken.Add(1) - 1 {
+				statuses[i] = statusOf(all[i], ask)
+			}
 		})
 	}
 	asking.Wait()
 	return slices.DeleteFunc(statuses, func(status *api.Pod) bool { return status == nil })
 }
 
-func statusOf(pod *pods.Pod) *api.Pod {
-	status, err := pod.Status()
+func statusOf(pod *pods.Pod, ask question) *api.Pod {
+	status, err := ask(pod)
 	if err == nil || errors.Is(err, pods.ErrRemoved) {
 		return status
 	}
@@ -248,7 +258,7 @@ func (s *Session) metrics(call *cmdline.Call) error {
 // statusesNamed returns that of a pod, those of a workload's live pods, or with no operand all.
 func (s *Session) statusesNamed(operands []string) ([]*api.Pod, error) {
 	if len(operands) == 0 {
-		return s.allStatuses()
+		return s.allStatuses((*pods.Pod).Status)
 	}
 	switch t, err := s.oneTarget(operands, lookup{}); {
 	case err != nil:

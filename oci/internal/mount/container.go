@@ -33,6 +33,8 @@ type Container struct {
 
 	// lateReadOnly are filesystems that stay writable until all is mounted in them.
 	lateReadOnly []string
+	// restrictedEarly is set by RestrictProc.
+	restrictedEarly bool
 }
 
 // Mount makes some or all of the config's mounts, which must be made in their order, and with

@@ -3,6 +3,7 @@ package mount
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -63,6 +64,40 @@ func newProc(m *runspec.Mount, pidNamespace int) (Handle, error) {
 	}
 	tree, err := unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, int(attributes(m.Flags)))
 	return Handle(tree), err
+}
+
+// RestrictProc does ahead of time the part of Seal that is for the entries of /proc, where no later mount can go.
+// Seal then only looks for those that have appeared since.
+func (c *Container) RestrictProc() error {
+	entries := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isProcEntry(name) })
+	}
+	// What a mask of /proc itself, or of a path inside an entry, covers depends on the order.
+	inOrder := func(name string) bool { return !isProcEntry(name) && Within(path.Clean(name), "/proc") }
+	if slices.ContainsFunc(c.Config.ReadOnlyPaths, inOrder) || slices.ContainsFunc(c.Config.MaskedPaths, inOrder) {
+		return nil
+	}
+	c.restrictedEarly = true
+	return c.restrict(entries(c.Config.ReadOnlyPaths), entries(c.Config.MaskedPaths))
+}
+
+func isProcEntry(name string) bool { return path.Dir(name) == "/proc" && path.Clean(name) == name }
+
+// uncovered leaves out the entries of /proc that are missing, or that RestrictProc has covered. The kernel drops
+// the mount on one that it removes, as when a module is unloaded.
+func (c *Container) uncovered(names []string) []string {
+	if !c.restrictedEarly {
+		return names
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		if !isProcEntry(name) {
+			return false
+		}
+		// /proc is no link, since it has been mounted on.
+		var stat unix.Statx_t
+		err := unix.Statx(int(c.Root), name[1:], unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+		return errors.Is(err, unix.ENOENT) || err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	})
 }
 
 // ProcOf finds the mount of /proc, if there is one.

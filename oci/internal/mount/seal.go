@@ -47,13 +47,7 @@ func (c *Container) Seal() error {
 			return fmt.Errorf("make %s read-only: %w", name, err)
 		}
 	}
-	for _, name := range c.Config.ReadOnlyPaths {
-		bindReadOnly := func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) }
-		if err := c.cover(name, bindReadOnly); err != nil {
-			return fmt.Errorf("make %s read-only: %w", name, err)
-		}
-	}
-	if err := c.mask(); err != nil {
+	if err := c.restrict(c.uncovered(c.Config.ReadOnlyPaths), c.uncovered(c.Config.MaskedPaths)); err != nil {
 		return err
 	}
 	if c.Config.ReadOnlyRoot {
@@ -72,8 +66,19 @@ func (c *Container) Seal() error {
 	return nil
 }
 
+// restrict makes some paths read-only, and then masks others.
+func (c *Container) restrict(readOnly, masked []string) error {
+	for _, name := range readOnly {
+		bindReadOnly := func(target Handle) error { return target.Bind(target, unix.MOUNT_ATTR_RDONLY) }
+		if err := c.cover(name, bindReadOnly); err != nil {
+			return fmt.Errorf("make %s read-only: %w", name, err)
+		}
+	}
+	return c.mask(masked)
+}
+
 // mask covers each masked directory with an empty one, and each masked file with the null device.
-func (c *Container) mask() error {
+func (c *Container) mask(names []string) error {
 	null, err := Open(c.Null)
 	if err != nil {
 		return err
@@ -90,7 +95,7 @@ func (c *Container) mask() error {
 	} else if emptyDir, err = Open(c.EmptyDir); err != nil {
 		return err
 	}
-	for _, name := range c.Config.MaskedPaths {
+	for _, name := range names {
 		err := c.cover(name, func(target Handle) (err error) {
 			switch {
 			case !target.IsDir():

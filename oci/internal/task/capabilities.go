@@ -3,6 +3,7 @@ package task
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
@@ -13,9 +14,12 @@ import (
 // Capabilities has one bit for each capability, in the kernel's numbering.
 type Capabilities uint64
 
+// capabilityNames is made once, since each start looks names up many times.
+var capabilityNames = sync.OnceValue(manifest.CapabilityNames)
+
 // CapabilitiesOf returns the set of those names, with or without CAP_. It ignores ALL.
 func CapabilitiesOf[Name ~string](names []Name) (set Capabilities) {
-	known := manifest.CapabilityNames()
+	known := capabilityNames()
 	for _, name := range names {
 		if bit := slices.Index(known, strings.TrimPrefix(string(name), "CAP_")); bit >= 0 {
 			set |= 1 << bit
@@ -26,7 +30,7 @@ func CapabilitiesOf[Name ~string](names []Name) (set Capabilities) {
 
 // Names lists the capabilities, each with CAP_.
 func (s Capabilities) Names() (names []string) {
-	for bit, name := range manifest.CapabilityNames() {
+	for bit, name := range capabilityNames() {
 		if s&(1<<bit) != 0 {
 			names = append(names, "CAP_"+name)
 		}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"podinit/internal/stack"
 )
 
 // parents holds the ids of threads that OnBorrowed has given back. They may have children, to whom the end of
@@ -53,7 +55,7 @@ func OnOwn(work func() error) error {
 func OnBorrowed(work, restore func() error) error {
 	done := make(chan error, 1)
 	go func() {
-		growStack(0)
+		stack.Grow()
 		runtime.LockOSThread()
 		id := unix.Gettid()
 		if id == unix.Getpid() {
@@ -69,15 +71,6 @@ func OnBorrowed(work, restore func() error) error {
 		done <- err
 	}()
 	return <-done
-}
-
-// growStack gives a new goroutine at once the stack that it would reach by doubling, when each step
-// would have many frames to move.
-//
-//go:noinline
-func growStack(index int) byte {
-	var frame [10 << 10]byte
-	return frame[index]
 }
 
 // OffMain calls work on any thread but the main one, which must not fork after spawn.MarkDontFork.
