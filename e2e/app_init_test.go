@@ -100,15 +100,20 @@ func TestAnAppWhoseInitIsKilledGetsAnother(t *testing.T) {
 		`apps: [{<<: *app, name: a, onFailure: restart, command: [sh, -c, 'echo up >/proc/1/fd/1; exec sleep 999']}]`,
 	)
 	p.Await("the app", func() bool { return p.Stdout() == "up\n" })
+	p.Must(syscall.Kill(appInitsOf(p)[0], syscall.SIGKILL))
+	p.Await("its next run", func() bool { return p.Stdout() == "up\nup\n" })
+	p.Stop(143).Equal(strconv.Itoa(p.App("a").RestartCount), "1")
+}
+
+func appInitsOf(p *podtest.Pod) (pids []int) {
 	names, _ := filepath.Glob("/proc/[0-9]*/comm")
 	podInit := p.Init()
 	for _, name := range names {
 		comm, _ := os.ReadFile(name)
 		pid, _ := strconv.Atoi(strings.Split(name, "/")[2])
 		if string(comm) == "podinit-init\n" && podtest.ProcessStatus(pid, "PPid") == podInit {
-			p.Must(syscall.Kill(pid, syscall.SIGKILL))
+			pids = append(pids, pid)
 		}
 	}
-	p.Await("its next run", func() bool { return p.Stdout() == "up\nup\n" })
-	p.Stop(143).Equal(strconv.Itoa(p.App("a").RestartCount), "1")
+	return pids
 }

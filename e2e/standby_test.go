@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"podinit/internal/podtest"
@@ -69,4 +70,23 @@ func TestStandbyIsDroppedWithAKilledCgroup(t *testing.T) {
 		"",
 	)
 	crashAndCheck(p, "1\n")
+}
+
+func TestStandbyHasTheMountsOfAFirstRun(t *testing.T) {
+	t.Parallel()
+	const mounts = `cut -d" " -f5,6 /proc/self/mountinfo | sort`
+	p := startWithStandby(t, mounts+" >/v/first", mounts+" | diff /v/first -; grep -c \"^/proc/sys ro\" /v/first", "")
+	crashAndCheck(p, "1\n")
+}
+
+func TestStandbyIsDroppedWithAKilledInit(t *testing.T) {
+	t.Parallel()
+	p := startWithStandby(t, "touch /v/up", "cat /proc/1/comm /proc/$$$$/comm", "")
+	p.AwaitFile("v/up")
+	inits := appInitsOf(p)
+	// PID 1 is to find both the init gone and the file there.
+	p.Must(syscall.Kill(p.Init(), syscall.SIGSTOP), syscall.Kill(inits[0], syscall.SIGKILL))
+	p.Write("v/crash", "")
+	p.Must(syscall.Kill(p.Init(), syscall.SIGCONT))
+	p.Equal(p.Ends(0).Stdout(), "podinit-init\nsh\n")
 }

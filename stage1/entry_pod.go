@@ -120,7 +120,7 @@ func widenRuntime(apps int) {
 	if apps > 1 {
 		widen()
 	} else {
-		time.AfterFunc(25*time.Millisecond, widen)
+		time.AfterFunc(75*time.Millisecond, widen)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -122,10 +123,11 @@ func (r *run) launch(kind spawnKind, cmd oci.Command, adopted func(*reaper.Proce
 func (r *run) discardPrevious() {
 	if previous := r.previous; previous != nil {
 		r.previous = nil
-		go func() {
+		// A command that has been executed has yet to reach its main function.
+		time.AfterFunc(time.Millisecond, func() {
 			previous.handlers.Wait()
 			previous.instance.Close()
-		}()
+		})
 	}
 }
 

@@ -107,11 +107,13 @@ func (h Handle) make(name string, mode uint32, m *making) (Handle, error) {
 	if mode&unix.S_IFMT == unix.S_IFDIR {
 		parentMode = mode
 	}
-	parent, err := h.make("/"+dir, parentMode, m)
-	if err != nil {
-		return -1, err
+	parent := h
+	if strings.Trim(dir, "/") != "" {
+		if parent, err = h.make("/"+dir, parentMode, m); err != nil {
+			return -1, err
+		}
+		defer parent.Close()
 	}
-	defer parent.Close()
 	switch {
 	case !m.mayCreateIn(parent) && parent.linkTarget(base) == "":
 		err = unix.EACCES
@@ -120,7 +122,10 @@ func (h Handle) make(name string, mode uint32, m *making) (Handle, error) {
 	default:
 		err = unix.Mknodat(int(parent), base, mode, 0)
 	}
-	if err != nil && !errors.Is(err, unix.EEXIST) {
+	if err == nil {
+		return h.Resolve(name)
+	}
+	if !errors.Is(err, unix.EEXIST) {
 		return -1, err
 	}
 	target := parent.linkTarget(base)
