@@ -11,7 +11,7 @@ export CGO_ENABLED=1
 # of the core, whose functions are therefore packed closer than is usual. Most of our own code
 # runs once and waits for the kernel, so inlining gives it only size; the logs are the exception.
 go build -o "$core" -gcflags=podinit/...=-l -gcflags=podinit/internal/logs= \
-	-ldflags "$ldflags -funcalign=16 -extldflags '-static -Wl,-Ttext-segment=0x10000000'" \
+	-ldflags "$ldflags -funcalign=8 -extldflags '-static -Wl,-Ttext-segment=0x10000000'" \
 	./cmd/podinit-core
 go build -o "$full" -ldflags "$ldflags -extldflags -static" ./cmd/podinit
 

@@ -173,7 +173,8 @@ func (d Dir) read(file string) (string, error) {
 }
 
 func readAll(fd int) (string, error) {
-	var text []byte
+	// Most files fit, and the buffer then stays on the stack.
+	text := make([]byte, 0, 1024)
 	for {
 		text = slices.Grow(text, 512)
 		n, err := unix.Pread(fd, text[len(text):cap(text)], int64(len(text)))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -53,7 +54,7 @@ func (p *Plan) Fork() (*Child, error) {
 		return nil, err
 	}
 	pid := p.fork(theirs)
-	p.releaseSteps()
+	p.releaseRoom()
 	_ = unix.Close(theirs)
 	if pid < 0 {
 		child.Close()
@@ -66,7 +67,8 @@ func (p *Plan) Fork() (*Child, error) {
 // fork returns the child's pid, or a negative errno.
 func (p *Plan) fork(link int) C.long {
 	// The block is on the heap, where it does not move, since it is passed to C.
-	block := make([]byte, p.size())
+	p.block = slices.Grow(p.block, p.size())
+	block := p.block[:p.size()]
 	steps := (*C.struct_spawn_step)(unsafe.Pointer(&block[0]))
 	p.layOut(block, uintptr(unsafe.Pointer(steps)))
 	if p.SharesMemory {

@@ -15,6 +15,7 @@ const wordSize = 8
 
 // Slice makes a copy of values, which must hold no pointer, an argument.
 func Slice[T any](p *Plan, values []T) uintptr {
+	p.takeRoom()
 	p.data = append(p.data, make([]byte, -len(p.data)&(wordSize-1))...)
 	offset := len(p.data)
 	p.data = append(p.data, bytesOf(values)...)

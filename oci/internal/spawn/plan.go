@@ -22,10 +22,9 @@ type Plan struct {
 	// can see until then.
 	SharesMemory bool
 
-	steps  []C.struct_spawn_step
+	room
 	labels []string
-	// data is what the steps point to, and links where it holds addresses itself.
-	data  []byte
+	// links are the places at which the data holds addresses itself.
 	links []int
 	// used are the descriptors that the steps need; the child closes the rest.
 	used   []int
@@ -44,36 +43,45 @@ func (p *Plan) Call(label string, number int, args ...uintptr) {
 	for i, arg := range args {
 		step.args[i] = C.ulong(arg)
 	}
-	if p.steps == nil {
-		p.steps = takeSteps()
-		p.labels = make([]string, 0, usualSteps)
-	}
+	p.takeRoom()
 	p.steps = append(p.steps, step)
 	p.labels = append(p.labels, label)
 }
 
-// usualSteps is room for an app's plan. Growing to that would allocate as much again, which PID 1's peak would show.
-const usualSteps = 128
+// A room is the memory of a plan. It is used again, since PID 1's peak would else show that of every plan.
+type room struct {
+	steps []C.struct_spawn_step
+	// data is what the steps point to, and block has both as the child gets them.
+	data, block []byte
+}
 
-// freeSteps holds the room of plans that have been carried out.
-var freeSteps = make(chan []C.struct_spawn_step, 2)
+// These are enough for an app's plan.
+const usualSteps, usualData = 96, 4 << 10
 
-func takeSteps() []C.struct_spawn_step {
+var freeRooms = make(chan room, 4)
+
+// takeRoom does nothing if the plan has one.
+func (p *Plan) takeRoom() {
+	if p.steps != nil {
+		return
+	}
+	p.labels = make([]string, 0, usualSteps)
 	select {
-	case steps := <-freeSteps:
-		return steps
+	case p.room = <-freeRooms:
 	default:
-		return make([]C.struct_spawn_step, 0, usualSteps)
+		p.room = room{steps: make([]C.struct_spawn_step, 0, usualSteps), data: make([]byte, 0, usualData)}
 	}
 }
 
-// releaseSteps ends the plan's use of its steps, once the child has its copy.
-func (p *Plan) releaseSteps() {
-	select {
-	case freeSteps <- p.steps[:0]:
-	default:
+// releaseRoom follows the fork. A room that a large environment has stretched is not kept.
+func (p *Plan) releaseRoom() {
+	if cap(p.data) <= 4*usualData {
+		select {
+		case freeRooms <- room{p.steps[:0], p.data[:0], p.block[:0]}:
+		default:
+		}
 	}
-	p.steps = nil
+	p.room = room{}
 }
 
 // Try adds a syscall whose failure does not matter.
