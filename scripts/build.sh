@@ -8,9 +8,10 @@ core=$dir/podinit-core full=$dir/.podinit-full draft=$dir/.podinit-draft
 export CGO_ENABLED=1
 
 # The full program has the usual address, and the core lies above it. PID 1 maps nearly all
-# of the core, whose functions are therefore packed closer than is usual. Most of our own code
-# runs once and waits for the kernel, so inlining gives it only size; the logs are the exception.
-go build -o "$core" -gcflags=podinit/...=-l -gcflags=podinit/internal/logs= \
+# of the core, whose functions are therefore packed closer than is usual. Most of its code runs
+# once and waits for the kernel, so inlining would give it only size. The logs are the exception.
+compact=(-gcflags={podinit,go.yaml.in,github.com,golang.org,regexp,net}/...=-l -gcflags=podinit/internal/logs=)
+go build -o "$core" "${compact[@]}" \
 	-ldflags "$ldflags -funcalign=8 -extldflags '-static -Wl,-Ttext-segment=0x10000000'" \
 	./cmd/podinit-core
 go build -o "$full" -ldflags "$ldflags -extldflags -static" ./cmd/podinit
