@@ -116,7 +116,9 @@ apps:
 			p.Write("v/survey", survey)
 			p.Write(
 				"v/look",
-				`sh /v/survey >/v/$1 2>&1; for n in /proc/self/ns/*; do readlink $n; done >/v/$1.tmp; mv /v/$1.tmp /v/$1.ns`,
+				// Only a postStop hook is told how the run has ended.
+				`unset PODINIT_EXIT_CODE PODINIT_EXIT_REASON PODINIT_EXIT_SIGNAL
+				sh /v/survey >/v/$1 2>&1; for n in /proc/self/ns/*; do readlink $n; done >/v/$1.tmp; mv /v/$1.tmp /v/$1.ns`,
 			)
 			p.Start().Ends(0).Contains(p.Read("v/app"), "Seccomp:\t2")
 			for _, other := range []string{"probe", "postStart", "preStart", "postStop"} {
