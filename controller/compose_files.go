@@ -52,7 +52,9 @@ func (c *controller) prepareContainer(t *template, instance *workloads.Instance)
 	}
 	dir := containersDir(c.root, t.Sample.Workload())
 	instance.Files = containerName(t, instance.Index)
-	if err = os.MkdirAll(filepath.Join(dir, instance.Files), 0o700); err == nil {
+	err = os.MkdirAll(filepath.Join(dir, instance.Files), 0o700)
+	// A new lineage waits for the disk.
+	if err == nil && workloads.MayHaveAnonymousVolumes(t.Sample) {
 		instance.Lineage, err = c.lineageIn(dir)
 	}
 	if err != nil {

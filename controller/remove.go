@@ -139,12 +139,15 @@ func Collect(root, namespace string) (removed []string, err error) {
 // pruneEnded holds the workloads that have ended to the limit on pods that have, but for those that `resume`
 // would bring back, and Compose services, whose containers have files.
 func (c *controller) pruneEnded() {
+	most, _ := pods.MostEnded(c.limits)
+	if entries, _ := os.ReadDir(workloadsDir(c.root)); len(entries) < most {
+		return
+	}
 	all, _ := List(c.root)
 	all = slices.DeleteFunc(all, func(w *Workload) bool {
 		return w.Live || w.err != nil || !w.isOver() || w.Interrupted() || traitsOf(w.desired.Workload).isCompose
 	})
 	slices.SortFunc(all, func(a, b *Workload) int { return b.desired.Created.Compare(a.desired.Created) })
-	most, _ := pods.MostEnded(c.limits)
 	for _, w := range all[min(len(all), max(most-1, 0)):] {
 		_ = w.Remove()
 	}

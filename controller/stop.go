@@ -111,9 +111,14 @@ func (w *Workload) killController(sparesParent bool) {
 // AwaitRelease waits for the controller to let go of a workload that has ended, so that its files are whole.
 // Unlike AwaitController, it does not go on to wait for the next workload of the name.
 func (w *Workload) AwaitRelease() {
-	const interval = 2 * time.Millisecond
+	const interval = time.Millisecond
 	deadline := time.Now().Add(exitTimeout)
-	for ; w.hasController() && time.Now().Before(deadline); time.Sleep(interval) {
+	for look := 1; w.hasController() && time.Now().Before(deadline); look++ {
+		time.Sleep(interval)
+		// To read the workload costs far more than to test its lock, and a successor is rare.
+		if look%20 != 0 {
+			continue
+		}
 		now := w.find()
 		if now != nil && now.desired != nil && w.desired != nil && now.desired.UID != w.desired.UID {
 			return

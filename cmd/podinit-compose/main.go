@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"podinit/manifest/compose/project"
 	"podinit/manifest/compose/reference"
 )
 
 func main() {
+	// A usual project is loaded before the first collection.
+	debug.SetGCPercent(400)
 	var request project.Request
 	err := json.NewDecoder(os.Stdin).Decode(&request)
 	if err == nil {

@@ -82,7 +82,7 @@ func (n *Network) create() error {
 		return err
 	}
 	n.mu.Lock()
-	earlier := n.addresses.plan()
+	earlier, networks := n.addresses.plan(), n.networking.Networks
 	n.mu.Unlock()
 	plan := hub.ChoosePlan(earlier)
 	h, err := hub.Create(plan)
@@ -95,7 +95,7 @@ func (n *Network) create() error {
 		return err
 	}
 	l := newLive(h, store)
-	empty := &topology.Topology{Subnet: plan.Subnet, Gateway: plan.Gateway()}
+	empty := &topology.Topology{Subnet: plan.Subnet, Gateway: plan.Gateway(), Networks: networks}
 	l.unfiltered = l.firewall.Apply(firewall.Plan{Topology: empty})
 	n.current.Store(empty)
 	if err := n.serveNames(l); err != nil {

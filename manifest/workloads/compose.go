@@ -96,6 +96,12 @@ func (r *Revision) instantiateCompose(instance Instance, opts manifest.Options) 
 	return pod, nil
 }
 
+// MayHaveAnonymousVolumes reports whether the pods of a Compose service's sample need their instance's Lineage.
+func MayHaveAnonymousVolumes(sample *manifest.Pod) bool {
+	isAnonymous := func(v manifest.Volume) bool { return sample.Container.Volume(v.Name).Anonymous }
+	return slices.ContainsFunc(sample.Volumes, isAnonymous) || len(sample.Apps[0].ImageVolumes()) > 0
+}
+
 // addAnonymousVolumes mounts a claim at each of the image's VOLUME paths that nothing else provides, and names those
 // and the service's own anonymous volumes. A name depends on no revision, so a new container takes the volume over.
 func addAnonymousVolumes(pod *manifest.Pod, instance Instance) {

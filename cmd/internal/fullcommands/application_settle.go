@@ -25,7 +25,7 @@ const (
 	provenAge = restTimeout + time.Second
 	// An app is at rest once none of its threads has been runnable at restingLooks looks in a row.
 	restingLooks = 3
-	lookInterval = 10 * time.Millisecond
+	lookInterval = 5 * time.Millisecond
 	// crashLoopTimeout is how long an app may keep exiting as it starts, as one does until its database is up.
 	crashLoopTimeout = 30 * time.Second
 )

@@ -118,8 +118,13 @@ func (t *Topology) ReachesOut(pod *Pod) bool {
 	return !pod.Private && slices.ContainsFunc(pod.Attachments, isOpen)
 }
 
-// NetworksInUse lists the networks that have a pod, in order.
-func (t *Topology) NetworksInUse() (names []string) {
+// NetworksInUse lists the networks that have a pod or are expected to, in order. With the latter, a network's first
+// pod and its last change only the firewall's sets, which is much quicker than a change to its rules.
+func (t *Topology) NetworksInUse() []string {
+	names := []string{manifest.DefaultNetwork}
+	for _, network := range t.Networks {
+		names = append(names, network.Name)
+	}
 	for _, pod := range t.Pods {
 		for _, attachment := range pod.Attachments {
 			names = append(names, attachment.Network)
