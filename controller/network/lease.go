@@ -46,6 +46,7 @@ func (l *Lease) Connect(spec *manifest.Pod, namespace *os.File) (hostnet.Members
 	plan, held := hub.Plan{Subnet: l.Subnet}, l.Descriptors[1:]
 	h, err := hub.Open(os.NewFile(uintptr(l.Descriptors[0]), "hub"), plan)
 	if err == nil {
+		l.Link.HasDockerResolver = spec.Container != nil
 		err = h.Plug(namespace, l.Link)
 		h.Close()
 	}

@@ -123,6 +123,10 @@ func (c *compiler) addServices() {
 			most *= 2
 		}
 	}
+	for _, protocol := range []manifest.Protocol{"TCP", "UDP"} {
+		alias := Port{Address: netip.AddrPortFrom(hub.DockerResolver(), topology.DNSPort), Protocol: protocol}
+		endpoints.elements[alias.key()+word(1)+word(0)] = addressKey(c.Gateway) + portKey(topology.DNSPort)
+	}
 	ch := &chain{name: "services"}
 	for count := 1; count <= most; count++ {
 		ch.add(isIPv4(), loadAll(fields(count)), []expr.Any{

@@ -25,7 +25,12 @@ type Link struct {
 	ReachesOut bool `json:"reachesOut,omitempty"`
 	// IPv6 gives it one in that family too.
 	IPv6 bool `json:"ipv6,omitempty"`
+	// HasDockerResolver routes DockerResolver to the hub. The pod's launcher sets it.
+	HasDockerResolver bool `json:"-"`
 }
+
+// DockerResolver is where a container finds Docker's name server. Configuration files name it, as nginx's must.
+func DockerResolver() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 11}) }
 
 func (l Link) hubMAC() net.HardwareAddr { return net.HardwareAddr{0x02, 0x70, 0, 0, 0, 1} }
 
@@ -134,12 +139,33 @@ func (e podEnd) configure(plan Plan, link Link) error {
 	if link.ReachesOut {
 		reached = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 	}
-	return errors.Join(
+	err := errors.Join(
 		e.AddrAdd(device(e.index), &netlink.Addr{IPNet: ipNet(own), Flags: unix.IFA_F_NOPREFIXROUTE}),
 		e.RouteAdd(&netlink.Route{LinkIndex: e.index, Dst: hostRoute(gateway), Scope: netlink.SCOPE_LINK}),
 		e.RouteAdd(&netlink.Route{LinkIndex: e.index, Dst: ipNet(reached), Gw: gateway.AsSlice()}),
 		e.NeighSet(neighbour(e.index, gateway, link.hubMAC())),
 	)
+	if err != nil || !link.HasDockerResolver {
+		return err
+	}
+	return e.routeDockerResolver(own.Addr(), gateway)
+}
+
+// routeDockerResolver takes one address out of the pod's loopback range, and so leaves port 53 free for its apps.
+// The hub routes only the pod's own address to it, so no other pod can use this to reach its loopback interface.
+func (e podEnd) routeDockerResolver(own, gateway netip.Addr) error {
+	const sysctl = "/proc/sys/net/ipv4/conf/" + network.PodInterface + "/route_localnet"
+	if err := os.WriteFile(sysctl, []byte("1"), 0); err != nil {
+		return err
+	}
+	return e.RouteAdd(&netlink.Route{
+		Table:     unix.RT_TABLE_LOCAL,
+		LinkIndex: e.index,
+		Dst:       hostRoute(DockerResolver()),
+		Gw:        gateway.AsSlice(),
+		Src:       own.AsSlice(),
+		Flags:     int(netlink.FLAG_ONLINK),
+	})
 }
 
 func (e podEnd) configureIPv6(link Link) error {
