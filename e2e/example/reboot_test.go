@@ -72,9 +72,9 @@ func (g *guest) boot(arguments, wantReport string) {
 
 func TestFaultReboot(t *testing.T) {
 	g := newGuest(t)
-	g.boot("apply shutdown", "own file: run; migrations: 1; history: 1")
-	g.boot("resume cut", "database system is shut down; own file: run run; migrations: 1; history: 2")
-	g.boot("resume nothing", "own file: run run run; migrations: 1; history: 3")
+	g.boot("apply shutdown", "postgres: was shut down; own file: run; migrations: 1; history: 1")
+	g.boot("resume cut", "postgres: was shut down; own file: run run; migrations: 1; history: 2")
+	g.boot("resume nothing", "postgres: was interrupted; own file: run run run; migrations: 1; history: 3")
 	if len(g.acknowledged) < 30 {
 		t.Errorf("only %d notes were acknowledged", len(g.acknowledged))
 	}

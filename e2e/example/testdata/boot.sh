@@ -37,11 +37,10 @@ END
 cat >/tmp/operator.sh <<'END'
 if [ "$1" = apply ]; then
 	podinit apply /files/application/k8s && podinit up -d /files/counter.yaml || touch /tmp/failed
-else
-	podinit logs --previous db-0 | grep -o 'database system is shut down' >>/tmp/report
 fi
 for name in db web proxy counter; do podinit wait --for ready $name || touch /tmp/failed; done
 until podinit exec counter -- test -e /dev/shm/counted; do sleep 1; done
+echo "postgres: $(podinit logs db-0 2>&1 | grep -om1 'was shut down\|was interrupted')" >>/tmp/report
 echo "own file: $(podinit exec counter -- cat /tmp/runs | xargs)" >>/tmp/report
 echo "migrations: $(podinit events migrate | grep -c ' started')" >>/tmp/report
 echo "history: $(podinit rollout history cache | grep -c '^[0-9]')" >>/tmp/report
