@@ -90,6 +90,11 @@ func (r *reader) claimOf(key string) string {
 
 func (s *service) mountVolume(at document.Place) {
 	key := at.Field("source").Text()
+	// The loader takes `d:/data` for an anonymous volume at a path of Windows, and /data would then not be kept.
+	if target := at.Field("target").Text(); key == "" && strings.Index(target, ":") == 1 {
+		s.Errorf(at, "%s is read as a Windows drive; give the volume a name of two or more letters", target[:2])
+		return
+	}
 	declared := s.root.Field("volumes").Field(key)
 	if options := declared.Field("driver_opts"); len(entries(options)) > 0 {
 		flags := strings.Split(options.Field("o").Text(), ",")
