@@ -56,6 +56,9 @@ func (w *Workload) stopOrKill(grace *time.Duration) error {
 	case err != nil && !errors.Is(err, errEnded):
 		return err
 	}
+	if w.podsEnded != nil {
+		w.podsEnded()
+	}
 	w.AwaitRelease()
 	if final != nil && len(final.Unkillable) > 0 {
 		return fmt.Errorf("SIGKILL did not end %s, which may be frozen or stuck in the kernel",

@@ -19,9 +19,11 @@ func StopAll(all []*Workload, grace *time.Duration, stopped func(*Workload, erro
 		members[i], ends[i] = w.asMember(), make(chan struct{})
 	}
 	var reporting sync.Mutex
+	var stopping sync.WaitGroup
 	for i, earlier := range workload.StopOrder(members) {
-		go func() {
-			defer close(ends[i])
+		stopping.Go(func() {
+			all[i].podsEnded = sync.OnceFunc(func() { close(ends[i]) })
+			defer all[i].podsEnded()
 			for _, j := range earlier {
 				<-ends[j]
 			}
@@ -29,11 +31,9 @@ func StopAll(all []*Workload, grace *time.Duration, stopped func(*Workload, erro
 			reporting.Lock()
 			defer reporting.Unlock()
 			stopped(all[i], err)
-		}()
+		})
 	}
-	for _, end := range ends {
-		<-end
-	}
+	stopping.Wait()
 }
 
 func (w *Workload) asMember() workload.Member {

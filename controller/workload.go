@@ -27,6 +27,8 @@ type Workload struct {
 	outdated bool
 	// killedController is set once Stop has killed one, which it does only once.
 	killedController bool
+	// podsEnded, if set, is called by Stop once the pods are gone, which is before the end is on the disk.
+	podsEnded func()
 }
 
 // List lists the workloads under root, by name.
