@@ -3,12 +3,10 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
-	"strings"
 
 	"podinit/manifest"
+	"podinit/oci/internal/apparmor"
 	"podinit/oci/internal/task"
 )
 
@@ -36,9 +34,6 @@ const defaultAppArmorText = `profile ` + defaultAppArmor + ` flags=(attach_disco
 }
 `
 
-// loadedProfiles lists the kernel's AppArmor profiles, as lines such as "NAME (enforce)".
-const loadedProfiles = "/sys/kernel/security/apparmor/profiles"
-
 // appArmorProfile names the profile of an app's processes, or is empty. As under containerd, a privileged app
 // escapes the default one.
 func appArmorProfile(app *manifest.App) string {
@@ -54,12 +49,6 @@ func appArmorProfile(app *manifest.App) string {
 	}
 }
 
-// isLoaded reports whether the kernel has a profile. known is false if this process may not see the list.
-func isLoaded(profile string) (loaded, known bool) {
-	list, err := os.ReadFile(loadedProfiles)
-	return strings.Contains("\n"+string(list), "\n"+profile+" ("), err == nil
-}
-
 // checkAppArmor refuses a pod whose profiles this host would not enforce.
 func checkAppArmor(pod *manifest.Pod) (errs error) {
 	for _, app := range pod.Apps {
@@ -67,7 +56,7 @@ func checkAppArmor(pod *manifest.Pod) (errs error) {
 		if profile == "" {
 			continue
 		}
-		switch loaded, known := isLoaded(profile); {
+		switch loaded, known := apparmor.IsLoaded(profile); {
 		case !task.HasAppArmor():
 			problem = "this host has no AppArmor; remove the field, or set `type: Unconfined`"
 		case loaded || !known:
@@ -88,18 +77,11 @@ func loadDefaultAppArmor(pod *manifest.Pod) error {
 	if !slices.ContainsFunc(pod.Apps, func(app *manifest.App) bool { return appArmorProfile(app) == defaultAppArmor }) {
 		return nil
 	}
-	if loaded, _ := isLoaded(defaultAppArmor); loaded || rootless() {
+	if loaded, _ := apparmor.IsLoaded(defaultAppArmor); loaded || rootless() {
 		return nil
 	}
-	parser, err := exec.LookPath("apparmor_parser")
-	if err != nil {
-		parser = "/sbin/apparmor_parser"
-	}
-	load := exec.Command(parser, "--replace", "--skip-cache", "--quiet")
-	load.Stdin = strings.NewReader(defaultAppArmorText)
-	if said, err := load.CombinedOutput(); err != nil {
-		const message = "appArmorProfile: load %s with apparmor_parser, from the package apparmor: %w %s"
-		return fmt.Errorf(message, defaultAppArmor, err, strings.TrimSpace(string(said)))
+	if err := apparmor.Load(defaultAppArmorText); err != nil {
+		return fmt.Errorf("appArmorProfile: load %s: %w", defaultAppArmor, err)
 	}
 	return nil
 }
