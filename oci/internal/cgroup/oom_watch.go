@@ -11,11 +11,7 @@ import (
 // WatchOOM calls notify, from another goroutine, each time that g runs out of memory. It takes no
 // thread meanwhile. Call stop before g is removed, which on v1 looks the same.
 func (g Group) WatchOOM(notify func()) (stop func(), err error) {
-	d := g.with(Memory)
-	if g.OnlyV2() {
-		d = &g[0]
-	}
-	switch {
+	switch d := g.memory(); {
 	case d == nil:
 		return nil, errors.New("no memory controller is mounted")
 	case d.V2:

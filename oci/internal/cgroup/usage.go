@@ -6,9 +6,18 @@ import (
 	"strings"
 )
 
+// memory returns the directory that has g's files of that controller, or nil. A bundle's
+// cgroup on v2 lists no controllers.
+func (g Group) memory() *Dir {
+	if g.OnlyV2() {
+		return &g[0]
+	}
+	return g.with(Memory)
+}
+
 // OOMKills counts the processes of g that the kernel has killed for memory.
 func (g Group) OOMKills() int {
-	d := g.with(Memory)
+	d := g.memory()
 	if d == nil {
 		return 0
 	}
@@ -29,7 +38,7 @@ func (g Group) Usage() (memoryBytes *int64, cpuSeconds *float64) {
 	} else if nano := g.with("cpuacct").counter("cpuacct.usage", ""); nano != nil {
 		cpuSeconds = new(float64(*nano) / 1e9)
 	}
-	memory := g.with(Memory)
+	memory := g.memory()
 	memoryBytes = cmp.Or(memory.counter("memory.current", ""), memory.counter("memory.usage_in_bytes", ""))
 	return memoryBytes, cpuSeconds
 }
