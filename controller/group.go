@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/controller/internal/parent"
-	"podinit/controller/internal/trim"
 	"podinit/internal/link"
 	"podinit/internal/relay"
+	"podinit/internal/trim"
 	"podinit/oci"
 	"podinit/policy/workload"
 	"podinit/stage0/pods"

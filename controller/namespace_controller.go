@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/controller/internal/parent"
-	"podinit/controller/internal/trim"
 	"podinit/internal/control"
 	"podinit/internal/lock"
+	"podinit/internal/trim"
 	"podinit/stage0/pods"
 )
 

@@ -37,7 +37,7 @@ func (s *service) create(_ context.Context, r *taskapi.CreateTaskRequest) (*task
 	if err := s.reserve(r.ID); err != nil {
 		return nil, err
 	}
-	defer s.quiet.Reset(quietAfter)
+	defer s.quiet.Worked()
 	t := &task{service: s, id: r.ID, bundle: r.Bundle, execs: map[string]*exec{}}
 	t.lifetime = newLifetime(stdioPaths{r.Stdin, r.Stdout, r.Stderr, r.Terminal})
 	t.stdio.lingers = true

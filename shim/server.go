@@ -10,7 +10,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"podinit/internal/report"
+	"podinit/internal/trim"
 	"podinit/oci/managed"
 	"podinit/oci/runc"
 	"podinit/shim/boot"
@@ -27,8 +27,6 @@ import (
 const (
 	// abandonedAfter is how long a server with no task waits for containerd, which may have died just after `start`.
 	abandonedAfter = time.Minute
-	// quietAfter is the time from the last start of a container to the return of unused memory.
-	quietAfter = time.Second
 )
 
 // Server implements boot.Server.
@@ -45,7 +43,7 @@ type service struct {
 	host   *managed.Host
 	events *publisher
 	// quiet returns unused memory to the system.
-	quiet *time.Timer
+	quiet *trim.Trimmer
 	// done is closed when the server is to exit.
 	done chan struct{}
 
@@ -78,7 +76,7 @@ func (s Server) Serve(call boot.Call, listenerFile *os.File) error {
 		log:    log,
 		host:   &managed.Host{Library: runc.Bundles{}, Reporter: log},
 		events: newPublisher(call, log),
-		quiet:  time.AfterFunc(quietAfter, debug.FreeOSMemory),
+		quiet:  trim.New(),
 		done:   make(chan struct{}),
 		tasks:  map[string]*task{},
 	}

@@ -225,7 +225,7 @@ func (s *supervisor) afterStep(actions []policy.Action) {
 			s.apps[action.Run.App].signalled = action.Run
 		case policy.Start:
 			s.apps[action.Run.App].run = action.Run
-			s.service.quiet.Reset(quietAfter)
+			s.service.quiet.Worked()
 		case policy.Gone:
 			s.apps[action.App].gone = &action
 		case policy.Finish:

@@ -25,6 +25,7 @@ static void unmap_constant_pages(void) {
 import "C"
 
 import (
+	"runtime"
 	"runtime/debug"
 	"time"
 )
@@ -46,8 +47,10 @@ func (t *Trimmer) Worked() {
 }
 
 // trim frees the garbage, and unmaps the program's pages. The boot and a pod's launch touch most of those,
-// and a controller that only watches and relays needs few.
+// and a process that only watches and relays needs few.
 func trim() {
+	// What is in a sync.Pool lasts through one collection.
+	runtime.GC()
 	debug.FreeOSMemory()
 	C.unmap_constant_pages()
 }
