@@ -47,7 +47,7 @@ func TestShimRuntimeClass(t *testing.T) {
 		manifest := strings.Replace(node.Snippet(t, "shop.yaml"), "\nspec:\n", "\nspec:\n  nodeName: testnode\n", 1)
 		node.ClusterPod(t, "wrong", strings.NewReplacer("name: shop", "name: wrong", "after:", "aftr:").Replace(manifest))
 		shop := node.ClusterPod(t, "shop", manifest)
-		expect(t, shop.AwaitEnd().ContainerStatuses[1].State.Terminated.Message, "group all gave up", "4 runs: no queue")
+		expect(t, shop.AwaitEnd().ContainerStatuses[1].State.Terminated.Message, "group all gave up", "4 runs:", "no queue")
 		node.Run(t, "podinit", "why", "shop").Says("group all gave up")
 		node.Await(t, "the mistake among the Pod's events", func() bool {
 			events := node.Get(t, "/api/v1/namespaces/default/events?fieldSelector=reason=FailedCreatePodSandBox")

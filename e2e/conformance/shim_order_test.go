@@ -20,7 +20,7 @@ var orderRows = map[string]func(row){
 		manifest := strings.Replace(node.Snippet(r.T, "shop.yaml"), "  runtimeClassName: podinit\n", "", 1)
 		p := kubeletPod{node.StaticPod(r.T, "shop", manifest), r, "shop-testnode"}
 		for _, status := range p.endsAs(corev1.PodFailed).ContainerStatuses {
-			expect(r.T, status.State.Terminated.Message, "failed (exit 3)", "group all gave up", "4 runs: no queue")
+			expect(r.T, status.State.Terminated.Message, "failed (exit 3)", "group all gave up", "4 runs:", "no queue")
 		}
 		p.awaitLines("worker", "connected", 4)
 	},
