@@ -14,11 +14,11 @@ import (
 	"podinit/oci/internal/mount"
 )
 
-// CreateVolumes makes the claims, host paths and AppArmor profile that are missing. undo removes
-// the paths again, for a pod that then fails to start. fsGroup can take minutes on a
+// CreateVolumes makes the claims, host paths and AppArmor profile that are missing, and labels images.
+// undo removes the paths again, for a pod that then fails to start. fsGroup can take minutes on a
 // large claim, so an error from interrupted ends it.
 func (h *Host) CreateVolumes(pod *manifest.Pod, interrupted func() error) (undo func(), err error) {
-	if err := loadDefaultAppArmor(pod); err != nil {
+	if err := errors.Join(loadDefaultAppArmor(pod), h.SELinux.labelImages(pod, interrupted)); err != nil {
 		return nil, err
 	}
 	made := &madePaths{}

@@ -18,6 +18,8 @@ import (
 type SELinux struct {
 	// Process and File are the policy's labels for containers, without a level.
 	Process, File string
+	// Image is the label of images' layers, which containers of any level may read.
+	Image string
 	// Level is that of the apps that state none.
 	Level string
 	// Shared is the label of the files that all of the pod's apps have.
@@ -49,6 +51,7 @@ func findSELinux(pod *manifest.Pod, engine Engine) (s SELinux, err error) {
 	contexts := "/etc/selinux/" + settingIn("/etc/selinux/config", "SELINUXTYPE") + "/contexts/lxc_contexts"
 	s.Process = cmp.Or(withoutLevel(settingIn(contexts, "process")), "system_u:system_r:container_t")
 	s.File = cmp.Or(withoutLevel(settingIn(contexts, "file")), "system_u:object_r:container_file_t")
+	s.Image = cmp.Or(settingIn(contexts, "ro_file"), "system_u:object_r:container_ro_file_t:"+openLevel)
 	s.Level = levelOf(pod.Identity().Key())
 	s.Shared = s.File + ":" + s.commonLevel(pod)
 	return s, nil
@@ -113,6 +116,22 @@ func (s *SELinux) labelsOf(app *manifest.App) (process, file string) {
 	level := cmp.Or(own.Level, s.Level)
 	parts := []string{cmp.Or(own.User, base[0]), cmp.Or(own.Role, base[1]), cmp.Or(own.Type, base[2]), level}
 	return strings.Join(parts, ":"), s.File + ":" + level
+}
+
+// labelImages lets the labelled apps map their images' files. For that the kernel asks the layer's own label, and
+// not only the overlay's.
+func (s *SELinux) labelImages(pod *manifest.Pod, interrupted func() error) error {
+	for _, app := range pod.Apps {
+		if !isLabelled(app) || app.Rootfs != "" {
+			continue
+		}
+		for _, layer := range layersOf(app) {
+			if err := mount.Relabel(layer, s.Image, interrupted); err != nil {
+				return fmt.Errorf("app %q: its image: %w", app.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // claimLabel is for a claim, which replicas and later pods may share. It has categories only if they were stated.

@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -59,8 +60,11 @@ func testNode(t *testing.T, module securityModule) {
 		must(t, unix.Mount("selinuxfs", "/sys/fs/selinux", "selinuxfs", 0, ""))
 		must(t, os.WriteFile("/sys/fs/selinux/load", []byte(read(t, "/files/policy")), 0))
 		must(t, os.WriteFile("/sys/fs/selinux/enforce", []byte("1"), 0))
-		// The sandbox's PID 1 is podinit's binary, which a real policy lets containers execute.
-		must(t, unix.Setxattr("/usr/bin/podinit", "security.selinux", []byte("system_u:object_r:kernel_file_t:s0"), 0))
+		// A real policy labels the engines' stores so. It also lets containers execute podinit, the sandbox's PID 1.
+		must(t, errors.Join(os.Mkdir("/var/lib/containers", 0o755), os.Mkdir("/var/lib/containerd", 0o711)))
+		for _, name := range []string{"/var/lib/containers", "/var/lib/containerd", "/usr/bin/podinit"} {
+			must(t, unix.Setxattr(name, "security.selinux", []byte("system_u:object_r:container_ro_file_t:s0"), 0))
+		}
 	} else {
 		node.RunWith(t, func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(strictProfile) },
 			"apparmor_parser", "--add", "--skip-cache").Exits(0)
@@ -172,7 +176,7 @@ volumes:
 - {name: claim, persistentVolumeClaim: {claimName: data}}
 - {name: files, files: {items: [{path: a, content: given}]}}
 x-app: &app
-  rootfs: /var/rootfs
+  image: localhost/busybox:1
   resources: {limits: {memory: 32Mi}}
   command: [sh, -c, %q]
   lifecycle: {postStart: {exec: {command: [sh, -c, 'tr -d "\0" </proc/self/attr/current >/scratch/hook; touch /scratch/done']}}}
@@ -189,6 +193,7 @@ const podScript = report + `until [ -e /scratch/done ]; do sleep .1; done; echo 
 	mount -t tmpfs new /tmp || echo no mount; ls /proc/1/fd/1 && echo init`
 
 func testPodOnNode(t *testing.T, module securityModule) {
+	node.Run(t, "podinit", "image", "import", "/files/busybox.tar").Exits(0)
 	must(t, os.MkdirAll("/var/host", 0o755))
 	must(t, os.WriteFile("/var/host/secret", []byte("secret"), 0o644))
 	run := func(hostUsers bool, pod, app string) node.Result {

@@ -48,7 +48,7 @@ func onNode(t *testing.T, module securityModule) {
 		"/lib/systemd/systemd", "/bin/systemctl", "/usr/bin/dbus-daemon", "/usr/bin/ctr", "/usr/bin/podman",
 		"/usr/bin/conmon", "/sbin/apparmor_parser", "/usr/lib/cni/ptp", "/usr/lib/cni/host-local", "/usr/lib/cni/loopback",
 	).Exits(0)
-	node.Run(t, "cp", "-a", podtest.Rootfs(t), "testdata/node/boot.sh", tree).Exits(0)
+	node.Run(t, "cp", "-a", "testdata/node/boot.sh", tree).Exits(0)
 	for name, from := range map[string]string{
 		"conformance.test": self,
 		"busybox.tar":      node.Busybox(t).Archive(t),

@@ -10,7 +10,7 @@ mount -t securityfs security /sys/kernel/security
 # This kernel cannot map the ids of a tmpfs.
 truncate -s 300M /var.img && losetup /dev/loop0 /var.img && mke2fs -I 256 /dev/loop0 >/dev/null || exit
 mount -t ext4 /dev/loop0 /var || exit
-mkdir -p /var/tmp /var/lib && ln -s /run /var/run && cp -a /files/rootfs /var/rootfs
+mkdir -p /var/tmp /var/lib && ln -s /run /var/run
 mount --make-rshared /
 
 for target in sysinit basic sockets shutdown; do echo '[Unit]' >$units/$target.target; done
@@ -64,7 +64,7 @@ echo SELINUXTYPE=test >/etc/selinux/config
 cat >/etc/selinux/test/contexts/lxc_contexts <<END
 process = "system_u:system_r:container_t:s0"
 file = "system_u:object_r:container_file_t:s0"
-ro_file = "system_u:object_r:container_file_t:s0"
+ro_file = "system_u:object_r:container_ro_file_t:s0"
 END
 
 # It is PID 1 of a pid namespace, so that this script can report, and it has the machine's cgroups.
