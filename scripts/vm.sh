@@ -4,7 +4,7 @@
 # Prints the command's output and exits with its status, or 125 without one.
 # VM_ARCH is amd64, the default, or arm64. VM_MODULES names kernel modules to load, besides overlay.
 # VM_DISK names a raw disk image, which is /dev/vda once virtio_pci and virtio_blk are loaded.
-# VM_APPEND adds to the kernel's command line.
+# VM_APPEND adds to the kernel's command line, and VM_FLAGS to QEMU's.
 set -eu
 tree=$1 command=$2 arch=${VM_ARCH:-amd64}
 kernel=$("$(dirname "$0")/kernel.sh" "$arch")
@@ -57,7 +57,8 @@ amd64) qemu=(qemu-system-x86_64 -cpu qemu64 -device isa-serial,chardev=console -
 arm64) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72 -device pci-serial-4x,chardev1=console,chardev2=output,chardev3=status) ;;
 esac
 [ -z "${VM_DISK:-}" ] || qemu+=(-drive "file=$VM_DISK,format=raw,if=virtio")
-timeout "${VM_TIMEOUT:-800}" "${qemu[@]}" -accel tcg -m 1536 -nodefaults -nic none -display none -no-reboot \
+read -ra flags <<<"${VM_FLAGS:-}"
+timeout "${VM_TIMEOUT:-800}" "${qemu[@]}" "${flags[@]}" -accel tcg -m 1536 -nodefaults -nic none -display none -no-reboot \
 	-kernel "$kernel/boot/vmlinuz-$release" -initrd "$work/initrd" -append "console=ttyS0 quiet panic=-1 ${VM_APPEND:-}" \
 	-chardev "file,id=console,path=$work/console" -chardev "file,id=output,path=$work/output" -chardev "file,id=status,path=$work/status" || :
 cat "$work/output"

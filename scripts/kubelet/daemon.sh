@@ -21,7 +21,8 @@ run_api_server() {
   token=$(openssl rand -hex 16)
   echo "$token" >token
   echo "$token,tester,1,system:masters" >tokens.csv
-  openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=testnode -addext subjectAltName=IP:127.0.0.1 \
+  # A virtual machine reaches this one's loopback at 10.0.2.2.
+  openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=testnode -addext subjectAltName=IP:127.0.0.1,IP:10.0.2.2 \
     -keyout api.key -out api.crt 2>/dev/null
   cat >kubeconfig.new <<EOT
 apiVersion: v1

@@ -1,9 +1,11 @@
 #!/bin/bash
-# Usage: machine.sh WORK-DIR OUTPUT-DIR POD...
+# Usage: sandbox.sh machine.sh WORK-DIR OUTPUT-DIR POD...
 #
 # Runs node.sh in an emulated machine, which has cgroup v2 and is the kubelet's
-# own. record.sh calls it, from the top of the repository.
+# own. The API server stays in the sandbox, because it is slow to emulate.
+# record.sh calls this script from the top of the repository.
 set -euo pipefail
+[ -n "${IN_SANDBOX:-}" ] || { echo "${0##*/} runs only under sandbox.sh" >&2; exit 1; }
 work=$1 output=$2
 shift 2
 tree=$(mktemp -d)
@@ -19,17 +21,28 @@ done
 cp -r "$work/record" "$work/images" "$tree/work"
 cp -r --parents scripts/kubelet e2e/kubelet/testdata "$tree"
 
-# vm.sh loads modules in the order of their names, which is too early for bridge.
+scripts/kubelet/daemon.sh api-server >"$W/api-server.log" 2>&1 &
+until [ -e "$W/kubeconfig" ]; do sleep 1; done
+mkdir "$tree/scratch"
+cp "$W/api.crt" "$W/token" "$tree/scratch"
+sed "s,127.0.0.1,10.0.2.2,; s,$W,/files/scratch," "$W/kubeconfig" >"$tree/scratch/kubeconfig"
+
+# The machine's clock counts instructions, so that emulation does not use up a probe's timeout.
+export VM_FLAGS='-icount shift=0 -netdev user,id=api,ipv6=off -device virtio-net-pci,netdev=api,romfile='
+# vm.sh loads modules in the order of their names, so a second pass loads those that depend on later ones.
 # The daemons leave the root cgroup, where they would take the kernel to have no swap accounting.
-VM_MODULES='veth bridge' VM_TIMEOUT=1500 scripts/vm.sh "$tree" "
-  insmod /modules/bridge.ko*
-  cp -alf /files/system/. / && cd /files && mkdir -p records scratch /run /var/opt /var/log || exit
+VM_MODULES='veth bridge virtio_pci virtio_net' VM_TIMEOUT=$((SANDBOX_TIMEOUT - 60)) scripts/vm.sh "$tree" "
+  for pass in 1 2; do for module in /modules/*; do insmod \$module 2>/dev/null; done; done
+  ip addr add 10.0.2.15/24 dev eth0 && ip link set eth0 up || exit
+  cp -alf /files/system/. / && cd /files && mkdir -p records /run /var/opt /var/log || exit
   touch /etc/hosts /etc/resolv.conf && mount --make-rshared / || exit
   mkdir /sys/fs/cgroup/system && echo \$\$ >/sys/fs/cgroup/system/cgroup.procs || exit
   echo +memory >/sys/fs/cgroup/cgroup.subtree_control || exit
   PATH='$PATH' VERSIONS='$VERSIONS' W=/files/scratch IN_SANDBOX=1 OWN_MACHINE=true \
-    scripts/kubelet/node.sh /files/work /files/records $* || exit
-  tar -cz -C records . | base64 | sed 's/^/records: /'" >"$tree/printed" || failed=$?
+    scripts/kubelet/node.sh /files/work /files/records $*
+  status=\$?
+  tar -cz -C records . | base64 | sed 's/^/records: /'
+  exit \$status" >"$tree/printed" || failed=$?
 grep -v '^records: ' "$tree/printed"
-[ -z "${failed:-}" ] || exit "$failed"
 sed -n 's/^records: //p' "$tree/printed" | base64 -d | tar -xzm -C "$output"
+exit "${failed:-0}"

@@ -3,7 +3,8 @@
 #
 # Starts a cluster of one node, with no scheduler or controllers, and runs the
 # recorder against it. WORK-DIR has the recorder and the images. record.sh calls
-# it from the top of the repository, and so does machine.sh, with OWN_MACHINE=true.
+# it from the top of the repository. So does machine.sh, with OWN_MACHINE=true and
+# the files of an API server that runs outside the machine already in $W.
 # $MORE_CONFIG is added to containerd's configuration.
 set -euo pipefail
 [ -n "${IN_SANDBOX:-}" ] || { echo "${0##*/} runs only under sandbox.sh" >&2; exit 1; }
@@ -21,19 +22,17 @@ sh "$testdata/host.sh"
 await /run/containerd/containerd.sock
 for archive in "$work"/images/*.tar; do ctr -n k8s.io images import "$archive" >/dev/null; done
 if ${OWN_MACHINE:-false}; then
-  mkdir pods
-  "$daemon" kubelet >kubelet.log 2>&1 &
-  node=(-static pods)
+  node=(-server https://10.0.2.2:6443 -at-once 3)
 else
-  # Static pods have no ConfigMaps, projected volumes or restart rules, and no status once they are stopped.
   "$daemon" api-server >api-server.log 2>&1 &
   await kubeconfig
-  "$daemon" kubelet --kubeconfig kubeconfig >kubelet.log 2>&1 &
-  node=(-certificate api.crt -token token)
+  node=(-server https://127.0.0.1:6443)
 fi
+"$daemon" kubelet --kubeconfig kubeconfig >kubelet.log 2>&1 &
 cgroups=v1
 [ ! -e /sys/fs/cgroup/cgroup.controllers ] || cgroups=v2
-"$work/record" "${node[@]}" -pods "$testdata/pods" -output "$output" -versions "$VERSIONS, cgroup $cgroups" "$@" || {
+"$work/record" "${node[@]}" -certificate api.crt -token token \
+  -pods "$testdata/pods" -output "$output" -versions "$VERSIONS, cgroup $cgroups" "$@" || {
   tail -n 10 ./*.log | cut -c-300 >&2
   exit 1
 }

@@ -3,8 +3,10 @@
 #
 # Records what the real kubelet makes of the pods in e2e/kubelet/testdata/pods:
 # those named, or all. It runs them twice, and keeps only the results on which
-# both runs agree. Pods named node-* run in an emulated machine, and the rest in
-# namespaces of this one. Needs root, and installs what is missing.
+# both runs agree. The run that is kept is in an emulated machine with cgroup v2.
+# The other is in namespaces of this machine, which is quicker, and shows that
+# emulation changed nothing; only pods named node-* are emulated both times.
+# Needs root, and installs what is missing.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -56,21 +58,26 @@ trap 'rm -rf "$scratch"' EXIT
 go build -o "$scratch/record" ./e2e/kubelet/record
 mkdir "$scratch/images"
 "$scratch/record" -write-images "$scratch/images"
-for run in first second; do
-  echo "The $run run:"
-  mkdir "$scratch/$run"
-  [ ${#in_sandbox[@]} = 0 ] ||
-    SANDBOX_TIMEOUT=1500 scripts/sandbox.sh scripts/kubelet/node.sh "$scratch" "$scratch/$run" "${in_sandbox[@]}"
-  [ ${#in_machine[@]} = 0 ] || scripts/kubelet/machine.sh "$scratch" "$scratch/$run" "${in_machine[@]}"
-done
+# Fetched here, since the sandbox has no network.
+scripts/kernel.sh >/dev/null
 
-[ $# != 0 ] || rm -f "$record"/*.yaml
+# A pod that fails has no result, and is named at the end.
+run() { # SCRIPT OUTPUT POD...
+  mkdir -p "$scratch/$2"
+  [ $# = 2 ] || SANDBOX_TIMEOUT=7200 scripts/sandbox.sh "scripts/kubelet/$1" "$scratch" "$scratch/$2" "${@:3}" || :
+}
+echo "The run to compare with:"
+run node.sh compared "${in_sandbox[@]}"
+run machine.sh compared "${in_machine[@]}"
+echo "The run to keep:"
+run machine.sh kept "${pods[@]}"
+
 unsteady=()
-for result in "$scratch"/first/*.yaml; do
-  if diff -u "$result" "$scratch/second/${result##*/}"; then
-    cp "$result" "$record/"
+for pod in "${pods[@]}"; do
+  if diff -u -I '^recordedWith:' "$scratch/compared/$pod.yaml" "$scratch/kept/$pod.yaml"; then
+    cp "$scratch/kept/$pod.yaml" "$record/"
   else
-    unsteady+=("$(basename "$result" .yaml)")
+    unsteady+=("$pod")
   fi
 done
 [ ${#unsteady[@]} = 0 ] || fail "Not recorded, because the two runs disagree: ${unsteady[*]}"

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	apiURL   = "https://127.0.0.1:6443/api/v1"
 	nodeName = "testnode"
 	// timeout leaves room for an emulated or a busy machine.
 	timeout = 10 * time.Minute
@@ -29,11 +28,12 @@ var errExists = errors.New("already exists")
 // A cluster is a client of the API server.
 type cluster struct {
 	client *http.Client
+	url    string
 	token  string
 }
 
 // connect returns once the node is ready.
-func connect(certificateFile, tokenFile string) (cluster, error) {
+func connect(server, certificateFile, tokenFile string) (cluster, error) {
 	certificate, err := os.ReadFile(certificateFile)
 	if err != nil {
 		return cluster{}, err
@@ -45,7 +45,11 @@ func connect(certificateFile, tokenFile string) (cluster, error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
-	c := cluster{&http.Client{Transport: transport, Timeout: timeout}, strings.TrimSpace(string(token))}
+	c := cluster{
+		client: &http.Client{Transport: transport, Timeout: timeout},
+		url:    server + "/api/v1",
+		token:  strings.TrimSpace(string(token)),
+	}
 	return c, poll("the node to be ready", func() (bool, error) {
 		node, err := c.call(http.MethodGet, "/nodes/"+nodeName, "")
 		return err == nil && strings.Contains(string(node), "KubeletReady"), nil
@@ -53,7 +57,7 @@ func connect(certificateFile, tokenFile string) (cluster, error) {
 }
 
 func poll(what string, done func() (bool, error)) error {
-	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(500 * time.Millisecond) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
@@ -62,7 +66,7 @@ func poll(what string, done func() (bool, error)) error {
 }
 
 func (c cluster) call(method, path, body string) ([]byte, error) {
-	request, err := http.NewRequest(method, apiURL+path+"?fieldValidation=Strict", strings.NewReader(body))
+	request, err := http.NewRequest(method, c.url+path+"?fieldValidation=Strict", strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
 	"path"
 	"reflect"
 	"slices"
@@ -20,20 +19,9 @@ const (
 	stuckAfter  = 10 * time.Second
 )
 
-// A node is a way to give pods to the kubelet. A pod's path ends with the name that the kubelet knows it by.
-type node interface {
-	start(name, manifest string) (podPath string, err error)
-	status(podPath string) (kubelet.Pod, error)
-	stop(podPath string) error
-}
-
 // follow runs a pod until it has ended or is stuck, and deletes it if it asks to be stopped.
-func follow(n node, name, file string) (outcome kubelet.Outcome, err error) {
-	manifest, err := os.ReadFile(file)
-	if err != nil {
-		return outcome, err
-	}
-	podPath, err := n.start(name, string(manifest))
+func follow(c cluster, name, manifest string) (outcome kubelet.Outcome, err error) {
+	podPath, err := c.start(name, manifest)
 	if err != nil {
 		return outcome, err
 	}
@@ -41,7 +29,7 @@ func follow(n node, name, file string) (outcome kubelet.Outcome, err error) {
 	defer logs.close()
 	changed, deleted := time.Now(), false
 	err = poll("the pod to end", func() (bool, error) {
-		pod, podErr := n.status(podPath)
+		pod, podErr := c.status(podPath)
 		output, err := logs.read()
 		if err = errors.Join(podErr, err); err != nil {
 			return false, err
@@ -51,7 +39,7 @@ func follow(n node, name, file string) (outcome kubelet.Outcome, err error) {
 		}
 		if !deleted && slices.ContainsFunc(outcome.Containers, asksToBeStopped) {
 			deleted = true
-			err = n.stop(podPath)
+			err = c.stop(podPath)
 		}
 		if strings.HasPrefix(name, stuckPrefix) {
 			return time.Since(changed) > stuckAfter, err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,13 +16,11 @@ import (
 	"podinit/e2e/kubelet"
 )
 
-// atOnce is low enough that two cores start a pod well within its deadline.
-const atOnce = 8
-
 func main() {
 	images := flag.String("write-images", "", "only write the image archives into `DIR`")
 	pods := flag.String("pods", "", "take the pods that the arguments name from `DIR`")
-	static := flag.String("static", "", "use no API server, and put the pods in the kubelet's `DIR`")
+	atOnce := flag.Int("at-once", 8, "run `N` pods at once: few enough that each starts well within its deadline")
+	server := flag.String("server", "", "the API server's `URL`")
 	output := flag.String("output", "", "write the records into `DIR`")
 	versions := flag.String("versions", "", "note `TEXT` in each record")
 	certificate := flag.String("certificate", "", "the API server's certificate `FILE`")
@@ -29,17 +28,11 @@ func main() {
 	flag.Parse()
 
 	var err error
-	r := recorder{podsDir: *pods, outputDir: *output, versions: *versions}
-	switch {
-	case *images != "":
+	r := &recorder{podsDir: *pods, outputDir: *output, versions: *versions}
+	if *images != "" {
 		err = writeImages(*images)
-	case *static != "":
-		r.node = &staticPods{dir: *static}
-		err = r.recordAll(flag.Args())
-	default:
-		if r.node, err = connect(*certificate, *token); err == nil {
-			err = r.recordAll(flag.Args())
-		}
+	} else if r.cluster, err = connect(*server, *certificate, *token); err == nil {
+		err = r.recordAll(flag.Args(), *atOnce)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "record:", err)
@@ -63,11 +56,13 @@ func writeImages(dir string) error {
 }
 
 type recorder struct {
-	node                         node
+	cluster                      cluster
 	podsDir, outputDir, versions string
+	// cpu is held by a pod that requests CPU. The kubelet would refuse more than its one core holds.
+	cpu sync.Mutex
 }
 
-func (r recorder) recordAll(names []string) error {
+func (r *recorder) recordAll(names []string, atOnce int) error {
 	failures := make([]error, len(names))
 	slots := make(chan struct{}, atOnce)
 	var running sync.WaitGroup
@@ -87,9 +82,17 @@ func (r recorder) recordAll(names []string) error {
 // ids matches the id of a container and the uid of a pod.
 var ids = regexp.MustCompile(`[0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
-func (r recorder) record(name string) error {
+func (r *recorder) record(name string) error {
+	manifest, err := os.ReadFile(kubelet.File(r.podsDir, name))
+	if err != nil {
+		return err
+	}
+	if bytes.Contains(manifest, []byte("cpu:")) {
+		r.cpu.Lock()
+		defer r.cpu.Unlock()
+	}
 	began := time.Now()
-	outcome, err := follow(r.node, name, kubelet.File(r.podsDir, name))
+	outcome, err := follow(r.cluster, name, string(manifest))
 	if err != nil {
 		return err
 	}
