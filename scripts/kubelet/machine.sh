@@ -29,10 +29,10 @@ sed "s,127.0.0.1,10.0.2.2,; s,$W,/files/scratch," "$W/kubeconfig" >"$tree/scratc
 
 # The machine's clock counts instructions, so that emulation does not use up a probe's timeout.
 export VM_FLAGS='-icount shift=0 -netdev user,id=api,ipv6=off -device virtio-net-pci,netdev=api,romfile='
-# vm.sh loads modules in the order of their names, so a second pass loads those that depend on later ones.
+# The drivers of tun, loop and fuse are loaded so that only a device rule can keep a pod from opening those.
 # The daemons leave the root cgroup, where they would take the kernel to have no swap accounting.
-VM_MODULES='veth bridge virtio_pci virtio_net' VM_TIMEOUT=$((SANDBOX_TIMEOUT - 60)) scripts/vm.sh "$tree" "
-  for pass in 1 2; do for module in /modules/*; do insmod \$module 2>/dev/null; done; done
+export VM_MODULES='veth bridge virtio_pci virtio_net tun loop fuse'
+VM_TIMEOUT=$((SANDBOX_TIMEOUT - 60)) scripts/vm.sh "$tree" "
   ip addr add 10.0.2.15/24 dev eth0 && ip link set eth0 up || exit
   cp -alf /files/system/. / && cd /files && mkdir -p records /run /var/opt /var/log || exit
   touch /etc/hosts /etc/resolv.conf && mount --make-rshared / || exit
