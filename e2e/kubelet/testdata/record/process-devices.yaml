@@ -1,5 +1,5 @@
 # Written by scripts/kubelet/record.sh. Do not edit.
-recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v1
+recordedWith: kubelet 1.34.3, containerd 2.4.2, runc 1.4.1, cgroup v2
 phase: Succeeded
 qosClass: BestEffort
 containers:
