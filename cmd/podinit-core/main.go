@@ -6,7 +6,8 @@ import (
 	"os"
 
 	"podinit/cmd/internal/commands"
-	_ "podinit/internal/full/loader" // Boots the full program when it is asked for.
+	_ "podinit/cmd/podinit-core/internal/quickboot" // Wraps two of the C library's functions.
+	_ "podinit/internal/full/loader"                // Boots the full program when it is asked for.
 )
 
 // The Makefile has the linker set these.

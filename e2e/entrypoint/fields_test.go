@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -238,4 +239,19 @@ apps:
 	out, err := validate.CombinedOutput()
 	p.Must(err)
 	p.Equal(string(out), "pod.yaml: valid\n  needs ON, for a\n  takes PORT, or else \"80\", for a\n  needs URL, for a, b\n")
+}
+
+// podinit widens the slack of some of its threads, and so many apps are forked by several.
+func TestAppsHaveTheCallersTimerSlack(t *testing.T) {
+	bothWays(t, func(t *testing.T, at place) {
+		const apps = 20
+		manifest := "apps:\n"
+		for i := range apps {
+			manifest += "- {<<: *app, name: a" + strconv.Itoa(i) + ", command: [cat, /proc/self/timerslack_ns]}\n"
+		}
+		p := at(manifest, "--log-format", "raw")
+		own, err := os.ReadFile("/proc/self/timerslack_ns")
+		p.Must(err)
+		p.Equal(p.Start().Ends(0).Stdout(), strings.Repeat(string(own), apps))
+	})
 }

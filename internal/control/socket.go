@@ -7,6 +7,7 @@ package control
 
 import (
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strconv"
@@ -21,20 +22,35 @@ const Socket = "control.sock"
 // listener leaves the file.
 func Listen(dir string) (listener *net.UnixListener, err error) {
 	err = withAddress(dir, func(address *net.UnixAddr) (err error) {
-		listener, err = net.ListenUnix("unix", address)
-		if err != nil {
-			return err
-		}
-		listener.SetUnlinkOnClose(false)
-		if err = os.Chmod(address.Name, 0o600); err != nil {
-			_ = listener.Close()
-		}
+		listener, err = listenAt(address.Name)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("make the control socket: %w", err)
 	}
 	return listener, nil
+}
+
+// listenAt is net.ListenUnix, without its look at /proc for a backlog to which the kernel keeps anyway.
+func listenAt(name string) (*net.UnixListener, error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer func() { _ = file.Close() }()
+	if err := unix.Bind(fd, &unix.SockaddrUnix{Name: name}); err != nil {
+		return nil, &os.PathError{Op: "bind", Path: name, Err: err}
+	}
+	if err := unix.Listen(fd, math.MaxInt32); err != nil {
+		return nil, os.NewSyscallError("listen", err)
+	}
+	if err := os.Chmod(name, 0o600); err != nil {
+		return nil, err
+	}
+	listener, err := net.FileListener(file)
+	made, _ := listener.(*net.UnixListener)
+	return made, err
 }
 
 func connect(dir string) (conn *net.UnixConn, err error) {

@@ -78,8 +78,10 @@ func BeginToReserve() {
 	}()
 }
 
-// pidsLimit returns the container's limit, or 0 if none can be seen.
-func pidsLimit() int {
+var pidsLimit = sync.OnceValue(readPidsLimit)
+
+// readPidsLimit returns the container's limit, or 0 if none can be seen.
+func readPidsLimit() int {
 	for _, name := range []string{"/sys/fs/cgroup/pids.max", "/sys/fs/cgroup/pids/pids.max"} {
 		if text, err := os.ReadFile(name); err == nil {
 			limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
