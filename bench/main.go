@@ -35,7 +35,7 @@ type entrant struct {
 }
 
 func main() {
-	rounds := flag.Int("rounds", 31, "samples of each figure")
+	rounds := flag.Int("rounds", 21, "samples of each figure")
 	only := flag.String("only", "", "run the contests whose names match this `pattern`")
 	peers := flag.Bool("peers", true, "measure the peers too")
 	other := flag.String("beside", "", "time the podinit at this `path` too, in turns, as for a change's effect")
@@ -156,7 +156,7 @@ const restartOne, restartGroup = "restart", "one_for_all of 10"
 const quietGap = 100 * time.Millisecond
 
 // A peer sits out rounds to keep within peerBudget, but gives at least fewestSamples.
-const peerBudget, fewestSamples = 15 * time.Second, 5
+const peerBudget, fewestSamples = 10 * time.Second, 5
 
 // schedule gives the first and last round. Round 0 only warms the caches.
 func (c contest) schedule(wanted int) (first, last int) {
