@@ -101,7 +101,8 @@ func (n *networkLab) preparePods() {
 	var objects []string
 	for _, name := range []string{"client", "server"} {
 		objects = append(objects, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %[1]s}},
-			spec: {containers: [{name: a, image: host, command: [sleep, infinity]}]}}`, name))
+			spec: {terminationGracePeriodSeconds: 0, containers: [{name: a, image: host, command: [sleep, infinity]}]}}`,
+			name))
 		n.detached = append(n.detached, name)
 	}
 	for name, protocol := range map[string]string{"translated": "tcp", "balanced": "http"} {
@@ -122,7 +123,7 @@ func (n *networkLab) preparePods() {
 		"balanced":   inPod("client", "printenv", "BALANCED_SERVICE_HOST"),
 	}
 	server := "shared-server-" + strconv.Itoa(n.round)
-	run(exec.Command("ip", "netns", "attach", n.client(), initOfPod("client")))
-	run(exec.Command("ip", "netns", "attach", server, initOfPod("server")))
+	run(exec.Command("ip", "netns", "attach", n.client(), initOfPod("client.network")))
+	run(exec.Command("ip", "netns", "attach", server, initOfPod("server.network")))
 	n.serveIn(server)
 }
