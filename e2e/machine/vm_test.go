@@ -2,7 +2,6 @@ package machine
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -17,8 +16,8 @@ import (
 	"podinit/internal/podtest"
 )
 
-// bootTimeout allows for emulation on a busy machine.
-const bootTimeout = 5 * time.Minute
+// silenceTimeout is how long a console may show nothing new. It allows for emulation on a busy machine.
+const silenceTimeout = 5 * time.Minute
 
 // A vm is a folder to build a machine in, and then that machine.
 type vm struct {
@@ -212,10 +211,12 @@ func (v *vm) monitor(command string) {
 
 func (v *vm) await(what string, done func() bool) {
 	v.Helper()
-	ctx, cancel := context.WithTimeout(v.Context(), bootTimeout)
-	defer cancel()
+	shown, changed := "", time.Now()
 	for !done() {
-		if ctx.Err() != nil || len(v.shutdown) > 0 && !done() {
+		if console := v.read("console"); console != shown {
+			shown, changed = console, time.Now()
+		}
+		if time.Since(changed) > silenceTimeout || len(v.shutdown) > 0 && !done() {
 			v.Fatalf("waited in vain for %s:\n%s", what, v.read("console"))
 		}
 		time.Sleep(50 * time.Millisecond)

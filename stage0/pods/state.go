@@ -51,6 +51,9 @@ type State struct {
 	Life int32 `json:"life,omitempty"`
 }
 
+// Life tells the pod from others that have had its name.
+func (p *Pod) Life() int32 { return p.state.Life }
+
 // IsKubelets reports whether the kubelet runs the pod, or ran it.
 func (p *Pod) IsKubelets() bool { return p.state.Sandbox != "" }
 

@@ -2,6 +2,7 @@ package steward
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ func (s *steward) shutDown() error {
 	const interval, patience = 200 * time.Millisecond, 30 * time.Second
 	// A PID 1 that answers keeps its own deadlines.
 	began := time.Now()
-	for signalSupervisors() && (time.Since(began) < patience || s.hasLivePod() && s.silentPod(patience) == "") {
+	for signalSupervisors() && (time.Since(began) < patience || s.anyPodAnswers(patience)) {
 		time.Sleep(interval)
 	}
 	s.flush()
@@ -30,9 +31,9 @@ func (s *steward) shutDown() error {
 	return WriteResult(s.Result, s.root, 0)
 }
 
-func (s *steward) hasLivePod() bool {
-	all, _ := pods.List(s.root)
-	return slices.ContainsFunc(all, func(pod *pods.Pod) bool { return pod.Live })
+func (s *steward) anyPodAnswers(timeout time.Duration) bool {
+	answers := s.askPods(func(podLife) time.Duration { return timeout })
+	return slices.Contains(slices.Collect(maps.Values(answers)), true)
 }
 
 // signalSupervisors sends SIGTERM to the PID 1 of each lone pod and to the parent of each controller, and reports

@@ -3,7 +3,6 @@ package steward
 import (
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,9 +13,24 @@ import (
 )
 
 // feedWatchdog sends a heartbeat several times in each timeout, for as long as every pod's PID 1 answers.
+// It passes over a pod that has never answered, since a set-up may take any time, as when it fills a volume.
 func (s *steward) feedWatchdog() {
+	hasAnswered := map[podLife]bool{}
 	for wasSilent := ""; ; time.Sleep(s.Watchdog / 6) {
-		silent := s.silentPod(s.Watchdog / 3)
+		// A pod that is being set up must not hold up the heartbeat. The other limit leaves time to store the cause.
+		answers := s.askPods(func(pod podLife) time.Duration {
+			if hasAnswered[pod] {
+				return s.Watchdog * 2 / 3
+			}
+			return s.Watchdog / 6
+		})
+		silent := ""
+		for pod, answered := range answers {
+			if !answered && hasAnswered[pod] {
+				answers[pod], silent = true, max(silent, pod.name)
+			}
+		}
+		hasAnswered = answers
 		if silent == "" {
 			_ = unix.Kill(1, vm.HeartbeatSignal)
 		}
@@ -33,20 +47,31 @@ func (s *steward) feedWatchdog() {
 	}
 }
 
-// silentPod names a pod whose PID 1 does not answer in time, or returns "".
-func (s *steward) silentPod(timeout time.Duration) string {
+// A podLife is one pod among all that have had its name.
+type podLife struct {
+	name string
+	life int32
+}
+
+// askPods says of each live pod whether its PID 1 has answered in time. It leaves out one that does not listen.
+func (s *steward) askPods(timeout func(podLife) time.Duration) map[podLife]bool {
 	all, _ := pods.List(s.root)
-	silent := make([]string, len(all)+1)
+	answers := map[podLife]bool{}
+	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for i, pod := range all {
-		if pod.Live {
-			asking.Go(func() {
-				if _, err := pod.StatusWithin(timeout); errors.Is(err, os.ErrDeadlineExceeded) {
-					silent[i] = pod.Name
-				}
-			})
+	for _, pod := range all {
+		if !pod.Live {
+			continue
 		}
+		asking.Go(func() {
+			id := podLife{pod.Name, pod.Life()}
+			if _, err := pod.StatusWithin(timeout(id)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+				mu.Lock()
+				defer mu.Unlock()
+				answers[id] = err == nil
+			}
+		})
 	}
 	asking.Wait()
-	return slices.Max(silent)
+	return answers
 }
