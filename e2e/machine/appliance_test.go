@@ -136,14 +136,14 @@ services:
 secrets: {token: {environment: WHO}}
 `
 
-// An earlier init leaves a process behind, which suspends the PID 1 of the pod web-1 when an app's file asks.
+// An earlier init leaves a process behind, which signals the PID 1 of the pod lone as an app's files ask.
 const signaller = `#!/bin/sh
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
-(
-	until rm /../pod/blog/data/STOP 2>/dev/null; do sleep 1; done
-	kill -STOP $(ps | awk '/[p]odinit pod web-1/ {print $1}')
-) &
+for signal in KILL STOP; do
+	until rm /../pod/blog/data/$signal 2>/dev/null; do sleep 1; done
+	kill -$signal $(ps | awk '/[p]odinit pod lone/ {print $1}')
+done &
 exec /init
 `
 
@@ -161,18 +161,27 @@ func TestFaultApplianceWatchdog(t *testing.T) {
 	v.contains(v.host("apply blog"), "web.blog unchanged", "client.blog unchanged")
 	v.equal(v.host("exec web -- sh -c", "cat /run/secrets/token; echo kept >/data/row; sync"), "readers")
 
-	v.write("STOP", "")
-	v.tryHost("", "cp", "STOP", "web:/data")
-	v.awaitConsole("the PID 1 of pod web-1.blog does not answer")
+	// A controller would replace a silent pod by itself. This one has none, and uses the machine's image.
+	v.write("other/lone.yaml", "apps: [{name: a, image: base, command: [sleep, '999']}]")
+	v.host("apply other/lone.yaml --wait")
+	v.host("exec web -- touch /data/KILL")
+	v.awaitConsole("pod/lone resumed")
+	// It counts for the watchdog once it has answered, which it is asked to every 10 s.
+	v.host("exec lone -- sleep 25")
+	v.host("exec web -- touch /data/STOP")
+	v.awaitConsole("the PID 1 of pod lone does not answer")
 	v.await("the reset", func() bool { return len(v.shutdown) > 0 })
 	v.equal(<-v.shutdown, rebooted)
 	_ = v.qemu.Wait()
 
-	v.boot("", stateDisk+controlPort).awaitConsole("the appliance is up")
-	v.contains(v.host("why"), "was ended by the watchdog, since the PID 1 of pod web-1.blog did not answer")
-	v.host("wait --for ready web")
-	v.equal(v.host("exec web -- cat /data/row"), "kept\n")
-	v.contains(v.host("logs --previous client"), "a post", "for readers")
+	// The next boot is an upgrade too, which the pod that the host applied is no part of.
+	v.write("fs/mark", "new")
+	v.pack("blog --image base=fs --add fs:/ --set modules=softdog" + applianceSettings)
+	v.boot("", stateDisk+controlPort).awaitConsole("compose/web.blog configured", "the appliance is up")
+	v.contains(v.host("why"), "was ended by the watchdog, since the PID 1 of pod lone did not answer")
+	v.host("rollout status web")
+	v.equal(v.host("exec web -- cat /data/row /mark"), "kept\nnew")
+	v.equal(v.host("exec lone -- sh -c", "cat /mark 2>/dev/null || echo old"), "old\n")
 	v.monitor("system_powerdown")
 	v.ends(0, poweredOff)
 	v.contains(v.onDisk("state", "machine/boot.json"), `"end":"shutdown"`)

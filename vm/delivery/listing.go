@@ -22,6 +22,8 @@ const (
 	// Dir holds the manifests, unchanged, and what their relative paths name.
 	// So they are read as on a host, with the machine's own facts.
 	Dir = "/pod"
+	// ImagesDir holds a directory for each packed image, and its description beside that.
+	ImagesDir = "/images"
 	// ListingFile describes what an initramfs has brought.
 	ListingFile = "/etc/podinit/contents.json"
 	// Version is that of a Listing.

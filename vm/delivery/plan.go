@@ -48,7 +48,8 @@ func NewPlan(dir *os.Root, delivered map[Path]File, offer *Offer) *Plan {
 	}
 	for _, name := range slices.Sorted(maps.Keys(offer.Files)) {
 		file := offer.Files[name]
-		if old, isKnown := delivered[name]; (!isKnown || old != file || c.isMissing(name)) && mayChange(name, file) {
+		// A manifest is always written, so that what is applied never depends on the record.
+		if (file.IsManifest || delivered[name] != file || c.isMissing(name)) && mayChange(name, file) {
 			p.Write = append(p.Write, name)
 		}
 	}
@@ -82,7 +83,7 @@ func (c comparison) treeOf(name Path) (tree Path, found bool) {
 
 // isMissing reports whether a path is gone together with all of its tree, which may then be filled again.
 func (c comparison) isMissing(name Path) bool {
-	if tree, found := c.treeOf(name); found && !c.offer.Files[name].IsManifest {
+	if tree, found := c.treeOf(name); found {
 		name = tree
 	}
 	_, err := c.dir.Lstat(string(name))

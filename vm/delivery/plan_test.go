@@ -79,7 +79,7 @@ func TestOnlyWhatDiffersIsSentAndWhatHasGoneIsRemoved(t *testing.T) {
 	m.deliver("a.yaml=1 b.yaml=1 site/x=1 site/d/y=1 other/z=1",
 		"a.yaml=1 b.yaml=1 other/z=1 site/d/y=1 site/x=1; 5 sent; kept []", "app/site", "app/other")
 	// A tree that these manifests do not name may be another's.
-	m.deliver("a.yaml=1 site/x=2 site/d=file", "a.yaml=1 other/z=1 site/d=file site/x=2; 2 sent; kept []", "app/site")
+	m.deliver("a.yaml=1 site/x=2 site/d=file", "a.yaml=1 other/z=1 site/d=file site/x=2; 3 sent; kept []", "app/site")
 }
 
 func TestATreeThatAnAppHasChangedIsKeptWhole(t *testing.T) {

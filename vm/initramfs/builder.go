@@ -199,7 +199,7 @@ func (b *builder) write(to io.Writer) error {
 		b.addText(vm.SettingsFile, b.settingsText(), 0o600),
 		b.addText(delivery.ListingFile, string(listing), 0o600),
 	}
-	for _, dir := range append(b.settings.MountPoints(), "/proc", "/sys", "/run") {
+	for _, dir := range append(b.settings.MountPoints(), "/proc", "/sys", "/run", delivery.ImagesDir) {
 		errs = append(errs, b.archive.Mkdir(dir))
 	}
 	if !b.archive.Has("/etc/resolv.conf") {

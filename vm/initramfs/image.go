@@ -74,7 +74,7 @@ func (b *builder) addImage(reference string, from *manifest.Image) error {
 	}
 	listed, err := identify(from)
 	if err == nil && listed.Source == "" {
-		target := "/images/" + shortName(listed.ID)
+		target := delivery.ImagesDir + "/" + shortName(listed.ID)
 		listed.Source = target + image.PackedSuffix
 		if !b.archive.Has(target) {
 			err = b.addMerged(from, target)

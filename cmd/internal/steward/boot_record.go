@@ -41,10 +41,12 @@ type bootRecord struct {
 }
 
 // beginBoot must come before any pod is started, while their records are still those of the boot before.
-func (s *steward) beginBoot() (*bootRecord, error) {
+func (s *steward) beginBoot() *bootRecord {
 	last := &bootRecord{file: filepath.Join(s.state.dir, "boot.json")}
-	if err := readVersioned(last.file, last); err != nil || last.ID == pods.BootID() {
-		return last, err
+	if err := readVersioned(last.file, last); err != nil {
+		s.reporter.Warn(err)
+	} else if last.ID == pods.BootID() {
+		return last
 	}
 	r := &bootRecord{
 		Version: delivery.Version,
@@ -66,7 +68,7 @@ func (s *steward) beginBoot() (*bootRecord, error) {
 		s.reporter.Warnf("%s", strings.TrimSuffix(line, "\n"))
 	}
 	r.note("", "")
-	return r, nil
+	return r
 }
 
 // note stores how the boot is ending. A job has no record. A full disk must not keep an appliance down.

@@ -88,6 +88,11 @@ func (s *steward) openState() (*state, error) {
 			return nil, fmt.Errorf("keep %s on the disk: %w", delivery.Dir, err)
 		}
 	}
+	if lasts && st.packed.Version != 0 {
+		if err := s.keepImages(filepath.Join(st.dir, "images")); err != nil {
+			s.reporter.Warnf("the packed images cannot be kept on the disk, so an upgrade will lose them: %v", err)
+		}
+	}
 	return st, nil
 }
 

@@ -118,9 +118,7 @@ func (s *steward) run() (err error) {
 	}
 	server := &remote.Server{Handle: s.handle}
 	if s.Appliance {
-		if s.boot, err = s.beginBoot(); err != nil {
-			return err
-		}
+		s.boot = s.beginBoot()
 		server.BootBefore, s.release = s.boot.Before, s.digestRelease()
 		// No apply from the host may come before the machine's own.
 		s.mu.Lock()
