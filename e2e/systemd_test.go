@@ -60,7 +60,7 @@ caller's memory: 137
 user with no manager: cannot be enforced
 user's caller's slice: 137
 user's caller stopped: client db
-user: /system.slice/user.service/app.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
+user: /system.slice/user@1000.service/app.slice/podinit-N-ID.scope/podinit-web-ID/app-a 33554432
 user's stop: inactive
 user: status pod talk: 1 of 2 apps ready; web: stopped on request of the pod's owner
 user: reload starts db 0 and web 1 times, and web says new

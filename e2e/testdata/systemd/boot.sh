@@ -56,7 +56,6 @@ cat >$units/check.service <<END
 [Unit]
 FailureAction=exit-force
 [Service]
-RuntimeMaxSec=600
 # The power-off stops this unit too, and a timeout would take the action above.
 TimeoutStopSec=60
 ExecStart=/bin/sh /files/check.sh
@@ -82,13 +81,15 @@ Type=notify
 ExecStart=/usr/bin/dbus-daemon --config-file=/etc/dbus.conf --address=systemd: --nofork --nopidfile
 END
 
-cat >$units/user.service <<END
+# The journal knows a user's units only under this name.
+cat >$units/user@1000.service <<END
 [Unit]
 Requires=dbus.service
 After=dbus.service
 [Service]
 Type=notify
 User=u
+Slice=system.slice
 Delegate=yes
 KillMode=mixed
 TasksMax=infinity

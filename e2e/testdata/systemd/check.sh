@@ -21,7 +21,8 @@ await_up() { for pod; do await "ls /tmp/v/$pod.db /tmp/v/$pod.client >/dev/null 
 stops() { xargs <"/tmp/v/$1.stops"; }
 
 await() {
-	for _ in $(seq 400); do
+	deadline=$(($(date +%s) + 180))
+	while [ "$(date +%s)" -lt $deadline ]; do
 		eval "$1" && return
 		sleep 0.2
 	done
@@ -79,7 +80,9 @@ check_template() {
 entries() {
 	field=$1
 	shift
-	journalctl -q -o export "$field=podinit@talk.service" PODINIT_POD=talk "$@" | awk '
+	# A field that is not text would be exported with empty lines in it.
+	journalctl -q -o export --output-fields PRIORITY,SYSLOG_IDENTIFIER,MESSAGE \
+		"$field=podinit@talk.service" PODINIT_POD=talk "$@" | awk '
 		/^PRIORITY=/ { priority = substr($0, 10) }
 		/^SYSLOG_IDENTIFIER=/ { name = substr($0, 19) }
 		/^MESSAGE=/ { message = substr($0, 9) }
@@ -160,7 +163,7 @@ check_root_caller() {
 
 check_user() {
 	echo "user with no manager: $(as_user podinit run web.yaml 2>&1 | grep -om1 'cannot be enforced')"
-	systemctl start user
+	systemctl start user@1000
 	systemctl set-property --runtime jobs.slice MemoryMax=64M
 	caller user-hog 'podinit run hog.yaml; echo $? >/tmp/v/user-hog' $user --slice jobs-ci.slice -p Type=oneshot
 	echo "user's caller's slice: $(cat /tmp/v/user-hog)"
@@ -205,9 +208,9 @@ start_pods_for_poweroff() {
 	await_up off-user
 	kill -KILL "$(ps | awk '/[p]odinit pod off-user/ { print $1 }')"
 	rm /tmp/v/off-user.*
-	await '! scopes | grep -q user.service'
+	await '! scopes | grep -q user@1000'
 	as_user systemctl --user start podinit-resume
-	echo "user's resume: $(as_user systemctl --user is-active podinit-resume), $(scopes | grep -c user.service) scope"
+	echo "user's resume: $(as_user systemctl --user is-active podinit-resume), $(scopes | grep -c user@1000) scope"
 	mkdir -p /var/lib/systemd/linger && touch /var/lib/systemd/linger/u
 	echo "linger: $(as_user podinit run -d --name lingering job.yaml 2>&1)"
 	await_up off-detached 'off-deployment*' off-path off-foreground off-delegated off-user

@@ -9,18 +9,34 @@ import (
 	"podinit/internal/systemd"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
+	"golang.org/x/sys/unix"
 )
+
+// delegates asks whether a unit has Delegate=yes. A user's manager, as of systemd 252, does not mark such a unit.
+func (m *manager) delegates(ctx context.Context, cgroup string) bool {
+	_, name := m.locate(cgroup)
+	if name != path.Base(cgroup) || unix.Access(cgroupDir(cgroup), unix.W_OK) != nil {
+		return false
+	}
+	setting, err := m.GetUnitTypePropertyContext(ctx, name, kindOf(name), "Delegate")
+	return err == nil && setting.Value.Value() == true
+}
+
+// kindOf returns the D-Bus interface of a service or a scope.
+func kindOf(unit string) string {
+	if path.Ext(unit) == ".scope" {
+		return "Scope"
+	}
+	return "Service"
+}
 
 // useUnit is Delegate for a launcher that was started in a delegated unit, whose
 // cgroup is given. If it was alone there, the unit is taken to be the pod's own.
-func useUnit(ctx context.Context, cgroup string, alone bool, p placement) error {
-	if alone {
-		// A unit whose manager is out of reach is stopped as its own settings say.
-		if m, err := connect(ctx, p.Launcher); err == nil {
-			defer m.Close()
-			if left, err := m.adaptToUnit(ctx, cgroup, p); left || err != nil {
-				return err
-			}
+func useUnit(ctx context.Context, m *manager, cgroup string, alone bool, p placement) error {
+	// A unit whose manager is out of reach, and so nil, is stopped as its own settings say.
+	if alone && m != nil {
+		if left, err := m.adaptToUnit(ctx, cgroup, p); left || err != nil {
+			return err
 		}
 	}
 	if p.Slice != "" && !strings.Contains(cgroup, "/"+p.Slice+"/") {
@@ -36,11 +52,7 @@ func (m *manager) adaptToUnit(ctx context.Context, cgroup string, p placement) (
 	if name != path.Base(cgroup) {
 		return false, nil
 	}
-	kind := "Service"
-	if path.Ext(name) == ".scope" {
-		kind = "Scope"
-	}
-	settings, _ := m.GetUnitTypePropertiesContext(ctx, name, kind)
+	settings, _ := m.GetUnitTypePropertiesContext(ctx, name, kindOf(name))
 	stopCommands, _ := settings["ExecStop"].([][]any)
 	switch {
 	case p.Detached && settings["RemainAfterExit"] == true:

@@ -26,16 +26,18 @@ func Delegate(request systemd.DelegateRequest, limitsLeft func(destination strin
 	p := placement{request, limitsLeft}
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	if unit := unitOf(p.Launcher.Pid); isDelegated(unit) {
+	m, connectErr := connect(ctx, p.Launcher)
+	if connectErr == nil {
+		defer m.Close()
+	}
+	if unit := unitOf(p.Launcher.Pid); isDelegated(unit) || m != nil && m.delegates(ctx, unit) {
 		if alone, err := vacate(unit, p.Launcher.Pid); err == nil {
-			return useUnit(ctx, unit, alone, p)
+			return useUnit(ctx, m, unit, alone, p)
 		}
 	}
-	m, err := connect(ctx, p.Launcher)
-	if err != nil {
-		return err
+	if connectErr != nil {
+		return connectErr
 	}
-	defer m.Close()
 	if p.Detached {
 		return m.startScope(ctx, scope{name: m.privateScopeName(), slice: p.Slice, placement: p})
 	}
