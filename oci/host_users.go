@@ -50,7 +50,7 @@ func (u Users) maps() *runspec.IDMaps {
 
 // checkOwnUsers refuses hostUsers: false where it cannot be had.
 func checkOwnUsers(pod *manifest.Pod, engine Engine) error {
-	problem := ""
+	var problem string
 	switch {
 	case !pod.HasOwnUsers():
 		return nil

@@ -28,7 +28,7 @@ type watchdog struct{ device atomic.Pointer[os.File] }
 // arm starts the watchdog if the settings want one, and returns its timeout or else 0.
 func (w *watchdog) arm(ctx context.Context, s *Settings) (time.Duration, error) {
 	isThere := unix.Access(watchdogDevice, unix.F_OK) == nil
-	if s.watchdog < 0 || s.watchdog == 0 && !(s.appliance && isThere) {
+	if s.watchdog < 0 || s.watchdog == 0 && (!s.appliance || !isThere) {
 		return 0, nil
 	}
 	if _, err := findOutput(ctx, watchdogDevice); err != nil {

@@ -34,9 +34,9 @@ func (s *steward) feedWatchdog() {
 		if silent == "" {
 			_ = unix.Kill(1, vm.HeartbeatSignal)
 		}
-		switch {
-		case silent == wasSilent:
-		case silent == "":
+		switch silent {
+		case wasSilent:
+		case "":
 			s.boot.note("", "")
 		default:
 			s.boot.note(endedByWatchdog, silent)
