@@ -36,9 +36,11 @@ func applicationContests(l *lab) []contest {
 		a.noteMemory()
 		run(l.command("down", kubernetes))
 	}, deployments}
-	kubePlay := operator{
-		play("kube", "play", "-q", kubernetes), play("pod", "rm", "--all", "--force", "--time", "0"), deployments,
-	}
+	kubePlay := operator{play("kube", "play", "-q", kubernetes), func() {
+		// This is not timed, and to remove pods that are running takes podman much longer.
+		l.runPeer(a.podman("kill", "--all"))
+		l.runPeer(a.podman("pod", "rm", "--all", "--force", "--time", "0"))
+	}, deployments}
 	up := operator{ours("up", "-d", compose), ours("down", compose), composeServices}
 	dockerUp := operator{docker("up", "-d"), docker("down"), composeServices}
 	const target = 5
