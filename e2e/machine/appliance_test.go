@@ -84,9 +84,9 @@ func TestFaultAppliancePowerCut(t *testing.T) {
 	v.write("shop/site/index", "new page\n")
 	v.must(os.Remove(v.path("shop/site/gone")))
 	v.write("shop/uploads/seed", "from the host again\n")
-	output, code = v.tryHost("", "apply", "shop/pod.yaml", "-p", "80:80", "-p", "80:81")
+	output, code = v.tryHost("", "apply", "shop/pod.yaml", "-p", "80:81")
 	v.equal(fmt.Sprint(code, v.host("exec shop/db -- cat /site/index")), "125old page\n")
-	v.contains(output, "publishes it twice")
+	v.contains(output, "--publish: the pod is on the host's network")
 
 	// One that it takes brings an image and files, restarts one app, and spares what the app has written.
 	v.write("shop/more/web.yaml", fmt.Sprintf(shopWeb, "next", "two"))
@@ -98,7 +98,8 @@ func TestFaultAppliancePowerCut(t *testing.T) {
 	v.host("exec shop/db -- sync")
 	v.cutPower()
 
-	v.boot("podinit.result=/dev/ttyS1", devices).awaitConsole("/dev/vda was not unmounted; checking it", "the appliance is up")
+	v.boot("podinit.result=/dev/ttyS1", devices)
+	v.awaitConsole("/dev/vda was not unmounted; checking it", "the appliance is up")
 	v.awaitHost("logs shop/web", "web two sent")
 	v.equal(v.host("exec shop/db -- sh -c", "cat /rows/order /site/* /uploads/seed; ls /site"),
 		"two apples\nnew page\nfrom the app\nindex\n")

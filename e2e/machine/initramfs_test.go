@@ -94,13 +94,14 @@ func TestAMissingDriverIsNamed(t *testing.T) {
 	// This kernel has ext4 and nvme built in.
 	for settings, want := range map[string]string{
 		"mount=/dev/vda:/d": "virtio_blk virtio_pci",
-		"mount=/dev/vda:/d:xfs modules=virtio_blk,virtio_mmio":          "xfs",
-		"mount=LABEL=d:/d modules=virtio_blk":                           "virtio_pci",
-		"mount=/dev/nvme0n1:/d mount=tmpfs:/t:tmpfs ip=off":             "",
-		"mount=code:/d:virtiofs result=port modules=virtio_pci":         "virtiofs virtio_console",
-		"ip=dhcp control=vsock watchdog=20 modules=virtio_pci":          "virtio_net vmw_vsock_virtio_transport i6300esb",
-		"ip=dhcp control=vsock watchdog=20 modules=ena,hv_sock,softdog": "",
-		"ip=dhcp no-modules": "virtio_net, virtio_pci",
+		"mount=/dev/vda:/d:xfs modules=virtio_blk,virtio_mmio":  "xfs",
+		"mount=LABEL=d:/d modules=virtio_blk":                   "virtio_pci",
+		"mount=/dev/nvme0n1:/d mount=tmpfs:/t:tmpfs ip=off":     "",
+		"mount=code:/d:virtiofs result=port modules=virtio_pci": "virtiofs virtio_console",
+		"ip=dhcp control=vsock watchdog=20 modules=virtio_pci":  "virtio_net vmw_vsock_virtio_transport i6300esb",
+		"control=vsock watchdog=20 modules=hv_sock,softdog":     "",
+		"ip=dhcp modules=ena":                                   "",
+		"ip=dhcp no-modules":                                    "virtio_net, virtio_pci",
 	} {
 		cmd := v.command(podtest.Binary(t), "initramfs", "pod.yaml", "--out", os.DevNull, modules)
 		for setting := range strings.FieldsSeq(settings) {

@@ -112,7 +112,8 @@ func checkRendering(t *testing.T, project *compose.Project, dir string, opts com
 	again.Inactive, again.Builds = project.Inactive, project.Builds
 	// An image that was built is no longer kept from being pulled.
 	pullPolicy := regexp.MustCompile(`"imagePullPolicy":"\w+",?|  irrelevant: .*\n`)
-	got, want := pullPolicy.ReplaceAllString(describe(t, again), ""), pullPolicy.ReplaceAllString(describe(t, project), "")
+	got := pullPolicy.ReplaceAllString(describe(t, again), "")
+	want := pullPolicy.ReplaceAllString(describe(t, project), "")
 	if got != want {
 		t.Errorf("%s gives\n%s\nand not\n%s", text, got, want)
 	}

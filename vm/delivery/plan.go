@@ -182,7 +182,8 @@ func (c comparison) describe(name Path) (found File, err error) {
 
 // Wanted lists the regular files to write.
 func (p *Plan) Wanted() []Path {
-	return slices.DeleteFunc(slices.Clone(p.Write), func(name Path) bool { return !p.offer.Files[name].is(unix.S_IFREG) })
+	hasNoContent := func(name Path) bool { return !p.offer.Files[name].is(unix.S_IFREG) }
+	return slices.DeleteFunc(slices.Clone(p.Write), hasNoContent)
 }
 
 // Install changes a directory. No link leads it out of that. open gives the content of each file that is Wanted.
@@ -250,7 +251,11 @@ func copyContent(dir *os.Root, draft string, name Path, open func(Path) (io.Read
 
 func permissions(mode uint32) fs.FileMode {
 	converted := fs.FileMode(mode) & fs.ModePerm
-	special := map[uint32]fs.FileMode{unix.S_ISUID: fs.ModeSetuid, unix.S_ISGID: fs.ModeSetgid, unix.S_ISVTX: fs.ModeSticky}
+	special := map[uint32]fs.FileMode{
+		unix.S_ISUID: fs.ModeSetuid,
+		unix.S_ISGID: fs.ModeSetgid,
+		unix.S_ISVTX: fs.ModeSticky,
+	}
 	for bit, flag := range special {
 		if mode&bit != 0 {
 			converted |= flag

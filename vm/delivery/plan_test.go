@@ -69,7 +69,8 @@ func (m *testMachine) deliver(files, want string, trees ...Path) {
 		}
 		return err
 	}))
-	if got := fmt.Sprintf("%s; %d sent; kept %v", strings.Join(found, " "), len(plan.Wanted()), plan.Kept); got != want {
+	got := fmt.Sprintf("%s; %d sent; kept %v", strings.Join(found, " "), len(plan.Wanted()), plan.Kept)
+	if got != want {
 		m.Errorf("got  %s\nwant %s", got, want)
 	}
 }

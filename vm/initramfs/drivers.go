@@ -12,7 +12,8 @@ import (
 
 // sharedNetworkModules are those of a namespace's network. Nothing in a machine loads a module on demand.
 func sharedNetworkModules() []string {
-	return strings.Fields("tun veth nf_tables nft_ct nft_nat nft_chain_nat nft_masq nft_numgen nft_reject_inet nft_fib_inet")
+	return strings.Fields(`tun veth nf_tables
+		nft_ct nft_nat nft_chain_nat nft_masq nft_numgen nft_reject_inet nft_fib_inet`)
 }
 
 // A need is a driver that a setting calls for.
@@ -30,7 +31,8 @@ func needsOf(d vm.Devices) (needs []need) {
 		switch name := strings.TrimPrefix(m.Source, "/dev/"); {
 		case !m.IsDevice:
 		case name == m.Source:
-			add(setting, "virtio_blk", "drivers/block/", "drivers/nvme/", "drivers/scsi/", "drivers/mmc/", "drivers/nvdimm/")
+			add(setting, "virtio_blk",
+				"drivers/block/", "drivers/nvme/", "drivers/scsi/", "drivers/mmc/", "drivers/nvdimm/")
 			add(setting, "ext4")
 		case strings.HasPrefix(name, "vd"):
 			add(setting, "virtio_blk")
@@ -44,7 +46,8 @@ func needsOf(d vm.Devices) (needs []need) {
 		switch kind := cmp.Or(m.Type, "ext4"); kind {
 		case "ext2", "ext3", "ext4":
 			if m.Type == "" {
-				add(setting, "ext4", "fs/xfs/", "fs/btrfs/", "fs/fat/", "fs/squashfs/", "fs/erofs/", "fs/isofs/", "fs/f2fs/")
+				add(setting, "ext4",
+					"fs/xfs/", "fs/btrfs/", "fs/fat/", "fs/squashfs/", "fs/erofs/", "fs/isofs/", "fs/f2fs/")
 			} else {
 				add(setting, "ext4")
 			}
@@ -84,8 +87,9 @@ func (b *builder) warnOfDrivers(index *kmod.Index, packed []string) {
 		isOther := func(file string) bool {
 			return slices.ContainsFunc(n.parts, func(part string) bool { return strings.Contains(file, part) })
 		}
-		return index != nil && (index.IsBuiltIn(n.usual) || n.usual == "virtio_pci" && index.IsBuiltIn("virtio_mmio")) ||
-			slices.ContainsFunc(packed, isUsual) || slices.ContainsFunc(packed, isOther)
+		isBuiltIn := index != nil &&
+			(index.IsBuiltIn(n.usual) || n.usual == "virtio_pci" && index.IsBuiltIn("virtio_mmio"))
+		return isBuiltIn || slices.ContainsFunc(packed, isUsual) || slices.ContainsFunc(packed, isOther)
 	}
 	needs := needsOf(b.settings.Devices())
 	// A virtio driver needs its bus too, unless another driver has been chosen in its place.
@@ -101,8 +105,8 @@ func (b *builder) warnOfDrivers(index *kmod.Index, packed []string) {
 		}
 		missing = append(missing, n.usual)
 		if index != nil {
-			b.warn(fmt.Errorf("%s needs a driver that is neither packed nor built in, such as %s; add --set modules=%[2]s",
-				n.setting, n.usual))
+			b.warn(fmt.Errorf("%s needs a driver that is neither packed nor built in, such as %s; "+
+				"add --set modules=%[2]s", n.setting, n.usual))
 		}
 	}
 	if index == nil && len(missing) > 0 && !b.archive.Has(kmod.Dir) {

@@ -37,7 +37,8 @@ func (l layout) top(first string, inside []string) (string, error) {
 	}
 	for _, name := range inside {
 		if !within(name, top) {
-			return "", fmt.Errorf("%s lies outside %s, which is the machine's %s; move it inside", name, top, delivery.Dir)
+			return "", fmt.Errorf("%s lies outside %s, which is the machine's %s; move it inside",
+				name, top, delivery.Dir)
 		}
 	}
 	return top, nil

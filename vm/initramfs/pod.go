@@ -30,7 +30,8 @@ type namedFile struct {
 	isEnvFile, isIncluded bool
 }
 
-// addManifests packs manifests that load without error, and the files that they name. It returns the machine's operands.
+// addManifests packs manifests that load without error, and the files that they name.
+// It returns the machine's operands.
 func (b *builder) addManifests(m *Manifests, l layout) (operands []string, err error) {
 	marked, err := m.load(relativeMark)
 	if err != nil {

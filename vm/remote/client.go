@@ -51,8 +51,8 @@ func (c *Client) greet() error {
 			continue
 		}
 		if json.Unmarshal(f.data, &c.Welcome) != nil || c.Version != protocolVersion {
-			return fmt.Errorf("the machine speaks protocol %d, and this podinit %d; use the release that it was packed with",
-				c.Version, protocolVersion)
+			return fmt.Errorf("the machine speaks protocol %d, and this podinit %d; "+
+				"use the release that it was packed with", c.Version, protocolVersion)
 		}
 		return c.conn.SetDeadline(time.Time{})
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,9 +58,13 @@ func commandName(call *cmdline.Call) string { return strings.TrimPrefix(call.Pat
 
 // isOn reports whether a flag that takes no value is set.
 func isOn(call *cmdline.Call, name string) bool {
-	return slices.ContainsFunc(call.Flags.All(), func(flag *cmdline.Flag) bool {
-		return flag.Names[0] == name && len(flag.Given) > 0 && strings.ContainsAny(flag.Given[len(flag.Given)-1][:1], "tT1")
-	})
+	on := false
+	for _, word := range commands.GivenFlags(call.Flags.All()) {
+		if value, isIt := strings.CutPrefix(word, "--"+name+"="); isIt {
+			on, _ = strconv.ParseBool(value)
+		}
+	}
+	return on
 }
 
 // checkForHost refuses a command that would look in the machine for a file that the user has on this host.

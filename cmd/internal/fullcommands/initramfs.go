@@ -36,7 +36,9 @@ func (Commands) Initramfs(s *commands.Session, r *commands.InitramfsRequest) err
 
 // readToPack reads the operands of a request that is for a machine, and builds the images of a Compose project.
 // It may execute podinit again.
-func readToPack(s *commands.Session, r *commands.ApplyRequest) (m initramfs.Manifests, images image.Resolver, err error) {
+func readToPack(
+	s *commands.Session, r *commands.ApplyRequest,
+) (m initramfs.Manifests, images image.Resolver, err error) {
 	// An absolute path is the machine's.
 	r.Manifest.Options.SkipFiles = true
 	if err := s.OpenStoreToPack(func() error { return onlyBuild(s, r) }); err != nil {
@@ -54,7 +56,8 @@ func readToPack(s *commands.Session, r *commands.ApplyRequest) (m initramfs.Mani
 	m = initramfs.Manifests{Options: opts, Recursive: r.Manifest.Recursive}
 	sources, isCompose, err := composeSources(s, r.Manifest.Files)
 	if isCompose || err != nil {
-		m.Sources, m.Compose = sources, &compose.Options{Manifest: opts, Profiles: opts.Profiles, EnvFiles: r.Manifest.EnvFiles}
+		m.Sources = sources
+		m.Compose = &compose.Options{Manifest: opts, Profiles: opts.Profiles, EnvFiles: r.Manifest.EnvFiles}
 		// To Compose, --env-file gives the variables of the files, and not those of the containers.
 		m.Compose.Manifest.Env, m.Compose.Manifest.Profiles = r.Manifest.Options.Env, nil
 		return m, images, err

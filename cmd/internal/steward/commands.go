@@ -40,7 +40,8 @@ func (s *steward) handle(ctx context.Context, call *remote.Call) (code int) {
 	default:
 		err = s.relay(ctx, call, words)
 		// What a command has been told to be done must outlast a power cut.
-		if len(words) > 0 && slices.Contains(strings.Fields("start stop rm gc scale rollout down cp volume"), words[0]) {
+		changing := strings.Fields("start stop rm gc scale rollout down cp volume")
+		if len(words) > 0 && slices.Contains(changing, words[0]) {
 			s.flush()
 		}
 	}

@@ -85,7 +85,8 @@ func (s *steward) unmentioned(names []string) []string {
 		return nil
 	}
 	files, _ := filepath.Glob(filepath.Join(s.root, "pods/*/record/*.json"))
-	_ = filepath.WalkDir(filepath.Join(s.root, stage0.WorkloadsDir), func(name string, entry fs.DirEntry, err error) error {
+	workloads := filepath.Join(s.root, stage0.WorkloadsDir)
+	_ = filepath.WalkDir(workloads, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			files = append(files, name)
 		}
