@@ -35,8 +35,9 @@ type terminationLog string
 // terminationLogOf finds the file by where the kubelet keeps it: pods/UID/containers/NAME/ID.
 func terminationLogOf(spec *specs.Spec, name string) terminationLog {
 	for _, mount := range spec.Mounts {
-		if name != "" && strings.HasSuffix(path.Dir(mount.Source), "/containers/"+name) &&
-			path.Base(path.Join(mount.Source, "../../../..")) == "pods" {
+		source := path.Clean(mount.Source)
+		if name != "" && strings.HasSuffix(path.Dir(source), "/containers/"+name) &&
+			path.Base(path.Join(source, "../../../..")) == "pods" {
 			return terminationLog(mount.Source)
 		}
 	}

@@ -81,6 +81,9 @@ func awaitNoScope(t *testing.T, prefix string) {
 	})
 }
 
+// podSlice is named as the kubelet names a Pod's.
+const podSlice = "/kubepods-pod1.slice"
+
 func testShimOnNode(t *testing.T, module securityModule) {
 	node.Run(t, "systemctl", "start", "containerd").Exits(0)
 	for _, image := range []string{"busybox", "pause"} {
@@ -103,7 +106,7 @@ func testShimOnNode(t *testing.T, module securityModule) {
 	for name, firstID := range map[string]uint32{"plain": 0, "mapped": 100_000} {
 		t.Run(name, func(plain *testing.T) {
 			t := criTest{plain, client}
-			pod := t.pod(cri.PodOptions{Spec: restartsOnFailure, FirstID: firstID, CgroupParent: "/kubepods.slice"})
+			pod := t.pod(cri.PodOptions{Spec: restartsOnFailure, FirstID: firstID, CgroupParent: podSlice})
 			c := t.start(pod, "app", report+untilCrash+"; exit", limited)
 			t.awaitLines(c, "up", 1)
 			wanted := []string{label, "limit 33554432\n", fmt.Sprint("ids 0 ", firstID, " "), "no device\n", "writes\n"}
@@ -124,7 +127,7 @@ func testShimOnNode(t *testing.T, module securityModule) {
 			node.Run(plain, "systemctl", "daemon-reload").Exits(0)
 			expectMatch(plain, t.exec(c, report), wanted...)
 			node.Run(plain, "systemctl", "show", "-p", "ControlGroup", "cri-containerd-"+c.ID+".scope").
-				Prints("ControlGroup=/kubepods.slice/cri-containerd-" + c.ID + ".scope\n")
+				Prints("ControlGroup=/kubepods.slice" + podSlice + "/cri-containerd-" + c.ID + ".scope\n")
 
 			hog := t.start(pod, "hog", "dd if=/dev/zero of=/dev/null bs=64M", limited)
 			if reason := t.awaitExit(hog, 137).Reason; reason != "OOMKilled" {
@@ -134,9 +137,9 @@ func testShimOnNode(t *testing.T, module securityModule) {
 	}
 	t.Run("supervised-oom", func(plain *testing.T) {
 		t := criTest{plain, client}
-		pod := t.pod(cri.PodOptions{Spec: restartsOnFailure, HostNetwork: true, CgroupParent: "/kubepods.slice"})
+		pod := t.pod(cri.PodOptions{Spec: restartsOnFailure, HostNetwork: true, CgroupParent: podSlice})
 		hog := t.start(pod, "app", "dd if=/dev/zero of=/dev/null bs=64M", limited)
-		if reason := t.awaitExit(hog, 137).Reason; reason != "OOMKilled" {
+		if reason := t.awaitExit(hog, 137).Reason; reason != "OOMKilled" || strings.Contains(hog.Log(), "SIGKILL") {
 			t.Errorf("the reason is %q:\n%s", reason, hog.Log())
 		}
 	})
@@ -190,7 +193,7 @@ apps: [{<<: *app, name: app, securityContext: %s}]`
 const podScript = report + `until [ -e /scratch/done ]; do sleep .1; done; echo hook $(cat /scratch/hook);
 	echo kept >>/claim/a; cat /claim/a /given/a /etc/hosts >/dev/termination-log && echo volumes;
 	cat /etc/passwd >/dev/null || echo no passwd; cat /host/secret >/dev/null || echo no secret;
-	mount -t tmpfs new /tmp || echo no mount; ls /proc/1/fd/1 && echo init`
+	mount -t tmpfs new /tmp || echo no mount; ls /proc/1/fd/1 && echo init; true`
 
 func testPodOnNode(t *testing.T, module securityModule) {
 	node.Run(t, "podinit", "image", "import", "/files/busybox.tar").Exits(0)

@@ -41,7 +41,9 @@ func testRecordedPods(t *testing.T, tools ...string) {
 	}
 	cmd := exec.Command("scripts/sandbox.sh", slices.Concat([]string{"scripts/kubelet/node.sh", work, output}, names)...)
 	cmd.Dir = podtest.Project(t, ".")
-	cmd.Env = append(os.Environ(), "PATH="+path, "VERSIONS=", "SANDBOX_TIMEOUT=1500", "MORE_CONFIG="+node.ShimConfig(t))
+	// The record is from containerd 2, whose defaults these are.
+	config := "enable_unprivileged_ports = true\nenable_unprivileged_icmp = true\n" + node.ShimConfig(t)
+	cmd.Env = append(os.Environ(), "PATH="+path, "VERSIONS=", "SANDBOX_TIMEOUT=1500", "MORE_CONFIG="+config)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}

@@ -47,6 +47,7 @@ type Host struct {
 
 	// workingDir is held while the process's is a bundle.
 	workingDir sync.Mutex
+	kills      oomLedger
 }
 
 // Prepare does once what each later start would else repeat.
@@ -75,8 +76,8 @@ type Container struct {
 	options Options
 	// latest has the record of the latest run. It is only ever copied.
 	latest atomic.Pointer[lifecycle.Container]
-	// scope is nil unless systemd makes the cgroup.
-	scope atomic.Pointer[scopeWatch]
+	// scope is nil unless systemd makes the cgroup, in a Pod's slice.
+	scope atomic.Pointer[scopeRun]
 }
 
 // isSystemdPath reports whether a cgroupsPath is SLICE:PREFIX:NAME. containerd
@@ -106,6 +107,7 @@ func (h *Host) Create(bundle *Bundle, options Options, streams Streams) (*Contai
 
 // Recreate is Create for the container's next run. It ends what is left of the last.
 func (c *Container) Recreate(streams Streams) (*reaper.Process, error) {
+	c.scope.Load().end()
 	return c.build(streams, func(options lifecycle.CreateOptions) (*lifecycle.Container, error) {
 		next := c.current()
 		return next, next.Recreate(options)
@@ -137,7 +139,7 @@ func (c *Container) build(
 	}
 	c.latest.Store(made)
 	if made.Handle().SystemdCgroup {
-		c.scope.Swap(watchScope(made.Cgroup())).close()
+		c.scope.Store(c.host.kills.begin(made.Cgroup()))
 	}
 	return reaper.Watch(pid, false)
 }
@@ -203,7 +205,7 @@ func (c *Container) Usage() (memoryBytes *int64, cpuSeconds *float64) {
 
 // Delete kills the container's processes, and removes its cgroup and state.
 func (c *Container) Delete() error {
-	c.scope.Load().close()
+	c.scope.Load().end()
 	return c.current().Delete(true)
 }
 

@@ -19,7 +19,7 @@ import (
 // A StandIn is podinit itself, run in place of a bundle's program and confined as that would be.
 type StandIn struct {
 	Argv, Env []string
-	// Files follow the caller's extra descriptors.
+	// Files follow the caller's extra descriptors. They must be its own, since they get the container's label.
 	Files []*os.File
 	// Scratch, unless empty, is a directory in /dev that gets a tmpfs, unless /dev is the host's.
 	Scratch string
@@ -139,6 +139,12 @@ func (r *Runtime) complete(p *Plan, options CreateOptions) (*Creation, error) {
 		spec.Process.Args, spec.Process.Env = standIn.Argv, standIn.Env
 		if standIn.Scratch != "" {
 			spec.Mounts = withScratch(spec.Mounts, standIn.Scratch)
+		}
+		for _, file := range standIn.Files {
+			// SELinux would else close it at the exec, as a file of the runtime's.
+			if err := mount.Handle(file.Fd()).SetLabel(spec.Linux.MountLabel); err != nil {
+				return nil, fmt.Errorf("linux.mountLabel: %w", err)
+			}
 		}
 		options.Extra = slices.Concat(options.Extra, standIn.Files)
 	}
