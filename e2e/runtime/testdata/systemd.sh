@@ -5,6 +5,8 @@ if [ "$1" = boot ]; then
 	cp -a /files/system/. / && mkdir -p $units /run
 	for target in sysinit basic shutdown; do echo '[Unit]' >$units/$target.target; done
 	printf '[Unit]\nSuccessAction=exit-force\nFailureAction=exit-force\n[Service]\nExecStart=/bin/sh /files/systemd.sh\nStandardOutput=file:/tmp/out\n' >$units/check.service
+	# The runtime takes systemd to have the root of the hierarchy, as it has on a host.
+	echo $$ >/sys/fs/cgroup/cgroup.procs
 	container=other unshare -pfm --mount-proc /lib/systemd/systemd --unit=check.service >/dev/null 2>&1
 	exec cat /tmp/out
 fi
