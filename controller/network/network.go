@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"podinit/controller/network/internal/firewall"
 	"podinit/controller/network/internal/hub"
@@ -83,10 +84,14 @@ func Open(config Config, networking manifest.Networking) (*Network, error) {
 	return n, nil
 }
 
-// Set replaces the Services, policies and networks, and returns once they are in force.
+// Set replaces the Services, policies and networks, and returns once they are in force. A network that has ended
+// has nothing to enforce them on, and the next is opened with them.
 func (n *Network) Set(networking manifest.Networking) error {
 	n.change(func() { n.networking = networking })
-	return n.apply()
+	if err := n.apply(); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
 }
 
 // Services returns those that were last set.
@@ -165,9 +170,16 @@ func (n *Network) Retire() {
 	})
 }
 
+// exitTime is how long Close waits for a pod to end. A PID 1 that exits lets go of the controller before it lets
+// go of its own name.
+const exitTime = time.Second
+
 // Close ends the network, unless a pod is still on it.
 func (n *Network) Close() {
-	inUse := slices.ContainsFunc(n.Members(), func(m *Member) bool { return m.handle().Live })
+	inUse := slices.ContainsFunc(n.Members(), func(m *Member) bool {
+		pod := m.handle()
+		return pod.Live && !pod.AwaitEndWithin(exitTime)
+	})
 	n.connecting.Lock()
 	if n.uplink != nil && !inUse {
 		if err := n.uplink.Leave(); err != nil {
