@@ -239,17 +239,31 @@ func (r *Run) releaseContainer() {
 	}
 }
 
+// Retire closes the descriptors that cost nothing to close, of a run in which nothing more will start. In a crash
+// loop several runs wait for Close, and would else leave the next none under a low limit.
+func (r *Run) Retire() {
+	if c, isFast := r.container.(*fastContainer); isFast {
+		c.keepOnlyMounts()
+		r.closeDescriptors()
+	}
+}
+
 // Close deletes the run's files. It can be slow, and the next run need not wait for it.
 func (r *Run) Close() {
 	r.app.dropStandby(r)
 	r.close()
 }
 
-func (r *Run) close() {
-	r.releaseContainer()
+func (r *Run) closeDescriptors() {
 	for _, fd := range r.descriptors {
 		_ = unix.Close(fd)
 	}
+	r.descriptors, r.message, r.staging = nil, 0, 0
+}
+
+func (r *Run) close() {
+	r.releaseContainer()
+	r.closeDescriptors()
 	if r.layerDir != "" {
 		if err := remove.Tree(r.layerDir); err != nil {
 			r.app.pod.reporter.Warnf("app %q: delete the files of its last run: %v", r.app.spec.Name, err)

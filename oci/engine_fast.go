@@ -291,10 +291,19 @@ func (c *fastContainer) awaitExec(child *spawn.Child, err error, cmd Command) er
 	return c.explainExec(c.root, cmd, err)
 }
 
-func (c *fastContainer) release() {
-	for _, fd := range []int{int(c.root), c.leader, c.pidNamespace, c.mountNamespace} {
+// keepOnlyMounts closes all but the mount namespace, whose teardown is slow.
+func (c *fastContainer) keepOnlyMounts() {
+	for _, fd := range []int{int(c.root), c.leader, c.pidNamespace} {
 		if fd >= 0 {
 			_ = unix.Close(fd)
 		}
+	}
+	c.root, c.leader, c.pidNamespace = -1, -1, -1
+}
+
+func (c *fastContainer) release() {
+	c.keepOnlyMounts()
+	if c.mountNamespace >= 0 {
+		_ = unix.Close(c.mountNamespace)
 	}
 }

@@ -39,6 +39,8 @@ type instance interface {
 	OOM() bool
 	// Message returns the end of the termination file.
 	Message() string
+	// Retire frees what is quick to free of a run in which nothing more will start. Close must follow.
+	Retire()
 	// Close deletes the run's files.
 	Close()
 }
@@ -112,6 +114,9 @@ func (i *unisolatedInstance) spawn(
 	}
 	return i.Exec(cmd, adopted)
 }
+
+// Retire has nothing to free.
+func (*unisolatedInstance) Retire() {}
 
 // Close has nothing to delete, since the app uses podinit's own files.
 func (*unisolatedInstance) Close() {}

@@ -262,5 +262,8 @@ func (*offeredInstance) OpenRoot(int) (root filetree.Root, _ *filetree.Owner, _ 
 	return root, nil, errors.ErrUnsupported
 }
 
+// Retire has nothing to free.
+func (*offeredInstance) Retire() {}
+
 // Close has nothing to delete, since the container's files are containerd's.
 func (*offeredInstance) Close() {}

@@ -106,6 +106,7 @@ func (r *run) launch(kind spawnKind, cmd oci.Command, adopted func(*reaper.Proce
 	}
 	if r.previous != nil {
 		r.previous.handlers.Wait()
+		r.previous.instance.Retire()
 	}
 	if r.previous != nil && r.previous.oom {
 		r.previous.instance.Close()
