@@ -532,3 +532,13 @@ func TestControlSocketBoundsARequest(t *testing.T) {
 		p.Equal(strings.Replace(string(code), "000", "400", 1), want)
 	}
 }
+
+// With threads, each doubling of the table would stall PID 1 for an RCU grace period.
+func TestPid1HasRoomForItsDescriptorsFromItsBoot(t *testing.T) {
+	t.Parallel()
+	p := podtest.New(t, `apps: [{<<: *app, name: a, command: [sleep, "999"]}]`)
+	p.Start().AwaitEvent("started", "a", 1)
+	if size := p.InitStatus("FDSize"); size < 1024 {
+		p.Fatalf("its table has room for %d descriptors", size)
+	}
+}

@@ -39,6 +39,18 @@ __attribute__((constructor)) static void remember_limits(void) {
 		getrlimit(resource, &inherited[resource]);
 }
 
+// Once a process has threads, the kernel waits for an RCU grace period each time that it doubles the table of
+// descriptors, at 64, 128 and so on. That is 10 to 20 ms in which no thread can open anything.
+__attribute__((constructor)) static void widen_descriptor_table(void) {
+	const rlim_t wanted = 1024;
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return;
+	const int last = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(limit.rlim_cur < wanted ? limit.rlim_cur : wanted) - 1);
+	if (last >= 0)
+		close(last);
+}
+
 #ifdef M_ARENA_MAX
 // glibc would give each thread an arena, for every fork to copy, though Go has
 // no use for them.
