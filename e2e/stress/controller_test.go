@@ -73,6 +73,11 @@ func (t trial) removeWorkload(p *podtest.Pod) {
 func (t trial) settle(p *podtest.Pod, revision int) {
 	t.Helper()
 	p.Do(0, "rollout", "status", p.Name)
+	t.awaitPodsOf(revision)
+}
+
+func (t trial) awaitPodsOf(revision int) {
+	t.Helper()
 	await(t.T, fmt.Sprint("just the pods of revision ", revision), func() bool {
 		return len(podinits("pod")) == 3 && len(running("sleep", fmt.Sprint(1000+revision))) == 3 &&
 			len(podinits("__controller")) == 1

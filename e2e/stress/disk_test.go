@@ -117,6 +117,8 @@ func TestFaultFullDiskWorkload(t *testing.T) {
 			}
 			t.killController(p, grace)
 			p.Must(os.Remove(p.Path("state/ballast")))
+			// Until its next try, the rollout rightly reports the full disk.
+			t.awaitPodsOf(current)
 			t.settle(p, current)
 		}
 		t.Log(taken, "revisions were taken")
