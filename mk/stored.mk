@@ -17,9 +17,11 @@ $(EARLIER)/bin/podinit:
 
 # Adds what this build stores to the test data. Run it when a stored format
 # changes, with a new NUMBER, and never change or remove an earlier archive.
-stored-state: ARCHIVE = $(CURDIR)/e2e/stored/testdata/state-$(NUMBER).tar.gz
+stored-state: DATA = $(CURDIR)/e2e/stored/testdata
+stored-state: ARCHIVE = $(DATA)/state-$(NUMBER).tar.gz
 stored-state:
 	$(if $(NUMBER),,$(error give the archive a NUMBER))$(if $(wildcard $(ARCHIVE)),$(error $(ARCHIVE) exists))
 	@scripts/install.sh test
 	@$(MAKE) --no-print-directory test-files
-	$(SUDO) env FILES=$(FILES) scripts/sandbox.sh bash $(CURDIR)/e2e/stored/testdata/write.sh $(ARCHIVE)
+	$(SUDO) env FILES=$(FILES) scripts/sandbox.sh bash $(DATA)/write.sh $(ARCHIVE)
+	$(SUDO) env FILES=$(FILES) scripts/sandbox.sh bash $(DATA)/write-application.sh $(DATA)/application-$(NUMBER).tar.gz

@@ -27,9 +27,17 @@ func inSandbox(t *testing.T, script, operand string) string {
 	return string(out)
 }
 
-func checkOpens(t *testing.T, archive string) {
+// A kind of state has its own archives, a script that writes one, and a script that opens one and prints a transcript.
+type kind struct{ archives, write, open, transcript string }
+
+var kinds = []kind{
+	{"state-*.tar.gz", "write.sh", "open.sh", "opened.txt"},
+	{"application-*.tar.gz", "write-application.sh", "open-application.sh", "opened-application.txt"},
+}
+
+func (k kind) checkOpens(t *testing.T, archive string) {
 	t.Helper()
-	checkPrints(t, "open.sh", archive, "testdata/opened.txt")
+	checkPrints(t, k.open, archive, "testdata/"+k.transcript)
 }
 
 // checkPrints compares what a script prints with a transcript.
@@ -48,19 +56,25 @@ func checkPrints(t *testing.T, script, operand, transcript string) {
 
 func TestEachReleasesStateOpens(t *testing.T) {
 	t.Parallel()
-	archives, _ := filepath.Glob(podtest.Project(t, "e2e/stored/testdata/*.tar.gz"))
-	if len(archives) == 0 {
-		t.Fatal("there is no stored state")
-	}
-	for _, archive := range archives {
-		t.Run(filepath.Base(archive), func(t *testing.T) { checkOpens(t, archive) })
+	for _, k := range kinds {
+		archives, _ := filepath.Glob(podtest.Project(t, "e2e/stored/testdata/"+k.archives))
+		if len(archives) == 0 {
+			t.Errorf("there is no %s", k.archives)
+		}
+		for _, archive := range archives {
+			t.Run(filepath.Base(archive), func(t *testing.T) { k.checkOpens(t, archive) })
+		}
 	}
 }
 
-// This keeps write.sh ready for the next release.
+// This keeps the scripts that write ready for the next release.
 func TestTodaysStateOpens(t *testing.T) {
 	t.Parallel()
-	archive := filepath.Join(t.TempDir(), "today.tar.gz")
-	inSandbox(t, "write.sh", archive)
-	checkOpens(t, archive)
+	for _, k := range kinds {
+		t.Run(k.write, func(t *testing.T) {
+			archive := filepath.Join(t.TempDir(), "today.tar.gz")
+			inSandbox(t, k.write, archive)
+			k.checkOpens(t, archive)
+		})
+	}
 }

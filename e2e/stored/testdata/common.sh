@@ -11,6 +11,21 @@ unset PODINIT_ROOT
 cd /run/pods || exit
 
 await() { until "$@" >/dev/null 2>&1; do sleep .02; done; }
+pack() { tar --sort=name --numeric-owner --xattrs --xattrs-include='*' "$@"; }
+unpack() { tar -C / --numeric-owner --xattrs --xattrs-include='*' -xpzf "$1"; }
+digest() { echo "\"sha256:$(sha256sum <"$1" | cut -c-64)\""; }
+
+# cut_power ARCHIVE PATH...: packs the paths as they are, and lets nothing clear up. In the sandbox's pid namespace,
+# whatever else runs was started by this script.
+cut_power() {
+  local dir pids=()
+  for dir in /proc/[0-9]*; do
+    case ${dir##*/} in 1 | $$) ;; *) pids+=("${dir##*/}") ;; esac
+  done
+  kill -STOP "${pids[@]}" 2>/dev/null || true
+  pack -C / -czf "$@"
+  kill -KILL "${pids[@]}" 2>/dev/null || true
+}
 
 # The stored image has no programs, so that it is small.
 tools='volumeMounts: [{name: bin, mountPath: /bin}]'

@@ -3,7 +3,7 @@
 state=$1
 # shellcheck source=common.sh
 . "${0%/*}/common.sh"
-tar -C / --numeric-owner --xattrs --xattrs-include='*' -xpzf "$state"
+unpack "$state"
 
 # A workload's pods have random names.
 plain() { sed -E 's/\b(web|fn)-[0-9a-f]{10}-[a-z0-9]{5}/\1-POD/g; s/\b(shards|halfway)-([0-9])-[a-z0-9]{5}/\1-\2/g; s/ at [0-9T:-]+Z//; s/ after [0-9.]+m?s//'; }

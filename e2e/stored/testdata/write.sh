@@ -4,7 +4,6 @@ out=$1
 # shellcheck source=common.sh
 . "${0%/*}/common.sh"
 set -e
-pack() { tar --sort=name --numeric-owner --xattrs --xattrs-include='*' "$@"; }
 
 # Two layers, with each thing that overlayfs needs to be told.
 mkdir -p low/etc low/old low/usr high/etc high/old image aci/rootfs
@@ -17,7 +16,6 @@ chmod 4750 low/etc/low
 touch high/etc/.wh.gone high/old/.wh..wh..opq
 echo high >high/old/high
 for layer in low high; do pack -C $layer -cf image/$layer.tar .; done
-digest() { echo "\"sha256:$(sha256sum <"$1" | cut -c-64)\""; }
 echo '{"os": "linux", "architecture": "amd64", "config": {"Env": ["FROM=image"], "WorkingDir": "/etc", "Cmd": ["/bin/sh", "-c", "echo $FROM $PWD"]},
   "rootfs": {"type": "layers", "diff_ids": ['"$(digest image/low.tar), $(digest image/high.tar)"']}}' >image/config.json
 echo '[{"Config": "config.json", "RepoTags": ["example.com/shop:1", "example.com/shop:stable"], "Layers": ["low.tar", "high.tar"]}]' >image/manifest.json
@@ -59,10 +57,4 @@ podinit-oci spec
 sed -i 's/"terminal": true/"terminal": false/; s/"rootfs"/"fs"/; s/"sh"/"sleep", "1000"/; s/"hostname"/"annotations": {"team": "a"}, &/' config.json
 for engine in fast libcontainer; do podinit-oci --engine $engine run -d $engine </dev/null >/dev/null 2>&1; done
 
-# In the sandbox's pid namespace, whatever else runs was started above.
-others() { for dir in /proc/[0-9]*; do case ${dir##*/} in 1 | $$) ;; *) pids+=("${dir##*/}") ;; esac done; }
-pids=()
-others
-kill -STOP "${pids[@]}" 2>/dev/null || true
-pack -C / -czf "$out" var/lib/podinit var/lib/cni var/lib/signature run/podinit-oci
-kill -KILL "${pids[@]}" 2>/dev/null || true
+cut_power "$out" var/lib/podinit var/lib/cni var/lib/signature run/podinit-oci
