@@ -36,21 +36,22 @@ func (p *Plan) Commit() (results []Result, err error) {
 		results = append(results, slices.DeleteFunc(slices.Clone(removed), func(r Result) bool {
 			return r.Namespace != n.Namespace
 		})...)
-		if applyErr == nil {
-			results = append(results, n.prunedObjectResults()...)
-		}
-		err = errors.Join(err, p.store(n, func(r *record) {
+		storeErr := p.store(n, func(r *record) {
 			n.recordIn(r, false)
 			if applyErr == nil {
 				p.dropPruned(n, r)
 			}
-		}))
+		})
+		if applyErr == nil && storeErr == nil {
+			results = append(results, n.prunedObjectResults()...)
+		}
+		err = errors.Join(err, storeErr)
 	}
 	return results, err
 }
 
-// storeObjects gives each namespace its objects. The members are recorded too, before they are made, so that a prune
-// finds them even if this command is killed.
+// storeObjects gives each namespace its objects. The members are recorded too, before they are made or changed. So
+// a prune finds them even if this command is killed, and a full disk refuses the command before it has changed any.
 func (p *Plan) storeObjects() error {
 	for _, n := range p.namespaces {
 		if err := p.store(n, func(r *record) { n.recordIn(r, true) }); err != nil {
@@ -65,7 +66,8 @@ func (p *Plan) store(n *namespacePlan, edit func(*record)) error {
 	return updateNamespace(p.request.Workload, n.Namespace, edit)
 }
 
-// recordIn puts the files' entries in a record. Before the members are committed, those that it has stay as they are.
+// recordIn puts the files' entries in a record. Before the members are committed, those that it has keep their
+// origins, by which a prune knows a lone pod.
 func (n *namespacePlan) recordIn(r *record, isBefore bool) {
 	for _, e := range n.objects {
 		if isBefore {
@@ -73,14 +75,18 @@ func (n *namespacePlan) recordIn(r *record, isBefore bool) {
 		}
 	}
 	for _, m := range n.members {
-		if m.isUser || isBefore && m.effect.outcome != Created && r.find(m.entry) != nil {
+		if m.isUser {
 			continue
 		}
-		// A claim that it has had is still the application's, for `down --volumes`.
-		if before := r.find(m.entry); before != nil && before != m.entry {
-			m.entry.Member.Claims = union(before.Member.Claims, m.entry.Member.Claims)
+		next := *m.entry
+		if before := r.find(m.entry); before != nil {
+			// A claim that it has had is still the application's, for `down --volumes`.
+			next.Member.Claims = union(before.Member.Claims, next.Member.Claims)
+			if isBefore && m.effect.outcome != Created {
+				next.Origin = before.Origin
+			}
 		}
-		r.put(m.entry)
+		r.put(&next)
 	}
 }
 

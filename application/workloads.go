@@ -109,6 +109,12 @@ func (c *workloadChange) preview() (*effect, error) {
 		return nil, err
 	}
 	c.entry.Digest, c.isFinished = preview.OwnDigest, preview.Finished
+	if preview.Creates {
+		c.request.UID = manifest.NewUID()
+		c.entry.UID = c.request.UID
+	} else {
+		c.noteUID()
+	}
 	e := &effect{
 		outcome:    Unchanged,
 		reasons:    slices.Concat(preview.Restarts, preview.Configures),
@@ -142,8 +148,14 @@ func (c *workloadChange) commit() (outcome string, err error) {
 	if !c.isFinished {
 		outcome, err = controller.Apply(c.request)
 	}
+	// Another command may have made or replaced the workload since the preview.
+	c.noteUID()
+	return outcome, err
+}
+
+// noteUID gives the entry the UID of the workload that has its name, if there is one.
+func (c *workloadChange) noteUID() {
 	if w := findWorkload(c.request.Root.Path, c.pod().Workload().Identity()); w != nil && w.Err() == nil {
 		c.entry.UID = w.UID()
 	}
-	return outcome, err
 }

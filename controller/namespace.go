@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -197,9 +198,9 @@ func (n Namespace) call(route string, body []byte) (answer []byte, err error) {
 const openTimeout = changeTimeout + claimTimeout + adoptionTimeout
 
 // spawn has the namespace's controller run the workload, and returns once that answers. With
-// a change the controller creates the workload, and without one it adopts it.
-func (s store) spawn(change *Change) error {
-	r := openRequest{Key: s.name, Change: change, UID: manifest.NewUID(), Caller: ownPlace()}
+// a change the controller creates the workload, and without one it adopts it. uid may be empty.
+func (s store) spawn(change *Change, uid string) error {
+	r := openRequest{Key: s.name, Change: change, UID: cmp.Or(uid, manifest.NewUID()), Caller: ownPlace()}
 	if change != nil {
 		if err := change.checkSize(); err != nil {
 			return err

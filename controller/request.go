@@ -36,6 +36,9 @@ type Request struct {
 	// NetworkGiven is set by any --net, even `--net auto`.
 	NetworkGiven bool
 
+	// UID, if set, is given to a detached workload that the request creates.
+	UID string
+
 	// Warn reports an error that does not change the result.
 	Warn func(error)
 
@@ -177,7 +180,7 @@ func (r *Request) create(settings Settings) (code int, err error) {
 	}
 	dir := store{root, key}
 	if !settings.Attached {
-		return 0, dir.spawn(change)
+		return 0, dir.spawn(change, r.UID)
 	}
 	options := runOptions{Stdout: r.Stdout, Stderr: os.Stderr, LogFormat: r.LogFormat, Quiet: r.Quiet}
 	if systemd.Listening() {

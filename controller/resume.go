@@ -73,7 +73,7 @@ func (w *Workload) startIf(wanted func(now *Workload) bool) (started bool, err e
 		return now.reopen()
 	})
 	if err == nil {
-		err = dir.spawn(nil)
+		err = dir.spawn(nil, "")
 	}
 	if errors.Is(err, ErrRunning) || errors.Is(err, errUnwanted) {
 		// Another command was first.

@@ -111,7 +111,7 @@ func (w *Workload) startController() error {
 	if err != nil {
 		return err
 	}
-	err = dir.spawn(nil)
+	err = dir.spawn(nil, "")
 	if errors.Is(err, ErrRunning) {
 		// Another command was first.
 		return nil

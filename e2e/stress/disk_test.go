@@ -125,3 +125,24 @@ func TestFaultFullDiskWorkload(t *testing.T) {
 		t.removeWorkload(p)
 	})
 }
+
+// The workload's own files find room here, and only the record of what is applied does not.
+func TestFaultFullDiskApply(t *testing.T) {
+	inPod(t, func(t trial) {
+		p := t.pod("")
+		defer smallDisk(p)()
+		records := p.Path("state/applications")
+		onePage := fmt.Sprint("size=", os.Getpagesize())
+		p.Must(os.Mkdir(records, 0o700), syscall.Mount("records", records, "tmpfs", 0, onePage))
+		mustApply(p, deployment(0), "--wait", "--grace=1")
+		mustApply(p, deployment(0), "--grace=1")
+		history := p.Do(0, "rollout", "history", p.Name)
+		out, err := apply(p, deployment(1), "--grace=1")
+		if err == nil {
+			p.Fatalf("apply has found room: %s", out)
+		}
+		p.Contains(out, "no space left on device")
+		p.Equal(p.Do(0, "rollout", "history", p.Name), history)
+		p.Do(0, "rm", "--force", p.Name)
+	})
+}
