@@ -53,7 +53,7 @@ func (l *lab) floorProbe() time.Duration {
 	floor, _ := l.launchFloor("probe", strconv.Itoa(1+probeRepeats))
 	defer l.stop(floor)
 	first := l.await("start", 2)
-	return (l.await("start", probeRepeats) - first) / probeRepeats
+	return (l.await("start", probeRepeats)-first)/probeRepeats - spinTime
 }
 
 // floorJob times the whole lives of pods, of which width run at once.

@@ -125,7 +125,7 @@ func contests(lab *lab) []contest {
 		{"start 1 app", start(1, 2), 1},
 		{"start 10 apps", start(10, 4), 2},
 		{restartOne, append(against(lab.restart, 10, (*ociRuntime).restart), entrant{floorName, lab.floorRestart, 0}), 1},
-		{"exec probe", append(against(lab.probe, 10, (*ociRuntime).exec), entrant{floorName, lab.floorProbe, 0}), 1},
+		{"exec probe", append(against(lab.probe, 10, (*ociRuntime).probe), entrant{floorName, lab.floorProbe, 0}), 1},
 		{execWork, against(lab.exec, 2, (*ociRuntime).exec), 1},
 		{restartGroup, []entrant{{"podinit", lab.restartGroup, 0}}, 1},
 		{"Kubernetes Pod of 3", []entrant{

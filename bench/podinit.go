@@ -97,15 +97,18 @@ func (l *lab) restartGroup() time.Duration {
 // probeRepeats is how many probes, or execs, follow each other in one sample.
 const probeRepeats = 3
 
-// probe times whole probes, result included: with so short a period, each
-// starts when the last has been answered.
+// spinTime is how long the command of each entrant's probe runs, which is then taken off. It is the shortest period
+// that a probe may have, so that the next is always due, and no sample holds a wait for a timer.
+const spinTime = time.Millisecond
+
+// probe times whole probes, result included. Each starts when the last has been answered.
 func (l *lab) probe() time.Duration {
 	pod, _ := l.launch(l.manifest(`"apps": [` + app("a", `"command": ["/stamp", "hold"],
-		"livenessProbe": {"exec": {"command": ["/stamp", "once"]},
+		"livenessProbe": {"exec": {"command": ["/stamp", "spin"]},
 			"initialDelaySeconds": 0.1, "periodSeconds": 0.001}`) + `]`))
 	defer l.stop(pod)
 	first := l.await("start", 2)
-	return (l.await("start", probeRepeats) - first) / probeRepeats
+	return (l.await("start", probeRepeats)-first)/probeRepeats - spinTime
 }
 
 // remarkOnIdle watches the PID 1 of ten apps that do nothing.

@@ -157,13 +157,17 @@ func (r *ociRuntime) restart() time.Duration {
 	return r.await("start", 1) - died
 }
 
-func (r *ociRuntime) exec() time.Duration {
+func (r *ociRuntime) exec() time.Duration { return r.timeExec("once") }
+
+func (r *ociRuntime) probe() time.Duration { return r.timeExec("spin") - spinTime }
+
+func (r *ociRuntime) timeExec(verb string) time.Duration {
 	defer r.remove(1)
 	r.startFirst()
 	time.Sleep(quietGap)
 	began := now()
 	for range probeRepeats {
-		r.runPeer(r.command("exec", "0", "/stamp", "once"))
+		r.runPeer(r.command("exec", "0", "/stamp", verb))
 	}
 	return (now() - began) / probeRepeats
 }

@@ -212,7 +212,7 @@ static _Noreturn void run_app(const char *name) {
 	if (!strcmp(mode, "probe")) {
 		usleep(100 * 1000);
 		for (int left = atoi(number); left > 0; left--)
-			waitpid(start(&g, "once"), NULL, 0);
+			waitpid(start(&g, "spin"), NULL, 0);
 	}
 	waitpid(app, NULL, 0);
 	_exit(0);

@@ -2,6 +2,7 @@
 //   hold   waits for SIGTERM
 //   crash  sleeps for argv[2] milliseconds, notes when it dies, and exits 1
 //   once   exits 0
+//   spin   exits 0 a millisecond later
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,11 +10,16 @@
 #include <time.h>
 #include <unistd.h>
 
-static void stamp(const char *what) {
+static long long nanoseconds(void) {
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void stamp(const char *what) {
+	const long long now = nanoseconds();
 	int out = open("/out/stamps", O_WRONLY | O_APPEND);
-	dprintf(out, "%s %lld\n", what, now.tv_sec * 1000000000LL + now.tv_nsec);
+	dprintf(out, "%s %lld\n", what, now);
 	close(out);
 }
 
@@ -30,6 +36,9 @@ int main(int argc, char **argv) {
 		usleep(1000 * atoi(argv[2]));
 		stamp("death");
 		return 1;
+	case 's':
+		for (const long long end = nanoseconds() + 1000000; nanoseconds() < end;)
+			;
 	}
 	return 0;
 }
