@@ -8,12 +8,14 @@ chmod 666 /dev/net/tun
 
 show() { systemctl show --value -p "$2" "$1"; }
 as_user() { su u -c "PATH=$PATH XDG_RUNTIME_DIR=/run/user/1000 $*"; }
-scopes() { find /sys/fs/cgroup -name 'podinit-*.scope' 2>/dev/null; }
+# systemd may remove a cgroup while it is being listed.
+cgroups() { find /sys/fs/cgroup -name "$1" 2>/dev/null; }
+scopes() { cgroups 'podinit-*.scope'; }
 plain() {
 	sed -E 's,/sys/fs/cgroup,,; s,/apps/,/,; s/-[0-9a-f]{8}([./]|$)/-ID\1/g; s/podinit-(caller)?[0-9]+-/podinit-\1N-/'
 }
 placed() {
-	app=$(find /sys/fs/cgroup -name app-a)
+	app=$(cgroups app-a)
 	echo "$(echo "$app" | plain) $(cat "$app/memory.max")"
 }
 ending() { echo "$(show "$1" ActiveState) $(show "$1" Result)"; }
@@ -191,7 +193,7 @@ check_user() {
 check_nothing_left() {
 	await '! systemctl list-units --all --no-legend "podinit-*" | grep -q .'
 	await '[ -z "$(scopes)" ]'
-	echo "strays: $(find /sys/fs/cgroup -name 'podinit-*' | wc -l) $(ps | grep -c '[p]odinit')"
+	echo "strays: $(cgroups 'podinit-*' | wc -l) $(ps | grep -c '[p]odinit')"
 }
 
 start_pods_for_poweroff() {
