@@ -179,8 +179,10 @@ func TestTheNetworkOutlivesItsController(t *testing.T) {
 		echo "- a restart of the machine"
 		service another "selector: {app: db}, ports: [{port: 1}]"
 		apply app
-		kill -STOP $(pids podinit.__parent)
+		# Either of the two would replace the other, if it outlived that for a moment.
+		kill -STOP $(pids podinit.__)
 		kill -9 $(pids podinit.__) $(pids podinit.pod)
+		await no_controller
 		await not pasta_runs
 		p resume >log 2>&1 || cat log
 		await p exec client-0 -- true
